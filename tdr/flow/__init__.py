@@ -1,0 +1,1 @@
+"""One task's way, from its file to an accepted commit."""

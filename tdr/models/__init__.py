@@ -1,0 +1,1 @@
+"""Calling models: the fallback policy, litellm, agent CLIs and the embedded model."""

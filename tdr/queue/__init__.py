@@ -1,0 +1,1 @@
+"""Task files, locks, dependencies, schedules, budgets and landing."""

@@ -1,0 +1,1 @@
+"""The planner, Reviewer, Executor and Auditor."""

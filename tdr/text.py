@@ -1,0 +1,42 @@
+"""Making untrusted text fit for a model, a log or a terminal."""
+
+import os
+import re
+
+_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
+_TOKEN = re.compile(r"\b(?:sk-[\w-]{20,}|gh[pousr]_\w{30,}|github_pat_\w{30,}|AKIA[0-9A-Z]{16}|xox[abprs]-[\w-]{10,})")
+_secret_names: set[str] = set()
+
+
+def clip(text: str, limit: int) -> str:
+    """Keep about `limit` characters: the start and the end, where causes and summaries stand."""
+    if len(text) <= limit:
+        return text
+    head = limit // 3
+    return f"{text[:head]}\n[... {len(text) - limit} characters left out ...]\n{text[head - limit :]}"
+
+
+def plain(text: str) -> str:
+    """Drop terminal escapes and show other control characters as U+FFFD. Tabs and newlines stay."""
+    return _CONTROL.sub("\ufffd", _ESCAPE.sub("", text.replace("\r\n", "\n")))
+
+
+def one_line(text: str, limit: int = 120) -> str:
+    """Plain text on one line of at most `limit` characters."""
+    line = " ".join(plain(text).split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def mark_secret(variable: str) -> None:
+    """Have `redact` hide this environment variable's value, whatever its name."""
+    _secret_names.add(variable)
+
+
+def redact(text: str) -> str:
+    """Hide this process's keys, and anything shaped like a provider's token."""
+    for name in os.environ:
+        if (name in _secret_names or _SECRET_NAME.search(name)) and len(value := os.environ[name]) >= 8:
+            text = text.replace(value, "[redacted]")
+    return _TOKEN.sub("[redacted]", text)
