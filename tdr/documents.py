@@ -1,0 +1,190 @@
+"""Reading JSON files as people save and type them, and writing files so that a crash leaves the old or the new."""
+
+import difflib
+import functools
+import json
+import os
+import re
+import secrets
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from tdr.errors import EnvironmentFault, InputError
+from tdr.text import one_line
+
+MAX_BYTES = 1024 * 1024
+MAX_DEPTH = 64
+SCHEMAS = Path(__file__).parent / "schemas"
+
+Json = dict[str, Any]
+
+_BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
+
+
+def read_json(path: Path, limit: int = MAX_BYTES) -> Json:
+    """The object in a file of at most `limit` bytes. FileNotFoundError passes through; other faults are InputError."""
+    try:
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path}: this is not a regular file. Move it away.")
+        with path.open("rb") as file:
+            content = file.read(limit + 1)
+    except FileNotFoundError:
+        raise
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
+    if len(content) > limit:
+        raise InputError(f"{path}: the file is over the limit of {limit / MAX_BYTES:g} MiB. Make it smaller.")
+    data = parse_json(content, str(path))
+    if not isinstance(data, dict):
+        raise InputError(f"{path}: expected one JSON object, in {{...}}.")
+    return data
+
+
+def parse_json(content: bytes | str, source: str) -> Any:
+    """Any JSON value, in UTF-8, -16 or -32. A fault is named with its line and column."""
+    too_deep = InputError(f"{source}: nested more than {MAX_DEPTH} deep. Flatten it.")
+    try:
+        data = json.loads(content)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{source}: {_syntax_fault(error)}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{source}: the text is not UTF-8 or UTF-16. Save it as UTF-8.") from None
+    except RecursionError:
+        raise too_deep from None
+    except ValueError:
+        raise InputError(f"{source}: a number has too many digits. Put it in quotes.") from None
+    level = [data]
+    for _ in range(MAX_DEPTH + 1):
+        containers = [item for item in level if isinstance(item, dict | list)]
+        if not containers:
+            return data
+        level = [child for item in containers for child in (item.values() if isinstance(item, dict) else item)]
+    raise too_deep
+
+
+def _syntax_fault(error: json.JSONDecodeError) -> str:
+    if not error.doc.strip():
+        return "the file is empty. Fill it in or delete it."
+    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if before.endswith(",") and rest[:1] in ("}", "]"):
+        error = json.JSONDecodeError(error.msg, error.doc, len(before) - 1)
+        rest = error.doc[error.pos :]
+    causes = {
+        r",\s*[]}]": "a trailing comma. Remove it",
+        r"//|/\*|#": "a comment, which JSON does not allow. Remove it",
+        "['“”‘’]": 'the wrong kind of quotes. Use straight double quotes (")',
+        "[，：\u00a0\u3000]": "a full-width or non-breaking character. Type it in ASCII",
+        r"\s*\Z": "the file ends too early. Finish it",
+    }
+    cause = next((text for start, text in causes.items() if re.match(start, rest)), error.msg.removesuffix(" at"))
+    return f"not valid JSON at line {error.lineno}, column {error.colno}: {cause}."
+
+
+@functools.cache
+def schema(name: str) -> Json:
+    loaded: Json = json.loads((SCHEMAS / f"{name}.json").read_bytes())
+    return loaded
+
+
+@functools.cache
+def _validator(name: str) -> Any:
+    import jsonschema
+
+    return jsonschema.Draft202012Validator(schema(name))
+
+
+def conform(data: Json, name: str, source: str) -> tuple[Json, list[str]]:
+    """A clean copy of `data` that fits the named schema, and warnings about keys that look misspelt.
+
+    Values are read as typed: "3" is 3, "Pending" is "pending", one item is a list of one, null is absent.
+    A schema's `x-aliases` maps further lower-case spellings to a value.
+    """
+    warnings: list[str] = []
+    clean = _coerce(data, schema(name), schema(name), "", warnings)
+    if errors := list(_validator(name).iter_errors(clean)):
+        from jsonschema.exceptions import best_match
+
+        error = best_match(errors)
+        field = ".".join(map(str, error.absolute_path))
+        meaning = error.schema.get("description", "") if isinstance(error.schema, dict) else ""
+        where = f'"{field}" is wrong: ' if field else ""
+        raise InputError(f"{source}: {where}{one_line(error.message, 240)}. {meaning}".strip())
+    return clean, [f"{source}: {warning}" for warning in warnings]
+
+
+def _coerce(value: Any, rule: Json, root: Json, at: str, warnings: list[str]) -> Any:
+    if "$ref" in rule:
+        rule = root["$defs"][rule["$ref"].rpartition("/")[2]]
+    declared = rule.get("type", [])
+    types = [declared] if isinstance(declared, str) else declared
+    if isinstance(value, dict) and "object" in types:
+        return dict(_coerce_keys(value, rule, root, at, warnings))
+    if types == ["array"] and not isinstance(value, list):
+        value = [] if value == "" else [value]
+    if isinstance(value, list):
+        return [_coerce(item, rule.get("items", {}), root, at, warnings) for item in value if item is not None]
+    if "enum" in rule:
+        spellings = {str(choice).lower(): choice for choice in rule["enum"]} | rule.get("x-aliases", {})
+        return spellings.get(str(value).strip().lower(), value)
+    if isinstance(value, str) and "string" not in types:
+        word = value.strip().lower()
+        if "boolean" in types:
+            return _BOOLEANS.get(word, value)
+        if {"integer", "number"} & set(types) and re.fullmatch(r"-?\d{1,15}(\.\d+)?", word):
+            value = float(word)
+    if isinstance(value, float) and value - value != 0:
+        return str(value)  # NaN and infinity would pass every bound
+    if isinstance(value, float) and value.is_integer() and "integer" in types:
+        return int(value)
+    return json.dumps(value) if types == ["string"] and isinstance(value, int | float) else value
+
+
+def _coerce_keys(value: Json, rule: Json, root: Json, at: str, warnings: list[str]) -> Iterator[tuple[str, Any]]:
+    known, others = rule.get("properties", {}), rule.get("additionalProperties")
+    for key, item in value.items():
+        inner = known.get(key, others if isinstance(others, dict) else None)
+        if inner is None:
+            if near := _near_miss(key, tuple(known)):
+                warnings.append(f'"{at}{one_line(key)}" is ignored. Did you mean "{near}"?')
+            yield key, item
+        elif item is not None and not (item == "" and key in known):
+            yield key, _coerce(item, inner, root, f"{at}{key}.", warnings)
+
+
+@functools.lru_cache(maxsize=1024)
+def _near_miss(key: str, known: tuple[str, ...]) -> str | None:
+    lowered = {name.lower(): name for name in known}
+    near = difflib.get_close_matches(key.strip().lower()[:60], lowered, n=1, cutoff=0.8)
+    return lowered[near[0]] if near else None
+
+
+def write_atomic(path: Path, content: str | bytes, *, durable: bool = True) -> None:
+    """Replace the file in one step, keeping its mode. Without `durable`, a power cut may lose the write."""
+    path = Path(os.path.realpath(path))
+    scratch = path.with_name(f".{secrets.token_hex(6)}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with scratch.open("wb") as file:
+            file.write(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
+            file.flush()
+            if durable:
+                os.fsync(file.fileno())
+        if path.exists():
+            scratch.chmod(path.stat().st_mode)
+        scratch.replace(path)
+    except OSError as error:
+        if scratch.exists():
+            scratch.unlink()
+        raise EnvironmentFault(f"Cannot write {path}: {error.strerror}. The file is as it was.") from None
+
+
+def write_json(path: Path, data: Any, *, durable: bool = True) -> None:
+    write_atomic(path, json.dumps(data, indent=2, ensure_ascii=False) + "\n", durable=durable)
+
+
+def check_version(data: Json, supported: int, source: object) -> None:
+    """Refuse one of TDR's stored formats if a newer TDR wrote it."""
+    version = data.get("version", 1)
+    if not isinstance(version, int) or version > supported:
+        raise InputError(f"{source}: format version {version} is newer than this TDR reads ({supported}). Upgrade TDR.")

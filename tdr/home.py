@@ -1,0 +1,74 @@
+"""Where things are: a home's folders, and the cache that all homes share."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from tdr.documents import write_atomic
+from tdr.errors import InputError
+
+
+def cache_dir() -> Path:
+    """Environments, models and results that can be made again. `TDR_CACHE` moves it."""
+    import platformdirs
+
+    return Path(os.environ.get("TDR_CACHE") or platformdirs.user_cache_dir("tdr")).resolve()
+
+
+def repository_root(start: Path) -> Path | None:
+    return next((folder for folder in (start, *start.parents) if (folder / ".git").exists()), None)
+
+
+@dataclass(frozen=True)
+class Home:
+    root: Path
+
+    @classmethod
+    def find(cls, given: Path | str | None = None, start: Path | None = None) -> Self:
+        """The home for a command run in `start`. It may not exist yet; nothing is written."""
+        start = (start or Path.cwd()).resolve()
+        if named := given or os.environ.get("TDR_HOME"):
+            root = (start / os.path.expanduser(named)).resolve()
+            if root.exists() and not root.is_dir():
+                raise InputError(f"{root} is a file. Give --home or TDR_HOME a folder.")
+            return cls(root)
+        if (start / "tasks").is_dir() and (start / "config/models.json").is_file():
+            return cls(start)
+        nearest = next((folder for folder in (start, *start.parents) if (folder / ".tdr").is_dir()), None)
+        return cls((nearest or repository_root(start) or start) / ".tdr")
+
+    def create(self) -> None:
+        """Make what is missing. A `.tdr` folder keeps itself out of git."""
+        if self.root.name == ".tdr" and not (self.root / ".gitignore").exists():
+            write_atomic(self.root / ".gitignore", "*\n")
+        for folder in (self.tasks, self.config, self.logs, self.state):
+            folder.mkdir(parents=True, exist_ok=True)
+
+    @property
+    def tasks(self) -> Path:
+        return self.root / "tasks"
+
+    @property
+    def config(self) -> Path:
+        return self.root / "config"
+
+    @property
+    def logs(self) -> Path:
+        return self.root / "logs"
+
+    @property
+    def state(self) -> Path:
+        return self.root / "state"
+
+    @property
+    def events(self) -> Path:
+        return self.logs / "events.log"
+
+    @property
+    def settings_file(self) -> Path:
+        return self.config / "tdr.json"
+
+    @property
+    def models_file(self) -> Path:
+        return self.config / "models.json"

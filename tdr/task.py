@@ -1,0 +1,204 @@
+"""A task, as read from its file."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import PurePosixPath
+from typing import Any, Self
+
+from tdr.documents import Json, conform, schema
+from tdr.errors import InputError
+from tdr.text import one_line
+
+TaskId = int | str
+
+
+class Flow(StrEnum):
+    SIMPLIFIED = "simplified"
+    FULL = "full"
+    ADVANCED = "advanced"
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """From A, B, C, or a flow's name in English or Chinese."""
+        word = text.strip().lower()
+        try:
+            return cls(schema("task")["properties"]["flow"]["x-aliases"].get(word, word))
+        except ValueError:
+            raise InputError(f'"{one_line(text)}" is no flow. Use A (simplified), B (full) or C (advanced).') from None
+
+    @property
+    def tier(self) -> int:
+        return list(Flow).index(self) + 1
+
+    @property
+    def letter(self) -> str:
+        return "ABC"[self.tier - 1]
+
+
+class Kind(StrEnum):
+    FEATURE = "feature"
+    FIX = "fix"
+    REFACTOR = "refactor"
+    DOCS = "docs"
+    TESTS = "tests"
+    CHORE = "chore"
+
+
+class Status(StrEnum):
+    QUEUED = "queued"  # waits for a dependency
+    PENDING = "pending"  # ready for a worker
+    REVIEWING = "reviewing"  # the SPEC and its tests are being written
+    EXECUTING = "executing"  # the code is being written
+    VERIFYING = "verifying"  # with the verifier, or landing
+    AUDITING = "auditing"  # with the Auditor
+    COMPLETED = "completed"  # landed on tdr/accepted
+    FAILED = "failed"  # out of attempts or of models
+    BLOCKED = "blocked"  # waits for a person
+    CANCELLED = "cancelled"  # stopped by a person
+    DEFERRED = "deferred"  # held until someone runs or retries it
+    SCHEDULED = "scheduled"  # a template that makes a task at each due time
+
+    @property
+    def running(self) -> bool:
+        return self in (Status.REVIEWING, Status.EXECUTING, Status.VERIFYING, Status.AUDITING)
+
+
+def task_key(task_id: TaskId) -> str:
+    """The form in which ids are compared: 1, "1", "task-1" and "task-001" are one id."""
+    text = str(task_id).strip()
+    number = re.fullmatch(r"(?i)(?:task[-_ ]?)?0*([0-9]+)", text)
+    return number[1] if number else text
+
+
+def inside_tree(path: str) -> bool:
+    """Whether a relative path names a file of the tree, by its spelling alone."""
+    parts = PurePosixPath(path).parts
+    outside = path.startswith("/") or any(part == ".." or part.lower() == ".git" for part in parts)
+    return bool(parts) and not outside and path.isprintable()
+
+
+@dataclass(frozen=True)
+class Subtask:
+    title: str
+    description: str = ""
+    command: str = ""  # a shell command, scanned and sandboxed like a model's
+    seconds: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    data: Json  # the file as read, unknown fields included
+    stem: str
+    id: TaskId  # as the file spells it
+    title: str
+    description: str
+    status: Status
+    priority: int  # 0 is the most urgent
+    flow: Flow | None
+    kind: Kind | None
+    depends_on: tuple[TaskId, ...]
+    subtasks: tuple[Subtask, ...]
+    test_files: Mapping[str, str]  # acceptance tests that the task brings
+    test_names: tuple[str, ...]  # or those that it names in the repository
+    holdout: Mapping[str, str]
+    allow: tuple[str, ...]
+    unprotect: tuple[str, ...]
+    reference_files: tuple[str, ...]
+    skills: tuple[str, ...]
+    max_iterations: int
+    budget_usd: float | None
+    network: bool
+    schedule: str | None
+    warnings: tuple[str, ...]
+
+    @property
+    def key(self) -> str:
+        return task_key(self.id)
+
+    @property
+    def text(self) -> str:
+        """The title and the description, without repeating one in the other."""
+        if self.description.startswith(self.title.removesuffix("…")):
+            return self.description
+        return f"{self.title}\n\n{self.description}".strip()
+
+    @classmethod
+    def parse(cls, data: Json, stem: str, source: str = "") -> Self:
+        """Read a task file's object; `source` names the file in messages."""
+        source = source or f"tasks/{stem}.json"
+        clean, warnings = conform(_from_older_shapes(data), "task", source)
+        description = clean.get("description", "").strip()
+        title = one_line(clean.get("title", ""), 200) or one_line(description.partition("\n")[0], 72)
+        if not title:
+            raise InputError(f'{source}: the task says nothing. Give it a "title" or a "description".')
+        if len(clean.get("title", "")) > 200:
+            description = f"{clean['title']}\n\n{description}".strip()
+        tests = clean.get("tests", [])
+        test_files = _files(tests if isinstance(tests, dict) else {}, "tests", source)
+        schedule = clean.get("schedule")
+        status = Status(clean.get("status", "pending"))
+        return cls(
+            data=data,
+            stem=stem,
+            id=clean.get("task_id", stem),
+            title=title,
+            description=description,
+            status=Status.SCHEDULED if schedule and status in (Status.PENDING, Status.QUEUED) else status,
+            priority=int(clean.get("priority", "P2")[1]),
+            flow=Flow(clean["flow"]) if "flow" in clean else None,
+            kind=Kind(clean["kind"]) if "kind" in clean else None,
+            depends_on=tuple(clean.get("depends_on", ())),
+            subtasks=tuple(map(_subtask, clean.get("subtasks", ()))),
+            test_files=test_files,
+            test_names=() if isinstance(tests, dict) else (tests,) if isinstance(tests, str) else tuple(tests),
+            holdout=_files(clean.get("holdout", {}), "holdout", source),
+            allow=tuple(clean.get("allow", ())),
+            unprotect=tuple(clean.get("unprotect", ())),
+            reference_files=tuple(clean.get("reference_files", ())),
+            skills=tuple(clean.get("skills", ())),
+            max_iterations=clean.get("max_iterations", 3),
+            budget_usd=clean.get("budget_usd"),
+            network=clean.get("network", False),
+            schedule=schedule,
+            warnings=tuple(warnings),
+        )
+
+
+def _files(files: Json, field: str, source: str) -> dict[str, str]:
+    clean = {PurePosixPath(path.replace("\\", "/")).as_posix(): text for path, text in files.items()}
+    for path in clean:
+        if not inside_tree(path):
+            raise InputError(f'{source}: "{field}" names "{one_line(path)}". Use a path inside the repository.')
+    return clean
+
+
+def _prose(value: Any) -> str:
+    if isinstance(value, list):
+        return "\n".join(f"- {_prose(item)}" for item in value)
+    return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _subtask(item: str | Json) -> Subtask:
+    if isinstance(item, str):
+        return Subtask(item)
+    words = [_prose(item[key]) for key in ("title", "description", "instruction", "command") if item.get(key)]
+    command = _prose(item.get("command")) if item.get("type") == "exec" else ""
+    minutes = item.get("timeoutMinutes")
+    return Subtask(words[0] if words else _prose(item), "\n".join(words[1:]), command, minutes and minutes * 60)
+
+
+def _from_older_shapes(data: Json) -> Json:
+    """Fold `goal`, `context` and `review`, as the scripts that TDR replaces wrote them, into today's fields."""
+    context, review = data.get("context"), data.get("review")
+    context = dict(context) if isinstance(context, dict) else {"context": context}
+    lifted = {key: context.pop(key, None) for key in ("subtasks", "reference_files")}
+    current = data | {key: value for key, value in lifted.items() if not data.get(key)}
+    if isinstance(review, dict):
+        context["instructions"] = review.get("instructions")
+    goal = _prose(data.get("goal"))
+    parts = [goal if data.get("title") else "", _prose(data.get("description"))]
+    parts += [f"{key}: {_prose(value)}" for key, value in context.items() if value]
+    return current | {"title": data.get("title") or goal, "description": "\n\n".join(filter(None, parts))}

@@ -1,0 +1,25 @@
+"""What a change is judged by."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from tdr.settings import Settings
+from tdr.task import Kind
+
+
+@dataclass(frozen=True, kw_only=True)
+class Policy:
+    settings: Settings = field(default_factory=Settings)  # the home's over the base's; never the candidate's
+    tier: int = 2
+    kind: Kind | None = None
+    allow: tuple[str, ...] = ()  # globs of the only paths that may change; none means any
+    narrow: tuple[str, ...] = ()  # a SPEC's globs, which a changed path must match too, unless it is a new test
+    unprotect: tuple[str, ...] = ()
+    frozen: Mapping[str, str] = field(default_factory=dict)  # acceptance tests: path to the blob id it must have
+    required: tuple[str, ...] = ()  # paths or test ids that must run and pass
+    holdout: Mapping[str, str] = field(default_factory=dict)  # path to content; only ever in a private tree
+    dependencies: tuple[str, ...] = ()  # approved requirements
+    network: bool = False
+    waive: tuple[str, ...] = ()  # layers that an approved SPEC waives
+    equivalent: Mapping[str, str] = field(default_factory=dict)  # dismissed mutants: id to reason
+    stop_early: bool = False  # inside a task: stop at the first rejection

@@ -1,0 +1,183 @@
+"""TDR's own bare copy of a repository. Every attempt is a commit here, and every tree is rebuilt from here."""
+
+import asyncio
+import os
+import shutil
+import tempfile
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from tdr.workspace.git import Git
+from tdr.workspace.tree import GITLINK, Tree, scratch_folder
+
+# Trees hold the stored bytes, and a candidate's attributes cannot hide a diff or choose a merge driver.
+_ATTRIBUTES = "* -text -filter -ident -working-tree-encoding !eol !diff !merge\n"
+
+
+@dataclass(frozen=True)
+class Entry:
+    mode: str  # 100644, 100755, 120000 (a link) or 160000 (a submodule)
+    id: str
+
+
+@dataclass(frozen=True)
+class Change:
+    """One path that differs. A rename is a deletion and an addition."""
+
+    path: str
+    old: Entry | None
+    new: Entry | None
+
+
+class Mirror:
+    """Methods take full commit or tree hashes, never a user's text."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.git = Git(path, own=True)
+        self._listings: dict[str, dict[str, Entry]] = {}
+
+    @classmethod
+    async def open(cls, path: Path) -> Self:
+        """Create it if it is missing; safe when several processes do so at once."""
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=path.parent, prefix=".mirror-") as folder:
+                fresh = Path(folder, "mirror")
+                await Git(Path(folder), own=True)("init", "--quiet", "--bare", "--template=", fresh)
+                (fresh / "info").mkdir()
+                (fresh / "info/attributes").write_text(_ATTRIBUTES)
+                try:
+                    fresh.rename(path)
+                except OSError:
+                    if not path.exists():
+                        raise
+        return cls(path)
+
+    async def fetch(self, source: Path | str, *commits: str) -> None:
+        """Bring in commits by hash, and the tags that versioning tools read, from a repository or bundle."""
+        options = ("--quiet", "--update-shallow", "--no-write-fetch-head", "--no-recurse-submodules", "--no-tags")
+        await Git(self.path)("fetch", *options, "--", source, *commits)
+        await Git(self.path).raw("fetch", *options, "--", source, "+refs/tags/*:refs/tags/*", ok=(0, 1, 128))
+        if isinstance(source, Path) and (source / ".gitmodules").exists():
+            for commit in commits:
+                await self._fetch_submodules(source, commit)
+
+    async def _fetch_submodules(self, checkout: Path, commit: str) -> None:
+        for path, entry in (await self.files(commit)).items():
+            if entry.mode == GITLINK and (checkout / path / ".git").exists():
+                if await Git(checkout / path).resolve(entry.id):
+                    await Git(self.path)("fetch", "--quiet", "--update-shallow", "--no-tags", checkout / path, entry.id)
+                    await self._fetch_submodules(checkout / path, entry.id)
+
+    async def keep(self, name: str, commit: str) -> None:
+        """Point `refs/tdr/<name>` at a commit, so that it can be found again."""
+        await self.git("update-ref", f"refs/tdr/{name}", commit)
+
+    async def files(self, commit: str) -> Mapping[str, Entry]:
+        if commit not in self._listings:
+            rows = (row.split("\t", 1) for row in (await self.git("ls-tree", "-rz", commit)).split("\0")[:-1])
+            if len(self._listings) >= 16:
+                del self._listings[next(iter(self._listings))]
+            self._listings[commit] = {path: Entry(about[:6], about.split()[2]) for about, path in rows}
+        return self._listings[commit]
+
+    async def read_many(self, commit: str, paths: Iterable[str]) -> dict[str, bytes]:
+        """The contents of those paths that are files or links in the commit."""
+        files = await self.files(commit)
+        wanted = [path for path in paths if path in files and files[path].mode != GITLINK]
+        if not wanted:
+            return {}
+        _, output = await self.git.raw("cat-file", "--batch", stdin="\n".join(files[p].id for p in wanted).encode())
+        contents, at = {}, 0
+        for path in wanted:
+            start = output.index(b"\n", at) + 1
+            at = start + int(output[at:start].split()[2]) + 1
+            contents[path] = output[start : at - 1]
+        return contents
+
+    async def read(self, commit: str, path: str) -> bytes | None:
+        return (await self.read_many(commit, [path])).get(path)
+
+    async def changes(self, base: str, candidate: str) -> list[Change]:
+        old, new = await asyncio.gather(self.files(base), self.files(candidate))
+        return [Change(p, old.get(p), new.get(p)) for p in sorted(old.keys() | new.keys()) if old.get(p) != new.get(p)]
+
+    async def diff(self, base: str, candidate: str, *options: str) -> str:
+        _, output = await self.git.raw("diff", "--no-renames", "--no-ext-diff", *options, base, candidate, "--")
+        return output.decode(errors="replace")
+
+    async def tree_id(self, commit: str) -> str:
+        return await self.git("rev-parse", f"{commit}^{{tree}}")
+
+    async def commit(self, tree: str, parents: Sequence[str], message: str) -> str:
+        """A commit of a tree, or of another commit's tree."""
+        options = [word for parent in parents for word in ("-p", parent)]
+        text = message.replace("\0", "").encode(errors="replace")
+        return await self.git("commit-tree", f"{tree}^{{tree}}", *options, stdin=text)
+
+    async def amend(self, commit: str, files: Mapping[str, str | bytes | Entry | None], message: str) -> str:
+        """A child of `commit` with these files written, or removed where None. Needs no tree on disk."""
+        rows = []
+        for path, content in files.items():
+            if isinstance(content, str | bytes):
+                data = content.encode(errors="replace") if isinstance(content, str) else content
+                content = Entry("100644", await self.git("hash-object", "-w", "--stdin", stdin=data))
+            rows.append(f"{content.mode} {content.id}\t{path}\0" if content else f"0 {'0' * 40}\t{path}\0")
+        with scratch_folder() as folder:
+            env = {"GIT_INDEX_FILE": str(folder / "index")}
+            await self.git("read-tree", commit, env=env)
+            await self.git("update-index", "-z", "--index-info", stdin=os.fsencode("".join(rows)), env=env)
+            return await self.commit(await self.git("write-tree", env=env), [commit], message)
+
+    async def merge(self, base: str, ours: str, theirs: str) -> tuple[str, list[str]]:
+        """Apply the change from `base` to `theirs` on `ours`: the tree, and the paths in conflict, with markers."""
+        async with self.tree(ours) as tree:
+            status, _ = await self.git.raw("merge-recursive", base, "--", ours, theirs, env=tree.variables, ok=(0, 1))
+            rows = (await tree.git("ls-files", "-uz")).split("\0")[:-1] if status else []
+            if rows:
+                await tree.git("add", "--all")
+            return await tree.git("write-tree"), sorted({row.split("\t", 1)[1] for row in rows})
+
+    @asynccontextmanager
+    async def tree(self, commit: str) -> AsyncIterator[Tree]:
+        """The commit's files in a disposable folder, outside the checkout and the home."""
+        with scratch_folder() as folder:
+            tree = Tree(folder / "tree", commit, self.git)
+            await tree.fill()
+            await self._fill_submodules(tree.path, commit, folder / "submodule-index")
+            yield tree
+
+    async def _fill_submodules(self, folder: Path, commit: str, index: Path) -> None:
+        if not (folder / ".gitmodules").exists():
+            return
+        for path, entry in (await self.files(commit)).items():
+            if entry.mode == GITLINK and await self.git.resolve(entry.id):
+                env = {"GIT_WORK_TREE": str(folder / path), "GIT_INDEX_FILE": str(index)}
+                await self.git("read-tree", "--reset", "-u", entry.id, env=env)
+                index.unlink()
+                await self._fill_submodules(folder / path, entry.id, index)
+
+    async def snapshot_checkout(self, checkout: Path, parent: str, message: str = "The working tree") -> str:
+        """A user's working tree, untracked files included, as a child of `parent`. Writes nothing there."""
+        git = Git(checkout)
+        paths = await git("rev-parse", "--path-format=absolute", "--git-path", "index", "--git-path", "objects")
+        index, objects = paths.split("\n")
+        with scratch_folder() as folder:
+            if os.path.exists(index):
+                shutil.copy2(index, folder / "index")
+            (folder / "objects").mkdir()
+            env = {
+                "GIT_INDEX_FILE": str(folder / "index"),
+                "GIT_OBJECT_DIRECTORY": str(folder / "objects"),
+                "GIT_ALTERNATE_OBJECT_DIRECTORIES": objects,
+            }
+            await git("-c", "core.splitIndex=false", "-c", "core.safecrlf=false", "add", "--all", env=env)
+            tree = await git("-c", "core.splitIndex=false", "write-tree", env=env)
+            known = f"^{parent}^{{tree}}\n" if await git.resolve(parent) else ""
+            _, pack = await git.raw("pack-objects", "--revs", "--stdout", stdin=f"{tree}\n{known}".encode(), env=env)
+        await self.git("unpack-objects", "-q", stdin=pack)
+        return await self.commit(tree, [parent], message)

@@ -1,0 +1,153 @@
+"""A disposable folder with one commit's files, and how its edits become a commit again."""
+
+import fcntl
+import os
+import shutil
+import stat
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tdr.errors import InputError
+from tdr.task import inside_tree
+from tdr.workspace.git import Git
+
+GITLINK = "160000"
+
+# What running tests leaves behind. Unless git already tracks it, it is never part of a change.
+_LITTER = """__pycache__/ *.py[co] .pytest_cache/ .hypothesis/ .mypy_cache/ .ruff_cache/ .coverage .coverage.*
+    *.egg-info/ .venv/ node_modules .tdr/""".split()  # noqa: SIM905
+_PREFIX = "tdr-scratch-"
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A private temporary folder. It is locked while in use, so that `sweep` can tell what a killed run left."""
+    folder = Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve()
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(handle, fcntl.LOCK_EX)
+        yield folder
+    finally:
+        remove(folder)
+        os.close(handle)
+
+
+def sweep() -> None:
+    """Remove the scratch folders of runs that were killed."""
+    for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
+        with suppress(OSError):
+            about = folder.lstat()
+            if about.st_uid == os.getuid() and stat.S_ISDIR(about.st_mode) and time.time() - about.st_mtime > 60:
+                handle = os.open(folder, os.O_RDONLY)
+                try:
+                    fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    remove(folder)
+                finally:
+                    os.close(handle)
+
+
+def remove(path: Path) -> None:
+    """Delete a file, a link or a folder, even one that a test made read-only. Links are not followed."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    shutil.rmtree(path, ignore_errors=True)
+    if path.exists():
+        for parent, folders, _ in os.walk(path):
+            for folder in (Path(parent, name) for name in folders):
+                if not folder.is_symlink():
+                    with suppress(OSError):
+                        folder.chmod(0o700)
+        shutil.rmtree(path, ignore_errors=True)
+
+
+@dataclass
+class Tree:
+    """`path` has a `.git` for the tools that run there. TDR never reads it: its own index lies outside."""
+
+    path: Path
+    commit: str  # the last commit that the files were equal to
+    mirror: Git
+    ignored: list[str] = field(default_factory=list)  # paths put here that are not the repository's
+
+    @property
+    def objects(self) -> Path:
+        """What a sandbox must be able to read for git to work in the tree."""
+        return self.mirror.folder / "objects"
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return {"GIT_WORK_TREE": str(self.path), "GIT_INDEX_FILE": str(self.path.parent / "index")}
+
+    async def git(self, *args: str, stdin: bytes | None = None) -> str:
+        env = self.variables | {"GIT_DIR": str(self.mirror.folder)}
+        return await Git(self.path, own=True)(*args, stdin=stdin, env=env)
+
+    async def fill(self) -> None:
+        own = self.path / ".git"
+        (own / "objects/info").mkdir(parents=True)
+        (own / "objects/info/alternates").write_text(f"{self.objects}\n")
+        (own / "HEAD").write_text(f"{self.commit}\n")
+        (own / "config").write_text("[user]\nname = TDR\nemail = tdr@localhost\n")
+        (own / "info").mkdir()
+        (own / "info/exclude").write_text("\n".join(_LITTER))
+        shutil.copytree(self.mirror.folder / "refs/tags", own / "refs/tags", ignore=shutil.ignore_patterns("*.lock"))
+        if (self.mirror.folder / "shallow").exists():
+            shutil.copy(self.mirror.folder / "shallow", own)
+        await self.git("read-tree", "--reset", "-u", self.commit)
+        shutil.copy2(self.path.parent / "index", own)
+
+    def locate(self, path: str) -> Path:
+        """Where a relative path really is. Refuses one that leaves the tree, by `..` or a link, or enters `.git`."""
+        found = Path(os.path.realpath(self.path / path)) if path.isprintable() else Path("/")
+        if found != self.path and not (found.is_relative_to(self.path) and inside_tree(self.relative(found))):
+            raise InputError(f"{path!r} is outside the repository's files. Use a path relative to its root.")
+        return found
+
+    def relative(self, path: Path) -> str:
+        return path.relative_to(self.path).as_posix()
+
+    def write(self, path: str, content: str | bytes) -> None:
+        target = self.locate(path)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+
+    async def paths(self) -> list[str]:
+        """Tracked and new files, less what is ignored."""
+        listing = await self.git("ls-files", "-zco", "--exclude-standard", *(f"--exclude={p}" for p in _LITTER))
+        return sorted(set(listing.split("\0")[:-1]).difference(self.ignored))
+
+    async def snapshot(self, message: str) -> str:
+        """Commit the files as they are now, in the mirror, as a child of the last snapshot."""
+        paths = await self.paths()
+        # A nested repository would become a submodule, and git would obey its configuration.
+        while nested := [p for p in paths if self._holds_repository(p)]:
+            for path in nested:
+                remove(self.path / path / ".git")
+            paths = await self.paths()
+        gone = {path for path in paths if not self._is_file(path)} - await self._submodules()
+        for option, chosen in (("--force-remove", gone), ("--add", [p for p in paths if self._is_file(p)])):
+            if chosen:
+                listing = os.fsencode("\0".join(chosen) + "\0")
+                await self.git("update-index", "-z", "--replace", option, "--stdin", stdin=listing)
+        tree = await self.git("write-tree")
+        self.commit = await self.mirror("commit-tree", tree, "-p", self.commit, stdin=message.encode(errors="replace"))
+        return self.commit
+
+    def _holds_repository(self, path: str) -> bool:
+        return path.endswith("/") and os.path.lexists(self.path / path / ".git")
+
+    def _is_file(self, path: str) -> bool:
+        """Whether git can store it: a file or a link, with no link among its folders."""
+        full = self.path / path
+        return os.path.realpath(full.parent) == str(full.parent) and (full.is_symlink() or full.is_file())
+
+    async def _submodules(self) -> set[str]:
+        if not (self.path / ".gitmodules").exists():
+            return set()
+        rows = (await self.git("ls-files", "-zs")).split("\0")
+        return {row.split("\t", 1)[1] for row in rows if row.startswith(GITLINK)}
