@@ -1,0 +1,56 @@
+"""What the verifier needs from a language."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
+
+from tdr.settings import Settings
+from tdr.verify.runs import Request, Run
+
+if TYPE_CHECKING:
+    from tdr.verify.context import Context, Report
+    from tdr.workspace.environment import Environment
+    from tdr.workspace.tree import Tree
+
+# The files that `detect` may read.
+MARKERS = ("package.json", "manage.py", "pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini")
+
+
+@dataclass(frozen=True)
+class Project:
+    """A repository as far as detection sees it: the base's, or the candidate's if the base has no tests."""
+
+    paths: Collection[str]
+    markers: Mapping[str, bytes]  # the contents of those MARKERS that exist
+    settings: Settings
+
+
+class Adapter(Protocol):
+    """A frozen dataclass: its `repr` is part of the key of cached runs.
+
+    Its module has `detect(project: Project) -> Adapter | None`, and is listed in `adapters.LANGUAGES`.
+    """
+
+    @property
+    def name(self) -> str:
+        """The runner, for people: "pytest"."""
+
+    @property
+    def command(self) -> str:
+        """Shell text with which a person or a model runs the tests."""
+
+    @property
+    def suffixes(self) -> tuple[str, ...]:
+        """Of the source files that it can cover and mutate. With none, it is asked for neither."""
+
+    @property
+    def shuffles(self) -> bool:
+        """Whether it obeys `Request.seed`."""
+
+    async def run(self, environment: Environment, tree: Tree, request: Request) -> Run:
+        """Run the tests in a disposable tree, which it may write to. Whatever the tests do, it returns a Run."""
+
+    async def mutate(self, context: Context) -> Report:
+        """The `mutation` layer for this language."""

@@ -1,0 +1,1 @@
+"""One module a layer. `context` says what each gets and returns; `gauntlet.LAYERS` lists them."""

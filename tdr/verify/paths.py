@@ -1,0 +1,51 @@
+"""What a file is for, by its path alone."""
+
+import functools
+import re
+from collections.abc import Callable
+from typing import Literal
+
+Role = Literal["settings", "ci", "manifest", "config", "test", "docs", "source"]
+
+_IN = r"(?:.*/)?"
+_ROLES: dict[Role, str] = {
+    "settings": r"tdr\.json|\.tdr/.*|config/(tdr|models)\.json",
+    "ci": r"\.github/(workflows|actions)/.*|\.(ci|circleci|buildkite|woodpecker)/.*|Jenkinsfile|"
+    r"(\.gitlab-ci|\.travis|azure-pipelines|bitbucket-pipelines|\.drone|\.?appveyor)\.ya?ml|\.gitmodules",
+    "manifest": _IN + r"(pyproject\.toml|setup\.cfg|[^/]*(requirements|constraints)[^/]*\.(txt|in)|Pipfile|"
+    r"requirements/[^/]*\.(txt|in)|(uv|poetry|pdm|Pipfile|yarn|bun|Cargo|Gemfile|composer)\.lockb?|pylock[^/]*\.toml|"
+    r"(package|package-lock|npm-shrinkwrap|composer)\.json|pnpm-(lock|workspace)\.yaml|Cargo\.toml|go\.(mod|sum)|"
+    r"Gemfile|pom\.xml|build\.gradle(\.kts)?)|setup\.py|environment\.ya?ml",
+    "config": _IN + r"(conftest\.py|(site|user)customize(\.py|/.*)|[^/]*\.pth|\.?pytest\.(ini|toml)|tox\.(ini|toml)|"
+    r"noxfile\.py|\.coveragerc(\.toml)?|\.?ruff\.toml|\.flake8|\.?pylintrc|\.?mypy\.ini|pyrightconfig\.json|\.npmrc|"
+    r"\.pre-commit-config\.yaml|\.secrets\.baseline|(GNUm|M|m)akefile|[Jj]ustfile|tsconfig[^/]*\.json|biome\.jsonc?|"
+    r"(vite|vitest|jest|eslint|stryker|prettier|babel)\.(config|conf|workspace|setup)\.[^/]*|uv\.toml|"
+    r"\.(eslintrc|eslintignore|prettierrc|prettierignore|mocharc|c8rc|nycrc)[^/]*|[^/]*\.(dist|egg)-info/entry_points\.txt)|"
+    r"(src/)?(_?pytest|pluggy|coverage|unittest|hypothesis)(\.py|/__init__\.py)",
+    "test": _IN + r"((tests?|__tests__|__snapshots__|__mocks__|__fixtures__|testdata|test_data)/.*|"
+    r"(test_[^/]*|tests?)\.py|[^/]*_(test|spec)\.\w+|[^/]*[.-](test|spec)\.[cm]?[jt]sx?|test(-[^/]*)?\.[cm]?js|"
+    r"[^/]*\.(snap|ambr|golden))|(testing|spec|fixtures|snapshots|e2e)/.*",
+    "docs": _IN + r"([^/]*\.(md|markdown|rst|adoc)|(README|LICEN[CS]E|COPYING|CHANGE(S|LOG)|NOTICE|AUTHORS)(\.txt)?)|"
+    r"(docs?|documentation)/.*",
+}
+_PATTERNS = {role: re.compile(pattern, re.DOTALL) for role, pattern in _ROLES.items()}
+
+
+def role_of(path: str) -> Role:
+    return next((role for role, pattern in _PATTERNS.items() if pattern.fullmatch(path)), "source")
+
+
+def is_test_path(path: str) -> bool:
+    """Whether it is a test, or a helper, fixture or snapshot of tests."""
+    return bool(_PATTERNS["test"].fullmatch(path)) or path.rpartition("/")[2] == "conftest.py"
+
+
+@functools.lru_cache(maxsize=64)
+def matcher(globs: tuple[str, ...]) -> Callable[[str], bool]:
+    """Whether a path is one of these, or matches one in the syntax of `.gitignore`."""
+    if not globs:
+        return lambda path: False
+    from pathspec import GitIgnoreSpec
+
+    spec = GitIgnoreSpec.from_lines(re.sub(r"^\./", "/", glob) for glob in globs)
+    return lambda path: path in globs or spec.match_file(path)

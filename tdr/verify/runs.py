@@ -1,0 +1,70 @@
+"""One run of a test suite: what is asked of a language's adapter, and what comes back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, Self
+
+from tdr.documents import Json
+
+Outcome = Literal["passed", "failed", "error", "skipped"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    select: tuple[str, ...] = ()  # paths or test ids; none means the suite. An adapter may run more than is selected
+    cover: tuple[str, ...] = ()  # source files whose lines to measure
+    seed: int | None = None  # run in another order, chosen by this seed
+    origins: tuple[str, ...] = ()  # changed or deleted source files, which must not be imported from elsewhere
+    network: bool = False
+
+
+@dataclass(frozen=True)
+class Case:
+    """One test's result. An expected failure counts as skipped."""
+
+    outcome: Outcome
+    file: str = ""  # relative to the tree; empty if the runner does not say
+    message: str = ""
+    exception: str = ""  # the name of the type that was raised
+    is_property: bool = False  # a Hypothesis or fast-check test
+
+
+@dataclass(frozen=True)
+class Lines:
+    """One file's coverage, by each statement's first line. Pragmas are not obeyed."""
+
+    ran: frozenset[int]
+    missed: frozenset[int]
+    tests: Mapping[int, tuple[str, ...]] = field(default_factory=dict)  # who ran it; "" is an import or a subprocess
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    command: str  # as a person would type it, with no scratch paths
+    tests: Mapping[str, Case] = field(default_factory=dict)  # by id, which starts with "<file>::" where that is known
+    errors: Mapping[str, Case] = field(default_factory=dict)  # by file that could not be collected
+    broken: str = ""  # why the report cannot be believed: none was written, it is cut short, the canary passed
+    outside: tuple[str, ...] = ()  # modules of the project that were imported from outside the tree
+    coverage: Mapping[str, Lines] = field(default_factory=dict)
+    subprocesses: bool = False  # the tests start other processes
+    canary: bool = False  # a test that must fail was planted, and failed
+    weakness: str = ""  # what this way of running cannot show, for EVIDENCE
+    tools: Mapping[str, str] = field(default_factory=dict)  # name to version
+    output: str = ""  # clipped
+    seconds: float = 0
+
+    def passed(self) -> set[str]:
+        return {test for test, case in self.tests.items() if case.outcome == "passed"}
+
+    def failed(self) -> set[str]:
+        return {test for test, case in self.tests.items() if case.outcome in ("failed", "error")}
+
+    def as_json(self) -> Json:
+        """Without the coverage."""
+        cases = {key: {name: vars(case) for name, case in getattr(self, key).items()} for key in ("tests", "errors")}
+        return {key: value for key, value in vars(self).items() if key != "coverage"} | cases
+
+    @classmethod
+    def from_json(cls, data: Json) -> Self:
+        cases = {key: {name: Case(**case) for name, case in data[key].items()} for key in ("tests", "errors")}
+        return cls(**data | cases | {"outside": tuple(data["outside"])})
