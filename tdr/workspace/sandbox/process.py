@@ -1,0 +1,169 @@
+"""Watching one process tree: its output, its time and its memory."""
+
+import asyncio
+import os
+import signal
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+
+import psutil
+
+Ended = Literal["timeout", "memory"] | None
+_HEAD, _TAIL = 1 << 20, 3 << 20  # bytes kept of each stream
+_FILL_RATE = 4 << 30  # bytes a second, about the fastest that a process can take memory
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float = 600
+    memory_mb: int = 4096
+    network: bool = False
+
+
+@dataclass(frozen=True)
+class Result:
+    """`output` holds standard error too, unless the run was split. A signal gives status 128 + its number."""
+
+    status: int
+    output: str
+    errors: str = ""
+    seconds: float = 0
+    ended: Ended = None
+
+    @property
+    def ok(self) -> bool:
+        return self.status == 0 and self.ended is None
+
+
+class NotStarted(Exception):
+    """The command never ran: start-up stage number `stage` failed, or did not finish in time."""
+
+    def __init__(self, stage: int, result: Result) -> None:
+        self.stage, self.result = stage, result
+
+
+class _Stream:
+    """The start and the end of a stream of any length."""
+
+    def __init__(self) -> None:
+        self.data, self.dropped = bytearray(), 0
+
+    def add(self, chunk: bytes) -> None:
+        self.data += chunk
+        if len(self.data) > _HEAD + 2 * _TAIL:
+            self._trim()
+
+    def _trim(self) -> None:
+        self.dropped += max(0, len(self.data) - _HEAD - _TAIL)
+        del self.data[_HEAD:-_TAIL]
+
+    def text(self) -> str:
+        self._trim()
+        gap = f"\n[... {self.dropped} bytes left out ...]\n".encode() if self.dropped else b""
+        return (self.data[:_HEAD] + gap + self.data[_HEAD:]).decode(errors="replace")
+
+
+class _Watch(asyncio.SubprocessProtocol):
+    """Each start-up stage ends with a NUL on standard output. They come before the command, which cannot forge one."""
+
+    def __init__(self, seconds: Sequence[float]) -> None:
+        self.seconds, self.stage, self.deadline = seconds, 0, time.monotonic() + seconds[0]
+        self.streams = {1: _Stream(), 2: _Stream()}
+        self.exited, self.drained = (asyncio.get_running_loop().create_future() for _ in range(2))
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        while fd == 1 and self.stage < len(self.seconds) - 1 and b"\0" in data:
+            data = data.partition(b"\0")[2]
+            self.stage += 1
+            self.deadline = time.monotonic() + self.seconds[self.stage]
+        self.streams[fd].add(data)
+
+    def process_exited(self) -> None:
+        self.exited.set_result(None)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.drained.set_result(None)
+
+    async def until_limit(self, pid: int, memory: int) -> Ended:
+        """Wakes at once on exit. Looks at memory the more often, the less is left."""
+        used = 0
+        while True:
+            pause = min(max((memory - used) / _FILL_RATE, 0.02), 0.5, self.deadline - time.monotonic(), *self.seconds)
+            await asyncio.wait([self.exited], timeout=max(pause, 0))
+            if self.exited.done():
+                return None
+            if time.monotonic() >= self.deadline:
+                return "timeout"
+            if (used := _memory(pid, memory)) > memory:
+                return "memory"
+
+
+async def supervise(
+    argv: Sequence[str], limits: Limits, stages: Sequence[float], *, stdin: int, keep: Sequence[int], split: bool
+) -> Result:
+    """Run with no variables, allowing `stages` seconds for each start-up stage. No process outlives this call."""
+    began, watch = time.monotonic(), _Watch([*stages, limits.seconds])
+    transport, _ = await asyncio.get_running_loop().subprocess_exec(
+        lambda: watch,
+        *argv,
+        stdin=stdin,
+        stderr=asyncio.subprocess.PIPE if split else asyncio.subprocess.STDOUT,
+        env={},
+        pass_fds=keep,
+        start_new_session=True,
+    )
+    try:
+        ended = await watch.until_limit(transport.get_pid(), limits.memory_mb << 20)
+    finally:
+        if not watch.exited.done():
+            _kill(transport.get_pid())
+        try:
+            await asyncio.wait([watch.exited])
+            await asyncio.wait([watch.drained], timeout=1)  # unconfined, a detached child may still hold the pipe
+        finally:
+            transport.close()
+    code = transport.get_returncode() or 0
+    output, errors = (stream.text() for stream in watch.streams.values())
+    result = Result(128 - code if code < 0 else code, output, errors, time.monotonic() - began, ended)
+    if watch.stage < len(stages):
+        raise NotStarted(watch.stage, result)
+    return result
+
+
+def _descendants(pid: int) -> list[psutil.Process]:
+    """At every level the first process adopts orphans, so this is all that the command started."""
+    living = []
+    with suppress(psutil.Error):
+        for process in psutil.Process(pid).children(recursive=True):
+            with suppress(psutil.Error):
+                if process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1:
+                    living.append(process)
+    return living
+
+
+def _memory(pid: int, limit: int) -> int:
+    """Bytes in use. Pages that forks share are counted once, which is slow, only if it decides the matter."""
+    sizes = {}
+    for process in _descendants(pid):
+        with suppress(psutil.Error):
+            sizes[process] = process.memory_info().rss
+    if sum(sizes.values()) > limit:
+        for process, size in sizes.items():
+            with suppress(psutil.Error):
+                sizes[process] = getattr(process.memory_full_info(), "pss", size)
+    return sum(sizes.values())
+
+
+def _kill(pid: int) -> None:
+    """The first process goes last, stopped meanwhile, so that it starts nothing and loses no orphan."""
+    with suppress(ProcessLookupError):
+        os.kill(pid, signal.SIGSTOP)
+        give_up = time.monotonic() + 2
+        while (processes := _descendants(pid)) and time.monotonic() < give_up:
+            for process in processes:
+                with suppress(psutil.Error):
+                    process.kill()
+        os.kill(pid, signal.SIGKILL)
