@@ -1,0 +1,188 @@
+"""Test environments: what a commit's tests need besides the commit. `Workspace.environment` makes them."""
+
+import asyncio
+import os
+import shutil
+import sys
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from tdr.errors import EnvironmentFault
+from tdr.workspace.environment import extras
+from tdr.workspace.environment.installer import Installer
+from tdr.workspace.environment.links import write_metadata
+from tdr.workspace.environment.manifests import Manifests
+from tdr.workspace.environment.python import NATIVE, Python, prepare
+from tdr.workspace.environment.store import digest, prune
+from tdr.workspace.sandbox import Limits, Result, reach
+from tdr.workspace.tree import Tree
+
+__all__ = ["Environment", "prune"]
+
+
+@dataclass(frozen=True)
+class Environment:
+    key: str  # changes whenever the same tree could give other results
+    python: Path
+    versions: dict[str, str]  # of Python and each of its packages, by canonical name
+    description: str
+    _installer: Installer
+    _python: Python | None  # none for a repository that is only Node's
+    _files: Mapping[str, Path]  # to copy into each tree
+    _modules: Sequence[tuple[str, Path]]  # a folder of the tree, and a `node_modules` to link there
+    _asked: tuple[Sequence[str], Sequence[str]]
+
+    @staticmethod
+    async def build(installer: Installer, dependencies: Sequence[str], tools: Sequence[str] = ()) -> "Environment":
+        settings, manifests = installer.settings, installer.manifests
+        is_python = any(os.path.basename(p) == "pyproject.toml" or p.endswith(".py") for p in installer.files)
+        only_node = "package.json" in manifests.contents and not is_python
+        approved, approved_npm = installer.sort(dependencies, npm=only_node)
+        wanted, wanted_npm = installer.sort(tools, npm=False)
+        files, carried = await extras.from_checkout(installer)
+        python, modules = None, []
+        if not only_node or settings.python or settings.setup or approved or wanted:
+            missing = set(extras.version_files(manifests)).difference(files, installer.files)
+            python = await prepare(installer, approved, wanted, build=bool(missing))
+            for made, folders in map(extras.from_layer, python.layers):
+                files, modules = made | files if python.users else files | made, modules + folders
+        modules = [] if approved_npm else modules or extras.checkout_modules(installer)
+        if approved_npm or (not modules and extras.needs_modules(installer, only_node)):
+            modules = extras.from_layer(await installer.node_modules(approved_npm))[1]
+        if wanted_npm:
+            modules += extras.from_layer(await installer.node_tools(wanted_npm))[1]
+        files |= {path: source.resolve() for path, source in carried.items()}
+        node = shutil.which("node") if modules or only_node else None
+        stamped = [*files.values(), *(source for _, source in modules), *([Path(node).resolve()] if node else [])]
+        stamps = [(path, path.lstat().st_mtime_ns, path.lstat().st_size) for path in stamped]
+        running = (dict(settings.env), settings.services, settings.command_seconds, settings.memory_mb)
+        return Environment(
+            digest(python and python.venv.folder, manifests.roots, stamps, running, installer.sandbox),
+            python.venv.folder / "bin/python" if python else Path(os.path.realpath(sys.executable)),
+            python.versions if python else {},
+            _describe(python, modules, installer.checkout, sorted(files)),
+            *(installer, python, files, modules, (dependencies, tools)),
+        )
+
+    async def with_tools(self, tools: Sequence[str]) -> "Environment":
+        """This one with further packages ("mypy", "npm:fast-check"). The project's own copies come first."""
+        return await self.build(self._installer, self._asked[0], [*self._asked[1], *tools])
+
+    @asynccontextmanager
+    async def tree(self, commit: str) -> AsyncIterator[Tree]:
+        """A disposable tree with all that its tests need. What is added is never part of a snapshot."""
+        installer = self._installer
+        async with installer.mirror.tree(commit) as tree:
+            files = await installer.mirror.files(commit)
+            for path in [path for path in files if path.endswith(".pyc") and "__pycache__/" in path]:
+                (tree.path / path).unlink()  # it could stand in for the source beside it
+                tree.ignored.append(path)
+            added = self._files
+            if any(path.endswith(".so") for path in added):
+                changed = sorted(p for p in files if NATIVE.fullmatch(p) and files[p] != installer.files.get(p))
+                if changed and not installer.settings.test:
+                    raise EnvironmentFault(
+                        f"{changed[0]} changed, so the compiled extension is out of date. "
+                        'Set "test" in config/tdr.json to a command that builds it and then runs the tests.'
+                    )
+                added = {path: source for path, source in added.items() if not (changed and path.endswith(".so"))}
+            if added or self._modules:
+                await asyncio.to_thread(extras.add, tree, added, self._modules, installer.checkout)
+            if self._python:
+                self._add_python(
+                    tree, self._python, files.get("pyproject.toml") != installer.files.get("pyproject.toml")
+                )
+            yield tree
+
+    def _add_python(self, tree: Tree, python: Python, new_manifest: bool) -> None:
+        if new_manifest and (path := tree.path / "pyproject.toml").is_file() and not path.is_symlink():
+            project = Manifests({path.name: path.read_bytes()}).project
+            write_metadata(project, tree.path.parent / "site", tree.path.parent / "bin", self.python)
+        theirs = python.users and python.users.parent.parent
+        own = theirs.name if theirs and theirs.parent == self._installer.checkout else None
+        own = own or (".venv" if ".venv" in (self._installer.settings.setup or "") else None)
+        if own and not os.path.lexists(tree.path / own):  # for commands that spell out `.venv/bin/pytest`
+            (tree.path / own).symlink_to(python.venv.folder)
+            tree.ignored.append(own)
+
+    async def run(
+        self,
+        argv: Sequence[str | Path],
+        tree: Tree,
+        *,
+        network: bool = False,
+        seconds: float | None = None,
+        env: Mapping[str, str] = {},
+        read: Iterable[Path] = (),
+        write: Iterable[Path] = (),
+        stdin: bytes = b"",
+        split: bool = False,
+        services: bool = True,
+        readonly: bool = False,
+    ) -> Result:
+        """Run in the sandbox, under the settings' limits, variables and services. The tree's code is what imports."""
+        settings, python, beside = self._installer.settings, self._python, tree.path.parent
+        words, binds = [os.fspath(word) for word in argv], {}
+        read = [*read, tree.objects, *(source for _, source in self._modules)]
+        path = [tree.path / "node_modules/.bin"] if self._modules else []
+        own = {"PYTHONDONTWRITEBYTECODE": "1", "NO_COLOR": "1", "npm_config_update_notifier": "false"}
+        if python:
+            imports = self._write_imports(tree, python)
+            binds, path = {Path("/.tdr-imports"): imports}, [self.python.parent, beside / "bin", *path]
+            read += [*python.read, imports, beside / "site", beside / "bin"]
+            own |= {"TDR_IMPORTS": str(imports), "VIRTUAL_ENV": str(python.venv.folder), "UV_NO_SYNC": "1"}
+            own |= {"UV_PROJECT_ENVIRONMENT": own["VIRTUAL_ENV"]}
+            own |= {name: value for layer in python.layers for name, value in layer.facts.get("env", {}).items()}
+            if python.users and (python.users.parent.parent / "pyvenv.cfg").exists():
+                words = [word.replace(f"{python.users.parent}/", f"{self.python.parent}/") for word in words]
+        own |= settings.env
+        system = reach.variables(network)["PATH"]
+        own["PATH"] = os.pathsep.join([*map(str, path), own.get("PATH", system).replace("$PATH", system)])
+        return await self._installer.sandbox.run(
+            words,
+            tree.path,
+            Limits(settings.command_seconds if seconds is None else seconds, settings.memory_mb, network),
+            env=own | dict(env),
+            read=read,
+            write=write,
+            binds=binds,
+            stdin=stdin,
+            services=settings.services if services else (),
+            split=split,
+            readonly=readonly,
+        )
+
+    def _write_imports(self, tree: Tree, python: Python) -> Path:
+        """The list of folders that the environment's interpreters put before their packages, as the tree is now."""
+        named = dict.fromkeys([*python.venv.facts["roots"], *self._installer.manifests.roots, "src", "."])
+        roots = [tree.path / root for root in named if ".." not in root and (tree.path / root).is_dir()]
+        roots = [
+            root
+            for root in roots
+            if root.name != "src" or not (root / "__init__.py").exists() or root.name in self._installer.manifests.roots
+        ]
+        file, text = (
+            tree.path.parent / ".tdr-imports",
+            os.fsencode("\0".join(map(str, [*roots, tree.path.parent / "site"]))),
+        )
+        if not file.exists() or file.read_bytes() != text:
+            file.write_bytes(text)
+        return file
+
+
+def _describe(
+    python: Python | None, modules: Sequence[tuple[str, Path]], checkout: Path | None, files: list[str]
+) -> str:
+    parts = []
+    if python:
+        origin = f"the packages of {python.users}" if python.users else "packages installed by TDR"
+        parts += [f"Python {python.versions['python']} with {origin}"]
+        parts += [note for layer in python.layers for note in layer.facts.get("notes", [])]
+    if modules:
+        theirs = checkout and modules[0][1].is_relative_to(checkout)
+        parts.append(f"node_modules {'from the checkout' if theirs else 'installed by TDR'}")
+    if files:
+        parts.append(f"files added to each tree: {', '.join(files[:5])}{', ...' if files[5:] else ''}")
+    return "; ".join(parts) or "Node, with no packages"

@@ -1,0 +1,249 @@
+"""A commit's Python environment: the user's or a built one, under a thin venv that adds what is missing."""
+
+import asyncio
+import json
+import os
+import re
+import shutil
+import sys
+from collections.abc import Awaitable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tdr.documents import Json
+from tdr.errors import EnvironmentFault
+from tdr.text import one_line
+from tdr.workspace.environment.installer import Installer, Offline, keep_new_files, uv
+from tdr.workspace.environment.links import Packages, link_python, write_metadata
+from tdr.workspace.environment.manifests import Needs, canonical
+from tdr.workspace.environment.store import Layer, cached
+from tdr.workspace.sandbox import Limits, reach
+from tdr.workspace.tree import scratch_folder
+
+NATIVE = re.compile(r"(?!(tests?|docs?|examples?)/).*\.(c|cc|cpp|h|hpp|pyx|pxd|rs|f90)")
+_VERSION_SOURCE = re.compile(r"([^/]+/){0,2}(__init__\.py|_*(version|about)_*\.py|VERSION(\.txt)?|version\.txt)")
+_TOOLS = ("pytest", "coverage[toml]", "hypothesis")
+_PROBE = """import json, os, site, sys
+base = "%s/bin/python%d.%d" % (sys.base_prefix, *sys.version_info[:2])
+print(json.dumps({"base": base if os.path.exists(base) else os.path.realpath(sys.executable), "prefix": sys.prefix,
+    "version": sys.version.split()[0], "sites": [p for p in sys.path if p in site.getsitepackages()]}))"""
+
+
+@dataclass(frozen=True)
+class Python:
+    venv: Layer  # its facts: roots and read, as `link_python` gives them
+    layers: Sequence[Layer]  # all that it links to; their facts may hold notes
+    read: Sequence[Path]
+    versions: dict[str, str]
+    users: Path | None  # the user's interpreter, if the packages are that one's
+
+
+async def prepare(installer: Installer, approved: Sequence[str], tools: Sequence[str], build: bool) -> Python:
+    """`build` asks for the project's build even if the user's environment holds its metadata."""
+    manifests, users = installer.manifests, await _users_interpreter(installer)
+    about = await _probe(installer, users or await _interpreter_for(installer, manifests.python))
+    base, layers, theirs = Path(about["base"]), [], Packages([])
+    if users:
+        prefix = Path(about["prefix"])
+        scripts = None if str(prefix) == "/usr" else prefix / "bin"
+        theirs = Packages([Path(site) for site in about["sites"]], scripts, installer.checkout)
+    have = theirs.versions()
+    if manifests.needs_build and (build or manifests.name not in have):
+        layers += await _unless_offline(_project(installer, base), bool(users))
+    last = await _unless_offline(_test_tools(installer, base), "pytest" in have)
+    if users:
+        chosen = set(map(canonical, approved))
+        pins = [f"{name}=={version}" for name, version in have.items() if name not in chosen]
+        needs = Needs([line for line in approved if not _satisfied(line, have)], [], pins)
+    else:
+        needs = manifests.needs(next((layer.facts.get("requires") for layer in layers), None))
+        needs = _with_approved(needs, approved, _packages(last[0]).versions())
+    if needs.required or needs.optional or installer.settings.setup:
+        layers.append(await _dependencies(installer, base, needs, theirs))
+    if missing := [tool for tool in tools if not _satisfied(tool, have)]:
+        last.append(await _extra_tools(installer, base, missing))
+    sources = [*map(_packages, layers), theirs, *map(_packages, last)]
+    venv = await _thin_venv(installer, base, sources, any("requires" in layer.facts for layer in layers))
+    read = [venv.folder, *(layer.folder for layer in layers + last), *map(Path, venv.facts["read"]), *theirs.sites]
+    read += [*reach.installation(base), *(reach.installation(users) if users else ())]
+    versions = {"python": about["version"]} | Packages.of(venv.folder).versions()
+    return Python(venv, layers + last, read, versions, users)
+
+
+async def _unless_offline(work: Awaitable[Layer], optional: bool) -> list[Layer]:
+    try:
+        return [await work]
+    except Offline:
+        if optional:
+            return []
+        raise
+
+
+def _packages(layer: Layer) -> Packages:
+    """A `setup` command may have made a `.venv` of its own."""
+    own = layer.folder / "files/.venv"
+    found = Packages.of(layer.folder, Path(layer.facts["tree"]) if "tree" in layer.facts else None)
+    return replace(found, sites=[*Packages.of(own).sites, *found.sites], scripts=own / "bin") if own.is_dir() else found
+
+
+def _satisfied(line: str, versions: dict[str, str]) -> bool:
+    from packaging.requirements import Requirement
+
+    try:
+        wanted, version = Requirement(line), versions[canonical(line)]
+        return not wanted.url and wanted.extras <= {"toml"} and wanted.specifier.contains(version, prereleases=True)
+    except (KeyError, ValueError):
+        return False
+
+
+def _with_approved(needs: Needs, approved: Sequence[str], supplied: dict[str, str]) -> Needs:
+    """Approved versions replace the manifest's. A project that needs only what TDR supplies needs no install."""
+    chosen = set(map(canonical, approved))
+    kept = ([line for line in lines if canonical(line) not in chosen] for lines in vars(needs).values())
+    needs = Needs([*next(kept), *approved], *kept)
+    pinned = [pin for pin in needs.pins if canonical(pin) in supplied]
+    lines = [*needs.required, *needs.optional, *pinned]
+    return Needs() if all(canonical(x) != "hypothesis" and _satisfied(x, supplied) for x in lines) else needs
+
+
+async def _users_interpreter(installer: Installer) -> Path | None:
+    checkout, named = installer.checkout, installer.settings.python
+    if not named:
+        venvs = [checkout / name for name in (".venv", "venv") if (checkout / name).is_dir()] if checkout else []
+        return next((venv / "bin/python" for venv in venvs if (venv / "bin/python").exists()), None)
+    path = Path(os.path.abspath((checkout or Path()) / os.path.expanduser(named)))
+    for found in (path / "bin/python", path, None if os.sep in named else shutil.which(named)):
+        if found and os.path.isfile(found) and os.access(found, os.X_OK):
+            return Path(found)
+    raise EnvironmentFault(
+        f'The tests\' interpreter {named!r} does not exist or cannot be run. Mend "python" in config/tdr.json, '
+        "or --python; without it TDR builds an environment."
+    )
+
+
+async def _interpreter_for(installer: Installer, wanted: str) -> Path:
+    """TDR's own, unless the project rules that out and one that it allows is installed."""
+    own = Path(os.path.realpath(sys.executable))
+    if not wanted or _satisfied(f"python{wanted}", {"python": "{}.{}.{}".format(*sys.version_info)}):
+        return own
+    known = reach.variables(network=False)
+    pyenv = sorted(Path(known.get("PYENV_ROOT", os.devnull)).glob("versions/3.*/bin"), reverse=True)
+    argv = [uv(), "python", "find", "--no-project", "--no-config", "--system", "--", wanted]
+    with scratch_folder() as folder:
+        env = {"PATH": os.pathsep.join([*map(str, pyenv), known["PATH"]])}
+        result = await installer.sandbox.run(argv, folder, Limits(60), env=env, split=True)
+    return Path(result.output.strip()) if result.ok else own
+
+
+async def _probe(installer: Installer, python: Path) -> Json:
+    async def build(folder: Path) -> Json:
+        result = await installer.sandbox.run([python, "-Ic", _PROBE], folder, Limits(60), split=True)
+        try:
+            return dict(json.loads(result.output.splitlines()[-1]))
+        except (ValueError, IndexError, TypeError):
+            raise EnvironmentFault(
+                f"{python} does not run as Python 3: {one_line(result.errors or result.output, 300) or 'no output'}. "
+                'Make that environment again, or set "python" in config/tdr.json.'
+            ) from None
+
+    stamps = [path.stat().st_mtime for path in (python, python.parent.parent / "pyvenv.cfg") if path.exists()]
+    return (await cached("probe", (python, os.path.realpath(python), stamps), build)).facts
+
+
+async def _test_tools(installer: Installer, base: Path) -> Layer:
+    """Built once for each interpreter, for all repositories."""
+
+    async def build(folder: Path) -> Json:
+        await installer.venv(folder, base)
+        installer.require(await installer.pip(folder, _TOOLS), "Installing pytest")
+        for plugins in folder.glob("lib/*/site-packages/hypothesis-*.dist-info/entry_points.txt"):
+            plugins.unlink()  # its pytest plugin would slow every run, and property tests do not need it
+        return {}
+
+    return await cached("tools", (base, base.stat().st_mtime, _TOOLS), build)
+
+
+async def _extra_tools(installer: Installer, base: Path, tools: list[str]) -> Layer:
+    async def build(folder: Path) -> Json:
+        await installer.venv(folder, base)
+        await installer.install(folder, Needs(tools))
+        return {}
+
+    return await cached("tools", (base, tools), build)
+
+
+async def _project(installer: Installer, base: Path) -> Layer:
+    """An editable install, for its metadata, its scripts and the files that it generates."""
+
+    async def build(folder: Path) -> Json:
+        await installer.venv(folder, base)
+        async with installer.mirror.tree(installer.commit) as tree:
+            result = await installer.pip(folder, ["-e ."], tree, "--no-deps", "--no-sources")
+            if not result.ok:  # often a version that is read from tags, and no tag
+                pretend = dict.fromkeys(("SETUPTOOLS_SCM_PRETEND_VERSION", "PBR_VERSION"), "0.0.0")
+                result = await installer.pip(folder, ["-e ."], tree, "--no-deps", "--no-sources", env=pretend)
+            if not result.ok:
+                return {"notes": [f"the project does not build: {one_line(result.output[-300:], 300)}"]}
+            await keep_new_files(tree, folder)
+        metadata = "".join(p.read_text(errors="replace") for p in folder.glob("lib/*/site-packages/*-info/METADATA"))
+        return {"tree": str(tree.path), "requires": re.findall(r"(?m)^Requires-Dist: (.*)", metadata.split("\n\n")[0])}
+
+    inputs = {
+        p: entry.id for p, entry in installer.files.items() if _VERSION_SOURCE.fullmatch(p) or NATIVE.fullmatch(p)
+    }
+    return await cached("project", (base, installer.identity, inputs), build)
+
+
+async def _dependencies(installer: Installer, base: Path, needs: Needs, theirs: Packages) -> Layer:
+    setup = installer.settings.setup
+
+    async def build(folder: Path) -> Json:
+        await installer.venv(folder, base, *(["--seed"] if setup and "pip" in setup else []))
+        async with installer.mirror.tree(installer.commit) as tree:
+            # With a command to finish the job, what the manifests ask for is only worth a try.
+            wanted = Needs([], needs.required + needs.optional, needs.pins) if setup else needs
+            left_out = await installer.install(folder, wanted, tree)
+            if setup:
+                (Packages.of(folder).sites[0] / "_tdr_user.pth").write_text("\n".join(map(str, theirs.sites)))
+                (folder / "bin/uv").symlink_to(uv())
+                env = {"PATH": f"{folder}/bin:{reach.variables(False)['PATH']}", **installer.settings.env}
+                env |= dict.fromkeys(("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"), str(folder)) | downloads(folder)
+                read = [*theirs.sites, Path(uv()), *reach.installation(base)]
+                result = await installer.run(["/bin/sh", "-c", setup], folder, tree, read=read, env=env)
+                installer.require(result, f"The setup command `{one_line(setup)}`")
+                (folder / "bin/uv").unlink(missing_ok=True)
+                await keep_new_files(tree, folder)
+        notes = [f"could not install {', '.join(left_out)}"] if left_out else []
+        return {"tree": str(tree.path), "notes": notes, "env": downloads(folder) if setup else {}}
+
+    local = setup or any(re.search(r"^[-.]|file:|^[^@;]*/", line) for line in needs.required + needs.optional)
+    named = {word.removeprefix("./") for word in re.split(r"[\s;&|'\"]+", setup or "")}
+    scripts = {path: installer.files[path].id for path in named if path in installer.files}
+    own = (installer.identity, setup, scripts, dict(installer.settings.env) if setup else None, theirs.sites)
+    return await cached("packages", (base, vars(needs), own if local else installer.manifests.text("uv.toml")), build)
+
+
+def downloads(layer: Path) -> dict[str, str]:
+    """Where other languages' tools keep what `setup` fetched, since HOME does not last."""
+    return {"GOMODCACHE": f"{layer}/go", "CARGO_HOME": f"{layer}/cargo", "BUNDLE_PATH": f"{layer}/gems"}
+
+
+async def _thin_venv(installer: Installer, base: Path, sources: list[Packages], built: bool) -> Layer:
+    manifests = installer.manifests
+    listing = [[entry.name for entry in source.entries()] for source in sources]
+    folders = "|".join(re.escape(f"{root}/") for root in ("src", *manifests.roots))
+    ours = {m[1] for path in installer.files if (m := re.fullmatch(rf"(?:{folders})?(\w+)(?:/__init__)?\.py", path))}
+    modules = sorted(ours.intersection(name.removesuffix(".py") for names in listing for name in names))
+    static = {key: manifests.project.get(key) for key in ("name", "version", "scripts", "entry-points", "description")}
+    static = {} if built else static
+
+    async def build(folder: Path) -> Json:
+        await installer.venv(folder, base)
+        site, python = Packages.of(folder).sites[0], folder / "bin/python"
+        write_metadata({key: value for key, value in static.items() if value}, site, folder / "bin", python)
+        facts = await asyncio.to_thread(link_python, folder, sources, manifests.name, modules)
+        await installer.sandbox.run([base, "-Im", "compileall", "-q", site], folder, Limits())
+        return facts
+
+    stamps = [site.stat().st_mtime for source in sources for site in source.sites if site.is_dir()]
+    return await cached("venv", (base, [vars(s) for s in sources if s.sites], listing, stamps, modules, static), build)
