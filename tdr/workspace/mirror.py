@@ -68,10 +68,10 @@ class Mirror:
 
     async def _fetch_submodules(self, checkout: Path, commit: str) -> None:
         for path, entry in (await self.files(commit)).items():
-            if entry.mode == GITLINK and (checkout / path / ".git").exists():
-                if await Git(checkout / path).resolve(entry.id):
-                    await Git(self.path)("fetch", "--quiet", "--update-shallow", "--no-tags", checkout / path, entry.id)
-                    await self._fetch_submodules(checkout / path, entry.id)
+            inner = checkout / path
+            if entry.mode == GITLINK and (inner / ".git").exists() and await Git(inner).resolve(entry.id):
+                await Git(self.path)("fetch", "--quiet", "--update-shallow", "--no-tags", inner, entry.id)
+                await self._fetch_submodules(inner, entry.id)
 
     async def keep(self, name: str, commit: str) -> None:
         """Point `refs/tdr/<name>` at a commit, so that it can be found again."""
@@ -106,8 +106,8 @@ class Mirror:
         old, new = await asyncio.gather(self.files(base), self.files(candidate))
         return [Change(p, old.get(p), new.get(p)) for p in sorted(old.keys() | new.keys()) if old.get(p) != new.get(p)]
 
-    async def diff(self, base: str, candidate: str, *options: str) -> str:
-        _, output = await self.git.raw("diff", "--no-renames", "--no-ext-diff", *options, base, candidate, "--")
+    async def diff(self, base: str, candidate: str, *options: str, paths: Iterable[str] = ()) -> str:
+        _, output = await self.git.raw("diff", "--no-renames", "--no-ext-diff", *options, base, candidate, "--", *paths)
         return output.decode(errors="replace")
 
     async def tree_id(self, commit: str) -> str:
