@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import shutil
 import sys
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
@@ -21,6 +22,10 @@ from tdr.workspace.tree import Tree
 
 __all__ = ["Environment", "prune"]
 
+_PYTHON_PROJECT = re.compile(
+    r"pyproject\.toml|setup\.(py|cfg)|requirements.*\.txt|(.*/)?(test[^/]*|[^/]*_test|manage)\.py"
+)
+
 
 @dataclass(frozen=True)
 class Environment:
@@ -37,12 +42,11 @@ class Environment:
     @staticmethod
     async def build(installer: Installer, dependencies: Sequence[str], tools: Sequence[str] = ()) -> "Environment":
         settings, manifests = installer.settings, installer.manifests
-        is_python = any(os.path.basename(p) == "pyproject.toml" or p.endswith(".py") for p in installer.files)
-        only_node = "package.json" in manifests.contents and not is_python
+        only_node = "package.json" in manifests.contents and not any(map(_PYTHON_PROJECT.fullmatch, installer.files))
         approved, approved_npm = installer.sort(dependencies, npm=only_node)
         wanted, wanted_npm = installer.sort(tools, npm=False)
         files, carried = await extras.from_checkout(installer)
-        python, modules = None, []
+        python, modules = None, list[tuple[str, Path]]()
         if not only_node or settings.python or settings.setup or approved or wanted:
             missing = set(extras.version_files(manifests)).difference(files, installer.files)
             python = await prepare(installer, approved, wanted, build=bool(missing))
@@ -127,7 +131,7 @@ class Environment:
         words, binds = [os.fspath(word) for word in argv], {}
         read = [*read, tree.objects, *(source for _, source in self._modules)]
         path = [tree.path / "node_modules/.bin"] if self._modules else []
-        own = {"PYTHONDONTWRITEBYTECODE": "1", "NO_COLOR": "1", "npm_config_update_notifier": "false"}
+        own = {"PYTHONDONTWRITEBYTECODE": "1", "npm_config_update_notifier": "false"}
         if python:
             imports = self._write_imports(tree, python)
             binds, path = {Path("/.tdr-imports"): imports}, [self.python.parent, beside / "bin", *path]
@@ -138,6 +142,9 @@ class Environment:
             if python.users and (python.users.parent.parent / "pyvenv.cfg").exists():
                 words = [word.replace(f"{python.users.parent}/", f"{self.python.parent}/") for word in words]
         own |= settings.env
+        if checkout := self._installer.checkout:  # a variable that points into the checkout means the tree
+            place = re.compile(rf"{re.escape(str(checkout))}(?![^/:])")
+            own |= {name: place.sub(lambda _: str(tree.path), value) for name, value in settings.env.items()}
         system = reach.variables(network)["PATH"]
         own["PATH"] = os.pathsep.join([*map(str, path), own.get("PATH", system).replace("$PATH", system)])
         return await self._installer.sandbox.run(
@@ -155,18 +162,12 @@ class Environment:
         )
 
     def _write_imports(self, tree: Tree, python: Python) -> Path:
-        """The list of folders that the environment's interpreters put before their packages, as the tree is now."""
-        named = dict.fromkeys([*python.venv.facts["roots"], *self._installer.manifests.roots, "src", "."])
-        roots = [tree.path / root for root in named if ".." not in root and (tree.path / root).is_dir()]
-        roots = [
-            root
-            for root in roots
-            if root.name != "src" or not (root / "__init__.py").exists() or root.name in self._installer.manifests.roots
-        ]
-        file, text = (
-            tree.path.parent / ".tdr-imports",
-            os.fsencode("\0".join(map(str, [*roots, tree.path.parent / "site"]))),
-        )
+        """List the folders that the environment's interpreters import from, as the tree is now."""
+        usual = ["."] if (tree.path / "src/__init__.py").exists() else ["src", "."]
+        named = [*python.venv.facts["roots"], *self._installer.manifests.roots, *usual]
+        roots = dict.fromkeys(tree.path / root for root in named if ".." not in root and (tree.path / root).is_dir())
+        file = tree.path.parent / ".tdr-imports"
+        text = b"\0".join(map(os.fsencode, [tree.path.parent / "site", *roots]))
         if not file.exists() or file.read_bytes() != text:
             file.write_bytes(text)
         return file
@@ -184,5 +185,5 @@ def _describe(
         theirs = checkout and modules[0][1].is_relative_to(checkout)
         parts.append(f"node_modules {'from the checkout' if theirs else 'installed by TDR'}")
     if files:
-        parts.append(f"files added to each tree: {', '.join(files[:5])}{', ...' if files[5:] else ''}")
+        parts.append(f"files added to each tree: {', '.join(files[:3])}{', ...' if files[3:] else ''}")
     return "; ".join(parts) or "Node, with no packages"

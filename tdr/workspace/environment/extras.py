@@ -46,6 +46,8 @@ async def from_checkout(installer: Installer) -> tuple[dict[str, Path], dict[str
     if settings.carry:
         patterns = [os.path.relpath(p, checkout) if p.startswith(f"{checkout}/") else p for p in settings.carry]
         carried = await untracked(*(f"--exclude={pattern.removeprefix('./')}" for pattern in patterns))
+        keys = (checkout / os.path.expanduser(settings.env_file or "")).resolve()
+        carried = [path for path in carried if (checkout / path).resolve() != keys]
     barred = {name for name in _NOT_CARRIED if name == ".tdr" or not any(name in glob for glob in settings.carry)}
     first, second = (
         {p: checkout / p for p in paths if barred.isdisjoint(p.split("/"))} for paths in (generated, carried)
@@ -55,8 +57,8 @@ async def from_checkout(installer: Installer) -> tuple[dict[str, Path], dict[str
 
 def from_layer(layer: Layer) -> tuple[dict[str, Path], list[tuple[str, Path]]]:
     """The files and the `node_modules` folders that an install left in its tree."""
-    root, files, modules = layer.folder / "files", {}, []
-    for parent, folders, names in os.walk(root):
+    root, files, modules = layer.folder / "files", dict[str, Path](), []
+    for parent, folders, names in () if root.is_symlink() else os.walk(root):
         at = Path(parent).relative_to(root)
         links = [name for name in folders if Path(parent, name).is_symlink()]
         modules += [(str(at), Path(parent, name)) for name in folders if name == "node_modules" and name not in links]

@@ -17,7 +17,7 @@ from tdr.workspace.environment.manifests import Manifests, Needs
 from tdr.workspace.environment.store import Layer, cached
 from tdr.workspace.mirror import Entry, Mirror
 from tdr.workspace.sandbox import Limits, Result, Sandbox, reach
-from tdr.workspace.tree import Tree
+from tdr.workspace.tree import Tree, remove
 
 _OFFLINE = re.compile(r"Failed to fetch|error sending request|network was disabled|ENOTFOUND|EAI_AGAIN|ECONNRE")
 _NPM = re.compile(r"(@[a-z0-9][\w.-]*/)?[A-Za-z0-9][\w.-]*(@[\w^~<>=*][\w.^~<>=*|+ -]*)?(?<!\.tgz)(?<!\.tar)(?<!\.gz)")
@@ -37,6 +37,7 @@ class Installer:
     settings: Settings
     files: Mapping[str, Entry]
     manifests: Manifests
+    python: Path | None = None  # the base interpreter, once it is chosen
 
     @property
     def identity(self) -> object:
@@ -45,7 +46,7 @@ class Installer:
 
     def sort(self, requirements: Sequence[str], npm: bool) -> tuple[list[str], list[str]]:
         """Python's and npm's, checked to be names with versions: never an option, a path or a URL."""
-        python, node = [], []
+        python, node = list[str](), list[str]()
         for text in sorted({text.strip() for text in requirements}):
             bare = text.removeprefix("npm:").removeprefix("pypi:")
             to_npm = text.startswith("npm:") or (npm and not text.startswith("pypi:"))
@@ -78,7 +79,7 @@ class Installer:
             tree.path if tree else layer,
             Limits(max(self.settings.command_seconds, 1800), max(self.settings.memory_mb, 4096), network=True),
             env=own | dict(env),
-            read=[*read, *([tree.objects] if tree else [])],
+            read=[*read, *([tree.objects] if tree else []), *(reach.installation(self.python) if self.python else [])],
             write=[layer, downloads],
             stdin=stdin.encode(),
         )
@@ -93,17 +94,16 @@ class Installer:
                 "then check it with: tdr doctor"
             )
 
-    async def venv(self, folder: Path, python: Path, *options: str) -> None:
-        argv = [uv(), "venv", "--quiet", "--no-project", "--no-config", "--allow-existing", "--python", str(python)]
-        result = await self.run([*argv, *options, folder], folder, read=reach.installation(python))
-        self.require(result, f"Making an environment for {python}")
+    async def venv(self, folder: Path, *options: str) -> None:
+        argv = [uv(), "venv", "--quiet", "--no-project", "--no-config", "--allow-existing", f"--python={self.python}"]
+        self.require(await self.run([*argv, *options, folder], folder), f"Making an environment for {self.python}")
 
     async def pip(
         self, venv: Path, lines: Sequence[str], tree: Tree | None = None, *options: str, env: Mapping[str, str] = {}
     ) -> Result:
         python = venv / "bin/python"
         argv = [uv(), "pip", "install", "--quiet", "--compile-bytecode", "--python", str(python), *options, "-r", "-"]
-        result = await self.run(argv, venv, tree, read=reach.installation(python), env=env, stdin="\n".join(lines))
+        result = await self.run(argv, venv, tree, env=env, stdin="\n".join(lines))
         if not result.ok and _OFFLINE.search(result.output):
             self.require(result, f"Installing {one_line(', '.join(lines), 200)}")
         return result
@@ -143,7 +143,9 @@ class Installer:
                 clean = "package-lock.json" in present or "npm-shrinkwrap.json" in present
                 first = manager.split() if manager else ["npm", "ci" if clean else "install"]
                 if approved or not (await self.run(first, folder, tree)).ok:
-                    self.require(await self.run([_npm(), "install", *approved], folder, tree), "npm install")
+                    self.require(
+                        await self.run([_npm(), "install", "--prefix=.", *approved], folder, tree), "npm install"
+                    )
                 await keep_new_files(tree, folder, only_modules=True)
             return {}
 
@@ -160,6 +162,7 @@ class Installer:
 
 async def keep_new_files(tree: Tree, layer: Path, *, only_modules: bool = False) -> None:
     """Move what a command added to a tree into the layer's `files`."""
+    remove(layer / "files")  # the command could have left a link there
     litter = ("__pycache__", "*.egg-info", ".eggs", "/build/lib*", "/build/temp*", "/build/bdist*")
     listing = await tree.git("ls-files", "-zo", "--directory", *(f"--exclude={pattern}" for pattern in litter))
     for path in map(Path, listing.split("\0")[:-1]):

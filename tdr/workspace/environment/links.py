@@ -18,8 +18,10 @@ sys.dont_write_bytecode = True
 for name in (os.environ.get("TDR_IMPORTS", ""), "/.tdr-imports", "../.tdr-imports"):
     if os.path.isfile(name):
         with open(name, "rb") as file:
-            at = sys.path.index(os.path.dirname(__file__))
-            sys.path[at:at] = [root for root in os.fsdecode(file.read()).split("\\0") if root not in sys.path[at:]]
+            metadata, *roots = os.fsdecode(file.read()).split("\\0")
+        if metadata not in sys.path:  # the roots go last, so that no file in the tree stands in for pytest
+            sys.path.insert(sys.path.index(os.path.dirname(__file__)), metadata)
+            sys.path += roots
         break
 """
 _RUNNER = ("_pytest", "pytest", "pluggy", "iniconfig", "packaging", "pygments", "coverage")
@@ -34,6 +36,7 @@ class Packages:
     sites: Sequence[Path]
     scripts: Path | None = None
     project: Path | None = None
+    users: bool = False  # what an install wrote is not trusted to name further folders to read
 
     @classmethod
     def of(cls, venv: Path, project: Path | None = None) -> "Packages":
@@ -49,6 +52,11 @@ class Packages:
     def holds(self, path: Path) -> bool:
         """Whether a path is in the repository, and not in an environment that lies there."""
         return bool(self.project and path.is_relative_to(self.project) and "site-packages" not in path.parts)
+
+    def neighbour(self, path: Path) -> bool:
+        """Whether it is another project that the user installed as editable."""
+        private = (Path.home(), self.project or Path.home())
+        return self.users and not self.holds(path) and not any(folder.is_relative_to(path) for folder in private)
 
 
 def link_python(venv: Path, sources: Sequence[Packages], name: str, modules: Collection[str]) -> Json:
@@ -70,7 +78,7 @@ def link_python(venv: Path, sources: Sequence[Packages], name: str, modules: Col
             facts["roots"] += [os.path.relpath(folder, source.project) for folder in folders]
             shadows = entry.name.removesuffix(".py") in modules
             if not (entry.name in unwanted or shadows or _VENV_OWN.fullmatch(entry.name)):
-                facts["read"] += [str(path) for path in targets if path not in inside]
+                facts["read"] += [str(path) for path in targets if source.neighbour(path)]
                 if not inside:
                     _link_package(entry, site / entry.name)
                 elif entry.suffix == ".pth":

@@ -69,7 +69,7 @@ class Manifests:
     def project(self) -> Json:
         """The `[project]` table, or Poetry's in that shape."""
         poetry = _table(self._pyproject, "tool", "poetry")
-        older = {key: poetry[key] for key in ("name", "version", "scripts") if key in poetry}
+        older: Json = {key: poetry[key] for key in ("name", "version", "scripts") if key in poetry}
         older |= {"dependencies": _poetry(poetry.get("dependencies")), "entry-points": _table(poetry, "plugins")}
         return older | _table(self._pyproject, "project")
 
@@ -100,7 +100,7 @@ class Manifests:
                 found[Manifests({"pyproject.toml": self.contents[f"{folder}/pyproject.toml"]}).name] = folder
         return found
 
-    @property
+    @cached_property
     def roots(self) -> list[str]:
         """Folders besides `src` and the root that hold importable code."""
         named = _SOURCE_FOLDER.findall("\n".join(map(self.text, ("pyproject.toml", "setup.cfg", "setup.py"))))
@@ -178,7 +178,10 @@ class Manifests:
                 elif path not in seen:
                     inner = re.sub(r"\\\r?\n", " ", self.text(path)).splitlines()
                     found = list(self._expand(inner, extras, pins, seen | {path}, posixpath.dirname(path)))
-                    yield from found if "-r" in include[1] else pins.extend(found) or ()
+                    if "-r" in include[1]:
+                        yield from found
+                    else:
+                        pins += found
             elif _SELF.fullmatch(line) or (self.name and canonical(line) == self.name):
                 for extra in map(canonical, "".join(re.findall(r"\[(.*?)\]", line)[:1]).split(",")):
                     if extra not in seen:

@@ -42,32 +42,41 @@ async def prepare(installer: Installer, approved: Sequence[str], tools: Sequence
     """`build` asks for the project's build even if the user's environment holds its metadata."""
     manifests, users = installer.manifests, await _users_interpreter(installer)
     about = await _probe(installer, users or await _interpreter_for(installer, manifests.python))
-    base, layers, theirs = Path(about["base"]), [], Packages([])
+    installer, theirs = replace(installer, python=Path(about["base"])), Packages([])
     if users:
-        prefix = Path(about["prefix"])
-        scripts = None if str(prefix) == "/usr" else prefix / "bin"
-        theirs = Packages([Path(site) for site in about["sites"]], scripts, installer.checkout)
-    have = theirs.versions()
+        scripts = None if about["prefix"] == "/usr" else Path(about["prefix"], "bin")
+        theirs = Packages([Path(site) for site in about["sites"]], scripts, installer.checkout, users=True)
+    have, first, last = theirs.versions(), list[Layer](), list[Layer]()
     if manifests.needs_build and (build or manifests.name not in have):
-        layers += await _unless_offline(_project(installer, base), bool(users))
-    last = await _unless_offline(_test_tools(installer, base), "pytest" in have)
-    if users:
-        chosen = set(map(canonical, approved))
-        pins = [f"{name}=={version}" for name, version in have.items() if name not in chosen]
-        needs = Needs([line for line in approved if not _satisfied(line, have)], [], pins)
-    else:
-        needs = manifests.needs(next((layer.facts.get("requires") for layer in layers), None))
-        needs = _with_approved(needs, approved, _packages(last[0]).versions())
+        first += await _unless_offline(_project(installer), bool(users))
+    if not have.keys() >= set(map(canonical, _TOOLS)):
+        last += await _unless_offline(_test_tools(installer), "pytest" in have)
+    built = first[0].facts.get("requires") if first else None
+    needs = _beyond_users(installer, manifests.needs(built), have) if users else manifests.needs(built)
+    needs = _with_approved(needs, approved, have if users else _packages(last[0]).versions())
     if needs.required or needs.optional or installer.settings.setup:
-        layers.append(await _dependencies(installer, base, needs, theirs))
+        optional = bool(users and not approved and not installer.settings.setup)
+        first += await _unless_offline(_dependencies(installer, needs, theirs), optional)
+    sources = [*map(_packages, first), theirs, *map(_packages, last)]
+    have = {name: version for source in sources for name, version in source.versions().items()}
     if missing := [tool for tool in tools if not _satisfied(tool, have)]:
-        last.append(await _extra_tools(installer, base, missing))
-    sources = [*map(_packages, layers), theirs, *map(_packages, last)]
-    venv = await _thin_venv(installer, base, sources, any("requires" in layer.facts for layer in layers))
-    read = [venv.folder, *(layer.folder for layer in layers + last), *map(Path, venv.facts["read"]), *theirs.sites]
-    read += [*reach.installation(base), *(reach.installation(users) if users else ())]
+        last.append(await _extra_tools(installer, missing))
+        sources.append(_packages(last[-1]))
+    venv = await _thin_venv(installer, sources, built is not None)
+    read = [venv.folder, *(layer.folder for layer in first + last), *map(Path, venv.facts["read"]), *theirs.sites]
+    read += [*reach.installation(Path(about["base"])), *(reach.installation(users) if users else ())]
     versions = {"python": about["version"]} | Packages.of(venv.folder).versions()
-    return Python(venv, layers + last, read, versions, users)
+    return Python(venv, first + last, reach.outermost(read), versions, users)
+
+
+def _beyond_users(installer: Installer, needs: Needs, have: dict[str, str]) -> Needs:
+    """What the user's environment lacks: required packages, and those that tasks added since their checkout."""
+    paths = [installer.checkout / path for path in installer.manifests.contents] if installer.checkout else []
+    known = b"\n".join(path.read_bytes() for path in paths if path.is_file()).decode(errors="replace")
+    mentioned = set(map(canonical, re.findall(r"[\w.-]+", known)))
+    lines = needs.required + [line for line in needs.optional if canonical(line) not in mentioned]
+    absent = [line for line in lines if line[:1].isalnum() and canonical(line) not in have]
+    return Needs([], absent, [f"{name}=={version}" for name, version in have.items()])
 
 
 async def _unless_offline(work: Awaitable[Layer], optional: bool) -> list[Layer]:
@@ -99,11 +108,12 @@ def _satisfied(line: str, versions: dict[str, str]) -> bool:
 def _with_approved(needs: Needs, approved: Sequence[str], supplied: dict[str, str]) -> Needs:
     """Approved versions replace the manifest's. A project that needs only what TDR supplies needs no install."""
     chosen = set(map(canonical, approved))
-    kept = ([line for line in lines if canonical(line) not in chosen] for lines in vars(needs).values())
-    needs = Needs([*next(kept), *approved], *kept)
-    pinned = [pin for pin in needs.pins if canonical(pin) in supplied]
-    lines = [*needs.required, *needs.optional, *pinned]
-    return Needs() if all(canonical(x) != "hypothesis" and _satisfied(x, supplied) for x in lines) else needs
+    required, optional, pins = ([x for x in lines if canonical(x) not in chosen] for lines in vars(needs).values())
+    lines = [*required, *approved, *optional, *(pin for pin in pins if canonical(pin) in supplied)]
+    with_plugin = any(canonical(line) == "hypothesis" for line in required + optional)
+    if not with_plugin and all(_satisfied(line, supplied) for line in lines):
+        return Needs()
+    return Needs([*required, *approved], optional, pins)
 
 
 async def _users_interpreter(installer: Installer) -> Path | None:
@@ -137,7 +147,7 @@ async def _interpreter_for(installer: Installer, wanted: str) -> Path:
 
 async def _probe(installer: Installer, python: Path) -> Json:
     async def build(folder: Path) -> Json:
-        result = await installer.sandbox.run([python, "-Ic", _PROBE], folder, Limits(60), split=True)
+        result = await installer.sandbox.run([python, "-IBc", _PROBE], folder, Limits(60), split=True)
         try:
             return dict(json.loads(result.output.splitlines()[-1]))
         except (ValueError, IndexError, TypeError):
@@ -150,33 +160,33 @@ async def _probe(installer: Installer, python: Path) -> Json:
     return (await cached("probe", (python, os.path.realpath(python), stamps), build)).facts
 
 
-async def _test_tools(installer: Installer, base: Path) -> Layer:
+async def _test_tools(installer: Installer) -> Layer:
     """Built once for each interpreter, for all repositories."""
 
     async def build(folder: Path) -> Json:
-        await installer.venv(folder, base)
+        await installer.venv(folder)
         installer.require(await installer.pip(folder, _TOOLS), "Installing pytest")
         for plugins in folder.glob("lib/*/site-packages/hypothesis-*.dist-info/entry_points.txt"):
             plugins.unlink()  # its pytest plugin would slow every run, and property tests do not need it
         return {}
 
-    return await cached("tools", (base, base.stat().st_mtime, _TOOLS), build)
+    return await cached("tools", (installer.python, _TOOLS), build)
 
 
-async def _extra_tools(installer: Installer, base: Path, tools: list[str]) -> Layer:
+async def _extra_tools(installer: Installer, tools: list[str]) -> Layer:
     async def build(folder: Path) -> Json:
-        await installer.venv(folder, base)
+        await installer.venv(folder)
         await installer.install(folder, Needs(tools))
         return {}
 
-    return await cached("tools", (base, tools), build)
+    return await cached("tools", (installer.python, tools), build)
 
 
-async def _project(installer: Installer, base: Path) -> Layer:
+async def _project(installer: Installer) -> Layer:
     """An editable install, for its metadata, its scripts and the files that it generates."""
 
     async def build(folder: Path) -> Json:
-        await installer.venv(folder, base)
+        await installer.venv(folder)
         async with installer.mirror.tree(installer.commit) as tree:
             result = await installer.pip(folder, ["-e ."], tree, "--no-deps", "--no-sources")
             if not result.ok:  # often a version that is read from tags, and no tag
@@ -191,44 +201,47 @@ async def _project(installer: Installer, base: Path) -> Layer:
     inputs = {
         p: entry.id for p, entry in installer.files.items() if _VERSION_SOURCE.fullmatch(p) or NATIVE.fullmatch(p)
     }
-    return await cached("project", (base, installer.identity, inputs), build)
+    return await cached("project", (installer.python, installer.identity, inputs), build)
 
 
-async def _dependencies(installer: Installer, base: Path, needs: Needs, theirs: Packages) -> Layer:
+async def _dependencies(installer: Installer, needs: Needs, theirs: Packages) -> Layer:
     setup = installer.settings.setup
 
     async def build(folder: Path) -> Json:
-        await installer.venv(folder, base, *(["--seed"] if setup and "pip" in setup else []))
+        await installer.venv(folder, *(["--seed"] if setup and "pip" in setup else []))
+        (Packages.of(folder).sites[0] / "_tdr_user.pth").write_text("\n".join(map(str, theirs.sites)))
+        (folder / "tools").mkdir()
+        (folder / "tools/uv").symlink_to(uv())
         async with installer.mirror.tree(installer.commit) as tree:
             # With a command to finish the job, what the manifests ask for is only worth a try.
             wanted = Needs([], needs.required + needs.optional, needs.pins) if setup else needs
             left_out = await installer.install(folder, wanted, tree)
             if setup:
-                (Packages.of(folder).sites[0] / "_tdr_user.pth").write_text("\n".join(map(str, theirs.sites)))
-                (folder / "bin/uv").symlink_to(uv())
-                env = {"PATH": f"{folder}/bin:{reach.variables(False)['PATH']}", **installer.settings.env}
-                env |= dict.fromkeys(("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"), str(folder)) | downloads(folder)
-                read = [*theirs.sites, Path(uv()), *reach.installation(base)]
+                env = {**installer.settings.env, **_downloads(folder)}
+                env |= dict.fromkeys(("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"), str(folder))
+                env["PATH"] = f"{folder}/bin:{folder}/tools:{reach.variables(network=True)['PATH']}"
+                read = [*theirs.sites, Path(uv())]
                 result = await installer.run(["/bin/sh", "-c", setup], folder, tree, read=read, env=env)
                 installer.require(result, f"The setup command `{one_line(setup)}`")
-                (folder / "bin/uv").unlink(missing_ok=True)
                 await keep_new_files(tree, folder)
         notes = [f"could not install {', '.join(left_out)}"] if left_out else []
-        return {"tree": str(tree.path), "notes": notes, "env": downloads(folder) if setup else {}}
+        return {"tree": str(tree.path), "notes": notes, "env": _downloads(folder) if setup else {}}
 
     local = setup or any(re.search(r"^[-.]|file:|^[^@;]*/", line) for line in needs.required + needs.optional)
     named = {word.removeprefix("./") for word in re.split(r"[\s;&|'\"]+", setup or "")}
     scripts = {path: installer.files[path].id for path in named if path in installer.files}
     own = (installer.identity, setup, scripts, dict(installer.settings.env) if setup else None, theirs.sites)
-    return await cached("packages", (base, vars(needs), own if local else installer.manifests.text("uv.toml")), build)
+    return await cached(
+        "packages", (installer.python, vars(needs), own if local else installer.manifests.text("uv.toml")), build
+    )
 
 
-def downloads(layer: Path) -> dict[str, str]:
+def _downloads(layer: Path) -> dict[str, str]:
     """Where other languages' tools keep what `setup` fetched, since HOME does not last."""
     return {"GOMODCACHE": f"{layer}/go", "CARGO_HOME": f"{layer}/cargo", "BUNDLE_PATH": f"{layer}/gems"}
 
 
-async def _thin_venv(installer: Installer, base: Path, sources: list[Packages], built: bool) -> Layer:
+async def _thin_venv(installer: Installer, sources: list[Packages], built: bool) -> Layer:
     manifests = installer.manifests
     listing = [[entry.name for entry in source.entries()] for source in sources]
     folders = "|".join(re.escape(f"{root}/") for root in ("src", *manifests.roots))
@@ -238,12 +251,14 @@ async def _thin_venv(installer: Installer, base: Path, sources: list[Packages], 
     static = {} if built else static
 
     async def build(folder: Path) -> Json:
-        await installer.venv(folder, base)
+        await installer.venv(folder)
         site, python = Packages.of(folder).sites[0], folder / "bin/python"
         write_metadata({key: value for key, value in static.items() if value}, site, folder / "bin", python)
         facts = await asyncio.to_thread(link_python, folder, sources, manifests.name, modules)
-        await installer.sandbox.run([base, "-Im", "compileall", "-q", site], folder, Limits())
+        await installer.sandbox.run([str(installer.python), "-Im", "compileall", "-q", site], folder, Limits())
         return facts
 
     stamps = [site.stat().st_mtime for source in sources for site in source.sites if site.is_dir()]
-    return await cached("venv", (base, [vars(s) for s in sources if s.sites], listing, stamps, modules, static), build)
+    return await cached(
+        "venv", (installer.python, [vars(s) for s in sources if s.sites], listing, stamps, modules, static), build
+    )

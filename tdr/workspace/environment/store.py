@@ -14,7 +14,7 @@ from tdr.errors import EnvironmentFault
 from tdr.home import cache_dir
 from tdr.workspace.tree import remove
 
-_FORMAT = 1
+_FORMAT = 2
 
 
 @dataclass(frozen=True)

@@ -86,8 +86,11 @@ class Sandbox:
             home, tree = scratch / "home", Path(os.path.abspath(tree))
             for name in ("home", "tmp", "root"):
                 (scratch / name).mkdir()
-            read = [*read, tree, *(reach.installation(Path(words[0])) if os.path.isabs(words[0]) else ())]
-            write = [*write, home, *([] if readonly else [tree])]
+            read, write, program = [*read, tree], [*write, home, *([] if readonly else [tree])], Path(words[0])
+            if program.is_absolute() and not any(
+                map(program.is_relative_to, (tree, *write))
+            ):  # links there lead anywhere
+                read += reach.installation(program)
             private = {"HOME": str(home), "TMPDIR": "/tmp" if self.full else str(scratch / "tmp"), "PWD": str(tree)}
             plan = self._view(scratch, read, write, binds, limits.network) | {
                 "argv": ["/bin/sh", "-c", _script(services, home), "sh", *words],

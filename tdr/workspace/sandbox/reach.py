@@ -10,7 +10,8 @@ from functools import cache
 from pathlib import Path
 
 # Not all of /usr, /etc or /opt: checkouts and keys live there too.
-_SYSTEM = """/bin /sbin /lib* /usr/bin /usr/sbin /usr/lib* /usr/share /usr/include /usr/local /usr/*-linux-*
+_SYSTEM = """/bin /sbin /lib* /usr/bin /usr/sbin /usr/lib* /usr/share /usr/include /usr/*-linux-*
+    /usr/local/bin /usr/local/lib* /usr/local/share /usr/local/include /usr/local/cuda*
     /nix/store /sys/devices/system/cpu /etc/alternatives /etc/ld.so.cache /etc/ld-musl* /etc/localtime /etc/os-release
     /etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/pki/tls/certs /etc/pki/tls/cert.pem /etc/pki/ca-trust
     /etc/ca-certificates/extracted /etc/crypto-policies /etc/mime.types /etc/services /etc/protocols /etc/fonts
@@ -47,7 +48,7 @@ def readable(network: bool) -> list[Path]:
 
 def variables(network: bool) -> dict[str, str]:
     found = {"PATH": os.pathsep.join(map(str, _search_path(os.environ.get("PATH", os.defpath))))}
-    found |= {"LANG": "C.UTF-8", "TERM": "dumb", "GIT_CONFIG_NOSYSTEM": "1"}
+    found |= {"LANG": "C.UTF-8", "GIT_CONFIG_NOSYSTEM": "1"}
     found |= {name: str(folder) for name, folder, _ in _managers(Path.home())}
     wanted = (_ALWAYS, _CERTIFICATES, _NETWORK) if network else (_ALWAYS,)
     found |= {name: value for name, value in os.environ.items() if any(p.fullmatch(name) for p in wanted)}
@@ -56,7 +57,7 @@ def variables(network: bool) -> dict[str, str]:
 
 def installation(program: Path) -> list[Path]:
     """What a program needs to run: its own folders, those of each link on the way, and a venv's base interpreter."""
-    paths = [program, *_prefix(program.parent)]
+    paths = [program, *_prefix(program.parent), *_prefix(Path(os.path.realpath(program.parent)))]
     with suppress(OSError):
         if base := re.search(r"^home *= *(.+)", (program.parent.parent / "pyvenv.cfg").read_text(), re.MULTILINE):
             paths += _prefix(Path(base[1].strip()))
@@ -79,7 +80,7 @@ def _programs(search_path: str, home: Path) -> list[Path]:
     paths = [Path(path) for pattern in _SYSTEM.split() for path in glob.glob(pattern)]
     paths += [folder / part for _, folder, parts in _managers(home) for part in parts.split()]
     for folder in _search_path(search_path):
-        paths += _prefix(folder)
+        paths += _prefix(folder) + _prefix(Path(os.path.realpath(folder)))
         for name in ("node", "python3", "go", "java"):  # often a link into an installation elsewhere
             paths += installation(folder / name) if (folder / name).is_symlink() else []
     return outermost(paths)
@@ -99,7 +100,9 @@ def _prefix(folder: Path) -> list[Path]:
     parent = folder.parent
     if folder.name not in ("bin", "sbin", "shims"):
         return []
-    shared = Path.home().is_relative_to(parent) or parent.name in (".local", "usr") or (parent / ".git").exists()
+    shared = (
+        Path.home().is_relative_to(parent) or parent.name in (".local", "local", "usr") or (parent / ".git").exists()
+    )
     if not shared and any(glob.glob(mark, root_dir=parent) for mark in _INSTALLATION_MARKS):
         return [parent]
     return [folder, *(parent / name for name in ("lib", "lib64", "libexec", "include", "pyvenv.cfg"))]
