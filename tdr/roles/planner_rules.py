@@ -29,7 +29,7 @@ _CLAUSE = re.compile(
 )
 _AFTER_OBJECT = re.compile(r"(?i) (?:to|for|in|into|on|about|of|from|with|that|which|when|so|by|covering|explaining) ")
 _NUMERAL = r"(\d[\d,]{0,8}k?|\b(?:two|three|four|five|six|seven|eight|nine|ten)|[两三四五六七八九十][百千]?|一[百千])"
-_NUMERALS = dict(zip("two three four five six seven eight nine ten".split(), range(2, 11), strict=True))
+_NUMERALS = dict(zip(["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"], range(2, 11), strict=True))
 _NUMERALS |= dict(zip("一两三四五六七八九十百千", [*range(1, 11), 100, 1000], strict=True))
 
 
@@ -41,7 +41,7 @@ def _vocabulary() -> dict[str, Any]:
 
 @cache
 def _pattern(name: str, table: str = "words", around: str = "{}") -> re.Pattern[str]:
-    words = "|".join(_vocabulary()[table][name].replace("_", "[ -]").split())
+    words = "|".join(_vocabulary()[table][name].split()).replace("_", "[ -]")
     edge = r"(?:(?<![a-z0-9])|(?![a-z0-9]))"  # anywhere but inside a Latin word
     return re.compile(around.format(f"{edge}(?:{words}){edge}"), re.ASCII | re.IGNORECASE)
 
@@ -69,7 +69,7 @@ def rate(text: str) -> Plan:
     if not one_line(text):
         raise InputError('The request is empty. Say what to do, as in: tdr plan "add a --json option"')
     whole = unicodedata.normalize("NFKC", text[:RATED_CHARACTERS]).replace("’", "'")
-    wanted = "".join(_cut(_pattern("constraint", around=r"(?:^|(?<=[,.;。\n])|(?=without))\s*{}[^,.;。\n]*"), whole))
+    wanted = "".join(_cut(_pattern("constraint", around=r"(?:^|(?<=[,.;。\n])|(?=without)) ?{}[^,.;。\n]*"), whole))
     subtasks = _subtasks(text) if len(text) <= RATED_CHARACTERS else ()
     clauses = _clauses(wanted)
     kind, word = _overall(clauses)
@@ -116,7 +116,7 @@ def _bare(clause: str) -> str:
 def _clauses(text: str) -> dict[str, tuple[Kind | None, str]]:
     """Each clause with its kind and the word that shows it. A later one has a kind only if it asks for something."""
     clauses = [clause for clause in map(_bare, _cut(_CLAUSE, text)) if clause]
-    return {clause: _kind(clause) if not at or _asks(clause) else (None, "") for at, clause in enumerate(clauses)}
+    return {clause: _kind(clause[:400]) if not at or _asks(clause) else (None, "") for at, clause in enumerate(clauses)}
 
 
 def _asks(clause: str) -> bool:
@@ -134,10 +134,12 @@ def _kind(clause: str) -> tuple[Kind | None, str]:
         return Kind.DOCS, word
     if word := _find("tests", head, around=r"{}$|^(?:test |测试)") or _find("tests", clause, around="^cover .*{}"):
         return (Kind.CHORE if action == "fix" or _find("chore", head, around="^{}.* pass") else Kind.TESTS), word
-    if word := _find("cosmetic", clause) or _find("upkeep", head):
+    if word := _find("cosmetic", clause) or _find("upkeep", head) or _find("upkeep", clause, around="{}$"):
         return Kind.CHORE, word
     if symptom and not (action and _asks(clause)):
         return Kind.FIX, symptom
+    if word := _find("extends", clause) if action == "chore" else _find("wish", clause, around="^{}"):
+        return Kind.FEATURE, word
     if action:
         return Kind(action), verbs[action]
     return (None if _find("statement", clause, around="^{}") else Kind.CHORE), ""
@@ -165,10 +167,13 @@ def _count(unit: str, text: str) -> tuple[int, str]:
     """The largest stated number of lines or files to change, with its words."""
     counts = [(0, "")]
     for found in re.finditer(rf"{_NUMERAL}\+?[ 多个-]*(?:{unit})", _fold(text), re.ASCII | re.IGNORECASE):
-        if not _find("counted_data", text[max(0, found.start() - 30) : found.start()], around=r"{}\D{{0,5}}$"):
+        before = text[max(0, found.start() - 30) : found.start()]
+        if not _find("counted_data", before, around=r"{}\D{{0,5}}$"):
             numeral = found[1].lower().replace(",", "").replace("k", "000")
             value = int(numeral) if numeral.isdigit() else _NUMERALS.get(numeral, 0)
-            counts.append((value or _NUMERALS[numeral[0]] * _NUMERALS[numeral[1]], text[found.start() : found.end()]))
+            value = value or _NUMERALS.get(numeral[0], 0) * _NUMERALS.get(numeral[-1], 0)  # 八百
+            value += bool(_find("exceeding", before, around="{} ?$"))
+            counts.append((value, text[found.start() : found.end()]))
     return max(counts)
 
 
@@ -190,19 +195,19 @@ def _recommend(
     kind: Kind, word: str, risks: dict[str, str], size: Size, files: Files, weighty: str
 ) -> tuple[Flow, list[str]]:
     """`weighty` is the part of the request that can change behaviour."""
-    seen = f'"{word}" makes it a {kind} task' if word else "No word says what kind of work it is"
+    seen = f'"{word}" makes its kind {kind}' if word else "No word says what kind of work it is"
     if risks:
         return Flow.ADVANCED, [
             f'"{found}" touches {name}, which needs the top checks.' for name, found in risks.items()
         ]
     if not weighty:
-        return Flow.SIMPLIFIED, [f"{seen} with little risk to behaviour, so the Executor and the tests are enough."]
+        return Flow.SIMPLIFIED, [f"{seen}, with little risk to behaviour, so the Executor and the tests are enough."]
     if size == "large":
         return Flow.ADVANCED, [f"{seen}, and a change of {LINES[size]} needs the top checks."]
-    if kind in (Kind.FEATURE, Kind.REFACTOR) or not word:
+    if kind in (Kind.FEATURE, Kind.REFACTOR) or not word or _find("sizeable", word):
         return Flow.FULL, [f"{seen}, so it gets a SPEC first and an audit after."]
     if size != "small" or files != "1-2":
-        return Flow.FULL, [f"{seen}, but not a small one, so it gets a SPEC first and an audit after."]
+        return Flow.FULL, [f"{seen}, but it is not small, so it gets a SPEC first and an audit after."]
     return Flow.SIMPLIFIED, [f"{seen}, small and with no risky word, so the Executor and the tests are enough."]
 
 

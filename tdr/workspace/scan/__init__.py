@@ -1,7 +1,7 @@
 """Judging a shell script without running it. The scan is a guard rail; the sandbox is the boundary."""
 
-from tdr.workspace.scan.judgement import MAX_CHARACTERS, Flag, Judgement, Verdict
-from tdr.workspace.scan.shell import Shell, TooComplex
+from tdr.workspace.scan.judgement import MAX_CHARACTERS, Flag, Judgement, TooComplex, Verdict
+from tdr.workspace.scan.shell import Shell
 
 __all__ = ["MAX_CHARACTERS", "Flag", "Judgement", "Verdict", "scan"]
 

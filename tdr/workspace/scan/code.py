@@ -2,16 +2,17 @@
 
 import re
 import shlex
+from itertools import dropwhile
 
 from tdr.workspace.scan import files, syntax
-from tdr.workspace.scan.command import DECODED, FETCHED, UNKNOWN, Command
+from tdr.workspace.scan.command import DECODED, FETCHED, Command
 from tdr.workspace.scan.network import LOOPBACK
 
-_STRING = re.compile(r"""(?s)('{3}|"{3}|['"`])((?:\\.|(?!\1)[^\\])*)\1|(?<!\S)(?:#|//)[^\n]*""")
+_STRING = re.compile(r"""(?s)('{3}|"{3}|['"`])((?:\\.|(?!\1)[^\\])*+)(?:\1|\\?\Z)|(?<!\S)(?:#|//)[^\n]*""")
 # These see code in which each string literal is replaced by its number, as §0.
 _ARGUMENTS = r"\b\s*(?:\(|(?=§))\s*([^;\n)]{0,400})"
 _STARTS = re.compile(
-    r"\b(?:system|[pP]open|run|call|check_call|check_output|getoutput|shell_exec|passthru|execute"
+    r"(?<!/\.)\b(?:system|[pP]open|run|call|check_call|check_output|getoutput|shell_exec|passthru|execute"
     rf"|(?:exec|spawn)(?:File)?(?:Sync)?|exec[lv]p?){_ARGUMENTS}"
 )
 _DELETES = re.compile(rf"\b(?:rmtree|remove_tree|rm_rf?|rmSync|rmdirSync|removeSync|rimraf|rm|removedirs){_ARGUMENTS}")
@@ -25,7 +26,9 @@ _EVALUATES = re.compile(r"(?<![.\w])(?:exec|eval|Function)\b|\bsystem\b")
 _DECODES = re.compile(r"b(?:16|32|64|85)decode|decode_?(?:base)?64|base64_decode|fromhex|unhexlify|atob|Buffer\.from")
 _FORKS = re.compile(r"(?s)\bfork\b[() ]*while\b|\b(?:while\W*(?:True|true|1|fork)|loop|iter\(int)\b.{0,40}\bfork\b")
 _HOME = re.compile(r"(?i)home|expanduser|environ|\benv\b|getcwd|\bcwd\b")
+_TOOLS = ("pip", "pipx", "uv", "twine", "poetry", "pdm", "hatch", "flit", "sqlite3", "playwright")  # for python -m
 
+CLIENTS = "psql pgcli mysql mariadb sqlite duckdb sqlcmd sqlplus clickhouse-client cqlsh mongo mongosh redis-cli"
 _SQL_TEXT = re.compile(r"(?s)'[^']*'|/\*(?!!).*?(?:\*/|$)|--(?:\s[^\n]*|$)")
 _DROPS = re.compile(
     r"(?i)\bdrop\s+(?:table|database|schema|keyspace|owned)\b|\btruncate\s+[\w\"`\ue000]|\bflush(?:all|db)\b"
@@ -38,7 +41,7 @@ def interpreter(command: Command) -> str | None:
     inline = "-c" if python else "-r" if command.name == "php" else "-e -E --eval"
     inline += " -p --print" * (command.name == "node")
     parsed = command.parse(f"{inline} -m -W -X -r --require --import" + " -I -M" * (not python), stop=True)
-    if python and parsed.has("-m"):
+    if python and parsed.has("-m") and not parsed.values("-c -m")[0].count(" "):
         module = parsed.values("-m")[0]
         start = next(at for at, word in enumerate(command.args) if word.endswith(module))
         return command.shell.run([module, *command.args[start + 1 :]], command.stdin) if module in _TOOLS else None
@@ -49,12 +52,9 @@ def interpreter(command: Command) -> str | None:
         script = next(iter(parsed.operands), "-")
         codes = [command.stdin if script in ("-", "/dev/stdin") else command.shell.read(script) or ""]
     source = "\n".join(codes)
-    if FETCHED in source or DECODED in source or source.strip() == UNKNOWN:
+    if FETCHED in source or not re.search(r"\w", source):
         command.shell.vet(source)
     return _judge_code(command, source)
-
-
-_TOOLS = ("pip", "pipx", "uv", "twine", "poetry", "pdm", "hatch", "flit", "sqlite3", "playwright")
 
 
 def awk(command: Command) -> None:
@@ -106,7 +106,7 @@ def _judge_code(command: Command, source: str) -> str | None:
 
 
 def database(command: Command) -> None:
-    """The statements may be an argument, joined to their option, on standard input, or in a file that the script wrote."""
+    """Statements may be an argument, joined to their option, on standard input, or in a file the script wrote."""
     statements = [re.sub(r"^--[\w-]+=|^-[a-zA-Z]", "", word) for word in command.args]
     if any(map(_drops, [*statements, *command.inputs()])):
         command.flag("drop-data")
@@ -117,6 +117,13 @@ def database(command: Command) -> None:
     for text in (*statements, command.stdin):
         for script in re.findall(r"(?m)^(?:\.shell|\.system|\\!) (.*)", text):
             command.shell.script(script)
+
+
+def container(command: Command) -> None:
+    """A database client or a shell that is started in a container reaches real data all the same."""
+    inner = [*CLIENTS.split(), "sqlite3", "sh", "bash", "rm"]
+    if {"exec", "run"} & set(command.args):
+        command.run(list(dropwhile(lambda word: word not in inner, command.args)))
 
 
 def _drops(sql: str) -> bool:

@@ -12,7 +12,10 @@ if TYPE_CHECKING:
     from tdr.workspace.scan.shell import Shell
 
 _DEVICE = re.compile(r"/dev/(?!(?:null|zero|full|u?random|std\w+|tty)$|(?:fd|pts|shm|tcp|udp)/)")
-_SYSTEM = re.compile(r"~|/\W*$|/(?:etc|s?bin|usr|lib\w*|boot|proc|sys|root|home|opt|srv|var(?!/tmp|/folders)|Users)\b")
+_SYSTEM = re.compile(
+    r"(?!.*/(?:\.cache|Caches)/)"  # trees live in the user's cache folder
+    r"(?:~|/\W*$|/(?:etc|s?bin|usr|lib\w*|boot|proc(?!/self/fd)|sys|root|home|Users|opt|srv|var(?!/tmp|/folders))\b)"
+)
 _FILTERS = ("-name", "-iname", "-path", "-ipath", "-wholename", "-regex", "-iregex")
 
 
@@ -25,7 +28,9 @@ def outside(shell: "Shell", path: str) -> bool:
 def removable(shell: "Shell", path: str) -> bool:
     """Whether a path is literal and names a part of the tree: not all of a folder by a bare `*`, and not `.git`."""
     parts = [*path.split("/"), *shell.locate(path).split("/")]
-    if outside(shell, path) or path in shell.computed or not re.search(r"\w", re.sub(r"\[.*?\]", "", path)):
+    if len(path) > 4096 or outside(shell, path) or path in shell.computed:
+        return False
+    if not re.search(r"\w", re.sub(r"\[[^][]*\]", "", path)):
         return False
     return not any(fnmatchcase(name, part.lower()) for part in parts if part[:1] == "." for name in (".git", ".."))
 
@@ -45,8 +50,8 @@ def remove(command: Command) -> None:
     for path in parsed.operands:
         if recursive and not removable(command.shell, path):
             command.flag("recursive-delete")
-        elif path in ("*", "./*") or (not known(path) and len(parsed.operands) > 1 and path == parsed.operands[0]):
-            command.flag("unbounded")  # an unknown first word may be the -r
+        elif path in ("*", "./*"):
+            command.flag("unbounded")
         else:
             guard(command.shell, path)
 
@@ -60,7 +65,7 @@ def overwrite(command: Command) -> str:
 def edit(command: Command) -> None:
     parsed = command.parse("-e --expression -f --file")
     if parsed.has("-i --in-place"):
-        for path in parsed.operands[0 if parsed.has("-e --expression -f --file") else 1 :]:
+        for path in list(filter(None, parsed.operands))[0 if parsed.has("-e --expression -f --file") else 1 :]:
             guard(command.shell, path)
 
 
@@ -99,8 +104,12 @@ def permissions(command: Command) -> None:
 
 
 def change_folder(command: Command) -> None:
-    path = next(iter(command.parse().operands), "~")
-    command.shell.cwd = UNKNOWN if path == "-" or command.name == "popd" else command.shell.locate(path)
+    shell, path = command.shell, next(iter(command.parse().operands), "~")
+    if path == "-" or command.name == "popd":
+        shell.cwd = shell.earlier.pop() if shell.earlier else UNKNOWN
+    else:
+        shell.earlier.append(shell.cwd)
+        shell.cwd = shell.spend(shell.locate(path))
 
 
 def find(command: Command) -> str:
@@ -108,11 +117,11 @@ def find(command: Command) -> str:
     args = [word for word in command.args if word not in ("-H", "-L", "-P")]
     roots = list(takewhile(lambda word: not word.startswith(("-", "(", "!")), args)) or ["."]
     tests = list(takewhile(lambda word: not re.fullmatch("-delete|-(exec|ok)(dir)?", word), args))
-    names = [name for test, name in pairwise(tests) if test in _FILTERS] or ["empty" if "-empty" in tests else "*"]
-    if {"!", "-not", "-prune"} & set(tests):
-        spared = {at + 2 for at, word in enumerate(tests) if word in ("!", "-not")}
-        spared |= {at - 1 for at, word in enumerate(tests) if word == "-prune"}
-        names = [tests[at] for at in range(1, len(tests)) if tests[at - 1] in _FILTERS and at not in spared] or ["*"]
+    names = [
+        name
+        for at, (test, name) in enumerate(pairwise(tests))
+        if test in _FILTERS and tests[at - 1] not in ("!", "-not") and tests[at + 2 : at + 4] != ["-prune", "-o"]
+    ] or ["empty" if "-empty" in tests else "*"]
     found = [command.shell.spend(f"{root}/{name}") for root in roots for name in names]
     if command.shell.computed & set(roots):
         command.shell.computed.update(found)

@@ -8,7 +8,7 @@ from tdr.text import one_line
 
 Verdict = Literal["allow", "ask", "unknown", "deny"]
 
-MAX_CHARACTERS = 200_000
+MAX_CHARACTERS = 100_000
 # `ask` outranks `unknown`: a full sandbox runs `unknown`, which must not carry a publishing command past its approval.
 _GRAVEST_FIRST: tuple[Verdict, ...] = ("deny", "ask", "unknown", "allow")
 
@@ -16,7 +16,7 @@ MESSAGES: dict[Verdict, dict[str, str]] = {
     "deny": {
         "recursive-delete": "It deletes recursively, and not on a literal path inside the tree. Name each folder by "
         "its relative path, with no variable, `..` or bare `*`, as in `rm -rf build`.",
-        "system-write": "It changes or deletes the machine's or the user's files. Work on files inside the tree.",
+        "system-write": "It changes or deletes the machine's or the user's files. Use relative paths inside the tree.",
         "disk-write": "It writes to a disk or formats one. Write to an ordinary file inside the tree.",
         "permissions": "It changes owners or modes recursively outside the tree. Name a relative path inside it.",
         "drop-data": "It destroys a database's data. Let the tests create and discard a scratch database.",
@@ -42,6 +42,10 @@ MESSAGES: dict[Verdict, dict[str, str]] = {
         "unbounded": "The scan cannot tell what it would discard or end. Name the exact files or process ids.",
     },
 }
+
+
+class TooComplex(Exception):
+    """The script expands to more text, or takes longer to parse, than the scan allows."""
 
 
 @dataclass(frozen=True)

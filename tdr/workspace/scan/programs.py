@@ -33,8 +33,8 @@ RULES: dict[str, Callable[[Command], str | None]] = {
     "git": network.git,
     "python pypy py node nodejs perl ruby php lua": code.interpreter,
     "awk gawk mawk": code.awk,
-    "psql pgcli mysql mariadb sqlite duckdb sqlcmd sqlplus clickhouse-client cqlsh mongo mongosh": code.database,
-    "redis-cli valkey-cli cockroach clickhouse": code.database,
+    code.CLIENTS: code.database,
+    "docker podman docker-compose kubectl": code.container,
     "sh bash zsh dash ksh ash fish csh tcsh source .": wrappers.shell,
     "eval": wrappers.evaluate,
     "trap alias": wrappers.deferred,
@@ -43,6 +43,7 @@ RULES: dict[str, Callable[[Command], str | None]] = {
     "printf": wrappers.printf,
     "cat": wrappers.cat,
     "base64 base32 basenc xxd uudecode openssl rev tr gunzip gzip zcat bzcat xzcat xz": wrappers.decode,
+    "which": wrappers.which,
     "read": wrappers.read,
 }
 
@@ -66,20 +67,20 @@ def judge(shell: "Shell", argv: list[str], stdin: str) -> str:
     if "/" in program and (written := shell.read(program)):
         interpreter = re.match(r"#!.*?\b(python|node|perl|ruby)", written)
         return shell.run([interpreter[1] if interpreter else "sh", program], stdin)
-    if command.name in _table():
-        if args in (["--help"], ["--version"]) and not files.outside(shell, "."):
-            return marks()
-        return _apply(_table()[command.name], command)
+    own = ("/" in program or program.endswith(".py")) and not files.outside(shell, program)
+    entry = _table().get(command.name)
+    if entry is not None and not (own and "" in entry.get("flags", {}).values()):  # scripts/init is not init
+        return marks() if args in (["--help"], ["--version"]) else _apply(entry, command)
     if re.search(r"[*?\[]", command.name):  # /bin/r? is whichever program it matches
         for name in [name for name in _table() if fnmatchcase(name, command.name)][:20]:
             shell.run([name, *args], stdin)
-    if known(program) and program not in shell.functions and ("/" not in program or files.outside(shell, program)):
+    if known(program) and program not in shell.functions and not own:
         shell.flag("unrecognised")
     return marks(*command.inputs())
 
 
 def _name(program: str) -> str:
-    name = posixpath.basename(program).lower().removesuffix(".exe")
+    name = posixpath.basename(program)[:100].lower().removesuffix(".exe")
     bare = re.sub(r"^(mkfs|newfs)[._].*|-?[\d.]+$|@.*", r"\1", name)
     return bare if name not in _table() and bare in _table() else name
 

@@ -9,15 +9,11 @@ from tree_sitter import Node
 
 from tdr.workspace.scan import files, network, programs, syntax
 from tdr.workspace.scan.command import DECODED, FETCHED, UNKNOWN, known, marks
-from tdr.workspace.scan.judgement import MAX_CHARACTERS, Flag
+from tdr.workspace.scan.judgement import MAX_CHARACTERS, Flag, TooComplex
 from tdr.workspace.scan.syntax import descendants, spelling
 
 _ENDLESS = re.compile(r"(?:while\s+(?:true|:|\[+ 1 \]+)|until\s+false|for\s*\(\([\s;]*\)\))[\s;]*do\b")
 _BREAK = "\ue003"  # between the fields of an unquoted expansion
-
-
-class TooComplex(Exception):
-    """The script expands to more text than the scan will read."""
 
 
 class Shell:
@@ -26,6 +22,7 @@ class Shell:
     def __init__(self) -> None:
         self.flags: list[Flag] = []
         self.cwd = "."  # relative to the tree's root while it is inside
+        self.earlier: list[str] = []  # folders, for `cd -` and popd
         self.variables = {"HOME": "~", "IFS": " "}
         self.files: dict[str, str] = {}  # what the script wrote, by path
         self.links: dict[str, str] = {}
@@ -65,8 +62,10 @@ class Shell:
 
     def vet(self, code: str) -> None:
         """Flag text that is about to be run for where it came from."""
-        if not known(code):
-            self.flag("download-and-run" if FETCHED in code else "decode-and-run" if DECODED in code else "computed")
+        if FETCHED in code:
+            self.flag("download-and-run")
+        elif not known(code):
+            self.flag("decode-and-run" if DECODED in code and not re.search(r"\w", code) else "computed")
 
     def run(self, argv: list[str], stdin: str) -> str:
         self.spend(" ".join(argv))
@@ -180,20 +179,25 @@ class Shell:
     def _command(self, words: list[Node], stdin: str) -> str:
         argv: list[str] = []
         computed: set[str] = set()
-        for word in words:
-            if word.type in ("variable_assignment", "subshell"):
-                self._visit(word, stdin)
+        grouped = syntax.touching(words)
+        for word in grouped:
+            if word[0].type in ("variable_assignment", "subshell"):
+                self._visit(word[0], stdin)
                 continue
-            text = self._expand(word, stdin)
-            braced = any(spelling(part) == "{" for part in descendants(word) if part.type == "word")
+            text = "".join(self._expand(part, stdin) for part in word)
+            braced = any(spelling(part) == "{" for part in descendants(*word) if part.type == "word")
             choices = map(self.spend, syntax.alternatives(text)) if braced else [text]
             fields = [field for choice in choices for field in choice.split(_BREAK) if field or _BREAK not in choice]
-            if any(part.type.endswith(("expansion", "substitution")) for part in descendants(word)):
+            if any(part.type.endswith(("expansion", "substitution")) for part in descendants(*word)):
                 computed.update(fields)
             argv += fields
-        self.computed, self.current = computed, " ".join(map(spelling, words))
+        self.computed, self.current = (
+            computed,
+            " ".join("".join(map(spelling, word)) for word in grouped).removeprefix("''"),
+        )
         if argv and argv[0] in computed:
-            self.flag("computed")
+            piped_to_itself = "$0" in spelling(words[0]) and stdin
+            self.flag("fork-bomb" if piped_to_itself else "computed")
         return self.run(argv, stdin)
 
     def _expand(self, node: Node, stdin: str = "") -> str:

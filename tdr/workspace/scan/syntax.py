@@ -2,17 +2,22 @@
 
 import re
 import shlex
+import time
 from collections.abc import Iterator
 from functools import cache
+from itertools import pairwise
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
+
+from tdr.workspace.scan.judgement import TooComplex
 
 # In here-documents and inside ${...} the grammar misses substitutions, so they are found in the text.
 _LOOSE = re.compile(r"\\[$`\\\n]|`(?:\\.|[^`\\])*`|\$\(|\$\{\w+\}|\$[\w@*{]\w*", re.DOTALL)
 _PARENTHESIS = re.compile(r"""\\.|'[^'\n]*'|"[^"\n]*"|[()]""")
 _BRACES = re.compile(r"\{([^{},]*,[^{}]*)\}")
 _ESCAPE = re.compile(r"\\(?:x([0-9a-fA-F]{1,2})|u([0-9a-fA-F]{1,4})|U0000([0-9a-fA-F]{4})|(0?[0-7]{1,3})|([nt\\'\"]))")
+_PARSE_SECONDS = 1
 _SIMPLE = ("command", "declaration_command", "unset_command", "file_redirect")
 
 
@@ -26,8 +31,7 @@ def parse(script: str) -> Node:
     script = re.sub(r"(?m)^(?=\\.)", "''", script)  # else a line that starts with a backslash joins the one above
     script = re.sub(r"(?m)(^|[;&|] *)(?=\{[^\s{}\"']*,)", r"\1''", script)  # else {a,b} as a command opens a block
     source = script.encode(errors="replace") + b"\n"
-    parser = Parser(_language())
-    root = parser.parse(source).root_node
+    root = _tree(source)
     for _ in range(8):
         mended = bytearray(source)
         for start, end, text in sorted(_mends(root, source), reverse=True):
@@ -35,15 +39,25 @@ def parse(script: str) -> Node:
         if mended == source:
             break
         source = bytes(mended)
-        root = parser.parse(source).root_node
+        root = _tree(source)
     return root
+
+
+def _tree(source: bytes) -> Node:
+    """Some inputs take the parser quadratic time, so a long one is first tried with a feed that runs dry."""
+    parser, deadline = Parser(_language()), time.thread_time() + _PARSE_SECONDS
+    if len(source) > 2000:
+        parser.parse(lambda at, _: source[at : at + 256] if time.thread_time() < deadline else b"")
+        if time.thread_time() >= deadline:
+            raise TooComplex
+    return parser.parse(source).root_node
 
 
 def _mends(root: Node, source: bytes) -> Iterator[tuple[int, int, bytes]]:
     """The grammar splits a word at a line continuation, and after a long pipeline runs two lines into one command."""
     for node in descendants(root) if source.count(b"\n") > 1 else ():
         parts = [part for part in node.children if part.type != "comment"] if node.type in _SIMPLE else []
-        for left, right in zip(parts, parts[1:], strict=False):
+        for left, right in pairwise(parts):
             gap = source[left.end_byte : right.start_byte]
             if gap and not gap.replace(b"\\\n", b""):
                 yield left.end_byte, right.start_byte, b""
@@ -51,8 +65,19 @@ def _mends(root: Node, source: bytes) -> Iterator[tuple[int, int, bytes]]:
                 yield left.end_byte, left.end_byte, b";"
 
 
-def descendants(root: Node) -> Iterator[Node]:
-    pending = [root]
+def touching(nodes: list[Node]) -> list[list[Node]]:
+    """The nodes of each word: the grammar ends a word early where a backslash follows a quote."""
+    words: list[list[Node]] = []
+    for node in nodes:
+        if words and words[-1][-1].end_byte == node.start_byte and node.type != "subshell":
+            words[-1].append(node)
+        else:
+            words.append([node])
+    return words
+
+
+def descendants(*roots: Node) -> Iterator[Node]:
+    pending = list(roots)
     while pending:
         yield (node := pending.pop())
         pending += node.children

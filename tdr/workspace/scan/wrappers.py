@@ -12,7 +12,7 @@ def unwrap(command: Command, valued: str, skip: int = 0) -> str:
     """Judge what follows a wrapper's own options and its first `skip` operands."""
     parsed = command.parse(valued, stop=True)
     if command.name == "command" and parsed.has("-v -V"):
-        return UNKNOWN
+        return which(command)
     argv = [word for text in parsed.values("-S --split-string") for word in syntax.split(text)] + parsed.operands[skip:]
     argv = list(dropwhile(lambda word: re.match(r"\w+=|(?:--?|\{|!)$", word), argv))
     scripts = parsed.values("-c --command --call") if "--command" in valued else []
@@ -94,6 +94,10 @@ def cat(command: Command) -> str:
 
 def decode(command: Command) -> str:
     return marks(*command.inputs()) + DECODED
+
+
+def which(command: Command) -> str:
+    return "".join(f"/usr/bin/{name}\n" for name in command.parse().operands)
 
 
 def read(command: Command) -> None:

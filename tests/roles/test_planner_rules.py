@@ -1,0 +1,111 @@
+import json
+import random
+from pathlib import Path
+
+import pytest
+
+from tdr.errors import InputError
+from tdr.roles.plan import Plan
+from tdr.roles.planner_rules import rate
+from tdr.task import Flow
+
+REQUESTS = [
+    line.split(" ", 2)
+    for line in Path(__file__).with_name("planner_requests.txt").read_text("utf-8").splitlines()
+    if not line.startswith("#")
+]
+
+
+@pytest.mark.parametrize("typed", [str, str.upper, "\ufeff{}。\r\n".format], ids=["plain", "capitals", "BOM and CRLF"])
+def test_flow_and_kind(typed):
+    plans = {text: rate(typed(text)) for _, _, text in REQUESTS}
+    assert [[plan.flow.letter, plan.kind, text] for text, plan in plans.items()] == REQUESTS
+
+
+def test_a_reason_quotes_the_word_as_it_was_typed():
+    assert '"權限"' in rate("新增權限檢查").reasons[0]
+    assert '"XSS"' in rate("Fix the XSS in previews").reasons[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "size", "files"),
+    [
+        ("Refactor a.py, 99 lines", "small", "1-2"),
+        ("Refactor 100 lines in three files", "medium", "3-5"),
+        ("Refactor 500 lines in 5 files", "medium", "3-5"),
+        ("Refactor over 500 lines in 6 files", "large", "6+"),
+        ("Refactor 2k lines in 2 modules", "large", "1-2"),
+        ("重構八百行，涉及１２個檔案", "large", "6+"),
+        ("Fix the crash on line 900", "small", "1-2"),
+        ("修复第 900 行的崩溃", "small", "1-2"),
+    ],
+)
+def test_stated_numbers_set_the_extent(text, size, files):
+    plan = rate(text)
+    assert (plan.size, plan.files) == (size, files)
+
+
+@pytest.mark.parametrize(
+    ("text", "priority"),
+    [("URGENT: fix it", 0), ("緊急修復", 0), ("尽快修复", 1), ("fix it", 2), ("fix it, not urgent", 3), ("不急", 3)],
+)
+def test_urgency_gives_the_priority(text, priority):
+    assert rate(text).priority == priority
+
+
+def test_risk_coupling_and_reversibility():
+    typo, schema = rate("Fix a typo"), rate("Migrate the database schema in 8 files")
+    assert (typo.risk, typo.coupling, typo.reversibility) == ("low", "low", "easy")
+    assert (schema.risk, schema.coupling, schema.reversibility) == ("high", "high", "hard")
+
+
+@pytest.mark.parametrize(
+    ("text", "titles"),
+    [
+        ("Add a parser and a printer", []),
+        ("Add a prompt that asks for a name and then greets the user", []),
+        ("Build a clock:\n- 24-hour display\n- no seconds\n- UTC only", []),
+        ("Fix this:\n```\n- add one\n- add two\n```", []),
+        ("Upgrade from 1.2 to 2.0", []),
+        ("Add a parser, then write its docs", ["Add a parser", "write its docs"]),
+        ("先實現解析器，然後更新說明。", ["先實現解析器", "更新說明"]),
+        ("Todo:\r\n1. Add a\r\n   - with b\r\n2) Fix c", ["Add a", "Fix c"]),
+        ("- [ ] add a\n- [ ] remove b", ["add a", "remove b"]),
+        ("任務：1、新增匯出；2、修復匯入", ["新增匯出", "修復匯入"]),
+    ],
+)
+def test_only_listed_pieces_of_work_become_subtasks(text, titles):
+    assert [subtask.title for subtask in rate(text).subtasks] == titles
+
+
+def test_estimates_grow_with_the_flow_and_the_size():
+    small, large = rate("Fix a typo"), rate("Rewrite the whole app")
+    for figures in ("minutes", "tokens"):
+        first, second, third = (getattr(small, figures)[flow] for flow in Flow)
+        assert first < second < third < getattr(large, figures)[Flow.ADVANCED]
+
+
+def test_a_plan_survives_json():
+    plan = rate("緊急：1. 新增登入 2. 更新說明")
+    assert len(plan.subtasks) == 2
+    assert Plan.from_json(json.loads(json.dumps(plan.as_json() | {"plan_id": "p"}))) == plan
+
+
+@pytest.mark.parametrize("damage", [{"version": 2}, {"flow": "fast"}, {"tokens": None}, {"priority": 1}])
+def test_a_damaged_plan_is_bad_input(damage):
+    with pytest.raises(InputError, match="tdr plan"):
+        Plan.from_json(rate("Add a flag").as_json() | damage)
+
+
+def test_an_empty_request_is_bad_input():
+    with pytest.raises(InputError, match="empty"):
+        rate("\ufeff \r\n")
+
+
+def test_any_text_gets_a_plan():
+    chance = random.Random(1)
+    words = [*(word for *_, text in REQUESTS for word in text.split()), *"{}()\n\x1b\udc80、", "十 行", "1.", "- "]
+    for length in (*range(1, 60), 10_000):
+        plan = rate("x " + " ".join(chance.choices(words, k=length)))
+        assert plan.reasons
+        assert 0 < len(plan.title) <= 72
