@@ -1,0 +1,167 @@
+"""Mutation for pytest: describes the job, starts the workers of `inside`, and reads what they found."""
+
+import asyncio
+import json
+import os
+import shutil
+import time
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from tdr.documents import Json
+from tdr.task import Kind
+from tdr.text import clip, plain
+from tdr.verify.context import Context, NotApplicable, Report, Unavailable
+from tdr.verify.diff import FileDiff
+from tdr.verify.mutation.score import Trial, cap, check_controls, new_tests, score
+from tdr.verify.runs import Lines, Run
+from tdr.workspace.tree import scratch_folder
+
+_START = "import sys, pathlib; sys.path.append(sys.argv[1]); from tdr_mutation.worker import Worker; "
+_START += "Worker(pathlib.Path(sys.argv.pop())).main()"
+
+
+async def mutate(context: Context, options: Sequence[str] = (), variables: Mapping[str, str] = {}) -> Report:
+    """`options` and `variables` are what pytest needs to run this project's tests."""
+    engine, run, new = _Engine(context, options, variables), await context.candidate_run(), await new_tests(context)
+    if context.policy.kind == Kind.TESTS:
+        files = {path: (lines, b"") for path, cover in run.coverage.items() if (lines := _run_by(new, cover))}
+        trials, skipped = await engine.trials(context.candidate, files, run, new, new)
+        base, ids = await context.base_run(), [t.id for t in trials if t.outcome in ("killed", "survived")]
+        before, _ = await engine.trials(context.base, files, base, base.passed(), (), ids, strict=False)
+        old = {t.id for t in before if t.outcome == "killed"}
+        trials = [replace(t, by_base=t.id in old) for t in trials]
+    else:
+        files = {file.path: (file.lines, file.old or b"") for file in context.sources(".py") if file.lines}
+        if not files:
+            raise NotApplicable("no Python source line was added or changed")
+        trials, skipped = await engine.trials(context.candidate, files, run, run.passed(), new)
+    command = f"TDR's mutation engine over pytest, covering tests only, at most {cap(context.policy)} mutants"
+    return score(trials, context.policy, command, skipped, {})
+
+
+def _run_by(tests: set[str], cover: Lines) -> frozenset[int]:
+    """All lines of the statements that these tests run."""
+    firsts = sorted(cover.ran | cover.missed)
+    spans = zip(firsts, [*firsts[1:], firsts[-1] + 1] if firsts else [], strict=True)
+    return frozenset(n for a, b in spans if not tests.isdisjoint(cover.tests.get(a, ())) for n in range(a, b))
+
+
+@dataclass(frozen=True)
+class _Engine:
+    context: Context
+    options: Sequence[str]
+    variables: Mapping[str, str]
+
+    async def trials(
+        self,
+        commit: str,
+        files: Mapping[str, tuple[frozenset[int], bytes]],
+        run: Run,
+        tests: set[str],
+        new: Collection[str],
+        only: list[str] | None = None,
+        strict: bool = True,
+    ) -> tuple[list[Trial], int]:
+        """`files` gives each path's lines to mutate and its old content. Also returns the number over the cap."""
+        if not files or not tests:
+            return [], 0
+        with scratch_folder() as folder:
+            shutil.copytree(Path(__file__).with_name("inside"), folder / "tdr_mutation")
+            job: Json = {"options": list(self.options), "cap": cap(self.context.policy), "only": only, "files": {}}
+            ranks = {t: [run.tests[t].is_property, t not in new] for t in tests}
+            job["tests"] = {t: {"rank": ranks[t], "order": n} for n, t in enumerate(sorted(tests))}
+            job["subprocesses"] = run.subprocesses
+            for n, (path, (lines, old)) in enumerate(files.items()):
+                (folder / f"old-{n}").write_bytes(old)
+                now = await self.context.workspace.mirror.read(commit, path)
+                job["files"][path] = _hints(run.coverage.get(path), lines, tests)
+                job["files"][path] |= {"lines": list(lines), "removed": list(FileDiff(path, "source", now, old).lines)}
+            (folder / "job.json").write_text(json.dumps(job))
+            try:
+                await self._work(commit, folder)
+            except Unavailable:
+                if strict:
+                    raise
+            return _read(folder, run)
+
+    async def _work(self, commit: str, folder: Path) -> None:
+        """Helpers join once the first worker has gone on for as long as it took to start."""
+        start = time.monotonic()
+        lead = asyncio.ensure_future(self._worker(commit, folder))
+        helpers = []
+        try:
+            while not lead.done() and not (folder / "plan.json").exists():
+                await asyncio.wait([lead], timeout=0.05)
+            await asyncio.wait([lead], timeout=time.monotonic() - start)
+            # Without a network of their own, workers would share ports and services.
+            if not lead.done() and self.context.workspace.sandbox.full:
+                cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+                count = min(cores - 1, len(_waiting(folder)) // 3)
+                helpers = [asyncio.ensure_future(self._worker(commit, folder)) for _ in range(count)]
+            output, *_ = await asyncio.gather(lead, *helpers)
+        finally:
+            for task in (lead, *helpers):
+                task.cancel()
+            await asyncio.wait([lead, *helpers])
+        left = None
+        while True:  # a worker that met a limit costs its one mutant, and another goes on
+            for path in folder.glob("controls-*.json"):
+                check_controls(json.loads(path.read_bytes()))
+            if not (folder / "plan.json").exists() or left == (left := _waiting(folder)):
+                raise Unavailable(f"the mutation worker stopped early:\n{clip(plain(output), 1500)}")
+            if not left:
+                return
+            output = await self._worker(commit, folder)
+
+    async def _worker(self, commit: str, folder: Path) -> str:
+        environment = await self.context.environment()
+        async with environment.tree(commit) as tree:
+            env, network = {"PYTHONHASHSEED": "0", **self.variables}, self.context.policy.network
+            argv = ["python", "-c", _START, str(folder)]
+            result = await environment.run(argv, tree, env=env, write=[folder], network=network)
+            return result.output + (f"\n({result.ended}; see limits in the settings)" if result.ended else "")
+
+
+def _hints(cover: Lines | None, lines: frozenset[int], tests: set[str]) -> Json:
+    """Which tests run the statements that hold these lines, and which run anything in the file."""
+    cover = cover or Lines(frozenset(), frozenset())
+    firsts = sorted(cover.ran | cover.missed)
+    spans = zip(firsts, [*firsts[1:], max(lines) + 1], strict=False)
+    held = [a for a, b in spans if a in cover.ran and not lines.isdisjoint(range(a, b))]
+    return {
+        "tests": {line: [t for t in cover.tests.get(line) or [""] if not t or t in tests] for line in held},
+        "near": sorted(tests.intersection(set().union(*cover.tests.values()))),
+    }
+
+
+def _load(folder: Path, name: str) -> Any:
+    path = folder / f"{name}.json"
+    return json.loads(path.read_bytes()) if path.exists() else None
+
+
+def _waiting(folder: Path) -> list[str]:
+    """Trials that no worker has claimed."""
+    names = set(os.listdir(folder))
+    return [
+        f"{method}-{id}"
+        for id, trial in _load(folder, "plan")["trials"].items()
+        for method in ["swap" if trial["swap"] and f"again-{id}.json" not in names else "disk"]
+        if trial[method] and f"claim-{method}-{id}" not in names
+    ]
+
+
+def _read(folder: Path, run: Run) -> tuple[list[Trial], int]:
+    found, plan = _load(folder, "mutants"), _load(folder, "plan")
+    if not plan:
+        return [], 0
+    trials = []
+    for id in [*found["uncovered"], *plan["trials"]]:
+        tried = any(plan["trials"].get(id, {}).values())
+        result = _load(folder, f"result-{id}") or {"outcome": "error" if tried else "uncovered"}
+        path, line, diff = found["about"][id]
+        by_property = "killer" in result and run.tests[result["killer"]].is_property
+        trials.append(Trial(id, path, line, diff, result["outcome"], by_property, result.get("asserted", False)))
+    return trials, len(found["about"]) - len(trials)

@@ -1,0 +1,166 @@
+"""Linters and type checkers: whether a repository has one set up, and which of its complaints are new."""
+
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tdr.text import clip, one_line, plain
+from tdr.verify.context import Context, Finding, Report, Unavailable
+from tdr.verify.diff import FileDiff
+from tdr.workspace.sandbox import Limits, Result
+from tdr.workspace.tree import scratch_folder
+
+_SETUP = re.compile(
+    r"pyproject\.toml|setup\.cfg|tox\.ini|noxfile\.py|Makefile|package\.json|\.pre-commit-config\.yaml|\.flake8|"
+    r"\.?ruff\.toml|\.?mypy\.ini|pyrightconfig\.json|tsconfig\.json|(eslint|prettier)\.config\.\w+|"
+    r"\.(eslint|prettier)rc[.\w]*|\.github/workflows/[^/]*"
+)
+
+
+@dataclass(frozen=True)
+class Complaint:
+    path: str
+    line: int
+    message: str
+    text: str = ""  # of its line
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    package: str  # "npm:" marks npm's
+    suffixes: tuple[str, ...]
+    setup: str  # a pattern for "<path>: <line>" of one of the repository's settings files
+    argv: tuple[str, ...]
+    read: Callable[[str], list[tuple[str, int, str]]]  # its output, as paths, lines and messages
+    cure: str = ""
+
+
+def rows(pattern: str) -> Callable[[str], list[tuple[str, int, str]]]:
+    return lambda output: [(path, int(n), text) for path, n, text in re.findall(pattern, output, re.MULTILINE)]
+
+
+def read_ruff(output: str) -> list[tuple[str, int, str]]:
+    found = map(json.loads, filter(None, output.split("\n")))
+    return [(row["filename"], row["location"]["row"], f"{row['code'] or ''} {row['message']}".strip()) for row in found]
+
+
+def read_eslint(output: str) -> list[tuple[str, int, str]]:
+    """Errors only: warnings do not fail the repository's own command."""
+    found = [(file["filePath"], each) for file in json.loads(output or "[]") for each in file["messages"]]
+    return [(p, m.get("line", 1), f"{m['message']} ({m['ruleId'] or 'syntax'})") for p, m in found if m["severity"] > 1]
+
+
+async def setup_text(context: Context) -> str:
+    """The base's settings files, each line after its file's path."""
+
+    async def read() -> str:
+        mirror = context.workspace.mirror
+        files = await mirror.read_many(context.base, filter(_SETUP.fullmatch, await mirror.files(context.base)))
+        texts = {path: data.decode("utf-8-sig", errors="replace") for path, data in files.items()}
+        return "\n".join(f"{path}: {line}" for path, text in texts.items() for line in ["", *text.splitlines()])
+
+    return await context.once("setup text", read)
+
+
+def changed(context: Context, suffixes: tuple[str, ...]) -> list[FileDiff]:
+    links = ("120000", "160000")
+    return [f for f in context.diff if f.path.endswith(suffixes) and not (f.entry and f.entry.mode in links)]
+
+
+async def set_up(context: Context, tools: Sequence[Tool]) -> list[Tool]:
+    """Those that the base uses and the change concerns."""
+    concerned = [tool for tool in tools if changed(context, tool.suffixes)]
+    text = await setup_text(context) if concerned else ""
+    return [tool for tool in concerned if re.search(f"^(?:{tool.setup})", text, re.MULTILINE)]
+
+
+async def run_tool(context: Context, tool: Tool, commit: str, paths: Sequence[str] | None) -> list[Complaint]:
+    """On those of the paths that the commit has, or with None on whatever its settings name."""
+    files = await context.workspace.mirror.files(commit)
+    present = [f"./{path}" for path in paths or () if path in files]
+    if paths is not None and not present:
+        return []
+    environment, argv = await context.environment(), list(tool.argv)
+    name = tool.package.removeprefix("npm:")
+    declared = rf'^package\.json: .*"{name}" *: *"[\^~>\d*l]'
+    if tool.package not in ("", *environment.versions) and not re.search(declared, await setup_text(context), re.M):
+        if tool.package == "ruff":
+            argv[0] = _ruff()
+        else:
+            environment = await environment.with_tools([tool.package])
+    async with environment.tree(commit) as tree:
+        return _complaints(tool, await environment.run([*argv, *present], tree, split=True, services=False), tree.path)
+
+
+async def run_ruff(context: Context, tool: Tool, files: Mapping[str, bytes | None]) -> list[Complaint]:
+    """TDR's own ruff on some files alone, which needs neither a tree nor an environment."""
+    contents = {path: data for path, data in files.items() if data}
+    if not contents:
+        return []
+    with scratch_folder() as folder:
+        for path, data in contents.items():
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_bytes(data)
+        argv = [_ruff(), *tool.argv[1:], *(f"./{path}" for path in contents)]
+        return _complaints(tool, await context.workspace.sandbox.run(argv, folder, Limits(), split=True), folder)
+
+
+def _ruff() -> str:
+    from ruff.__main__ import find_ruff_bin  # type: ignore[import-untyped]
+
+    return str(find_ruff_bin())
+
+
+def _complaints(tool: Tool, result: Result, root: Path) -> list[Complaint]:
+    try:
+        found = tool.read(result.output)
+    except (ValueError, KeyError):
+        found = []
+    if result.ended or (result.status and not found):
+        said = result.ended or clip(plain(result.errors + result.output).strip(), 800)
+        raise Unavailable(f'{tool.name} could not run: {said}\nMend its set-up, or list the layer under "waive".')
+    texts = {path: (root / path).read_bytes().splitlines() for path, _, _ in found if (root / path).is_file()}
+    return [
+        Complaint(
+            os.path.relpath(root / path, root),
+            line,
+            message.replace(f"{root}/", ""),
+            b"".join(texts.get(path, [])[line - 1 : line]).decode(errors="replace").strip(),
+        )
+        for path, line, message in found
+    ]
+
+
+def only_new(before: Sequence[Complaint], after: Sequence[Complaint], diff: Sequence[FileDiff]) -> list[Complaint]:
+    """A complaint is old if the base had it on a line of the same text in any file, or else in the same file."""
+    lines = {file.path: file.lines for file in diff if any(c.path == file.path for c in after)}
+    old, new = list(before), sorted(after, key=lambda c: c.line in lines.get(c.path, ()))
+    for field in ("text", "path"):
+        keys = {c: (getattr(c, field), re.sub(r"\d+", "0", c.message)) for c in (*old, *new)}
+        shared = Counter(map(keys.get, old)) & Counter(map(keys.get, new))
+        for side in (old, new):
+            left = shared.copy()
+            for complaint in list(side):
+                if left[keys[complaint]]:
+                    left[keys[complaint]] -= 1
+                    side.remove(complaint)
+    return sorted(new, key=lambda c: (c.path, c.line))
+
+
+async def compare(
+    context: Context, tools: Sequence[Tool], run: Callable[[Tool, str], Awaitable[list[Complaint]]]
+) -> Report:
+    """Each tool on the candidate, and on the base only if it complains."""
+    findings, old = [], 0
+    for tool in tools:
+        after = await run(tool, context.candidate)
+        new = only_new(await run(tool, context.base), after, context.diff) if after else []
+        old += len(after) - len(new)
+        findings += [Finding(f"{c.path}:{c.line}: {tool.name}: {one_line(c.message, 300)}{tool.cure}") for c in new]
+    command = "; ".join(" ".join(tool.argv) for tool in tools)
+    return Report(findings=findings[:40], command=command, figures={"new": len(findings), "old": old})
