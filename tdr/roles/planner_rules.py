@@ -28,8 +28,9 @@ _CLAUSE = re.compile(
     r"[\n;。!?]|[.:](?:\s|$)|,|\b(?:and|then|plus)\b|并且?(?![发行])(?<!合并)|以及|然后|同时", re.A | re.I
 )
 _AFTER_OBJECT = re.compile(r"(?i) (?:to|for|in|into|on|about|of|from|with|that|which|when|so|by|covering|explaining) ")
-_NUMERAL = r"(\d[\d,]{0,8}k?|\b(?:two|three|four|five|six|seven|eight|nine|ten)|[两三四五六七八九十][百千]?|一[百千])"
-_NUMERALS = dict(zip(["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"], range(2, 11), strict=True))
+_SPELLED = "two|three|four|five|six|seven|eight|nine|ten"
+_NUMERAL = rf"(\d[\d,]{{0,8}}k?|\b(?:{_SPELLED})|[两三四五六七八九十][百千]?|一[百千])"
+_NUMERALS = {word: value for value, word in enumerate(_SPELLED.split("|"), 2)}
 _NUMERALS |= dict(zip("一两三四五六七八九十百千", [*range(1, 11), 100, 1000], strict=True))
 
 
@@ -74,7 +75,7 @@ def rate(text: str) -> Plan:
     clauses = _clauses(wanted)
     kind, word = _overall(clauses)
     changes = [clause for clause, (its_kind, _) in clauses.items() if its_kind not in (Kind.DOCS, Kind.TESTS)]
-    weighty = "" if kind in (Kind.DOCS, Kind.TESTS) else "\n".join(c for c in changes if not _find("cosmetic", c))
+    weighty = "" if kind in (Kind.DOCS, Kind.TESTS) else "\n".join(c for c in changes if not _cosmetic(c))
     weighty = " ".join(_cut(_pattern("phrases", "harmless"), weighty))
     risks = {name: found for name in _vocabulary()["risks"] if (found := _find(name, weighty, "risks"))}
     size, files, measure = _extent(wanted, kind, len(subtasks), bool(weighty))
@@ -134,7 +135,7 @@ def _kind(clause: str) -> tuple[Kind | None, str]:
         return Kind.DOCS, word
     if word := _find("tests", head, around=r"{}$|^(?:test |测试)") or _find("tests", clause, around="^cover .*{}"):
         return (Kind.CHORE if action == "fix" or _find("chore", head, around="^{}.* pass") else Kind.TESTS), word
-    if word := _find("cosmetic", clause) or _find("upkeep", head) or _find("upkeep", clause, around="{}$"):
+    if word := _cosmetic(clause) or _find("upkeep", head) or _find("upkeep", clause, around="{}$"):
         return Kind.CHORE, word
     if symptom and not (action and _asks(clause)):
         return Kind.FIX, symptom
@@ -145,8 +146,14 @@ def _kind(clause: str) -> tuple[Kind | None, str]:
     return (None if _find("statement", clause, around="^{}") else Kind.CHORE), ""
 
 
+def _cosmetic(clause: str) -> str:
+    return "" if _find("flaw", clause) else _find("cosmetic", clause)
+
+
 def _prose(clause: str, head: str) -> str:
     """The word that shows that a clause works on documentation, and not on a program that handles documents."""
+    if _find("cites", clause):
+        return ""
     parts = _pattern("prose_parts").pattern.replace("{", "{{").replace("}", "}}")
     if _find("prose", head, around=rf"{{}}(?:[ 的中里]*{parts})*$") and not re.search(
         "生成|解析|(?i:generat|pars)", head
@@ -212,7 +219,7 @@ def _recommend(
 
 
 def _subtasks(text: str) -> tuple[Subtask, ...]:
-    """The items of a list, or the steps around "then", where each asks for work. A list of requirements is one piece."""
+    """The items of a list, or the steps around "then", if they ask for work. Listed requirements are one piece."""
     listed = re.sub(r"(?s)```.*?```", lambda found: "x" * len(found[0]), text)
     marks = list(_BULLET.finditer(listed))
     marks = [mark for mark in marks if len(mark[1]) <= len(marks[0][1])]

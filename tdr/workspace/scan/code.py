@@ -5,18 +5,19 @@ import shlex
 from itertools import dropwhile
 
 from tdr.workspace.scan import files, syntax
-from tdr.workspace.scan.command import DECODED, FETCHED, Command
+from tdr.workspace.scan.command import DECODED, FETCHED, UNKNOWN, Command
 from tdr.workspace.scan.network import LOOPBACK
 
 _STRING = re.compile(r"""(?s)('{3}|"{3}|['"`])((?:\\.|(?!\1)[^\\])*+)(?:\1|\\?\Z)|(?<!\S)(?:#|//)[^\n]*""")
+_SLOT = re.compile(r"\$?\{\w+\}|%s")
 # These see code in which each string literal is replaced by its number, as §0.
 _ARGUMENTS = r"\b\s*(?:\(|(?=§))\s*([^;\n)]{0,400})"
 _STARTS = re.compile(
-    r"(?<!/\.)\b(?:system|[pP]open|run|call|check_call|check_output|getoutput|shell_exec|passthru|execute"
+    r"(?<!/\.)\b(?:system|[pP]open|(?:subprocess|sp|\))\.(?:run|call)|check_call|check_output|getoutput|shell_exec|passthru|execute"
     rf"|(?:exec|spawn)(?:File)?(?:Sync)?|exec[lv]p?){_ARGUMENTS}"
 )
 _DELETES = re.compile(rf"\b(?:rmtree|remove_tree|rm_rf?|rmSync|rmdirSync|removeSync|rimraf|rm|removedirs){_ARGUMENTS}")
-_WRITES = re.compile(rf"\b(open|remove|unlink(?:Sync)?|writeFile(?:Sync)?|truncate){_ARGUMENTS}")
+_WRITES = re.compile(rf"\b(open|os\.remove|unlink(?:Sync)?|writeFile(?:Sync)?|truncate){_ARGUMENTS}")
 _QUERIES = re.compile(rf"\b(?:execute(?:script)?|query|exec){_ARGUMENTS}")
 _FETCHES = re.compile(
     r"\b(?:urlopen|urlretrieve|create_connection|fetch|(?:requests|httpx|https?|axios)\.(?:get|post|put|request))\s*\("
@@ -68,14 +69,16 @@ def _judge_code(command: Command, source: str) -> str | None:
     def lift(found: re.Match[str]) -> str:
         if not found[1]:
             return ""
-        strings.append(syntax.unescape(found[2]))
+        strings.append(_SLOT.sub(UNKNOWN, syntax.unescape(found[2])))
         runs = found[1] == "`" and command.name in ("perl", "ruby", "php")
-        return f"system(§{len(strings) - 1})" if runs else f"§{len(strings) - 1}"
+        return f"system(§{len(strings) - 1})" if runs else f"§{len(strings) - 1} "
 
     def literals(arguments: str) -> list[str]:
         return [strings[int(number)] for number in re.findall(r"§(\d+)", arguments)]
 
     code = _STRING.sub(lift, source.replace("§", ""))
+    for number in re.findall(r"§(\d+)\s*\+\s*[a-zA-Z_]", code):
+        strings[int(number)] += UNKNOWN
     for arguments in _STARTS.findall(code):
         if words := literals(re.split(r"\w=|\{", arguments)[0]):
             with shell.subshell():

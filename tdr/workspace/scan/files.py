@@ -131,6 +131,7 @@ def find(command: Command) -> str:
             command.run(["rm", "-r", "--", *found])
         elif word in ("-exec", "-execdir", "-ok", "-okdir"):
             action = list(takewhile(lambda word: word not in (";", "+"), rest))
+            action += ["-r"] * (action[:1] == ["rm"])  # find does the recursing
             for path in found:
                 command.run([part.replace("{}", path) for part in action])
     return "\n".join(path + marks() for path in found)

@@ -53,7 +53,8 @@ def _table() -> dict[str, dict[str, Any]]:
     """programs.toml and RULES, by program."""
     data = tomllib.loads(resources(__package__).joinpath("programs.toml").read_text("utf-8"))
     table: dict[str, dict[str, Any]] = {name: {} for name in data["everyday"].split()}
-    for entry in [*data["programs"], *({"names": names, "rule": rule} for names, rule in RULES.items())]:
+    data["programs"] += [{"names": names, "rule": rule} for names, rule in RULES.items()]
+    for entry in data["programs"]:
         for name in entry["names"].split():
             table[name] = table.get(name, {}) | entry
     return table

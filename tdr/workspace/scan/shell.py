@@ -82,7 +82,7 @@ class Shell:
 
     def _salvage(self, text: str) -> None:
         """The parser's recovery can swallow commands that a shell would still run, so try each on its own."""
-        unquoted = re.sub(r"(?s)(<<-?\s*['\"]?(\w+)[^\n]*)\n.*?\n\s*\2(?=\n|$)", r"\1", text)
+        unquoted = re.sub(r"(?s)(<<-?\s*['\"]?(\w++)[^\n]*+)(?:.*?\n\t*\2(?=\n|$)|.*)", r"\1", text)
         for part in re.findall(r"""(?:'[^']*'|"[^"]*"|(?<=\S)#|[^\n;&|(){}'"#])+|#.*""", unquoted):
             part = re.sub(r"^\s*(?:(?:if|then|else|elif|while|until|do)\s+)*", "", part)
             self._visit(syntax.parse(self.spend(part)), "")
