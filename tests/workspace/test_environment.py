@@ -170,6 +170,15 @@ def test_nothing_is_carried_through_a_candidates_link_and_no_bytecode_stands_in(
     assert (bench.changed, os.listdir(tmp_path / "outside")) == ([], [])
 
 
+def test_a_compiled_extension_never_outlives_its_source(tmp_path):
+    repo = make_repo(tmp_path / "repo", CALC | {".gitignore": "*.so", "fast.c": "old"})
+    write(repo, {"fast.so": "built"})
+    assert Bench(repo).run("cat fast.so") == "built"
+    with pytest.raises(EnvironmentFault, match=r"fast\.c changed"):
+        Bench(repo).run("true", {"fast.c": "new"})
+    assert Bench(repo, test="make test").run("ls fast.*", {"fast.c": "new"}) == "fast.c"
+
+
 def test_dependencies_are_installed_and_optional_ones_may_be_missing(tmp_path, index):
     files = {"requirements.txt": "tiny<2\n", "requirements-dev.txt": "-r requirements.txt\nnot-there\n"}
     bench = Bench(make_repo(tmp_path / "repo", index | files))

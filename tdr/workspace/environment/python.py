@@ -18,7 +18,6 @@ from tdr.workspace.environment.links import Packages, link_python, write_metadat
 from tdr.workspace.environment.manifests import Needs, canonical
 from tdr.workspace.environment.store import Layer, cached
 from tdr.workspace.sandbox import Limits, reach
-from tdr.workspace.tree import scratch_folder
 
 NATIVE = re.compile(r"(?!(tests?|docs?|examples?)/).*\.(c|cc|cpp|h|hpp|pyx|pxd|rs|f90)")
 _VERSION_SOURCE = re.compile(r"([^/]+/){0,2}(__init__\.py|_*(version|about)_*\.py|VERSION(\.txt)?|version\.txt)")
@@ -139,10 +138,16 @@ async def _interpreter_for(installer: Installer, wanted: str) -> Path:
     known = reach.variables(network=False)
     pyenv = sorted(Path(known.get("PYENV_ROOT", os.devnull)).glob("versions/3.*/bin"), reverse=True)
     argv = [uv(), "python", "find", "--no-project", "--no-config", "--system", "--", wanted]
-    with scratch_folder() as folder:
-        env = {"PATH": os.pathsep.join([*map(str, pyenv), known["PATH"]])}
-        result = await installer.sandbox.run(argv, folder, Limits(60), env=env, split=True)
-    return Path(result.output.strip()) if result.ok else own
+    folders = [*map(str, pyenv), *known["PATH"].split(os.pathsep)]
+
+    async def find(folder: Path) -> Json:
+        result = await installer.sandbox.run(argv, folder, Limits(60), env={"PATH": ":".join(folders)}, split=True)
+        return {"python": result.output.strip() if result.ok else ""}
+
+    installed = [*folders, known.get("UV_PYTHON_INSTALL_DIR", "")]
+    stamps = [(folder, os.stat(folder).st_mtime) for folder in installed if os.path.isdir(folder)]
+    found = (await cached("probe", (wanted, stamps), find)).facts["python"]
+    return Path(found) if os.path.isfile(found) else own
 
 
 async def _probe(installer: Installer, python: Path) -> Json:
