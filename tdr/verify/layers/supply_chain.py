@@ -122,7 +122,7 @@ async def _audit(context: Context, packages: list[Need]) -> tuple[list[Finding],
 
         found: dict[str, list[str]] = {}
         if python:
-            command = "python -m pip_audit --no-deps --disable-pip -f json -r .tdr-audit/pins.txt $TDR_PIP_AUDIT"
+            command = "python -m pip_audit --no-deps --disable-pip -f json -r .tdr-audit/pins.txt"
             found |= {d["name"]: [v["id"] for v in d.get("vulns", [])] for d in await ask(command, "dependencies")}
         if node:
             report = await ask("npm audit --json --package-lock-only --prefix .tdr-audit", "vulnerabilities")

@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from typing import Any
 from tdr.documents import Json
 from tdr.task import Kind
 from tdr.text import clip, plain
+from tdr.verify.adapters.python import PROBE, PytestAdapter
 from tdr.verify.context import Context, NotApplicable, Report, Unavailable
 from tdr.verify.diff import FileDiff
 from tdr.verify.mutation.score import Trial, cap, check_controls, new_tests, score
@@ -23,9 +24,9 @@ _START = "import sys, pathlib; sys.path.append(sys.argv[1]); from tdr_mutation.w
 _START += "Worker(pathlib.Path(sys.argv.pop())).main()"
 
 
-async def mutate(context: Context, options: Sequence[str] = (), variables: Mapping[str, str] = {}) -> Report:
-    """`options` and `variables` are what pytest needs to run this project's tests."""
-    engine, run, new = _Engine(context, options, variables), await context.candidate_run(), await new_tests(context)
+async def mutate(context: Context) -> Report:
+    assert isinstance(context.adapter, PytestAdapter)
+    engine, run, new = _Engine(context, context.adapter), await context.candidate_run(), await new_tests(context)
     if context.policy.kind == Kind.TESTS:
         files = {path: (lines, b"") for path, cover in run.coverage.items() if (lines := _run_by(new, cover))}
         trials, skipped = await engine.trials(context.candidate, files, run, new, new)
@@ -52,8 +53,7 @@ def _run_by(tests: set[str], cover: Lines) -> frozenset[int]:
 @dataclass(frozen=True)
 class _Engine:
     context: Context
-    options: Sequence[str]
-    variables: Mapping[str, str]
+    adapter: PytestAdapter
 
     async def trials(
         self,
@@ -70,7 +70,8 @@ class _Engine:
             return [], 0
         with scratch_folder() as folder:
             shutil.copytree(Path(__file__).with_name("inside"), folder / "tdr_mutation")
-            job: Json = {"options": list(self.options), "cap": cap(self.context.policy), "only": only, "files": {}}
+            shutil.copy(PROBE / "calm.py", folder / "tdr_mutation")
+            job: Json = {"options": self.adapter.options, "cap": cap(self.context.policy), "only": only, "files": {}}
             ranks = {t: [run.tests[t].is_property, t not in new] for t in tests}
             job["tests"] = {t: {"rank": ranks[t], "order": n} for n, t in enumerate(sorted(tests))}
             job["subprocesses"] = run.subprocesses
@@ -97,7 +98,7 @@ class _Engine:
                 await asyncio.wait([lead], timeout=0.05)
             await asyncio.wait([lead], timeout=time.monotonic() - start)
             # Without a network of their own, workers would share ports and services.
-            if not lead.done() and self.context.workspace.sandbox.full:
+            if not lead.done() and self.context.workspace.sandbox.full and not self.context.policy.network:
                 cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
                 count = min(cores - 1, len(_waiting(folder)) // 3)
                 helpers = [asyncio.ensure_future(self._worker(commit, folder)) for _ in range(count)]
@@ -118,8 +119,8 @@ class _Engine:
 
     async def _worker(self, commit: str, folder: Path) -> str:
         environment = await self.context.environment()
-        async with environment.tree(commit) as tree:
-            env, network = {"PYTHONHASHSEED": "0", **self.variables}, self.context.policy.network
+        async with self.context.runner.turns, environment.tree(commit) as tree:
+            env, network = {"PYTHONHASHSEED": "0", **self.adapter.variables}, self.context.policy.network
             argv = ["python", "-c", _START, str(folder)]
             result = await environment.run(argv, tree, env=env, write=[folder], network=network)
             return result.output + (f"\n({result.ended}; see limits in the settings)" if result.ended else "")
@@ -130,9 +131,10 @@ def _hints(cover: Lines | None, lines: frozenset[int], tests: set[str]) -> Json:
     cover = cover or Lines(frozenset(), frozenset())
     firsts = sorted(cover.ran | cover.missed)
     spans = zip(firsts, [*firsts[1:], max(lines) + 1], strict=False)
-    held = [a for a, b in spans if a in cover.ran and not lines.isdisjoint(range(a, b))]
+    held = [range(a, b) for a, b in spans if a in cover.ran and not lines.isdisjoint(range(a, b))]
+    owners = {span.start: {t for line in span for t in cover.tests.get(line, ())} or {""} for span in held}
     return {
-        "tests": {line: [t for t in cover.tests.get(line) or [""] if not t or t in tests] for line in held},
+        "tests": {line: [t for t in each if not t or t in tests] for line, each in owners.items()},
         "near": sorted(tests.intersection(set().union(*cover.tests.values()))),
     }
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 import json
 import os
 import select
@@ -15,9 +16,9 @@ from typing import Any
 
 import pytest
 
-# Options of pytest and its plugins, whatever the project's configuration says.
-_OPTIONS = {"numprocesses": 0, "dist": "no", "tx": [], "no_cov": True, "cov_source": [], "maxfail": 0, "reruns": 0}
-_OPTIONS |= {"tbstyle": "native", "benchmark_disable": True, "randomly_seed": 0, "lf": False, "stepwise": False}
+calm = importlib.import_module(".calm", __package__)  # the suite's own plugin, copied in beside this file
+
+_OPTIONS = {"tbstyle": "native", "reruns": 0, "benchmark_disable": True, "randomly_seed": 0}  # of pytest and plugins
 _CHECKS = ("AssertionError", "Failed", "DocTestFailure", "MultipleDoctestFailures")
 
 
@@ -61,7 +62,7 @@ class Session:
 
     def start(self, options: list[str], tests: list[str]) -> Any:
         files = dict.fromkeys(f"./{test.split('::')[0]}" for test in tests)
-        pytest.main([*options, "-q", "--assert=plain", *files], plugins=[self])
+        pytest.main([*calm.options(), *options, "-q", "--assert=plain", *files], plugins=[calm.Calm(), self])
         return self.result
 
     def run(self, tests: list[str], allowance: dict[str, float]) -> dict[str, Any]:
@@ -77,11 +78,6 @@ class Session:
         self.failed = self.asserted = item.session.shouldstop = False
         item.ihook.pytest_runtest_protocol(item=item, nextitem=self.items.get(following))
         return not self.failed
-
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_load_initial_conftests(self, early_config: Any) -> Iterator[None]:
-        vars(early_config.known_args_namespace).update(_OPTIONS)
-        yield
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_cmdline_main(self, config: Any) -> Iterator[None]:

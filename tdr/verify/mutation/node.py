@@ -1,0 +1,190 @@
+"""Mutation for Node. Stryker makes the mutants; TDR runs them, so that only a failing test counts as a kill."""
+
+import asyncio
+import hashlib
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tdr.documents import Json
+from tdr.task import Kind
+from tdr.text import one_line
+from tdr.verify.adapters.node.runner import NodeAdapter
+from tdr.verify.context import Context, Report, Unavailable
+from tdr.verify.mutation.score import Trial, cap, check_controls, new_tests, score
+from tdr.verify.runs import Lines, Request, Run
+from tdr.workspace.environment import Environment
+from tdr.workspace.tree import Tree
+
+_STRYKER = "9.5.1"  # runs on Node 20
+_MESSAGE = re.compile(r"(Error|console\.(error|warn|debug|info)|\b(log|logger)\.\w+|Symbol)\([^;{}]*$")
+
+
+@dataclass(frozen=True)
+class _Mutant:
+    trial: Trial
+    before: str
+    text: str
+    after: str
+    expression: bool
+
+
+async def mutate(context: Context, adapter: NodeAdapter) -> Report:
+    run, policy = await context.candidate_run(), context.policy
+    lines = {file.path: file.lines for file in context.sources(*adapter.suffixes)}
+    if policy.kind == Kind.TESTS:
+        new, base = await new_tests(context), await context.base_run()
+        lines = {path: _run_by(new, cover, base.coverage.get(path)) for path, cover in run.coverage.items()}
+    found = await _mutants(context, {path: each for path, each in lines.items() if each and not path.endswith(".d.ts")})
+    empty = Lines(frozenset(), frozenset())
+    uncovered = [m for m in found if not _ran(m.trial.line, run.coverage.get(m.trial.path, empty))]
+    chosen = sorted((m for m in found if m not in uncovered), key=lambda m: m.trial.id)[: cap(policy)]
+    trials = await _trials(context, adapter, context.candidate, run, chosen, controls=True)
+    if policy.kind == Kind.TESTS and base.passed():
+        old = {t.id for t in await _trials(context, adapter, context.base, base, chosen) if t.outcome == "killed"}
+        trials = [replace(trial, by_base=trial.id in old) for trial in trials]
+    trials += [mutant.trial for mutant in uncovered]
+    command = f"Stryker's mutants, each under {adapter.name}, at most {cap(policy)}"
+    return score(trials, policy, command, len(found) - len(trials), {"stryker": _STRYKER})
+
+
+def _run_by(tests: set[str], cover: Lines, base: Lines | None) -> frozenset[int]:
+    """Vitest does not say who ran a line, so there the lines that the base missed come first."""
+    if any(test for owners in cover.tests.values() for test in owners):
+        return frozenset(line for line in cover.ran if not tests.isdisjoint(cover.tests.get(line, ())))
+    return cover.ran - (base.ran if base else frozenset()) or cover.ran
+
+
+def _ran(line: int, cover: Lines) -> bool:
+    first = max((n for n in cover.ran | cover.missed if n <= line), default=min(cover.ran | cover.missed, default=0))
+    return first in cover.ran
+
+
+async def _mutants(context: Context, lines: Mapping[str, frozenset[int]]) -> list[_Mutant]:
+    contents = await context.workspace.mirror.read_many(context.candidate, lines)
+    texts = {
+        path: re.sub(r"\r\n?", "\n", data.decode("utf-8-sig", errors="replace")) for path, data in contents.items()
+    }
+    environment = await (await context.environment()).with_tools([f"npm:@stryker-mutator/instrumenter@{_STRYKER}"])
+    argv = ["node", "--input-type=module", "--eval", Path(__file__).with_name("stryker.mjs").read_text()]
+    async with environment.tree(context.candidate) as tree:
+        stdin = json.dumps([{"name": path, "content": text} for path, text in texts.items()]).encode()
+        result = await environment.run(argv, tree, stdin=stdin, split=True, services=False)
+    if not result.ok:
+        raise Unavailable(f"Stryker could not read the changed files: {one_line(result.errors, 600)}")
+    listed = zip(texts.items(), json.loads(result.output), strict=True)
+    return [mutant for (path, text), rows in listed for mutant in _place(path, text, rows, lines[path])]
+
+
+def _place(path: str, source: str, rows: list[Json], lines: frozenset[int]) -> Iterator[_Mutant]:
+    """Those on the lines, less the text of messages and of single table rows. `Stryker disable` is not obeyed."""
+    source_lines, seen = source.split("\n"), Counter[str]()
+
+    def offset(place: Json) -> int:  # its column counts UTF-16 units
+        start = source_lines[place["line"]].encode("utf-16-le")[: 2 * place["column"]].decode("utf-16-le")
+        return sum(len(line) + 1 for line in source_lines[: place["line"]]) + len(start)
+
+    for row in rows:
+        first, last = (row["location"][end] for end in ("start", "end"))
+        start, end, kind = offset(first), offset(last), row["mutatorName"]
+        before, old, after = source[:start], source[start:end], source[end:]
+        text = f"({row['replacement']})" if kind == "LogicalOperator" else row["replacement"]
+        seen[key := repr((path, source_lines[first["line"]].strip(), old, text))] += 1
+        block = kind == "BlockStatement"
+        in_table = re.search(r"([,{]\s*[\w'\"-]+:|\[|['\"],)\s*$", before[-80:]) and re.match(r"\s*[,\]}]", after)
+        quiet = _MESSAGE.search(before[-300:]) or (kind == "StringLiteral" and (in_table or "utf" in old[:5]))
+        if not quiet and not lines.isdisjoint(range(first["line"] + 1, (first if block else last)["line"] + 2)):
+            left, right = before.rpartition("\n")[2], after.partition("\n")[0]
+            sides = (("-", left + old + right), ("+", left + text + right))
+            diff = "\n".join(sign + line for sign, side in sides for line in side.split("\n")[:8])
+            name = hashlib.sha256(f"{key}{seen[key]}".encode()).hexdigest()[:10]
+            trial = Trial(name, path, first["line"] + 1, diff, "uncovered")
+            yield _Mutant(trial, before, text, after, not block and not old.startswith(("case", "default")))
+
+
+async def _trials(
+    context: Context, adapter: NodeAdapter, commit: str, run: Run, mutants: list[_Mutant], controls: bool = False
+) -> list[Trial]:
+    """On all cores, each in a tree of its own."""
+    waiting, done = list(mutants), list[Trial]()
+    ready = asyncio.Event()
+
+    async def work(leads: bool) -> None:
+        environment = await context.environment()
+        async with environment.tree(commit) as tree:
+            files = await adapter.test_files(tree)
+            bench = _Bench(adapter, await adapter.supply(environment, tree, files, False), tree, files, run, context)
+            if leads and controls:
+                await bench.check_controls(mutants)
+            await ready.wait() if not leads else ready.set()
+            while waiting:
+                done.append((await bench.attempt(waiting.pop()))[0])
+
+    count = min(len(mutants), os.cpu_count() or 1)
+    tasks = [asyncio.ensure_future(work(n == 0)) for n in range(count)]
+    try:
+        await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    return done
+
+
+@dataclass
+class _Bench:
+    adapter: NodeAdapter
+    environment: Environment
+    tree: Tree
+    files: dict[str, str]
+    suite: Run
+    context: Context
+
+    async def check_controls(self, mutants: list[_Mutant]) -> None:
+        original = await self.context.workspace.mirror.read(self.tree.commit, mutants[0].trial.path) or b""
+        unchanged, _ = await self.attempt(
+            replace(mutants[0], before=original.decode(errors="replace"), text="", after="")
+        )
+        fatal = [replace(m, text="(() => { throw Error('must die') })()") for m in mutants if m.expression][:3]
+        for mutant in fatal or [replace(m, text="{ throw Error('must die') }") for m in mutants[:3]]:
+            trial, run = await self.attempt(mutant)
+            died = "killed" if any("must die" in case.message for case in run.errors.values()) else trial.outcome
+            if died == "killed":
+                break
+        check_controls({"must_survive": unchanged.outcome, "must_die": died})
+
+    async def attempt(self, mutant: _Mutant) -> tuple[Trial, Run]:
+        path, suite = mutant.trial.path, self.suite
+        owners = {
+            test.split("::")[0] for tests in getattr(suite.coverage.get(path), "tests", {}).values() for test in tests
+        }
+        files = {name: text for name, text in self.files.items() if name in owners or "" in owners or not owners}
+        request = Request(select=() if suite.subprocesses else (path,), network=self.context.policy.network)
+        original = self.tree.locate(path).read_bytes()
+        self.tree.write(path, mutant.before + mutant.text + mutant.after)
+        async with self.context.runner.turns:
+            run = await self.adapter.execute(self.environment, self.tree, files, request, seconds=4 + 3 * suite.seconds)
+        self.tree.write(path, original)
+        killers = [(suite.tests[test], run.tests[test]) for test in run.failed() & suite.passed()]
+        # A plain script has no report but its end.
+        killers += [
+            (c, c) for name, c in run.errors.items() if c.exception == "AssertionError" and name not in suite.errors
+        ]
+        ran = {test for test in suite.passed() if suite.tests[test].file in {c.file for c in run.tests.values()}}
+        crashed = run.broken or run.errors.keys() - suite.errors.keys() or ran - run.passed()
+        outcome = (
+            "timeout"
+            if "command_seconds" in run.broken
+            else "killed"
+            if killers
+            else "error"
+            if crashed
+            else "survived"
+        )
+        asserted = any(re.search(r"Assert|Property failed|[sS]napshot", case.message) for _, case in killers)
+        by_property = bool(killers) and all(case.is_property for case, _ in killers)
+        return replace(mutant.trial, outcome=outcome, asserted=asserted, by_property=by_property), run
