@@ -1,0 +1,90 @@
+"""The loop of a `tools`-style model.
+
+Messages are only ever appended, so each request starts with the whole of the last and provider caches hit. The one
+exception is a full context, which is relieved in a large step so that it is rare.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import orjson
+
+from tdr.documents import Json
+from tdr.models.caller import Model, Reply
+from tdr.roles.tools import Toolbox
+from tdr.text import clip
+
+T = TypeVar("T")
+
+MAX_STEPS = 80
+MAX_TOKENS = 3_000_000  # sent in one conversation, at four bytes a token; it holds when the price is unknown
+MAX_REPEATS = 4  # of one call with one result, with no edit between
+_DROPPED = "[Dropped to save room. Call the tool again if you need this.]"
+
+
+class Exhausted(Exception):
+    """A cap ended the conversation before the model did."""
+
+
+@dataclass
+class Conversation:
+    """It outlives one model, so that a fallback goes on where the primary stopped."""
+
+    toolbox: Toolbox
+    log: Callable[[str, str], object]
+    messages: list[Json] = field(default_factory=list)
+    steps: int = 0
+    tokens: int = 0
+
+    async def run(self, model: Model, step: str, read: Callable[[str], T]) -> T:
+        """Answer tool calls until a reply has none, and return what `read` makes of that reply."""
+        seen: Counter[tuple[str, str, str]] = Counter()
+
+        def take(reply: Reply) -> tuple[Reply, list[T]]:
+            self.log("Reply", reply.text)
+            return reply, [] if reply.tool_calls else [read(reply.text)]
+
+        while self.steps < MAX_STEPS and self.tokens < MAX_TOKENS:
+            while self._size() > model.context_tokens * 0.75 and self.shrink():
+                pass
+            self.steps += 1
+            self.tokens += self._size()
+            tools = self.toolbox.definitions
+            reply, final = await model.chat(self.messages, step=step, read=take, tools=tools, shrink=self.shrink)
+            if final:
+                return final[0]
+            self.messages.append(reply.message)
+            for call in reply.tool_calls:
+                answer = await self.toolbox.call(call.name, call.arguments)
+                self.log(f"Tool {call.name}", f"{call.arguments}\n\n{answer}")
+                if self.steps == MAX_STEPS - 5:
+                    answer += "\n[Five steps are left. Finish now.]"
+                self.messages.append({"role": "tool", "tool_call_id": call.id, "content": answer})
+                key = (call.name, call.arguments, answer)
+                if call.name in ("edit", "write") and key not in seen:
+                    seen.clear()
+                seen[key] += 1
+            if max(seen.values()) > MAX_REPEATS:
+                raise Exhausted(f"The model was stopped: it made the same call {MAX_REPEATS + 1} times.")
+        raise Exhausted(f"The model was stopped at the limit of {MAX_STEPS} steps or {MAX_TOKENS:,} tokens.")
+
+    def _size(self) -> int:
+        return len(orjson.dumps(self.messages, default=str)) // 4
+
+    def shrink(self) -> bool:
+        """Drop the older half of the tool results; then of the turns; then clip what is left. False if nothing went."""
+        results = [m for m in self.messages if m["role"] == "tool" and len(m["content"]) > 2 * len(_DROPPED)]
+        turns = [at for at, message in enumerate(self.messages) if message["role"] == "assistant"]
+        if len(results) > 1:
+            for message in results[: (len(results) + 1) // 2]:
+                message["content"] = _DROPPED
+        elif len(turns) > 2:
+            del self.messages[turns[0] : turns[len(turns) // 2]]
+        else:
+            longest = max(self.messages[1:], key=lambda message: len(message.get("content") or ""))
+            if len(longest["content"]) < 1000:
+                return False
+            longest["content"] = clip(longest["content"], len(longest["content"]) // 2)
+        return True

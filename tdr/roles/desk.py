@@ -1,0 +1,139 @@
+"""Where a role works: one assignment, on one tree, with whichever style of model the role has."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Generic, Literal, TypeVar
+
+from tdr.documents import Json
+from tdr.errors import InputError
+from tdr.models.caller import Caller, Model, Reply, Unreadable
+from tdr.roles.agent import Conversation
+from tdr.roles.context import fitting, rank_files, read_text
+from tdr.roles.prompts import Prompts, fenced
+from tdr.roles.replies import Files, read_files, refuse_if_blocked
+from tdr.roles.shell import Shell
+from tdr.roles.tools import Toolbox, outline, write_file
+from tdr.text import one_line
+
+T = TypeVar("T")
+
+_SHOWN_CHARACTERS = 60_000
+_SMALL_CHARACTERS = 1_500
+_SMALL_REPLY_TOKENS = 500
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assignment(Generic[T]):
+    template: str
+    step: str  # for the X-TDR-Step header
+    read: Callable[[str], T]  # makes the result of the model's last words, or raises Unreadable
+    variables: Json = field(default_factory=dict)
+    writes: Literal["never", "may", "must"] = "never"
+    schema: Json | None = None  # holds a small model to the reply's form
+    focus: Sequence[str] = ()  # files to show first to a model without tools
+    target: str | None = None  # the one file that a bare block means
+
+
+def brief_of(task: str, kind: str, **known: object) -> Json:
+    """What every template may use."""
+    lists: Json = {"scenarios": (), "notes": (), "dependencies": (), "skills": {}, "references": {}}
+    return lists | {"task": task, "kind": kind, "spec": "", "test_command": ""} | known
+
+
+@dataclass
+class Desk:
+    caller: Caller
+    prompts: Prompts
+    shell: Shell
+    brief: Json
+    transcript: list[str] = field(default_factory=list)
+    mishaps: list[str] = field(default_factory=list)  # files of a reply that could not be written
+
+    async def do(self, assignment: Assignment[T]) -> T:
+        """Raises Blocked or Exhausted, and what a Caller raises. Edits are in the tree whatever happens."""
+        conversation = Conversation(Toolbox(self.shell, assignment.writes != "never"), self._log)
+
+        def read(text: str) -> T:
+            refuse_if_blocked(text)
+            return assignment.read(text)
+
+        async def work(model: Model) -> T:
+            paths = await self.shell.tree.paths()
+            if model.style == "files":
+                return await self._in_one_reply(model, assignment, paths)
+            if not conversation.messages or model.style == "agent":
+                conversation.messages = self._messages(model, assignment, paths, {})
+            if model.style == "tools":
+                return await conversation.run(model, assignment.step, read)
+            prompt = "\n\n".join(message["content"] for message in conversation.messages)
+            conversation.messages = []
+            return await model.work(
+                prompt,
+                step=assignment.step,
+                read=lambda text: read(self._log("Reply", text)),
+                environment=self.shell.environment,
+                tree=self.shell.tree,
+                readonly=assignment.writes == "never",
+            )
+
+        return await self.caller.use(work)
+
+    async def _in_one_reply(self, model: Model, assignment: Assignment[T], paths: list[str]) -> T:
+        about = f"{self.brief['task']} {self.brief['spec']} {assignment.variables}"
+        ranked = rank_files(self.shell.tree, paths, about, assignment.focus)
+        room = min(_SHOWN_CHARACTERS, model.context_tokens * 2)
+        if model.small:
+            ranked, room = {path: ranked[path] for path in assignment.focus if path in ranked}, _SMALL_CHARACTERS
+        shown = fitting(ranked, room)
+        messages = self._messages(model, assignment, paths, shown)
+
+        def shrink() -> bool:
+            nonlocal shown
+            before = len(str(messages))
+            shown = fitting(shown, sum(map(len, shown.values())) // 2)
+            messages[:] = self._messages(model, assignment, paths if shown else [], shown)
+            return len(str(messages)) < before
+
+        def take(reply: Reply) -> tuple[Files, T]:
+            refuse_if_blocked(self._log("Reply", reply.text))
+            writes = assignment.writes != "never"
+            files = read_files(reply.text, set(paths), assignment.target) if writes else Files({}, reply.text)
+            if assignment.writes == "must" and not files.contents:
+                raise Unreadable(f"the reply holds no file: {one_line(reply.text, 300)}")
+            return files, assignment.read(files.prose)
+
+        limit = _SMALL_REPLY_TOKENS if model.small else None
+        files, result = await model.chat(
+            messages, step=assignment.step, read=take, schema=assignment.schema, max_tokens=limit, shrink=shrink
+        )
+        for path, content in files.contents.items():
+            self._apply(path, content)
+        return result
+
+    def _apply(self, path: str, content: str | None) -> None:
+        try:
+            if content is None:
+                self.shell.tree.locate(path)
+                (self.shell.tree.path / path).unlink()
+            else:
+                write_file(self.shell.tree, path, content)
+        except (InputError, OSError) as error:
+            cause = error.strerror if isinstance(error, OSError) else error
+            self.mishaps.append(self._log("Not written", f"{path} was not written: {cause}"))
+
+    def _messages(self, model: Model, work: Assignment[T], paths: list[str], files: Mapping[str, str]) -> list[Json]:
+        variables = self.brief | work.variables | {"style": model.style, "writes": work.writes != "never"}
+        variables |= {"files": files, "target": work.target, "template": work.template}
+        if model.small:
+            return [{"role": "user", "content": self._log("Prompt", self.prompts.render("small", **variables))}]
+        variables["outline"] = outline(paths, 200 if model.style == "files" else 40)
+        variables["guide"] = read_text(self.shell.tree, "AGENTS.md") or read_text(self.shell.tree, "CLAUDE.md")
+        return [
+            {"role": "system", "content": self._log("System", self.prompts.render("system", **variables))},
+            {"role": "user", "content": self._log("Prompt", self.prompts.render(work.template, **variables))},
+        ]
+
+    def _log(self, heading: str, text: str) -> str:
+        if text:
+            self.transcript.append(f"## {one_line(heading)}\n\n{fenced(text)}\n")
+        return text

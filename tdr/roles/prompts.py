@@ -1,0 +1,48 @@
+"""Prompts are templates in `templates/`. One that uses an undefined name fails; it does not render as nothing."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from tdr.errors import InputError
+from tdr.text import clip
+
+FOLDER = Path(__file__).parent / "templates"
+
+
+def names() -> list[str]:
+    return sorted(path.stem for path in FOLDER.glob("*.j2"))
+
+
+class Prompts:
+    """`overrides` replace templates by name. `used` collects the hash of each template that was rendered."""
+
+    def __init__(self, overrides: Mapping[str, str], used: dict[str, str]) -> None:
+        import jinja2.sandbox
+
+        def source(name: str) -> str:
+            text = overrides.get(name) or (FOLDER / f"{name}.j2").read_text(encoding="utf-8")
+            used[name] = hashlib.sha256(text.encode()).hexdigest()
+            return text
+
+        self._templates = jinja2.sandbox.SandboxedEnvironment(
+            loader=jinja2.FunctionLoader(source), undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        )
+        self._templates.filters |= {"clip": clip, "fenced": fenced}
+
+    def render(self, name: str, /, **variables: Any) -> str:
+        from jinja2 import TemplateError
+
+        try:
+            return self._templates.get_template(name).render(variables).strip()
+        except TemplateError as error:
+            raise InputError(f'The prompt template "{name}" cannot be used: {error}.') from None
+
+
+def fenced(text: str, language: str = "") -> str:
+    """A block that nothing in the text can close."""
+    fence = "```"
+    while fence in text:
+        fence += "`"
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"

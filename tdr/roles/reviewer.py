@@ -1,0 +1,65 @@
+"""The Reviewer writes the SPEC and the tests, and never the code."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from tdr.documents import Json
+from tdr.roles.desk import Assignment, Desk
+from tdr.roles.replies import as_list, as_text, json_objects, read_verdict
+
+_TEXT = {"type": "string", "maxLength": 160}
+_SCENARIO = {
+    "type": "object",
+    "properties": {"name": {"type": "string", "pattern": "^[a-z_]{3,30}$"}, "given": _TEXT, "expect": _TEXT},
+    "required": ["name", "given", "expect"],
+}
+
+
+async def write_spec(desk: Desk, *, tier: int, own_tests: Sequence[str], previous: str, feedback: str) -> Json:
+    """The reply, whose verdict is `approve` or sends the task back."""
+    properties: Json = {"instructions": _TEXT}
+    if not own_tests:
+        properties["scenarios"] = {"type": "array", "items": _SCENARIO, "minItems": 1, "maxItems": 3}
+    properties["verdict"] = {"enum": ["approve", "revise"]}
+    return await desk.do(
+        Assignment(
+            template="spec",
+            step="spec",
+            variables={"tier": tier, "own_tests": own_tests, "previous": previous, "feedback": feedback},
+            read=lambda text: read_verdict(text, ("approve", "revise", "reject")),
+            schema={"type": "object", "properties": properties, "required": list(properties)},
+            focus=own_tests,
+        )
+    )
+
+
+async def write_tests(desk: Desk, *, tier: int, written: Sequence[str], feedback: str, target: str) -> str:
+    """Write acceptance tests into the tree, or mend those `written`. Returns the Reviewer's last words."""
+    variables = {"tier": tier, "written": written, "feedback": feedback}
+    writes: Literal["may", "must"] = "may" if written else "must"
+    return await desk.do(
+        Assignment(
+            template="tests", step="tests", variables=variables, read=str, writes=writes, focus=written, target=target
+        )
+    )
+
+
+async def strengthen(desk: Desk, *, gaps: str, diff: str, changed: Sequence[str], target: str) -> dict[str, str]:
+    """Add tests for the `gaps`. Returns the mutants that the Reviewer calls equivalent: id to reason."""
+
+    def read(text: str) -> dict[str, str]:
+        items = [item for found in json_objects(text) for item in as_list(found.get("equivalent"))]
+        return {as_text(i.get("id")): as_text(i["reason"]) for i in items if isinstance(i, dict) and i.get("reason")}
+
+    variables = {"gaps": gaps, "diff": diff}
+    return await desk.do(
+        Assignment(
+            template="strengthen",
+            step="tests",
+            variables=variables,
+            read=read,
+            writes="may",
+            focus=changed,
+            target=target,
+        )
+    )

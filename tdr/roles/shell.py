@@ -1,0 +1,54 @@
+"""The one way that a model's or a task's command runs: scanned first, then in the sandbox."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from tdr.models.caller import Meter
+from tdr.text import clip
+from tdr.workspace.environment import Environment
+from tdr.workspace.tree import Tree
+
+OUTPUT_CHARACTERS = 10_000
+
+
+class Refused(Exception):
+    """The command did not run. The message tells the model why."""
+
+
+@dataclass
+class Shell:
+    environment: Environment
+    tree: Tree
+    meter: Meter
+    confined: bool  # whether the sandbox is a full one
+    network: bool = False
+    approved: Collection[str] = ()  # exact commands that a person allowed
+    asked: list[str] = field(default_factory=list)  # commands that only lacked an approval
+
+    async def run(self, command: str, seconds: float | None = None) -> tuple[bool, str]:
+        """Whether it succeeded, and its output with how it ended."""
+        from tdr.workspace.scan import scan
+
+        judgement = scan(command)
+        approved = command in self.approved
+        lacking = [
+            flag
+            for flag in judgement.flags
+            if not (flag.verdict == "allow" or (flag.verdict == "unknown" and self.confined))
+            and not (flag.rule == "network" and self.network)
+        ]
+        if judgement.verdict == "deny" or (lacking and not approved):
+            rules = [flag.rule for flag in lacking]
+            await self.meter.emit("security_scan_failed", command=command, verdict=judgement.verdict, flags=rules)
+            if judgement.verdict == "deny":
+                raise Refused(f"Not run: denied. {judgement.reason}")
+            self.asked.append(command)
+            raise Refused(
+                f"Not run: it needs a person's approval. {judgement.reason}\n"
+                'Do without it, or reply "BLOCKED: " and why, and a person will be asked.'
+            )
+        network = self.network or (approved and any(flag.verdict == "ask" for flag in lacking))
+        result = await self.environment.run(["bash", "-c", command], self.tree, network=network, seconds=seconds)
+        ending = {"timeout": "stopped at the time limit", "memory": "stopped at the memory limit"}
+        how = ending[result.ended] if result.ended else f"exit {result.status}"
+        return result.ok, f"{clip(result.output, OUTPUT_CHARACTERS).rstrip()}\n[{how}]".lstrip("\n")

@@ -1,0 +1,124 @@
+"""The SPEC: one page that a person reads, may edit, and approves. What is enforced is read back from that page."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, Self
+
+from tdr.documents import Json
+from tdr.roles.prompts import fenced
+from tdr.roles.replies import as_list, as_text
+from tdr.text import one_line, plain
+
+_NONE = "None."
+
+
+@dataclass(frozen=True)
+class Scenario:
+    name: str
+    given: str = ""
+    expect: str = ""
+
+
+@dataclass(frozen=True)
+class Spec:
+    scenarios: tuple[Scenario, ...] = ()
+    failure_modes: tuple[Scenario, ...] = ()
+    allow: tuple[str, ...] = ()
+    dependencies: tuple[str, ...] = ()
+    waive: tuple[str, ...] = ()
+    run: str = ""
+
+    @classmethod
+    def parse(cls, page: str) -> Self:
+        parts = re.split(r"(?m)^## +(.+?)\s*$", page)
+        sections = {title.casefold(): body for title, body in zip(parts[1::2], parts[2::2], strict=True)}
+        return cls(
+            scenarios=_scenarios(sections.get("scenarios", "")),
+            failure_modes=_scenarios(sections.get("failure modes", "")),
+            allow=_names(sections.get("paths that may change", "")),
+            dependencies=_names(sections.get("new dependencies", "")),
+            waive=tuple(name for name in _names(sections.get("waived", "")) if name == "properties"),
+            run=re.sub(r"(?m)^ *`{3,}.*$|^  ", "", sections.get("how to run it", "")).strip(),
+        )
+
+
+def _names(section: str) -> tuple[str, ...]:
+    """The name that starts each list item: in backticks, or else up to a colon."""
+    items = re.findall(r"(?m)^[-*+] +(?:`([^`\n]+)`|(\S.*?)(?::\s.*)?\s*$)", section)
+    return tuple(quoted or bare for quoted, bare in items)
+
+
+def _scenarios(section: str) -> tuple[Scenario, ...]:
+    def field(body: str, name: str) -> str:
+        found = re.search(rf"(?ms)^[-*] +{name}:(.*?)(?=^\S|\Z)", body)
+        return re.sub(r"(?m)^ *`{3,}$|^  ", "", found[1]).strip().strip("`") if found else ""
+
+    parts = re.split(r"(?m)^### +(.+?)\s*$", section)
+    return tuple(
+        Scenario(re.sub(r"\\(?=[<\[])", "", name), field(body, "Given"), field(body, "Expect"))
+        for name, body in zip(parts[1::2], parts[2::2], strict=True)
+    )
+
+
+def render(reply: Json, title: str, tier: int, why: str, own_tests: list[str]) -> str:
+    """The page for a Reviewer's reply. No text of the model's can start a section or hide from the reader."""
+    own = "The task's own tests:\n\n" + "\n".join(f"> {_inert(name)}" for name in own_tests)
+    sections = {
+        "Tier": _quote(f"Tier {tier}. {as_text(reply.get('why')) or why}"),
+        "Scenarios": own if own_tests else "\n\n".join(map(_scenario, as_list(reply.get("scenarios")))),
+        "Must not change": "\n".join(f"- {_line(item)}" for item in as_list(reply.get("must_not"))),
+        "Paths that may change": _list(reply.get("allow")) or "Any that are not protected.",
+        "New dependencies": _list(reply.get("dependencies")),
+        "Approach and instructions": _quote(
+            f"{as_text(reply.get('approach'))}\n\n{as_text(reply.get('instructions'))}"
+        ),
+    }
+    if tier == 3:
+        sections["Failure modes"] = "\n\n".join(map(_scenario, as_list(reply.get("failure_modes"))))
+        sections["Rollback"] = _quote(as_text(reply.get("rollback")) or "Revert the commit with `tdr revert`.")
+        if reason := as_text(reply.get("waive_properties")):
+            sections["Waived"] = f"- `properties`: {_line(reason)}"
+    if command := as_text(reply.get("run")):
+        sections["How to run it"] = _block(command)
+    body = "".join(f"\n## {heading}\n\n{text or _NONE}\n" for heading, text in sections.items())
+    return f"# SPEC: {_line(title)}\n{body}"
+
+
+def _inert(text: str) -> str:
+    """Outside code spans, `<` could open a tag or a comment, and `[` a link, an image or a hidden definition."""
+    return re.sub(r"(?<![`\\])(`[^`\n]+`)(?!`)|\\*([<\[])", lambda found: found[1] or f"\\{found[2]}", plain(text))
+
+
+def _line(value: Any) -> str:
+    return _inert(one_line(as_text(value), 2000))
+
+
+def _quote(text: str) -> str:
+    return "\n".join(f"> {line}".rstrip() for line in _inert(text).strip().splitlines())
+
+
+def _block(text: str) -> str:
+    return "\n".join(f"  {line}" for line in fenced(plain(text)).splitlines())
+
+
+def _list(items: Any) -> str:
+    rows = []
+    for item in as_list(items):
+        if isinstance(item, dict):
+            name = as_text(next((item[key] for key in ("name", "package", "path") if key in item), item))
+            version = as_text(item.get("version"))
+            name += f"=={version}" if version[:1].isdigit() else version if version[:1] in "<>=~!" else ""
+            reason = as_text(item.get("reason") or item.get("why"))
+        else:
+            name, reason, *_ = *re.split(r": | [-–—] | \(", as_text(item), maxsplit=1), ""
+        rows.append(f"- `{one_line(name, 300).replace('`', '')}`" + (f": {_line(reason)}" if reason else ""))
+    return "\n".join(rows)
+
+
+def _scenario(item: Any) -> str:
+    item = item if isinstance(item, dict) else {"name": item}
+    rows = [f"### {_line(item.get('name') or item.get('mode') or item)}\n"]
+    for label in ("Given", "Expect"):
+        if text := plain(as_text(item.get(label.lower()))):
+            rows.append(f"- {label}:\n{_block(text)}" if re.search("[`\n]", text) else f"- {label}: `{text}`")
+    return "\n".join(rows).rstrip()
