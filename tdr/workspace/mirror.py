@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from tdr.documents import write_atomic
 from tdr.workspace.git import Git
 from tdr.workspace.tree import GITLINK, Tree, scratch_folder
 
@@ -73,9 +74,9 @@ class Mirror:
                 await Git(self.path)("fetch", "--quiet", "--update-shallow", "--no-tags", inner, entry.id)
                 await self._fetch_submodules(inner, entry.id)
 
-    async def keep(self, name: str, commit: str) -> None:
+    def keep(self, name: str, commit: str) -> None:
         """Point `refs/tdr/<name>` at a commit, so that it can be found again."""
-        await self.git("update-ref", f"refs/tdr/{name}", commit)
+        write_atomic(self.path / "refs/tdr" / name, f"{commit}\n", durable=False)  # git would leave a lock if killed
 
     async def files(self, commit: str) -> Mapping[str, Entry]:
         if commit not in self._listings:

@@ -1,0 +1,93 @@
+"""The step that writes code."""
+
+import asyncio
+import re
+
+from tdr.flow import approvals
+from tdr.flow.job import NeedsPerson, Step
+from tdr.flow.run import Run, Stop
+from tdr.roles import executor
+from tdr.roles.desk import Desk
+from tdr.roles.replies import Blocked
+from tdr.roles.shell import Refused
+from tdr.task import Subtask
+from tdr.text import clip, redact
+from tdr.verify.paths import role_of
+
+
+async def write_code(run: Run) -> Step:
+    """One turn of the Executor: the next subtask, or the whole task. Its edits are committed however it ends."""
+    state, subtasks = run.state, run.task.subtasks
+    subtask = subtasks[state.subtask] if state.subtask < len(subtasks) else None
+    current = state.subtask if subtask and len(subtasks) > 1 else None
+    await run.emit("execution_started", attempt=state.rejected + 1, subtask=current)
+    async with run.desk("executor", state.head) as desk:
+        try:
+            if subtask and subtask.command:
+                succeeded, words = await _run_command(run, desk, subtask)
+            else:
+                succeeded, words = True, await _implement(run, desk, current)
+        except Blocked as why:
+            return _take_refusal(run, desk, str(why))
+        finally:
+            state.head = await asyncio.shield(desk.shell.tree.snapshot(f"Attempt {state.rejected + 1}"))
+    state.summary, state.candidate, state.rebased = redact(clip(words, 4000)), "", False
+    await run.emit("execution_completed", attempt=state.rejected + 1, subtask=current, commit=state.head)
+    if not succeeded:
+        return await run.send_back("task's own command", words)
+    state.subtask = min(state.subtask + 1, len(subtasks))
+    more = state.subtask < len(subtasks)
+    state.feedback = f"The subtask before ended with: {state.summary}" if more and state.summary else ""
+    return "code" if more else "verify"
+
+
+async def _implement(run: Run, desk: Desk, current: int | None) -> str:
+    state = run.state
+    return await executor.implement(
+        desk,
+        subtasks=run.task.subtasks,
+        current=current,
+        tests=[*state.frozen, *run.task.test_names],
+        allow=run.task.allow,
+        changed=[change.path for change in await run.changes() if change.path not in state.frozen],
+        feedback=state.feedback,
+        target=_only_target(run),
+    )
+
+
+def _only_target(run: Run) -> str | None:
+    """The file to change, where the task leaves no doubt."""
+    named = re.findall(r"[\w/.-]+\.(?:py|[cm]?js|ts|md|rst|txt)\b", run.task.text, re.ASCII)
+    for paths in (run.task.allow, run.spec.allow, named):
+        if sources := {path for path in paths if role_of(path) != "test"}:
+            path = sources.pop()
+            return path if not sources and re.fullmatch(r"[^*?\[]+\.\w+", path) else None
+    return None
+
+
+async def _run_command(run: Run, desk: Desk, subtask: Subtask) -> tuple[bool, str]:
+    try:
+        succeeded, output = await desk.shell.run(subtask.command, subtask.seconds)
+    except Refused as refusal:
+        reason = f"The subtask's command `{subtask.command}`: {str(refusal).splitlines()[0]}"
+        _ask_for_commands(run, desk, reason)
+        raise Stop(NeedsPerson(reason)) from None
+    return succeeded, f"$ {subtask.command}\n{output}"
+
+
+def _ask_for_commands(run: Run, desk: Desk, reason: str) -> None:
+    if commands := list(dict.fromkeys(desk.shell.asked)):
+        text = "Let these exact commands run in the sandbox, with the network:\n\n" + "\n\n".join(commands) + "\n"
+        run.state.feedback = "These commands were put to a person; try them again:\n" + "\n".join(commands)
+        approvals.ask(run, "commands", text, reason, {"commands": commands})
+
+
+def _take_refusal(run: Run, desk: Desk, why: str) -> Step:
+    """A dispute over a test that a model wrote goes to the Reviewer, once. All else goes to a person."""
+    reason = f"The Executor gave up: {why}"
+    names_a_test = re.search(r"(?i)\btests?\b|test_|测试|測試", why) and re.search(r"(?i)spec|contradict|矛盾", why)
+    if names_a_test and run.state.frozen and not run.own_tests and run.another("dispute", 1):
+        run.state.dispute = why
+        return "tests"
+    _ask_for_commands(run, desk, reason)
+    raise Stop(NeedsPerson(reason))

@@ -1,0 +1,74 @@
+"""One task's way. Each step does one piece of work and names the next; a checkpoint is saved between them.
+
+specify -> approve -> tests -> code -> verify -> audit -> probe -> done
+                                ^        | ^        |        |
+                                |        v |        |        |
+                                |     strengthen    |        |
+                                +---- rejected -----+--------+
+"""
+
+from collections.abc import Awaitable, Callable
+
+from tdr.errors import EnvironmentFault, InputError, OverBudget
+from tdr.flow import approvals, building, judging, rebase, report, specifying, testing
+from tdr.flow.job import Accepted, Failed, Host, Job, NeedsPerson, Outcome, Paused, Step
+from tdr.flow.run import Run, Stop
+from tdr.models.caller import AllLimited, NoModelLeft
+from tdr.roles.agent import Exhausted
+from tdr.roles.replies import Blocked
+from tdr.verify import check_base
+
+STEPS: dict[Step, Callable[[Run], Awaitable[Step]]] = {
+    "specify": specifying.specify,
+    "approve": specifying.approve,
+    "tests": testing.write_tests,
+    "code": building.write_code,
+    "verify": judging.verify,
+    "strengthen": testing.strengthen,
+    "audit": judging.audit,
+    "probe": judging.probe,
+}
+_BEFORE_VERIFYING = ("specify", "approve", "tests", "code")
+
+
+async def run_job(job: Job, host: Host) -> Outcome:
+    """Take the job from its latest checkpoint to an outcome. Cancelling it saves the work so far."""
+    run = None
+    try:
+        run = await Run.open(job, host)
+        return await _work(run)
+    except Stop as stop:
+        return stop.outcome
+    except Blocked as why:
+        return NeedsPerson(f"The model gave up: {why}")
+    except OverBudget as over:
+        return Paused(str(over), over.until) if over.until else NeedsPerson(str(over))
+    except AllLimited as limited:
+        return Paused(str(limited), limited.until)
+    except NoModelLeft as fault:
+        return Failed(str(fault), "outage" if fault.outage else "model")
+    except Exhausted as cap:
+        return Failed(str(cap), "model")
+    except (EnvironmentFault, InputError) as fault:
+        return NeedsPerson(str(fault))
+    finally:
+        if run:
+            await run.save()
+
+
+async def _work(run: Run) -> Accepted:
+    state = run.state
+    approvals.take_decisions(run)
+    approvals.clear_to_start(run)
+    specifying.adopt_edited_spec(run)
+    await rebase.follow(run)
+    run.stop_if_spent()
+    if state.step in _BEFORE_VERIFYING and not run.job.verify_only:
+        await check_base(state.base, await run.policy(), run.workspace)
+    while state.step != "done":
+        if run.job.verify_only and state.step in _BEFORE_VERIFYING:
+            raise Stop(Failed(state.feedback, "rebase"))
+        await run.save()
+        state.step = await STEPS[state.step](run)
+    await report.publish(run)
+    return Accepted(state.candidate, state.base, state.evidence)

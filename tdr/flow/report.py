@@ -1,0 +1,136 @@
+"""What a task adds to the verifier's EVIDENCE: scenarios, approvals, the audit, models and attempts."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from tdr.documents import Json
+from tdr.flow import approvals, scenarios
+from tdr.flow.job import digest
+from tdr.flow.run import Run
+from tdr.task import Kind
+from tdr.text import redact
+from tdr.verify import render
+from tdr.verify.evidence import Evidence, Reason, Verdict
+from tdr.verify.markdown import block, inline, table
+from tdr.verify.paths import is_test_path
+
+_ROLES = ("reviewer", "executor", "auditor")
+
+
+async def scenario_tests(run: Run, evidence: Evidence) -> dict[str, list[str]]:
+    """Each scenario's passing tests. Tests that the task brings are their own scenarios."""
+    passed = [name for name, outcome in evidence.tests.items() if outcome == "passed"]
+    own = {name: [name] for name in passed if name.startswith(tuple(run.own_tests))}
+    wanted = run.spec.failure_modes if run.own_tests else (*run.spec.scenarios, *run.spec.failure_modes)
+    if not wanted or run.kind == Kind.DOCS:
+        return own
+    paths = {change.path for change in await run.changes()} | {name.partition("::")[0] for name in passed}
+    matched = scenarios.match(wanted, await run.mirror.read_many(run.state.head, filter(is_test_path, paths)))
+    return own | {name: [id_ for id_ in passed if any(t.is_(id_) for t in tests)] for name, tests in matched.items()}
+
+
+async def with_scenarios(run: Run, evidence: Evidence) -> Evidence:
+    """A scenario with no passing test turns an acceptance into a rejection."""
+    if evidence.verdict != Verdict.ACCEPTED:
+        return evidence
+    unmapped = [name for name, tests in (await scenario_tests(run, evidence)).items() if not tests]
+    reasons = [Reason("scenarios", f'No passing test is named for "{name}". Add one.') for name in unmapped]
+    return replace(evidence, verdict=Verdict.REJECTED, reasons=reasons) if reasons else evidence
+
+
+def summary(evidence: Evidence, equivalent: Mapping[str, str]) -> str:
+    """The verifier's results in a few lines, for the Auditor."""
+    rows = [f"- {layer.name}: {layer.status} {json.dumps(layer.figures)} {layer.reason}" for layer in evidence.layers]
+    rows += [f"- mutant {name} was dismissed as equivalent: {reason}" for name, reason in equivalent.items()]
+    return "\n".join(rows)
+
+
+async def publish(run: Run) -> None:
+    state, evidence = run.state, Evidence.from_json(run.state.evidence)
+    if state.audit.get("verdict") == "fail":
+        veto = Reason("audit", " ".join([state.audit["feedback"], *state.audit["issues"]]))
+        evidence = replace(evidence, verdict=Verdict.REJECTED, reasons=[*evidence.reasons, veto])
+    record = {
+        "task_id": run.task.id,
+        "title": run.task.title,
+        "run": run.job.run_id,
+        "flow": run.flow,
+        "kind": run.kind,
+        "spec": {"sha256": digest(state.spec), "commit": state.spec_commit} if state.spec else None,
+        "scenarios": await scenario_tests(run, evidence),
+        "approvals": [decision for decision in run.job.decisions if decision["action"] == "approve"],
+        "audit": state.audit,
+        "hostile_pass": state.probe if state.probe.get("tree") == evidence.tree else {},
+        "models": _usage(state.calls),
+        "cost_usd": state.cost_usd,
+        "attempts": state.history,
+        "prompts": state.prompts,
+        "skills": {name: digest(text) for name, text in run.job.skills.items()},
+        "how_to_run": run.spec.run,
+        "summary": state.summary,
+    }
+    data = json.dumps(evidence.as_json() | {"task": record}, indent=2, ensure_ascii=False)
+    await run.host.publish("evidence.json", redact(data))
+    await run.host.publish("EVIDENCE.md", redact(render(evidence, list(_sections(run, record)))))
+
+
+def _usage(calls: Sequence[Json]) -> list[Json]:
+    rows = []
+    for role, model in dict.fromkeys((call["role"], call["model"]) for call in calls):
+        own = [call for call in calls if (call["role"], call["model"]) == (role, model)]
+        row = {"role": role, "model": model, "calls": len(own)}
+        for key in ("input_tokens", "cached_tokens", "output_tokens", "seconds", "cost_usd"):
+            values = [call[key] for call in own]
+            row[key] = None if None in values else round(sum(values), 6)
+        rows.append(row)
+    return rows
+
+
+def dollars(usd: float | None) -> str:
+    return "unknown" if usd is None else f"${usd:,.4f}" if 0 < usd < 0.1 else f"${usd:,.2f}"
+
+
+def _sections(run: Run, record: Json) -> Iterable[tuple[str, str]]:
+    state = run.state
+    yield "Task", f"{inline(f'{run.task.id}: {run.task.title}')}\n\nFlow: {run.flow}. Kind: {run.kind}."
+    if record["scenarios"]:
+        rows = [(name, ", ".join(tests) or "none") for name, tests in record["scenarios"].items()]
+        yield "Scenarios", table(("Scenario", "Passing tests"), rows)
+    if state.spec or record["approvals"]:
+        yield "Approvals", _approvals(run, record)
+    if state.audit:
+        words = "\n".join([state.audit["feedback"], *state.audit["issues"]]).strip()
+        yield "Audit", f"Verdict: {state.audit['verdict']}." + (f"\n\n{block(words)}" if words else "")
+    if probe := record["hostile_pass"]:
+        yield "Hostile pass", f"{probe['result']} This holds for the tree `{probe['tree']}` alone."
+    rows = [
+        (*list(row.values())[:6], f"{row['seconds']:.1f}", dollars(row["cost_usd"]))  # type: ignore[misc]
+        for row in record["models"]
+    ]
+    heads = ("Role", "Model", "Calls", "Tokens in", "Cached", "Tokens out", "Seconds", "Cost")
+    agents = any(spec.is_agent for role in _ROLES for spec in run.models.chain(role, run.flow))
+    unscanned = "\n\nAn agent CLI worked in the sandbox with the network. Its commands were not scanned." * agents
+    yield "Models", table(heads, rows) + unscanned
+    history = [(item["outcome"], item["by"], item["commit"][:12], item["reason"]) for item in state.history]
+    history += [("accepted", "verifier", state.candidate[:12], "")] if state.step == "done" else []
+    if history:
+        yield "Attempts", table(("Outcome", "By", "Commit", "Reason"), history)
+    hashes = [(f"prompt {name}", value) for name, value in sorted(record["prompts"].items())]
+    hashes += [(f"skill {name}", value) for name, value in record["skills"].items()]
+    yield "Prompts and skills", table(("Name", "SHA-256"), hashes)
+    if record["how_to_run"]:
+        yield "How to run it", f"From the SPEC; not checked.\n\n{block(record['how_to_run'])}"
+
+
+def _approvals(run: Run, record: Json) -> str:
+    lines = []
+    if spec := record["spec"]:
+        approval = approvals.approval(run, run.state.spec)
+        who = "No person approved it: `spec_approval` let it pass."
+        if approval:
+            who = "It was approved unread, by `--yes`." if approval["via"] == "--yes" else "A person approved it."
+        lines.append(f"The SPEC's SHA-256 is `{spec['sha256']}`, committed as `{spec['commit'][:12]}`. {who}")
+    if rows := [(d["kind"], d["by"], d["via"], d["at"], d["hash"][:12], d["note"]) for d in record["approvals"]]:
+        lines.append(table(("What", "Who", "How", "When", "Hash of what was shown", "Note"), rows))
+    return "\n\n".join(lines)

@@ -1,0 +1,222 @@
+"""What the steps of one job share."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, Self
+
+from tdr.documents import Json
+from tdr.events import timestamp
+from tdr.flow.job import Checkpoint, Failed, Host, Job, NeedsPerson, Outcome, Step, digest
+from tdr.models.caller import Caller
+from tdr.models.config import Models
+from tdr.roles.desk import Desk, brief_of
+from tdr.roles.planner_rules import rate
+from tdr.roles.prompts import Prompts
+from tdr.roles.shell import Shell
+from tdr.roles.spec import Spec
+from tdr.settings import Settings
+from tdr.task import Flow, Kind, Task
+from tdr.text import clip, redact
+from tdr.verify import settings_at, test_command
+from tdr.verify.policy import Policy
+from tdr.workspace.bench import Workspace
+from tdr.workspace.mirror import Change, Mirror
+
+MAX_REWORKS = 3  # times that a moved tip may send accepted work back
+
+
+class Stop(Exception):
+    """Ends the job, from any depth, with this outcome."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        self.outcome = outcome
+
+
+def flow_of(task: Task) -> Flow:
+    return task.flow or rate(task.text).flow
+
+
+def definition(task: Task) -> str:
+    """A hash of what the task asks for. Limits and permissions are no part of it, so changing them keeps the work."""
+    asked = (task.text, flow_of(task), task.subtasks, task.test_files, task.test_names)
+    return digest(json.dumps(asked, default=vars))
+
+
+@dataclass
+class Run:
+    job: Job
+    host: Host
+    task: Task
+    flow: Flow
+    settings: Settings
+    models: Models
+    state: Checkpoint
+
+    @classmethod
+    async def open(cls, job: Job, host: Host) -> Self:
+        task = Task.parse(job.task, job.stem)
+        flow, asked, state = flow_of(task), definition(task), await host.latest()
+        if not state or state.definition != asked:
+            first: Step = "specify" if flow.tier > 1 else "tests" if task.test_files or task.test_names else "code"
+            kept = ("history", "calls", "transcripts", "notes", "decided") if state else ()
+            past: Json = {key: getattr(state, key) for key in kept}
+            state = Checkpoint(step=first, definition=asked, base=job.base, head=job.base, **past)
+        settings = Settings.parse(job.settings).over(await settings_at(host.workspace.mirror, job.base))
+        return cls(job, host, task, flow, settings, Models.parse(job.models, "config/models.json"), state)
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.host.workspace
+
+    @property
+    def mirror(self) -> Mirror:
+        return self.workspace.mirror
+
+    @cached_property
+    def kind(self) -> Kind:
+        return self.task.kind or rate(self.task.text).kind
+
+    @property
+    def spec(self) -> Spec:
+        return Spec.parse(self.state.spec)
+
+    @property
+    def dependencies(self) -> tuple[str, ...]:
+        return tuple(self.state.granted.get("dependencies", ()))
+
+    @property
+    def own_tests(self) -> list[str]:
+        return [*self.task.test_files, *self.task.test_names]
+
+    async def emit(self, event: str, **fields: Any) -> None:
+        await self.host.emit(event, **fields)
+
+    async def save(self) -> None:
+        await asyncio.shield(self.host.save(self.state))
+
+    async def changes(self) -> list[Change]:
+        return await self.mirror.changes(self.state.base, self.state.head)
+
+    async def policy(self) -> Policy:
+        state, task, spec = self.state, self.task, self.spec
+        # Leave to alter a protected file holds only for the very content that a person supplied or saw.
+        approved = state.granted.get("protected", ())
+        seen = [
+            change.path
+            for change in await self.changes()
+            if version_of(change) in approved or (change.path in task.test_files and _reaches_further(change))
+        ]
+        return Policy(
+            settings=self.settings,
+            tier=self.flow.tier,
+            kind=self.kind,
+            allow=task.allow,
+            narrow=spec.allow,
+            unprotect=(*task.unprotect, *(f"/{_literal(path)}" for path in seen)),
+            frozen=state.frozen,
+            required=(*task.test_names, *runnable(state.frozen)),
+            holdout=state.holdout | dict(task.holdout),
+            dependencies=self.dependencies,
+            network=task.network,
+            waive=spec.waive,
+            equivalent=state.equivalent,
+            cleared=tuple(state.granted.get("suspicions", ())),
+            stop_early=True,
+        )
+
+    @asynccontextmanager
+    async def desk(self, role: str, commit: str) -> AsyncIterator[Desk]:
+        """A fresh context for a role, on a tree of that commit. Its transcript is published afterwards."""
+        state, task = self.state, self.task
+        environment = await self.workspace.environment(state.base, self.settings, self.dependencies)
+        caller = Caller(role, self.flow, self.models, self.host, task.id, lambda call: state.calls.append(asdict(call)))
+        in_repository = await self.mirror.read_many(state.base, task.reference_files)
+        references = dict.fromkeys(task.reference_files, "(missing)") | self.job.references
+        references |= {path: content.decode(errors="replace") for path, content in in_repository.items()}
+        brief = brief_of(
+            task.text,
+            self.kind,
+            spec="" if state.step == "specify" else state.spec,
+            scenarios=self.spec.scenarios,
+            notes=state.notes,
+            skills=self.job.skills,
+            references=references,
+            dependencies=self.dependencies,
+            test_command=await test_command(self.mirror, commit, self.settings),
+        )
+        async with environment.tree(commit) as tree:
+            approved = state.granted.get("commands", ())
+            shell = Shell(environment, tree, self.host, self.workspace.sandbox.full, task.network, approved)
+            desk = Desk(caller, Prompts(self.job.prompts, state.prompts), shell, brief)
+            try:
+                yield desk
+            finally:
+                if desk.transcript:
+                    state.transcripts += 1
+                    page = "\n".join([f"# {role.title()}: {state.step}\n", *desk.transcript])
+                    await self.host.publish(f"{state.transcripts:02}-{state.step}.md", redact(page))
+
+    async def freeze(self, files: Mapping[str, bytes | str | None], message: str) -> None:
+        """Commit tests on the work so far. From here on they may not change."""
+        state = self.state
+        state.head = await self.mirror.amend(state.head, files, message)
+        entries = await self.mirror.files(state.head)
+        state.frozen = {path: entries[path].id for path in (*state.frozen, *files) if path in entries}
+        if added := [path for path in files if path in entries]:
+            await self.emit("tests_frozen", paths=added)
+
+    def another(self, detour: str, most: int) -> bool:
+        """Count one more use of a bounded detour, if one is left."""
+        used = self.state.rounds.get(detour, 0)
+        self.state.rounds[detour] = min(used + 1, most)
+        return used < most
+
+    def record(self, outcome: str, by: str, reason: str = "") -> None:
+        commit = self.state.candidate or self.state.head
+        entry = {"outcome": outcome, "by": by, "commit": commit, "reason": redact(clip(reason, 2000))}
+        self.state.history.append({"at": timestamp(), **entry})  # type: ignore[typeddict-item]
+
+    async def send_back(self, by: str, reason: str) -> Step:
+        """Return the work to the Executor. That spends an attempt, unless only a moved tip broke it."""
+        state = self.state
+        free, state.rebased = state.rebased, False
+        self.record("reworked" if free else "rejected", by, reason)
+        await self.emit("attempt_rejected", by=by, reason=reason, spent=not free)
+        opening = "Other work landed first, and yours no longer fits" if free else f"The {by} rejected the last attempt"
+        state.feedback = f"{opening}:\n{redact(clip(reason, 12_000))}"
+        state.step, state.audit, state.subtask = "code", {}, len(self.task.subtasks)
+        if not free:
+            state.rejected += 1
+            self.stop_if_spent()
+        elif not self.another("rework", MAX_REWORKS):
+            raise Stop(NeedsPerson(f"It was redone {MAX_REWORKS} times as other work landed first. {state.feedback}"))
+        return "code"
+
+    def stop_if_spent(self) -> None:
+        if (spent := self.state.rejected) >= self.task.max_iterations:
+            raise Stop(Failed(f"No attempt is left ({spent} spent). {self.state.feedback}"))
+
+
+def runnable(paths: Mapping[str, object]) -> list[str]:
+    """Those of these files that hold tests, as against their helpers and data."""
+    names = {path: path.rpartition("/")[2].lower() for path in paths}
+    code = [path for path, name in names.items() if name.endswith((".py", "js", ".ts", ".jsx", ".tsx", ".mts"))]
+    code = [path for path in code if names[path] not in ("conftest.py", "__init__.py")]
+    return [path for path in code if "test" in names[path] or "spec" in names[path]] or code
+
+
+def version_of(change: Change) -> str:
+    return f"{change.path} {change.new.id if change.new else 'deleted'}"
+
+
+def _reaches_further(change: Change) -> bool:
+    """Whether a test file that the task supplies would count as protected: it replaces one, or sets up others."""
+    return change.old is not None or change.path.endswith("conftest.py")
+
+
+def _literal(path: str) -> str:
+    return "".join(f"\\{character}" if character in "*?[]\\" else character for character in path)
