@@ -1,0 +1,133 @@
+"""`tdr/accepted`, the one ref that TDR writes in the user's repository."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from tdr.errors import EnvironmentFault, InputError
+from tdr.home import Home
+from tdr.queue.repository import BRANCH
+from tdr.workspace.git import Git, GitError
+from tdr.workspace.mirror import Mirror
+
+_REF = f"refs/heads/{BRANCH}"
+
+
+class Branch:
+    def __init__(self, home: Home, checkout: Path, base: str, mirror: Mirror) -> None:
+        self.checkout, self.mirror, self.base, self._git = checkout, mirror, base, Git(checkout)
+        self._lock_file = home.state / "landing.lock"
+        self._line = asyncio.Lock()  # first in, first out
+        self._settled: tuple[str, str, str] | None = None  # the base and the branch when last seen, and their tip
+
+    @asynccontextmanager
+    async def landing(self) -> AsyncIterator[None]:
+        """The right to move the branch, against all tasks and processes."""
+        from filelock import AsyncFileLock
+
+        async with self._line:
+            lock = AsyncFileLock(self._lock_file, run_in_executor=False)
+            await lock.acquire(poll_interval=0.02)
+            try:
+                yield
+            finally:
+                await lock.release()
+
+    async def tip(self, *, landing: bool = False) -> str:
+        """Where a task starts: the branch, once it has taken in the base. It is in the mirror."""
+        base, accepted = await self._heads()
+        if self._settled and self._settled[:2] == (base, accepted):
+            return self._settled[2]
+        if not landing:
+            async with self.landing():
+                return await self.tip(landing=True)
+        if base or accepted:
+            await self.mirror.fetch(self.checkout, *filter(None, (base, accepted)))
+        start = base or await self._empty_start()
+        tip = await self._take_in(start, accepted) if accepted and base else accepted or start
+        if accepted and tip != accepted:
+            await self._move(accepted, tip)
+        self.mirror.keep("followed", start)
+        self.mirror.keep("tip", tip)
+        self._settled = (base, accepted and tip, tip)
+        return tip
+
+    async def _heads(self) -> tuple[str, str]:
+        """The commits of the base and of the branch; empty where there is none."""
+        names = os.fsencode(f"{' '.join(self.base.split())}^{{commit}}\n{_REF}\n")
+        lines = (await self._git("cat-file", "--batch-check=%(objectname)", stdin=names)).split("\n")
+        base, accepted = ("" if " " in line else line for line in lines)
+        if not base and await self._git.resolve("HEAD"):
+            raise InputError(f'{self.checkout} has no branch "{self.base}". Set "base" in config/tdr.json.')
+        return base, accepted
+
+    async def _empty_start(self) -> str:
+        """The same empty commit each time, for a repository that has none."""
+        dates = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "2025-01-01T00:00:00Z")
+        tree = await self.mirror.git("mktree", stdin=b"")
+        return await self.mirror.git("commit-tree", tree, "-m", "Start an empty repository", env=dates)
+
+    async def _take_in(self, base: str, accepted: str) -> str:
+        git = self.mirror.git
+        if await git.is_ancestor(accepted, base):
+            return base
+        followed = await git.resolve("refs/tdr/followed")
+        if followed and not await git.is_ancestor(followed, base) and await git.is_ancestor(followed, accepted):
+            return await self._replay(followed, accepted, base)
+        if await git.is_ancestor(base, accepted):
+            return accepted
+        # A squash merge leaves no trace but a tree: the base has already taken in the commit that has that tree.
+        squashed = set((await git("log", "--format=%T", f"{accepted}..{base}")).split())
+        ours = [line.split() for line in (await git("log", "--format=%H %T", f"{base}..{accepted}")).splitlines()]
+        _, common = await git.raw("merge-base", base, accepted, ok=(0, 1))
+        since = next((commit for commit, tree in ours if tree in squashed), common.decode().strip())
+        tree = await self._merge(since or await self._empty_start(), accepted, base)
+        return await self.mirror.commit(tree, [accepted, base], f"Take the base branch into {BRANCH}")
+
+    async def _replay(self, followed: str, accepted: str, tip: str) -> str:
+        """The base's history was rewritten. A merge would bring back what the user removed, so rebase on it."""
+        git = self.mirror.git
+        for commit in (await git("rev-list", "--reverse", "--no-merges", accepted, f"^{followed}", f"^{tip}")).split():
+            tree = await self._merge(await git("rev-parse", f"{commit}^"), tip, commit)
+            if tree != await self.mirror.tree_id(tip):
+                tip = await self.mirror.commit(tree, [tip], await git("log", "-1", "--format=%B", commit))
+        return tip
+
+    async def _merge(self, since: str, ours: str, theirs: str) -> str:
+        tree, conflicts = await self.mirror.merge(since, ours, theirs)
+        if conflicts:
+            raise EnvironmentFault(
+                f"{self.base.removeprefix('refs/heads/')} and {BRANCH} conflict in {', '.join(conflicts)}. "
+                f'On that branch run "git merge {BRANCH}", resolve the conflict and commit; the queue then goes on.'
+            )
+        return tree
+
+    async def advance(self, commit: str) -> None:
+        """Land a child of the tip that `tip` has just given, while `landing`."""
+        assert self._settled, "tip() comes first"
+        base, accepted, _ = self._settled
+        await self._move(accepted, commit)
+        self._settled = (base, commit, commit)
+
+    async def _move(self, old: str, new: str) -> None:
+        base = self._settled[0] if self._settled else ""
+        wanted = "".join(f"{line}\n" for line in (new, *(f"^{known}" for known in (old, base) if known)))
+        (_, pack), in_use = await asyncio.gather(
+            self.mirror.git.raw("pack-objects", "--revs", "--stdout", stdin=wanted.encode()),
+            self._git("for-each-ref", "--format=%(worktreepath)", _REF),
+        )
+        if in_use:
+            raise EnvironmentFault(f"{BRANCH} is checked out in {in_use}, so it cannot move. Switch to another branch.")
+        try:
+            await self._git("-c", "core.fsync=committed", "unpack-objects", "-q", stdin=pack)
+            await self._git("-c", "core.fsync=reference", "update-ref", "-m", "tdr", _REF, new, old)
+        except GitError as error:
+            raise EnvironmentFault(f"{BRANCH} could not be moved, and nothing is lost. {error}") from None
+
+    async def landed(self, run_id: str) -> str | None:
+        """The commit of that run, on the branch or already merged."""
+        heads = [head for head in await self._heads() if head]
+        found = heads and await self._git("rev-list", "-1", "-F", f"--grep=TDR-Run: {run_id}", *heads, "--")
+        return found or None

@@ -1,0 +1,68 @@
+"""Keeping a Scheduler awake: a heartbeat by the clock, and at once when a file changes."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
+
+from apscheduler.schedulers.asyncio import AsyncIOScheduler
+from apscheduler.triggers.base import BaseTrigger
+from watchfiles import awatch
+
+from tdr.queue import clock
+from tdr.queue.index import is_task_name
+from tdr.queue.scheduler import Scheduler
+from tdr.settings import Settings
+
+_WATCH_STEP_MS = 10  # how long files must be still; also how often the watching thread wakes
+
+
+class _Cron(BaseTrigger):  # type: ignore[misc]
+    """APScheduler's own cron trigger counts weekdays from Monday and stumbles at changes of summer time."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+
+    def get_next_fire_time(self, previous: datetime | None, now: datetime) -> datetime:
+        due = clock.next_due(self.settings.heartbeat, now.timestamp(), clock.zone(self.settings))
+        return datetime.fromtimestamp(due, UTC)
+
+
+async def serve(scheduler: Scheduler, housekeeping: Callable[[], Awaitable[None]]) -> None:
+    """Run until `scheduler.stop()`."""
+    store, sites, over = scheduler.store, scheduler.sites, asyncio.Event()
+
+    async def beat() -> None:
+        scheduler.wake()
+        store.emit("heartbeat_started")
+        await housekeeping()
+        store.emit("heartbeat_completed", running=len(scheduler.running))
+
+    heart = AsyncIOScheduler(timezone=UTC)
+    job = heart.add_job(beat, _Cron(sites.settings), coalesce=True, misfire_grace_time=None)
+
+    async def watch() -> None:
+        folders, first = (store.home.tasks, store.home.config), True
+        changes = awatch(
+            *folders, step=_WATCH_STEP_MS, debounce=200, recursive=False, stop_event=over, watch_filter=None,
+            rust_timeout=1000, yield_on_timeout=True,
+        )  # fmt: skip
+        async for batch in changes:
+            paths = [os.path.split(path) for _, path in batch]
+            if first or any(folder == str(store.home.config) for folder, _ in paths):
+                first = False  # a file may have come before the watch began
+                sites.reload()
+                job.reschedule(_Cron(sites.settings))
+                scheduler.wake()
+            elif names := {name for _, name in paths if is_task_name(name)}:
+                scheduler.wake(names)
+
+    heart.start()
+    watching = asyncio.create_task(watch())
+    try:
+        await beat()
+        await scheduler.run(forever=True)
+    finally:
+        heart.shutdown(wait=False)
+        over.set()
+        await asyncio.gather(watching, return_exceptions=True)

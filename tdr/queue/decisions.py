@@ -1,0 +1,115 @@
+"""What a person decides about a task. Nothing that a model writes reaches these functions."""
+
+import getpass
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+from tdr.errors import InputError
+from tdr.events import timestamp
+from tdr.flow.job import Decision, Request, digest
+from tdr.queue import locks, records
+from tdr.queue.pause import Pause
+from tdr.queue.records import Record
+from tdr.queue.store import Store
+from tdr.task import Status, Task, TaskId
+
+Action = Literal["approve", "reject", "retry"]
+
+
+def command(verb: str, task_id: TaskId) -> str:
+    """A line that a person can paste, whatever the id holds."""
+    return f"tdr {verb} {'-- ' * str(task_id).startswith('-')}{shlex.quote(str(task_id))}"
+
+
+def decision(action: Action, request: Request | None = None, note: str = "", via: str = "command") -> Decision:
+    try:
+        by = getpass.getuser()
+    except (OSError, KeyError):
+        by = "unknown"
+    kind, shown = (request["kind"], digest(request["text"])) if request else ("", "")
+    return Decision(action=action, kind=kind, hash=shown, note=note.strip(), by=by, via=via, at=timestamp())
+
+
+@contextmanager
+def holding(store: Store, stem: str) -> Iterator[Task]:
+    """The task, locked. One that is running is refused."""
+    if not (lock := locks.TaskLock.take(store.lock_path(stem))):
+        task_id, holder = store.read(stem).id, locks.holder(store.lock_path(stem))
+        raise InputError(f"{task_id} is running in {holder}. Wait for it, or stop it: {command('cancel', task_id)}")
+    try:
+        yield store.read(stem)
+    finally:
+        lock.release()
+
+
+def request_of(store: Store, stem: str) -> Request | None:
+    """What a blocked task waits to have approved. A SPEC is read afresh, as the person may have edited it."""
+    request = Record.load(store.home, stem).request
+    if request and request["kind"] == "spec":
+        return Request(kind="spec", text=records.read_spec(store.home, stem) or request["text"])
+    return request
+
+
+def answer(
+    store: Store, stem: str, action: Action, note: str, via: str, shown: str | None = None, release: bool = True
+) -> Request:
+    """Approve or reject the open request. `shown` is the hash of the text that the person saw, or its start."""
+    with holding(store, stem) as task:
+        request = request_of(store, stem) if task.status == Status.BLOCKED else None
+        if not request:
+            cure = command("retry" if task.status in (Status.BLOCKED, Status.FAILED) else "show", task.id)
+            raise InputError(f"{task.id} is {task.status} and waits for no approval. Try: {cure}")
+        if shown is not None and not (len(shown) >= 8 and digest(request["text"]).startswith(shown)):
+            raise InputError(f"What {task.id} asks has changed since it was shown. Read it: {command('show', task.id)}")
+        if "\0" in request["text"]:
+            raise InputError(f"logs/{stem}/SPEC.md is not UTF-8. Save it as UTF-8 and try again.")
+        _decide(store, task, decision(action, request, note, via), release)
+        event = "task_approved" if action == "approve" else "task_rejected"
+        store.emit(event, task_id=task.id, kind=request["kind"], hash=digest(request["text"]), via=via, note=note)
+    return request
+
+
+def retry(store: Store, stem: str, note: str, via: str) -> None:
+    """Queue it again, from where it stopped. If its attempts were spent, it gets them all anew."""
+    with holding(store, stem) as task:
+        if task.status == Status.COMPLETED:
+            raise InputError(f"{task.id} has landed. To do it again, first undo it: {command('revert', task.id)}")
+        _decide(store, task, decision("retry", None, note, via), True)
+        Pause.end(store.home)
+        store.emit("task_retried", task_id=task.id, note=note)
+
+
+def _decide(store: Store, task: Task, made: Decision, release: bool) -> None:
+    record = Record.load(store.home, task.stem)
+    spent = made["action"] == "retry" and task.status == Status.FAILED
+    record.decisions.append(made)
+    record.request, record.stopped, record.starts = None, False, 0
+    record.save(store.home, task.stem)
+    if release:
+        status = Status.SCHEDULED if task.schedule else Status.PENDING
+        store.update(
+            task.stem, {"status": status, "blocked_reason": None} | ({"current_iteration": 0} if spent else {})
+        )
+
+
+def cancel(store: Store, stem: str, note: str) -> None:
+    """A running task's worker sees the new status and stops, keeping its work."""
+    task = store.update(stem, {"status": Status.CANCELLED}, only_from=set(Status) - {Status.COMPLETED})
+    if not task:
+        task_id = store.read(stem).id
+        raise InputError(f"{task_id} has already landed. To undo it, run: {command('revert', task_id)}")
+    store.emit("task_cancelled", task_id=task.id, note=note)
+
+
+def unlock(store: Store, stem: str, note: str) -> bool:
+    """Remove a lock that no live TDR holds, and say whether there was one."""
+    path = store.lock_path(stem)
+    there = path.exists()
+    locks.clear(path, force=True)
+    with holding(store, stem) as task:
+        if task.status.running:
+            _decide(store, task, decision("retry", None, note), True)
+    store.emit("task_unlocked", task_id=task.id, note=note)
+    return there

@@ -1,0 +1,77 @@
+"""The Host that the queue gives to a job."""
+
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from tdr.documents import Json, write_atomic
+from tdr.errors import InputError
+from tdr.flow.job import Checkpoint
+from tdr.queue import records
+from tdr.queue.board import OPEN
+from tdr.queue.ledger import Ledger
+from tdr.queue.records import Record
+from tdr.queue.store import Store
+from tdr.settings import Settings
+from tdr.task import Task
+from tdr.text import clip
+from tdr.workspace.bench import Workspace
+
+_HISTORY_SHOWN = 30  # in the task's file, which has a size limit; the checkpoint has all
+
+
+@dataclass
+class LocalHost:
+    store: Store
+    settings: Settings
+    workspace: Workspace
+    task: Task
+    record: Record
+    saved: Json = field(default_factory=dict)  # the latest checkpoint
+
+    async def emit(self, event: str, **fields: Any) -> None:
+        self.store.emit(event, **{"task_id": self.task.id} | fields)
+
+    async def reserve(self, usd: float) -> str:
+        budget = self.settings.task_usd if self.task.budget_usd is None else self.task.budget_usd
+        return await Ledger(self.store.home).reserve(usd, self.record.run_id, budget, self.settings)
+
+    async def settle(self, reservation: str, usd: float | None) -> None:
+        Ledger(self.store.home).settle(reservation, usd)
+
+    async def publish(self, name: str, text: str) -> None:
+        write_atomic(self.store.home.logs / self.task.stem / name.replace("/", "-"), text, durable=name == "SPEC.md")
+
+    async def latest(self) -> Checkpoint | None:
+        checkpoint = records.load_checkpoint(self.store.home, self.task.stem, self.record.run_id)
+        self.saved = asdict(checkpoint) if checkpoint else {}
+        return checkpoint
+
+    async def save(self, checkpoint: Checkpoint) -> None:
+        home, stem, data = self.store.home, self.task.stem, asdict(checkpoint)
+        if data != self.saved:
+            self.workspace.mirror.keep(self.record.run_id, checkpoint.head)
+            records.save_checkpoint(home, stem, self.record.run_id, data)
+            self.saved = data
+            if self.record.starts > 1:
+                self.record.starts = 1
+                self.record.save(home, stem)
+        spent = checkpoint.rejected >= self.task.max_iterations
+        status = {} if spent else {"status": checkpoint.status}
+        with suppress(InputError):  # a person is halfway through saving it; the next write catches up
+            self.store.update(stem, lambda task: self.progress(task) | status, only_from=OPEN, durable=False)
+
+    def progress(self, task: Task, **result: Any) -> Json:
+        """The fields of the task's file that follow the checkpoint."""
+        if not self.saved:
+            return {"result": result} if result else {}
+        checkpoint, run, past = Checkpoint(**self.saved), self.record.run_id, task.data.get("history") or []
+        past = past if isinstance(past, list) else [past]
+        history = [entry for entry in past if not (isinstance(entry, dict) and entry.get("run") == run)]
+        history += [{**e, "reason": clip(e["reason"], 600), "run": run} for e in checkpoint.history[-_HISTORY_SHOWN:]]
+        return {
+            "current_iteration": checkpoint.rejected,
+            "current_subtask": checkpoint.subtask,
+            "history": history,
+            "result": result | {"cost_usd": checkpoint.cost_usd},
+        }

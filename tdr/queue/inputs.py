@@ -1,0 +1,36 @@
+"""Reading the files that a task points to, so that its job is self-contained."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from tdr.errors import InputError
+from tdr.text import redact
+
+MAX_BYTES = 100_000
+
+
+def references(names: Sequence[str], folders: Sequence[Path]) -> dict[str, str]:
+    """Those that exist on this machine, relative to the first of `folders` that has them."""
+    return {name: _text(file) for name in names if (file := _find(name, folders))}
+
+
+def skills(names: Sequence[str], folders: Sequence[Path]) -> dict[str, str]:
+    """Each Agent Skill's SKILL.md, by the path of its folder or by its name in a usual place."""
+    places = [*folders, *(folder / usual for folder in folders for usual in (".agents/skills", ".claude/skills"))]
+    found = {}
+    for name in names:
+        if not (file := _find(f"{name.removesuffix('SKILL.md')}/SKILL.md", places)):
+            raise InputError(f'"skills" names {name}, but there is no SKILL.md in it. Give the path of its folder.')
+        found[name] = _text(file)
+    return found
+
+
+def _find(name: str, folders: Sequence[Path]) -> Path | None:
+    paths = (folder / os.path.expanduser(name) for folder in folders if name.isprintable())
+    return next((path for path in paths if os.path.isfile(path) and os.access(path, os.R_OK)), None)
+
+
+def _text(file: Path) -> str:
+    with file.open(encoding="utf-8-sig", errors="replace") as stream:
+        return redact(stream.read(MAX_BYTES))

@@ -1,0 +1,47 @@
+"""Why the whole queue is standing still, in `state/pause.json`."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+
+from tdr.documents import read_json, write_json
+from tdr.errors import InputError
+from tdr.home import Home
+
+
+@dataclass(frozen=True)
+class Pause:
+    reason: str
+    until: float = 0  # Unix time. With 0 the cause is one that a person mends, and each heartbeat tries again
+    outage: bool = False  # no model could be reached
+    settings: str = ""  # how the settings files stood; a change to them ends the pause
+    version: int = 1
+
+    @classmethod
+    def begin(cls, home: Home, reason: str, until: float, outage: bool) -> Self:
+        pause = cls(reason, until, outage, settings_stamp(home))
+        write_json(_file(home), asdict(pause))
+        return pause
+
+    @classmethod
+    def load(cls, home: Home) -> Self | None:
+        try:
+            return cls(**read_json(_file(home)))
+        except (FileNotFoundError, InputError, TypeError):
+            return None
+
+    def holds(self, home: Home, now: float) -> bool:
+        return now < self.until and self.settings == settings_stamp(home)
+
+    @staticmethod
+    def end(home: Home) -> None:
+        _file(home).unlink(missing_ok=True)
+
+
+def settings_stamp(home: Home) -> str:
+    stats = [path.stat() for path in (home.settings_file, home.models_file) if path.exists()]
+    return " ".join(f"{stat.st_ctime_ns}:{stat.st_size}" for stat in stats)
+
+
+def _file(home: Home) -> Path:
+    return home.state / "pause.json"

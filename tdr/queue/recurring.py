@@ -1,0 +1,43 @@
+"""Making a task from each template whose time has come."""
+
+from datetime import UTC, datetime
+
+from tdr.documents import read_json, write_json
+from tdr.errors import InputError
+from tdr.queue import clock, locks
+from tdr.queue.board import Board
+from tdr.queue.store import Store
+from tdr.settings import Settings
+
+_NOT_INHERITED = ("task_id", "schedule", "status", "history", "result", "blocked_reason", "created_at", "updated_at")
+
+
+def spawn(store: Store, board: Board, settings: Settings, now: float) -> tuple[list[str], float]:
+    """The names of the files made, and when the next is due. Missed times, and times while one waits, become one."""
+    templates = [row for row in board.tasks.values() if row.schedule and row.status == "scheduled"]
+    if not templates:
+        return [], float("inf")
+    zone, file, made, dues = clock.zone(settings), store.home.state / "schedules.json", [], []
+    with locks.briefly(store.home.state):
+        kept = read_json(file)["last"] if file.exists() else {}
+        last = {row.stem: kept.get(row.stem, min(row.created, now)) for row in templates}
+        for row in templates:
+            if (due := clock.next_due(row.schedule or "", last[row.stem], zone)) <= now:
+                if not any(other.stem.rpartition("@")[0] == row.stem for other in board.open):
+                    made += _instance(store, row.stem, due)
+                last[row.stem], due = now, clock.next_due(row.schedule or "", now, zone)
+            dues.append(due)
+        if last != kept:
+            write_json(file, {"version": 1, "last": last})
+    return made, min(dues)
+
+
+def _instance(store: Store, stem: str, due: float) -> list[str]:
+    """It is named for its time, so that a crash before that time is noted cannot make it twice."""
+    try:
+        template = store.read(stem)
+        fields = {key: value for key, value in template.data.items() if key not in _NOT_INHERITED}
+        name = f"{stem}@{datetime.fromtimestamp(due, UTC):%Y%m%dT%H%M%SZ}"
+        return [f"{store.add(fields | {'status': 'pending', 'template': template.id}, stem=name).stem}.json"]
+    except InputError:  # it is being edited, and will be named as a problem if it stays so
+        return []

@@ -1,0 +1,64 @@
+"""Which repository a home works on, and which of its branches is followed."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from tdr.documents import read_json, write_json
+from tdr.errors import InputError
+from tdr.home import Home, repository_root
+from tdr.settings import Settings
+from tdr.workspace.git import Git
+
+BRANCH = "tdr/accepted"
+
+
+def locate(home: Home, settings: Settings) -> Path:
+    """The repository's folder. One that is empty, or not there yet, becomes a repository when a task first runs."""
+    beside = home.root.name == ".tdr"
+    if settings.repo:
+        folder = (home.root / os.path.expanduser(settings.repo)).resolve()
+        folder = home.root.parent if beside and folder == home.root else folder
+        if not folder.is_dir():
+            raise InputError(f'{home.settings_file}: "repo" is wrong: there is no folder {folder}. Give its path.')
+    else:
+        folder = home.root.parent if beside else home.root / "workspace"
+    if _is_repository(folder):
+        return folder
+    if (beside or settings.repo) and (root := repository_root(folder)):
+        return root
+    if folder.exists() and set(os.listdir(folder)) - {".tdr", ".DS_Store"}:
+        raise InputError(
+            f"{folder} has files but is no git repository, and TDR works from commits. "
+            'Make it one, then try again: git init && git add -A && git commit -m "Start"'
+        )
+    return folder
+
+
+async def prepare(home: Home, settings: Settings) -> tuple[Path, str]:
+    """The repository, made if need be, and the name of the base branch, which is saved on first use."""
+    folder = locate(home, settings)
+    git = Git(folder)
+    if not _is_repository(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        status, _ = await git.raw("config", "init.defaultBranch", ok=(0, 1))
+        await git.raw("init", "--quiet", *(["--initial-branch=main"] if status else []), ok=(0, 128))
+    if settings.base:
+        return folder, settings.base
+    if not await git.resolve(note_base(home, folder)):  # it was renamed, or has no commit yet
+        (home.state / "repository.json").unlink(missing_ok=True)
+    return folder, note_base(home, folder)
+
+
+def note_base(home: Home, checkout: Path) -> str:
+    """The branch that was checked out when this was first asked."""
+    file = home.state / "repository.json"
+    if not file.exists() and _is_repository(checkout) and shutil.which("git"):
+        head = subprocess.run(["git", "-C", checkout, "symbolic-ref", "--quiet", "HEAD"], capture_output=True).stdout
+        write_json(file, {"version": 1, "base": os.fsdecode(head).strip() or "HEAD"})
+    return str(read_json(file).get("base")) if file.exists() else "HEAD"
+
+
+def _is_repository(folder: Path) -> bool:
+    return (folder / ".git").exists() or ((folder / "objects").is_dir() and (folder / "HEAD").is_file())

@@ -1,0 +1,40 @@
+"""Undoing a landed task with a new commit on `tdr/accepted`."""
+
+from tdr.errors import InputError, TdrError
+from tdr.queue import decisions
+from tdr.queue.branch import Branch
+from tdr.queue.records import Record
+from tdr.queue.store import Store
+from tdr.settings import Settings
+from tdr.task import Status
+from tdr.verify import run_tests, settings_at
+from tdr.verify.policy import Policy
+from tdr.workspace.bench import Workspace
+
+
+async def revert(store: Store, stem: str, note: str, branch: Branch, workspace: Workspace, settings: Settings) -> str:
+    """The commit that undoes it. Refused where later work builds on it: in the same lines, or in a test that breaks."""
+    mirror = branch.mirror
+    with decisions.holding(store, stem) as task:
+        run_id = Record.load(store.home, stem).run_id
+        if task.status != Status.COMPLETED or not (commit := await branch.landed(run_id)):
+            raise InputError(f"{task.id} is {task.status} and has no commit on tdr/accepted, so nothing is undone.")
+        async with branch.landing():
+            tip = await branch.tip(landing=True)
+            tree, conflicts = await mirror.merge(commit, tip, await mirror.git("rev-parse", f"{commit}^"))
+            undone = await mirror.commit(tree, [tip], f'Revert "{task.title}"\n\nTDR-Reverts: {commit}\n')
+            broken = conflicts or await _newly_failing(tip, undone, workspace, settings)
+            if broken:
+                raise TdrError(f"Later work builds on {task.id}, in {', '.join(broken[:10])}. Revert that work first.")
+            if tree != await mirror.tree_id(tip):
+                await branch.advance(undone)
+        Record(decisions=[decisions.decision("retry", None, note)]).save(store.home, stem)
+        store.update(stem, {"status": Status.CANCELLED, "result": {"reason": "Reverted.", "reverted": commit}})
+        store.emit("task_reverted", task_id=task.id, commit=undone, note=note)
+    return undone
+
+
+async def _newly_failing(before: str, after: str, workspace: Workspace, settings: Settings) -> list[str]:
+    policy = Policy(settings=settings.over(await settings_at(workspace.mirror, before)))
+    old, new = [await run_tests(commit, policy, workspace) for commit in (before, after)]
+    return sorted((new.failed() & old.passed()) | (new.errors.keys() - old.errors.keys()))

@@ -1,0 +1,168 @@
+"""Deciding what runs now. `tick` does so until nothing is left; the daemon does so whenever it is woken."""
+
+import asyncio
+import time
+from collections.abc import Awaitable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Protocol
+
+from tdr.errors import InputError, TdrError
+from tdr.flow.job import Accepted, Failed, Outcome, Paused
+from tdr.queue import clock, locks, recurring
+from tdr.queue.board import OPEN, Board
+from tdr.queue.index import Row
+from tdr.queue.pause import Pause
+from tdr.queue.store import Store
+from tdr.settings import Settings
+from tdr.task import Status, Task
+
+if TYPE_CHECKING:
+    from tdr.queue.worker import Site, Worker
+
+
+class Sites(Protocol):
+    @property
+    def settings(self) -> Settings: ...
+
+    def reload(self) -> None:
+        """Read the settings files again if they changed, keeping the last good ones."""
+
+    def open(self, task: Task) -> Awaitable["Site"]:
+        """Raises InputError at once if no model is set up for the task."""
+
+
+class Scheduler:
+    def __init__(self, store: Store, sites: Sites, workers: int | None = None) -> None:
+        self.store, self.sites, self._workers = store, sites, workers
+        self.running: dict[str, asyncio.Task[None]] = {}
+        self.started = 0
+        self.next_due = float("inf")  # of a recurring task
+        self.fault: TdrError | None = None  # what last stopped the queue, if it was no task's doing
+        self._wake = asyncio.Event()
+        self._changed: set[str] | None = None  # None: look at every file
+        self._halted = False  # until the next heartbeat or change of settings
+        self._outage = False  # the last task found no model
+        self._stopping = False
+
+    def wake(self, names: set[str] | None = None) -> None:
+        """Look at these files, or with None at all of them, and try again what stopped the queue."""
+        self._changed = None if names is None or self._changed is None else self._changed | names
+        self._halted = self._halted and names is not None
+        self._wake.set()
+
+    def stop(self) -> None:
+        """Start nothing more, and have what runs save its work."""
+        self._stopping = True
+        for running in self.running.values():
+            running.cancel()
+        self._wake.set()
+
+    async def run(self, *, forever: bool) -> Board:
+        """Returns the queue as it was last seen."""
+        busy = False
+        while True:
+            self._wake.clear()
+            changed, self._changed = self._changed, set() if forever else None
+            board = self.store.board(changed)
+            try:
+                board = board if self._stopping else self._dispatch(board)
+            except TdrError as fault:
+                self._halt(fault)
+            if busy and not self.running and not self._stopping and not Pause.load(self.store.home):
+                self.store.emit("queue_drained", waiting=len(board.open))
+            busy = bool(self.running)
+            if not busy and (self._stopping or not forever):
+                return board
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._wake.wait(), self._patience())
+
+    def _patience(self) -> float | None:
+        """Seconds until the clock alone could make something ready."""
+        now, pause = time.time(), Pause.load(self.store.home)
+        moments = [self.next_due, pause.until if pause else 0, (now // 60 + 1) * 60 if self.sites.settings.hours else 0]
+        soonest = min((moment for moment in moments if moment > now), default=float("inf"))
+        return None if soonest == float("inf") else soonest - now + 0.01
+
+    def _dispatch(self, board: Board) -> Board:
+        self.sites.reload()
+        settings, home, now = self.sites.settings, self.store.home, time.time()
+        made, self.next_due = recurring.spawn(self.store, board, settings, now)
+        board = self.store.board(made) if made else board
+        ready, pause = board.ready(), Pause.load(home)
+        if not (self._halted or (pause and pause.holds(home, now))) and clock.within_hours(settings, now):
+            if pause:
+                Pause.end(home)
+                self.fault, self._outage = None, self._outage or pause.outage
+            for row in ready:
+                if len(self.running) >= (self._workers or settings.workers):
+                    break
+                if row.stem not in self.running:
+                    self._start(row)
+        self._mark_waiting(board, {row.name for row in ready})
+        return board
+
+    def _mark_waiting(self, board: Board, ready: set[str]) -> None:
+        """Make each file say whether it waits for a dependency."""
+        for row in board.open:
+            if row.status == ("queued" if row.name in ready else "pending") and row.stem not in self.running:
+                with suppress(InputError):
+                    self._activate(row) if row.name in ready else self._hold(row)
+
+    def _activate(self, row: Row) -> None:
+        if self.store.update(row.stem, {"status": Status.PENDING}, only_from=[Status.QUEUED], durable=False):
+            self.store.emit("task_activated", task_id=row.id)
+
+    def _hold(self, row: Row) -> None:
+        self.store.update(row.stem, {"status": Status.QUEUED}, only_from=[Status.PENDING], durable=False)
+
+    def _start(self, row: Row) -> None:
+        from tdr.queue.worker import Worker
+
+        if not (lock := locks.TaskLock.take(self.store.lock_path(row.stem))):
+            return
+        try:
+            task = None
+            with suppress(InputError):  # it changed since it was listed, and will be listed again
+                if row.status == "queued":
+                    self._activate(row)
+                task = self.store.read(row.stem)
+            if task and task.status in OPEN:
+                worker = Worker(self.store, task, spare_outage=lambda: self._outage)
+                opening = self.sites.open(task)
+                worker.claim()
+                self.running[row.stem] = running = asyncio.create_task(self._work(worker, opening))
+                running.add_done_callback(lambda _: self._finish(row, lock))
+                self.started += 1
+        finally:
+            if row.stem not in self.running:
+                lock.release()
+
+    async def _work(self, worker: "Worker", opening: Awaitable["Site"]) -> None:
+        try:
+            self._take(await worker.work(opening))
+        except TdrError as fault:
+            self._halt(fault)
+
+    def _finish(self, row: Row, lock: locks.TaskLock) -> None:
+        lock.release()
+        running = self.running.pop(row.stem)
+        if not running.cancelled() and (error := running.exception()):
+            self._halt(TdrError(f"{row.id} could not be worked: {error!r}"))
+        self.wake({row.name})
+
+    def _take(self, outcome: Outcome) -> None:
+        if isinstance(outcome, Paused):
+            self._pause(outcome.reason, outcome.until)
+        elif isinstance(outcome, Accepted | Failed):
+            self._outage = isinstance(outcome, Failed) and outcome.cause == "outage"
+
+    def _halt(self, fault: TdrError) -> None:
+        self.fault = fault
+        self._pause(str(fault), 0)
+
+    def _pause(self, reason: str, until: float) -> None:
+        self._halted = self._halted or not until
+        with suppress(TdrError):  # the cause may be that nothing can be written
+            if not Pause.load(self.store.home):
+                self.store.emit("queue_paused", reason=reason, until=until or None)
+            Pause.begin(self.store.home, reason, until, self._outage)

@@ -1,0 +1,95 @@
+"""The only writer of task files, and of the events that tell of it."""
+
+import json
+import os
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from tdr import events
+from tdr.documents import MAX_BYTES, Json, read_json, write_atomic, write_json
+from tdr.errors import InputError
+from tdr.home import Home
+from tdr.queue import locks
+from tdr.queue.board import Board
+from tdr.queue.index import Index
+from tdr.task import Status, Task, task_key
+
+
+@dataclass
+class Store:
+    home: Home
+    listeners: list[Callable[[Json], None]] = field(default_factory=list)  # each hears this process's events
+    _index: Index | None = None
+
+    def emit(self, event: str, **fields: Any) -> None:
+        record = events.append(self.home.events, event, **fields)
+        for listener in self.listeners:
+            listener(record)
+
+    def board(self, changed: Collection[str] | None = None) -> Board:
+        """The queue as it is. If the names of the files that `changed` are known, only those are looked at."""
+        if self._index is None:
+            self._index, changed = Index(self.home), None
+        self._index.refresh(changed)
+        return Board(self._index.rows.values())
+
+    def path(self, stem: str) -> Path:
+        return self.home.tasks / f"{stem}.json"
+
+    def lock_path(self, stem: str) -> Path:
+        return locks.lock_path(self.home.tasks, stem)
+
+    def read(self, stem: str) -> Task:
+        try:
+            return Task.parse(read_json(self.path(stem)), stem)
+        except FileNotFoundError:
+            raise InputError(f"tasks/{stem}.json is gone.") from None
+
+    def add(self, fields: Json, *, stem: str | None = None) -> Task:
+        """Write a new task under the next free id, or under `stem` unless that exists."""
+        with locks.briefly(self.home.tasks):
+            if stem and self.path(stem).exists():
+                return self.read(stem)
+            stem = stem or self._next_stem()
+            data = {"task_id": stem} | fields | {"created_at": events.timestamp()}
+            task, text = Task.parse(data, stem, "The new task"), json.dumps(data, indent=2, ensure_ascii=False) + "\n"
+            if len(text.encode(errors="replace")) > MAX_BYTES * 0.9:
+                raise InputError("The task is too near the limit of 1 MiB. Put long texts in reference_files.")
+            write_atomic(self.path(stem), text)
+        self.emit("task_created", task_id=task.id, title=task.title, flow=task.flow)
+        return task
+
+    def _next_stem(self) -> str:
+        """Past every number in use, also by a deleted task whose evidence is kept."""
+        names = [name.partition(".")[0] for folder in (self.home.tasks, self.home.logs) for name in os.listdir(folder)]
+        keys = [*self.board().tasks, *map(task_key, names)]
+        numbers = (int(key) for key in keys if key.isascii() and key.isdecimal() and len(key) < 10)
+        return f"task-{max(numbers, default=0) + 1:03}"
+
+    def update(
+        self,
+        stem: str,
+        change: Json | Callable[[Task], Json],
+        *,
+        only_from: Collection[str] = tuple(Status),
+        durable: bool = True,
+    ) -> Task | None:
+        """Set fields on the file as it is now, so that a person's edits survive. None if its status forbids it."""
+        path = self.path(stem)
+        with locks.briefly(self.home.tasks):
+            before = self.read(stem)
+            if before.status not in only_from:
+                return None
+            fields = change(before) if callable(change) else change
+            if all(before.data.get(key) == value for key, value in fields.items()):
+                return before
+            born = events.timestamp(datetime.fromtimestamp(path.stat().st_mtime, UTC))
+            data = before.data | {"created_at": before.data.get("created_at", born), "updated_at": events.timestamp()}
+            data |= {key: value for key, value in fields.items() if value is not None or key in data}
+            write_json(path, data, durable=durable)
+        if (status := fields.get("status", before.status)) != before.status:
+            self.emit("status_changed", task_id=before.id, **{"from": before.status, "to": status})
+        return before

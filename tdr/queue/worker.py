@@ -1,0 +1,200 @@
+"""Taking one locked task to its end: run its job, land it, and write down what happened."""
+
+import asyncio
+import traceback
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from tdr.documents import Json, write_atomic
+from tdr.errors import InputError, TdrError
+from tdr.flow.job import Accepted, Failed, Job, NeedsPerson, Outcome, Paused
+from tdr.flow.run import MAX_REWORKS, definition, flow_of
+from tdr.queue import decisions, inputs, records
+from tdr.queue.board import OPEN
+from tdr.queue.branch import Branch
+from tdr.queue.host import LocalHost
+from tdr.queue.records import Record
+from tdr.queue.store import Store
+from tdr.settings import Settings
+from tdr.task import Flow, Status, Task
+from tdr.text import clip, redact
+from tdr.workspace.bench import Workspace
+
+MAX_STARTS = 5  # in a row that end with the process dead and no progress made
+_WATCH_SECONDS = 0.2
+
+Runner = Callable[[Job, LocalHost], Awaitable[Outcome]]
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where and how jobs run, under the settings of the moment."""
+
+    settings: Settings
+    models: Json
+    branch: Branch
+    workspace: Workspace
+    runner: Runner
+    prompts: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Worker:
+    store: Store
+    task: Task
+    attended: bool = False
+    spare_outage: Callable[[], bool] = lambda: False  # whether to stay pending, not fail, if no model answers
+
+    def claim(self) -> None:
+        first = Status.EXECUTING if flow_of(self.task) == Flow.SIMPLIFIED else Status.REVIEWING
+        status = self.task.status if self.task.status.running else first
+        self.store.update(self.task.stem, {"status": status, "blocked_reason": None}, durable=False)
+
+    async def work(self, opening: Awaitable[Site]) -> Outcome:
+        """`Accepted` here means landed. If cancelled, or on a TdrError, the task goes back to pending."""
+        try:
+            site = await opening
+            host = LocalHost(self.store, site.settings, site.workspace, self.task, await self._record(site))
+        except BaseException:
+            self._write({"status": Status.PENDING})
+            raise
+        try:
+            outcome = await self._unless_withdrawn(self._until_landed(site, host))
+        except (TdrError, asyncio.CancelledError):
+            if not await self._complete_if_landed(site, host):
+                self._close(host, {"status": Status.PENDING})
+            raise
+        except Exception as error:
+            write_atomic(self.store.home.logs / self.task.stem / "crash.txt", redact(traceback.format_exc()))
+            outcome = NeedsPerson(f"TDR itself failed ({error!r}). See logs/{self.task.stem}/crash.txt.")
+        if not isinstance(outcome, Accepted):
+            outcome = await self._complete_if_landed(site, host) or self._stop(host, outcome)
+        return outcome
+
+    async def _record(self, site: Site) -> Record:
+        task, home = self.task, self.store.home
+        record = Record.load(home, task.stem)
+        if record.landing not in ("", definition(task)) and not task.status.running:
+            # The file now asks for something else. If the old work landed, this is a new run.
+            record = Record() if await site.branch.landed(record.run_id) else record
+        if record.stopped and not record.request:
+            record.decisions.append(decisions.decision("retry", via="file"))
+        record.stopped, record.starts = False, record.starts + 1
+        record.save(home, task.stem)
+        return record
+
+    async def _unless_withdrawn(self, work: Awaitable[Outcome]) -> Outcome:
+        """Stop the work if a person cancels, defers or deletes the task."""
+        running, missing = asyncio.ensure_future(work), 0
+        try:
+            while not (await asyncio.wait([running], timeout=_WATCH_SECONDS))[0]:
+                missing = 0 if self.store.path(self.task.stem).exists() else missing + 1
+                if self._withdrawn() or missing > 10:  # an editor's save may remove it for a moment
+                    return Failed("A person stopped it.", "refused")
+            return running.result()
+        finally:
+            if not running.done():
+                running.cancel()
+                await asyncio.wait([running])
+
+    def _withdrawn(self) -> bool:
+        with suppress(InputError):
+            return self.store.read(self.task.stem).status in (Status.CANCELLED, Status.DEFERRED)
+        return False
+
+    async def _until_landed(self, site: Site, host: LocalHost) -> Outcome:
+        if landed := await self._complete_if_landed(site, host):
+            return landed
+        if host.record.starts > MAX_STARTS:
+            return NeedsPerson(f"Its worker died {MAX_STARTS} times in a row at the same step. Look for what kills it.")
+        reworks = 0
+        while True:
+            outcome = await self._run(site, host, await site.branch.tip())
+            if not isinstance(outcome, Accepted):
+                return outcome
+            reworks += 1
+            async with site.branch.landing():
+                # Work that keeps losing the race is redone with the branch held, so that it cannot lose again.
+                outcome = await self._land(site, host, outcome, verify_only=reworks < MAX_REWORKS)
+            if not (isinstance(outcome, Failed) and outcome.cause == "rebase"):
+                return outcome
+
+    async def _land(self, site: Site, host: LocalHost, outcome: Outcome, verify_only: bool) -> Outcome:
+        home, stem = self.store.home, self.task.stem
+        while isinstance(outcome, Accepted):
+            tip, spec = await site.branch.tip(landing=True), host.saved.get("spec")
+            if self._withdrawn() or not self.store.path(stem).exists():
+                return Failed("A person stopped it.", "refused")
+            if outcome.base == tip and (not spec or records.read_spec(home, stem) in ("", spec)):
+                host.record.landing = definition(self.task)
+                host.record.save(home, stem)
+                await site.branch.advance(outcome.commit)
+                self._complete(host, outcome.commit)
+                break
+            outcome = await self._run(site, host, tip, verify_only)
+        return outcome
+
+    async def _run(self, site: Site, host: LocalHost, base: str, verify_only: bool = False) -> Outcome:
+        task, home = self.task, self.store.home
+        folders = (site.branch.checkout, home.root)
+        try:
+            skills = inputs.skills(task.skills, folders)
+        except InputError as error:
+            return NeedsPerson(f"tasks/{task.stem}.json: {error}")
+        job = Job(
+            run_id=host.record.run_id,
+            stem=task.stem,
+            task=task.data,
+            base=base,
+            settings={key: value for key, value in site.settings.data.items() if key not in ("notify", "cluster")},
+            models=site.models,
+            decisions=host.record.decisions,
+            spec=records.read_spec(home, task.stem),
+            references=inputs.references(task.reference_files, folders),
+            skills=skills,
+            prompts=site.prompts,
+            attended=self.attended,
+            verify_only=verify_only,
+        )
+        return await site.runner(job, host)
+
+    async def _complete_if_landed(self, site: Site, host: LocalHost) -> Accepted | None:
+        """After a crash or a fault, the branch alone knows whether the commit landed."""
+        if not host.record.landing or not (commit := await site.branch.landed(host.record.run_id)):
+            return None
+        checkpoint = await host.latest()
+        self._complete(host, commit)
+        return Accepted(commit, checkpoint.base if checkpoint else "", checkpoint.evidence if checkpoint else {})
+
+    def _complete(self, host: LocalHost, commit: str) -> None:
+        evidence = f"logs/{self.task.stem}/EVIDENCE.md"
+        if self._close(host, {"status": Status.COMPLETED}, commit=commit, run=host.record.run_id, evidence=evidence):
+            self.store.emit("task_landed", task_id=self.task.id, title=self.task.title, commit=commit)
+
+    def _stop(self, host: LocalHost, outcome: Failed | NeedsPerson | Paused) -> Outcome:
+        if isinstance(outcome, Failed) and outcome.cause == "outage" and self.spare_outage():
+            outcome = Paused(outcome.reason, 0)
+        reason, about = redact(clip(outcome.reason, 4000)), {"task_id": self.task.id, "title": self.task.title}
+        host.record.request = outcome.request if isinstance(outcome, NeedsPerson) else None
+        host.record.stopped = not isinstance(outcome, Paused)
+        if isinstance(outcome, Paused):
+            self._close(host, {"status": Status.PENDING})
+        elif isinstance(outcome, Failed):
+            if self._close(host, {"status": Status.FAILED}, reason=reason):
+                self.store.emit("task_failed", **about, reason=reason)
+        elif self._close(host, {"status": Status.BLOCKED, "blocked_reason": reason}):
+            self.store.emit("task_blocked", **about, reason=reason, request=outcome.request and outcome.request["kind"])
+        return outcome
+
+    def _close(self, host: LocalHost, fields: Json, **result: str) -> bool:
+        host.record.starts = 0
+        host.record.save(self.store.home, self.task.stem)
+        return self._write(lambda task: host.progress(task, **result) | fields, landed="commit" in result)
+
+    def _write(self, change: Json | Callable[[Task], Json], landed: bool = False) -> bool:
+        """Whether it was written. A person's `cancelled` stands, unless the commit has landed."""
+        allowed = set(Status) - {Status.COMPLETED} if landed else OPEN
+        with suppress(InputError):  # broken or gone; once it is mended, the task is taken up again and this is redone
+            return self.store.update(self.task.stem, change, only_from=allowed) is not None
+        return False
