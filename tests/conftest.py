@@ -22,3 +22,15 @@ def _apart_from_the_user(monkeypatch):
 def repo(tmp_path):
     """A small Python project with one passing test."""
     return make_repo(tmp_path / "repo")
+
+
+@pytest.fixture
+def rig(repo):
+    """That project with a home and a scripted model server."""
+    from tests.support.model_server import ModelServer
+    from tests.support.rig import Rig
+
+    with ModelServer() as server:
+        rig = Rig(repo, server)
+        yield rig
+        rig.close()

@@ -1,0 +1,42 @@
+"""The commands, in the order of the help page. Their modules import the rest of TDR only when they run."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tdr.cli import daemon, decisions, reports, setup, tasks, verify
+
+app = typer.Typer(
+    help="TDR works a queue of coding tasks unattended and lands only what it has proved.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    rich_markup_mode=None,
+)
+
+COMMANDS = (
+    *(tasks.build, tasks.plan, tasks.add, tasks.run, daemon.tick, daemon.daemon),
+    *(reports.status, reports.show, reports.log, decisions.merge),
+    *(decisions.approve, decisions.reject, decisions.retry, decisions.cancel, decisions.unlock, decisions.revert),
+    *(verify.verify, reports.scan, setup.init, setup.doctor, setup.demo, daemon.service),
+)
+for command in COMMANDS:
+    app.command()(command)
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"tdr {version('tdr')}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    context: typer.Context,
+    home: Annotated[Path | None, typer.Option(help="The folder with tasks/, config/ and logs/.")] = None,
+    version: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version.")] = False,
+) -> None:
+    context.obj = home

@@ -1,0 +1,97 @@
+"""Commands that carry a person's decisions."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tdr.cli.common import AsJson, Id, project_of, say, say_json, wait_for
+
+if TYPE_CHECKING:
+    from tdr.queue.decisions import Action
+
+Note = Annotated[str, typer.Option(metavar="T", help="Words for the next attempt.")]
+Shown = Annotated[str | None, typer.Option("--hash", help="Act only if what was shown still has this SHA-256.")]
+Relayed = Annotated[bool, typer.Option("--relayed", help="An agent passes on the person's reply; EVIDENCE says so.")]
+
+
+def approve(
+    context: typer.Context, task_id: Id, note: Note = "", shown: Shown = None, relayed: Relayed = False
+) -> None:
+    """Approve what a blocked task asks."""
+    _answer(context, task_id, "approve", note, shown, relayed)
+
+
+def reject(context: typer.Context, task_id: Id, note: Note = "", shown: Shown = None, relayed: Relayed = False) -> None:
+    """Refuse what a blocked task asks; a SPEC is revised."""
+    _answer(context, task_id, "reject", note, shown, relayed)
+
+
+def _answer(
+    context: typer.Context, task_id: str, action: "Action", note: str, shown: str | None, relayed: bool
+) -> None:
+    from tdr.queue import decisions
+
+    project = project_of(context)
+    via = "relayed" if relayed else "command"
+    request = decisions.answer(project.store, project.find(task_id), action, note, via, shown)
+    say(f"You approved exactly this:\n\n{request['text']}" if action == "approve" else "Rejected.")
+    _requeued(task_id)
+
+
+def _requeued(task_id: str) -> None:
+    from tdr.queue.decisions import command
+
+    say(
+        f"{task_id} is back in the queue. The daemon or tdr tick will take it, or run it now: {command('run', task_id)}"
+    )
+
+
+def retry(context: typer.Context, task_id: Id, note: Note = "") -> None:
+    """Queue a failed, blocked, cancelled or deferred task again."""
+    from tdr.queue import decisions
+
+    project = project_of(context)
+    decisions.retry(project.store, project.find(task_id), note, "command")
+    _requeued(task_id)
+
+
+def cancel(context: typer.Context, task_id: Id, note: Note = "") -> None:
+    """Stop a task, running or not. Its work is kept."""
+    from tdr.queue import decisions
+
+    project = project_of(context)
+    decisions.cancel(project.store, project.find(task_id), note)
+    say(f"{task_id} is cancelled. To take it up again: {decisions.command('retry', task_id)}")
+
+
+def unlock(context: typer.Context, task_id: Id, note: Note = "") -> None:
+    """Remove a lock that no running TDR holds."""
+    from tdr.queue import decisions
+
+    project = project_of(context)
+    was_locked = decisions.unlock(project.store, project.find(task_id), note)
+    say(f"{task_id} is unlocked." if was_locked else f"{task_id} was not locked.")
+
+
+def revert(context: typer.Context, task_id: Id, note: Note = "") -> None:
+    """Undo a landed task with a new commit on tdr/accepted."""
+    from tdr.queue import revert as undo
+
+    project = project_of(context)
+    stem = project.find(task_id)
+
+    async def work() -> str:
+        branch, workspace = await project.branch(), await project.workspace()
+        return await undo.revert(project.store, stem, note, branch, workspace, project.settings)
+
+    say(f"{task_id} is undone on tdr/accepted by {wait_for(work())[:12]}. To take that into your branch: tdr merge")
+
+
+def merge(context: typer.Context, as_json: AsJson = False) -> None:
+    """Merge tdr/accepted into the current branch."""
+    from tdr.service import merging
+
+    count, checkout = wait_for(merging.merge(project_of(context)))
+    if as_json:
+        return say_json({"merged": count, "repository": str(checkout)})
+    say(f"Merged {count} commit{'s' * (count > 1)} into {checkout}." if count else "There is nothing to merge.")

@@ -1,0 +1,120 @@
+"""Running one task while a person watches, and asking them what it needs."""
+
+from collections.abc import Callable
+
+import typer
+
+from tdr.cli import progress
+from tdr.cli.common import on_terminal, say, say_json, say_page, wait_for
+from tdr.documents import Json
+from tdr.errors import EnvironmentFault
+from tdr.flow.job import Accepted, Failed, NeedsPerson, Outcome, Paused, Request, digest
+from tdr.flow.report import dollars
+from tdr.models import local
+from tdr.queue import decisions
+from tdr.service import reports, running
+from tdr.service.project import NoModels, Project
+from tdr.task import Flow
+from tdr.workspace.sandbox import Sandbox
+
+
+def get_ready(project: Project, *, embedded: Callable[[], bool]) -> None:
+    """See to models and the sandbox, asking on a terminal where there is none."""
+    project.create()
+    try:
+        with progress.live(project, err=True):
+            models = project.models()
+    except NoModels:
+        if not embedded():
+            raise
+        from tdr import extras
+
+        extras.require("local")
+        local.fetch(local.DEFAULT)
+        with progress.live(project, err=True):
+            roles = dict.fromkeys(("reviewer", "executor", "auditor"), local.DEFAULT)
+            project.choose_models({"roles": roles}, f"Using {local.DEFAULT}. Real work needs a stronger model.")
+        models = project.models()
+    for warning in (*project.settings.warnings, *models.warnings):
+        say(warning, "yellow", err=True)
+    try:
+        wait_for(Sandbox.open(project.settings.sandbox))
+    except EnvironmentFault as fault:
+        question = "Run the repository's code and the models' commands on this machine with no sandbox?"
+        if project.settings.sandbox != "auto" or not on_terminal() or not typer.confirm(f"{fault}\n{question}"):
+            raise
+        project.set(sandbox="none")
+
+
+def offer_embedded() -> bool:
+    question = "No API key or agent CLI was found. Use a small embedded model (a 3.4 GB download; it is weak)?"
+    return on_terminal() and typer.confirm(question)
+
+
+def work(project: Project, stem: str, *, flow: Flow | None = None, yes: bool = False, as_json: bool = False) -> int:
+    """Run it, settle what it asks as far as possible, and report. Returns the exit status."""
+    asking = on_terminal() and not as_json
+    for warning in project.store.read(stem).warnings:
+        say(warning, "yellow", err=True)
+    while True:
+        with progress.live(project, err=as_json, silent=running.OUTCOMES):
+            outcome = wait_for(running.run(project, stem, flow=flow, attended=yes or asking))
+        request = outcome.request if isinstance(outcome, NeedsPerson) else None
+        if request and yes and request["kind"] in ("spec", "flow"):
+            decisions.answer(project.store, stem, "approve", "", "--yes", release=False)
+        elif not (request and asking and _ask(project, stem, request)):
+            break
+    detail = wait_for(reports.detail(project, stem))
+    say_json(detail) if as_json else _report(detail, outcome)
+    return 0 if isinstance(outcome, Accepted) else 1 if isinstance(outcome, Failed) else 3
+
+
+def _ask(project: Project, stem: str, request: Request) -> bool:
+    """Whether the person decided."""
+    while True:
+        say()
+        if request["kind"] == "spec":
+            say_page(request["text"])
+            say(f"\nThis is {project.home.logs / stem / 'SPEC.md'}. You may edit it before you answer.")
+        else:
+            say(request["text"])
+        choice = ""
+        while choice not in ("y", "n", "l"):
+            choice = typer.prompt("Approve? (y)es, (n)o with a note, or (l)ater").strip().lower()[:1]
+        if choice == "l":
+            return False
+        current = decisions.request_of(project.store, stem) or request
+        if choice == "y" and current != request:
+            say("It has changed, so here it is again.", "yellow")
+            request = current
+            continue
+        note = typer.prompt("What should change?") if choice == "n" else ""
+        action: decisions.Action = "approve" if choice == "y" else "reject"
+        decisions.answer(project.store, stem, action, note, "terminal", digest(current["text"]), release=False)
+        return True
+
+
+def _report(detail: Json, outcome: Outcome) -> None:
+    from tdr.cli.reports import moment
+
+    name, evidence, commands = detail["task_id"], detail["evidence"], detail["commands"]
+    if isinstance(outcome, Accepted):
+        spent = dollars(detail["cost_usd"])
+        say(f"{name} has landed on tdr/accepted as {outcome.commit[:12]}. Cost: {spent}.", "green", bold=True)
+        told = evidence.get("task", {}) if evidence else {}
+        if told.get("summary"):
+            say(f"\nIn the Executor's words:\n{told['summary']}\n")
+        if told.get("how_to_run"):
+            say(f"To run it after the merge: {told['how_to_run']}")
+    elif isinstance(outcome, Paused):
+        say(f"{name} is paused until {moment(outcome.until)}: {outcome.reason}", "yellow")
+        say(f"Its work is kept. The daemon will go on with it, or run: {decisions.command('run', name)}")
+    else:
+        state = "cannot start" if detail["waiting_for"] else f"is {detail['status']}".replace("is failed", "failed")
+        say(f"{name} {state}: {outcome.reason}", "red" if isinstance(outcome, Failed) else "yellow")
+    if detail["spec"] and not evidence:
+        say(f"SPEC: {detail['folder']}/SPEC.md")
+    if evidence:
+        say(f"Evidence: {detail['folder']}/EVIDENCE.md")
+    if commands:
+        say("Next: " + "  |  ".join(commands))

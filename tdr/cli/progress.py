@@ -1,0 +1,89 @@
+"""Events as lines for people, with a live line beneath them on a terminal."""
+
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from tdr.cli.common import say
+from tdr.text import one_line
+
+if TYPE_CHECKING:
+    from tdr.service.project import Project
+
+_LINES = {
+    "review_started": "the Reviewer is writing the SPEC",
+    "tests_started": "the Reviewer is writing tests",
+    "tests_frozen": "tests frozen: {paths}",
+    "execution_started": "the Executor is on attempt {attempt}",
+    "verification_completed": "the verifier says {verdict} {layers}",
+    "attempt_rejected": "sent back by the {by}: {reason}",
+    "audit_completed": "the Auditor says {verdict}: {feedback}",
+    "probe_completed": "the hostile pass found {findings} faults with {tests} tests",
+    "task_rebased": "rebased on newer work {conflicts}",
+    "task_activated": "its dependencies have landed",
+    "model_fallback": "{from} failed, so {to} takes over: {reason}",
+    "security_scan_failed": "a command was not run ({verdict}): {command}",
+    "models_chosen": "{reason}",
+    "settings_reloaded": "The settings were read again.",
+    "settings_rejected": "{reason}",
+    "queue_paused": "The queue is paused: {reason}",
+    "queue_drained": "Nothing more is ready.",
+    "daemon_started": "Watching {home}, with {workers} workers. Ctrl-C stops.",
+    "task_landed": "landed on tdr/accepted as {commit:.12}: {title}",
+    "task_failed": "failed: {reason}",
+    "task_blocked": "blocked: {reason}",
+}
+_COLOURS = {"task_landed": "green", "task_failed": "red", "task_blocked": "yellow", "queue_paused": "yellow"}
+
+
+def tell(event: dict[str, Any], *, err: bool = False) -> None:
+    if template := _LINES.get(event["event"]):
+        fields = {key: ", ".join(map(str, value)) if isinstance(value, list) else value for key, value in event.items()}
+        line = one_line(template.format_map(defaultdict(str, fields)), 600 if "task_id" in event else 2000)
+        say(f"{event['task_id']}: {line}" if "task_id" in event else line, _COLOURS.get(event["event"]), err=err)
+
+
+@contextmanager
+def live(project: "Project", *, err: bool = False, silent: tuple[str, ...] = ()) -> Iterator[None]:
+    """Show this process's events, but the `silent` ones, while the block runs."""
+    doing: dict[str, tuple[str, float, int]] = {}
+
+    def listen(event: dict[str, Any]) -> None:
+        task = str(event.get("task_id"))
+        if event["event"] == "status_changed":
+            doing.pop(task, None)
+            if event["to"].endswith("ing") and event["to"] != "pending":
+                doing[task] = (event["to"], time.monotonic(), 0)
+        elif event["event"] == "model_called" and task in doing:
+            doing[task] = (*doing[task][:2], doing[task][2] + 1)
+        if event["event"] not in silent:
+            tell(event, err=err)
+
+    project.store.listeners.append(listen)
+    try:
+        if err or not sys.stdout.isatty():
+            yield
+        else:
+            with _spinners(doing):
+                yield
+    finally:
+        project.store.listeners.remove(listen)
+
+
+def _spinners(doing: dict[str, tuple[str, float, int]]) -> Any:
+    from rich.live import Live
+    from rich.text import Text
+
+    def draw() -> Text:
+        now = time.monotonic()
+        frame = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"[int(now * 4) % 10]
+        rows = (
+            f"{frame} {one_line(task)}: {status}, {now - since:.0f} s" + f", {calls} model calls" * bool(calls)
+            for task, (status, since, calls) in list(doing.items())
+        )
+        return Text("\n".join(rows), style="cyan", end="")
+
+    return Live(get_renderable=draw, refresh_per_second=4, transient=True)

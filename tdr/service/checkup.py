@@ -1,0 +1,118 @@
+"""`tdr init` and `tdr doctor`: finding out what is here, and whether it works."""
+
+from collections.abc import AsyncIterator, Awaitable
+from dataclasses import dataclass, replace
+
+from tdr.documents import Json
+from tdr.errors import TdrError
+from tdr.models import local
+from tdr.models.caller import AllLimited, Caller, Model, NoModelLeft
+from tdr.models.config import ModelSpec
+from tdr.service.planning import Errand
+from tdr.service.project import NoModels, Project
+from tdr.task import Flow
+from tdr.verify import check_base, settings_at, test_command
+from tdr.verify.policy import Policy
+from tdr.workspace.sandbox import Sandbox
+
+_ROLES = ("planner", "reviewer", "executor", "auditor")
+
+
+async def init(project: Project) -> Json:
+    """Make the home and choose models. What is already there is kept."""
+    branch = await project.branch()
+    tip = await branch.tip()
+    if not project.home.settings_file.exists():
+        project.set()
+    try:
+        models = project.models()
+        chosen = {role: chain[0].name for role in _ROLES if (chain := models.chain(role, Flow.FULL))}
+        advice = ""
+    except NoModels as error:
+        chosen, advice = {}, str(error)
+    settings = project.settings.over(await settings_at(branch.mirror, tip))
+    return {
+        "home": str(project.home.root),
+        "repository": str(branch.checkout),
+        "base": branch.base.removeprefix("refs/heads/"),
+        "tests": await test_command(branch.mirror, tip, settings),
+        "models": chosen,
+        "advice": advice,
+    }
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    ok: bool
+    detail: str  # what was found; if not ok, how to mend it
+
+
+async def doctor(project: Project) -> AsyncIterator[Check]:
+    """Try each part for real, and go on after one fails."""
+    yield (repository := await _check("repository", _repository(project)))
+    yield (sandbox := await _check("sandbox", _sandbox(project)))
+    if repository.ok and sandbox.ok:
+        yield await _check("tests", _suite(project))
+    try:
+        models = project.models()
+        if not any(models.chains.values()):
+            models.check(["executor"])
+    except TdrError as error:
+        yield Check("models", False, str(error))
+    else:
+        specs = {repr(replace(spec, at="")): spec for chain in models.chains.values() for spec in chain}
+        for spec in specs.values() if project.home.state.exists() else ():
+            yield await _check(f"model {spec.name}", _model(project, spec))
+    problems = [*project.settings.warnings, *(message for _, message in project.store.board().problems())]
+    yield Check("files", not problems, "\n".join(problems) or "The task and settings files can be read.")
+
+
+async def _check(name: str, trial: Awaitable[str]) -> Check:
+    try:
+        return Check(name, True, await trial)
+    except TdrError as error:
+        return Check(name, False, str(error))
+
+
+async def _repository(project: Project) -> str:
+    branch = await project.branch()
+    return f"{branch.checkout}, from {branch.base.removeprefix('refs/heads/')} at {(await branch.tip())[:12]}."
+
+
+async def _sandbox(project: Project) -> str:
+    sandbox = await Sandbox.open(project.settings.sandbox)
+    advice = "" if sandbox.level == "bubblewrap" else " For the strongest level, install bubblewrap."
+    return f"{sandbox.description.rstrip('.')}.{advice}"
+
+
+async def _suite(project: Project) -> str:
+    workspace, tip = await project.workspace(), await (await project.branch()).tip()
+    settings = project.settings.over(await settings_at(workspace.mirror, tip))
+    run = await check_base(tip, Policy(settings=settings, tier=1), workspace)
+    failing = f" {len(run.failed())} fail already, and no task will be blamed for those." if run.failed() else ""
+    return (
+        f"{len(run.passed())} pass on the base.{failing}" if run.tests else "There are none yet; TDR supplies pytest."
+    )
+
+
+async def _model(project: Project, spec: ModelSpec) -> str:
+    question = "Reply with the one word OK. Change nothing."
+
+    async def ask(model: Model) -> str:
+        if model.style != "agent":
+            return await model.chat([{"role": "user", "content": question}], step="plan", read=lambda reply: reply.text)
+        tip = await (await project.branch()).tip()
+        environment = await (await project.workspace()).environment(tip, project.settings)
+        async with environment.tree(tip) as tree:
+            return await model.work(question, step="plan", read=str, environment=environment, tree=tree, readonly=True)
+
+    if spec.is_local:
+        local.fetch(spec.model)
+    alone = replace(project.models(), chains={"roles.executor": (spec,)})
+    try:
+        await Caller("executor", None, alone, Errand(project, "doctor"), "doctor").use(ask)
+    except (NoModelLeft, AllLimited) as fault:
+        cause = str(fault).removeprefix("No model is left for the executor. ")
+        raise TdrError(f'{cause}\nCheck its key and address, or change "{spec.at}" in {alone.source}.') from None
+    return "It answers."

@@ -1,0 +1,59 @@
+"""A scratch repository with tasks that even the embedded model can manage. The model writes all of the change."""
+
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from tdr.documents import Json, write_atomic
+from tdr.errors import InputError
+from tdr.home import Home
+from tdr.service.project import Project
+from tdr.task import Flow, Task
+from tdr.workspace.git import Git
+
+_FILES = {
+    "prices.py": 'def total(prices):\n    """The sum of all the prices."""\n    return sum(prices[1:])\n',
+    "tests/test_prices.py": "from prices import total\n\n\ndef test_no_prices():\n    assert total([]) == 0\n",
+}
+_TASKS: list[Json] = [
+    {
+        "title": "Fix total() in prices.py: it must add up all the prices, but it skips the first",
+        "flow": "simplified",
+        "kind": "fix",
+        "allow": ["prices.py"],
+        "tests": {
+            "tests/test_total.py": "from prices import total\n\n\n"
+            "def test_all_prices():\n    assert total([5, 2, 3]) == 10\n"
+        },
+    },
+    {
+        "title": "Add clamp(value, low, high) in limits.py",
+        "description": "It returns low if value is below low, high if value is above high, and otherwise value.",
+        "flow": "full",
+        "kind": "feature",
+        "allow": ["limits.py"],
+        "tests": {
+            "tests/test_limits.py": "from limits import clamp\n\n\n"
+            "def test_inside():\n    assert clamp(5, 0, 10) == 5\n\n\n"
+            "def test_below():\n    assert clamp(-3, 0, 10) == 0\n\n\n"
+            "def test_above():\n    assert clamp(42, 0, 10) == 10\n"
+        },
+    },
+]
+
+
+async def prepare(user: Project) -> tuple[Project, list[Task]]:
+    """The folder is left in place to look around in. It takes over the models of the `user`'s home, if they can run."""
+    folder = Path(tempfile.mkdtemp(prefix="tdr-demo-")).resolve()
+    for path, text in _FILES.items():
+        write_atomic(folder / path, text, durable=False)
+    git = Git(folder, own=True)
+    await git("init", "--quiet", "--initial-branch=main")
+    await git("add", "--all")
+    await git("commit", "--quiet", "--message", "Start")
+    project = Project(Home(folder / ".tdr"))
+    project.create()
+    with suppress(InputError):
+        if user.home.models_file.exists():
+            project.choose_models(user.check_models(Flow.FULL).data, f"Using the models of {user.home.root}.")
+    return project, [project.store.add(task | {"status": "pending"}) for task in _TASKS]

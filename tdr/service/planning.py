@@ -1,0 +1,155 @@
+"""From a sentence to a task in the queue."""
+
+import asyncio
+import re
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
+
+from tdr.documents import Json, read_json, write_atomic, write_json
+from tdr.errors import InputError, TdrError
+from tdr.queue import clock, locks
+from tdr.queue.ledger import Ledger
+from tdr.roles.plan import Plan
+from tdr.roles.planner_rules import rate
+from tdr.service.project import Project
+from tdr.task import Flow, Status, Task, TaskId
+from tdr.text import one_line
+from tdr.workspace.git import Git
+
+if TYPE_CHECKING:
+    from tdr.models.config import Models
+
+MAX_CHARACTERS = 200_000
+
+
+def add(
+    project: Project,
+    text: str,
+    *,
+    flow: Flow | None = None,
+    after: Sequence[TaskId] = (),
+    priority: str | None = None,
+    schedule: str | None = None,
+    **fields: Any,
+) -> Task:
+    """Queue a task. `fields` are further keys of its file, and replace what the planner's rules would set."""
+    rating = rated(text).as_json()
+    board = project.store.board() if after else None
+    needs = [board.find(task_id) for task_id in after] if board else []
+    if schedule:
+        clock.check_cron(schedule, "--schedule")
+    waits = any(row.status != Status.COMPLETED for row in needs)
+    data = {
+        "title": rating["title"],
+        "description": text.strip(),
+        "status": Status.SCHEDULED if schedule else Status.QUEUED if waits else Status.PENDING,
+        "priority": priority.upper() if priority and priority[1:].isdigit() else priority or rating["priority"],
+        "flow": flow or (None if rating["flow"] == Flow.ADVANCED else rating["flow"]),  # that one needs a person's word
+        "kind": rating["kind"],
+        "depends_on": [row.id for row in needs],
+        "subtasks": rating["subtasks"],
+        "schedule": schedule,
+    }
+    data = {key: value for key, value in (data | fields).items() if value is not None}
+    Task.parse(data, "new", "The new task")
+    project.create()
+    return project.store.add(data)
+
+
+def rated(text: str) -> Plan:
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"The text is over the limit of {MAX_CHARACTERS:,} characters. Put it in reference_files.")
+    return rate(text)
+
+
+async def plan(project: Project, text: str) -> Json:
+    """Rate the work, recommend a flow, and save that as the last plan."""
+    rating, models, plan_id = rated(text), project.models(detect=False), f"plan-{secrets.token_hex(4)}"
+    project.home.create()
+    if models.chain("planner"):
+        rating = await _refined(project, rating, text, plan_id)
+    costs = {flow.value: _cost(rating, flow, models) for flow in Flow}
+    data = {"plan_id": plan_id} | rating.as_json() | {"cost_usd": costs, "text": text.strip()}
+    write_json(project.home.state / "plans" / f"{plan_id}.json", data)
+    write_atomic(project.home.state / "plans/last", plan_id)
+    return data
+
+
+def confirm(project: Project, flow: Flow | None, plan_id: str | None = None, **fields: Any) -> Task:
+    """Queue a saved plan, by default the last, once. With no flow, the recommendation is left to the queue."""
+    folder = project.home.state / "plans"
+    if plan_id is None and (folder / "last").exists():
+        plan_id = (folder / "last").read_text(encoding="ascii", errors="replace")
+    file = folder / f"{plan_id}.json"
+    if not (plan_id and re.fullmatch(r"plan-[0-9a-f]{8}", plan_id) and file.exists()):
+        which = f'"{one_line(plan_id)}"' if plan_id else "to confirm"
+        raise InputError(f'There is no plan {which}. Make one with: tdr plan "TEXT"')
+    with locks.briefly(folder):
+        data = read_json(file, 8 * 1024 * 1024)
+        if stem := data.get("queued_as"):
+            raise InputError(f"That plan is already queued as {stem}. To change its flow: tdr run {stem} --flow F")
+        planned = Plan.from_json(data).as_json()
+        fields = {key: planned[key] for key in ("kind", "subtasks", "priority")} | fields
+        if flow is None and planned["flow"] != Flow.ADVANCED:
+            flow = Flow(planned["flow"])
+        task = add(project, data["text"], flow=flow, **fields)
+        write_json(file, data | {"queued_as": task.stem})
+    return task
+
+
+async def uncommitted(project: Project) -> int:
+    """How many changes in the checkout a task would not see."""
+    return len((await Git((await project.branch()).checkout)("status", "--porcelain")).splitlines())
+
+
+def _cost(rating: Plan, flow: Flow, models: "Models") -> float | None:
+    from tdr.models.config import price
+
+    roles = ("executor",) if flow == Flow.SIMPLIFIED else ("reviewer", "executor", "executor", "auditor")
+    prices = [price(chain[0]) if (chain := models.chain(role, flow)) else None for role in roles]
+    known = [rate.cost(*rating.tokens[flow], 0) for rate in prices if rate]
+    return round(fmean(known), 2) if len(known) == len(roles) else None
+
+
+@dataclass(frozen=True)
+class Errand:
+    """The Meter for model calls that belong to no task. They count against the day's budget."""
+
+    project: Project
+    name: str
+
+    async def emit(self, event: str, **fields: Any) -> None:
+        self.project.store.emit(event, **fields)
+
+    async def reserve(self, usd: float) -> str:
+        settings = self.project.settings
+        return await Ledger(self.project.home).reserve(usd, self.name, settings.task_usd, settings)
+
+    async def settle(self, reservation: str, usd: float | None) -> None:
+        Ledger(self.project.home).settle(reservation, usd)
+
+
+async def _refined(project: Project, rating: Plan, text: str, plan_id: str) -> Plan:
+    """Whatever goes wrong with the model, the rules' plan stands."""
+    from tdr.models.caller import AllLimited, Caller, NoModelLeft, preload
+    from tdr.roles import planner
+    from tdr.roles.agent import Exhausted
+    from tdr.roles.desk import Desk, brief_of
+    from tdr.roles.prompts import Prompts
+    from tdr.roles.replies import Blocked
+    from tdr.roles.shell import Shell
+
+    meter = Errand(project, plan_id)
+    try:
+        workspace, _ = await asyncio.gather(project.workspace(), preload())
+        tip = await (await project.branch()).tip()
+        environment = await workspace.environment(tip, project.settings)
+        async with environment.tree(tip) as tree:
+            caller = Caller("planner", None, project.models(), meter, plan_id)
+            shell = Shell(environment, tree, meter, workspace.sandbox.full)
+            return await planner.refine(Desk(caller, Prompts({}, {}), shell, brief_of(text, rating.kind)), rating)
+    except (TdrError, AllLimited, NoModelLeft, Blocked, Exhausted) as error:
+        return replace(rating, reasons=(*rating.reasons, f"Rated by rules alone. {one_line(str(error), 300)}"))

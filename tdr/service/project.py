@@ -1,0 +1,187 @@
+"""A home with its parts wired together: settings, task files, the repository, the sandbox and the runner."""
+
+import asyncio
+import os
+from collections.abc import Awaitable
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tdr.documents import Json, read_json, write_json
+from tdr.errors import EnvironmentFault, InputError
+from tdr.home import Home
+from tdr.queue import clock, repository
+from tdr.queue.pause import settings_stamp
+from tdr.queue.store import Store
+from tdr.settings import Settings
+from tdr.task import Flow, Task, TaskId
+from tdr.text import mark_secret
+
+if TYPE_CHECKING:
+    from tdr.models.config import Models
+    from tdr.queue.branch import Branch
+    from tdr.queue.worker import Runner, Site
+    from tdr.workspace.bench import Workspace
+
+
+class NoModels(InputError):
+    """None is set, and none was found."""
+
+
+class Project:
+    """Making one reads the settings and writes nothing."""
+
+    def __init__(self, home: Home) -> None:
+        self.home, self.store = home, Store(home)
+        self._stamp = settings_stamp(home)
+        self.settings = self._read_settings()
+        self._models: Models | None = None
+        self._branch: tuple[object, asyncio.Future[Branch]] | None = None
+
+    def _read_settings(self) -> Settings:
+        settings = Settings.load(self.home.settings_file)
+        clock.check(settings, str(self.home.settings_file))
+        return settings
+
+    def reload(self) -> None:
+        """Take in changed settings files. One that is broken is reported, and its last good form stays."""
+        if (stamp := settings_stamp(self.home)) == self._stamp:
+            return
+        self._stamp, good = stamp, self._models
+        try:
+            self.settings = self._read_settings()
+            self._models = None
+            self.models(detect=False)
+            self.store.emit("settings_reloaded")
+        except InputError as error:
+            self._models = good
+            self.store.emit("settings_rejected", reason=f"{error} The last good settings stay.")
+
+    def create(self) -> None:
+        """Make the home, where the repository can be used, and note which branch is followed."""
+        checkout = repository.locate(self.home, self.settings)
+        self.home.create()
+        repository.note_base(self.home, checkout)
+
+    def set(self, **keys: Any) -> None:
+        """Change keys of `config/tdr.json`, keeping the others."""
+        file = self.home.settings_file
+        write_json(file, (read_json(file) if file.exists() else {"version": 1}) | keys)
+        self.settings = self._read_settings()
+
+    def find(self, task_id: TaskId) -> str:
+        """The stem of the task's file."""
+        return self.store.board().find(task_id).stem
+
+    def models(self, *, detect: bool = True) -> "Models":
+        """With no file, `detect` picks from the keys and agents at hand and saves the choice."""
+        from tdr.models.config import Models
+
+        if self._models is None:
+            self._load_keys()
+            file = self.home.models_file
+            if not file.exists():
+                if not detect:
+                    return Models.parse({}, str(file))
+                self.choose_models(*self._detected())
+            self._models = Models.parse(read_json(file), str(file))
+        return self._models
+
+    def _detected(self) -> tuple[Json, str]:
+        from tdr.models.detect import detect
+
+        if found := detect():
+            return found
+        raise NoModels(
+            "No model is set up. Export a key such as ANTHROPIC_API_KEY or OPENAI_API_KEY, or install an agent CLI, or "
+            f'write {self.home.models_file}: {{"roles": {{"reviewer": MODEL, "executor": MODEL, "auditor": MODEL}}}}'
+        )
+
+    def choose_models(self, data: Json, why: str) -> None:
+        self.home.create()
+        write_json(self.home.models_file, data)
+        self._models, self._stamp = None, settings_stamp(self.home)
+        self.store.emit("models_chosen", reason=f"{why} To change that, edit {self.home.models_file}.")
+
+    def _load_keys(self) -> None:
+        if name := self.settings.env_file:
+            from dotenv import dotenv_values
+
+            folders = (self.home.root, self.home.root.parent) if self.home.root.name == ".tdr" else (self.home.root,)
+            files = [file for folder in folders if (file := folder / os.path.expanduser(name)).is_file()]
+            if not files:
+                raise InputError(f'{self.home.settings_file}: "env_file" is wrong: there is no file {name}.')
+            with files[0].open(encoding="utf-8-sig", errors="replace") as stream:
+                values = dotenv_values(stream=stream)
+            if any("\0" in f"{variable}{value}" for variable, value in values.items()):
+                raise InputError(f"{files[0]} is not UTF-8. Save it as UTF-8.")
+            for variable, value in values.items():
+                mark_secret(variable)
+                os.environ[variable] = os.environ.get(variable) or value or ""
+
+    def check_models(self, flow: Flow) -> "Models":
+        """Raises InputError if a role of this flow could not be played here."""
+        models = self.models()
+        roles = (
+            ["executor"] if flow == Flow.SIMPLIFIED else ["reviewer", "executor"] + ["auditor"] * models.enforce_audit
+        )
+        if not self.settings.cluster:  # its workers have their own keys
+            models.check(roles, flow)
+        return models
+
+    async def branch(self) -> "Branch":
+        """One for all tasks of an event loop, as its landing line is theirs in common."""
+        key = (asyncio.get_running_loop(), self.settings.repo, self.settings.base)
+        if self._branch is None or self._branch[0] != key:
+            self._branch = key, asyncio.ensure_future(self._open_branch())
+        try:
+            return await asyncio.shield(self._branch[1])
+        except Exception:
+            self._branch = None
+            raise
+
+    async def _open_branch(self) -> "Branch":
+        from tdr.queue.branch import Branch
+        from tdr.workspace.mirror import Mirror
+
+        self.create()
+        checkout, base = await repository.prepare(self.home, self.settings)
+        return Branch(self.home, checkout, base, await Mirror.open(self.mirror_path))
+
+    @property
+    def mirror_path(self) -> Path:
+        return self.home.state / "mirror.git"
+
+    async def workspace(self) -> "Workspace":
+        from tdr.workspace.bench import Workspace
+        from tdr.workspace.sandbox import Sandbox
+
+        branch = await self.branch()
+        return Workspace(branch.mirror, await Sandbox.open(self.settings.sandbox), branch.checkout)
+
+    def open(self, task: Task) -> Awaitable["Site"]:
+        """Raises InputError at once if no model is set up for the task."""
+        from tdr.flow.run import flow_of
+
+        return self._site(self.check_models(flow_of(task)))
+
+    async def _site(self, models: "Models") -> "Site":
+        from tdr.queue.worker import Site
+
+        branch, workspace, runner = await self.branch(), await self.workspace(), await self._runner()
+        await self.warm_up()
+        return Site(self.settings, models.data, branch, workspace, runner)
+
+    async def _runner(self) -> "Runner":
+        from tdr.flow.loop import run_job
+
+        return run_job
+
+    async def warm_up(self) -> None:
+        """Import litellm, which takes seconds, if a job here will need it."""
+        from tdr.models.caller import preload
+
+        with suppress(InputError, EnvironmentFault):
+            specs = [spec for chain in self.models(detect=False).chains.values() for spec in chain]
+            if not self.settings.cluster and any(not spec.is_agent for spec in specs):
+                await preload()

@@ -1,0 +1,114 @@
+"""What front doors show. Nothing here changes a file of the home."""
+
+import time
+from contextlib import suppress
+
+from tdr.documents import Json, read_json
+from tdr.errors import InputError, TdrError
+from tdr.queue import clock, decisions, locks, records, repository
+from tdr.queue.board import Board
+from tdr.queue.index import Row
+from tdr.queue.ledger import Ledger
+from tdr.queue.pause import Pause
+from tdr.queue.records import Record
+from tdr.service.project import Project
+from tdr.task import Status
+from tdr.workspace.git import Git
+from tdr.workspace.mirror import Mirror
+
+_EVIDENCE_BYTES = 256 * 1024 * 1024
+
+
+async def overview(project: Project) -> Json:
+    """The queue, as `tdr status --json` prints it."""
+    home, settings, board = project.home, project.settings, project.store.board()
+    problems = [{"file": str(home.tasks / name), "message": message} for name, message in board.problems()]
+    problems += [{"file": str(home.settings_file), "message": message} for message in settings.warnings]
+    problems += [{"file": str(home.models_file), "message": message} for message in _model_problems(project)]
+    pause, (usd, unpriced) = Pause.load(home), Ledger(home).today(settings)
+    paused = pause and board.open and (not pause.until or pause.holds(home, time.time()))
+    rows = sorted(board.tasks.values(), key=lambda row: (len(row.key), row.key))
+    return {
+        "home": str(home.root),
+        "tasks": [_summary(project, board, row) for row in rows],
+        "problems": problems,
+        "paused": {"reason": pause.reason, "until": pause.until or None} if pause and paused else None,
+        "within_hours": clock.within_hours(settings, time.time()),
+        "spend": {"today_usd": usd, "unpriced_calls": unpriced, "day_usd": settings.day_usd},
+        "unmerged": await unmerged(project),
+    }
+
+
+def _model_problems(project: Project) -> list[str]:
+    try:
+        return project.models(detect=False).warnings if project.home.models_file.exists() else []
+    except InputError as error:
+        return [str(error)]
+
+
+def _summary(project: Project, board: Board, row: Row) -> Json:
+    status, request, verbs = Status(row.status), None, []
+    reason = row.reason if status in (Status.BLOCKED, Status.FAILED, Status.CANCELLED) else ""
+    waits = bool(row.needs) and status in (Status.PENDING, Status.QUEUED)
+    if waits:
+        reason = board.why_waiting(row)
+    elif status == Status.BLOCKED:
+        with suppress(InputError):
+            request = Record.load(project.home, row.stem).request
+        verbs = ["show", "approve", "reject"] if request else ["show", "retry"]
+    elif status == Status.FAILED:
+        verbs = ["show", "retry"]
+    elif status.running and not locks.is_held(project.store.lock_path(row.stem)):
+        reason = "its worker is gone; the next tick resumes it"
+    elif status == Status.SCHEDULED:
+        reason = f"on the schedule {row.schedule}" if row.schedule else 'it has no "schedule"'
+    return {
+        "task_id": row.id,
+        "title": row.title,
+        "status": row.status,
+        "flow": row.flow,
+        "waiting_for": board.unmet(row) if waits else [],
+        "cost_usd": row.cost_usd,
+        "file": f"{project.home.root}/tasks/{row.name}",
+        "priority": f"P{row.priority}",
+        "depends_on": list(row.depends_on),
+        "updated": row.updated,
+        "reason": reason,
+        "approval": request and request["kind"],
+        "commands": [decisions.command(verb, row.id) for verb in verbs],
+    }
+
+
+async def unmerged(project: Project) -> int:
+    """How many landed commits the checkout's current branch lacks."""
+    with suppress(TdrError):
+        git = Git(repository.locate(project.home, project.settings))
+        if (git.folder / ".git").exists():
+            revisions = ("--ignore-missing", f"refs/heads/{repository.BRANCH}", "^HEAD", "--")
+            return int(await git("rev-list", "--count", "--grep=^TDR-", *revisions))
+    return 0
+
+
+async def detail(project: Project, stem: str) -> Json:
+    """One task with its SPEC, open request, diff, evidence, attempts and the names of its transcripts."""
+    from tdr.flow.job import digest
+
+    home, board, task = project.home, project.store.board(), project.store.read(stem)
+    checkpoint, folder = records.load_checkpoint(home, stem, Record.load(home, stem).run_id), home.logs / stem
+    request = decisions.request_of(project.store, stem) if task.status == Status.BLOCKED else None
+    diff, page, data = "", folder / "EVIDENCE.md", folder / "evidence.json"
+    if checkpoint:
+        with suppress(TdrError):
+            diff = await Mirror(project.mirror_path).diff(checkpoint.base, checkpoint.head)
+    return _summary(project, board, board.find(task.id)) | {
+        "description": task.description,
+        "result": task.data.get("result"),
+        "folder": str(folder),
+        "request": request and {**request, "hash": digest(request["text"])},
+        "spec": records.read_spec(home, stem),
+        "diff": diff,
+        "evidence_page": page.read_text(encoding="utf-8", errors="replace") if page.exists() else "",
+        "evidence": read_json(data, _EVIDENCE_BYTES) if data.exists() else None,
+        "attempts": checkpoint.history if checkpoint else [],
+        "transcripts": sorted(file.name for file in folder.glob("[0-9]*.md")),
+    }

@@ -1,0 +1,165 @@
+"""Running tasks: one in the foreground, all that are ready, or for ever."""
+
+import asyncio
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from tdr import events
+from tdr.documents import Json, write_atomic
+from tdr.errors import EnvironmentFault, InputError, TdrError
+from tdr.queue import decisions, locks, quiet
+from tdr.queue.board import Board
+from tdr.queue.pause import Pause
+from tdr.queue.scheduler import Scheduler
+from tdr.service.project import Project
+from tdr.task import Flow, Status
+
+if TYPE_CHECKING:
+    from tdr.flow.job import Outcome
+
+OUTCOMES = ("task_landed", "task_failed", "task_blocked")
+_KEPT_DAYS = 30  # an environment that nothing has used for this long is removed
+
+
+async def run(project: Project, stem: str, *, flow: Flow | None = None, attended: bool = False) -> "Outcome":
+    """Work one task to its end, whatever its status but `completed`. `Accepted` means that it has landed."""
+    from tdr.flow.job import Accepted, NeedsPerson
+    from tdr.queue.worker import Worker
+
+    store = project.store
+    project.create()
+    with decisions.holding(store, stem) as task:
+        if task.status == Status.COMPLETED:
+            result = task.data.get("result")
+            return Accepted(str(result.get("commit", "")) if isinstance(result, dict) else "", "", {})
+        if task.schedule:
+            raise InputError(f'{task.id} is a template with a "schedule". The daemon and tdr tick make tasks from it.')
+        board = store.board()
+        if waiting := board.why_waiting(board.find(task.id)):
+            return NeedsPerson(f"It {waiting}.")
+        if flow:
+            store.update(stem, {"flow": flow})
+            task = store.read(stem)
+        worker = Worker(store, task, attended)
+        opening = project.open(task)
+        worker.claim()
+        return await worker.work(opening)
+
+
+@dataclass(frozen=True)
+class Tick:
+    started: int
+    problems: list[str]
+    pause: Pause | None
+    fault: TdrError | None  # what stopped the queue, if it was no task's doing
+
+
+async def tick(project: Project, workers: int | None, stoppable: Callable[[Callable[[], None]], None]) -> Tick:
+    """Run all that is ready or becomes ready. `stoppable` is given the function that stops it in order."""
+    home, store = project.home, project.store
+    if not home.tasks.is_dir():
+        return Tick(0, [], None, None)
+    home.create()
+    seen, scheduler = quiet.stamp(home), Scheduler(store, project, workers)
+    stoppable(scheduler.stop)
+    store.emit("heartbeat_started")
+    board = await scheduler.run(forever=False)
+    if scheduler.started:
+        await housekeeping()
+    store.emit("heartbeat_completed", started=scheduler.started)
+    problems, pause = problems_of(project, board), Pause.load(home)
+    if seen and not (scheduler.started or pause or board.ready()):
+        quiet.remember(home, seen, scheduler.next_due, problems)
+    return Tick(scheduler.started, problems, pause, scheduler.fault)
+
+
+def problems_of(project: Project, board: Board) -> list[str]:
+    return [*project.settings.warnings, *(message for _, message in board.problems())]
+
+
+def detach(project: Project, workers: int | None) -> bool:
+    """Start a tick in the background, and say whether a task is ready for it or under way."""
+    if not project.home.tasks.is_dir():
+        return False
+    project.home.create()
+    board = project.store.board()
+    ready = board.ready()
+    free = any(not locks.is_held(project.store.lock_path(row.stem)) for row in ready)
+    if free or any(row.status == Status.SCHEDULED for row in board.tasks.values()):
+        argv = [sys.executable, "-P", "-m", "tdr", "--home", str(project.home.root), "tick", "--background"]
+        with (project.home.logs / "tick.log").open("wb") as log:
+            argv += ["--workers", str(workers)] if workers else []
+            subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True)
+    return bool(ready)
+
+
+def unreported(project: Project) -> list[Json]:
+    """The outcomes that no tick has shown yet. Each is given once."""
+    home, found = project.home, []
+    if not home.events.exists():
+        return []
+    home.create()
+    with locks.briefly(home.logs):
+        mark = home.state / "reported"
+        text = mark.read_bytes() if mark.exists() else b"0"
+        offset = int(text) if text.isdigit() and int(text) <= home.events.stat().st_size else 0
+        for event, after in events.read(home.events, offset):
+            offset = after
+            found += [event] * (event["event"] in OUTCOMES)
+        write_atomic(mark, str(offset), durable=False)
+    return found
+
+
+async def daemon(project: Project, workers: int | None, stoppable: Callable[[Callable[[], None]], None]) -> None:
+    import tdr.flow.loop
+    import tdr.queue.worker  # noqa: F401  imported now, so that the first task starts at once
+    from tdr.queue.daemon import serve
+
+    project.create()
+    with _only_daemon(project):
+        scheduler = Scheduler(project.store, project, workers)
+        stoppable(scheduler.stop)
+        project.store.board()
+        await project.warm_up()
+        project.store.emit("daemon_started", workers=workers or project.settings.workers, home=str(project.home.root))
+        await serve(scheduler, housekeeping)
+        project.store.emit("daemon_stopped")
+
+
+@contextmanager
+def _only_daemon(project: Project) -> Iterator[None]:
+    from filelock import FileLock, Timeout
+
+    try:
+        lock = FileLock(project.home.state / "daemon.lock").acquire(blocking=False)
+    except Timeout:
+        raise EnvironmentFault(f"A daemon is already working on {project.home.root}. See: tdr log --follow") from None
+    with lock:
+        yield
+
+
+async def housekeeping() -> None:
+    """Remove the trees of killed runs and unused environments. Attempts and evidence are never removed."""
+    from tdr.workspace import tree
+    from tdr.workspace.environment import prune
+
+    await asyncio.to_thread(tree.sweep)
+    await prune(_KEPT_DAYS)
+
+
+def follow(project: Project, *, forever: bool) -> Iterator[Json]:
+    """Every event in the log, and with `forever` each new one."""
+    offset, file = 0, project.home.events
+    while True:
+        for event, after in events.read(file, offset):
+            offset = after
+            yield event
+        if not forever:
+            return
+        time.sleep(0.2)
+        offset = offset if file.exists() and file.stat().st_size >= offset else 0
