@@ -1,0 +1,202 @@
+"""`config/models.json`: which models play which role, in which flow."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+from tdr.documents import Json, check_version, conform
+from tdr.errors import InputError
+from tdr.models import catalog, local
+from tdr.models.catalog import Price
+from tdr.text import mark_secret, one_line
+
+Style = Literal["tools", "files", "agent"]
+
+TIMEOUTS = {"planner": 120, "reviewer": 300, "executor": 300, "auditor": 180, "agent": 1800}
+LOCAL_TIMEOUT = 900
+UNKNOWN_CONTEXT = 32_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSpec:
+    """One MODEL. The fields are its keys; `at` is where in the file it stands."""
+
+    at: str = ""
+    model: str = ""
+    api_base: str | None = None
+    api_key_env: str | None = None
+    style: Literal["tools", "files"] | None = None
+    price: Price | None = None
+    context_tokens: int | None = None
+    max_tokens: int | None = None
+    options: Json = field(default_factory=dict)
+    llm: str | None = None
+    program: str | None = None
+    args: tuple[str, ...] = ()
+    command: tuple[str, ...] = ()
+    env: tuple[str, ...] = ()
+    paths: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return f"command/{os.path.basename(self.command[0])}" if self.command else self.model
+
+    @property
+    def is_agent(self) -> bool:
+        return bool(self.command) or self.model.startswith("agent/")
+
+    @property
+    def is_local(self) -> bool:
+        return self.model.startswith("local/")
+
+    @property
+    def route(self) -> str:
+        """The name to give litellm. A server's own name for a model is asked for in the OpenAI format."""
+        return f"openai/{self.model}" if self.api_base and not catalog.provider(self.model) else self.model
+
+    @property
+    def key_variables(self) -> tuple[str, ...]:
+        """Where its key may be. A named variable shuts out the provider's usual ones."""
+        return (self.api_key_env,) if self.api_key_env else catalog.KEYS.get(catalog.provider(self.model) or "", ())
+
+    @property
+    def key(self) -> str | None:
+        return next(filter(None, (os.environ.get(name, "").strip() for name in self.key_variables)), None)
+
+
+def price(spec: ModelSpec) -> Price | None:
+    """None if it is unknown."""
+    if spec.price or spec.is_local:
+        return spec.price or Price(0, 0)
+    return catalog.listed_price(spec.llm or spec.model)
+
+
+def style(spec: ModelSpec) -> Style:
+    if spec.is_agent:
+        return "agent"
+    return spec.style or ("tools" if catalog.entry(spec.model).get("supports_function_calling") else "files")
+
+
+def context_tokens(spec: ModelSpec) -> int:
+    if spec.is_local:
+        return spec.context_tokens or local.CONTEXT_TOKENS
+    return spec.context_tokens or int(catalog.entry(spec.model).get("max_input_tokens") or UNKNOWN_CONTEXT)
+
+
+def fault(spec: ModelSpec) -> str | None:
+    """Why this model cannot be called, with the cure, as far as that shows without calling it."""
+    name, variable = one_line(spec.name), spec.api_key_env
+    if variable and not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", variable):
+        return 'has an "api_key_env" that is not the name of a variable. Give the name there, not the key.'
+    if spec.api_base and not re.match(r"https?://[^/\s]+", spec.api_base):
+        return 'has an "api_base" that is not a URL. Start it with http:// or https://.'
+    if spec.is_agent:
+        from tdr.models import agents
+
+        if problem := agents.fault(spec):
+            return problem
+    elif spec.is_local:
+        return local.fault(spec.model)
+    elif not (spec.api_base or catalog.provider(spec.model)):
+        return (
+            f'is "{name}", which is not a model. Fill in a name with its provider, such as '
+            '"anthropic/claude-sonnet-5-5", "ollama/qwen3" or "agent/claude".'
+        )
+    if not variable and (spec.is_agent or spec.api_base or _base_from_environment(spec)):
+        return None
+    if spec.key_variables and not spec.key:
+        return f'({name}) needs a key. Set {spec.key_variables[0]}, or name an "env_file" in config/tdr.json.'
+    if not re.fullmatch(r"[ -~]*", spec.key or ""):
+        return f"({name}) cannot use the key in {spec.key_variables[0]}: it holds a stray character. Paste it again."
+    return None
+
+
+def _base_from_environment(spec: ModelSpec) -> bool:
+    prefix = (catalog.provider(spec.model) or "").upper()
+    return any(os.environ.get(f"{prefix}_{suffix}") for suffix in ("API_BASE", "BASE_URL"))
+
+
+@dataclass(frozen=True)
+class Models:
+    data: Json
+    source: str
+    warnings: list[str]
+    chains: dict[str, tuple[ModelSpec, ...]]  # by place in the file, such as "roles.executor"
+
+    @classmethod
+    def parse(cls, data: Json, source: str = "config/models.json") -> Self:
+        clean, warnings = conform(data, "models", source)
+        check_version(clean, 1, source)
+        places = {"executorDefault": clean.get("executorDefault", [])}
+        for role in ("planner", "coordinator", "reviewer", "executor", "auditor"):
+            if role in clean:
+                warnings.append(f'{source}: "{role}" is ignored at the top level. Put it inside "roles".')
+            for section in ("roles", "simplified", "full", "advanced"):
+                places[f"{section}.{role}"] = clean.get(section, {}).get(role, [])
+        chains = {at: tuple(_specs(value, at, source)) for at, value in places.items()}
+        return cls(clean, source, warnings, chains)
+
+    @property
+    def enforce_audit(self) -> bool:
+        return bool(self.data.get("enforceAudit", True))
+
+    def chain(self, role: str, flow: str | None = None) -> tuple[ModelSpec, ...]:
+        """The role's primary model and then its fallbacks; empty if the role is not set."""
+        places = [f"{section}.{name}" for section in (flow, "roles") for name in _names(role)]
+        places += ["executorDefault"] * (role == "executor")
+        return next(filter(None, map(self.chains.get, places)), ())
+
+    def timeout(self, role: str, spec: ModelSpec | None = None) -> float:
+        """Seconds for one call by a role, or by an "agent"."""
+        role = "agent" if spec and spec.is_agent else role
+        given = filter(None, map(self.data.get("timeouts", {}).get, _names(role)))
+        return float(next(given, LOCAL_TIMEOUT if spec and spec.is_local else TIMEOUTS[role]))
+
+    def check(self, roles: Iterable[str], flow: str | None = None) -> None:
+        """Raise one InputError if any of these roles could not be played, before anything is paid."""
+        for role in roles:
+            if not (chain := self.chain(role, flow)):
+                raise InputError(f'{self.source}: there is no model for the {role}. Fill in "roles.{role}".')
+            for spec in chain:
+                if problem := fault(spec):
+                    raise InputError(f'{self.source}: "{spec.at}" {problem}')
+
+
+def _names(role: str) -> tuple[str, ...]:
+    return (role, "coordinator") if role == "planner" else (role,)
+
+
+def _specs(value: Any, at: str, source: str) -> Iterator[ModelSpec]:
+    if isinstance(value, str):
+        yield ModelSpec(at=at, model=value.strip())
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _specs(item, f"{at}.{index}", source)
+    else:
+        if "api_key" in value or "api_key" in value.get("options", {}):
+            raise InputError(f'{source}: "{at}" holds a key. Put it in a variable, and name that in "api_key_env".')
+        if value.get("model") or value.get("command"):
+            yield _spec(value, at, source)
+        elif not value.keys() & {"primary", "fallback"} and value.keys() - {"description"}:
+            raise InputError(f'{source}: "{at}" names no model. Give it "model", "command" or "primary".')
+        for key in ("primary", "fallback"):
+            yield from _specs(value.get(key, []), f"{at}.{key}", source)
+
+
+def _spec(value: Json, at: str, source: str) -> ModelSpec:
+    keys = {key: item for key, item in value.items() if key in ModelSpec.__dataclass_fields__} | {"at": at}
+    if isinstance(keys.get("command"), str):
+        try:
+            keys["command"] = shlex.split(keys["command"])
+        except ValueError:
+            raise InputError(f'{source}: "{at}.command" has an open quote. Close it, or give a list.') from None
+    if rates := keys.get("price"):
+        keys["price"] = Price(rates["input"], rates["output"], rates.get("cached"))
+    for key, item in keys.items():
+        keys[key] = tuple(item) if isinstance(item, list) else item.strip() if isinstance(item, str) else item
+    if "api_key_env" in keys:
+        mark_secret(keys["api_key_env"])
+    return ModelSpec(**keys)

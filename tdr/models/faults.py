@@ -1,0 +1,103 @@
+"""The ways in which a model fails, and when a limited one may be asked again."""
+
+import re
+import time
+from collections.abc import Mapping
+from datetime import datetime
+from email.utils import parsedate_to_datetime
+from typing import Literal
+
+from tdr.errors import TdrError
+from tdr.text import clip, plain, redact
+
+Kind = Literal[
+    "transient",  # a timeout, a 5xx or a dropped connection: two more tries
+    "unreadable",  # empty, truncated or not what was asked for: two more tries
+    "overflow",  # too long a prompt: shrink it
+    "limited",  # a rate or usage limit: the fallback, else a pause
+    "unavailable",  # 401, 403, 404 or not set up: the fallback at once
+    "rejected",  # something is wrong with this one request: the fallback at once
+]
+
+RATE_PAUSE, USAGE_PAUSE, LONGEST_PAUSE = 60, 900, 8 * 86400
+_USAGE = re.compile(r"usage limit|insufficient.(quota|balance|credit)|credit balance|current quota|hit your \w* ?limit")
+_OVERFLOW = re.compile(r"context.?(length|window|size)|(prompt|input) is too long|too many (input )?tokens")
+_UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
+_SPAN = re.compile(r"(\d+(?:\.\d+)?) ?(ms|[dhms])(?:ays?|ours?|in(?:ute)?s?|ec(?:ond)?s?)?")
+
+
+class Unreadable(Exception):
+    """Raised by a reader of replies: this one is useless, for the reason given, so ask again."""
+
+
+class ModelFailed(Exception):
+    """One model could not answer. `until` is the Unix time that its server asked us to wait for."""
+
+    def __init__(self, kind: Kind, reason: str, until: float | None = None) -> None:
+        super().__init__(clip(plain(redact(reason)), 1500).strip())
+        self.kind, self.until = kind, until
+
+
+class AllLimited(TdrError):
+    """No model can answer before `until` (Unix time)."""
+
+    exit_status = 3
+
+    def __init__(self, until: float, cause: str = "every model is at a rate or usage limit") -> None:
+        super().__init__(cause)
+        self.until = until
+
+
+class NoModelLeft(TdrError):
+    """Every model failed. In an `outage` any other task would meet the same."""
+
+    def __init__(self, cause: str, outage: bool = False) -> None:
+        super().__init__(cause)
+        self.cause, self.outage = cause, outage
+
+
+def classify(status: int | None, message: str, headers: Mapping[str, str] | None = None) -> ModelFailed:
+    """A provider's error as a fault. Never give this a model's or a test's words: they may mention anything."""
+    now, words = time.time(), message.lower()
+    until = reset_time(headers or {}, words, now)
+    reason = f"HTTP {status}: {message}" if status else message
+    if status == 402 or _USAGE.search(words):
+        return ModelFailed("limited", reason, until or now + USAGE_PAUSE)
+    if status == 429:
+        return ModelFailed("limited", reason, until or now + RATE_PAUSE)
+    if status in (401, 403, 404):
+        return ModelFailed("unavailable", reason)
+    if status == 413 or _OVERFLOW.search(words):
+        return ModelFailed("overflow", reason)
+    if status and 400 <= status < 500 and status not in (408, 409):
+        return ModelFailed("rejected", reason)
+    return ModelFailed(
+        "transient", reason, reset_time({"retry-after": (headers or {}).get("retry-after", "")}, "", now)
+    )
+
+
+def reset_time(headers: Mapping[str, str], message: str, now: float) -> float | None:
+    """When a limit lifts: by Retry-After, else the spent limits' reset headers, else the message."""
+    resets = [name for name in headers if "ratelimit" in name and "reset" in name]
+    spent = [name for name in resets if headers.get(name.replace("reset", "remaining")) == "0"]
+    for texts in (
+        [headers.get("retry-after", ""), headers.get("retry-after-ms", "") + "ms"],
+        [headers[name] for name in spent or resets],
+        re.findall(r"(?:again|retry|resets?) (?:in|after) ((?:[\d.]+ ?[a-z]+ ?)+)", message),
+    ):
+        if moments := [moment for text in texts if (moment := _moment(text.strip(), now))]:
+            return min(max(*moments, now + 1), now + LONGEST_PAUSE)
+    return None
+
+
+def _moment(text: str, now: float) -> float | None:
+    if re.fullmatch(r"\d+(\.\d+)?", text):
+        number = float(text)
+        return number / 1000 if number > 1e12 else number if number > 1e9 else now + number
+    for parse in (datetime.fromisoformat, parsedate_to_datetime):
+        try:
+            return parse(text).timestamp()
+        except (ValueError, OverflowError):
+            continue
+    spans = _SPAN.findall(text)
+    return now + sum(float(count) * _UNITS[unit] for count, unit in spans) if spans else None
