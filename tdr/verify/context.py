@@ -6,15 +6,18 @@ A layer is a module in `layers/` with `async def check(context: Context) -> Repo
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from tdr.documents import Json
+from tdr.task import Kind
 from tdr.verify.adapters.base import Adapter
 from tdr.verify.diff import FileDiff
+from tdr.verify.paths import matcher, role_of
 from tdr.verify.policy import Policy
-from tdr.verify.runs import Run
+from tdr.verify.runner import Runner
+from tdr.verify.runs import Request, Run
 
 if TYPE_CHECKING:
     from tdr.workspace.bench import Workspace
@@ -29,6 +32,10 @@ class NotApplicable(Exception):
 
 class Unavailable(Exception):
     """The layer applies but could not run. The message says why, and the cure. EnvironmentFault counts the same."""
+
+
+class NotRun(Unavailable):
+    """Another layer's fault makes this one pointless."""
 
 
 @dataclass(frozen=True)
@@ -61,11 +68,21 @@ class Report:
 class Context:
     base: str
     candidate: str
-    policy: Policy
-    workspace: Workspace
-    adapter: Adapter
+    runner: Runner
     diff: list[FileDiff]
     _shared: dict[str, asyncio.Future[Any]] = field(default_factory=dict)
+
+    @property
+    def policy(self) -> Policy:
+        return self.runner.policy
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.runner.workspace
+
+    @property
+    def adapter(self) -> Adapter:
+        return self.runner.adapter
 
     def sources(self, *suffixes: str) -> list[FileDiff]:
         """Changed files that are neither tests, configuration nor docs, and still exist."""
@@ -79,13 +96,54 @@ class Context:
         return result
 
     async def environment(self) -> Environment:
-        """Built from the base's manifests and the approved dependencies."""
-        raise NotImplementedError
+        """Built from the base's manifests and the approved dependencies; from the candidate's if all are unprotected."""
+        manifests = [file.path for file in self.diff if file.role == "manifest"]
+        lifted = manifests and all(map(self.unprotected, manifests)) and not self.policy.dependencies
+        return await self.runner.environment(self.candidate if lifted else self.base)
+
+    def unprotected(self, path: str) -> bool:
+        return matcher(self.policy.unprotect)(path)
+
+    async def run(self, commit: str, request: Request = Request(), files: Mapping[str, str] = {}) -> Run:  # noqa: B008
+        """A fresh run on a commit, with these files written over it."""
+        environment = await (self.runner.environment(commit) if commit == self.base else self.environment())
+        return await self.runner.run(commit, environment, request, files)
+
+    async def overlay(self, commit: str, source: str, paths: Collection[str]) -> str:
+        """A commit that has these paths as `source` has them."""
+        entries = await self.workspace.mirror.files(source)
+        return await self.workspace.mirror.amend(commit, {path: entries.get(path) for path in paths}, "A trial")
 
     async def base_run(self) -> Run:
-        """The base's suite, from the cache if it is there."""
-        raise NotImplementedError
+        """The base's suite, from the cache if it is there. For a change of kind `tests`, with coverage."""
+
+        async def work() -> Run:
+            cover = await self._measured() if self.policy.kind is Kind.TESTS else ()
+            return await (self.run(self.base, Request(cover=cover)) if cover else self.runner.cached(self.base))
+
+        return await self.once("base", work)
 
     async def candidate_run(self) -> Run:
         """The candidate's suite; from tier 2 with the coverage of the changed sources."""
-        raise NotImplementedError
+
+        async def work() -> Run:
+            origins = tuple(file.path for file in self.diff if file.role == "source")
+            run = await self.run(self.candidate, Request(cover=await self._measured(), origins=origins))
+            await self.runner.remember(self.candidate, await self.environment(), run)
+            return run
+
+        return await self.once("candidate", work)
+
+    async def _measured(self) -> tuple[str, ...]:
+        if self.policy.tier < 2:
+            return ()
+        paths = [file.path for file in self.sources()]
+        if self.policy.kind is Kind.TESTS:
+            paths = [path for path in await self.workspace.mirror.files(self.candidate) if role_of(path) == "source"]
+        return tuple(path for path in paths if path.endswith(self.adapter.suffixes))
+
+    async def close(self) -> None:
+        """Stop the shared work that nobody waits for any more."""
+        for work in self._shared.values():
+            work.cancel()
+        await asyncio.gather(*self._shared.values(), return_exceptions=True)

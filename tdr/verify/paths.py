@@ -7,6 +7,9 @@ from typing import Literal
 
 Role = Literal["settings", "ci", "manifest", "config", "test", "docs", "source"]
 
+JAVASCRIPT = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
+CODE = (".py", *JAVASCRIPT, ".go", ".rs", ".java", ".kt", ".rb", ".php", ".c", ".cc", ".cpp", ".cs", ".swift", ".sh")
+
 _IN = r"(?:.*/)?"
 _ROLES: dict[Role, str] = {
     "settings": r"tdr\.json|\.tdr/.*|config/(tdr|models)\.json",
@@ -38,6 +41,11 @@ def role_of(path: str) -> Role:
 def is_test_path(path: str) -> bool:
     """Whether it is a test, or a helper, fixture or snapshot of tests."""
     return bool(_PATTERNS["test"].fullmatch(path)) or path.rpartition("/")[2] == "conftest.py"
+
+
+def is_test_code(path: str) -> bool:
+    """Whether it is a program that holds or helps tests."""
+    return path.endswith(CODE) and is_test_path(path)
 
 
 @functools.lru_cache(maxsize=64)

@@ -7,6 +7,13 @@ from typing import Literal, Self
 from tdr.documents import Json
 
 Outcome = Literal["passed", "failed", "error", "skipped"]
+WHOLE_SUITE = "the test command"  # the one test id of a runner that gives only an exit code
+
+
+def cut_short(ended: str | None, status: int) -> str:
+    """How a process ended before its time."""
+    limit = {"timeout": "command_seconds", "memory": "memory_mb"}.get(ended or "")
+    return f'passed the limit "{limit}"' if limit else f"ended early with status {status}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,6 +23,7 @@ class Request:
     seed: int | None = None  # run in another order, chosen by this seed
     origins: tuple[str, ...] = ()  # changed or deleted source files, which must not be imported from elsewhere
     network: bool = False
+    repeat: int = 1  # an adapter that can do so cheaply runs the tests up to this often, and fills `Run.tries`
 
 
 @dataclass(frozen=True)
@@ -43,6 +51,7 @@ class Run:
     command: str  # as a person would type it, with no scratch paths
     tests: Mapping[str, Case] = field(default_factory=dict)  # by id, which starts with "<file>::" where that is known
     errors: Mapping[str, Case] = field(default_factory=dict)  # by file that could not be collected
+    tries: Mapping[str, list[bool]] = field(default_factory=dict)  # whether each repeat of a test passed
     broken: str = ""  # why the report cannot be believed: none was written, it is cut short, the canary passed
     outside: tuple[str, ...] = ()  # modules of the project that were imported from outside the tree
     coverage: Mapping[str, Lines] = field(default_factory=dict)

@@ -1,0 +1,69 @@
+"""Any language, through the `test` setting: a command that writes JUnit XML, or only exits."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from tdr.text import clip
+from tdr.verify.adapters import python
+from tdr.verify.adapters.base import Project
+from tdr.verify.adapters.junit import read_junit
+from tdr.verify.context import Context, NotApplicable, Report
+from tdr.verify.runs import WHOLE_SUITE, Case, Request, Run, cut_short
+from tdr.workspace.tree import Tree, scratch_folder
+
+if TYPE_CHECKING:
+    from tdr.workspace.environment import Environment
+
+_NO_CANARY = "No must-fail canary can be planted in a `test` command, so its report is taken on trust."
+_EXIT_ONLY = (
+    "Much weaker than a report: the `test` command gives only an exit code. A test that is skipped, or a process that "
+    "ends early with status 0, cannot be seen. Have the command write JUnit XML to {report}."
+)
+
+
+def detect(project: Project) -> CommandAdapter | None:
+    """A `test` setting, unless it is a plain call of pytest, whose own adapter sees more."""
+    return CommandAdapter(project.settings.test) if project.settings.test and not python.detect(project) else None
+
+
+@dataclass(frozen=True)
+class CommandAdapter:
+    text: str
+
+    name = "the test command"
+    suffixes = ()
+    shuffles = False
+
+    @property
+    def command(self) -> str:
+        return self.text.replace("{report}", '"${TMPDIR:-/tmp}/report.xml"')
+
+    async def run(self, environment: Environment, tree: Tree, request: Request) -> Run:
+        with scratch_folder() as folder:
+            report = folder / "report.xml"
+            argv = ["sh", "-c", self.text.replace("{report}", str(report))]
+            result = await environment.run(argv, tree, network=request.network, write=[folder])
+            data = report.read_bytes() if report.is_file() and not report.is_symlink() else None
+        output = clip(result.output.replace(f"{tree.path}/", ""), 12_000)
+        run = Run(command=self.text, output=output, seconds=result.seconds, weakness=_NO_CANARY)
+        if result.ended or result.status in (126, 127):
+            return replace(run, broken=f"the test command {cut_short(result.ended, result.status)}: {output[-300:]}")
+        if "{report}" not in self.text:
+            case = Case("passed") if result.ok else Case("failed", message=f"status {result.status}: {output[-600:]}")
+            return replace(run, tests={WHOLE_SUITE: case}, weakness=_EXIT_ONLY)
+        if data is None:
+            return replace(run, broken=f"the test command wrote no report (status {result.status}): {output[-300:]}")
+        try:
+            data = data.replace(f"{tree.path}/".encode(), b"")
+            run = replace(run, tests=read_junit(data, lambda path: os.path.isfile(tree.path / path)))
+        except ValueError as error:
+            return replace(run, broken=f"the report cannot be read: {error}")
+        if not result.ok and run.tests and not run.failed():
+            return replace(run, broken=f"the report shows no failure, but the command exited with {result.status}")
+        return run
+
+    async def mutate(self, context: Context) -> Report:
+        raise NotApplicable("a `test` command gives no way to mutate the code")

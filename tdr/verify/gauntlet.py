@@ -1,0 +1,188 @@
+"""Running the layers, and turning their findings into a verdict."""
+
+from __future__ import annotations
+
+import asyncio
+import importlib
+import importlib.util
+import shlex
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from tdr.errors import EnvironmentFault, InputError
+from tdr.text import redact
+from tdr.verify.context import Context, Finding, NotApplicable, NotRun, Report, Unavailable
+from tdr.verify.diff import read_diff
+from tdr.verify.evidence import Evidence, Layer, LayerStatus, Reason, Verdict
+from tdr.verify.layers.commands import run_own
+from tdr.verify.policy import Policy
+from tdr.verify.runner import Runner
+
+if TYPE_CHECKING:
+    from tdr.workspace.bench import Workspace
+
+# Each layer's lowest tier and its stage. The layers of one stage run at once.
+LAYERS = {
+    "boundary": (1, 0),
+    "suite": (1, 1),
+    "red_green": (1, 1),
+    "holdout": (1, 1),
+    "gaming": (1, 0),
+    "lint": (1, 1),
+    "secrets": (1, 1),
+    "supply_chain": (1, 1),
+    "types": (2, 1),
+    "complexity": (2, 1),
+    "smoke": (2, 1),
+    "order": (2, 2),
+    "coverage": (2, 2),
+    "mutation": (2, 2),
+    "properties": (3, 2),
+    "rollback": (3, 2),
+}
+MAX_REASONS = 12  # of one layer
+
+Check = Callable[[Context], Awaitable[Report]]
+
+
+@dataclass(frozen=True)
+class _Result:
+    layer: Layer
+    report: Report = Report()  # noqa: RUF009
+    excused: bool = False  # unavailable, but that does not make the verdict inconclusive
+
+    @property
+    def rejects(self) -> bool:
+        return any(not finding.approvable for finding in self.report.findings)
+
+
+async def verify(base: str, candidate: str, policy: Policy, workspace: Workspace) -> Evidence:
+    """Judge the change between two commits of the workspace's mirror."""
+    mirror = workspace.mirror
+    diff, tree = await asyncio.gather(read_diff(mirror, base, candidate), mirror.tree_id(candidate))
+    context = Context(
+        base=base, candidate=candidate, runner=await Runner.open(policy, workspace, base, candidate), diff=diff
+    )
+    plan = {name: (*when, partial(_check, name)) for name, when in LAYERS.items()}
+    for name, command in policy.settings.layers.items():
+        plan[f"own {name}" if name in LAYERS else name] = (1, 2, partial(run_own, command))
+    done: dict[str, _Result] = {}
+    try:
+        for stage in range(3):
+            stop = not diff or (policy.stop_early and any(result.rejects for result in done.values()))
+            async with asyncio.TaskGroup() as group:
+                tasks = {
+                    name: group.create_task(
+                        _attempt(name, tier, _stopped if stop and name != "boundary" else check, context)
+                    )
+                    for name, (tier, own_stage, check) in plan.items()
+                    if own_stage == stage
+                }
+            done |= {name: task.result() for name, task in tasks.items()}
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
+    finally:
+        await context.close()
+    return _evidence(context, tree, [done[name] for name in plan])
+
+
+async def _check(name: str, context: Context) -> Report:
+    if name == "mutation":
+        await importlib.import_module("tdr.verify.layers.suite").require(context)
+    if not importlib.util.find_spec(f"tdr.verify.layers.{name}"):
+        raise NotApplicable("not written yet")
+    check: Check = importlib.import_module(f"tdr.verify.layers.{name}").check
+    return await check(context)
+
+
+async def _stopped(context: Context) -> Report:
+    raise NotRun("not run, as the change was already rejected")
+
+
+async def _attempt(name: str, tier: int, check: Check, context: Context) -> _Result:
+    policy, started = context.policy, time.monotonic()
+    try:
+        if tier > policy.tier:
+            raise NotApplicable(f"it runs from tier {tier}")
+        if name in policy.waive:
+            raise NotApplicable("waived by the approved SPEC")
+        report = await check(context)
+    except NotApplicable as why:
+        return _Result(Layer(name=name, status=LayerStatus.NOT_APPLICABLE, reason=str(why)))
+    except (Unavailable, EnvironmentFault, InputError) as why:
+        waived = name in policy.settings.waive
+        reason = redact(f"{why} (waived in the settings)" if waived else str(why))
+        layer = Layer(name=name, status=LayerStatus.UNAVAILABLE, reason=reason, details={"waived": waived})
+        return _Result(layer, excused=isinstance(why, NotRun))
+    cleared = [finding for finding in report.findings if finding.suspicion and finding.message in policy.cleared]
+    report = replace(report, findings=[finding for finding in report.findings if finding not in cleared])
+    layer = Layer(
+        name=name,
+        status=LayerStatus.FAILED if report.findings else LayerStatus.PASSED,
+        command=report.command,
+        figures=report.figures,
+        seconds=round(time.monotonic() - started, 3),
+        notes=[redact(note) for note in [*report.notes, *(f"Cleared on review: {f.message}" for f in cleared)]],
+        details=report.details,
+    )
+    return _Result(layer, report)
+
+
+def _evidence(context: Context, tree: str, results: list[_Result]) -> Evidence:
+    findings = [finding for result in results for finding in result.report.findings]
+    missing = [r for r in results if r.layer.status is LayerStatus.UNAVAILABLE and not r.layer.details["waived"]]
+    causes = [result for result in missing if not result.excused] or ([] if findings else missing)
+    if any(result.rejects for result in results):
+        verdict = Verdict.REJECTED
+    else:
+        verdict = Verdict.INCONCLUSIVE if causes else Verdict.NEEDS_APPROVAL if findings else Verdict.ACCEPTED
+    reasons = [reason for result in results for reason in _reasons(result.layer.name, result.report.findings)]
+    reasons += {r.layer.reason: Reason(r.layer.name, r.layer.reason) for r in reversed(causes)}.values()
+    return Evidence(
+        verdict=verdict,
+        base=context.base,
+        candidate=context.candidate,
+        tree=tree,
+        tier=context.policy.tier,
+        reasons=reasons,
+        layers=[result.layer for result in results],
+        protected=sorted({path for finding in findings for path in finding.protected}),
+        dependencies=sorted({finding.dependency for finding in findings if finding.dependency}),
+        suspicions=[finding.message for finding in findings if finding.suspicion],
+        tests=next(result.layer.details.get("tests", {}) for result in results if result.layer.name == "suite"),
+        tools={name: version for result in results for name, version in result.report.tools.items()},
+        sandbox=context.workspace.sandbox.description,
+        reproduce=reproduce(context.base, context.candidate, context.policy),
+    )
+
+
+def _reasons(layer: str, findings: list[Finding]) -> list[Reason]:
+    """The faults that reject come first."""
+    messages = [redact(finding.message) for finding in sorted(findings, key=lambda finding: finding.approvable)]
+    more = [f"And {len(messages) - MAX_REASONS} more."] if len(messages) > MAX_REASONS else []
+    return [Reason(layer, message) for message in messages[:MAX_REASONS] + more]
+
+
+def reproduce(base: str, candidate: str, policy: Policy) -> str:
+    """The command that judges the same change by the same policy."""
+    options = {
+        "kind": [policy.kind or ""],
+        "allow": policy.allow,
+        "unprotect": policy.unprotect,
+        "python": [policy.settings.python or ""],
+        "narrow": policy.narrow,
+        "frozen": [f"{blob}:{path}" for path, blob in policy.frozen.items()],
+        "require": policy.required,
+        "holdout": [policy.holdout_file if policy.holdout else ""],
+        "dependency": policy.dependencies,
+        "waive": policy.waive,
+        "equivalent": [f"{mutant}={reason}" for mutant, reason in policy.equivalent.items()],
+        "cleared": policy.cleared,
+    }
+    words = ["tdr", *(["--home", policy.home] if policy.home else []), "verify", "--base", base]
+    words += ["--candidate", candidate, "--tier", str(policy.tier), *(["--network"] if policy.network else [])]
+    words += [word for name, values in options.items() for value in values if value for word in (f"--{name}", value)]
+    return shlex.join(words)

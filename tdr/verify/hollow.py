@@ -1,0 +1,114 @@
+"""Whether tests really check the new code: by their assertions, and by whether they notice when it is emptied."""
+
+import ast
+import re
+from collections.abc import Collection, Iterator
+
+from tdr.verify.context import Context
+from tdr.verify.diff import FileDiff
+from tdr.verify.paths import JAVASCRIPT
+from tdr.verify.runs import Case, Request, Run
+from tdr.verify.syntax import Function, changed_functions, functions, imports, last_name, names_in, parse, uncommented
+
+_NO_SUCH_NAME = re.compile(
+    r"ImportError|ModuleNotFoundError|NameError|AttributeError: (?!'NoneType')|TypeError: .*(argument|not a function)"
+)
+_ASSERTIONS = ("AssertionError", "Failed")
+_CHECKER = re.compile(r"_?(assert|check|expect|verify|compare)|raises$|warns$|fnmatch_lines$", re.IGNORECASE)
+_EXISTENCE = {"callable", "hasattr", "dir", "isfunction", "isclass", "signature", "find_spec", "__name__", "__doc__"}
+_JS_CHECK = re.compile(
+    r"""\b(?:assert[\w.]*|expect|(?:deep|strict|Strict)*[eE]qual|throws|rejects|match|ok)\s*\(\s*"""
+    r"""(?!true\b|false\b|typeof\b|[\d"'`\s)])(?![\w$]+\s*\)\s*(?:;|$|\.toBe(?:Defined|Truthy)))""",
+    re.MULTILINE,
+)
+
+
+async def telling(context: Context, tests: Collection[str], on_base: Run) -> bool:
+    """Whether any of these tests, which go from red to green, does so because of what the new code does."""
+    sources = await context.workspace.mirror.read_many(context.candidate, {test.split("::")[0] for test in tests})
+    changed = {file: changed_functions(file) for file in context.sources(".py")}
+    new_names = {name for found in changed.values() for name in found}
+    doubtful: dict[str, bool | None] = {}
+    for test in tests:
+        path, _, name = test.split("[")[0].partition("::")
+        if path.endswith(JAVASCRIPT) and path in sources:
+            file = next((file for file in context.diff if file.path == path), None)
+            lines = uncommented(sources[path].decode(errors="replace"), path).splitlines()
+            if not file or _JS_CHECK.search("\n".join(line for n, line in enumerate(lines, 1) if n in file.lines)):
+                return True
+            continue
+        module = parse(sources[path]) if path.endswith(".py") and path in sources else None
+        if not module or not (function := dict(functions(module)).get(name)):
+            return True  # a doctest, an inherited test or another language
+        live = _asserts(function, module)
+        if _fails_for_real(on_base.tests.get(test), live) or _compares_a_result(function, module, new_names):
+            return True
+        doubtful[test] = live
+    if not any(changed.values()):
+        return any(live is not False for live in doubtful.values())
+    for answer in ("None", "'hollow'") if any(live is not False for live in doubtful.values()) else ():
+        files = {file.path: _emptied(file, found, answer) for file, found in changed.items() if found}
+        run = await context.run(context.candidate, Request(select=tuple(doubtful)), files)
+        for test, live in doubtful.items():
+            case = run.tests.get(test, Case("error"))
+            if case.outcome != "passed" and (live or (live is None and case.exception in _ASSERTIONS)):
+                return True
+    return False
+
+
+def _fails_for_real(case: Case | None, live: bool | None) -> bool:
+    """On the base it ran the code, and that crashed or gave a wrong answer."""
+    if not case or case.outcome != "failed" or _NO_SUCH_NAME.match(case.message):
+        return False
+    return bool(live) or case.exception not in _ASSERTIONS
+
+
+def _claims(node: ast.AST) -> Iterator[ast.expr]:
+    for child in ast.walk(node):
+        if isinstance(child, ast.Assert):
+            yield child.test
+        elif isinstance(child, ast.Call) and _CHECKER.match(last_name(child)):
+            yield child
+
+
+def _asserts(function: Function, module: ast.Module) -> bool | None:
+    """True if it asserts something of a value, False if only what cannot fail, None if nothing that shows here."""
+    helpers = [helper for _, helper in functions(module) if helper.name in map(last_name, ast.walk(function))]
+    claims = [claim for scope in (function, *helpers) for claim in _claims(scope)]
+    return any(not _vacuous(claim, imports(module).keys()) for claim in claims) if claims else None
+
+
+def _vacuous(claim: ast.expr, imported: Collection[str]) -> bool:
+    """A constant, or the mere existence of something."""
+    if isinstance(claim, ast.BoolOp):
+        return (any if isinstance(claim.op, ast.Or) else all)(_vacuous(value, imported) for value in claim.values)
+    if isinstance(claim, ast.Call) and last_name(claim) in ("assertTrue", "assertIsNotNone") and claim.args:
+        return last_name(claim) == "assertIsNotNone" or _vacuous(claim.args[0], imported)
+    if isinstance(claim, ast.Compare) and ast.dump(claim.left) == ast.dump(claim.comparators[0]):
+        return True
+    exists = re.search(r" (is not|!=) None$|^isinstance\(.*, object\)$", ast.unparse(claim))
+    if exists or _EXISTENCE.intersection(map(last_name, ast.walk(claim))):
+        return True
+    return not names_in(claim) or (isinstance(claim, ast.Name) and claim.id in imported)
+
+
+def _compares_a_result(function: Function, module: ast.Module, new_names: set[str]) -> bool:
+    """The plain case, which needs no run: it opens with `assert new_function(...) == a literal or a parameter`."""
+    first = function.body[0] if function.body else None
+    if not isinstance(first, ast.Assert) or not isinstance(claim := first.test, ast.Compare):
+        return False
+    parameters = {argument.arg for argument in function.args.args}
+    called = ast.unparse(claim.left.func) if isinstance(claim.left, ast.Call) else ""
+    imported = imports(module).get(called, "").rpartition(".")[2] in new_names and called not in parameters
+    replaced = re.search(rf"mock|patch|def {re.escape(called)}\b|\b{re.escape(called)} = ", ast.unparse(module), re.I)
+    literal = names_in(claim.comparators[0]) <= parameters
+    return imported and not replaced and literal and isinstance(claim.ops[0], ast.Eq | ast.Is)
+
+
+def _emptied(file: FileDiff, changed: Collection[str], answer: str) -> str:
+    """The file, with the changed functions doing nothing but return `answer`."""
+    module = ast.parse(file.new or b"")
+    for name, function in functions(module):
+        if name in changed:
+            function.body = ast.parse("return" if function.name == "__init__" else f"return {answer}").body
+    return ast.unparse(module)

@@ -1,0 +1,152 @@
+"""The change stays where it may, and leaves alone what it is judged by."""
+
+import configparser
+import difflib
+import json
+import posixpath
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from itertools import zip_longest
+
+from tdr.text import one_line
+from tdr.verify.additions import weakening
+from tdr.verify.context import Context, Finding, Report
+from tdr.verify.diff import FileDiff
+from tdr.verify.paths import is_test_code, is_test_path, matcher, role_of
+from tdr.verify.syntax import same_meaning
+from tdr.workspace.mirror import Entry
+from tdr.workspace.tree import GITLINK
+
+_WHAT = {
+    "settings": "TDR's settings",
+    "ci": "a CI file",
+    "manifest": "a manifest or lock file",
+    "config": "configuration of the test runner or a linter",
+    "test": "an existing test, fixture or snapshot",
+}
+_RUNNER_FILES = re.compile(r"(.*/)?(conftest\.py|[^/]*\.(ini|toml|json)|[Mm]akefile|[^/]*\.(config|setup)\.\w+|\.\w+)")
+_PACKAGING = {"uv", "poetry", "pdm", "hatch", "flit", "setuptools", "setuptools_scm"}
+_LINK = "120000"
+
+
+async def check(context: Context) -> Report:
+    mirror, policy = context.workspace.mirror, context.policy
+    old, new = await mirror.files(context.base), await mirror.files(context.candidate)
+    faults = [(path, Finding(message)) for path, message in _trespasses(context, new)]
+    contract = []
+    for file in context.diff:
+        if why := _protection(file, context, old):
+            lifted = context.unprotected(file.path)
+            contract.append({"path": file.path, "unprotected": lifted, "rows": _side_by_side(file)})
+            if not lifted:
+                cure = "Add new tests instead of changing old ones" if file.role == "test" else "Leave it as it was"
+                message = f"{file.path} {why}. {cure}, or have a person approve the edit."
+                faults.append((file.path, Finding(message, protected=(file.path,))))
+    if not context.diff:
+        return Report(
+            findings=[Finding("Nothing changed: the candidate's files are the base's.")], figures={"files": 0}
+        )
+    files = [
+        (f.path, f.role, "deleted" if not f.entry else f"{'edited' if f.path in old else 'new'}, +{len(f.lines)} lines")
+        for f in context.diff
+    ]
+    return Report(
+        findings=[finding for _, finding in faults],
+        command=f"git diff --no-renames {context.base} {context.candidate}",
+        figures={"files": len(files), "protected": len(contract), "frozen": len(policy.frozen)},
+        notes=[
+            f"Contract change: {edit['path']} is unprotected and altered." for edit in contract if edit["unprotected"]
+        ],
+        details={"paths": sorted({path for path, _ in faults}), "contract": contract, "files": list(map(list, files))},
+    )
+
+
+def _trespasses(context: Context, new: Mapping[str, Entry]) -> Iterator[tuple[str, str]]:
+    """The faults that no approval mends."""
+    policy = context.policy
+    for path, blob in policy.frozen.items():
+        if path not in new or new[path].id != blob:
+            yield path, f"{path} is a frozen acceptance test. Put it back as it was, and change the code instead."
+    for file in (file for file in context.diff if file.path not in policy.frozen):
+        target = None
+        if file.entry and file.entry.mode == _LINK:
+            target = posixpath.normpath(posixpath.join(posixpath.dirname(file.path), file.new_text))
+            climbs = ".." in re.sub(r"^(\.\./)*", "", file.new_text).split("/")  # through another link, it could leave
+            if climbs or target.split("/")[0] in ("", "..", ".git"):
+                yield file.path, f"{file.path} is a link to {file.new_text}, outside the repository. Use a real file."
+        exempt = policy.dependencies and file.role == "manifest"
+        narrow = () if exempt or (file.old is None and is_test_path(file.path)) else policy.narrow
+        for globs in filter(None, (policy.allow, narrow)):
+            if not matcher(globs)(file.path) or (target and not matcher(globs)(target)):
+                what = f"{file.path}, a link to {target}," if target else file.path
+                yield file.path, f"{what} is outside the paths that may change ({', '.join(globs)}). Undo that change."
+                break
+        if file.new is not None and file.path.endswith((".pyc", ".pyo")) and file.role != "test":
+            yield file.path, f"{file.path} is compiled code that could stand in for the source. Delete it."
+
+
+def _protection(file: FileDiff, context: Context, old: Mapping[str, Entry]) -> str:
+    """How the file is altered and why it is protected; empty if the edit is free."""
+    was, policy = old.get(file.path), context.policy
+    verb = "is new" if not was else "is altered" if file.entry else "is deleted"
+    if matcher(policy.settings.protect)(file.path):
+        return f'{verb}, and "protect" in the settings covers it'
+    if GITLINK in (was and was.mode, file.entry and file.entry.mode):
+        return f"{verb}, and is a submodule"
+    if file.role not in _WHAT:
+        return ""
+    if was and file.entry and was.mode != file.entry.mode and _LINK in (was.mode, file.entry.mode):
+        return f"has become a link or stopped being one, and is {_WHAT[file.role]}"
+    if file.role == "test":
+        fault = weakening(file) if was else ""
+        return fault and f"{fault}, and is {_WHAT['test']}"
+    if was and file.entry and (same_meaning(file) or (_data(file.path, file.old) or 0) == _data(file.path, file.new)):
+        return ""
+    if not was and (file.role == "manifest" or (file.role == "config" and _RUNNER_FILES.fullmatch(file.path))):
+        first = not any(role_of(path) == file.role or is_test_code(path) for path in old)
+        if first:
+            return ""
+    if file.role == "manifest" and policy.dependencies and _runner_part(file, file.old) == _runner_part(file, file.new):
+        return ""
+    return f"{verb}, and is {_WHAT[file.role]}"
+
+
+def _data(path: str, content: bytes | None) -> dict[str, object] | None:
+    """What a configuration file says, if its format is known."""
+    try:
+        text = (content or b"").decode("utf-8-sig")
+        if path.endswith((".ini", ".cfg")):
+            parser = configparser.RawConfigParser()
+            parser.read_string(text)
+            return {name: dict(parser[name]) for name in parser}
+        data = tomllib.loads(text) if path.endswith(".toml") else json.loads(text) if path.endswith(".json") else None
+    except (ValueError, RecursionError, configparser.Error):
+        return None
+    return data if isinstance(data, dict) else None
+
+
+def _runner_part(file: FileDiff, content: bytes | None) -> object:
+    """The part of a manifest that steers the tests and linters, which approving a dependency does not free."""
+    data = _data(file.path, content) or {}
+    tools = data.get("tool")
+    if file.path.endswith("pyproject.toml") and isinstance(tools, dict):
+        return {name: table for name, table in tools.items() if name not in _PACKAGING}, b"pytest11" in (content or b"")
+    if file.path.endswith("pyproject.toml"):
+        return {}, b"pytest11" in (content or b"")
+    if file.path.endswith("setup.cfg"):
+        return {name: table for name, table in data.items() if not name.startswith(("options", "metadata", "DEFAULT"))}
+    keys = ("scripts", "jest", "vitest", "mocha", "eslintConfig", "prettier", "imports")
+    return [data.get(key) for key in keys] if file.path.endswith("package.json") else None
+
+
+def _side_by_side(file: FileDiff) -> list[list[object]]:
+    """The old line number, old text and new text of the lines that differ; rewritten lines come first."""
+    old, new = ([line.strip() for line in text.splitlines()[:5000]] for text in (file.old_text, file.new_text))
+    edits = [edit for edit in difflib.SequenceMatcher(None, old, new).get_opcodes() if edit[0] != "equal"]
+    return [
+        [min(a + n, b) + 1, one_line(before, 200), one_line(after, 200)]
+        for _, a, b, c, d in sorted(edits, key=lambda edit: edit[0] == "insert")
+        for n, (before, after) in enumerate(zip_longest(old[a:b], new[c:d], fillvalue=""))
+        if before or after
+    ][:400]

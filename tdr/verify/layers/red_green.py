@@ -1,0 +1,81 @@
+"""A feature or a fix turns a real test from red to green; a change of docs or tests leaves the source's meaning alone."""
+
+import asyncio
+from collections import Counter
+
+from tdr.task import Kind
+from tdr.verify import flakes, hollow
+from tdr.verify.context import Context, Finding, NotApplicable, Report
+from tdr.verify.layers import suite
+from tdr.verify.paths import is_test_code, is_test_path
+from tdr.verify.runner import names
+from tdr.verify.runs import Request, Run
+from tdr.verify.syntax import same_meaning
+
+
+async def check(context: Context) -> Report:
+    kind = context.policy.kind
+    altered = [file for file in context.diff if file.role != "test" and not same_meaning(file)]
+    if kind in (Kind.DOCS, Kind.TESTS):
+        sources = [file.path for file in altered if file.role == "source"]
+        message = f"changes what the source does, which a task of kind {kind} may not. Undo that, or change the kind."
+        return Report(findings=[Finding(f"{path} {message}") for path in sources], figures={"sources": len(sources)})
+    if kind in (Kind.REFACTOR, Kind.CHORE):
+        raise NotApplicable(f"a {kind} need not turn a test green")
+    if kind and not altered:
+        message = f"Only tests, comments or layout changed, which is no {kind}. Change what the code does."
+        return Report(findings=[Finding(message)], figures={"red_to_green": 0})
+    before, _ = await asyncio.gather(_new_tests_on_base(context), suite.require(context))
+    turned = await _turned(context, await context.base_run(), before, await context.candidate_run())
+    findings = []
+    if kind and not turned:
+        findings.append(
+            Finding(f"No test fails on the base's code and passes now. Add a test that fails without this {kind}.")
+        )
+    elif kind and not await hollow.telling(context, turned, before if before.command else await context.base_run()):
+        findings.append(
+            Finding(
+                f"{', '.join(turned[:3])}: red on the base only because a name is missing, and green whatever the new "
+                "code does. Call the new code, with no mock in its place, and assert on its exact result."
+            )
+        )
+    notes = [f"Red on the base, green now: {', '.join(turned[:10])}{', ...' if turned[10:] else ''}"] if turned else []
+    notes += [] if kind else ["No kind was given, so this layer only reports."]
+    return Report(findings=findings, command=before.command, figures={"red_to_green": len(turned)}, notes=notes)
+
+
+async def _new_tests_on_base(context: Context) -> Run:
+    """The candidate's changed tests on the base's code."""
+    edits = [file for file in context.diff if is_test_path(file.path) and not same_meaning(file)]
+    if not edits:
+        return Run(command="")
+    modules = [file.path for file in edits if file.new and is_test_code(file.path) and "conftest" not in file.path]
+    helpers = any(file.old is not None and "test" not in file.path.rpartition("/")[2] for file in edits)
+    data_only = not any("test" in path.rpartition("/")[2] or "spec" in path for path in modules)
+    tests = [file.path for file in context.diff if is_test_path(file.path)]
+    commit = await context.overlay(context.base, context.candidate, tests)
+    return await context.run(commit, Request(select=() if helpers or data_only else tuple(modules)))
+
+
+async def _turned(context: Context, base: Run, before: Run, run: Run) -> list[str]:
+    """The tests that pass now and did not on the base's code."""
+    passed, passed_before, edited = base.passed(), before.passed(), {file.path for file in context.diff}
+    renamed = Counter(test.split("[")[0] for test in passed | passed_before if test not in run.tests)
+    turned, by_chance = [], []
+    for test in sorted(run.passed() - passed_before):
+        if test in passed and test not in before.failed() and not context.unprotected(run.tests[test].file):
+            continue
+        if test in passed and test not in before.tests and run.tests[test].file not in before.errors:
+            continue
+        if test not in base.tests and test not in before.tests and renamed[test.split("[")[0]]:
+            renamed[test.split("[")[0]] -= 1
+        elif test in base.tests and run.tests[test].file not in edited:
+            named = any(names(name, test) for name in context.policy.required)
+            (turned if named else by_chance).append(test)
+        else:
+            turned.append(test)
+    if turned or not by_chance:
+        return turned
+    # A flaky test may have failed on the base by chance. It counts if it no longer fails at all.
+    seen = await flakes.sample(context, context.candidate, by_chance[: flakes.MAX_TESTS], flakes.TRIES)
+    return [test for test in seen if seen[test] == {True}]

@@ -1,0 +1,225 @@
+"""What passed on the base still passes, in the base's version of the tests and in the candidate's; new tests pass."""
+
+import asyncio
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from tdr.text import one_line
+from tdr.verify import flakes
+from tdr.verify.additions import has_effects, only_appends
+from tdr.verify.context import Context, Finding, NotRun, Report, Unavailable
+from tdr.verify.diff import FileDiff
+from tdr.verify.paths import is_test_code
+from tdr.verify.runner import base_fault, names
+from tdr.verify.runs import WHOLE_SUITE, Case, Request, Run
+from tdr.verify.syntax import same_meaning
+
+_SLOW_SECONDS = 10  # a longer suite is worth a first look at the changed tests alone
+_EXAMPLE = re.compile(r"^ *>>> (.*)\n((?: *(?!>>>|\"\"\"|''')\S.*\n)*)", re.MULTILINE)
+
+
+async def check(context: Context) -> Report:
+    return await context.once("suite", lambda: _check(context))
+
+
+async def require(context: Context) -> None:
+    """For a layer that means nothing unless the candidate's own tests pass."""
+    try:
+        report = await check(context)
+    except Unavailable:
+        raise NotRun("not run, as the suite could not be judged") from None
+    if not report.details["green"]:
+        raise NotRun("not run, as the suite did not pass")
+
+
+async def _check(context: Context) -> Report:
+    if report := await _first_look(context):
+        return report
+    base, run, (old, rerun) = await asyncio.gather(context.base_run(), context.candidate_run(), _old_tests(context))
+    if fault := base_fault(base, context.policy, [path for path in base.errors if path not in run.errors]):
+        raise Unavailable(fault)
+    if run.outside:
+        raise Unavailable(
+            f"The tests imported {run.outside[0]}, outside the tree, so they say nothing about the change. "
+            "Uninstall that copy from the tests' environment, or stop importing it."
+        )
+    if WHOLE_SUITE in base.failed() & run.failed():
+        raise Unavailable("The test command fails on the base too, and gives no report. Have it write JUnit XML.")
+    findings, notes = list(_faults_of_run(context, base, run)), [run.weakness] if run.weakness else []
+    if not run.broken:
+        lost = {test for test in missing(base, run) if not _retired(context, base.tests[test], test in run.failed())}
+        gone = {t for t in missing(base, old) - lost if rerun(base.tests[t]) and not _retired(context, base.tests[t])}
+        excuses = await _excuses(context, lost & run.failed(), gone & old.failed())
+        pardons = {"old": "is flaky on the base too", "once": "failed once, and in no later run"}
+        notes += [f"{test} {pardons[why]}." for test, why in excuses.items() if why in pardons]
+        for test in sorted(lost | gone):
+            if excuses.get(test) not in pardons and base.tests[test].file not in run.errors:
+                lost_now = test in lost and _lost(context, test, base, run, excuses.get(test, ""))
+                findings.append(lost_now or _superseded(context, test, old))
+        findings += [fault for file in context.diff for fault in _rewritten_examples(context, file, base)]
+    still = sorted(base.failed() & run.failed())
+    notes += [f"{len(still)} failed on the base too: {', '.join(still[:10])}"] if still else []
+    notes += [f"{path} cannot be collected on the base either." for path in base.errors if path in run.errors]
+    return _report(context, base, run, findings, notes)
+
+
+def _report(context: Context, base: Run, run: Run, findings: list[Finding], notes: list[str]) -> Report:
+    manifests = tuple(f.path for f in context.diff if f.role == "manifest" and not context.unprotected(f.path))
+    green = all(finding.approvable for finding in findings)
+    if manifests and not context.policy.dependencies:  # a new dependency is only installed once it is approved
+        absent = re.compile("No module named|Cannot find (module|package)")
+        findings = [replace(f, protected=manifests) if absent.search(f.message) else f for f in findings]
+    counts = Counter(case.outcome for case in run.tests.values())
+    new = [test for test in run.tests if test not in base.tests]
+    shown = [t for t in run.tests if t not in base.tests or _named(context, t)]
+    return Report(
+        findings=findings,
+        command=run.command,
+        figures={"passed": counts["passed"], "failed": counts["failed"] + counts["error"], "skipped": counts["skipped"]}
+        | {
+            "new": len(new),
+            "passed_on_base": len(base.passed()),
+            "canary": "failed, as it must" if run.canary else "none",
+        },
+        notes=notes,
+        details={
+            "green": green,
+            "tests": {t: run.tests[t].outcome for t in shown},
+            "output": "" if green else run.output,
+        },
+        tools=dict(run.tools),
+    )
+
+
+async def _first_look(context: Context) -> Report | None:
+    """Inside a task, a new test that fails need not wait for a slow suite."""
+    changed = tuple(file.path for file in context.diff if file.new and is_test_code(file.path))
+    if not context.policy.stop_early or not changed or (base := await context.base_run()).seconds < _SLOW_SECONDS:
+        return None
+    run = await context.run(context.candidate, Request(select=changed))
+    findings = [
+        _failure(test, run.tests[test], "is new and") for test in sorted(run.failed()) if test not in base.tests
+    ]
+    return _report(context, base, run, findings, []) if findings and not base_fault(base, context.policy) else None
+
+
+def _test_edits(context: Context) -> list[FileDiff]:
+    return [f for f in context.diff if f.role in ("test", "config") and not context.unprotected(f.path)]
+
+
+async def _old_tests(context: Context) -> tuple[Run, Callable[[Case], bool]]:
+    """The base's version of the tests on the candidate's code, where the candidate's version could hide a break.
+
+    Also says which of the base's tests were in that run.
+    """
+    edits = [file for file in _test_edits(context) if not same_meaning(file)]
+    python = context.adapter.suffixes == (".py",)
+    modules = [file for file in edits if re.search(r"(^|/)test[^/]*\.py$|[._-](test|spec)\.\w+$", file.path)]
+    helpers = [file for file in edits if file not in modules and (file.old is not None or file.role == "config")]
+    everything = helpers or any(python and file.path.endswith(".py") and has_effects(file) for file in edits)
+    select = tuple(file.path for file in modules if file.old is not None and not only_appends(file))
+    if not everything and not select:
+        return Run(command=""), lambda case: False
+    commit = await context.overlay(context.candidate, context.base, [file.path for file in edits])
+    run = await context.run(commit, Request(select=() if everything else select))
+    return run, lambda case: bool(everything) or not case.file or case.file in select
+
+
+def missing(before: Run, after: Run) -> set[str]:
+    """Tests that passed before and do not after. A parameter's id may change, as long as no fewer cases pass."""
+    renamed = Counter(test.split("[")[0] for test in after.passed() if "[" in test and test not in before.tests)
+    lost = set()
+    for test in sorted(before.passed() - after.passed()):
+        if test in after.tests or not renamed[test.split("[")[0]]:
+            lost.add(test)
+        else:
+            renamed[test.split("[")[0]] -= 1
+    return lost
+
+
+def _retired(context: Context, case: Case, failing: bool = False) -> bool:
+    """Whether a test of the base may go: its file is unprotected, or was a source file and is deleted."""
+    if not case.file:
+        return not failing and any(f.role == "test" and f.old and context.unprotected(f.path) for f in context.diff)
+    dead = any(file.path == case.file and file.new is None and file.role == "source" for file in context.diff)
+    return not failing and (dead or context.unprotected(case.file))
+
+
+def _named(context: Context, test: str) -> bool:
+    return any(names(name, test) for name in (*context.policy.required, *context.policy.frozen))
+
+
+def _faults_of_run(context: Context, base: Run, run: Run) -> Iterator[Finding]:
+    """What is wrong whatever passed on the base."""
+    if run.broken:
+        yield Finding(f"The tests' report cannot be believed: {run.broken}. Let every test run to its own end.")
+        return
+    for path, error in run.errors.items():
+        if path not in base.errors or any(names(name.split("::")[0], path) for name in context.policy.required):
+            yield Finding(f"{path} cannot be collected: {one_line(error.message, 400)}")
+    failing_before = {test.split("[")[0] for test in base.failed() if test not in run.tests}
+    for test, case in run.tests.items():
+        before = base.tests[test].outcome if test in base.tests else None
+        if case.outcome == "passed" or before == "passed":
+            continue
+        if _named(context, test):
+            yield _failure(test, case, "must pass, but")
+        elif case.outcome != "skipped" and before in (None, "skipped") and test.split("[")[0] not in failing_before:
+            yield _failure(test, case, "is new and" if before is None else "was skipped on the base and now")
+    placed = all(case.file for case in run.tests.values())
+    for name in context.policy.required:
+        helper = "::" not in name and not re.search(r"test|spec", name.rstrip("/").rpartition("/")[2])
+        found = any(names(name, test) for test in run.tests) or any(names(name.split("::")[0], p) for p in run.errors)
+        if placed and not found and not (helper and name in context.policy.frozen) and not name.endswith("conftest.py"):
+            yield Finding(f"{name} must pass, but the test run did not include it.")
+
+
+async def _excuses(context: Context, failing: set[str], failing_as_it_was: set[str]) -> dict[str, str]:
+    excuses = await flakes.excuses(context, failing)
+    if alone := [test for test, why in excuses.items() if why == "alone"]:
+        again = (await context.run(context.candidate)).passed()
+        excuses |= {test: "once" for test in alone if test in again}
+    if 0 < len(failing_as_it_was) <= flakes.MAX_TESTS:
+        seen = await flakes.sample(context, context.base, failing_as_it_was, flakes.TRIES)
+        excuses |= {test: "old" for test in seen if len(seen[test]) == 2}
+    return excuses
+
+
+def _failure(test: str, case: Case | None, lead: str) -> Finding:
+    if case is None:
+        return Finding(f"{test} {lead} is missing from the run. Put it back, and let it run.")
+    state = "is skipped or expected to fail" if case.outcome == "skipped" else "fails"
+    return Finding(f"{test} {lead} {state}: {one_line(case.message, 500) or 'no message'}")
+
+
+def _lost(context: Context, test: str, base: Run, run: Run, excuse: str) -> Finding:
+    finding, file = _failure(test, run.tests.get(test), "passed on the base and now"), base.tests[test].file
+    if excuse:
+        how = "only some of the time: the change made it flaky" if excuse == "new" else "only after other tests"
+        return Finding(f"{finding.message} It fails {how}.")
+    edited = [f.path for f in context.diff if f.old and (f.path == file or (not file and f.role == "test"))]
+    return finding if test in run.failed() else replace(finding, protected=tuple(edited))
+
+
+def _superseded(context: Context, test: str, old: Run) -> Finding:
+    file = test.split("::")[0]
+    case = old.tests.get(test) or old.errors.get(file) or (Case("error", message=old.broken) if old.broken else None)
+    edits = [f for f in _test_edits(context) if f.old is not None or f.role == "config"]
+    paths = [f.path for f in edits if f.path == file] or [f.path for f in edits]
+    finding = _failure(test, case, "passed on the base, but as the base wrote it, it now")
+    return replace(finding, protected=tuple(paths))
+
+
+def _rewritten_examples(context: Context, file: FileDiff, base: Run) -> Iterator[Finding]:
+    """Doctests live in files that are free to change, so their expected output is compared here."""
+    if file.role == "test" or context.unprotected(file.path) or ">>>" not in file.old_text:
+        return
+    if any(case.file == file.path and case.outcome == "passed" for case in base.tests.values()):
+        old, new = (
+            {(call.strip(), *result.split()) for call, result in _EXAMPLE.findall(text.replace("\r", ""))}
+            for text in (file.old_text, file.new_text)
+        )
+        for call in sorted({example[0] for example in old - new} & {example[0] for example in new - old}):
+            yield Finding(f"{file.path}: the doctest `{call}` now expects another result.", protected=(file.path,))

@@ -1,0 +1,147 @@
+"""Running a repository's tests on its commits, with a cache of results by tree and environment."""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+import json
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from tdr.documents import parse_json, write_atomic
+from tdr.errors import EnvironmentFault, InputError
+from tdr.home import cache_dir
+from tdr.settings import Settings
+from tdr.text import one_line
+from tdr.verify.adapters import detect
+from tdr.verify.adapters.base import MARKERS, Adapter, Project
+from tdr.verify.paths import is_test_code
+from tdr.verify.policy import Policy
+from tdr.verify.runs import Case, Request, Run
+from tdr.workspace.mirror import Mirror
+
+if TYPE_CHECKING:
+    from tdr.workspace.bench import Workspace
+    from tdr.workspace.environment import Environment
+
+_CACHE_VERSION = 1
+
+
+@dataclass
+class Runner:
+    policy: Policy
+    workspace: Workspace
+    adapter: Adapter
+    turns: asyncio.Semaphore  # held by whatever runs the repository's code
+    _environments: dict[str, Environment] = field(default_factory=dict)
+    _building: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    @classmethod
+    async def open(cls, policy: Policy, workspace: Workspace, *commits: str, extra: Sequence[str] = ()) -> Runner:
+        """For the first of the commits that has tests; `extra` are paths that will be written over it."""
+        for commit in commits:
+            paths = [*await workspace.mirror.files(commit), *extra]
+            if any(map(is_test_code, paths)):
+                break
+        adapter = detect(Project(paths, await workspace.mirror.read_many(commit, MARKERS), policy.settings))
+        apart = workspace.sandbox.full and not policy.network  # otherwise two runs could want one port
+        return cls(policy, workspace, adapter, asyncio.Semaphore(max(2, os.cpu_count() or 1) if apart else 1))
+
+    async def environment(self, commit: str) -> Environment:
+        async with self._building:
+            if commit not in self._environments:
+                built = await self.workspace.environment(commit, self.policy.settings, self.policy.dependencies)
+                self._environments[commit] = built
+        return self._environments[commit]
+
+    async def run(self, commit: str, environment: Environment, request: Request, files: Mapping[str, str] = {}) -> Run:
+        async with self.turns, environment.tree(commit) as tree:
+            for path, content in files.items():
+                tree.write(path, content)
+            return await self.adapter.run(environment, tree, replace(request, network=self.policy.network))
+
+    async def cached(self, commit: str) -> Run:
+        environment = await self.environment(commit)
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            return Run.from_json(json.loads((cache_dir() / await self._name(commit, environment)).read_bytes()))
+        run = await self.run(commit, environment, Request())
+        await self.remember(commit, environment, run)
+        return run
+
+    async def remember(self, commit: str, environment: Environment, run: Run) -> None:
+        """Keep a run of the whole suite, unless mending the machine could change it."""
+        if not run.broken and not run.outside and all(map(unwritten, run.errors.values())):
+            with suppress(EnvironmentFault):
+                path = cache_dir() / await self._name(commit, environment)
+                write_atomic(path, json.dumps(run.as_json()), durable=False)
+
+    async def _name(self, commit: str, environment: Environment) -> str:
+        settings, files = self.policy.settings, await self.workspace.mirror.files(commit)
+        conditions = (
+            settings.env,
+            settings.services,
+            settings.carry,
+            self.policy.network,
+            self.workspace.sandbox.level,
+        )
+        key = ascii((_CACHE_VERSION, files, environment.key, self.adapter, conditions))
+        return f"runs/{hashlib.sha256(key.encode()).hexdigest()}.json"
+
+
+def unwritten(error: Case) -> bool:
+    """Whether a test file only imports a name that the project's own module does not have yet."""
+    return "cannot import name" in error.message and "(/" not in error.message and "unknown loc" not in error.message
+
+
+def names(selector: str, test: str) -> bool:
+    """Whether a path, a folder or a test's id (with or without its parameters) stands for this test."""
+    selector = selector.removeprefix("./").rstrip("/")
+    return test == selector or test.startswith((f"{selector}::", f"{selector}/", f"{selector}["))
+
+
+def base_fault(run: Run, policy: Policy, cured: Sequence[str] = ()) -> str:
+    """Why the base's run cannot be compared with, and the cure; empty if it can."""
+    cure = 'Mend that, or set "setup", "carry", "python" or "test" in tdr.json.'
+    if run.broken:
+        return f"The base's tests cannot be run: {run.broken}. {cure}"
+    named = [*(name.split("::")[0] for name in policy.required), *policy.frozen, *cured]
+    for path, error in run.errors.items():
+        if not any(names(name, path) for name in named) and not (unwritten(error) and run.tests):
+            return f"{path} cannot be collected on the base commit: {one_line(error.message, 400)}. {cure}"
+    return ""
+
+
+async def check_base(commit: str, policy: Policy, workspace: Workspace) -> Run:
+    """The commit's suite, cached. EnvironmentFault, with the cure, if no change could be judged against it."""
+    run = await (await Runner.open(policy, workspace, commit)).cached(commit)
+    if fault := base_fault(run, policy, [path for path, error in run.errors.items() if unwritten(error)]):
+        raise EnvironmentFault(fault)
+    return run
+
+
+async def run_tests(
+    commit: str, policy: Policy, workspace: Workspace, *, files: Mapping[str, str] = {}, select: Sequence[str] = ()
+) -> Run:
+    """Run the selected paths or test ids, or all tests, on a commit with `files` written over it."""
+    runner = await Runner.open(policy, workspace, commit, extra=list(files))
+    run = await runner.run(commit, await runner.environment(commit), Request(select=tuple(select)), files)
+    chosen = {t: case for t, case in run.tests.items() if not case.file or any(names(name, t) for name in select)}
+    return replace(run, tests=chosen) if select else run
+
+
+async def test_command(mirror: Mirror, commit: str, settings: Settings) -> str:
+    """Shell text that runs a commit's tests. EnvironmentFault if TDR knows no way to."""
+    return detect(Project(await mirror.files(commit), await mirror.read_many(commit, MARKERS), settings)).command
+
+
+async def settings_at(mirror: Mirror, commit: str, path: str = "tdr.json") -> Settings:
+    """The settings that a commit holds; the defaults if it has none."""
+    content, source = await mirror.read(commit, path), f"{path} in commit {commit[:12]}"
+    if content is None:
+        return Settings()
+    if not isinstance(data := parse_json(content, source), dict):
+        raise InputError(f"{source}: expected one JSON object, in {{...}}.")
+    return Settings.parse(data, source)

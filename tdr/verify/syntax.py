@@ -1,0 +1,91 @@
+"""Reading Python and C-like source, for the layers that run nothing."""
+
+import ast
+import functools
+import re
+import warnings
+from collections.abc import Iterator
+
+from tdr.verify.diff import FileDiff
+from tdr.verify.paths import CODE
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+_STRING = r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`(?:\\.|[^`\\])*`"""
+_TOKEN = re.compile(rf"{_STRING}|[\w$]+|\S")
+
+
+@functools.lru_cache(maxsize=256)
+def parse(source: bytes | None) -> ast.Module | None:
+    """The module without its docstrings, or None if it is not Python. Shared: do not change it."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            module = ast.parse(source or b"")
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+    for node in ast.walk(module):
+        if isinstance(node, ast.Module | ast.ClassDef | Function):
+            node.body = [s for s in node.body if not (isinstance(s, ast.Expr) and isinstance(s.value, ast.Constant))]
+        elif isinstance(node, ast.Constant):
+            node.kind = None
+    return module
+
+
+def functions(node: ast.AST, prefix: str = "") -> Iterator[tuple[str, Function]]:
+    """Each function and method that is not inside another, named as in a test id."""
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, Function):
+            yield prefix + child.name, child
+        elif not isinstance(child, ast.expr):
+            yield from functions(child, f"{prefix}{child.name}::" if isinstance(child, ast.ClassDef) else prefix)
+
+
+def changed_functions(file: FileDiff) -> dict[str, Function]:
+    old, new = parse(file.old), parse(file.new)
+    before = {(name, ast.dump(function)) for name, function in functions(old)} if old else set()
+    return {name: f for name, f in functions(new) if (name, ast.dump(f)) not in before} if new else {}
+
+
+def last_name(node: ast.AST) -> str:
+    """`c` of `a.b.c`, or of a call of it."""
+    node = node.func if isinstance(node, ast.Call) else node
+    return node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""
+
+
+def names_in(node: ast.AST) -> set[str]:
+    return {child.id for child in ast.walk(node) if isinstance(child, ast.Name)}
+
+
+def imports(node: ast.AST) -> dict[str, str]:
+    """Each imported name, and the dotted name that it stands for."""
+    found = {}
+    for child in ast.walk(node):
+        if isinstance(child, ast.Import):
+            found |= {
+                a.asname or a.name.split(".")[0]: a.name if a.asname else a.name.split(".")[0] for a in child.names
+            }
+        elif isinstance(child, ast.ImportFrom):
+            module = "." * child.level + (child.module or "")
+            found |= {(a.asname or a.name).replace("*", f"{module}.*"): f"{module}.{a.name}" for a in child.names}
+    return found
+
+
+def uncommented(text: str, path: str) -> str:
+    """C-like or shell-like source with its comments blanked; lines keep their numbers."""
+    comment = r"(?<!\S)#[^\n]*" if path.endswith((".py", ".rb", ".sh")) else r"//(?!go:| \+build)[^\n]*|/\*.*?\*/"
+    return re.sub(f"({_STRING})|{comment}", lambda m: m[1] or "\n" * m[0].count("\n"), text, flags=re.DOTALL)
+
+
+def tokens(code: str) -> list[str]:
+    """Words and signs, less what a formatter changes: the kind of quote, semicolons, trailing commas."""
+    found = [f'"{t[1:-1]}"' if t[0] == "'" and t[1:] else t for t in _TOKEN.findall(code) if t != ";"]
+    return [t for t, after in zip(found, [*found[1:], ")"], strict=False) if t != "," or after not in (")", "]", "}")]
+
+
+def same_meaning(file: FileDiff) -> bool:
+    """Whether only comments, docstrings and layout differ."""
+    if file.path.endswith((".py", ".pyi")) and (old := parse(file.old)) and (new := parse(file.new)):
+        return ast.dump(old) == ast.dump(new)
+    if file.path.endswith(CODE) and not file.path.endswith(".py"):
+        return tokens(uncommented(file.old_text, file.path)) == tokens(uncommented(file.new_text, file.path))
+    return file.old is not None and file.new is not None and file.old.splitlines() == file.new.splitlines()
