@@ -12,10 +12,11 @@ from typing import Self
 
 from tdr.documents import write_atomic
 from tdr.workspace.git import Git
-from tdr.workspace.tree import GITLINK, Tree, scratch_folder
+from tdr.workspace.tree import GITLINK, LITTER, Tree, scratch_folder
 
 # Trees hold the stored bytes, and a candidate's attributes cannot hide a diff or choose a merge driver.
 _ATTRIBUTES = "* -text -filter -ident -working-tree-encoding !eol !diff !merge\n"
+FIXED_DATE = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "2000-01-01T00:00:00Z")
 
 
 @dataclass(frozen=True)
@@ -162,8 +163,11 @@ class Mirror:
                 index.unlink()
                 await self._fill_submodules(folder / path, entry.id, index)
 
-    async def snapshot_checkout(self, checkout: Path, parent: str, message: str = "The working tree") -> str:
-        """A user's working tree, untracked files included, as a child of `parent`. Writes nothing there."""
+    async def snapshot_checkout(self, checkout: Path, parent: str, ignore: Sequence[str] = ()) -> str:
+        """A user's working tree, untracked files included, as a child of `parent`. Writes nothing there.
+
+        Untracked litter and `ignore` are left out. The same files always give the same commit.
+        """
         git = Git(checkout)
         paths = await git("rev-parse", "--path-format=absolute", "--git-path", "index", "--git-path", "objects")
         index, objects = paths.split("\n")
@@ -176,9 +180,15 @@ class Mirror:
                 "GIT_OBJECT_DIRECTORY": str(folder / "objects"),
                 "GIT_ALTERNATE_OBJECT_DIRECTORIES": objects,
             }
-            await git("-c", "core.splitIndex=false", "-c", "core.safecrlf=false", "add", "--all", env=env)
+            options = ("-c", "core.splitIndex=false", "-c", "core.safecrlf=false")
+            listing = await git("ls-files", "-zo", "--exclude-standard", *(f"-x{p}" for p in (*LITTER, *ignore)))
+            untracked = "".join(f"{path}\0" for path in listing.split("\0") if path and not path.endswith("/"))
+            await git(*options, "add", "--update", env=env)
+            await git(
+                *options, "update-index", "-z", "--add", "--replace", "--stdin", stdin=os.fsencode(untracked), env=env
+            )
             tree = await git("-c", "core.splitIndex=false", "write-tree", env=env)
             known = f"^{parent}^{{tree}}\n" if await git.resolve(parent) else ""
             _, pack = await git.raw("pack-objects", "--revs", "--stdout", stdin=f"{tree}\n{known}".encode(), env=env)
         await self.git("unpack-objects", "-q", stdin=pack)
-        return await self.commit(tree, [parent], message)
+        return await self.git("commit-tree", tree, "-p", parent, "-m", "The working tree", env=FIXED_DATE)

@@ -18,7 +18,7 @@ from tdr.workspace.git import Git
 GITLINK = "160000"
 
 # What running tests leaves behind. Unless git already tracks it, it is never part of a change.
-_LITTER = """__pycache__/ *.py[co] .pytest_cache/ .hypothesis/ .mypy_cache/ .ruff_cache/ .coverage .coverage.*
+LITTER = """__pycache__/ *.py[co] .pytest_cache/ .hypothesis/ .mypy_cache/ .ruff_cache/ .coverage .coverage.*
     *.egg-info/ .venv/ node_modules .tdr/""".split()  # noqa: SIM905
 _PREFIX = "tdr-scratch-"
 
@@ -94,7 +94,7 @@ class Tree:
         (own / "HEAD").write_text(f"{self.commit}\n")
         (own / "config").write_text("[user]\nname = TDR\nemail = tdr@localhost\n")
         (own / "info").mkdir()
-        (own / "info/exclude").write_text("\n".join(_LITTER))
+        (own / "info/exclude").write_text("\n".join(LITTER))
         shutil.copytree(self.mirror.folder / "refs/tags", own / "refs/tags", ignore=shutil.ignore_patterns("*.lock"))
         if (self.mirror.folder / "shallow").exists():
             shutil.copy(self.mirror.folder / "shallow", own)
@@ -118,7 +118,7 @@ class Tree:
 
     async def paths(self) -> list[str]:
         """Tracked and new files, less what is ignored."""
-        listing = await self.git("ls-files", "-zco", "--exclude-standard", *(f"--exclude={p}" for p in _LITTER))
+        listing = await self.git("ls-files", "-zco", "--exclude-standard", *(f"--exclude={p}" for p in LITTER))
         return sorted(set(listing.split("\0")[:-1]).difference(self.ignored))
 
     async def snapshot(self, message: str) -> str:
