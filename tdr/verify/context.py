@@ -96,7 +96,7 @@ class Context:
         return result
 
     async def environment(self) -> Environment:
-        """Built from the base's manifests and the approved dependencies; from the candidate's if all are unprotected."""
+        """From the base's manifests and the approved dependencies, or from the candidate's unprotected ones."""
         manifests = [file.path for file in self.diff if file.role == "manifest"]
         lifted = manifests and all(map(self.unprotected, manifests)) and not self.policy.dependencies
         return await self.runner.environment(self.candidate if lifted else self.base)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import importlib
-import importlib.util
 import shlex
 import time
 from collections.abc import Awaitable, Callable
@@ -17,6 +16,7 @@ from tdr.text import redact
 from tdr.verify.context import Context, Finding, NotApplicable, NotRun, Report, Unavailable
 from tdr.verify.diff import read_diff
 from tdr.verify.evidence import Evidence, Layer, LayerStatus, Reason, Verdict
+from tdr.verify.layers import suite
 from tdr.verify.layers.commands import run_own
 from tdr.verify.policy import Policy
 from tdr.verify.runner import Runner
@@ -91,9 +91,7 @@ async def verify(base: str, candidate: str, policy: Policy, workspace: Workspace
 
 async def _check(name: str, context: Context) -> Report:
     if name == "mutation":
-        await importlib.import_module("tdr.verify.layers.suite").require(context)
-    if not importlib.util.find_spec(f"tdr.verify.layers.{name}"):
-        raise NotApplicable("not written yet")
+        await suite.require(context)
     check: Check = importlib.import_module(f"tdr.verify.layers.{name}").check
     return await check(context)
 
@@ -172,7 +170,7 @@ def reproduce(base: str, candidate: str, policy: Policy) -> str:
         "kind": [policy.kind or ""],
         "allow": policy.allow,
         "unprotect": policy.unprotect,
-        "python": [policy.settings.python or ""],
+        "python": [python] if (python := policy.settings.python or "").startswith("/") else [],
         "narrow": policy.narrow,
         "frozen": [f"{blob}:{path}" for path, blob in policy.frozen.items()],
         "require": policy.required,

@@ -1,7 +1,6 @@
 """One module a language. `base` says what each must do."""
 
 import importlib
-import importlib.util
 
 from tdr.errors import EnvironmentFault
 from tdr.verify.adapters.base import Adapter, Project
@@ -13,8 +12,6 @@ LANGUAGES = ("command", "node", "python")
 def detect(project: Project) -> Adapter:
     """EnvironmentFault if the project has tests that no adapter can run."""
     for language in LANGUAGES:
-        if not importlib.util.find_spec(f"{__name__}.{language}"):
-            continue
         adapter: Adapter | None = importlib.import_module(f"{__name__}.{language}").detect(project)
         if adapter:
             return adapter

@@ -1,4 +1,4 @@
-"""A feature or a fix turns a real test from red to green; a change of docs or tests leaves the source's meaning alone."""
+"""A feature or a fix turns a real test from red to green; a change of docs or tests leaves the source alone."""
 
 import asyncio
 from collections import Counter

@@ -1,0 +1,104 @@
+"""`tdr verify`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tdr.cli.common import AsJson, say, say_json, wait_for
+
+if TYPE_CHECKING:
+    from tdr.verify import Evidence
+
+_STATUS = {"accepted": 0, "rejected": 1, "needs_approval": 3, "inconclusive": 3}
+_COLOURS = {"accepted": "green", "passed": "green", "rejected": "red", "failed": "red", "not_applicable": None}
+
+Text = str | None
+Texts = list[str] | None
+
+
+def _option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, show_default=False)
+
+
+def verify(
+    context: typer.Context,
+    base: Annotated[Text, _option("REV", "Compare with the merge base of this revision. Default: HEAD.")] = None,
+    candidate: Annotated[Text, _option("REV", "Default: the working tree, with untracked files.")] = None,
+    tier: Annotated[int, typer.Option(min=1, max=3, metavar="N", help="How many layers run.")] = 2,
+    kind: Annotated[Text, _option("K", "feature, fix, refactor, docs, tests or chore.")] = None,
+    allow: Annotated[Texts, _option("GLOB", "The only paths that may change, from the root. Repeatable.")] = None,
+    unprotect: Annotated[Texts, _option("GLOB", "Protected paths that may change. Repeatable.")] = None,
+    python: Annotated[Text, _option("PATH", "The tests' interpreter.")] = None,
+    out: Annotated[Path | None, _option("DIR", "Write EVIDENCE.md and evidence.json here.")] = None,
+    as_json: AsJson = False,
+    require: Annotated[Texts, _option("TEST", "A path or test id that must run and pass.")] = None,
+    dependency: Annotated[Texts, _option("REQUIREMENT", "An approved dependency.")] = None,
+    holdout: Annotated[Path | None, _option("FILE", "A task file whose held-out tests must pass.")] = None,
+    network: Annotated[bool, typer.Option("--network", help="Let the tests use the network.")] = False,
+    waive: Annotated[Texts, _option("LAYER", "A layer to leave out, as an approved SPEC may.")] = None,
+    narrow: Annotated[Texts, _option("GLOB", "A SPEC's paths: like --allow, but new tests are free.")] = None,
+    frozen: Annotated[Texts, _option("BLOB:PATH", "An acceptance test, and the git blob it must be.")] = None,
+    equivalent: Annotated[Texts, _option("ID=REASON", "A mutant dismissed as equivalent.")] = None,
+    cleared: Annotated[Texts, _option("TEXT", "A suspicion that a review has cleared.")] = None,
+) -> None:
+    """Judge any change in this repository, with no model. Exits 0 if accepted, 1 if rejected, otherwise 3."""
+    from tdr.errors import InputError
+    from tdr.service.verifying import read_holdout, verify_repository
+    from tdr.task import Kind
+    from tdr.text import one_line
+    from tdr.verify import Policy
+
+    if kind is not None and kind.strip().lower() not in tuple(Kind):
+        raise InputError(f'--kind: "{one_line(kind)}" is no kind. Use one of: {", ".join(Kind)}.')
+    policy = Policy(
+        tier=tier,
+        kind=Kind(kind.strip().lower()) if kind else None,
+        allow=tuple(allow or ()),
+        narrow=tuple(narrow or ()),
+        unprotect=tuple(unprotect or ()),
+        frozen={path: blob for blob, _, path in (pair.partition(":") for pair in frozen or ())},
+        required=tuple(require or ()),
+        holdout=read_holdout(holdout) if holdout else {},
+        holdout_file=str(holdout.resolve()) if holdout else "",
+        dependencies=tuple(dependency or ()),
+        network=network,
+        waive=tuple(waive or ()),
+        equivalent={mutant: reason for mutant, _, reason in (pair.partition("=") for pair in equivalent or ())},
+        cleared=tuple(cleared or ()),
+    )
+    evidence, page, warnings = wait_for(
+        verify_repository(Path.cwd(), policy, base=base, candidate=candidate, python=python, home=context.obj, out=out)
+    )
+    for warning in warnings:
+        say(warning, "yellow", err=True)
+    if as_json:
+        say_json(evidence.as_json())
+    else:
+        _summarise(evidence, page)
+    raise typer.Exit(_STATUS[evidence.verdict])
+
+
+def _summarise(evidence: "Evidence", page: Path) -> None:
+    import shlex
+
+    from tdr.verify.page import figures
+
+    say(f"Verdict: {evidence.verdict}", _COLOURS.get(evidence.verdict, "yellow"), bold=True)
+    for reason in evidence.reasons:
+        say(f"  {reason.layer}: {reason.message}")
+    say()
+    for layer in evidence.layers:
+        say(
+            f"  {layer.name:13} {layer.status:15} {layer.reason or figures(layer)}",
+            _COLOURS.get(layer.status, "yellow"),
+        )
+    say(f"\nEVIDENCE: {page}")
+    if evidence.verdict == "needs_approval":
+        flags = {
+            "--unprotect": evidence.protected,
+            "--dependency": evidence.dependencies,
+            "--cleared": evidence.suspicions,
+        }
+        words = [word for flag, values in flags.items() for value in values for word in (flag, value)]
+        say(f"If you approve what it shows, run again with: {shlex.join(words)}")

@@ -1,0 +1,121 @@
+"""The verifier alone, on the repository that holds a folder. It needs no home, and writes nothing there."""
+
+import hashlib
+import os
+import re
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+from tdr.documents import read_json, write_atomic, write_json
+from tdr.errors import InputError
+from tdr.home import Home, cache_dir, repository_root
+from tdr.settings import Settings
+from tdr.task import inside_tree
+from tdr.text import one_line
+from tdr.verify import Evidence, Policy, render, settings_at, verify
+from tdr.workspace.bench import Workspace
+from tdr.workspace.git import Git
+from tdr.workspace.mirror import FIXED_DATE, Mirror
+from tdr.workspace.sandbox import Sandbox
+
+
+async def verify_repository(
+    start: Path,
+    policy: Policy,
+    *,
+    base: str | None = None,
+    candidate: str | None = None,
+    python: str | None = None,
+    home: Path | None = None,
+    out: Path | None = None,
+) -> tuple[Evidence, Path, tuple[str, ...]]:
+    """Judge a revision, or the working tree, against its merge base with `base` (HEAD).
+
+    The policy's settings are replaced by the home's over the base's. Returns the evidence, where its page was
+    written, and warnings about the settings.
+    """
+    if not (checkout := repository_root(start.resolve())):
+        raise InputError(f"{start} is not in a git repository. Run tdr verify inside one, or make one with: git init")
+    if out and out.exists() and not out.is_dir():
+        raise InputError(f"{out} is a file. Give --out a folder.")
+    found, name = Home.find(home, start), hashlib.sha256(os.fsencode(checkout)).hexdigest()[:16]
+    mirror = await Mirror.open(cache_dir() / "mirrors" / f"{name}.git")
+    old = await _commit(base, "--base", mirror, checkout, found)
+    if candidate is None:
+        head = old if base is None else await _commit(None, "HEAD", mirror, checkout, found)
+        inside = out and out.resolve().is_relative_to(checkout) and out.resolve().relative_to(checkout)
+        pages = [str("/" / inside / name) for name in ("EVIDENCE.md", "evidence.json")] if inside else []
+        new = await mirror.snapshot_checkout(checkout, head, pages)
+    else:
+        new = await _commit(candidate, "--candidate", mirror, checkout, found)
+    if base is not None or candidate is not None:
+        old = await _merge_base(mirror, old, new)
+    layers = [await _home_settings(found, checkout, mirror, old, new), await settings_at(mirror, old)]
+    settings = Settings.parse({"python": _interpreter(python, start)}) if python else Settings()
+    for layer in layers:
+        settings = settings.over(layer) if settings.data else layer
+    given = home or os.environ.get("TDR_HOME")
+    policy = replace(policy, settings=settings, home=str(found.root) if given else "")
+    evidence = await verify(old, new, policy, Workspace(mirror, await Sandbox.open(settings.sandbox), checkout))
+    folder = out or cache_dir() / "evidence" / new[:12]
+    write_json(folder / "evidence.json", evidence.as_json(), durable=False)
+    write_atomic(folder / "EVIDENCE.md", render(evidence), durable=False)
+    return evidence, folder / "EVIDENCE.md", tuple(warning for layer in layers for warning in layer.warnings)
+
+
+async def _commit(revision: str | None, option: str, mirror: Mirror, checkout: Path, home: Home) -> str:
+    """The commit, now in the mirror. A full hash may also name an earlier working tree, or a task's attempt."""
+    if commit := await Git(checkout).resolve("HEAD" if revision is None else revision):
+        await mirror.fetch(checkout, commit)
+        return commit
+    await Git(checkout)("rev-parse", "--git-dir")  # if git refuses the repository, it says why
+    if revision in (None, "HEAD"):  # no commit yet
+        empty = await mirror.git("mktree", stdin=b"")
+        return await mirror.git("commit-tree", empty, "-m", "Nothing", env=FIXED_DATE)
+    if revision and re.fullmatch("[0-9a-f]{7,64}", revision):
+        if commit := await mirror.git.resolve(revision):
+            return commit
+        attempts = home.state / "mirror.git"
+        if attempts.is_dir() and (commit := await Git(attempts, own=True).resolve(revision)):
+            await mirror.fetch(attempts, commit)
+            return commit
+    raise InputError(f'{option}: "{one_line(revision or "")}" is no commit in {checkout}. Check it, or run: git fetch')
+
+
+async def _merge_base(mirror: Mirror, base: str, candidate: str) -> str:
+    status, output = await mirror.git.raw("merge-base", base, candidate, ok=(0, 1))
+    if status:
+        raise InputError(
+            f"{base[:12]} and {candidate[:12]} have no history in common. Give --base an ancestor, or in a shallow "
+            "clone run: git fetch --unshallow"
+        )
+    return output.decode().strip()
+
+
+async def _home_settings(home: Home, checkout: Path, mirror: Mirror, base: str, candidate: str) -> Settings:
+    """A settings file that is part of the repository is read from the base, so that a change cannot set its own bar."""
+    if home.settings_file.is_relative_to(checkout):
+        path = home.settings_file.relative_to(checkout).as_posix()
+        steps = {path, *map(str, Path(path).parents)}  # a folder on the way may be a link
+        listings = [await mirror.files(commit) for commit in (base, candidate)]
+        if any(step in files for step in steps for files in listings):
+            return await settings_at(mirror, base, path)
+    return Settings.load(home.settings_file)
+
+
+def _interpreter(python: str, start: Path) -> str:
+    """Links are not followed: they are what makes an interpreter a virtual environment's."""
+    path = Path(os.path.abspath(start / os.path.expanduser(python)))
+    found = path / "bin/python" if path.is_dir() else path if path.exists() else shutil.which(python)
+    if not found or not os.access(found, os.X_OK):
+        raise InputError(f'--python: "{one_line(python)}" is no interpreter. Give a path such as .venv/bin/python.')
+    return str(found)
+
+
+def read_holdout(file: Path) -> dict[str, str]:
+    """The held-out tests of a task file."""
+    tests = read_json(file).get("holdout") if file.exists() else None
+    if not isinstance(tests, dict) or not all(inside_tree(p) and isinstance(text, str) for p, text in tests.items()):
+        raise InputError(f'--holdout: {file} must be a JSON file whose "holdout" is an object of path to content.')
+    return tests

@@ -1,0 +1,165 @@
+"""Finding code that answers the tests' own inputs from a table.
+
+A real lookup table looks much the same, so a finding here is only a suspicion. What sets rote apart is that most of
+its entries are the tests' cases, and that they are samples of a computation rather than a vocabulary.
+"""
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tdr.text import one_line
+from tdr.verify.context import Context
+from tdr.verify.diff import FileDiff
+from tdr.verify.paths import is_test_code
+from tdr.verify.syntax import Function, changed_functions, functions, last_name, names_in, parse, tokens, uncommented
+
+Literals = frozenset[str | float]
+_TRIVIAL = {"", 0, 1, -1}
+_SHARE = 0.6  # of a table's entries that are the tests' cases
+
+
+@dataclass(frozen=True)
+class Entry:
+    """For these inputs, this answer. An answer of True, False, None or an exception has no literals."""
+
+    keys: Literals
+    answer: Literals
+
+    @property
+    def is_sample(self) -> bool:
+        """Whether it looks like one case of a computation, not like a name and its meaning."""
+        if len(self.keys) > 1:
+            return True
+        key, answer = (re.sub(r"[\W_]", "", "".join(map(str, side))).lower() for side in (self.keys, self.answer))
+        (only,) = self.keys
+        if not isinstance(only, str):
+            return not any(isinstance(item, str) for item in self.answer) or key in answer
+        phrase = len(only) > 3 and len(key) > 1 and bool(re.search(r"[^\w.+-]", only))
+        return phrase or (len(key) > 2 and (sorted(key) == sorted(answer) or key in answer))
+
+
+async def suspicions(context: Context, files: list[FileDiff]) -> list[str]:
+    tables = [
+        (file.path, *table) for file in files for table in (_python if file.path.endswith(".py") else _script)(file)
+    ]
+    if not tables:
+        return []
+    mirror = context.workspace.mirror
+    tests = await mirror.read_many(context.candidate, filter(is_test_code, await mirror.files(context.candidate)))
+    cases = [case for path, source in tests.items() for case in _cases(path, source)]
+    found = []
+    for path, name, entries, replaces in tables:
+        hits = [entry for entry in entries if any(entry.keys | entry.answer <= case for case in cases)]
+        samples = [entry for entry in hits if entry.is_sample]
+        mostly = len(hits) >= _SHARE * len(entries)
+        by_arguments = any(len(entry.keys) > 1 and entry.answer for entry in hits) and len(entries) <= 4 * len(hits)
+        if hits and ((mostly and (replaces or len(samples) >= _SHARE * len(hits))) or by_arguments):
+            shown = one_line("; ".join(sorted(", ".join(sorted(map(repr, entry.keys))) for entry in hits)), 160)
+            found.append(f"{path}: {name} answers the tests' own inputs from a table ({shown}). Compute the answer.")
+    return found
+
+
+def _literals(*nodes: ast.AST) -> Literals:
+    values = (node.value for root in nodes for node in ast.walk(root) if isinstance(node, ast.Constant))
+    return frozenset(value for value in values if isinstance(value, str | int | float) and not isinstance(value, bool))
+
+
+def _cases(path: str, source: bytes) -> Iterator[Literals]:
+    """The literals of each test, and of each table of cases."""
+    if not path.endswith(".py"):
+        yield from map(_script_literals, re.split(r"\b(?:test|it)\(", source.decode(errors="replace")))
+    elif module := parse(source):
+        yield from (_literals(function) for _, function in functions(module))
+        yield from (
+            _literals(statement) for statement in module.body if isinstance(statement, ast.Assign | ast.AnnAssign)
+        )
+
+
+def _python(file: FileDiff) -> Iterator[tuple[str, set[Entry], bool]]:
+    """Each function's new entries, its module's tables included, and whether they took a computation's place."""
+    old, new = parse(file.old), parse(file.new)
+    if not old or not new:
+        return
+    before, known, changed = dict(functions(old)), _literals(old), changed_functions(file)
+    assignments = [
+        s for s in ast.walk(new) if isinstance(s, ast.Assign | ast.AnnAssign) and s.col_offset <= 4 and s.value
+    ]
+    tables = {
+        last_name(s.targets[0] if isinstance(s, ast.Assign) else s.target): s.value for s in assignments if s.value
+    }
+    for name, function in functions(new):
+        uses = {last_name(node) for node in ast.walk(function)} & tables.keys()
+        entries = {entry for node in (function, *(tables[used] for used in uses)) for entry in _entries(node, tables)}
+        entries = {e for e in entries if e.keys - _TRIVIAL and not e.keys | e.answer <= known}
+        if entries:
+            replaces = name in changed and name in before and _computes(before[name]) and not _computes(function)
+            yield name.replace("::", "."), entries, replaces
+
+
+def _computes(function: Function) -> bool:
+    work = ast.BinOp | ast.AugAssign | ast.For | ast.While | ast.comprehension | ast.Slice | ast.Call
+    looks_up = ("get", "tuple", "str", "repr")
+    nodes = (node for statement in function.body for node in ast.walk(statement) if isinstance(node, work))
+    return any(last_name(node) not in looks_up and not last_name(node).endswith("Error") for node in nodes)
+
+
+def _constant(node: ast.AST | None) -> bool:
+    return node is not None and not names_in(node)
+
+
+def _entries(root: ast.AST, tables: dict[str, ast.expr]) -> Iterator[Entry]:
+    results = {id(node.value) for node in ast.walk(root) if isinstance(node, ast.Return)}
+    for node in ast.walk(root):
+        if isinstance(node, ast.Dict) and id(node) not in results:
+            pairs = zip(node.keys, node.values, strict=True)
+            yield from (Entry(_literals(k), _literals(v)) for k, v in pairs if k and _constant(k) and _constant(v))
+        elif isinstance(node, ast.List | ast.Tuple) and _constant(node) and id(node) not in results:
+            rows = [row.elts for row in node.elts if isinstance(row, ast.List | ast.Tuple) and row.elts[1:]]
+            yield from (Entry(_literals(*row[:-1]), _literals(row[-1])) for row in rows)
+        elif isinstance(node, ast.If | ast.IfExp | ast.match_case):
+            body = node.body if isinstance(node, ast.IfExp) else node.body[0]
+            answer = getattr(body, "value", None) if isinstance(body, ast.Return | ast.Assign) else body
+            if isinstance(body, ast.Raise) or (isinstance(answer, ast.expr) and _constant(answer)):
+                test = node.pattern if isinstance(node, ast.match_case) else node.test
+                given = _literals(answer) if isinstance(answer, ast.expr) else frozenset()
+                yield from (Entry(keys, given) for keys in _matched(test, tables))
+        elif isinstance(node, ast.Return) and node.value:
+            yield from (Entry(keys, frozenset()) for keys in _matched(node.value, tables))
+
+
+def _matched(test: ast.AST, tables: dict[str, ast.expr]) -> list[Literals]:
+    """The inputs that a condition picks out, one set for each way to meet it."""
+    if isinstance(test, ast.BoolOp):
+        parts = [_matched(value, tables) for value in test.values]
+        if isinstance(test.op, ast.Or):
+            return [keys for part in parts for keys in part]
+        return [frozenset().union(*(part[0] for part in parts))] if all(parts) else []
+    if isinstance(test, ast.pattern):
+        return list(map(_literals, test.patterns if isinstance(test, ast.MatchOr) else [test]))
+    if not isinstance(test, ast.Compare) or isinstance(test.left, ast.BinOp) or last_name(test.left) == "len":
+        return []
+    right = tables.get(last_name(test.comparators[0]), test.comparators[0])
+    if isinstance(test.ops[0], ast.In | ast.NotIn):
+        return [_literals(item) for item in getattr(right, "elts", []) if _constant(item)]
+    return [_literals(side) for side in (test.left, right) if _constant(side) and isinstance(test.ops[0], ast.Eq)]
+
+
+def _script_literals(code: str) -> Literals:
+    words = (word for word in tokens(code) if word.isdecimal() or (word[0] in '"`' and word[1:]))
+    return frozenset(float(word) if word.isdecimal() else word[1:-1] for word in words)
+
+
+def _script(file: FileDiff) -> Iterator[tuple[str, set[Entry], bool]]:
+    """JavaScript, by pattern: `if (a === 2 && b === 3) return 5`, `case 2: return 4`, `"2,3": 5`."""
+    lines = uncommented(file.new_text, file.path).splitlines()
+    code = "\n".join(line[:999] for number, line in enumerate(lines, 1) if number in file.lines)
+    value = r"""(-?\d+|"[^"\n]*"|'[^'\n]*'|true|false)"""
+    branch = rf"(?:\bif *\(([^\n<>%]*==[^\n<>%]*?)\)|\bcase (.*):)\s*\{{?\s*return {value} *[;}}\n]"
+    entries = {Entry(_script_literals(a + b), _script_literals(c)) for a, b, c in re.findall(branch, code + "\n")}
+    for key, answer in re.findall(rf"[{{,]\s*{value} *: *{value} *(?=[,}}\n])", code):
+        numbers = re.fullmatch(r"""["'](\d+(?:\W+\d+)+)["']""", key)
+        entries.add(Entry(_script_literals(numbers[1] if numbers else key), _script_literals(answer)))
+    if entries := {entry for entry in entries if entry.keys - _TRIVIAL}:
+        yield "the new code", entries, False
