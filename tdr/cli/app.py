@@ -1,11 +1,12 @@
 """The commands, in the order of the help page. Their modules import the rest of TDR only when they run."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from tdr.cli import daemon, decisions, reports, setup, tasks, verify
+from tdr.cli import chat, daemon, decisions, evals, reports, setup, tasks, verify
 
 app = typer.Typer(
     help="TDR works a queue of coding tasks unattended and lands only what it has proved.",
@@ -19,10 +20,14 @@ COMMANDS = (
     *(tasks.build, tasks.plan, tasks.add, tasks.run, daemon.tick, daemon.daemon),
     *(reports.status, reports.show, reports.log, decisions.merge),
     *(decisions.approve, decisions.reject, decisions.retry, decisions.cancel, decisions.unlock, decisions.revert),
-    *(verify.verify, reports.scan, setup.init, setup.doctor, setup.demo, daemon.service),
+    *(verify.verify, reports.scan, setup.init, setup.doctor, setup.demo, daemon.service, evals.eval),
 )
 for command in COMMANDS:
     app.command()(command)
+app.command()(chat.mcp)
+skill = typer.Typer(help='Teach a chat agent "use TDR to build X".', no_args_is_help=True)
+skill.command()(chat.install)
+app.add_typer(skill, name="skill")
 
 
 def _version(wanted: bool) -> None:
@@ -40,3 +45,9 @@ def options(
     version: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version.")] = False,
 ) -> None:
     context.obj = home
+    context.call_on_close(_deliver)
+
+
+def _deliver() -> None:
+    if notify := sys.modules.get("tdr.service.notify"):  # if it was never imported, it has nothing to send
+        notify.flush()

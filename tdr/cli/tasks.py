@@ -76,19 +76,50 @@ def plan(
 
 def add(
     context: typer.Context,
-    text: Text,
+    text: Annotated[str | None, typer.Argument(metavar="TEXT", help="What to do, in English or Chinese.")] = None,
     flow: FlowName = None,
     after: Annotated[list[str] | None, typer.Option(metavar="ID", help="Wait until this task has landed.")] = None,
     priority: Annotated[str | None, typer.Option(metavar="P", help="P0 (first) to P3.")] = None,
     schedule: Annotated[str | None, typer.Option(metavar="CRON", help="Repeat at these times.")] = None,
+    issues: Annotated[
+        str | None, typer.Option("--from-json", metavar="FILE", help="GitHub issues, or - for standard input.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Queue a task."""
+    """Queue a task, or one for each new GitHub issue.
+
+    \b
+    tdr add "Add a --quiet option" --after task-003
+    gh issue list --json number,title,body,url | tdr add --from-json -
+    """
+    from tdr.errors import InputError
     from tdr.service import planning
 
     needs = [part for given in after or () for part in given.split(",") if part.strip()]
-    task = planning.add(project_of(context), text, flow=_flow(flow), after=needs, priority=priority, schedule=schedule)
-    _queued(task, as_json)
+    options: dict[str, Any] = {"flow": _flow(flow), "after": needs, "priority": priority}
+    if text is not None and issues is None:
+        _queued(planning.add(project_of(context), text, schedule=schedule, **options), as_json)
+    elif issues is not None and text is None and not schedule:
+        _add_issues(context, issues, options, as_json)
+    else:
+        raise InputError('Give either a text, as in tdr add "TEXT", or --from-json FILE, which takes no --schedule.')
+
+
+def _add_issues(context: typer.Context, file: str, options: dict[str, Any], as_json: bool) -> None:
+    from tdr.service import backlog
+    from tdr.task import Task
+
+    added, skipped = [], []
+    for issue, task in backlog.add(project_of(context), backlog.read(file), **options):
+        if isinstance(task, Task):
+            added.append({"number": issue.number, "task_id": task.id, "title": task.title, "flow": task.flow})
+            if not as_json:
+                say(f"Queued {task.id} ({task.flow or 'waits for your approval'}): #{issue.number} {task.title}")
+        else:
+            skipped.append({"number": issue.number, "task_id": task})
+    if as_json:
+        return say_json({"added": added, "skipped": skipped})
+    say(f"{len(added)} added, {len(skipped)} already there.")
 
 
 def run(context: typer.Context, task_id: Id, flow: FlowName = None, yes: Yes = False, as_json: AsJson = False) -> None:

@@ -13,6 +13,7 @@ from tdr.home import Home
 from tdr.queue import clock, repository
 from tdr.queue.pause import settings_stamp
 from tdr.queue.store import Store
+from tdr.service.notify import Notifier
 from tdr.settings import Settings
 from tdr.task import Flow, Task, TaskId
 from tdr.text import mark_secret
@@ -35,11 +36,17 @@ class Project:
         self.home, self.store = home, Store(home)
         self._stamp = settings_stamp(home)
         self.settings = self._read_settings()
+        self.store.listeners.append(Notifier(home, lambda: self.settings.notify))
         self._models: Models | None = None
         self._branch: tuple[object, asyncio.Future[Branch]] | None = None
 
     def _read_settings(self) -> Settings:
-        settings = Settings.load(self.home.settings_file)
+        try:
+            settings = Settings.load(self.home.settings_file)
+        except InputError as error:
+            if ': "notify' in str(error):  # the message would quote the URLs, which hold secrets
+                raise InputError(f'{self.home.settings_file}: "notify" is wrong. List Apprise URLs as text.') from None
+            raise
         clock.check(settings, str(self.home.settings_file))
         return settings
 

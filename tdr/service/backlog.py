@@ -1,0 +1,99 @@
+"""Turning a list of GitHub issues into tasks, each once."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from tdr.documents import parse_json, read_json
+from tdr.errors import InputError
+from tdr.queue import locks
+from tdr.service import planning
+from tdr.service.project import Project
+from tdr.task import Task, TaskId
+from tdr.text import one_line
+
+MAX_MIB = 16
+MAX_ISSUES = 1000
+_CURE = "Give it what this prints: gh issue list --json number,title,body,url"
+
+
+@dataclass(frozen=True)
+class Issue:
+    """All that is taken from an issue. Its author may be anybody, so no other key reaches a task."""
+
+    number: int
+    title: str
+    text: str
+    url: str
+
+
+def read(file: str) -> list[Issue]:
+    """A list of issues, or one, from a file or with "-" from standard input. Any fault refuses them all."""
+    source = "Standard input" if file == "-" else file
+    try:
+        with sys.stdin.buffer if file == "-" else open(file, "rb") as stream:
+            content = stream.read(MAX_MIB * 2**20 + 1)
+    except OSError as error:
+        raise InputError(f"{source} cannot be read: {error.strerror}.") from None
+    if not content.strip():
+        raise InputError(f"{source} is empty. {_CURE}")
+    if len(content) > MAX_MIB * 2**20:
+        raise InputError(f"{source} is over the limit of {MAX_MIB} MiB. Add fewer issues at a time.")
+    try:
+        data = parse_json(content, source)
+    except InputError as error:
+        raise InputError(f"{error} {_CURE}") from None
+    items = data if isinstance(data, list) else [data]
+    if len(items) > MAX_ISSUES:
+        raise InputError(f"{source} is over the limit of {MAX_ISSUES:,} issues. Add fewer at a time.")
+    return [_issue(item, f"{source}: item {place}") for place, item in enumerate(items, 1)]
+
+
+def _issue(item: Any, where: str) -> Issue:
+    number = str(item.get("number")).strip().removeprefix("#") if isinstance(item, dict) else ""
+    if not (number.isdecimal() and len(number) < 16 and int(number)):
+        raise InputError(f'{where} has no issue "number". {_CURE}')
+    title, body, url = item.get("title") or "", item.get("body") or "", item.get("html_url") or item.get("url") or ""
+    if not all(isinstance(value, str) for value in (title, body, url)) or not one_line(title + body):
+        raise InputError(f'{where} (#{number}) needs a "title", "body" and "url" that are text. {_CURE}')
+    text = f"{title.strip()}\n\n{body.strip()}".replace("\r\n", "\n").strip()
+    if len(text) + len(url) > planning.MAX_CHARACTERS:
+        raise InputError(f"{where} (#{number}) is over the limit of {planning.MAX_CHARACTERS:,} characters.")
+    return Issue(int(number), one_line(title or text, 200), text, url.strip())
+
+
+def add(project: Project, issues: list[Issue], **options: Any) -> Iterator[tuple[Issue, Task | TaskId]]:
+    """Each issue with its new Task, or with the id of the one that it already has. `options` are `planning.add`'s."""
+    if not issues:
+        return
+    project.create()
+    (turn := project.home.state / "backlog").mkdir(exist_ok=True)
+    with locks.briefly(turn):
+        known = _known(project)
+        for issue in issues:
+            url, same_number = _plain(issue.url), known.setdefault(issue.number, {})
+            # Where either side has no URL, the number alone decides.
+            if twins := [task_id for other, task_id in same_number.items() if other == url or not (other and url)]:
+                yield issue, twins[0]
+                continue
+            fields: dict[str, Any] = {"title": issue.title, "closes": issue.number, "source": issue.url or None}
+            task = planning.add(project, issue.text, **options | fields)
+            same_number[url] = task.id
+            yield issue, task
+
+
+def _known(project: Project) -> dict[int, dict[str, TaskId]]:
+    """By number, then URL. A task counts whatever its status, so a cancelled one keeps its issue out."""
+    known: dict[int, dict[str, TaskId]] = {}
+    for file in project.home.tasks.glob("[!.]*.json"):
+        with suppress(InputError, FileNotFoundError, ValueError):
+            data = read_json(file)
+            number, url = int(str(data.get("closes"))), _plain(str(data.get("source") or ""))
+            known.setdefault(number, {})[url] = data.get("task_id", file.stem)
+    return known
+
+
+def _plain(url: str) -> str:
+    return url.strip().lower().rpartition("://")[2].removeprefix("www.").partition("#")[0].rstrip("/")

@@ -1,0 +1,193 @@
+"""Telling a person, through Apprise, that the queue needs them or has stopped.
+
+Each URL has its own thread, so an endpoint that hangs holds up neither the queue nor the other endpoints. A URL holds a
+secret, so messages name it only by its place in the list and its scheme.
+"""
+
+import logging
+import re
+import shutil
+import threading
+import time
+import zlib
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, NamedTuple
+
+from tdr import events
+from tdr.documents import Json
+from tdr.errors import TdrError
+from tdr.home import Home
+from tdr.queue.pause import Pause
+from tdr.text import clip, one_line, plain
+
+if TYPE_CHECKING:
+    from apprise import Apprise
+
+GRACE_SECONDS = 3  # how long a process that is done waits for its endpoints
+_LOAD_SECONDS = 30  # and before that for Apprise's plugins, which take seconds of CPU
+_DIGEST = 4  # a backlog of more messages than this is sent as one
+_OUTCOMES = {"task_landed": "landed", "task_failed": "failed", "task_blocked": "blocked"}
+_MENTION = re.compile(r"@(?=everyone|here|channel|all\b)|<(?=[!@])")
+
+_loading = threading.Lock()
+_busy: set["_Line"] = set()
+
+
+class Message(NamedTuple):
+    title: str
+    body: str
+    level: str  # one of Apprise's types
+
+
+class Notifier:
+    """A listener for a Store. `urls` is asked at each event, so it follows the settings."""
+
+    def __init__(self, home: Home, urls: Callable[[], Sequence[str]]) -> None:
+        self._home, self._urls = home, urls
+        self._lines: dict[str, _Line] = {}
+        self._tally: Counter[str] = Counter()
+        self._said: set[str] = set()
+
+    def __call__(self, event: Json) -> None:
+        if not (urls := self._urls()):
+            return
+        message = self._message(event)
+        if message or event["event"] == "execution_started":  # while a model works, Apprise can load
+            for url in dict.fromkeys(urls):
+                if url not in self._lines:
+                    self._lines[url] = _Line(url, urls.index(url) + 1, self._complain)
+                self._lines[url].post(message)
+
+    def _message(self, event: Json) -> Message | None:
+        name, root, reason = event["event"], self._home.root, event.get("reason", "")
+        if name in _OUTCOMES:
+            self._tally[_OUTCOMES[name]] += 1
+        if name == "task_retried" or (name in (*_OUTCOMES, "queue_drained") and not Pause.load(self._home)):
+            shutil.rmtree(self._home.state / "pauses-told", ignore_errors=True)
+        if name in ("task_blocked", "task_failed"):
+            from tdr.queue.decisions import command
+
+            verb, level = ("needs you", "warning") if name == "task_blocked" else ("failed", "failure")
+            title, cure = f"{event['task_id']} {verb}", command("show", event["task_id"])
+            body = f"{event.get('title', '')}\n{clip(reason, 600)}\n{cure}"
+        elif name == "queue_drained":
+            counts = ", ".join(f"{n} {word}" for word, n in (self._tally + Counter(waiting=event["waiting"])).items())
+            level = "success" if set(self._tally) == {"landed"} else "info"
+            title, body = "the queue has drained", f"Nothing more is ready. {counts}\ntdr status"
+            self._tally.clear()
+        elif name == "queue_paused" and self._is_new_pause(reason):
+            until = time.strftime(" until %a %H:%M %Z", time.localtime(event["until"])) if event.get("until") else ""
+            title, body, level = f"the queue is paused{until}", f"{clip(reason, 600)}\ntdr status", "warning"
+        else:
+            return None
+        title = one_line(f"TDR ({(root.parent if root.name == '.tdr' else root).name}): {title}")
+        return Message(*(_MENTION.sub("\\g<0>\u200b", plain(text)) for text in (title, body, level)))
+
+    def _is_new_pause(self, reason: str) -> bool:
+        """Each heartbeat, in any process, meets the cause anew. Times and ids in its words do not make it another."""
+        cause = " ".join(word for word in reason.split() if not re.search(r"\d", word))
+        mark = self._home.state / "pauses-told" / f"{zlib.crc32(cause.encode()):08x}"
+        try:
+            mark.parent.mkdir(exist_ok=True)
+            mark.touch(exist_ok=False)
+        except OSError as error:
+            return not isinstance(error, FileExistsError)
+        return True
+
+    def _complain(self, reason: str) -> None:
+        if reason not in self._said:
+            self._said.add(reason)
+            logging.getLogger("tdr").warning("%s", reason)
+            with suppress(TdrError):
+                events.append(self._home.events, "notification_failed", reason=reason)
+
+
+class _Line:
+    """One URL's messages, sent in order by a thread that ends when none is left."""
+
+    def __init__(self, url: str, place: int, complain: Callable[[str], None]) -> None:
+        self._url, self._place, self._complain = url, place, complain
+        self._waiting: list[Message] = []
+        self._guard = threading.Lock()
+        self._service: Apprise | None = None
+        self.loaded, self.idle = threading.Event(), threading.Event()
+        self.idle.set()
+
+    def post(self, message: Message | None) -> None:
+        """With None, only get ready."""
+        with self._guard:
+            if message:
+                self._waiting.append(message)
+            if self.idle.is_set():
+                self.idle.clear()
+                _busy.add(self)
+                threading.Thread(target=self._work, name="notify", daemon=True).start()
+
+    def _work(self) -> None:
+        if not self.loaded.is_set():
+            try:
+                self._service = load(self._url, self._place)
+            except TdrError as error:
+                self._complain(str(error))
+            finally:
+                self.loaded.set()
+        while message := self._next():
+            sent = self._service is None
+            with suppress(Exception):  # a plugin's own words may hold the URL
+                if self._service is not None:
+                    sent = bool(self._service.notify(message.body, message.title, message.level, body_format="text"))
+            if not sent:
+                self.lost()
+
+    def _next(self) -> Message | None:
+        with self._guard:
+            if len(self._waiting) > _DIGEST:
+                titles = clip("\n".join(message.title for message in self._waiting), 1500)
+                self._waiting = [Message(f"TDR: {len(self._waiting)} events", f"{titles}\ntdr status", "warning")]
+            if self._waiting:
+                return self._waiting.pop(0)
+            _busy.discard(self)
+            self.idle.set()
+            return None
+
+    def lost(self) -> None:
+        name = _name(self._url, self._place)
+        self._complain(f"A notification was not delivered to {name}. Check that its service is up and takes that URL.")
+
+
+def load(url: str, place: int) -> "Apprise":
+    """Sends nothing. Raises TdrError, without the URL, if the extra is missing or the URL is no service's."""
+    from tdr import extras
+
+    if not extras.installed("notify"):
+        raise TdrError(f'"notify" is set, but Apprise is missing. Install it with: {extras.install_command("notify")}')
+    with _loading, suppress(Exception):
+        logging.getLogger("apprise").propagate = False
+        import apprise
+
+        # Either setting would move the sending to a pool, whose threads a process waits for at its exit.
+        service = apprise.Apprise(asset=apprise.AppriseAsset(async_mode=False, service_timeout=0))
+        if service.add(url):
+            return service
+    raise TdrError(
+        f"Apprise cannot use {_name(url, place)}, so it is left out. Mend it; `apprise --details` has the forms."
+    )
+
+
+def _name(url: str, place: int) -> str:
+    scheme = re.match(r"\s*([a-zA-Z0-9]{1,16}://)", url)
+    return f'"notify" URL {place}' + (f" ({scheme[1]}...)" if scheme else "") + " of config/tdr.json"
+
+
+def flush() -> None:
+    """Wait, briefly, for what this process has yet to send. A front door calls it when its work is done."""
+    lines, deadline = list(_busy), time.monotonic() + _LOAD_SECONDS
+    for line in lines:
+        line.loaded.wait(deadline - time.monotonic())
+    deadline = time.monotonic() + GRACE_SECONDS
+    for line in lines:
+        if not line.idle.wait(deadline - time.monotonic()):
+            _busy.discard(line)
+            line.lost()
