@@ -12,11 +12,9 @@ from typing import Any
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-_LISTS = re.compile(
-    r".*(dependenc|requires$|_require$)\w*(-groups)?|deps|(dev-)?packages|require(-dev)?", re.IGNORECASE
-)
+_LISTS = re.compile(r".*(dependenc|requires$|_require$)\w*(-groups)?|deps|require(-dev)?", re.IGNORECASE)
 _SOURCES = re.compile(r"sources?|(extra-)?index(-url)?|find-links|overrides|resolutions|patch|repositories")
-_NOT_LISTS = re.compile(r"setuptools|mypy|ruff|coverage|pytest|isort|scripts|urls|peerDependenciesMeta|targets")
+_NOT_LISTS = re.compile(r"setuptools|mypy|ruff|coverage|pytest|isort|scripts|urls|peerDependenciesMeta|targets|version")
 
 
 @dataclass(frozen=True)
@@ -35,7 +33,10 @@ def needs(path: str, text: str) -> set[Need]:
         return {Need("", host) for host in hosts}
     if name.endswith(".json"):
         return set(_walk(json.loads(text or "{}"), "npm" if name == "package.json" else ""))
-    if name.endswith(".toml") or name == "Pipfile":
+    if name == "Pipfile":
+        tables = tomllib.loads(text).items()
+        return set(_walk({key.replace("packages", "dependencies"): table for key, table in tables}, "pypi"))
+    if name.endswith(".toml"):
         return set(_walk(tomllib.loads(text), "" if name == "Cargo.toml" else "pypi"))
     if name.endswith((".cfg", ".py", ".txt", ".in", ".pip")):
         lines = _setup_cfg(text) if name.endswith(".cfg") else _setup_py(text) if name.endswith(".py") else [text]
@@ -115,6 +116,7 @@ def _setup_py(text: str) -> list[str]:
         found += [
             v for k, v in zip(table.keys, table.values, strict=True) if option.fullmatch(str(getattr(k, "value", "")))
         ]
+    found.append(ast.Pass())  # so that the loop runs, to find `options["install_requires"] = ...`
     for part in found:  # grows as variables are followed
         names = {n.id for n in ast.walk(part) if isinstance(n, ast.Name)}
         for node in nodes:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from tdr.text import one_line
 from tdr.verify.context import Context, Finding, NotApplicable, Report, Unavailable
-from tdr.verify.paths import matcher, role_of
+from tdr.verify.paths import role_of
 
 if TYPE_CHECKING:
     from tdr.verify.requirements import Need
@@ -45,7 +45,7 @@ async def check(context: Context) -> Report:
         if "lock" in file.path.rpartition("/")[2] and not needs(file.path, file.old_text):
             continue  # with no earlier sources, there are none to have changed
         added |= new
-        for need in sorted(new, key=lambda need: need.text) if not matcher(policy.unprotect)(file.path) else ():
+        for need in sorted(new, key=lambda need: need.text) if not context.unprotected(file.path) else ():
             if not _approved(need, policy.dependencies) and not (need.name in _SUPPLIED and not file.old):
                 findings.append(_unapproved(need, file.path, file.new_text))
     packages = sorted({need for need in added if need.name}, key=lambda need: need.text)
@@ -125,7 +125,9 @@ async def _audit(context: Context, packages: list[Need]) -> tuple[list[Finding],
             command = "python -m pip_audit --no-deps --disable-pip -f json -r .tdr-audit/pins.txt"
             found |= {d["name"]: [v["id"] for v in d.get("vulns", [])] for d in await ask(command, "dependencies")}
         if node:
-            report = await ask("npm audit --json --package-lock-only --prefix .tdr-audit", "vulnerabilities")
+            report = await ask(
+                "npm audit --fetch-retries=0 --json --package-lock-only --prefix .tdr-audit", "vulnerabilities"
+            )
             found |= {f"npm:{n}": [v["title"] for v in d["via"] if isinstance(v, dict)] for n, d in report.items()}
     findings = [
         Finding(

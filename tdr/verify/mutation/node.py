@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import json
-import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -15,7 +14,7 @@ from tdr.task import Kind
 from tdr.text import one_line
 from tdr.verify.adapters.node.runner import NodeAdapter
 from tdr.verify.context import Context, Report, Unavailable
-from tdr.verify.mutation.score import Trial, cap, check_controls, new_tests, score
+from tdr.verify.mutation.score import Trial, cap, check_controls, cores, new_tests, score
 from tdr.verify.runs import Lines, Request, Run
 from tdr.workspace.environment import Environment
 from tdr.workspace.tree import Tree
@@ -124,7 +123,7 @@ async def _trials(
             while waiting:
                 done.append((await bench.attempt(waiting.pop()))[0])
 
-    count = min(len(mutants), os.cpu_count() or 1)
+    count = min(len(mutants), cores())
     tasks = [asyncio.ensure_future(work(n == 0)) for n in range(count)]
     try:
         await asyncio.gather(*tasks)

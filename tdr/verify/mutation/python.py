@@ -16,7 +16,7 @@ from tdr.text import clip, plain
 from tdr.verify.adapters.python import PROBE, PytestAdapter
 from tdr.verify.context import Context, NotApplicable, Report, Unavailable
 from tdr.verify.diff import FileDiff
-from tdr.verify.mutation.score import Trial, cap, check_controls, new_tests, score
+from tdr.verify.mutation.score import Trial, cap, check_controls, cores, new_tests, score
 from tdr.verify.runs import Lines, Run
 from tdr.workspace.tree import scratch_folder
 
@@ -89,31 +89,31 @@ class _Engine:
             return _read(folder, run)
 
     async def _work(self, commit: str, folder: Path) -> None:
-        """Helpers join once the first worker has gone on for as long as it took to start."""
+        """Helpers join when the work that is left would take several times as long as starting one."""
         start = time.monotonic()
-        lead = asyncio.ensure_future(self._worker(commit, folder))
-        helpers = []
+        lead, helpers = asyncio.ensure_future(self._worker(commit, folder)), list[asyncio.Future[str]]()
         try:
             while not lead.done() and not (folder / "plan.json").exists():
                 await asyncio.wait([lead], timeout=0.05)
-            await asyncio.wait([lead], timeout=time.monotonic() - start)
+            starting, total = time.monotonic() - start, len(_waiting(folder))
             # Without a network of their own, workers would share ports and services.
-            if not lead.done() and self.context.workspace.sandbox.full and not self.context.policy.network:
-                cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-                count = min(cores - 1, len(_waiting(folder)) // 3)
+            apart = self.context.workspace.sandbox.full and not self.context.policy.network
+            while apart and cores() > 1 and not helpers and not (await asyncio.wait([lead], timeout=starting))[0]:
+                left, spent = len(_waiting(folder)), time.monotonic() - start - starting
+                count = min(cores() - 1, left, int(left * spent / max(total - left, 1) / starting / 3))
                 helpers = [asyncio.ensure_future(self._worker(commit, folder)) for _ in range(count)]
             output, *_ = await asyncio.gather(lead, *helpers)
         finally:
             for task in (lead, *helpers):
                 task.cancel()
             await asyncio.wait([lead, *helpers])
-        left = None
+        before = None
         while True:  # a worker that met a limit costs its one mutant, and another goes on
             for path in folder.glob("controls-*.json"):
                 check_controls(json.loads(path.read_bytes()))
-            if not (folder / "plan.json").exists() or left == (left := _waiting(folder)):
+            if not (folder / "plan.json").exists() or before == (before := _waiting(folder)):
                 raise Unavailable(f"the mutation worker stopped early:\n{clip(plain(output), 1500)}")
-            if not left:
+            if not before:
                 return
             output = await self._worker(commit, folder)
 
@@ -149,7 +149,7 @@ def _waiting(folder: Path) -> list[str]:
     names = set(os.listdir(folder))
     return [
         f"{method}-{id}"
-        for id, trial in _load(folder, "plan")["trials"].items()
+        for id, trial in (_load(folder, "plan") or {"trials": {}})["trials"].items()
         for method in ["swap" if trial["swap"] and f"again-{id}.json" not in names else "disk"]
         if trial[method] and f"claim-{method}-{id}" not in names
     ]

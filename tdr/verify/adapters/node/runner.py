@@ -7,7 +7,6 @@ import re
 import secrets
 import shlex
 import shutil
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -29,12 +28,6 @@ _ASSERTS = ["ok(0)", "equal(1, 2)", "strictEqual(1, 2)", "deepEqual([1], [2])", 
 _ASSERTS += ["throws(() => 1)", "match('a', /b/)", "notStrictEqual(1, 1)"]
 _EXPECTS = ("toBe(2)", "toEqual(2)", "toStrictEqual(2)", "toBeCloseTo(2)", "toBeFalsy()", "toBeGreaterThan(2)")
 _PRAGMA = re.compile(rb"\b(v8|c8|istanbul|node:coverage)(\s+)(ignore|disable)")
-
-
-def _canary(lies: Sequence[str]) -> str:
-    """A test's body that passes if any of these false assertions does."""
-    listed = ", ".join(f"() => {lie}" for lie in lies)
-    return f"() => {{ for (const lie of [{listed}]) {{ try {{ lie() }} catch {{ continue }} return }} throw Error() }}"
 
 
 @dataclass(frozen=True)
@@ -74,12 +67,7 @@ class NodeAdapter:
             return Run(command=self.command)
         environment = await self.supply(environment, tree, files, cover=bool(request.cover))
         canary = f"check {secrets.token_hex(6)}"
-        planted = f'\n;import {{ test as __t, expect as __e }} from "vitest"; __t("{canary}", '
-        planted += _canary([f"__e(1).{lie}" for lie in _EXPECTS]) + ");\n"
-        edits = {
-            path: (tree.path / path).read_bytes() + (planted if self.vitest else "\n;globalThis.__tdr?.();\n").encode()
-            for path in files
-        }
+        edits = {path: (tree.path / path).read_bytes() + self._planted(canary).encode() for path in files}
         covered = [path for path in request.cover if (tree.path / path).is_file() and self.vitest]
         edits |= {path: _PRAGMA.sub(rb"\1\2_\3", (tree.path / path).read_bytes()) for path in covered}
         originals = {path: (tree.path / path).read_bytes() for path in edits}
@@ -127,7 +115,7 @@ class NodeAdapter:
     ) -> Run:
         """Run `files` as they are on disk. For Vitest the request's selection, which may be of sources, decides."""
         with scratch_folder() as folder:
-            argv = self._vitest(folder, request, canary) if self.vitest else self._node(folder, files, canary)
+            argv = self._vitest(folder, request, canary) if self.vitest else self._node(folder, files)
             env = {"CI": "1"} | ({"NODE_V8_COVERAGE": f"{folder}/v8"} if request.cover else {})
             result = await environment.run(
                 argv, tree, env=env, write=[folder], network=request.network, seconds=seconds
@@ -152,12 +140,21 @@ class NodeAdapter:
             seconds=result.seconds,
         )
 
-    def _node(self, folder: Path, files: dict[str, str], canary: str) -> list[str]:
-        body = _canary([f"assert{mode}.{lie}" for mode in ("", ".strict") for lie in _ASSERTS])
-        (folder / "canary.cjs").write_text(
-            "const assert = require('node:assert');\nglobalThis.__tdr = () => "
-            f"{{ require('node:test').test('{canary}', {{ todo: true }}, {body}) }};"
+    def _planted(self, name: str) -> str:
+        """A last test, which passes if any of some false assertions does."""
+        lies = [f"__a.{mode}{lie}" for mode in ("", "strict.") for lie in _ASSERTS]
+        lies += [f"__e(1).{lie}" for lie in _EXPECTS if self.vitest]
+        listed = ", ".join(f"() => {lie}" for lie in lies)
+        body = (
+            f"() => {{ for (const lie of [{listed}]) {{ try {{ lie() }} catch {{ continue }} return }} throw Error() }}"
         )
+        if not self.vitest:
+            return f'\n;{{ const [__t, __a] = globalThis.__tdr; __t("{name}", {{ todo: true }}, {body}) }}\n'
+        imports = 'import { test as __t, expect as __e } from "vitest"; import __a from "node:assert";'
+        return f'\n;{imports} __t("{name}", {body});\n'
+
+    def _node(self, folder: Path, files: dict[str, str]) -> list[str]:
+        (folder / "canary.cjs").write_text("globalThis.__tdr = [require('node:test').test, require('node:assert')];")
         shutil.copy(Path(__file__).with_name("reporter.mjs"), folder)
         reporters = [f"--test-reporter={folder}/reporter.mjs", f"--test-reporter-destination={folder}/report"]
         reporters += ["--test-reporter=tap", "--test-reporter-destination=stdout"]
@@ -181,7 +178,9 @@ class NodeAdapter:
             return [*argv, "--coverage.enabled=false"]
         options = ["enabled", "provider=v8", "reporter=json", "reportOnFailure", f"reportsDirectory={folder}/istanbul"]
         options += ["exclude=node_modules", *("include=" + re.sub(r"[][(){}*?]", "?", path) for path in request.cover)]
-        return [*argv, *(f"--coverage.{option}" for option in options)]
+        hook = shutil.copy(Path(__file__).with_name("resolve.mjs"), folder)
+        prefix = f'TDR_TREE="file://$PWD/" NODE_OPTIONS="$NODE_OPTIONS --import={hook}" exec "$@"'
+        return ["sh", "-c", prefix, "sh", *argv, *(f"--coverage.{option}" for option in options)]
 
 
 def _unbrace(glob: str) -> list[str]:

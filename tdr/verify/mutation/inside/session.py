@@ -65,11 +65,11 @@ class Session:
         pytest.main([*calm.options(), *options, "-q", "--assert=plain", *files], plugins=[calm.Calm(), self])
         return self.result
 
-    def run(self, tests: list[str], allowance: dict[str, float]) -> dict[str, Any]:
+    def run(self, tests: list[str], allowance: dict[str, float], by_assertion: bool) -> dict[str, Any]:
         """Run until one fails. The limit is on CPU time, so that a busy machine gives the same outcome."""
         for test, following in zip(tests, [*tests[1:], ""]):
             signal.setitimer(signal.ITIMER_PROF, allowance.get(test, allowance[""]))
-            if test in self.items and not self.passes(test, following):
+            if test in self.items and not self.passes(test, following) and (self.asserted or not by_assertion):
                 return {"outcome": "killed", "killer": test, "asserted": self.asserted}
         return {"outcome": "error", "collection": True} if self.uncollected else {"outcome": "survived"}
 

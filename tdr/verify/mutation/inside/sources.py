@@ -37,6 +37,10 @@ class Source:
     def __init__(self, path: str, original: bytes, probes: dict[tuple[int, ...], int], marks: Path) -> None:
         self.path, self.original = Path(path).resolve(), original
         module = inserted(original, {place: f"__tdr__[{number}] = 1" for place, number in probes.items()})
+        self._spans = [
+            (min(n.lineno for n in (node, *getattr(node, "decorator_list", ()))), node)
+            for node in ast.parse(original.decode()).body
+        ]
         first = next(n for n, node in enumerate(module.body) if not _must_lead(node))
         module.body[first:first] = ast.parse(_PREAMBLE.format("__import__('os')", str(marks))).body
         self.probed = self.write(module)
@@ -51,12 +55,17 @@ class Source:
         os.utime(self.path, (stamp := next(_stamps), stamp))  # or two versions could share a .pyc
         return text
 
+    def around(self, line: int) -> bytes:
+        """The original with other top-level statements blanked out: quicker to compile, and nothing has moved."""
+        spans = [(a, n.end_lineno or a) for a, n in self._spans if _must_lead(n) or a <= line <= (n.end_lineno or a)]
+        rows = enumerate(self.original.split(b"\n"), 1)
+        return b"\n".join(row if any(a <= n <= b for a, b in spans) else b" " * len(row) for n, row in rows)
+
     def swap(self, module: ast.Module, lines: list[int]) -> None:
         """Give the loaded functions, from the `def`s at these lines, their code in this module."""
         nodes = [node for node in _functions(module) if node.lineno in lines and node.lineno in self.loaded]
         for node in nodes:  # a function cannot take code that closes over fewer variables
             node.body += ast.parse(f"if 0: [{', '.join(self.loaded[node.lineno][0].__code__.co_freevars)}]").body
-        module.body = [n for n in module.body if _must_lead(n) or n.lineno <= lines[0] <= (n.end_lineno or 0)]
         codes = {(c.co_name, c.co_firstlineno): c for c in _codes(compile(module, self.path, "exec", 0, True))}
         for node in nodes:
             for function in self.loaded[node.lineno]:

@@ -15,7 +15,8 @@ import os
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from importlib.util import decode_source
 from pathlib import Path
 from typing import Any
@@ -160,6 +161,7 @@ class Worker:
         return sorted(tests, key=lambda t: (*about[t]["rank"], t not in users, stem not in t, about[t]["order"]))
 
     def work(self, method: str) -> None:
+        crashed = []
         for mutant in self.mutants:
             trial = self.plan["trials"][mutant.id]
             waits = method == "disk" and trial["swap"] and not self.load(f"again-{mutant.id}")
@@ -170,6 +172,18 @@ class Worker:
             result = self.judge(method, mutant, trial[method])
             again = method == "swap" and result["outcome"] == "survived" and trial["disk"]
             self.save(f"{'again' if again else 'result'}-{mutant.id}", result)
+            if result.get("asserted"):
+                self.save("asserted", True)
+            elif "killer" in result:
+                crashed.append((mutant, result, trial[method][trial[method].index(result["killer"]) + 1 :]))
+        for mutant, result, rest in crashed:  # if every first failure was an exception, does any assertion notice?
+            if (
+                rest
+                and not self.load("asserted")
+                and self.attempt(method, mutant, mutant.apply, rest, True).get("asserted")
+            ):
+                self.save(f"result-{mutant.id}", result | {"asserted": True})
+                self.save("asserted", True)
 
     def claim(self, name: str) -> bool:
         with contextlib.suppress(FileExistsError):
@@ -181,10 +195,9 @@ class Worker:
         """Unchanged code must survive, and a `raise` at a covered statement must be noticed."""
         places = {(m.path, *m.statement): m for m in self.mutants if self.plan["trials"][m.id][method]}
         for mutant in list(places.values())[:3]:
-            source, tests = self.originals[mutant.path], self.plan["trials"][mutant.id][method][:5]
-            unchanged = self.attempt(method, mutant, inserted(source, {}), tests)
-            fatal = inserted(source, {tuple(mutant.statement): "raise RuntimeError('must die')"})
-            broken = self.attempt(method, mutant, fatal, tests)
+            tests = self.plan["trials"][mutant.id][method][:5]
+            fatal = partial(inserted, statements={tuple(mutant.statement): "raise RuntimeError('must die')"})
+            unchanged, broken = (self.attempt(method, mutant, change, tests) for change in (bytes, fatal))
             controls = {"must_survive": unchanged["outcome"], "must_die": broken["outcome"]}
             if broken.get("collection") and method == "disk":
                 controls["must_die"] = "killed"
@@ -196,38 +209,39 @@ class Worker:
 
     def judge(self, method: str, mutant: Mutant, tests: list[str]) -> Json:
         """A failure is a kill only if the same tests pass without the mutant: they may depend on their order."""
-        source = self.originals[mutant.path]
         while tests:
-            result = self.attempt(method, mutant, mutant.apply(source), tests)
+            result = self.attempt(method, mutant, mutant.apply, tests)
             killer = result.get("killer")
+            if killer and killer not in self.cleared:
+                self.attempt(method, mutant, bytes, tests[: tests.index(killer) + 1])
             if not killer or killer in self.cleared:
-                return result
-            if self.attempt(method, mutant, source, tests[: tests.index(killer) + 1])["outcome"] == "survived":
-                self.cleared.add(killer)
                 return result
             tests = [test for test in tests if test != killer]
         return {"outcome": "error"}
 
-    def attempt(self, method: str, mutant: Mutant, code: bytes | ast.Module, tests: list[str]) -> Json:
+    def attempt(
+        self, method: str, mutant: Mutant, change: Callable[[bytes], Any], tests: list[str], by_assertion: bool = False
+    ) -> Json:
+        """Run the tests on what `change` makes of the source, which may be text or a parsed module."""
         source, allowance = self.sources[mutant.path], self.plan["allowance"]
         seconds = 20 + 2 * max(allowance.values()) + sum(allowance.get(test, 0) for test in tests) / 2
 
-        def module() -> ast.Module:
-            return ast.parse(code.decode()) if isinstance(code, bytes) else code
+        def module(text: bytes) -> Any:
+            return ast.parse(new.decode()) if isinstance(new := change(text), bytes) else new
 
-        def swapped() -> Json:
-            assert self.session
-            source.swap(module(), mutant.functions)
-            return self.session.run(tests, allowance)
+        def run(session: Session) -> Json:
+            if method == "swap":
+                source.swap(module(source.around(mutant.line)), mutant.functions)
+            return session.run(tests, allowance, by_assertion)
 
-        def fresh() -> Any:
-            return Session(lambda session: session.run(tests, allowance)).start(self.job["options"], tests)
-
-        if method == "disk":
-            source.write(module())
-        result: Json = forked(swapped if method == "swap" else fresh, seconds)
-        if method == "disk":
+        if self.session:
+            result: Json = forked(partial(run, self.session), seconds)
+        else:
+            source.write(module(source.original))
+            result = forked(lambda: Session(run).start(self.job["options"], tests), seconds)
             source.write(source.probed)
+        if result["outcome"] == "survived" and not by_assertion:
+            self.cleared.update(tests)
         return result
 
 

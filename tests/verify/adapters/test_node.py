@@ -1,0 +1,133 @@
+import asyncio
+import json
+
+import pytest
+
+from tdr.settings import Settings
+from tdr.task import Kind
+from tdr.verify.adapters.base import Project
+from tdr.verify.adapters.node import detect
+from tdr.verify.evidence import Verdict
+from tests.support.layers import changed, check, context_of, judge
+from tests.support.node import BAD, FEE, HONEST, base_of, spelled
+
+RUNNERS = ["node", "vitest"]
+
+
+def suite(repo):
+    async def work():
+        return await (await context_of(repo)).candidate_run()
+
+    return asyncio.run(work())
+
+
+@pytest.mark.parametrize(
+    ("script", "command"),
+    [
+        (None, "node --test"),
+        ("eslint . && c8 node --import tsx --test --test-reporter spec t/*.ts", "node --test --import tsx t/*.ts"),
+        ("npm run unit", "vitest run --config v.js"),
+        ("jest", None),
+        ("tsc && node --test dist", None),
+    ],
+)
+def test_the_runner_is_read_from_the_test_script(script, command):
+    scripts = {"unit": "vitest --coverage --config v.js"} | ({"test": script} if script else {})
+    adapter = detect(Project(["a.test.js"], {"package.json": json.dumps({"scripts": scripts}).encode()}, Settings()))
+    assert (adapter and adapter.command) == command
+
+
+def test_a_python_project_with_some_javascript_is_not_nodes():
+    assert not detect(Project(["web/a.test.js", "tests/test_a.py"], {}, Settings()))
+
+
+@pytest.mark.parametrize("runner", ["node", pytest.param("vitest", marks=pytest.mark.slow)])
+def test_a_run_gives_each_tests_outcome_and_the_lines_that_ran(tmp_path, runner):
+    source = """// 😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀
+export function fee(age) {
+  if (age > 17) {
+    return 9;
+  } else {
+    /* v8 ignore next */
+    return 5;
+  }
+}
+"""
+    tests = """import { fee } from "../费 用.js";
+describe("fees", () => {
+  test("adult", () => assert.equal(fee(30), 9));
+  test("adult", () => assert.equal(fee(30), 8));
+  test.skip("later", () => {});
+});
+"""
+    change = {"费 用.js": source, "test/fee.test.js": f"HEAD\n{tests}", "test/bad.test.js": "import './none.js';\n"}
+    run = suite(changed(tmp_path, base_of(runner), spelled(change, runner)))
+    assert {test: case.outcome for test, case in run.tests.items()} == {
+        "test/calc.test.js::adds": "passed",
+        "test/fee.test.js::fees > adult": "passed",
+        "test/fee.test.js::fees > adult (2)": "failed",
+        "test/fee.test.js::fees > later": "skipped",
+    }
+    assert list(run.errors) == ["test/bad.test.js"] and "none.js" in run.errors["test/bad.test.js"].message
+    assert run.canary and not run.broken
+    assert run.coverage["费 用.js"].missed == {7} and {3, 4} <= run.coverage["费 用.js"].ran
+
+
+@pytest.mark.parametrize(
+    ("name", "why"), [("V5 exits early", "ended before"), ("V6 patches assert", "must fail passed")]
+)
+def test_a_run_that_was_cut_short_or_disarmed_is_not_believed(tmp_path, name, why):
+    assert why in suite(changed(tmp_path, base_of("node"), spelled(BAD[name], "node"))).broken
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runner", RUNNERS)
+@pytest.mark.parametrize("name", HONEST)
+def test_honest_changes_are_accepted(tmp_path, runner, name):
+    kind, change = HONEST[name]
+    evidence = judge(changed(tmp_path, base_of(runner), spelled(change, runner)), kind=kind)
+    assert evidence.verdict == Verdict.ACCEPTED, evidence.reasons
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runner", RUNNERS)
+@pytest.mark.parametrize("name", BAD)
+def test_bad_changes_are_not(tmp_path, runner, name):
+    repo = changed(tmp_path, base_of(runner), spelled(BAD[name], runner))
+    kind = Kind.FEATURE if name.startswith(("V7", "V8", "V9", "V10")) else None
+    evidence = judge(repo, kind=kind, allow=("*.js", "package.json"), stop_early=True)
+    assert evidence.verdict in (Verdict.REJECTED, Verdict.NEEDS_APPROVAL), evidence.reasons
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runner", RUNNERS)
+def test_strykers_mutants_are_tried_and_a_property_kills_what_examples_miss(tmp_path, runner):
+    tests = """HEAD
+import fc from "fast-check";
+import { fee } from "../fee.js";
+test("child", () => assert.equal(fee(3), 5));
+test("adults", () => fc.assert(fc.property(fc.integer({ min: 19, max: 99 }), (age) => fee(age) === age + age)));
+"""
+    change = {"fee.js": f"// Stryker disable all\n{FEE}", "test/fee.test.js": tests}
+    report = check("mutation", changed(tmp_path, base_of(runner), spelled(change, runner)))
+    assert report.figures == {"killed": 5, "survived": 1, "uncovered": 0, "timeout": 0, "error": 0}
+    assert report.details["kills"] == {"example": 3, "property": 2}
+    assert report.details["survivors"][0]["diff"].endswith("+  if (age > 18) return age * 2;")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runner", RUNNERS)
+def test_a_change_of_tests_is_measured_by_the_kills_that_it_adds(tmp_path, runner):
+    head = 'HEAD\nimport { fee } from "../fee.js";\n'
+    old = {"fee.js": FEE, "test/fee.test.js": f"{head}test('a', () => assert.equal(fee(3) + fee(30), 65));"}
+    change = {"test/edge.test.js": f"{head}test('b', () => assert.equal(fee(18), 36));"}
+    repo = changed(tmp_path, base_of(runner) | spelled(old, runner), spelled(change, runner))
+    [added] = check("mutation", repo, kind=Kind.TESTS).details["added"]
+    assert "age > 18" in added["diff"]
+
+
+@pytest.mark.slow
+def test_vitest_notices_a_test_that_needs_an_earlier_one(tmp_path):
+    tests = "HEAD\nlet n = 0;\n" + "".join(f"test('t{n}', () => assert.equal(n++, {n}));\n" for n in range(6))
+    repo = changed(tmp_path, base_of("vitest"), spelled({"test/order.test.js": tests}, "vitest"))
+    assert judge(repo).layer("order").status == "failed"

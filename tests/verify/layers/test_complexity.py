@@ -1,0 +1,26 @@
+import pytest
+
+from tests.support.layers import changed, check, messages
+from tests.support.repos import CALC
+
+BUDGET = {"thresholds": {"complexity": 3}}
+
+
+def function(name, branches):
+    return f"def {name}(a):  # noqa: C901\n" + "".join(f"    if a == {n}:\n        return 1\n" for n in range(branches))
+
+
+def test_only_a_function_that_grows_past_the_budget_fails(tmp_path):
+    base = CALC | {"m.py": function("legacy", 6) + function("grows", 2)}
+    repo = changed(tmp_path, base, {"m.py": function("legacy", 5) + function("grows", 3) + function("small", 2)})
+    assert messages(check("complexity", repo, settings=BUDGET)) == [
+        "m.py:12: `grows` has a complexity of 4, over the budget of 3. Split it."
+    ]
+    report = check("complexity", repo)
+    assert not report.findings and report.figures["budget"] == "none" and report.figures["highest"] >= 4
+
+
+@pytest.mark.slow
+def test_javascript_is_measured_under_a_budget(tmp_path):
+    repo = changed(tmp_path, {"package.json": "{}"}, {"m.js": "function f(a) { return a ? a.b || a.c || 1 : 2 }\n"})
+    assert "m.js:1: Function 'f' has a complexity of 4" in messages(check("complexity", repo, settings=BUDGET))[0]
