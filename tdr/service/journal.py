@@ -1,0 +1,90 @@
+"""What `logs/events.log` tells of spend and of each task's past. Each line is read once."""
+
+import math
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta, tzinfo
+from pathlib import Path
+
+from tdr import events
+from tdr.documents import Json
+from tdr.task import TaskId, task_key
+
+_ROUTINE = ("model_called", "status_changed", "execution_completed", "audit_started")
+_LONGEST_TIMELINE = 300
+
+
+@dataclass
+class Spend:
+    usd: float = 0  # of the calls that have a price
+    calls: int = 0
+    unpriced: int = 0
+    tokens: int = 0
+    unbudgeted_usd: float = 0  # the part of `usd` that subscription agents reported
+
+    def add(self, other: "Spend") -> None:
+        for name, value in vars(other).items():
+            setattr(self, name, getattr(self, name) + value)
+
+
+@dataclass(frozen=True)
+class Spending:
+    days: dict[date, Spend]  # every day of the period, in order
+    total: Spend = field(default_factory=Spend)
+    roles: dict[str, Spend] = field(default_factory=lambda: defaultdict(Spend))
+    models: dict[str, Spend] = field(default_factory=lambda: defaultdict(Spend))
+    parts: dict[tuple[date, str], Spend] = field(default_factory=lambda: defaultdict(Spend))  # by day and role
+
+
+class Journal:
+    def __init__(self, file: Path, zone: tzinfo) -> None:
+        self._file, self._zone = file, zone
+        self._begin(b"")
+
+    def _begin(self, opening: bytes) -> None:
+        self._opening, self._offset = opening, 0
+        self._spend: dict[tuple[date, str, str], Spend] = defaultdict(Spend)
+        self._places: dict[str, list[int]] = defaultdict(list)  # where in the file each task's events start
+
+    def _catch_up(self) -> None:
+        """A log that was rotated or cut starts the count anew."""
+        try:
+            with self._file.open("rb") as file:
+                opening, size = file.readline(), file.seek(0, 2)
+        except FileNotFoundError:
+            opening, size = b"", 0
+        if opening != self._opening or size < self._offset:
+            self._begin(opening)
+        for event, after in events.read(self._file, self._offset):
+            if event["event"] == "model_called":
+                with suppress(KeyError, TypeError, ValueError, OverflowError):
+                    self._count(event)
+            elif "task_id" in event and event["event"] not in _ROUTINE:
+                self._places[task_key(event["task_id"])].append(self._offset)
+            self._offset = after
+
+    def _count(self, call: Json) -> None:
+        day, cost = datetime.fromisoformat(call["timestamp"]).astimezone(self._zone).date(), call.get("cost_usd")
+        usd = cost if isinstance(cost, int | float) and 0 <= cost < math.inf else None
+        tokens = call["tokens"] if isinstance(call.get("tokens"), int) else 0
+        spend = Spend(usd or 0, 1, usd is None, tokens, 0 if call.get("budgeted", True) else usd or 0)
+        self._spend[day, str(call.get("role", "unknown")), str(call.get("model", "unknown"))].add(spend)
+
+    def spending(self, days: int, now: float) -> Spending:
+        """Of so many days up to today, in the home's time zone."""
+        self._catch_up()
+        today = datetime.fromtimestamp(now, self._zone).date()
+        found = Spending({today - timedelta(days=ago): Spend() for ago in reversed(range(days))})
+        for (day, role, model), spend in self._spend.items():
+            if day in found.days:
+                for sum_ in (found.total, found.days[day], found.roles[role], found.models[model]):
+                    sum_.add(spend)
+                found.parts[day, role].add(spend)
+        return found
+
+    def timeline(self, task_id: TaskId) -> list[Json]:
+        """The task's latest events, oldest first, without the routine ones."""
+        self._catch_up()
+        places = self._places.get(task_key(task_id), [])[-_LONGEST_TIMELINE:]
+        return [next(events.read(self._file, place))[0] for place in places]

@@ -1,0 +1,1 @@
+"""The morning page: it presents what `tdr.service` reports, and carries a person's decisions."""
