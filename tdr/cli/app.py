@@ -10,6 +10,7 @@ from tdr.cli import chat, daemon, decisions, evals, reports, serve, setup, tasks
 
 app = typer.Typer(
     help="TDR works a queue of coding tasks unattended and lands only what it has proved.",
+    epilog='Start with: tdr build "what you want". For more: tdr COMMAND --help',
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -21,10 +22,11 @@ COMMANDS = (
     *(reports.status, reports.show, reports.log, serve.serve, decisions.merge),
     *(decisions.approve, decisions.reject, decisions.retry, decisions.cancel, decisions.unlock, decisions.revert),
     *(verify.verify, reports.scan, setup.init, setup.doctor, setup.demo, daemon.service, evals.eval),
+    chat.mcp,
 )
 for command in COMMANDS:
-    app.command()(command)
-app.command()(chat.mcp)
+    # The first sentence, whole: left to itself, the list would cut it off at the margin.
+    app.command(short_help=(command.__doc__ or "").partition("\n")[0].partition(". ")[0].rstrip(".") + ".")(command)
 skill = typer.Typer(help='Teach a chat agent "use TDR to build X".', no_args_is_help=True)
 skill.command()(chat.install)
 app.add_typer(skill, name="skill")
@@ -41,7 +43,7 @@ def _version(wanted: bool) -> None:
 @app.callback()
 def options(
     context: typer.Context,
-    home: Annotated[Path | None, typer.Option(help="The folder with tasks/, config/ and logs/.")] = None,
+    home: Annotated[Path | None, typer.Option(metavar="DIR", help="The folder with tasks/, config/ and logs/.")] = None,
     version: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version.")] = False,
 ) -> None:
     context.obj = home

@@ -38,7 +38,10 @@ def install(
     force: Annotated[bool, typer.Option("--force", help="Replace an edited copy, keeping a backup.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Put the skill into .claude/skills/ and .agents/skills/ of this repository."""
+    """Install the Agent Skill.
+
+    It goes into .claude/skills/ and .agents/skills/ of this repository. Run it again after moving or upgrading TDR.
+    """
     from tdr import skill
     from tdr.home import Home
 
