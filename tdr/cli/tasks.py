@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tdr.cli.common import AsJson, Id, on_terminal, project_of, say, say_json, wait_for
+from tdr.cli.common import AsJson, Id, _complete_id, on_terminal, project_of, say, say_json, wait_for
 
 if TYPE_CHECKING:
     from tdr.task import Flow, Task
@@ -78,7 +78,10 @@ def add(
     context: typer.Context,
     text: Annotated[str | None, typer.Argument(metavar="TEXT", help="What to do, in English or Chinese.")] = None,
     flow: FlowName = None,
-    after: Annotated[list[str] | None, typer.Option(metavar="ID", help="Wait until this task has landed.")] = None,
+    after: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID", help="Wait until this task has landed.", autocompletion=_complete_id),
+    ] = None,
     priority: Annotated[str | None, typer.Option(metavar="P", help="P0 (first) to P3.")] = None,
     schedule: Annotated[str | None, typer.Option(metavar="CRON", help="Repeat at these times.")] = None,
     issues: Annotated[
