@@ -37,6 +37,6 @@ def mark_secret(variable: str) -> None:
 def redact(text: str) -> str:
     """Hide this process's keys, and anything shaped like a provider's token."""
     for name in os.environ:
-        if (name in _secret_names or _SECRET_NAME.search(name)) and len(value := os.environ[name]) >= 8:
+        if (name in _secret_names or _SECRET_NAME.search(name)) and len(value := os.environ[name].strip()) >= 8:
             text = text.replace(value, "[redacted]")
     return _TOKEN.sub("[redacted]", text)

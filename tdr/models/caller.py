@@ -3,11 +3,13 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import asdict, dataclass, replace
+from contextlib import suppress
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 from urllib.parse import quote
 
 from tdr.documents import Json
+from tdr.errors import OverBudget
 from tdr.models import catalog, config, local, wire
 from tdr.models.config import Models, ModelSpec
 from tdr.models.faults import AllLimited, ModelFailed, NoModelLeft, Unreadable
@@ -26,6 +28,7 @@ PAUSES = (0.25, 1.0)  # before the second try and the third
 LONGEST_RETRY_AFTER = 30
 SHRINKS = 4
 USUAL_REPLY_TOKENS = 2048
+ALLOWANCES = (16, 8, 4, 3, 2, 1, 0.5, 0.25, 0.1)  # dollars for one run of an agent
 
 
 class Meter(Protocol):
@@ -83,6 +86,10 @@ class Caller:
         raise NoModelLeft(f"No model is left for the {self.role}. {cause or 'None is set.'}", outage)
 
 
+def _complaint(faults: list[ModelFailed]) -> str:
+    return f"Your last reply was not usable: {faults[-1]}" if faults and faults[-1].kind == "unreadable" else ""
+
+
 class Model:
     """One model, at work for one role. Its methods raise ModelFailed once it has had its tries."""
 
@@ -116,8 +123,8 @@ class Model:
             asked = request | {"messages": list(messages)}
             if self.small:
                 asked |= local.sampling(len(faults), temperature, schema)
-            elif faults and faults[-1].kind == "unreadable":
-                asked["messages"].append({"role": "user", "content": f"Your last reply was not usable: {faults[-1]}"})
+            elif why := _complaint(faults):
+                asked["messages"].append({"role": "user", "content": why})
             reply = await self._send(asked, step)
             if reply.truncated:
                 raise Unreadable("the reply was cut off at the length limit")
@@ -144,23 +151,30 @@ class Model:
         variables = {"TDR_TASK_ID": str(caller.task_id), "TDR_STEP": step}
 
         async def ask(faults: list[ModelFailed]) -> T:
-            again = (
-                f"\n\nYour last run was not usable: {faults[-1]}" if faults and faults[-1].kind == "unreadable" else ""
-            )
-            allowance, spent = agents.ALLOWANCE_USD if budgeted else 0, None
-            reservation, started = await caller.meter.reserve(allowance), time.monotonic()
+            reservation, allowance = await self._allow(ALLOWANCES if budgeted else (0,))
+            spent, started = None, time.monotonic()
             try:
-                order = agents.Order(self.spec, prompt + again, variables, self._seconds, readonly, allowance)
+                text = f"{prompt}\n\n{why}" if (why := _complaint(faults)) else prompt
+                order = agents.Order(self.spec, text, variables, self._seconds, readonly, allowance)
                 report = await agents.run(order, environment, tree)
                 spent = self._cost(report.usage)
             finally:
-                await asyncio.shield(caller.meter.settle(reservation, spent if budgeted else None))
+                await asyncio.shield(caller.meter.settle(reservation, spent if budgeted else 0))
             await self._record(step, report.usage, started, budgeted)
+            if report.spent_allowance:
+                raise OverBudget(f'{self.name} used up the ${allowance:g} that it was allowed. Raise "budget_usd".')
             if report.fault:
                 raise report.fault
             return read(report.words)
 
         return await self._persist(ask, step)
+
+    async def _allow(self, amounts: tuple[float, ...]) -> tuple[str, float]:
+        """Reserve the first of these amounts that the budget has room for."""
+        for usd in amounts[:-1]:
+            with suppress(OverBudget):
+                return await self._caller.meter.reserve(usd), usd
+        return await self._caller.meter.reserve(amounts[-1]), amounts[-1]
 
     async def _persist(
         self, ask: Callable[[list[ModelFailed]], Awaitable[T]], step: str, shrink: Callable[[], bool] | None = None
@@ -183,9 +197,8 @@ class Model:
             if fault.kind not in ("transient", "unreadable") or len(faults) == len(PAUSES):
                 raise fault
             if fault.kind == "transient":
-                await asyncio.sleep(
-                    max(PAUSES[len(faults)], min((fault.until or 0) - time.time(), LONGEST_RETRY_AFTER))
-                )
+                asked = min((fault.until or 0) - time.time(), LONGEST_RETRY_AFTER)
+                await asyncio.sleep(max(PAUSES[len(faults)], asked))
             faults.append(fault)
 
     async def _request(self, step: str, tools: list[Json] | None, max_tokens: int | None) -> Json:
@@ -201,9 +214,8 @@ class Model:
             # Given no key, litellm looks for the provider's, and refuses to call a server that needs none.
             if spec.api_key_env or spec.api_base or (spec.key_variables and not spec.key):
                 request["api_key"] = spec.key or "none"
-            max_tokens = max_tokens and min(
-                max_tokens, catalog.entry(spec.model).get("max_output_tokens") or max_tokens
-            )
+            if max_tokens and (most := catalog.entry(spec.model).get("max_output_tokens")):
+                max_tokens = min(max_tokens, most)
         headers = {"X-TDR-Task": quote(str(self._caller.task_id), errors="replace"), "X-TDR-Step": step}
         request |= {"tools": tools, "max_tokens": spec.max_tokens or max_tokens, "timeout": self._seconds + 5}
         request |= spec.options | {"extra_headers": spec.options.get("extra_headers", {}) | headers}
@@ -233,9 +245,7 @@ class Model:
     def _cost(self, usage: Usage) -> float | None:
         """By the user's price, else as reported, else by the listed price."""
         if self._price and (self.spec.price or usage.cost_usd is None) and usage.input_tokens:
-            usage = replace(
-                usage, cost_usd=self._price.cost(usage.input_tokens, usage.output_tokens, usage.cached_tokens)
-            )
+            return round(self._price.cost(usage.input_tokens, usage.output_tokens, usage.cached_tokens), 8)
         return usage.cost_usd and round(usage.cost_usd, 8)
 
     async def _record(self, step: str, usage: Usage, started: float, budgeted: bool = True) -> None:

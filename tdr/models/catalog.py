@@ -30,11 +30,15 @@ class Price:
         return (self.input * input_tokens - saved + self.output * output_tokens) / 1e6
 
 
-@functools.cache
-def _data(name: str) -> Any:
+def file(name: str) -> Path:
     package = find_spec("litellm")
     assert package and package.origin
-    return orjson.loads(Path(package.origin).with_name(f"{name}_backup.json").read_bytes())
+    return Path(package.origin).with_name(f"{name}_backup.json")
+
+
+@functools.cache
+def _data(name: str) -> Any:
+    return orjson.loads(file(name).read_bytes())
 
 
 def entry(name: str) -> Json:

@@ -20,7 +20,10 @@ Kind = Literal[
 ]
 
 RATE_PAUSE, USAGE_PAUSE, LONGEST_PAUSE = 60, 900, 8 * 86400
-_USAGE = re.compile(r"usage limit|insufficient.(quota|balance|credit)|credit balance|current quota|hit your \w* ?limit")
+_USAGE = re.compile(
+    r"usage limit|insufficient.(quota|balance|credit)|credit balance|current quota|hit your [\w ]*limit|"
+    r"(hour|weekly|session) limit reached|out of (extra )?usage"
+)
 _OVERFLOW = re.compile(r"context.?(length|window|size)|(prompt|input) is too long|too many (input )?tokens")
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _SPAN = re.compile(r"(\d+(?:\.\d+)?) ?(ms|[dhms])(?:ays?|ours?|in(?:ute)?s?|ec(?:ond)?s?)?")
@@ -56,14 +59,14 @@ class NoModelLeft(TdrError):
         self.cause, self.outage = cause, outage
 
 
-def classify(status: int | None, message: str, headers: Mapping[str, str] | None = None) -> ModelFailed:
+def classify(status: int | None, message: str, headers: Mapping[str, str] = {}) -> ModelFailed:
     """A provider's error as a fault. Never give this a model's or a test's words: they may mention anything."""
     now, words = time.time(), message.lower()
-    until = reset_time(headers or {}, words, now)
+    until = reset_time(headers, words, now)
     reason = f"HTTP {status}: {message}" if status else message
     if status == 402 or _USAGE.search(words):
         return ModelFailed("limited", reason, until or now + USAGE_PAUSE)
-    if status == 429:
+    if status == 429 or (not status and re.search("rate.?limit|too many requests", words)):
         return ModelFailed("limited", reason, until or now + RATE_PAUSE)
     if status in (401, 403, 404):
         return ModelFailed("unavailable", reason)
@@ -71,9 +74,7 @@ def classify(status: int | None, message: str, headers: Mapping[str, str] | None
         return ModelFailed("overflow", reason)
     if status and 400 <= status < 500 and status not in (408, 409):
         return ModelFailed("rejected", reason)
-    return ModelFailed(
-        "transient", reason, reset_time({"retry-after": (headers or {}).get("retry-after", "")}, "", now)
-    )
+    return ModelFailed("transient", reason, _moment(headers.get("retry-after", ""), now))
 
 
 def reset_time(headers: Mapping[str, str], message: str, now: float) -> float | None:
@@ -84,6 +85,7 @@ def reset_time(headers: Mapping[str, str], message: str, now: float) -> float | 
         [headers.get("retry-after", ""), headers.get("retry-after-ms", "") + "ms"],
         [headers[name] for name in spent or resets],
         re.findall(r"(?:again|retry|resets?) (?:in|after) ((?:[\d.]+ ?[a-z]+ ?)+)", message),
+        re.findall(r"limit reached\|(\d+)", message),
     ):
         if moments := [moment for text in texts if (moment := _moment(text.strip(), now))]:
             return min(max(*moments, now + 1), now + LONGEST_PAUSE)

@@ -13,7 +13,7 @@ from typing import Any
 from tdr.documents import Json
 from tdr.models.faults import ModelFailed, classify
 
-_QUIET = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_OFFLINE_MODE": "true", "LITELLM_MODE": "PRODUCTION"}
+QUIET = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_OFFLINE_MODE": "true", "LITELLM_MODE": "PRODUCTION"}
 _WRAPPING = re.compile(r"^(?:(?:litellm\.)?\w*(?:Error|Exception|Timeout)(?::| -) ?)+")
 
 
@@ -43,14 +43,14 @@ class Usage:
 @functools.cache
 def library() -> Any:
     """litellm, set up to fetch nothing and print nothing. The first call takes seconds."""
-    os.environ.update(_QUIET)
+    os.environ.update(QUIET)
     import litellm
     import openai.resources  # noqa: F401  # or the first call would import it within its deadline
 
     litellm.suppress_debug_info = True
     litellm.disable_aiohttp_transport = True  # its sessions complain when their event loop ends
     logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
-    warnings.filterwarnings("ignore", "Pydantic serializer warnings|coroutine 'Logging")
+    warnings.filterwarnings("ignore", "Pydantic serializer warnings|coroutine 'Logging|Item .* on TypedDict")
     return litellm
 
 
@@ -71,10 +71,9 @@ async def send(request: Json) -> tuple[Reply, Usage]:
     messages = json.loads(json.dumps(request["messages"], ensure_ascii=False).encode(errors="replace"))
     if "claude" in request["model"] or request["model"].startswith("anthropic/"):
         _mark_cache(messages)
+    request = request | {"messages": messages, "max_retries": 0, "drop_params": True}
     try:
-        response = await library().acompletion(
-            **request | {"messages": messages, "max_retries": 0, "drop_params": True}
-        )
+        response = await library().acompletion(**request)
     except Exception as error:
         raise _fault(error) from None
     reply, usage = _reply(response), getattr(response, "usage", None)

@@ -18,6 +18,7 @@ from tdr.errors import EnvironmentFault, InputError, TdrError
 from tdr.text import one_line, redact
 
 _SMALL_FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja"]
+_DTYPES = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
 _ADVICE = 'Download a GGUF file of the model yourself, and name it as "local/<path>.gguf".'
 
 
@@ -116,7 +117,5 @@ def _tensors(folder: Path) -> Iterator[tuple[str, str, Any]]:
         for name, tensor in json.loads(content[8:start].tobytes()).items():
             if name != "__metadata__":
                 first, last = tensor["data_offsets"]
-                raw = content[start + first : start + last].view(
-                    {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}[tensor["dtype"]]
-                )
+                raw = content[start + first : start + last].view(_DTYPES[tensor["dtype"]])
                 yield name, tensor["dtype"], np.asarray(raw).reshape(tensor["shape"])

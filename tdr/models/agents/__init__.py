@@ -1,0 +1,134 @@
+"""Coding agents' own programs in any role. To add one, write its file and name it in AGENTS."""
+
+import os
+import re
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+from tdr.documents import write_atomic
+from tdr.models.agents import aider, claude, codex, command, mini
+from tdr.models.agents.base import Agent, Order, Report, left, matching, objects
+from tdr.models.config import ModelSpec
+from tdr.models.faults import ModelFailed
+from tdr.text import one_line, redact
+from tdr.workspace.environment import Environment
+from tdr.workspace.sandbox import reach
+from tdr.workspace.tree import Tree, remove, scratch_folder
+
+__all__ = ["AGENTS", "Order", "fault", "is_metered", "run"]
+
+AGENTS = {
+    "agent/claude": claude.AGENT,
+    "agent/codex": codex.AGENT,
+    "agent/aider": aider.AGENT,
+    "agent/mini": mini.AGENT,
+}
+
+
+def fault(spec: ModelSpec) -> str | None:
+    if not spec.command and spec.model not in AGENTS:
+        return f'is "{one_line(spec.model)}". Choose one of {", ".join(AGENTS)}, or give a "command".'
+    if _program(spec):
+        return None
+    if spec.command:
+        return f'runs "{one_line(spec.command[0])}", which was not found. Install it, or give its whole path.'
+    return f'({spec.model}) is not on PATH. Give its path as "program", or install it: {_agent(spec).install}'
+
+
+def is_metered(spec: ModelSpec) -> bool:
+    """Whether a run is paid by the token, and so counts against the budget."""
+    agent = _agent(spec)
+    return bool(agent.litellm or spec.api_key_env or matching(agent.paid_by))
+
+
+async def run(order: Order, environment: Environment, tree: Tree) -> Report:
+    """One run in the sandbox: with network, a fresh home folder, and only this agent's credentials."""
+    spec, agent, program = order.spec, _agent(order.spec), _program(order.spec) or ""
+    shared = [Path(path).expanduser().absolute() for path in spec.paths]
+    before, kept = await _state(tree), set(tree.path.iterdir())
+    with scratch_folder() as scratch:
+        home = scratch.resolve()
+        _furnish(home, agent, shared)
+        login = _login(agent, home)
+        arguments, variables = agent.start(order, home)
+        given = matching(agent.own) | matching("|".join(map(re.escape, spec.env)))
+        if spec.api_key_env:
+            given = {name: value for name, value in given.items() if not re.search("KEY$|TOKEN$", name)}
+        try:
+            result = await environment.run(
+                [program, *spec.args, *arguments],
+                tree,
+                network=True,
+                seconds=order.seconds,
+                env=given | variables | order.variables | {"HOME": str(home), "NO_COLOR": "1"},
+                read=_installation(program, [*spec.command[1:], *spec.args]),
+                write=[home, *filter(Path.exists, shared)],
+                stdin=order.prompt.encode(errors="replace"),
+                split=True,
+                readonly=order.readonly,
+            )
+        finally:
+            _keep_login(agent, home, login)
+        report = agent.finish(result, home)
+    for path in set(tree.path.glob(agent.litter) if agent.litter else ()) - kept:
+        remove(path)
+    if result.ended:
+        limit = f"timed out after {order.seconds:g} s" if result.ended == "timeout" else "ran out of memory"
+        return replace(report, fault=ModelFailed("transient", f"{limit}: {result.output}\n{result.errors}"))
+    if spec.command and report.fault and report.fault.kind == "transient" and before != await _state(tree):
+        report = replace(report, fault=None)  # a script's status may be its last test's: let the diff be judged
+    return replace(report, words=redact(report.words))
+
+
+def _agent(spec: ModelSpec) -> Agent:
+    return command.AGENT if spec.command else AGENTS[spec.model]
+
+
+def _program(spec: ModelSpec) -> str | None:
+    name = os.path.expanduser(spec.command[0] if spec.command else spec.program or spec.model.removeprefix("agent/"))
+    if found := shutil.which(name) if os.path.isabs(name) or "/" not in name else None:
+        return os.path.abspath(found)
+    return name if name == "python" or ("/" in name and not os.path.isabs(name)) else None  # the tree's own
+
+
+def _installation(program: str, arguments: list[str]) -> list[Path]:
+    """What the program needs besides itself: its interpreter, its npm packages, and files named in its arguments."""
+    paths = [Path(word) for word in arguments if os.path.isabs(word) and os.path.isfile(word)]
+    if os.path.isabs(program):
+        paths += [folder for folder in Path(program).resolve().parents if folder.name == "node_modules"][-1:]
+        with open(program, "rb") as file:
+            if line := re.match(rb"#! ?(/\S+)", file.read(512)):
+                paths += reach.installation(Path(os.fsdecode(line[1])))
+    return paths
+
+
+def _users_folder(agent: Agent) -> Path:
+    return Path(os.environ.get(agent.folder[1]) or Path.home() / agent.folder[0])
+
+
+def _furnish(home: Path, agent: Agent, shared: list[Path]) -> None:
+    """Copies, because an agent that could write its real settings could plant a hook to run outside the sandbox."""
+    (home / agent.folder[0]).mkdir(parents=True, exist_ok=True)
+    for name in (*agent.settings, agent.login):
+        if (source := _users_folder(agent) / name).is_file():
+            shutil.copy(source, home / agent.folder[0] / name)
+    for path in reach.outermost(shared):
+        if path.is_relative_to(Path.home()) and not (link := home / path.relative_to(Path.home())).exists():
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(path)
+
+
+def _login(agent: Agent, home: Path) -> str:
+    return left(home / agent.folder[0] / agent.login)
+
+
+def _keep_login(agent: Agent, home: Path, lent: str) -> None:
+    """A renewal revokes the old token, so without this the user would be logged out."""
+    renewed, original = _login(agent, home), _users_folder(agent) / agent.login
+    if lent and renewed != lent and objects(renewed) and left(original.resolve()) == lent:
+        write_atomic(original, renewed)
+
+
+async def _state(tree: Tree) -> tuple[list[str], str]:
+    return await tree.paths(), await tree.git("ls-files", "--modified")

@@ -1,0 +1,64 @@
+"""mini-swe-agent. It exits 0 at a limit, so the outcome is read from its trajectory."""
+
+import json
+import re
+from pathlib import Path
+
+from tdr.models.agents.base import Agent, Order, Report, crash, left, litellm_access, litellm_fault, objects
+from tdr.models.faults import ModelFailed
+from tdr.models.wire import QUIET, Usage
+from tdr.workspace.sandbox import Result
+
+STEPS = 200
+_ANSWER = "\n\nWhen you submit, print your final answer in the same command, after the line that marks the submission."
+
+
+def start(order: Order, home: Path) -> tuple[list[str], dict[str, str]]:
+    headers = {"X-TDR-Task": order.variables["TDR_TASK_ID"], "X-TDR-Step": order.variables["TDR_STEP"]}
+    settings = {
+        "run": {"task": order.prompt + _ANSWER},  # in a file, because an argument holds only 128 KiB
+        "agent": {"step_limit": STEPS},
+        "model": {"model_kwargs": {"extra_headers": {name: text for name, text in headers.items() if text.isascii()}}},
+    }
+    (home / "task.yaml").write_text(_yaml(settings), errors="replace")
+    arguments, variables = litellm_access(order.spec)
+    arguments += ["-y", "--exit-immediately", "--agent-class=default", "-l", f"{order.allowance_usd:g}"]
+    arguments += ["-c", "mini.yaml", "-c", str(home / "task.yaml"), "-o", str(home / "trajectory.json")]
+    own = {"CONFIGURED": "true", "COST_TRACKING": "ignore_errors", "MODEL_RETRY_STOP_AFTER_ATTEMPT": "2"}
+    return arguments, variables | QUIET | {f"MSWEA_{name}": value for name, value in own.items()}
+
+
+def _yaml(settings: object) -> str:
+    """JSON is YAML, but for characters past the first plane and those that YAML will not read bare."""
+    text = json.dumps(settings, ensure_ascii=False)
+    return re.sub("[^ -~]", lambda found: f"\\U{ord(found[0]):08x}", text)
+
+
+def finish(result: Result, home: Path) -> Report:
+    found = objects(left(home / "trajectory.json"))
+    if not found:
+        return Report(fault=crash(result))
+    info, messages = found[0].get("info", {}), found[0].get("messages", [])
+    replies = [message.get("extra", {}).get("response") for message in messages]
+    used = [reply.get("usage") or {} for reply in replies if isinstance(reply, dict)]
+    prompt, reply = (sum(one.get(f"{kind}_tokens", 0) for one in used) for kind in ("prompt", "completion"))
+    stats, status = info.get("model_stats", {}), info.get("exit_status")
+    usage = Usage(prompt, reply, 0, stats.get("instance_cost") or None)
+    said = [message["content"] for message in messages if message.get("role") == "assistant" and message.get("content")]
+    if status == "Submitted":
+        return Report(info.get("submission", "").strip() or str(said[-1] if said else ""), usage)
+    if status in ("LimitsExceeded", "RepeatedFormatError"):
+        spent = status == "LimitsExceeded" and stats.get("api_calls", 0) < STEPS
+        return Report("", usage, ModelFailed("rejected", f"it stopped with {status}"), spent)
+    return Report("", usage, litellm_fault(f"{status}: {messages[-1].get('content')}") if status else crash(result))
+
+
+AGENT = Agent(
+    start=start,
+    finish=finish,
+    install="uv tool install mini-swe-agent",
+    own="MSWEA_MODEL_NAME",
+    litellm=True,
+    folder=(".config/mini-swe-agent", "MSWEA_GLOBAL_CONFIG_DIR"),
+    settings=(".env",),
+)
