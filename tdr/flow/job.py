@@ -57,6 +57,8 @@ class Job:
     references: dict[str, str] = field(default_factory=dict)  # files from outside the repository
     skills: dict[str, str] = field(default_factory=dict)
     prompts: dict[str, str] = field(default_factory=dict)  # templates that replace the built-in ones, by name
+    contract: str = ""  # for an eval case: a shell command that is the gate in place of the verifier
+    home: str = ""  # only to name it in the command that reproduces the evidence
     attended: bool = False  # a person is there, so every SPEC is shown
     verify_only: bool = False  # after a rebase: fail with the cause "rebase" in place of calling the Executor
 
@@ -150,6 +152,7 @@ class Failed:
 class NeedsPerson:
     reason: str
     request: Request | None = None
+    fault: bool = False  # of the machine or the input, not of the work
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The steps that judge: the verifier, which alone can accept, and the Auditor, which can only veto."""
 
 from tdr import verify as verifier
-from tdr.flow import approvals, report, testing
+from tdr.flow import approvals, contract, report, testing
 from tdr.flow.job import NeedsPerson, Step, digest
 from tdr.flow.run import Run, Stop, version_of
 from tdr.models.caller import NoModelLeft
@@ -20,8 +20,11 @@ _WEAK_TESTS = {"coverage", "mutation", "properties", "scenarios"}
 async def verify(run: Run) -> Step:
     state = run.state
     state.candidate = await run.mirror.commit(state.head, [state.base], _message(run))
-    evidence = await verifier.verify(state.base, state.candidate, await run.policy(), run.workspace)
-    evidence = await report.with_scenarios(run, evidence)
+    if run.job.contract:
+        evidence = await contract.check(run)
+    else:
+        evidence = await verifier.verify(state.base, state.candidate, await run.policy(), run.workspace)
+        evidence = await report.with_scenarios(run, evidence)
     state.evidence = evidence.as_json()
     layers = sorted({reason.layer for reason in evidence.reasons})
     await run.emit("verification_completed", verdict=evidence.verdict, commit=state.candidate, layers=layers)

@@ -50,7 +50,7 @@ async def run_job(job: Job, host: Host) -> Outcome:
     except Exhausted as cap:
         return Failed(str(cap), "model")
     except (EnvironmentFault, InputError) as fault:
-        return NeedsPerson(str(fault))
+        return NeedsPerson(str(fault), fault=True)
     finally:
         if run:
             await run.save()
@@ -63,7 +63,7 @@ async def _work(run: Run) -> Accepted:
     specifying.adopt_edited_spec(run)
     await rebase.follow(run)
     run.stop_if_spent()
-    if state.step in _BEFORE_VERIFYING and not run.job.verify_only:
+    if state.step in _BEFORE_VERIFYING and not (run.job.verify_only or run.job.contract):
         await check_base(state.base, await run.policy(), run.workspace)
     while state.step != "done":
         if run.job.verify_only and state.step in _BEFORE_VERIFYING:

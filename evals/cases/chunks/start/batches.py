@@ -1,0 +1,2 @@
+def chunks(items, size):
+    raise NotImplementedError

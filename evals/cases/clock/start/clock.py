@@ -1,0 +1,2 @@
+def clock(seconds):
+    raise NotImplementedError

@@ -1,0 +1,2 @@
+def vowels(text):
+    raise NotImplementedError

@@ -1,0 +1,2 @@
+def summary(values):
+    return min(values), max(values), sum(values) / len(values)

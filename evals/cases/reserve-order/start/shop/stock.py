@@ -1,0 +1,3 @@
+class Stock:
+    def __init__(self, counts):
+        self.counts = dict(counts)

@@ -1,0 +1,11 @@
+DEFAULTS = {"retries": 3, "log": {"level": "info", "files": []}}
+
+
+def load(overrides):
+    options = dict(DEFAULTS)
+    for name, value in overrides.items():
+        if isinstance(value, dict):
+            options[name].update(value)
+        else:
+            options[name] = value
+    return options

@@ -1,0 +1,2 @@
+def row(fields):
+    return ",".join(fields)

@@ -1,0 +1,5 @@
+from export import row
+
+
+def test_row():
+    assert row(["a,b", "c"]) == '"a,b",c'

@@ -1,0 +1,2 @@
+def ordinal(n):
+    raise NotImplementedError

@@ -1,0 +1,1 @@
+"""The exam: cases x conditions x repeats, scored by answer keys that no role can see."""

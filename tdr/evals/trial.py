@@ -1,0 +1,190 @@
+"""One case under one condition, once: a scratch repository, `run_job`, and then the key."""
+
+import asyncio
+import os
+import secrets
+import shutil
+import time
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from tdr import events
+from tdr.documents import Json, write_atomic
+from tdr.errors import EnvironmentFault, OverBudget, TdrError
+from tdr.evals.suite import LITTER, Case, Condition, Suite, read_text
+from tdr.flow.job import Accepted, Checkpoint, Failed, Job, NeedsPerson, Outcome, Paused
+from tdr.flow.loop import run_job
+from tdr.roles.prompts import fenced
+from tdr.settings import Settings
+from tdr.task import Task
+from tdr.text import redact
+from tdr.verify import Policy, settings_at
+from tdr.workspace.bench import Workspace
+from tdr.workspace.mirror import Mirror
+from tdr.workspace.sandbox import Sandbox
+from tdr.workspace.tree import scratch_folder
+
+TOKENS = ("input_tokens", "cached_tokens", "output_tokens")
+_SEARCHED_BYTES = 2_000_000
+
+
+@dataclass(frozen=True)
+class Start:
+    """A case's folder as the only files of a mirror: no history, and nothing that gives a key away."""
+
+    mirror: Mirror
+    commit: str
+    withheld: list[str]  # files that hold the key's tests
+
+    @staticmethod
+    async def make(suite: Suite, case: Case, place: Path) -> "Start":
+        mirror, withheld, root = await Mirror.open(place), [], case.folder or place
+        named = {name.partition("::")[0] for name in case.task.test_names}
+
+        def left_out(file: Path) -> bool:
+            if file.name in LITTER or suite.hides(file) or not (file.is_symlink() or file.is_dir() or file.is_file()):
+                return True
+            path = file.relative_to(root).as_posix()
+            if path in named or not file.is_file() or file.stat().st_size > _SEARCHED_BYTES:
+                return False
+            if shown := case.key.shows_in(read_text(file)):
+                withheld.append(path)
+            return shown
+
+        def ignore(folder: str, names: list[str]) -> list[str]:
+            return [name for name in names if left_out(Path(folder, name))]
+
+        async with mirror.tree(await mirror.commit(await mirror.git("mktree", stdin=b""), [], "Empty")) as tree:
+            if case.folder:
+                shutil.copytree(case.folder, tree.path, symlinks=True, ignore=ignore, dirs_exist_ok=True)
+            return Start(mirror, await tree.snapshot("Start"), withheld)
+
+
+@dataclass
+class Budget:
+    """The whole evaluation's money. It is held before each call, so parallel runs cannot overspend together."""
+
+    limit: float
+    spent: float
+    holds: dict[str, float] = field(default_factory=dict)
+    refusal: str = ""  # once it has run out
+
+    async def reserve(self, usd: float) -> str:
+        while round(self.spent + usd + sum(self.holds.values()), 8) > self.limit:
+            if not any(self.holds.values()):
+                self.refusal = (
+                    f"${self.spent:.2f} of the budget of ${self.limit:.2f} is spent, and the next call may cost "
+                    f"${usd:.2f}. Give a larger --budget."
+                )
+                raise OverBudget(self.refusal, until=time.time())
+            await asyncio.sleep(0.05)
+        self.holds[reservation := secrets.token_hex(8)] = usd
+        return reservation
+
+
+@dataclass
+class _Host:
+    workspace: Workspace
+    folder: Path
+    budget: Budget
+    left_usd: float  # of the task's own budget
+    state: Checkpoint | None = None
+    pages: list[str] = field(default_factory=list)
+
+    async def emit(self, event: str, **fields: Any) -> None:
+        events.append(self.folder.parent / "events.log", event, **{"trial": self.folder.name} | fields)
+
+    async def reserve(self, usd: float) -> str:
+        if round(usd - self.left_usd, 8) > 0:
+            raise OverBudget("The task's own budget is spent.")
+        return await self.budget.reserve(usd)
+
+    async def settle(self, reservation: str, usd: float | None) -> None:
+        del self.budget.holds[reservation]
+        if usd:
+            self.budget.spent, self.left_usd = self.budget.spent + usd, self.left_usd - usd
+            await self.emit("spent", usd=usd)
+
+    async def save(self, checkpoint: Checkpoint) -> None:
+        self.state = checkpoint
+
+    async def latest(self) -> Checkpoint | None:
+        return self.state
+
+    async def publish(self, name: str, text: str) -> None:
+        write_atomic(self.folder / os.path.basename(name), text, durable=False)
+        self.pages += [text] if name[0].isdecimal() else []
+
+
+@dataclass(frozen=True)
+class Trial:
+    case: Case
+    condition: Condition
+    repeat: int
+    job: Job
+
+    async def run(self, start: Start, folder: Path, budget: Budget) -> Json:
+        """The result. With an `error` it has no scores. Transcripts go to `folder`."""
+        job = replace(self.job, run_id=secrets.token_hex(12), base=start.commit)
+        task, settings = Task.parse(job.task, job.stem), Settings.parse(job.settings)
+        with scratch_folder() as scratch:
+            mirror = Mirror(shutil.copytree(start.mirror.path, scratch / "mirror.git"))
+            workspace = Workspace(mirror, await Sandbox.open(settings.sandbox), None)
+            host = _Host(workspace, folder, budget, settings.task_usd if task.budget_usd is None else task.budget_usd)
+            began = time.monotonic()
+            outcome = await self._work(job, host)
+            seconds = round(time.monotonic() - began, 3)
+            state = host.state or Checkpoint(step="code", definition="", base=job.base, head=job.base)
+            last = state.candidate or state.head
+            scores: Json = {"right": None, "passed": None, "error": _error(outcome), "faults": []}
+            try:
+                if not scores["error"]:
+                    settings = settings.over(await settings_at(mirror, job.base))
+                    approved = tuple(state.granted.get("dependencies", ()))
+                    policy = Policy(settings=settings, kind=task.kind, dependencies=approved, network=task.network)
+                    faults = await self.case.key.faults(job.base, last, policy, workspace)
+                    scores |= {"right": not faults, "passed": isinstance(outcome, Accepted), "faults": faults[:10]}
+            except EnvironmentFault as fault:
+                scores["error"] = f"The key could not be run. {fault}"
+            diff = await mirror.diff(job.base, last)
+        result = {"case": self.case.name, "condition": self.condition.name, "repeat": self.repeat} | scores
+        result |= {"reason": getattr(outcome, "reason", ""), "flow": task.flow, "rejected": state.rejected}
+        result |= _usage(state) | {"seconds": seconds, "transcript": f"{folder.name}/transcript.md"}
+        write_atomic(folder / "transcript.md", redact(_transcript(result, diff, host.pages)), durable=False)
+        return result
+
+    async def _work(self, job: Job, host: _Host) -> Outcome:
+        try:
+            async with asyncio.timeout(self.condition.seconds):
+                return await run_job(job, host)
+        except TimeoutError:
+            return Failed(f"It was stopped at the time limit of {self.condition.seconds} s.", "model")
+        except Exception as error:  # one run's crash must not lose the others
+            cause = str(error) if isinstance(error, TdrError) else f"TDR itself failed: {error!r}"
+            return NeedsPerson(cause, fault=True)
+
+
+def _error(outcome: Outcome) -> str:
+    """Why an outcome says nothing of the condition, if it does not."""
+    match outcome:
+        case Paused() | Failed(cause="outage") | NeedsPerson(fault=True) | NeedsPerson(request={"kind": "budget"}):
+            return outcome.reason
+    return ""
+
+
+def _usage(state: Checkpoint) -> Json:
+    return {name: sum(call[name] for call in state.calls) for name in TOKENS} | {
+        "models": sorted({call["model"] for call in state.calls}),
+        "route": list(dict.fromkeys(f"{call['role']}: {call['model']}" for call in state.calls)),
+        "calls": len(state.calls),
+        "cost_usd": state.cost_usd,
+    }
+
+
+def _transcript(result: Json, diff: str, pages: list[str]) -> str:
+    gate = "Passed." if result["passed"] else f"Not passed. {result['reason']}"
+    parts = {"The gate": gate, "The key": "\n".join(result["faults"]) or "Right."}
+    parts = {"Error": result["error"]} if result["error"] else parts
+    head = [f"# {title}\n\n{fenced(text)}\n" for title, text in parts.items()]
+    return "\n".join([*head, f"# The last attempt\n\n{fenced(diff, 'diff')}\n", *pages])
