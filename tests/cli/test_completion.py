@@ -1,0 +1,60 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import typer
+
+from tdr.cli.app import app
+from tests.support.rig import cli
+
+TDR = Path(sys.executable).with_name("tdr")
+COMMANDS = typer.main.get_command(app).commands
+
+
+@pytest.fixture
+def queue(rig):
+    rig.task("task-001", status="blocked")
+    rig.task("other", task_id="login")
+    rig.task("odd", task_id="task-$(echo expanded)")
+    (rig.home.tasks / "task-003.json").write_text("{")
+    return rig
+
+
+def offered(monkeypatch, line):
+    monkeypatch.setenv("_TDR_COMPLETE", "complete_zsh")
+    monkeypatch.setenv("_TYPER_COMPLETE_ARGS", line)
+    return cli().out.strip()
+
+
+def test_bash_completes_task_ids(queue):
+    script = """eval "$(_TDR_COMPLETE=source_bash "$0")"
+        COMP_WORDS=("$0" approve ta) COMP_CWORD=2; _tdr_completion "$0"; printf '%s\\n' "${COMPREPLY[@]}" """
+    assert subprocess.check_output(["bash", "-c", script, TDR], cwd=queue.repo, text=True) == "task-001\n"
+
+
+@pytest.mark.parametrize(
+    "words", ["run", "show", "log", "approve", "reject", "retry", "cancel", "revert", "add --after"]
+)
+def test_zsh_is_offered_ids_with_their_status(queue, monkeypatch, words):
+    found = offered(monkeypatch, f"tdr --home {queue.home.root} {words} t")
+    assert found == """_arguments '*: :(("task-001":"blocked"))'"""
+
+
+def test_completing_with_no_home_offers_nothing_and_writes_nothing(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert (offered(monkeypatch, "tdr show "), os.listdir(tmp_path)) == ("_files", [])
+
+
+def test_help_imports_none_of_the_work():
+    code = "import atexit, sys, tdr.cli; atexit.register(lambda: print(*sys.modules, file=sys.stderr)); tdr.cli.main()"
+    loaded = subprocess.run([sys.executable, "-c", code, "--help"], capture_output=True, text=True, check=True).stderr
+    assert not {"tdr.service", "tdr.queue", "tdr.verify", "asyncio", "rich", "jsonschema"} & set(loaded.split())
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_and_option_is_explained(name):
+    assert cli(name, "--help").status == 0 and COMMANDS[name].help
+    assert [option.name for option in COMMANDS[name].params if not (option.help or option.hidden)] == []
+    assert not next(line for line in cli("--help").out.splitlines() if line.startswith(f"  {name} ")).endswith("...")

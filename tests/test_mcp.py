@@ -1,0 +1,123 @@
+import asyncio
+import sys
+
+import pytest
+from mcp import Client, StdioServerParameters
+
+from tdr import extras
+from tdr.mcp import server
+from tests.support.repos import write
+from tests.support.rig import feature, files
+
+RISKY = "Rewrite the authentication and payment processing"
+
+
+def session(target, *calls):
+    async def talk():
+        async with Client(target) as client:
+            return [await client.call_tool(name, arguments) for name, arguments in calls]
+
+    return asyncio.run(talk())
+
+
+def call(rig, name, **arguments):
+    return session(server(rig.home.root), (name, arguments))[0]
+
+
+def test_the_sdks_client_plans_adds_and_verifies_over_stdio(rig):
+    write(rig.repo, feature("double"))
+    text, strays = "修复 README 里的错别字", []
+
+    async def hear(message):
+        strays.extend([message] * isinstance(message, Exception))
+
+    async def talk():
+        command = StdioServerParameters(command=sys.executable, args=["-m", "tdr", "mcp"], cwd=rig.repo)
+        async with Client(command, message_handler=hear) as client:
+            calls = {"plan": {"text": text}, "add": {"text": text}, "status": {}, "verify": {"tier": 1}}
+            return [(await client.call_tool(*one)).structured_content for one in calls.items()]
+
+    plan, added, status, verified = asyncio.run(talk())
+    assert plan["flow"] == added["flow"] == "simplified" and plan["reasons"]
+    assert [(task["task_id"], task["title"]) for task in status["tasks"]] == [(added["task_id"], text)]
+    assert (verified["verdict"], strays) == ("accepted", [])
+
+
+def test_these_are_all_the_tools_and_parameters():
+    assert {tool.name: sorted(tool.input_schema["properties"]) for tool in asyncio.run(server().list_tools())} == {
+        "plan": ["text"],
+        "add": ["after", "flow", "priority", "text"],
+        "status": ["limit"],
+        "evidence": ["task_id"],
+        "verify": ["allow", "base", "candidate", "kind", "tier"],
+    }
+
+
+@pytest.mark.parametrize("key", ["unprotect", "network", "budget_usd", "status", "yes", "fields", "home", "python"])
+def test_other_keys_are_refused(rig, key):
+    for result in session(server(rig.home.root), ("add", {"text": "Fix a typo", key: "1"}), ("verify", {key: "1"})):
+        assert result.is_error and f"does not take {key}" in result.content[0].text
+    assert not list(rig.home.tasks.iterdir())
+
+
+@pytest.mark.parametrize("flow", [None, "A", "full", "advanced"])
+def test_no_choice_of_flow_skips_the_approval_of_an_advanced_recommendation(rig, flow):
+    session(server(rig.home.root), *[("plan", {"text": RISKY})] * (flow == "A"), ("add", {"text": RISKY, "flow": flow}))
+    rig.cli("tick")
+    told = call(rig, "evidence", task_id=1).structured_content
+    assert (told["status"], told["request"]["kind"], rig.server.requests) == ("blocked", "flow", [])
+
+
+def test_a_task_that_only_the_planner_model_calls_advanced_is_held(rig):
+    rig.models({"roles": rig.server.models()["roles"] | {"planner": rig.server.model()}})
+    rig.server.script("plan", {"flow": "advanced", "reasons": ["It touches money."]})
+    plan, _ = session(
+        server(rig.home.root), ("plan", {"text": "Fix a typo"}), ("add", {"text": "Fix a typo", "flow": "A"})
+    )
+    assert (plan.structured_content["flow"], rig.status()) == ("advanced", "deferred")
+
+
+def test_verify_still_protects_tests_when_allowed_to_touch_them(rig):
+    write(rig.repo, {"calc.py": "def add(a, b):\n    return 0\n", "tests/test_calc.py": "def test_add():\n    pass\n"})
+    verdict = call(rig, "verify", tier=1, allow=["**"]).structured_content["verdict"]
+    assert verdict in ("needs_approval", "rejected")
+
+
+def test_evidence_and_status_tell_of_finished_work_and_put_the_person_first(rig):
+    rig.server.script("code", files(feature("double")))
+    rig.task()
+    assert rig.cli("run", "1").status == 0
+    rig.task("task-002", status="blocked")
+    rig.task("task-003")
+    told, status = (
+        call(rig, "evidence", task_id="1").structured_content,
+        call(rig, "status", limit=1).structured_content,
+    )
+    assert (
+        told["evidence"]["verdict"] == "accepted" and "+def times" in told["diff"] and "suite" in told["evidence_page"]
+    )
+    assert [task["task_id"] for task in status["tasks"]] == ["task-002"]
+    assert status["counts"] == {"blocked": 1, "pending": 1, "completed": 1}
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "cause"),
+    [
+        ("evidence", {"task_id": "../config/models"}, "There is no task"),
+        ("add", {"text": "Fix it", "after": [9]}, "There is no task"),
+        ("add", {"text": "Fix it", "flow": "D"}, "is no flow"),
+        ("plan", {"text": "x" * 200_001}, "over the limit"),
+        ("verify", {"base": "--help"}, "is no commit"),
+        ("verify", {"tier": 0}, "tier"),
+        ("approve", {"task_id": 1}, "Unknown tool"),
+    ],
+)
+def test_faults_are_tool_errors_with_their_message(rig, name, arguments, cause):
+    result = call(rig, name, **arguments)
+    assert result.is_error and cause in result.content[0].text
+
+
+def test_a_missing_extra_gives_the_install_command(rig, monkeypatch):
+    monkeypatch.setitem(extras.MODULES, "mcp", ("not_installed",))
+    ran = rig.cli("mcp")
+    assert (ran.status, ran.out) == (3, "") and "[mcp]" in ran.err
