@@ -71,6 +71,8 @@ async def publish(run: Run) -> None:
         "summary": state.summary,
     }
     data = json.dumps(evidence.as_json() | {"task": record}, indent=2, ensure_ascii=False)
+    if run.holdout:
+        await run.host.publish("holdout.json", json.dumps({"holdout": run.holdout}, indent=2))
     await run.host.publish("evidence.json", redact(data))
     await run.host.publish("EVIDENCE.md", redact(render(evidence, list(_sections(run, record)))))
 

@@ -89,6 +89,10 @@ class Run:
         return tuple(self.state.granted.get("dependencies", ()))
 
     @property
+    def holdout(self) -> dict[str, str]:
+        return self.state.holdout | dict(self.task.holdout)
+
+    @property
     def own_tests(self) -> list[str]:
         return [*self.task.test_files, *self.task.test_names]
 
@@ -102,7 +106,7 @@ class Run:
         return await self.mirror.changes(self.state.base, self.state.head)
 
     async def policy(self) -> Policy:
-        state, task, spec = self.state, self.task, self.spec
+        state, task, spec, holdout = self.state, self.task, self.spec, self.holdout
         # Leave to alter a protected file holds only for the very content that a person supplied or saw.
         approved = state.granted.get("protected", ())
         seen = [
@@ -119,12 +123,14 @@ class Run:
             unprotect=(*task.unprotect, *(f"/{_literal(path)}" for path in seen)),
             frozen=state.frozen,
             required=(*task.test_names, *runnable(state.frozen)),
-            holdout=state.holdout | dict(task.holdout),
+            holdout=holdout,
             dependencies=self.dependencies,
             network=task.network,
             waive=spec.waive,
             equivalent=state.equivalent,
             cleared=tuple(state.granted.get("suspicions", ())),
+            home=self.job.home,
+            holdout_file=f"{self.job.home}/logs/{self.job.stem}/holdout.json" if holdout and self.job.home else "",
             stop_early=True,
         )
 

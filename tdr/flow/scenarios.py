@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from tdr.roles.spec import Scenario
 
 _SCRIPT_TEST = re.compile(r"""\b(?:test|it)(?:\.\w+)*\(\s*(['"`])(.+?)\1""")
+_REMARK = re.compile(r"(?:#|//).*|(?s:\"\"\".*?\"\"\")|\bid=.*")
 _FILLER = frozenset(("test", "a", "an", "the", "is", "it", "of", "to", "for", "with", "and"))
 
 
@@ -22,7 +23,7 @@ class Written:
 
 
 def match(scenarios: Sequence[Scenario], files: Mapping[str, bytes]) -> dict[str, list[Written]]:
-    """For each scenario's name: the tests named for it, or else those that mention it or use its exact input."""
+    """For each scenario's name: the tests named for it, or else those whose comments name it or that use its exact input."""
     tests = [test for path, content in files.items() for test in _tests_in(path, content.decode(errors="replace"))]
     return {
         scenario.name: next(filter(None, (list(filter(sign, tests)) for sign in _signs(scenario))), [])
@@ -35,7 +36,7 @@ def _signs(scenario: Scenario) -> Iterator[Callable[[Written], bool]]:
     if words:
         yield lambda test: _words(test.name) == words
         yield lambda test: {word[:5] for word in words} <= {word[:5] for word in _words(test.name)}
-        yield lambda test: f" {' '.join(words)} " in f" {' '.join(_words(test.source))} "
+        yield lambda test: f" {' '.join(words)} " in f" {' '.join(_words(' '.join(_REMARK.findall(test.source))))} "
     if len(given) > 3:
         yield lambda test: given in _squeezed(test.source)
 

@@ -154,6 +154,7 @@ class Worker:
             references=inputs.references(task.reference_files, folders),
             skills=skills,
             prompts=site.prompts,
+            home=str(home.root),
             attended=self.attended,
             verify_only=verify_only,
         )

@@ -169,26 +169,23 @@ class Mirror:
         Untracked litter and `ignore` are left out. The same files always give the same commit.
         """
         git = Git(checkout)
-        paths = await git("rev-parse", "--path-format=absolute", "--git-path", "index", "--git-path", "objects")
-        index, objects = paths.split("\n")
-        with scratch_folder() as folder:
+        index, staged, listing, known = await asyncio.gather(
+            git("rev-parse", "--path-format=absolute", "--git-path", "index"),
+            git("ls-files", "-zs"),
+            git("ls-files", "-zo", "--exclude-standard", *(f"-x{pattern}" for pattern in (*LITTER, *ignore))),
+            self.files(parent),
+        )
+        blobs = {row.split()[1] for row in staged.split("\0")[:-1] if not row.startswith(GITLINK)}
+        if missing := blobs - {entry.id for entry in known.values()}:
+            _, pack = await git.raw("pack-objects", "--stdout", stdin="".join(f"{id_}\n" for id_ in missing).encode())
+            await self.git("unpack-objects", "-q", stdin=pack)
+        untracked = os.fsencode("".join(f"{p}\0" for p in listing.split("\0") if p and not p.endswith("/")))
+        with scratch_folder() as folder:  # the user's own git reads their files, into our index and objects
             if os.path.exists(index):
                 shutil.copy2(index, folder / "index")
-            (folder / "objects").mkdir()
-            env = {
-                "GIT_INDEX_FILE": str(folder / "index"),
-                "GIT_OBJECT_DIRECTORY": str(folder / "objects"),
-                "GIT_ALTERNATE_OBJECT_DIRECTORIES": objects,
-            }
+            env = {"GIT_INDEX_FILE": str(folder / "index"), "GIT_OBJECT_DIRECTORY": str(self.path / "objects")}
             options = ("-c", "core.splitIndex=false", "-c", "core.safecrlf=false")
-            listing = await git("ls-files", "-zo", "--exclude-standard", *(f"-x{p}" for p in (*LITTER, *ignore)))
-            untracked = "".join(f"{path}\0" for path in listing.split("\0") if path and not path.endswith("/"))
             await git(*options, "add", "--update", env=env)
-            await git(
-                *options, "update-index", "-z", "--add", "--replace", "--stdin", stdin=os.fsencode(untracked), env=env
-            )
-            tree = await git("-c", "core.splitIndex=false", "write-tree", env=env)
-            known = f"^{parent}^{{tree}}\n" if await git.resolve(parent) else ""
-            _, pack = await git.raw("pack-objects", "--revs", "--stdout", stdin=f"{tree}\n{known}".encode(), env=env)
-        await self.git("unpack-objects", "-q", stdin=pack)
+            await git(*options, "update-index", "-z", "--add", "--replace", "--stdin", stdin=untracked, env=env)
+            tree = await git(*options, "write-tree", env=env)
         return await self.git("commit-tree", tree, "-p", parent, "-m", "The working tree", env=FIXED_DATE)

@@ -1,0 +1,164 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tdr import events
+from tdr.documents import read_json, schema, write_json
+from tdr.errors import InputError
+from tdr.settings import Service, Settings
+from tdr.task import Flow, Status, Task, task_key
+from tdr.text import plain
+
+CLEAN = {"title": "库存", "status": "pending", "priority": "P1", "flow": "full", "depends_on": [2], "max_iterations": 3}
+
+
+def meaning(data):
+    return {key: value for key, value in vars(Task.parse(data, "t")).items() if key != "data"}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding):
+    text = json.dumps(CLEAN, ensure_ascii=False, indent=2).replace("\n", "\r\n")
+    (tmp_path / "t.json").write_bytes(text.encode(encoding))
+    assert read_json(tmp_path / "t.json") == CLEAN
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        {"status": " Pending"},
+        {"status": "reviewed"},
+        {"priority": "p1"},
+        {"priority": "High"},
+        {"priority": 1},
+        {"flow": "B"},
+        {"flow": "完整流程"},
+        {"max_iterations": "3"},
+        {"max_iterations": 3.0},
+        {"depends_on": 2},
+        {"network": "false", "kind": None, "schedule": "", "allow": ""},
+    ],
+)
+def test_a_value_as_people_type_it_reads_like_the_clean_one(typed):
+    assert meaning(CLEAN | typed) == meaning(CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b'{\n  "title": "x",\n}', "line 2, column 15: a trailing comma"),
+        (b'{"a": [1,]}', "line 1, column 9: a trailing comma"),
+        (b"{\n// hi\n}", "line 2, column 1: a comment"),
+        ("{“title”: 1}".encode(), "quotes"),
+        (b'{"title": ', "ends too early"),
+        (b" ", "empty"),
+        (b"[]", "one JSON object"),
+        ('{"title": "库存"}'.encode("gbk"), "not UTF-8"),
+        (b'{"a":' + b"[" * 64 + b"]" * 64 + b"}", "more than 64 deep"),
+        (b"[" * 100_000, "more than 64 deep"),
+        (b'{"a": "' + b"x" * 2**20 + b'"}', "1 MiB"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_broken_file_is_named_with_its_cause(tmp_path, content, cause):
+    (tmp_path / "t.json").write_bytes(content)
+    with pytest.raises(InputError, match=f"t.json: .*{cause}"):
+        read_json(tmp_path / "t.json")
+
+
+def test_the_deepest_allowed_file_opens(tmp_path):
+    (tmp_path / "t.json").write_bytes(b'{"a":' + b"[" * 63 + b"]" * 63 + b"}")
+    assert "a" in read_json(tmp_path / "t.json")
+
+
+@pytest.mark.parametrize(
+    ("fields", "named"),
+    [
+        ({"flow": "fast"}, '"flow"'),
+        ({"max_iterations": 0}, '"max_iterations"'),
+        ({"budget_usd": float("nan")}, '"budget_usd"'),
+        ({"task_id": "a\nTDR-Run: b"}, '"task_id"'),
+        ({"tests": {"../x.py": ""}}, "inside the repository"),
+        ({"holdout": {".git/hooks/x": ""}}, "inside the repository"),
+        ({"title": " "}, "says nothing"),
+    ],
+)
+def test_a_wrong_field_is_named(fields, named):
+    with pytest.raises(InputError, match=f"tasks/t.json: .*{named}"):
+        Task.parse(CLEAN | fields, "t")
+
+
+def test_a_near_miss_key_gets_a_warning_and_an_own_key_does_not():
+    task = Task.parse({"title": "x", "depend_on": [1], "owner": "ops"}, "t")
+    assert task.warnings == ('tasks/t.json: "depend_on" is ignored. Did you mean "depends_on"?',)
+    assert "task_usd" in Settings.parse({"budget": {"task_used": 1}}).warnings[0]
+
+
+def test_ids_are_one_in_every_spelling():
+    assert {task_key(spelling) for spelling in (1, "1", "task-1", "Task-001")} == {"1"}
+    assert task_key("login-1") != "1"
+
+
+def test_the_older_shape_with_a_goal_and_a_context_opens():
+    context = {"background": "By hand now.", "depends_on": "after lunch", "subtasks": ["One", "Two"]}
+    task = Task.parse({"goal": "Print", "status": "packaged", "priority": "urgent", "context": context}, "t")
+    assert (task.title, task.status, task.priority, task.depends_on) == ("Print", Status.COMPLETED, 0, ())
+    assert [subtask.title for subtask in task.subtasks] == ["One", "Two"]
+    assert "By hand now." in task.text
+
+
+def test_flows_are_chosen_by_letter_or_name():
+    assert [Flow.parse(name) for name in ("a", "Full", "高级流程")] == list(Flow)
+
+
+def test_settings_take_commands_in_each_usual_form():
+    settings = Settings.parse({"services": "db up", "layers": {"load": ["wrk", "a b"]}, "env": {"PORT": 80}})
+    assert settings.services == (Service("db up"),)
+    assert (settings.layers, settings.env) == ({"load": "wrk 'a b'"}, {"PORT": "80"})
+    assert Settings.parse(settings.data) == settings
+
+
+def test_a_newer_format_is_refused():
+    with pytest.raises(InputError, match="Upgrade TDR"):
+        Settings.parse({"version": 2})
+
+
+_VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["command", "type", "a"]), inner),
+    max_leaves=4,
+)
+
+
+@pytest.mark.parametrize("name", ["task", "tdr"])
+@given(data=st.data())
+def test_any_json_is_read_or_refused_with_a_message(name, data):
+    keys = st.sampled_from([*schema(name)["properties"], "goal", "context", "review"])
+    fields = {"title": "x"} | data.draw(st.dictionaries(keys, _VALUES, max_size=2))
+    try:
+        assert Task.parse(fields, "t").title if name == "task" else Settings.parse(fields).workers
+    except InputError as error:
+        assert str(error).startswith(("tasks/t.json: ", "config/tdr.json: "))
+
+
+def test_a_rewrite_keeps_huge_numbers_lone_surrogates_and_the_mode(tmp_path):
+    file, data = tmp_path / "t.json", {"n": 10**30, "s": "\ud800 库"}
+    file.touch(0o600)
+    write_json(file, data)
+    assert (read_json(file), file.stat().st_mode & 0o777) == (data, 0o600)
+
+
+def test_the_log_stays_valid_and_free_of_secrets(tmp_path, monkeypatch):
+    monkeypatch.setenv("SOME_API_KEY", "a-value-to-hide")
+    log = tmp_path / "events.log"
+    log.write_text('{"event": "cut sho')
+    events.append(log, "said", text="a-value-to-hide \ud800 \u2028\n", task_id=10**30)
+    [(event, _)] = events.read(log)
+    assert event["text"] == "[redacted] ? \u2028\n"
+    assert log.read_text().startswith('{"event": "cut sho\n')
+
+
+def test_terminal_escapes_are_not_passed_on():
+    assert plain("\x1b]0;title\x07a\x1b[2Jb\rc\x1b") == "ab\ufffdc\ufffd"
