@@ -148,6 +148,7 @@ class Model:
         from tdr.models import agents
 
         caller, budgeted = self._caller, agents.is_metered(self.spec)
+        confined = environment.sandbox.level != "none"
         variables = {"TDR_TASK_ID": str(caller.task_id), "TDR_STEP": step}
 
         async def ask(faults: list[ModelFailed]) -> T:
@@ -155,7 +156,7 @@ class Model:
             spent, started = None, time.monotonic()
             try:
                 text = f"{prompt}\n\n{why}" if (why := _complaint(faults)) else prompt
-                order = agents.Order(self.spec, text, variables, self._seconds, readonly, allowance)
+                order = agents.Order(self.spec, text, variables, self._seconds, readonly, allowance, confined)
                 report = await agents.run(order, environment, tree)
                 spent = self._cost(report.usage)
             finally:

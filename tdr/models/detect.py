@@ -15,7 +15,7 @@ CHOICES = {
     "deepseek": ("deepseek-v4-flash deepseek-chat", "deepseek-v4-pro"),
     "xai": ("grok-4.7 grok-4.6", "grok-4.7"),
     "mistral": ("mistral-large-latest", "mistral-large-latest"),
-    "openrouter": ("anthropic/claude-sonnet-5.5 anthropic/claude-sonnet-4.6", "anthropic/claude-opus-5.5"),
+    "openrouter": ("openai/gpt-6.2-sol", "openai/gpt-6.2-astra"),
     "groq": ("openai/gpt-oss-120b", "openai/gpt-oss-120b"),
 }
 AGENTS = ("claude", "codex", "aider", "mini")
@@ -51,7 +51,11 @@ def _is_set(variable: str) -> bool:
 
 def _current(provider: str, names: str) -> str | None:
     known = [name for short in names.split() if catalog.entry(name := f"{provider}/{short}")]
-    return next((name for name in known if catalog.entry(name).get("deprecation_date", "9") > str(date.today())), None)
+    return next((name for name in known if catalog.entry(name).get("deprecation_date", "9") > _today()), None)
+
+
+def _today() -> str:
+    return date.today().isoformat()
 
 
 def _chain(names: list[str]) -> Json | str:

@@ -25,6 +25,7 @@ class Order:
     seconds: float
     readonly: bool
     allowance_usd: float  # 0 for an agent whose cost is not budgeted
+    confined: bool  # False if the settings turn TDR's sandbox off
 
 
 @dataclass(frozen=True)

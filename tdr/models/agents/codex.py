@@ -13,7 +13,8 @@ from tdr.workspace.sandbox import Result
 def start(order: Order, home: Path) -> tuple[list[str], dict[str, str]]:
     spec = order.spec
     arguments = ["exec", "--json", "--ephemeral", "--skip-git-repo-check"]
-    arguments += ["--sandbox", "read-only" if order.readonly else "workspace-write"]
+    own = "read-only" if order.readonly else "workspace-write"
+    arguments += ["--sandbox", "danger-full-access" if order.confined else own]  # its own cannot start inside TDR's
     arguments += ["--model", spec.llm.removeprefix("openai/")] if spec.llm else []
     if spec.api_base:
         provider = f'{{name="tdr", base_url={json.dumps(spec.api_base)}, env_key="CODEX_API_KEY"}}'

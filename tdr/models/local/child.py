@@ -7,6 +7,8 @@ import threading
 
 
 def main() -> None:
+    # By default a thread spins long for its partner, which on a busy machine takes most of the CPU time.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     import psutil
     import xllamacpp
 

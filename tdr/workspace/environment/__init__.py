@@ -17,7 +17,7 @@ from tdr.workspace.environment.links import write_metadata
 from tdr.workspace.environment.manifests import Manifests
 from tdr.workspace.environment.python import NATIVE, Python, prepare
 from tdr.workspace.environment.store import digest, prune
-from tdr.workspace.sandbox import Limits, Result, reach
+from tdr.workspace.sandbox import Limits, Result, Sandbox, reach
 from tdr.workspace.tree import Tree
 
 __all__ = ["Environment", "prune"]
@@ -110,6 +110,10 @@ class Environment:
         if own and not os.path.lexists(tree.path / own):  # for commands that spell out `.venv/bin/pytest`
             (tree.path / own).symlink_to(python.venv.folder)
             tree.ignored.append(own)
+
+    @property
+    def sandbox(self) -> Sandbox:
+        return self._installer.sandbox
 
     async def run(
         self,
