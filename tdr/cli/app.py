@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from tdr.cli import chat, daemon, decisions, evals, reports, serve, setup, tasks, verify
+from tdr.cli import chat, daemon, decisions, evals, reports, serve, setup, tasks, verify, worker
 
 app = typer.Typer(
     help="TDR works a queue of coding tasks unattended and lands only what it has proved.",
@@ -18,7 +18,7 @@ app = typer.Typer(
 )
 
 COMMANDS = (
-    *(tasks.build, tasks.plan, tasks.add, tasks.run, daemon.tick, daemon.daemon),
+    *(tasks.build, tasks.plan, tasks.add, tasks.run, daemon.tick, daemon.daemon, worker.worker),
     *(reports.status, reports.show, reports.log, serve.serve, decisions.merge),
     *(decisions.approve, decisions.reject, decisions.retry, decisions.cancel, decisions.unlock, decisions.revert),
     *(verify.verify, reports.scan, setup.init, setup.doctor, setup.demo, daemon.service, evals.eval),

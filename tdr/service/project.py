@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tdr import extras
 from tdr.documents import Json, read_json, write_json
 from tdr.errors import EnvironmentFault, InputError
 from tdr.home import Home
@@ -29,6 +30,19 @@ class NoModels(InputError):
     """None is set, and none was found."""
 
 
+def load_keys(file: Path) -> None:
+    """Put a file's NAME=value lines into the environment, where they are not set, as secrets."""
+    from dotenv import dotenv_values
+
+    with file.open(encoding="utf-8-sig", errors="replace") as stream:
+        values = dotenv_values(stream=stream)
+    if any("\0" in f"{variable}{value}" for variable, value in values.items()):
+        raise InputError(f"{file} is not UTF-8. Save it as UTF-8.")
+    for variable, value in values.items():
+        mark_secret(variable)
+        os.environ[variable] = os.environ.get(variable) or value or ""
+
+
 class Project:
     """Making one reads the settings and writes nothing."""
 
@@ -39,6 +53,7 @@ class Project:
         self.store.listeners.append(Notifier(home, lambda: self.settings.notify))
         self._models: Models | None = None
         self._branch: tuple[object, asyncio.Future[Branch]] | None = None
+        self._coordinator: tuple[object, Runner] | None = None
 
     def _read_settings(self) -> Settings:
         try:
@@ -85,7 +100,7 @@ class Project:
         from tdr.models.config import Models
 
         if self._models is None:
-            self._load_keys()
+            self.load_keys()
             file = self.home.models_file
             if not file.exists():
                 if not detect:
@@ -110,21 +125,13 @@ class Project:
         self._models, self._stamp = None, settings_stamp(self.home)
         self.store.emit("models_chosen", reason=f"{why} To change that, edit {self.home.models_file}.")
 
-    def _load_keys(self) -> None:
+    def load_keys(self) -> None:
         if name := self.settings.env_file:
-            from dotenv import dotenv_values
-
             folders = (self.home.root, self.home.root.parent) if self.home.root.name == ".tdr" else (self.home.root,)
             files = [file for folder in folders if (file := folder / os.path.expanduser(name)).is_file()]
             if not files:
                 raise InputError(f'{self.home.settings_file}: "env_file" is wrong: there is no file {name}.')
-            with files[0].open(encoding="utf-8-sig", errors="replace") as stream:
-                values = dotenv_values(stream=stream)
-            if any("\0" in f"{variable}{value}" for variable, value in values.items()):
-                raise InputError(f"{files[0]} is not UTF-8. Save it as UTF-8.")
-            for variable, value in values.items():
-                mark_secret(variable)
-                os.environ[variable] = os.environ.get(variable) or value or ""
+            load_keys(files[0])
 
     def check_models(self, flow: Flow) -> "Models":
         """Raises InputError if a role of this flow could not be played here."""
@@ -174,15 +181,30 @@ class Project:
 
     async def _site(self, models: "Models") -> "Site":
         from tdr.queue.worker import Site
+        from tdr.workspace.bench import Workspace
+        from tdr.workspace.sandbox import Sandbox
 
-        branch, workspace, runner = await self.branch(), await self.workspace(), await self._runner()
+        branch, runner = await self.branch(), await self._runner()
+        if self.settings.cluster:  # a coordinator runs no code, so it needs no sandbox that works
+            workspace = Workspace(branch.mirror, Sandbox("bubblewrap", full=True), branch.checkout)
+        else:
+            workspace = await self.workspace()
         await self.warm_up()
         return Site(self.settings, models.data, branch, workspace, runner)
 
     async def _runner(self) -> "Runner":
-        from tdr.flow.loop import run_job
+        if not self.settings.cluster:
+            from tdr.flow.loop import run_job
 
-        return run_job
+            return run_job
+        extras.require("cluster")
+        from tdr.cluster.coordinator import Coordinator
+        from tdr.cluster.server import Server
+
+        key = (asyncio.get_running_loop(), self.settings.cluster)
+        if self._coordinator is None or self._coordinator[0] != key:
+            self._coordinator = key, Coordinator(Server.parse(self.settings.cluster, self.home.root))
+        return self._coordinator[1]
 
     async def warm_up(self) -> None:
         """Import litellm, which takes seconds, if a job here will need it."""

@@ -1,0 +1,112 @@
+"""The coordinator's end of one dispatch: it answers the calls of the newest attempt, and refuses all others."""
+
+import asyncio
+from collections import deque
+from dataclasses import asdict, dataclass, field
+from typing import get_args
+
+from tdr.cluster import code, messages
+from tdr.cluster.messages import END, MORE, REFUSED
+from tdr.cluster.workflows import Piece
+from tdr.documents import Json
+from tdr.errors import InputError, OverBudget
+from tdr.flow.job import Checkpoint, Job, Outcome
+from tdr.queue.host import LocalHost
+
+_OUTCOMES = {kind.__name__: kind for kind in get_args(Outcome)}
+
+
+@dataclass
+class Desk:
+    job: Job
+    host: LocalHost
+    result: asyncio.Future[Outcome] = field(default_factory=asyncio.Future)  # set once; nothing is taken after it
+    attempt: int = 0
+    worker: str = ""
+    _number: int = 0
+    _answer: asyncio.Task[bytes] | None = None  # to the piece of that number
+    _inbox: list[bytes] = field(default_factory=list)
+    _outbox: deque[bytes] = field(default_factory=deque)
+    _holds: dict[str, float] = field(default_factory=dict)
+
+    async def take(self, piece: Piece, data: bytes) -> bytes:
+        """Temporal may deliver a piece twice. It is acted on once."""
+        if self.result.done() or (piece.attempt, piece.number) < (self.attempt, self._number):
+            return REFUSED
+        if (piece.attempt, piece.number) > (self.attempt, self._number):
+            replaced, self.attempt, self._number = piece.attempt > self.attempt, piece.attempt, piece.number
+            if replaced:
+                self._drop()
+            self._answer = asyncio.create_task(self._work(data, piece.last, replaced))
+        answer = self._answer
+        assert answer, "attempts count from 1"
+        await asyncio.wait([answer])
+        return REFUSED if answer.cancelled() else answer.result()
+
+    async def close(self) -> None:
+        self.result.cancel()
+        self._drop()
+        await self._release()
+
+    def _drop(self) -> None:
+        self._inbox, self._outbox = [], deque()
+        if self._answer:
+            self._answer.cancel()
+
+    async def _release(self) -> None:
+        """What a lost worker held counts as spent."""
+        for reservation in list(self._holds):
+            await self.host.settle(reservation, self._holds.pop(reservation))
+
+    async def _work(self, data: bytes, last: bool, first: bool) -> bytes:
+        try:
+            if first:
+                await self._release()
+            self._inbox.append(data)
+            if last:
+                (name, arguments), pack = messages.decode(b"".join(self._inbox))
+                self._inbox = []
+                answer, pack = await self._serve(name, arguments, pack)
+                self._outbox = messages.pieces(messages.encode(answer) + pack)
+        except Exception as error:  # the queue deals with it as if the job had raised it here
+            if not self.result.done():
+                self.result.set_exception(error)
+            return REFUSED
+        piece = self._outbox.popleft() if self._outbox else b""
+        return (MORE if self._outbox else END) + piece
+
+    async def _serve(self, name: str, given: Json, pack: bytes) -> tuple[Json, bytes]:
+        host, mirror = self.host, self.host.workspace.mirror
+        match name:
+            case "open":
+                self.worker = given["worker"]
+                await host.emit("job_started", worker=self.worker, start=self.attempt)
+                about, pack = await code.supply(mirror, self.job.base, await host.latest(), given["held"])
+                return {"job": asdict(self.job), "checkpoint": host.saved, "code": about}, pack
+            case "emit":
+                await host.emit(given["event"], **given["fields"])
+            case "reserve":
+                try:
+                    reservation = await host.reserve(given["usd"])
+                except OverBudget as over:
+                    return {"over": [str(over), over.until]}, b""
+                self._holds[reservation] = given["usd"]
+                return {"reservation": reservation}, b""
+            case "settle":
+                del self._holds[given["reservation"]]
+                await host.settle(given["reservation"], given["usd"])
+            case "publish":
+                await host.publish(given["name"], given["text"])
+            case "save":
+                checkpoint = Checkpoint(**given)
+                if not all(map(code.is_hash, checkpoint.commits)):
+                    raise ValueError("A worker's checkpoint names something that is not a commit.")
+                if pack:
+                    await code.unpack(mirror, pack)
+                    await code.new_objects(mirror, checkpoint.commits, [self.job.base])
+                await host.save(checkpoint)
+            case "finish" if given["kind"] not in _OUTCOMES:
+                raise (InputError if given["kind"] == "InputError" else RuntimeError)(given["fields"]["reason"])
+            case "finish":
+                self.result.set_result(_OUTCOMES[given["kind"]](**given["fields"]))
+        return {}, b""

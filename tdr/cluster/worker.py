@@ -1,0 +1,124 @@
+"""A worker: it takes dispatches from Temporal and runs `run_job`, with its own keys, sandbox and mirrors."""
+
+import asyncio
+import os
+import socket
+import traceback
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from datetime import timedelta
+
+from temporalio import activity
+from temporalio.client import Client
+from temporalio.exceptions import ApplicationError
+from temporalio.worker import Worker
+
+from tdr.cluster.remote import CutOff, RemoteHost, redacted
+from tdr.cluster.server import Server
+from tdr.cluster.workflows import GRACE_SECONDS, VERSION, Dispatch, JobWorkflow
+from tdr.documents import Json
+from tdr.errors import InputError, TdrError
+from tdr.flow.job import digest
+from tdr.flow.loop import run_job
+from tdr.flow.run import flow_of
+from tdr.home import cache_dir
+from tdr.models.caller import preload
+from tdr.models.config import Models
+from tdr.task import Flow, Task
+from tdr.workspace.bench import Workspace
+from tdr.workspace.mirror import Mirror
+from tdr.workspace.sandbox import Sandbox
+
+_BEAT_SECONDS = 1  # a cancellation comes as the answer to a heartbeat
+
+
+async def serve(server: Server, sandbox: Sandbox, jobs: int, say: Callable[[str], None]) -> None:
+    """Work until cancelled; the jobs under way are then saved, and Temporal gives them to other workers."""
+    client = await server.connect()
+    await preload()
+    hand = _Hand(client, sandbox, say, f"{os.getpid()}@{socket.gethostname()}")
+    # Verifying after a rebase holds up all landing, so it has slots of its own and never waits behind a model.
+    workers = [
+        Worker(
+            client,
+            task_queue=queue,
+            workflows=workflows,
+            activities=[hand.work],
+            max_cached_workflows=0,  # so that no workflow waits for a worker that is gone
+            max_concurrent_activities=jobs,
+            disable_eager_activity_execution=True,
+            max_heartbeat_throttle_interval=timedelta(seconds=_BEAT_SECONDS),
+        )
+        for queue, workflows in ((server.queue, [JobWorkflow]), (f"{server.queue}-verify", []))
+    ]
+    running = [asyncio.create_task(worker.run()) for worker in workers]
+    say(f"The worker {hand.name} is polling {server.address}, for {jobs} at a time. Ctrl-C stops.")
+    try:
+        done, _ = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+        error = done.pop().exception() or RuntimeError("polling ended")
+        raise server.unreachable(error.__cause__ or error)
+    finally:
+        await asyncio.gather(*(worker.shutdown() for worker in workers))
+
+
+@dataclass(frozen=True)
+class _Hand:
+    client: Client
+    sandbox: Sandbox
+    say: Callable[[str], None]
+    name: str
+
+    @activity.defn(name="tdr.work")
+    async def work(self, dispatch: Dispatch) -> None:
+        if dispatch.version != VERSION:
+            raise ApplicationError(f"{self.name} runs another version of TDR. Upgrade it.", non_retryable=True)
+        mirror = await Mirror.open(cache_dir() / "mirrors" / f"{digest(dispatch.repository)[:16]}.git")
+        host = RemoteHost(self.client, dispatch, activity.info().attempt, Workspace(mirror, self.sandbox, None))
+        self.say(f"{dispatch.task}: started")
+        running = asyncio.create_task(self._report(host))
+        try:
+            while not running.done():
+                activity.heartbeat()
+                await asyncio.wait([running], timeout=min(_BEAT_SECONDS, dispatch.heartbeat_seconds) / 2)
+        except asyncio.CancelledError:
+            await _stop(running, host)
+            self.say(f"{dispatch.task}: stopped")
+            raise
+        self.say(f"{dispatch.task}: {running.result() or 'cut off from the coordinator'}")
+        if not running.result():
+            raise ApplicationError(f"{self.name} was cut off from the coordinator")
+
+    async def _report(self, host: RemoteHost) -> str:
+        """Run the job and send its end. Gives the kind of end, or nothing if it could not be sent."""
+        try:
+            kind, fields = await self._end(host)
+            await host.call("finish", {"kind": kind, "fields": redacted(fields)})
+        except CutOff:
+            return ""
+        return kind
+
+    async def _end(self, host: RemoteHost) -> tuple[str, Json]:
+        try:
+            job = await host.open(self.name)
+            models, flow = Models.parse(job.models, "config/models.json"), flow_of(Task.parse(job.task, job.stem))
+            others = [] if flow == Flow.SIMPLIFIED else ["reviewer"] + ["auditor"] * models.enforce_audit
+            models.check(["executor", *others], flow)
+            outcome = await run_job(job, host)
+        except TdrError as fault:
+            kind = "InputError" if isinstance(fault, InputError) else "NeedsPerson"
+            return kind, {"reason": f"On the worker {self.name}: {fault}"}
+        except Exception:
+            return "Crashed", {"reason": f"On the worker {self.name}: {traceback.format_exc()}"}
+        return type(outcome).__name__, asdict(outcome)
+
+
+async def _stop(running: asyncio.Task[str], host: RemoteHost) -> None:
+    """Let the job save its work, unless this attempt has been given up and nobody would take it."""
+    why = activity.cancellation_details()
+    running.cancel()
+    if why and (why.cancel_requested or why.worker_shutdown):
+        for _ in range(GRACE_SECONDS * 2):
+            activity.heartbeat()
+            await asyncio.wait([running], timeout=0.5)
+    host.cut()
+    await asyncio.wait([running])

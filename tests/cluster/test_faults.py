@@ -1,0 +1,110 @@
+"""Whatever dies or stalls, each task lands exactly once and no finished step is paid for again."""
+
+import signal
+import sqlite3
+import threading
+from collections import Counter
+from contextlib import closing
+
+import pytest
+
+from tests.support.rig import DOUBLE, files, until
+from tests.support.temporal import Temporal, Workers
+
+LATE = DOUBLE + "\n\n# the late worker's\n"
+
+
+@pytest.fixture
+def reply():
+    """Set it to let the model answer the first request for code."""
+    event = threading.Event()
+    yield event
+    event.set()
+
+
+def stall_at_code(rig, reply, first=LATE):
+    """Start a daemon on a full task; give it and the worker's pid once the SPEC and the tests are done."""
+    rig.script_full(code=[lambda _: reply.wait(300) and files({"double.py": first}), files({"double.py": DOUBLE})])
+    rig.task(flow="full")
+    daemon = rig.spawn("daemon")
+    until(lambda: rig.server.asked("code"), 120)
+    return daemon, int(rig.events("job_started")[-1]["worker"].split("@")[0])
+
+
+def assert_landed_once(rig, code_calls=2):
+    until(lambda: rig.status() in ("completed", "blocked", "failed") and rig.events("queue_drained"), 180)
+    assert rig.landed() == ["task-001"], rig.read()
+    assert rig.accepted("double.py") == DOUBLE.strip()
+    assert (len(rig.events("task_landed")), rig.read()["current_iteration"]) == (1, 0)
+    assert Counter(request.step for request in rig.server.requests) == Counter(
+        spec=1, tests=1, code=code_calls, audit=1
+    )
+
+
+def test_a_frozen_worker_that_returns_late_changes_nothing(cluster, workers, reply):
+    rig, thawed = cluster, threading.Event()
+    rig.settings(cluster=workers.setting(heartbeat_seconds=4))
+    _, pid = stall_at_code(rig, reply)
+    rig.server.script("code", lambda _: thawed.wait(120) and files({"double.py": DOUBLE}))
+    workers.signal(pid, signal.SIGSTOP)
+    try:
+        until(lambda: len(rig.server.asked("code")) == 2, 120)
+        reply.set()
+    finally:
+        workers.signal(pid, signal.SIGCONT)
+    until(lambda: not workers.log(pid).endswith("started\n"))  # it came back while its successor was at work
+    thawed.set()
+
+    assert_landed_once(rig)
+    assert len(rig.events("execution_completed")) == 1
+
+
+def test_a_restarted_coordinator_ends_the_orphan_and_goes_on(cluster, workers, reply):
+    rig = cluster
+    daemon, pid = stall_at_code(rig, reply)
+    stops = workers.log(pid).count("stopped")
+    daemon.kill()
+    daemon.wait()
+    rig.spawn("daemon")
+
+    until(lambda: workers.log(pid).count("stopped") > stops)
+    assert_landed_once(rig)
+    until(lambda: not workers.workflows(f"TaskQueue='{workers.queue}' and ExecutionStatus='Running'"))
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, pytest.param(signal.SIGTERM, marks=pytest.mark.slow)])
+def test_another_worker_takes_over_from_one_that_is_killed(cluster, workers, reply, how):
+    rig = cluster
+    rig.settings(cluster=workers.setting(heartbeat_seconds=4 if how == signal.SIGKILL else 600))
+    _, pid = stall_at_code(rig, reply)
+    workers.signal(pid, how)
+
+    assert_landed_once(rig)
+    assert not rig.events("job_started")[-1]["worker"].startswith(f"{pid}@")
+    assert workers.processes[pid].wait(30) == (-how if how == signal.SIGKILL else 130)
+    with closing(sqlite3.connect(rig.home.state / "spend.db")) as ledger:  # its hold is spent, and blocks nobody
+        assert ledger.execute("select count(*), total(holder), min(usd) > 0 from spend").fetchone() == (5, 0, 1)
+
+
+def test_a_job_rides_out_a_restart_of_the_server(temporal_installed, rig, reply, tmp_path):
+    server = Temporal(tmp_path)
+    workers = Workers(server.address, tmp_path)
+    try:
+        rig.settings(cluster=workers.need(1).setting(heartbeat_seconds=120))
+        stall_at_code(rig, reply, first=DOUBLE)
+        server.kill()
+        reply.set()
+        server.start()
+        assert_landed_once(rig, code_calls=1)
+    finally:
+        workers.close()
+        server.kill()
+
+
+@pytest.mark.slow
+def test_a_job_ends_when_its_coordinator_never_comes_back(cluster, workers, reply):
+    cluster.settings(cluster=workers.setting(heartbeat_seconds=4))
+    daemon, pid = stall_at_code(cluster, reply)
+    daemon.kill()
+    until(lambda: workers.log(pid).endswith("stopped\n"))
+    assert cluster.landed() == []

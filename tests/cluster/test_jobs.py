@@ -1,0 +1,143 @@
+"""Tasks on a real server and real workers behave as on one machine."""
+
+import asyncio
+import json
+import os
+import random
+import sys
+import threading
+from datetime import UTC, datetime
+
+import pytest
+from temporalio.client import Client
+
+from tdr.queue.ledger import Ledger
+from tdr.workspace.git import Git
+from tests.support.model_server import Say
+from tests.support.repos import commit, git
+from tests.support.rig import DOUBLE, SPEC, feature, files, until
+from tests.support.temporal import KEY, KEY_NAME
+
+
+def recorded(address, since):
+    """The history of every workflow that started since then, as the server stores it."""
+
+    async def read():
+        client = await Client.connect(address)
+        listed = [one async for one in client.list_workflows(f"StartTime >= '{since.isoformat()}'")]
+        histories = [await client.get_workflow_handle(one.id, run_id=one.run_id).fetch_history() for one in listed]
+        return b"".join(event.SerializeToString() for history in histories for event in history.events)
+
+    return asyncio.run(read())
+
+
+def test_a_full_task_waits_for_approval_then_lands_and_no_key_is_recorded(cluster, workers, monkeypatch):
+    rig, since = cluster, datetime.now(UTC)
+    monkeypatch.setenv("COORDINATOR_TOKEN", "kept-on-the-coordinator")
+    git(rig.repo, "remote", "add", "origin", "http://user:remote-password@127.0.0.1:1/repo.git")
+    rig.settings(cluster=workers.setting(), spec_approval="always", notify=[])
+    echo = Say(f"Incorrect key {KEY}", status=500)
+    rig.script_full(spec=[echo, SPEC], audit={"verdict": "pass", "feedback": f"Fine, says {KEY}."})
+    rig.task(flow="full", description="Filler that makes the job larger than one piece. " * 20, notes="x" * 600_000)
+
+    rig.cli("tick")
+    assert rig.status() == "blocked", rig.read().get("blocked_reason")
+    assert "double(n)" in rig.page("SPEC.md")
+    assert rig.cli("approve", "task-001").status == 0
+    rig.cli("tick")
+
+    assert rig.landed() == ["task-001"], rig.read().get("blocked_reason")
+    assert rig.accepted("double.py") == DOUBLE.strip()
+    assert [request.step for request in rig.server.requests] == ["spec", "spec", "tests", "code", "audit"]
+    assert {request.headers["authorization"] for request in rig.server.requests} == {f"Bearer {KEY}"}
+    assert json.loads(rig.page("evidence.json"))["tree"] == git(rig.repo, "rev-parse", "tdr/accepted^{tree}")
+    assert "A person approved it" in rig.page("EVIDENCE.md")
+    assert list((rig.home.logs / "task-001").glob("*-code.md"))
+    assert {"executing", "verifying", "auditing"} <= {event["to"] for event in rig.events("status_changed")}
+    assert len(rig.events("model_called")) == 4
+    assert Ledger(rig.home).today(rig.project().settings) == (rig.read()["result"]["cost_usd"], 0) == (0.00048, 0)
+
+    history = recorded(workers.address, since)
+    for seen in ("Incorrect key [redacted]", "Fine, says [redacted]", KEY_NAME, "http://127.0.0.1:1/repo.git"):
+        assert seen.encode() in history
+    for secret in (KEY, "kept-on-the-coordinator", "remote-password"):
+        assert secret.encode() not in history
+
+
+def test_the_later_of_two_tasks_is_verified_again_on_a_worker(cluster, workers):
+    rig, both = cluster, threading.Barrier(2)
+
+    def together(request):
+        both.wait(60)
+        return files(feature(request.task.replace("-", "_")))
+
+    rig.server.script("code", together)
+    rig.task("task-001"), rig.task("task-002")
+    rig.cli("tick")
+
+    assert sorted(rig.landed()) == ["task-001", "task-002"]
+    assert len(rig.server.requests) == 2
+    assert [event["task_id"] for event in rig.events("task_rebased")] == rig.landed()[1:]
+    assert len(rig.events("job_started")) == len(rig.events("verification_completed")) == 3
+    evidence = json.loads(rig.page("evidence.json", rig.landed()[1]))
+    assert evidence["tree"] == git(rig.repo, "rev-parse", "tdr/accepted^{tree}")
+
+
+@pytest.mark.parametrize(("budget", "status"), [("task_usd", "blocked"), ("day_usd", "pending")])
+def test_the_coordinators_budgets_hold(cluster, workers, budget, status):
+    cluster.settings(cluster=workers.setting(), budget={budget: 0.00001})
+    cluster.task()
+    ran = cluster.cli("run", "task-001")
+    assert (ran.status, cluster.status(), cluster.server.requests) == (3, status, [])
+    assert "budget" in ran.text
+
+
+def test_cancel_stops_the_worker_in_the_middle_of_a_call(cluster, workers):
+    rig = cluster
+    rig.server.script("code", Say(delay=600))
+    rig.task()
+    tick = rig.spawn("tick")
+    until(lambda: rig.server.asked("code"))
+    pid = int(rig.events("job_started")[0]["worker"].split("@")[0])
+    assert rig.cli("cancel", "task-001").status == 0
+
+    assert tick.wait(60) == 0
+    until(lambda: workers.log(pid).endswith("task-001: stopped\n"))
+    assert (rig.status(), rig.landed()) == ("cancelled", [])
+    spent, _ = Ledger(rig.home).today(rig.project().settings)
+    assert 0 < spent < 0.002  # the worker lived to replace its hold by the prompt's cost
+
+
+def test_a_worker_without_the_models_key_stops_the_queue_and_fails_no_task(cluster):
+    cluster.models(cluster.server.models(api_key_env="A_KEY_THAT_NOBODY_HAS"))
+    cluster.task()
+    ran = cluster.cli("tick")
+    assert (ran.status, cluster.status()) == (2, "pending")
+    assert "On the worker" in ran.err and "A_KEY_THAT_NOBODY_HAS" in ran.err
+
+
+def test_work_that_holds_the_workers_key_is_not_sent(cluster):
+    cluster.server.script("code", files({"double.py": f"KEY = '{KEY}'\n"}))
+    cluster.task()
+    assert cluster.cli("run", "task-001").status == 3
+    assert KEY_NAME in cluster.read()["blocked_reason"]
+    _, objects = asyncio.run(Git(cluster.home.state / "mirror.git").raw("cat-file", "--batch-all-objects", "--batch"))
+    assert b"def add" in objects and KEY.encode() not in objects
+
+
+@pytest.mark.parametrize(("repository", "result"), [(3, 3), pytest.param(50, 10, marks=pytest.mark.slow)])
+def test_a_repository_and_a_result_of_many_mebibytes_travel(cluster, repository, result):
+    rig = cluster
+    commit(rig.repo, {f"data/{n}.bin": random.Random(n).randbytes(2**20) for n in range(repository)})
+    script = (
+        f"import pathlib, random; pathlib.Path('made.bin').write_bytes(random.Random('new').randbytes({result} << 20))"
+    )
+    rig.models(
+        {"roles": {"executor": {"command": [os.path.realpath(sys.executable), "-c", script + "; print('Done.')"]}}}
+    )
+    rig.task(kind="chore")
+
+    ran = rig.cli("run", "task-001")
+    assert rig.landed() == ["task-001"], ran.text
+    (rig.repo / "expected").write_bytes(random.Random("new").randbytes(result << 20))
+    assert git(rig.repo, "rev-parse", "tdr/accepted:made.bin") == git(rig.repo, "hash-object", "expected")
