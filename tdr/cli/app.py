@@ -6,9 +6,10 @@ from typing import Annotated
 
 import typer
 
-from tdr.cli import chat, daemon, decisions, evals, reports, serve, setup, tasks, verify, worker
+from tdr.cli import chat, completion, daemon, decisions, evals, reports, serve, setup, tasks, verify, worker
 
 app = typer.Typer(
+    cls=completion.Commands,
     help="TDR works a queue of coding tasks unattended and lands only what it has proved.",
     epilog='Start with: tdr build "what you want". For more: tdr COMMAND --help',
     no_args_is_help=True,

@@ -42,6 +42,15 @@ def test_zsh_is_offered_ids_with_their_status(queue, monkeypatch, words):
     assert found == """_arguments '*: :(("task-001":"blocked"))'"""
 
 
+def test_installing_for_zsh_claims_the_name_once_and_after_compinit(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setattr("shellingham.detect_shell", lambda: ("zsh", "zsh"))
+    assert [cli("--install-completion").status for _ in range(2)] == [0, 0]
+    settings = (tmp_path / ".zshrc").read_text()
+    assert settings.count("source ~/.zfunc/_tdr") == settings.partition("compinit")[2].count("source") == 1
+    assert "compdef _tdr_completion tdr" in (tmp_path / ".zfunc/_tdr").read_text()
+
+
 def test_completing_with_no_home_offers_nothing_and_writes_nothing(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert (offered(monkeypatch, "tdr show "), os.listdir(tmp_path)) == ("_files", [])
