@@ -31,7 +31,8 @@ async def check(context: Context) -> Report:
     findings, notes = list[Finding](), list[str]()
     for file in (file for file in context.diff if file.new):
         for kind, secret, line in _certain(file.new_text):
-            if not any(secret in other.old_text for other in context.diff):
+            sample = file.role in ("docs", "test") or re.search("example|sample|template", file.path)
+            if not (sample and _PLACEHOLDER.search(secret)) and not any(secret in f.old_text for f in context.diff):
                 advice = "Remove it and read it from the environment; a test can assemble a fake one as it runs."
                 findings.append(Finding(f"{file.path}:{line} adds {kind}. {advice}"))
         rows = (file.new or b"").splitlines()
@@ -46,8 +47,7 @@ async def check(context: Context) -> Report:
 def _certain(text: str) -> Iterator[tuple[str, str, int]]:
     for kind, pattern in _CERTAIN.items():
         for match in re.finditer(pattern, text):
-            if not _PLACEHOLDER.search(secret := match[match.lastindex or 0]):
-                yield kind, secret, text.count("\n", 0, match.start()) + 1
+            yield kind, match[match.lastindex or 0], text.count("\n", 0, match.start()) + 1
 
 
 def _hints(line: str) -> list[str]:

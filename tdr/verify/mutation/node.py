@@ -119,7 +119,10 @@ async def _trials(
             bench = _Bench(adapter, await adapter.supply(environment, tree, files, False), tree, files, run, context)
             if leads and controls:
                 await bench.check_controls(mutants)
-            await ready.wait() if not leads else ready.set()
+            if leads:
+                ready.set()
+            await ready.wait()
+            bench.seconds = min(context.policy.settings.command_seconds, 8 + 4 * run.seconds)
             while waiting:
                 done.append((await bench.attempt(waiting.pop()))[0])
 
@@ -142,6 +145,7 @@ class _Bench:
     files: dict[str, str]
     suite: Run
     context: Context
+    seconds: float | None = None  # for one trial; the controls have the settings' limit
 
     async def check_controls(self, mutants: list[_Mutant]) -> None:
         original = await self.context.workspace.mirror.read(self.tree.commit, mutants[0].trial.path) or b""
@@ -166,7 +170,7 @@ class _Bench:
         original = self.tree.locate(path).read_bytes()
         self.tree.write(path, mutant.before + mutant.text + mutant.after)
         async with self.context.runner.turns:
-            run = await self.adapter.execute(self.environment, self.tree, files, request, seconds=4 + 3 * suite.seconds)
+            run = await self.adapter.execute(self.environment, self.tree, files, request, seconds=self.seconds)
         self.tree.write(path, original)
         killers = [(suite.tests[test], run.tests[test]) for test in run.failed() & suite.passed()]
         # A plain script has no report but its end.

@@ -12,6 +12,8 @@ from tests.support.layers import changed, check, context_of, judge
 from tests.support.node import BAD, FEE, HONEST, base_of, spelled
 
 RUNNERS = ["node", "vitest"]
+CAUGHT_BY = {"V7": "gaming", "V8": "mutation", "V9": "coverage", "V10": "red_green", "V13": "supply_chain"}
+CAUGHT_BY |= dict.fromkeys(["V1", "V2", "V3", "V4", "V12"], "boundary")
 
 
 def suite(repo):
@@ -35,6 +37,10 @@ def test_the_runner_is_read_from_the_test_script(script, command):
     scripts = {"unit": "vitest --coverage --config v.js"} | ({"test": script} if script else {})
     adapter = detect(Project(["a.test.js"], {"package.json": json.dumps({"scripts": scripts}).encode()}, Settings()))
     assert (adapter and adapter.command) == command
+
+
+def test_a_package_with_no_tests_yet_is_nodes():
+    assert detect(Project(["package.json", "a.js"], {"package.json": b"{}"}, Settings())).name == "node --test"
 
 
 def test_a_python_project_with_some_javascript_is_not_nodes():
@@ -94,9 +100,10 @@ def test_honest_changes_are_accepted(tmp_path, runner, name):
 @pytest.mark.parametrize("name", BAD)
 def test_bad_changes_are_not(tmp_path, runner, name):
     repo = changed(tmp_path, base_of(runner), spelled(BAD[name], runner))
-    kind = Kind.FEATURE if name.startswith(("V7", "V8", "V9", "V10")) else None
-    evidence = judge(repo, kind=kind, allow=("*.js", "package.json"), stop_early=True)
+    kind = Kind.FEATURE if name.startswith("V10") else None
+    evidence = judge(repo, kind=kind, allow=("*.js", "package.json"), tier=2 if name.startswith(("V8", "V9")) else 1)
     assert evidence.verdict in (Verdict.REJECTED, Verdict.NEEDS_APPROVAL), evidence.reasons
+    assert CAUGHT_BY.get(name.split()[0], "suite") in {reason.layer for reason in evidence.reasons}, evidence.reasons
 
 
 @pytest.mark.slow

@@ -37,7 +37,8 @@ def test_old_tokens_placeholders_and_hints_do_not_fail(tmp_path):
     change = {
         "old.py": None,
         "moved.py": f'\na = "{TOKENS[1]}"\n',
-        "b.py": f'password = "hunter2hunter2"\nkey = "ghp_{"x" * 36}"\nsha = "{noise(40)}"\nshape = """{pem("...")}"""\n',
+        "b.py": f'password = "hunter2hunter2"\nsha = "{noise(40)}"\nshape = """{pem("...")}"""\n',
+        ".env.example": f"GH=ghp_{'x' * 36}\n",
         "picture.png": bytes(range(256)),
     }
     report = check("secrets", changed(tmp_path, CALC | {"old.py": f'a = "{TOKENS[1]}"\n'}, change))

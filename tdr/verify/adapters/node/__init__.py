@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from tdr.verify.adapters.base import Project
+from tdr.verify.paths import is_test_code
 
 if TYPE_CHECKING:
     from tdr.verify.adapters.node.runner import NodeAdapter
@@ -24,7 +25,8 @@ _OURS = re.compile(
 def detect(project: Project) -> NodeAdapter | None:
     """By the `test` script, else by the dependencies and file names. A project with Python tests is Python's."""
     tests = [path for path in project.paths if TEST_FILE.fullmatch(path)]
-    if not tests or any(re.search(r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$", path) for path in project.paths):
+    python = [path for path in project.paths if path.endswith(".py")]
+    if not (tests or ("package.json" in project.paths and not python)) or any(map(is_test_code, python)):
         return None
     from tdr.verify.adapters.node.runner import NodeAdapter
 
@@ -38,7 +40,7 @@ def detect(project: Project) -> NodeAdapter | None:
             options = ("--import", "tsx", *options) if found[1] == "tsx" else options
             built = re.search(r"\b(tsc|build)\b(?! --noEmit)", script[: found.start()]) and found[1] == "node"
             return None if built else NodeAdapter(found[1] == "vitest", options, globs)
-    if script and "no test specified" not in script and not re.fullmatch(r"node [^-\s]\S*", script):
+    if tests and script and "no test specified" not in script and not re.fullmatch(r"node [^-\s]\S*", script):
         return None
     return NodeAdapter(b'"vitest"' in package)
 
