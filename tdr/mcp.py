@@ -71,19 +71,13 @@ class _Tools:
         priority: Literal["P0", "P1", "P2", "P3"] | None = None,
     ) -> Json:
         """Queue a task. Where `advanced` is recommended, it waits for the person's approval whatever `flow` says."""
-        chosen, by_rules = Flow.parse(flow) if flow else None, planning.rated(text).flow
-        planned, fields = self._plans.get(text.strip()), dict[str, Any](after=after)
-        fields |= {"priority": priority} if priority else {}
-        if by_rules == Flow.ADVANCED:
-            chosen = None
-        elif planned and planned["flow"] == Flow.ADVANCED:  # only the Planner model says so: hold it for the person
-            chosen, fields["status"] = Flow.ADVANCED, Status.DEFERRED
-        if planned:  # its kind, priority and steps may be better than the rules'
-            fields = {key: planned[key] for key in ("kind", "subtasks", "priority")} | fields
-            chosen = chosen or (None if by_rules == Flow.ADVANCED else Flow(planned["flow"]))
-        task = planning.add(self._project(), text, flow=chosen, **fields)
+        chosen, by_rules = Flow.parse(flow) if flow else None, planning.rated(text).as_json()
+        planned = self._plans.get(text.strip(), by_rules)
+        if Flow.ADVANCED in (by_rules["flow"], planned["flow"]):
+            chosen, planned = None, planned | {"flow": Flow.ADVANCED}
+        task = planning.add(self._project(), text, flow=chosen, after=after, priority=priority, planned=planned)
         step = "The person's `tdr daemon` or `tdr tick` will take it."
-        if task.flow is None or task.status == Status.DEFERRED:
+        if task.flow is None:
             run = command("run", task.id)
             step = f"The advanced flow is recommended, so it waits for the person. They can choose: {run} --flow F"
         return {"task_id": task.id, "title": task.title, "status": task.status, "flow": task.flow, "next": step}

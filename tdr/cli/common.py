@@ -30,9 +30,9 @@ def _complete_id(context: typer.Context, incomplete: str) -> list[tuple[str, str
 
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="A task's id.", autocompletion=_complete_id)]
-OptionalId = Annotated[str | None, typer.Argument(metavar="[ID]", help="A task's id.", autocompletion=_complete_id)]
+OptionalId = Annotated[str | None, typer.Argument(metavar="ID", help="A task's id.", autocompletion=_complete_id)]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON alone on standard output.")]
-Workers = Annotated[int | None, typer.Option(min=1, help="How many tasks run at once.")]
+Workers = Annotated[int | None, typer.Option(min=1, metavar="N", help="How many tasks run at once.")]
 
 
 def project_of(context: typer.Context) -> "Project":

@@ -60,7 +60,7 @@ def daemon(context: typer.Context, workers: Workers = None) -> None:
 
 def service(
     context: typer.Context,
-    kind: Annotated[str | None, typer.Argument(metavar="[KIND]", help="systemd, launchd or cron.")] = None,
+    kind: Annotated[str | None, typer.Argument(metavar="KIND", help="systemd, launchd or cron.")] = None,
 ) -> None:
     """Print a systemd user unit, a launchd file or a crontab line."""
     from tdr.service import units

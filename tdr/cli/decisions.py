@@ -10,7 +10,9 @@ if TYPE_CHECKING:
     from tdr.queue.decisions import Action
 
 Note = Annotated[str, typer.Option(metavar="T", help="Words for the next attempt.")]
-Shown = Annotated[str | None, typer.Option("--hash", help="Act only if what was shown still has this SHA-256.")]
+Shown = Annotated[
+    str | None, typer.Option("--hash", metavar="HASH", help="Act only if what was shown still has this SHA-256.")
+]
 Relayed = Annotated[bool, typer.Option("--relayed", help="An agent passes on the person's reply; EVIDENCE says so.")]
 
 

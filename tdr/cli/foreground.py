@@ -10,7 +10,7 @@ from tdr.documents import Json
 from tdr.errors import EnvironmentFault
 from tdr.flow.job import Accepted, Failed, NeedsPerson, Outcome, Paused, Request, digest
 from tdr.flow.report import dollars
-from tdr.models import local
+from tdr.models import detect, local
 from tdr.queue import decisions
 from tdr.service import reports, running
 from tdr.service.project import NoModels, Project
@@ -27,16 +27,15 @@ def get_ready(project: Project, *, embedded: Callable[[], bool]) -> None:
     except NoModels:
         if not embedded():
             raise
-        from tdr import extras
-
-        extras.require("local")
         local.fetch(local.DEFAULT)
         with progress.live(project, err=True):
-            roles = dict.fromkeys(("reviewer", "executor", "auditor"), local.DEFAULT)
-            project.choose_models({"roles": roles}, f"Using {local.DEFAULT}. Real work needs a stronger model.")
+            why = f"Using {local.DEFAULT}. Real work needs a stronger model."
+            project.choose_models(detect.everywhere(local.DEFAULT), why)
         models = project.models()
     for warning in (*project.settings.warnings, *models.warnings):
         say(warning, "yellow", err=True)
+    if project.settings.cluster:  # its workers run the code
+        return
     try:
         wait_for(Sandbox.open(project.settings.sandbox))
     except EnvironmentFault as fault:

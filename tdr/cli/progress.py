@@ -26,6 +26,8 @@ _LINES = {
     "task_activated": "its dependencies have landed",
     "model_fallback": "{from} failed, so {to} takes over: {reason}",
     "security_scan_failed": "a command was not run ({verdict}): {command}",
+    "job_started": "on the worker {worker}",
+    "cluster_waiting": "{reason}",
     "models_chosen": "{reason}",
     "settings_reloaded": "The settings were read again.",
     "settings_rejected": "{reason}",

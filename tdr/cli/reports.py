@@ -135,7 +135,7 @@ def log(
 
 
 def scan(
-    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="A script; else standard input.")] = None,
+    file: Annotated[Path | None, typer.Argument(metavar="FILE", help="A script; else standard input.")] = None,
     lines: Annotated[bool, typer.Option("--lines", help="Judge each line by itself.")] = False,
     as_json: AsJson = False,
 ) -> None:

@@ -49,7 +49,7 @@ def build(context: typer.Context, text: Text, flow: FlowName = None, yes: Yes = 
 
 def plan(
     context: typer.Context,
-    text: Annotated[str | None, typer.Argument(metavar="[TEXT]", help="What to do, in English or Chinese.")] = None,
+    text: Annotated[str | None, typer.Argument(metavar="TEXT", help="What to do, in English or Chinese.")] = None,
     confirm: Annotated[str | None, typer.Option(metavar="F", help="Queue the plan on flow A, B or C.")] = None,
     plan_id: Annotated[
         str | None, typer.Option("--plan", metavar="ID", help="Which plan; the last if left out.")

@@ -37,7 +37,8 @@ class Stop(Exception):
 
 
 def flow_of(task: Task) -> Flow:
-    return task.flow or rate(task.text).flow
+    """The one chosen, else the recommendation: a planner's of `advanced` as noted in the file, else the rules'."""
+    return task.flow or (Flow.ADVANCED if task.data.get("recommended") == Flow.ADVANCED else rate(task.text).flow)
 
 
 def definition(task: Task) -> str:

@@ -30,7 +30,8 @@ async def write_tests(run: Run) -> Step:
     if run.own_tests:
         await run.freeze(task.test_files, "The task's acceptance tests")
         if fault := await _fault_on_base(run, task.test_files, task.test_names):
-            raise Stop(NeedsPerson(f'The task\'s own tests cannot prove it. {fault}\nMend its "tests" or "kind".'))
+            reason = f'The task\'s own tests cannot prove it. {fault}\nMend its "tests" or "kind".'
+            raise Stop(NeedsPerson(reason, fault=True))
         return "code"
     if run.kind in (Kind.DOCS, Kind.TESTS) or (run.kind == Kind.CHORE and not run.spec.scenarios):
         return "code"

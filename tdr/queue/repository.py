@@ -28,7 +28,7 @@ def locate(home: Home, settings: Settings) -> Path:
         return folder
     if (beside or settings.repo) and (root := repository_root(folder)):
         return root
-    if folder.exists() and set(os.listdir(folder)) - {".tdr", ".DS_Store"}:
+    if folder.exists() and set(os.listdir(folder)) - {".tdr", ".claude", ".agents", ".mcp.json", ".DS_Store"}:
         raise InputError(
             f"{folder} has files but is no git repository, and TDR works from commits. "
             'Make it one, then try again: git init && git add -A && git commit -m "Start"'

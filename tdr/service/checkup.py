@@ -8,6 +8,7 @@ from tdr.errors import TdrError
 from tdr.models import local
 from tdr.models.caller import AllLimited, Caller, Model, NoModelLeft
 from tdr.models.config import ModelSpec
+from tdr.service import notify, running
 from tdr.service.planning import Errand
 from tdr.service.project import NoModels, Project
 from tdr.task import Flow
@@ -56,15 +57,18 @@ async def doctor(project: Project) -> AsyncIterator[Check]:
         yield await _check("tests", _suite(project))
     try:
         models = project.models()
-        if not any(models.chains.values()):
-            models.check(["executor"])
     except TdrError as error:
         yield Check("models", False, str(error))
     else:
+        unset = [role for role in _ROLES[1:] if not models.chain(role, Flow.FULL)]
+        if faults := [*models.warnings, *(f'Fill in "roles.{role}" in {models.source}.' for role in unset)]:
+            yield Check("models", "executor" not in unset and not models.warnings, "\n".join(faults))
         specs = {repr(replace(spec, at="")): spec for chain in models.chains.values() for spec in chain}
-        for spec in specs.values() if project.home.state.exists() else ():
+        for spec in specs.values() if repository.ok else ():
             yield await _check(f"model {spec.name}", _model(project, spec))
-    problems = [*project.settings.warnings, *(message for _, message in project.store.board().problems())]
+    for number, url in enumerate(project.settings.notify, 1):
+        yield await _check(f"notify {number}", _notify(url, number))
+    problems = running.problems_of(project, project.store.board())
     yield Check("files", not problems, "\n".join(problems) or "The task and settings files can be read.")
 
 
@@ -94,6 +98,11 @@ async def _suite(project: Project) -> str:
     return (
         f"{len(run.passed())} pass on the base.{failing}" if run.tests else "There are none yet; TDR supplies pytest."
     )
+
+
+async def _notify(url: str, number: int) -> str:
+    notify.load(url, number)
+    return "Apprise reads this URL. Nothing was sent."
 
 
 async def _model(project: Project, spec: ModelSpec) -> str:

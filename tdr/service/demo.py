@@ -54,6 +54,6 @@ async def prepare(user: Project) -> tuple[Project, list[Task]]:
     project = Project(Home(folder / ".tdr"))
     project.create()
     with suppress(InputError):
-        if user.home.models_file.exists():
+        if any(user.models(detect=False).chains.values()):
             project.choose_models(user.check_models(Flow.FULL).data, f"Using the models of {user.home.root}.")
     return project, [project.store.add(task | {"status": "pending"}) for task in _TASKS]

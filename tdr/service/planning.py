@@ -33,10 +33,12 @@ def add(
     after: Sequence[TaskId] = (),
     priority: str | None = None,
     schedule: str | None = None,
+    planned: Json | None = None,
     **fields: Any,
 ) -> Task:
-    """Queue a task. `fields` are further keys of its file, and replace what the planner's rules would set."""
-    rating = rated(text).as_json()
+    """Queue a task. `fields` are further keys of its file, and replace what the plan, or the rules, would set."""
+    rating = planned or rated(text).as_json()
+    undecided = not flow and rating["flow"] == Flow.ADVANCED  # that recommendation waits for a person
     board = project.store.board() if after else None
     needs = [board.find(task_id) for task_id in after] if board else []
     if schedule:
@@ -47,7 +49,8 @@ def add(
         "description": text.strip(),
         "status": Status.SCHEDULED if schedule else Status.QUEUED if waits else Status.PENDING,
         "priority": priority.upper() if priority and priority[1:].isdigit() else priority or rating["priority"],
-        "flow": flow or (None if rating["flow"] == Flow.ADVANCED else rating["flow"]),  # that one needs a person's word
+        "flow": None if undecided else flow or rating["flow"],
+        "recommended": Flow.ADVANCED if undecided else None,
         "kind": rating["kind"],
         "depends_on": [row.id for row in needs],
         "subtasks": rating["subtasks"],
@@ -91,11 +94,7 @@ def confirm(project: Project, flow: Flow | None, plan_id: str | None = None, **f
         data = read_json(file, 8 * 1024 * 1024)
         if stem := data.get("queued_as"):
             raise InputError(f"That plan is already queued as {stem}. To change its flow: tdr run {stem} --flow F")
-        planned = Plan.from_json(data).as_json()
-        fields = {key: planned[key] for key in ("kind", "subtasks", "priority")} | fields
-        if flow is None and planned["flow"] != Flow.ADVANCED:
-            flow = Flow(planned["flow"])
-        task = add(project, data["text"], flow=flow, **fields)
+        task = add(project, data["text"], flow=flow, planned=Plan.from_json(data).as_json(), **fields)
         write_json(file, data | {"queued_as": task.stem})
     return task
 

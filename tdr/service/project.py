@@ -96,17 +96,20 @@ class Project:
         return self.store.board().find(task_id).stem
 
     def models(self, *, detect: bool = True) -> "Models":
-        """With no file, `detect` picks from the keys and agents at hand and saves the choice."""
+        """While no model is set, `detect` picks from the keys and agents at hand and saves the choice."""
         from tdr.models.config import Models
 
         if self._models is None:
-            self.load_keys()
+            self._load_keys()
             file = self.home.models_file
-            if not file.exists():
+            models = Models.parse(read_json(file) if file.exists() else {}, str(file))
+            if not (models.warnings or any(models.chains.values())):
                 if not detect:
-                    return Models.parse({}, str(file))
-                self.choose_models(*self._detected())
-            self._models = Models.parse(read_json(file), str(file))
+                    return models
+                data, why = self._detected()
+                self.choose_models(models.data | data, why)
+                models = Models.parse(models.data | data, str(file))
+            self._models = models
         return self._models
 
     def _detected(self) -> tuple[Json, str]:
