@@ -65,6 +65,7 @@ def test_each_command_parses_holds_no_chat_and_decides_nothing_unsaid(line):
     assert name not in ("approve", "reject") or (options["relayed"] and options["shown"])
 
 
+@pytest.mark.slow
 def test_its_steps_take_a_task_from_a_request_to_a_relayed_approval(rig):
     def step(start, **blanks):
         line = next(line for line in COMMANDS if line.startswith(f"tdr {start}"))
