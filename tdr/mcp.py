@@ -53,7 +53,7 @@ class _Server(MCPServer[None]):
 class _Tools:
     def __init__(self, home: Path | None) -> None:
         self._home = home
-        self._plans: dict[str, Json] = {}  # by text, until they are queued
+        self._plans: dict[str, Json] = {}  # by text
 
     def _project(self) -> Project:
         return Project(Home.find(self._home))

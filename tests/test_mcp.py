@@ -68,13 +68,15 @@ def test_no_choice_of_flow_skips_the_approval_of_an_advanced_recommendation(rig,
     assert (told["status"], told["request"]["kind"], rig.server.requests) == ("blocked", "flow", [])
 
 
-def test_a_task_that_only_the_planner_model_calls_advanced_is_held(rig):
+def test_a_task_that_only_the_planner_model_calls_advanced_waits_too(rig):
     rig.models({"roles": rig.server.models()["roles"] | {"planner": rig.server.model()}})
     rig.server.script("plan", {"flow": "advanced", "reasons": ["It touches money."]})
     plan, _ = session(
         server(rig.home.root), ("plan", {"text": "Fix a typo"}), ("add", {"text": "Fix a typo", "flow": "A"})
     )
-    assert (plan.structured_content["flow"], rig.status()) == ("advanced", "deferred")
+    rig.cli("tick")
+    assert (plan.structured_content["flow"], rig.status()) == ("advanced", "blocked")
+    assert [request.step for request in rig.server.requests] == ["plan"]
 
 
 def test_verify_still_protects_tests_when_allowed_to_touch_them(rig):
