@@ -20,7 +20,7 @@ Names = list[str] | None
 def eval(
     context: typer.Context,
     what: Annotated[str, typer.Argument(metavar="SUITE|add", help='A suite\'s file, or "add".')],
-    which: Annotated[str | None, typer.Argument(metavar="[RUN|TASK]", help="What to resume, or to add.")] = None,
+    which: Annotated[str | None, typer.Argument(metavar="RUN|TASK", help="What to resume, or to add.")] = None,
     repeats: Annotated[int | None, typer.Option(min=1, max=1000, help="Runs of a case under each condition.")] = None,
     workers: Workers = None,
     budget: Annotated[float | None, typer.Option(min=0, metavar="USD", help="The most to spend in all.")] = None,
@@ -53,7 +53,11 @@ def eval(
     )
     path = Path(what, "suite.json") if Path(what).is_dir() else Path(what)
     with _progress() as progress:
-        report = wait_for(evals.evaluate(project, path, options, progress))
+        try:
+            report = wait_for(evals.evaluate(project, path, options, progress))
+        except typer.Exit:
+            say("The finished runs are kept. To go on, add --resume to the same command.", err=True)
+            raise
     say_json(report) if as_json else _show(report)
     if not report["complete"]:
         again = ["tdr", "eval", what, "--resume", report["folder"], *(["--against", against] if against else [])]

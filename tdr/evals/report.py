@@ -30,9 +30,11 @@ def build(exam: Exam, against: Exam | None, warnings: Sequence[str]) -> Json:
         "results": results,
     }
     report["complete"] = sum(r["outcome"] != "error" for r in results) == planned * len(names)
-    failures = list(_failures(report, manifest["accept"]))
-    stated, passed = manifest["accept"] or against, False if failures else report["complete"] or None
-    report["accept"] = {"stated": manifest["accept"], "passed": passed if stated else None, "failures": failures}
+    accept = manifest["accept"]
+    held = [row for row in report["conditions"] if row["name"] in (accept.get("conditions") or names)]
+    failures = list(_failures(held, report["against"], accept))
+    checked = held and report["complete"] and (against or accept.keys() & {"min_right", *_LIMITS})
+    report["accept"] = {"stated": accept, "passed": not failures if failures or checked else None, "failures": failures}
     return report | {"warnings": [*warnings, *_warnings(report, rates)]}
 
 
@@ -102,8 +104,7 @@ def _against(results: list[Json], names: Sequence[str], earlier: Exam) -> Json:
     return {"run": earlier.folder.name, "comparisons": comparisons} | changes
 
 
-def _failures(report: Json, accept: Json) -> Iterator[str]:
-    held = [row for row in report["conditions"] if row["name"] in (accept.get("conditions") or [row["name"]])]
+def _failures(held: list[Json], against: Json | None, accept: Json) -> Iterator[str]:
     for row in held:
         unscored = row["errors"] + row["not_run"]  # they may yet turn out right
         if (row["right"] + unscored) / (row["runs"] + unscored) < accept.get("min_right", 0):
@@ -112,16 +113,17 @@ def _failures(report: Json, accept: Json) -> Iterator[str]:
             if limit in accept and (row[figure] is None or row[figure] > accept[limit]):
                 value = "unknown" if row[figure] is None else row[figure]
                 yield f"{row['name']}: {figure} is {value}, and {limit} is {accept[limit]:g}."
-    if report["against"]:
+    if against:
         names, most = {row["name"] for row in held}, accept.get("max_regressions", 0)
-        if len(worse := {row["case"] for row in report["against"]["worse"] if row["condition"] in names}) > most:
+        if len(worse := {row["case"] for row in against["worse"] if row["condition"] in names}) > most:
             yield f"{len(worse)} of the cases got worse, and max_regressions is {most}."
 
 
 def _warnings(report: Json, rates: dict[str, Json]) -> Iterator[str]:
-    for pair in report["comparisons"]:
-        if pair["cases"] and not pair["a_better"] and not pair["b_better"]:
-            yield f"The suite does not separate {pair['a']} from {pair['b']}: every case scores the same under both."
+    pairs = report["comparisons"]
+    if alike := [f"{p['a']} from {p['b']}" for p in pairs if p["cases"] and not p["a_better"] + p["b_better"]]:
+        which = "the conditions" if len(alike) == len(pairs) else ", or ".join(alike)
+        yield f"The suite does not separate {which}: every case scores the same under them."
     scored = {case: [own[case] for own in rates.values() if case in own] for case in report["keys"]}
     if never := [case for case, scores in scored.items() if scores and not any(scores)]:
         yield f"No run got these right, so check their keys: {', '.join(never)}."

@@ -24,7 +24,7 @@ from tdr.text import one_line
 LIMIT = 16 * MAX_BYTES
 LITTER = (".git", ".tdr", ".venv", "node_modules", "__pycache__", ".pytest_cache", ".DS_Store")
 _ROLES = ("reviewer", "executor", "auditor")
-_OF_THE_MACHINE = ("sandbox", "limits", "budget", "python")  # the home's other settings are for its own repository
+_OF_THE_MACHINE = ("sandbox", "limits", "budget")  # the home's other settings are for its own repository
 
 
 @dataclass(frozen=True)
@@ -109,6 +109,7 @@ class Suite:
             raise InputError(f"{source}: {error}") from None
         references = inputs.references([name for name in task.reference_files if not self.hides(root / name)], [root])
         own = {key: value for key, value in settings.data.items() if key in _OF_THE_MACHINE}
+        own |= {"python": settings.python} if (settings.python or "").startswith(("/", "~")) else {}
         return Job(
             run_id="",
             stem=task.stem,

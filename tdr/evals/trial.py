@@ -68,10 +68,10 @@ class Budget:
     limit: float
     spent: float
     holds: dict[str, float] = field(default_factory=dict)
-    refusal: str = ""  # once it has run out
+    refusal: str = ""  # of the last hold that was asked for
 
     async def reserve(self, usd: float) -> str:
-        while round(self.spent + usd + sum(self.holds.values()), 8) > self.limit:
+        while not round(self.spent + usd + sum(self.holds.values()), 8) <= self.limit:
             if not any(self.holds.values()):
                 self.refusal = (
                     f"${self.spent:.2f} of the budget of ${self.limit:.2f} is spent, and the next call may cost "
@@ -80,6 +80,7 @@ class Budget:
                 raise OverBudget(self.refusal, until=time.time())
             await asyncio.sleep(0.05)
         self.holds[reservation := secrets.token_hex(8)] = usd
+        self.refusal = ""
         return reservation
 
 
@@ -89,6 +90,7 @@ class _Host:
     folder: Path
     budget: Budget
     left_usd: float  # of the task's own budget
+    stinted: bool = False  # the evaluation's budget gave it less than it asked for
     state: Checkpoint | None = None
     pages: list[str] = field(default_factory=list)
 
@@ -98,7 +100,11 @@ class _Host:
     async def reserve(self, usd: float) -> str:
         if round(usd - self.left_usd, 8) > 0:
             raise OverBudget("The task's own budget is spent.")
-        return await self.budget.reserve(usd)
+        try:
+            return await self.budget.reserve(usd)
+        except OverBudget:
+            self.stinted = True
+            raise
 
     async def settle(self, reservation: str, usd: float | None) -> None:
         del self.budget.holds[reservation]
@@ -157,7 +163,8 @@ class Trial:
     async def _work(self, job: Job, host: _Host) -> Outcome:
         try:
             async with asyncio.timeout(self.condition.seconds):
-                return await run_job(job, host)
+                outcome = await run_job(job, host)
+            return replace(outcome, fault=True) if host.stinted and isinstance(outcome, NeedsPerson) else outcome
         except TimeoutError:
             return Failed(f"It was stopped at the time limit of {self.condition.seconds} s.", "model")
         except Exception as error:  # one run's crash must not lose the others

@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.model_server import Say, tool
 from tests.support.repos import git, write
-from tests.support.rig import DOUBLE, DOUBLE_TEST, feature, files
+from tests.support.rig import DOUBLE, DOUBLE_TEST, feature, files, until
 
 SECRET = "987654321"
 KEY = {"tests/test_key.py": f"from double import double\n\n\ndef test_big():\n    assert double({SECRET}) > 1e9\n"}
@@ -111,7 +111,7 @@ def test_conditions_take_turns_and_bring_their_skills_and_prompts(rig, suite):
     told = [("Be tidy." in request.text, "Just do" in request.text) for request in rig.server.requests[:3]]
     assert told == [(False, False), (True, False), (True, True)]
     assert "too few runs to tell" in ran.out
-    assert "does not separate a from b" in ran.out
+    assert "does not separate the conditions" in ran.out
 
 
 @pytest.mark.parametrize("fault", [Say(status=401), Say(status=429, headers={"retry-after": "3600"})])
@@ -245,3 +245,23 @@ def test_a_task_without_tests_becomes_a_draft_unless_a_key_is_given(rig, tmp_pat
     assert 'no case with a "key"' in rig.cli("eval", path).err
     assert rig.cli("eval", "add", "2", "--suite", path, "--key", tmp_path / "key/tests/test_triple.py").status == 0
     assert list(json.loads(path.read_text())["cases"][1]["key"]["tests"]) == ["tests/test_triple.py"]
+
+
+def test_parallel_runs_do_not_overspend_together(rig, suite):
+    rig.models(rig.server.models(price={"input": 0, "output": 1000}, max_tokens=1000))
+    rig.server.script("code", Say(RIGHT, output_tokens=1000, delay=0.2))
+    ran = rig.cli("eval", suite(quiz()), "--repeats", 3, "--workers", 3, "--budget", 2.5, "--json")
+    assert (ran.json["spent_usd"], len(rig.server.requests), ran.json["conditions"][0]["runs"]) == (2, 2, 2)
+
+
+@pytest.mark.slow
+def test_an_interrupted_evaluation_keeps_its_finished_runs(rig, suite):
+    path = suite(quiz("one"), quiz("two"))
+    rig.server.script("code", RIGHT).script("code", Say(RIGHT, delay=300), RIGHT, task="two")
+    process = rig.spawn("eval", str(path), "--workers", "1")
+    until(lambda: rig.server.asked("code", "two"), 200)
+    assert "under way" in rig.cli("eval", path, "--resume").err
+    process.terminate()
+    assert "--resume" in process.communicate()[0]
+    assert rig.cli("eval", path, "--resume", "--json").json["conditions"][0]["right"] == 2
+    assert len(rig.server.asked("code", "one")) == 1
