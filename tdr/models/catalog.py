@@ -63,6 +63,8 @@ def provider(name: str) -> str | None:
     prefix, slash, rest = name.partition("/")
     if not slash:
         return entry(name).get("litellm_provider")
+    if prefix in ("agent", "local") or not prefix.isascii():
+        return None
     if prefix in KEYS or prefix in _data("provider_endpoints_support")["providers"]:
         return prefix if rest else None
     from tdr.models.wire import library

@@ -187,7 +187,7 @@ def _specs(value: Any, at: str, source: str) -> Iterator[ModelSpec]:
 
 
 def _spec(value: Json, at: str, source: str) -> ModelSpec:
-    keys = {key: item for key, item in value.items() if key in ModelSpec.__dataclass_fields__} | {"at": at}
+    keys: Json = {key: item for key, item in value.items() if key in ModelSpec.__dataclass_fields__} | {"at": at}
     if isinstance(keys.get("command"), str):
         try:
             keys["command"] = shlex.split(keys["command"])

@@ -6,7 +6,9 @@ import json
 import logging
 import os
 import re
+import threading
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +16,7 @@ from tdr.documents import Json
 from tdr.models.faults import ModelFailed, classify
 
 QUIET = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_OFFLINE_MODE": "true", "LITELLM_MODE": "PRODUCTION"}
+_warming = threading.Lock()
 _WRAPPING = re.compile(r"^(?:(?:litellm\.)?\w*(?:Error|Exception|Timeout)(?::| -) ?)+")
 
 
@@ -44,20 +47,28 @@ class Usage:
 def library() -> Any:
     """litellm, set up to fetch nothing and print nothing. The first call takes seconds."""
     os.environ.update(QUIET)
+    warnings.filterwarnings("ignore", "Pydantic serializer warnings|coroutine 'Logging|Item .* on TypedDict")
     import litellm
     import openai.resources  # noqa: F401  # or the first call would import it within its deadline
 
     litellm.suppress_debug_info = True
     litellm.disable_aiohttp_transport = True  # its sessions complain when their event loop ends
     logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
-    warnings.filterwarnings("ignore", "Pydantic serializer warnings|coroutine 'Logging|Item .* on TypedDict")
     return litellm
 
 
 async def preload() -> None:
-    """Import litellm without stopping the event loop."""
-    if not library.cache_info().currsize:
-        await asyncio.to_thread(library)
+    """Get litellm ready without stopping the event loop."""
+    if not _warm.cache_info().currsize:
+        await asyncio.to_thread(_warm)
+
+
+@functools.cache
+def _warm() -> None:
+    """A first call imports much more, which must not count against a deadline. This one is sent nowhere."""
+    messages = [{"role": "user", "content": "x"}]
+    with _warming, suppress(Exception):
+        asyncio.run(library().acompletion(model="openai/x", messages=messages, api_key="none", mock_response="x"))
 
 
 def count_tokens(*parts: object) -> int:

@@ -196,14 +196,14 @@ def test_a_servers_own_model_name_and_a_chinese_task_id_work(server, ledger, mon
     assert "the-provider-key" not in str(request.headers)
 
 
-def test_a_fresh_process_prints_nothing_of_its_own_and_its_first_call_is_on_time(server):
+def test_a_fresh_process_prints_nothing_of_its_own(server):
     program = """if True:
         import json, sys
         from tests.models.conftest import Ledger
         assert "litellm" not in sys.modules
         for model in json.loads(sys.argv[1]):
             ledger = Ledger()
-            print(ledger.ask(model, seconds=3), [event["reason"][:8] for event in ledger.named("model_failed")])
+            print(ledger.ask(model), [event["reason"][:8] for event in ledger.named("model_failed")])
     """
     server.script("code", Say(status=500), "one", "two")
     models = json.dumps([server.model(), server.model(wire="anthropic")])

@@ -115,6 +115,7 @@ def test_choosing_checking_and_pricing_do_not_import_litellm():
         os.environ["ANTHROPIC_API_KEY"] = "some-key"
         models = config.Models.parse(detect.detect()[0] | {"full": {"auditor": "ollama/any"}})
         models.check(["executor", "auditor"], "full")
+        assert config.ModelSpec(model="agent/claude").key is None
         print(bool(config.price(models.chain("executor")[0])), "litellm" in sys.modules)
     """
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "True False\n"

@@ -173,7 +173,8 @@ def _openai(say, model):
         "prompt_tokens_details": {"cached_tokens": say.cached_tokens},
     }
     choices = [{"index": 0, "message": message, "finish_reason": finish}]
-    return dict(id=f"chat_{next(_ids)}", object="chat.completion", created=1, model=model, choices=choices, usage=usage)
+    head = {"id": f"chat_{next(_ids)}", "object": "chat.completion", "created": 1, "model": model}
+    return head | {"choices": choices, "usage": usage}
 
 
 def _anthropic(say, model):
