@@ -100,7 +100,7 @@ class Project:
         from tdr.models.config import Models
 
         if self._models is None:
-            self._load_keys()
+            self.load_keys()
             file = self.home.models_file
             models = Models.parse(read_json(file) if file.exists() else {}, str(file))
             if not (models.warnings or any(models.chains.values())):
