@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import lru_cache
 
 from markdown_it import MarkdownIt
 from markupsafe import Markup
@@ -19,9 +19,11 @@ from tdr.text import clip, plain
 from tdr.verify.diff import FileDiff
 
 _MOST_ROWS = 4000  # of all files together
-_LARGEST_FILE = 500_000  # bytes
+_LARGEST_FILE = 1_000_000  # bytes, old and new together
 _MOST_COLOURED = 200_000  # characters, of all files together
 _LONGEST_LINE = 2000
+_LONGEST_PAGE = 1_000_000
+_DEEPEST = 40  # the parser silently drops what is nested too deep
 
 
 def visible(text: str) -> str:
@@ -29,19 +31,20 @@ def visible(text: str) -> str:
     return plain(text.replace("\x1b", "\ufffd"))
 
 
-@cache
-def _parser() -> MarkdownIt:
-    return MarkdownIt("js-default").disable(["link", "image", "autolink", "reference", "entity"])
-
-
-def markdown(text: str, limit: int = 1_000_000) -> Markup:
-    """No raw HTML, link or image. Its headings rank below the page's own."""
-    tokens = _parser().parse(visible(clip(text, limit)))
+def markdown(text: str, *, whole: bool = False) -> Markup:
+    """No raw HTML, link or image. With `whole`, no word is lost: nothing is cut, and no table drops a spare cell."""
+    parser = MarkdownIt("js-default").disable(["link", "image", "autolink", "reference", "entity"] + ["table"] * whole)
+    text = visible(text if whole else clip(text, _LONGEST_PAGE))
+    tokens = parser.parse(text)
     for token in tokens:
         token.attrs.pop("style", None)
-        if token.type.startswith("heading"):
+        if token.level > _DEEPEST:
+            return Markup("<pre>{}</pre>").format(text)
+        if token.type.startswith("heading"):  # below the page's own
             token.tag = f"h{min(int(token.tag[1]) + 2, 6)}"
-    return Markup(_parser().renderer.render(tokens, _parser().options, {}))
+        elif token.type == "fence" and token.info and whole:
+            token.content = f"{token.info}\n{token.content}"
+    return Markup(parser.renderer.render(tokens, parser.options, {}))
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,7 @@ def listings(work: Work) -> tuple[list[Listing], list[Json]]:
         content, lines = (file.old or b"") + (file.new or b""), []
         if b"\0" in content:
             note = "A binary file."
-        elif len(content) > 2 * _LARGEST_FILE or rows <= 0:
+        elif len(content) > _LARGEST_FILE or rows <= 0:
             note = "Too much to show here."
         else:
             coloured = len(content) <= colours

@@ -1,0 +1,78 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tdr.service.review import Work
+from tdr.verify.diff import FileDiff
+from tdr.verify.paths import role_of
+from tdr.web import drawing, markup
+
+
+def draw(needs):
+    tasks = {str(key): {"task_id": key, "depends_on": list(before)} for key, before in needs.items()}
+    return drawing.graph(list(tasks.values())[:50], tasks)
+
+
+@given(st.dictionaries(st.integers(1, 12), st.lists(st.integers(1, 14), max_size=3)))
+def test_no_two_tasks_overlap_whatever_the_cycles_and_unknown_ids(needs):
+    graph = draw(needs)
+    assert set(graph.edges) == {(str(need), str(key)) for key, before in needs.items() for need in before}
+    assert len({(node["column"], node["row"]) for node in graph.nodes.values()}) == len(graph.nodes)
+    assert set(graph.nodes) == {key for edge in graph.edges for key in edge}
+
+
+@given(st.dictionaries(st.integers(1, 12), st.lists(st.integers(1, 14), max_size=3)))
+def test_a_prerequisite_is_left_of_its_dependant(needs):
+    graph = draw({key: [need for need in before if need > key] for key, before in needs.items()})
+    assert all(graph.nodes[need]["column"] < graph.nodes[key]["column"] for need, key in graph.edges)
+
+
+def test_a_huge_graph_is_cut_and_says_so():
+    graph = draw({key: [1] for key in range(2, 5000)} | {1: []} | {2: range(3, 5000)})
+    assert len(graph.nodes) == 120 and graph.partial
+
+
+def test_labels_fit_by_width():
+    assert [drawing.fit(text, 6) for text in ("abcdef", "abcdefg", "一二三", "一二三四")] == [
+        "abcdef",
+        "abcde…",
+        "一二三",
+        "一二…",
+    ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<!-- sly -->",
+        "[a]: /sly",
+        '[a](/b "sly")',
+        "![sly](/a)",
+        "``` sly\nx\n```",
+        "| a |\n| - |\n| b | sly |",
+        "> " * 200 + "sly",
+        "\x1b]0;sly\x07",
+    ],
+)
+def test_no_word_of_a_spec_can_hide(text):
+    assert "sly" in markup.markdown(text, whole=True).striptags()
+
+
+def listing(old, new, path="a.py"):
+    return markup.listings(Work([FileDiff(path, role_of(path), old, new)]))[0][0]
+
+
+@given(
+    st.lists(st.sampled_from(["x = 1", '"""', "", "<b>&", "\f", "# 注"]), max_size=12), st.sampled_from(["\n", "\r\n"])
+)
+def test_each_line_of_a_diff_is_the_line_of_that_number(rows, ending):
+    lines = listing(None, "".join(row + ending for row in rows).encode()).lines
+    assert [line.new for line in lines] == list(range(1, len(rows) + 1))
+    assert [line.code.striptags() for line in lines] == [markup.visible(row) for row in rows]
+
+
+def test_a_long_diff_is_cut_and_says_so():
+    cut = listing(None, b"row\n" * 4100, "a.txt")
+    assert len(cut.lines) == 4000 and cut.note == "100 more lines are not shown."
+    assert listing(None, b"x" * 2_000_000).note == "Too much to show here."
+    assert "line endings" in listing(b"a\n", b"a\r\n").note
