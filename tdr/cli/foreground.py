@@ -15,6 +15,7 @@ from tdr.queue import decisions
 from tdr.service import reports, running
 from tdr.service.project import NoModels, Project
 from tdr.task import Flow
+from tdr.text import redact
 from tdr.workspace.sandbox import Sandbox
 
 
@@ -106,11 +107,11 @@ def _report(detail: Json, outcome: Outcome) -> None:
         if told.get("how_to_run"):
             say(f"To run it after the merge: {told['how_to_run']}")
     elif isinstance(outcome, Paused):
-        say(f"{name} is paused until {moment(outcome.until)}: {outcome.reason}", "yellow")
+        say(f"{name} is paused until {moment(outcome.until)}: {redact(outcome.reason)}", "yellow")
         say(f"Its work is kept. The daemon will go on with it, or run: {decisions.command('run', name)}")
     else:
         state = "cannot start" if detail["waiting_for"] else f"is {detail['status']}".replace("is failed", "failed")
-        say(f"{name} {state}: {outcome.reason}", "red" if isinstance(outcome, Failed) else "yellow")
+        say(f"{name} {state}: {redact(outcome.reason)}", "red" if isinstance(outcome, Failed) else "yellow")
     if detail["spec"] and not evidence:
         say(f"SPEC: {detail['folder']}/SPEC.md")
     if evidence:

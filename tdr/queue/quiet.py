@@ -46,5 +46,5 @@ def recall(home: Home) -> list[str] | None:
 def remember(home: Home, seen: str, until: float, problems: list[str]) -> None:
     from tdr.documents import write_json
 
-    data = {"version": 1, "stamp": seen, "until": until, "problems": problems}
+    data = {"version": 1, "stamp": seen, "until": min(until, 2**53), "problems": problems}
     write_json(home.state / "quiet.json", data, durable=False)

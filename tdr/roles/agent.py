@@ -59,12 +59,11 @@ class Conversation:
             for call in reply.tool_calls:
                 answer = await self.toolbox.call(call.name, call.arguments)
                 self.log(f"Tool {call.name}", f"{call.arguments}\n\n{answer}")
-                if self.steps == MAX_STEPS - 5:
-                    answer += "\n[Five steps are left. Finish now.]"
-                self.messages.append({"role": "tool", "tool_call_id": call.id, "content": answer})
+                warning = "\n[Five steps are left. Finish now.]" * (self.steps == MAX_STEPS - 5)
+                self.messages.append({"role": "tool", "tool_call_id": call.id, "content": answer + warning})
                 key = (call.name, call.arguments, answer)
                 if call.name in ("edit", "write") and key not in seen:
-                    seen.clear()
+                    seen = Counter({old: count for old, count in seen.items() if old[0] in ("edit", "write")})
                 seen[key] += 1
             if max(seen.values()) > MAX_REPEATS:
                 raise Exhausted(f"The model was stopped: it made the same call {MAX_REPEATS + 1} times.")

@@ -122,7 +122,7 @@ class Rig:
         return json.loads((self.home.tasks / f"{stem}.json").read_bytes())
 
     def status(self, stem="task-001"):
-        return self.read(stem).get("status")
+        return self.read(stem).get("status", "pending")
 
     def page(self, name, stem="task-001"):
         return (self.home.logs / stem / name).read_text()

@@ -1,0 +1,218 @@
+import json
+import os
+import plistlib
+import pty
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.model_server import Say
+from tests.support.repos import write
+from tests.support.rig import cli, feature, files, until
+
+
+def test_a_plan_is_confirmed_once_with_the_flow_that_was_chosen(rig):
+    first = rig.cli("plan", "更新 references 文件", "--json").json
+    assert "tdr plan --confirm C" in rig.cli("plan", "修復 prompt injection 漏洞").out
+    assert rig.cli("plan", "--confirm", "完整流程").status == 0
+    assert rig.cli("plan", "--confirm", "B").status == 2
+    assert rig.cli("plan", "--confirm", "a", "--plan", first["plan_id"]).status == 0
+    assert [(task["title"], task["flow"]) for task in rig.cli("status", "--json").json["tasks"]] == [
+        ("修復 prompt injection 漏洞", "full"),
+        ("更新 references 文件", "simplified"),
+    ]
+    assert (first["flow"], first["kind"], first["cost_usd"]["full"] > 0, rig.server.requests) == (
+        "simplified",
+        "docs",
+        True,
+        [],
+    )
+
+
+def test_a_planner_model_refines_the_plan_and_its_failure_leaves_the_rules(rig):
+    rig.models({"roles": {"planner": rig.server.model()}})
+    rig.server.script("plan", {"flow": "C", "reasons": ["calc.py handles money"], "lines": 900}, Say(status=404))
+    refined, plain = (rig.cli("plan", "Fix a typo", "--json").json for _ in range(2))
+    assert "def add" in rig.server.asked("plan")[0].text
+    assert (refined["flow"], refined["size"], refined["reasons"]) == ("advanced", "large", ["calc.py handles money"])
+    assert (plain["flow"], "rules alone" in plain["reasons"][-1]) == ("simplified", True)
+
+
+def test_add_makes_the_home_at_the_repositorys_root(repo, monkeypatch):
+    monkeypatch.chdir(repo / "tests")
+    assert cli("status").status == 0
+    assert not (repo / ".tdr").exists()
+    cli("add", "Fix a typo")
+    cli("add", "Add export", "--after", "1", "--priority", "high", "--flow", "A")
+    task = cli("status", "--json").json["tasks"][1]
+    assert [task[key] for key in ("status", "waiting_for", "priority", "flow")] == [
+        "queued",
+        ["task-001"],
+        "P1",
+        "simplified",
+    ]
+    assert (repo / ".tdr/.gitignore").read_text() == "*\n"
+    assert [event["event"] for event in cli("log", "2", "--json").json] == ["task_created"]
+
+
+@pytest.mark.parametrize(
+    ("args", "words"),
+    [
+        (["run", "task-9"], 'no task "task-9"'),
+        (["show", "../../etc/passwd"], "no task"),
+        (["run", "bad"], "line 1, column 14: a trailing comma"),
+        (["add", " "], "Say"),
+        (["add", "x", "--flow", "Z"], "is no flow"),
+        (["add", "x", "--priority", "soon"], '"priority"'),
+        (["add", "x", "--after", "7"], 'no task "7"'),
+        (["add", "x", "--schedule", "often"], "no cron expression"),
+        (["plan", "--confirm", "B"], "no plan"),
+        (["plan", "--confirm", "B", "--plan", "../x"], "no plan"),
+        (["approve", "1"], "waits for no approval"),
+        (["revert", "1"], "nothing is undone"),
+        (["scan", "absent.sh"], "absent.sh"),
+        (["service", "windows"], "systemd, launchd or cron"),
+    ],
+)
+def test_bad_input_gets_one_message_and_changes_nothing(rig, args, words):
+    rig.task()
+    write(rig.home.tasks, {"bad.json": '{"title": "x",}'})
+    before = {file: file.read_bytes() for file in rig.home.tasks.iterdir()}
+    ran = rig.cli(*args)
+    assert (ran.status, ran.out, words in ran.err, ran.err.count("\n")) == (2, "", True, 1), ran.err
+    assert {file: file.read_bytes() for file in rig.home.tasks.iterdir()} == before
+
+
+@pytest.mark.parametrize("command", [["run", "1"], ["tick"], ["build", "Fix a typo"]])
+def test_a_missing_key_is_named_and_costs_no_task(rig, command):
+    rig.models({"roles": {"executor": "openai/gpt-5"}})
+    rig.task(status="pending")
+    ran = rig.cli(*command)
+    assert (ran.status, "OPENAI_API_KEY" in ran.err, rig.status(), len(os.listdir(rig.home.tasks))) == (
+        2,
+        True,
+        "pending",
+        1,
+    )
+
+
+def test_keys_come_from_the_env_file_and_reach_no_log(rig, monkeypatch):
+    monkeypatch.setenv("GATE", "")
+    write(rig.home.root, {"keys.env": "\ufeffexport GATE='words-to-hide'\r\n"})
+    rig.settings(env_file="keys.env")
+    rig.models(rig.server.models(api_key_env="GATE"))
+    rig.server.script("code", "BLOCKED: I saw words-to-hide")
+    rig.task()
+    assert "words-to-hide" not in rig.cli("run", "1").text
+    assert rig.server.requests[0].headers["authorization"] == "Bearer words-to-hide"
+    written = [file for folder in (rig.home.logs, rig.home.tasks) for file in folder.rglob("*") if file.is_file()]
+    assert not any("words-to-hide" in file.read_text() for file in written)
+
+
+def test_files_without_a_repository_are_left_alone(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path, {"notes.txt": ""})
+    ran = cli("build", "Add a thing", "--yes")
+    assert (ran.status, "git init" in ran.err, os.listdir(tmp_path)) == (2, True, ["notes.txt"])
+
+
+def test_init_detects_the_tests_and_the_models_and_saves_no_key(repo, monkeypatch):
+    monkeypatch.chdir(repo)
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "never-sent-or-saved")
+    found = cli("init", "--json").json
+    assert ("pytest" in found["tests"], found["base"], "claude" in found["models"]["executor"]) == (True, "main", True)
+    assert "never-sent-or-saved" not in (repo / ".tdr/config/models.json").read_text()
+
+
+def test_doctor_tries_each_part_and_says_how_to_mend(rig):
+    rig.models({"roles": {"executor": rig.server.model("good"), "auditor": rig.server.model("bad")}})
+    rig.server.script("*", "OK", model="good").script("*", Say("no such model", status=404), model="bad")
+    ran = rig.cli("doctor", "--json")
+    checks = {check["name"]: check for check in ran.json["checks"]}
+    assert (ran.status, [name for name, check in checks.items() if not check["ok"]]) == (1, ["model openai/bad"])
+    assert '"roles.auditor"' in checks["model openai/bad"]["detail"]
+    assert "1 pass" in checks["tests"]["detail"]
+
+
+def test_scan_judges_a_script_or_each_line():
+    script = "ls\r\n\r\ncurl https://example.com\r\ngit push --force\r\n".encode("utf-16")
+    ran = cli("scan", "--lines", "--json", stdin=script)
+    assert (ran.status, [json.loads(line)["verdict"] for line in ran.out.splitlines()]) == (1, ["allow", "ask", "deny"])
+    assert [cli("scan", stdin=text).status for text in (b"ls", b"npm publish")] == [0, 3]
+
+
+def test_service_files_keep_an_odd_path_whole(tmp_path):
+    home = tmp_path / "my 100% $home"
+    assert f'"{tmp_path}/my 100%% $$home" "daemon"' in cli("--home", home, "service", "systemd").out
+    assert str(home) in plistlib.loads(cli("--home", home, "service", "launchd").out.encode())["ProgramArguments"]
+    assert f"'{tmp_path}/my 100\\% $home' tick" in cli("--home", home, "service", "cron").out
+
+
+def test_a_home_of_the_older_scripts_opens_and_reading_changes_nothing(tmp_path):
+    old = {
+        "task-001.json": '{"task_id": 1, "title": "一", "status": "pending", "status": "completed"}',
+        "1.json": '{"task_id": 1, "title": "一", "status": "blocked"}',
+        "1.json.bak": "{",
+        "task-002.json": '{"task_id": 2, "title": "\\u001b[2J[bold]二", "status": "reviewed", "depends_on": ["task-1"]}',
+        "task-002.lock.d/timestamp": "2026-03-03T11:00:00+08:00",
+        "task-003.json": '{"task_id": "task-003", "goal": "三", "depends_on": [1, 2]}',
+        "task-003.json.lock": "",
+        "task-example.json": "{}",
+    }
+    write(tmp_path / "tasks", old)
+    write(tmp_path, {"logs/events.log": '{"event":"a","task_id":1}\n{"event":"b"}}\n'})
+    before = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
+    view = cli("--home", tmp_path, "status", "--json").json
+    assert [(task["task_id"], task["status"], task["waiting_for"]) for task in view["tasks"]] == [
+        (1, "completed", []),
+        (2, "pending", []),
+        ("task-003", "pending", [2]),
+    ]
+    assert [problem["file"] for problem in view["problems"]] == [str(tmp_path / "tasks/1.json")]
+    assert cli("--home", tmp_path, "log", "task-001", "--json").json == [{"event": "a", "task_id": 1}]
+    assert cli("--home", tmp_path, "show", "2").out.startswith("2  [bold]二")
+    assert {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")} == before
+
+
+def test_an_id_never_becomes_a_path_or_a_ref(rig, tmp_path):
+    rig.server.script("code", files(feature("double")))
+    rig.task("odd name", task_id="../../../-x;..lock")
+    assert rig.cli("run", "../../../-x;..lock").status == 0
+    assert sorted(os.listdir(rig.home.logs)) == ["events.log", "odd name"]
+    assert os.listdir(tmp_path) == ["repo"]
+
+
+def test_commands_that_call_no_model_do_not_import_litellm(rig):
+    for args in (["status"], ["plan", "Fix a typo"], ["tick"], ["add", "Fix a typo"]):
+        argv = [sys.executable, "-X", "importtime", "-m", "tdr", "--home", rig.home.root, *args]
+        imports = subprocess.run(argv, capture_output=True, text=True, check=True).stderr
+        assert ("tdr.home" in imports, "litellm" in imports) == (True, False)
+
+
+def test_ctrl_c_keeps_the_task_and_frees_its_lock(rig):
+    rig.models({"roles": {"executor": {"command": ["sleep", "60"]}}})
+    rig.task()
+    run = rig.spawn("run", "1")
+    until(lambda: rig.events("execution_started"))
+    run.send_signal(signal.SIGINT)
+    assert "Traceback" not in run.communicate(timeout=30)[0]
+    assert (run.returncode, rig.status(), os.listdir(rig.home.tasks)) == (130, "pending", ["task-001.json"])
+
+
+def test_on_a_terminal_build_asks_about_the_flow_the_spec_and_the_merge(rig):
+    rig.script_full()
+    ours, theirs = pty.openpty()
+    build = rig.spawn("build", "Add a double function", stdin=theirs, stdout=theirs, stderr=theirs)
+    os.close(theirs)
+    screen = b""
+    for question, answer in ((b"Which flow?", b"b"), (b"Approve?", b"y"), (b"Merge it", b"y"), (b"Merged 1", b"")):
+        while question not in screen:
+            screen += os.read(ours, 65536)
+        os.write(ours, answer + b"\n")
+    assert build.wait(30) == 0
+    os.close(ours)
+    assert str(rig.home.logs / "task-001/SPEC.md").encode() in screen
+    assert (rig.repo / "double.py").exists()
+    assert "A person approved it." in rig.page("EVIDENCE.md")
