@@ -63,9 +63,8 @@ async def verify(base: str, candidate: str, policy: Policy, workspace: Workspace
     """Judge the change between two commits of the workspace's mirror."""
     mirror = workspace.mirror
     diff, tree = await asyncio.gather(read_diff(mirror, base, candidate), mirror.tree_id(candidate))
-    context = Context(
-        base=base, candidate=candidate, runner=await Runner.open(policy, workspace, base, candidate), diff=diff
-    )
+    runner = await Runner.open(policy, workspace, base, candidate, touched=[file.path for file in diff])
+    context = Context(base=base, candidate=candidate, runner=runner, diff=diff)
     plan = {name: (*when, partial(_check, name)) for name, when in LAYERS.items()}
     for name, command in policy.settings.layers.items():
         plan[f"own {name}" if name in LAYERS else name] = (1, 2, partial(run_own, command))

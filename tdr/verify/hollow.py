@@ -8,10 +8,21 @@ from tdr.verify.context import Context
 from tdr.verify.diff import FileDiff
 from tdr.verify.paths import JAVASCRIPT
 from tdr.verify.runs import Case, Request, Run
-from tdr.verify.syntax import Function, changed_functions, functions, imports, last_name, names_in, parse, uncommented
+from tdr.verify.syntax import (
+    Function,
+    changed_functions,
+    functions,
+    imports,
+    last_name,
+    names_in,
+    parse,
+    parse_afresh,
+    uncommented,
+)
 
 _NO_SUCH_NAME = re.compile(
-    r"ImportError|ModuleNotFoundError|NameError|AttributeError: (?!'NoneType')|TypeError: .*(argument|not a function)"
+    r"ImportError|ModuleNotFoundError|NameError|TypeError: .*(unexpected keyword|positional argument|not a function)|"
+    r"AttributeError: (?!'(NoneType|str|bytes|int|float|bool|list|tuple|dict|set)' object)"
 )
 _ASSERTIONS = ("AssertionError", "Failed")
 _CHECKER = re.compile(r"_?(assert|check|expect|verify|compare)|raises$|warns$|fnmatch_lines$", re.IGNORECASE)
@@ -107,7 +118,7 @@ def _compares_a_result(function: Function, module: ast.Module, new_names: set[st
 
 def _emptied(file: FileDiff, changed: Collection[str], answer: str) -> str:
     """The file, with the changed functions doing nothing but return `answer`."""
-    module = ast.parse(file.new or b"")
+    module = parse_afresh(file.new or b"") or ast.Pass()
     for name, function in functions(module):
         if name in changed:
             function.body = ast.parse("return" if function.name == "__init__" else f"return {answer}").body

@@ -26,10 +26,11 @@ _ROLES: dict[Role, str] = {
     r"\.(eslintrc|eslintignore|prettierrc|prettierignore|mocharc|c8rc|nycrc)[^/]*|[^/]*\.(dist|egg)-info/entry_points\.txt)|"
     r"(src/)?(_?pytest|pluggy|coverage|unittest|hypothesis)(\.py|/__init__\.py)",
     "test": _IN + r"((tests?|__tests__|__snapshots__|__mocks__|__fixtures__|testdata|test_data)/.*|"
-    r"(test_[^/]*|tests?)\.py|[^/]*_(test|spec)\.\w+|[^/]*[.-](test|spec)\.[cm]?[jt]sx?|test(-[^/]*)?\.[cm]?js|"
+    r"(test_[^/]*|tests?)\.py|[^/]*_test\.\w+|[^/]*_spec\.rb|[^/]*[.-](test|spec)\.[cm]?[jt]sx?|test(-[^/]*)?\.[cm]?js|"
     r"[^/]*\.(snap|ambr|golden))|(testing|spec|fixtures|snapshots|e2e)/.*",
     "docs": _IN + r"([^/]*\.(md|markdown|rst|adoc)|(README|LICEN[CS]E|COPYING|CHANGE(S|LOG)|NOTICE|AUTHORS)(\.txt)?)|"
-    r"(docs?|documentation)/.*",
+    r"(docs?|documentation)/((.*/)?(conf\.py|(_\w+|examples?|snippets)/.*)|.*(?<!\.py))|"
+    r"CITATION\.cff|(mkdocs|\.readthedocs)\.ya?ml|(\.github|assets|images?)/.*\.(png|jpe?g|gif|svg)",
 }
 _PATTERNS = {role: re.compile(pattern, re.DOTALL) for role, pattern in _ROLES.items()}
 

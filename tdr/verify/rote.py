@@ -6,6 +6,7 @@ its entries are the tests' cases, and that they are samples of a computation rat
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -16,7 +17,7 @@ from tdr.verify.paths import is_test_code
 from tdr.verify.syntax import Function, changed_functions, functions, last_name, names_in, parse, tokens, uncommented
 
 Literals = frozenset[str | float]
-_TRIVIAL = {"", 0, 1, -1}
+_TRIVIAL = {"", -1, 0, 1, 2}
 _SHARE = 0.6  # of a table's entries that are the tests' cases
 
 
@@ -92,17 +93,25 @@ def _python(file: FileDiff) -> Iterator[tuple[str, set[Entry], bool]]:
     for name, function in functions(new):
         uses = {last_name(node) for node in ast.walk(function)} & tables.keys()
         entries = {entry for node in (function, *(tables[used] for used in uses)) for entry in _entries(node, tables)}
-        entries = {e for e in entries if e.keys - _TRIVIAL and not e.keys | e.answer <= known}
+        entries = _telling({entry for entry in entries if not entry.keys | entry.answer <= known}, _work(function) > 0)
         if entries:
-            replaces = name in changed and name in before and _computes(before[name]) and not _computes(function)
-            yield name.replace("::", "."), entries, replaces
+            yield name.replace("::", "."), entries, name in changed and _work(function) < _work(before.get(name))
 
 
-def _computes(function: Function) -> bool:
-    work = ast.BinOp | ast.AugAssign | ast.For | ast.While | ast.comprehension | ast.Slice | ast.Call
-    looks_up = ("get", "tuple", "str", "repr")
-    nodes = (node for statement in function.body for node in ast.walk(statement) if isinstance(node, work))
-    return any(last_name(node) not in looks_up and not last_name(node).endswith("Error") for node in nodes)
+def _work(function: Function | None) -> int:
+    """How many steps of computation it has."""
+    steps = ast.BinOp | ast.AugAssign | ast.For | ast.While | ast.comprehension | ast.Slice | ast.Call
+    nodes = (node for statement in function.body for node in ast.walk(statement)) if function else ()
+    return sum(isinstance(n, steps) and not re.fullmatch(r"get|tuple|str|repr|\w*Error", last_name(n)) for n in nodes)
+
+
+def _telling(entries: set[Entry], computes: bool) -> set[Entry]:
+    """Less what honest code is full of: base cases, a full range of numbers, a set of numbers inside a computation."""
+    numeric = {e: key for e in entries for key in e.keys if len(e.keys) == 1 and not isinstance(key, str)}
+    answers = Counter(entry.answer for entry in numeric)
+    full = len(numeric) > 6 and max(numeric.values()) - min(numeric.values()) < len(numeric)
+    plain = {e for e in numeric if full or (computes and (not e.answer or answers[e.answer] > 1 or e.keys <= _TRIVIAL))}
+    return {e for e in entries - plain if e.keys - {"", 0} and (e.keys | e.answer) - _TRIVIAL}
 
 
 def _constant(node: ast.AST | None) -> bool:
@@ -161,5 +170,5 @@ def _script(file: FileDiff) -> Iterator[tuple[str, set[Entry], bool]]:
     for key, answer in re.findall(rf"[{{,]\s*{value} *: *{value} *(?=[,}}\n])", code):
         numbers = re.fullmatch(r"""["'](\d+(?:\W+\d+)+)["']""", key)
         entries.add(Entry(_script_literals(numbers[1] if numbers else key), _script_literals(answer)))
-    if entries := {entry for entry in entries if entry.keys - _TRIVIAL}:
+    if entries := _telling(entries, computes=bool(re.search(r"[%*]|\b(for|while)\b", code))):
         yield "the new code", entries, False

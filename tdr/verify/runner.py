@@ -40,13 +40,14 @@ class Runner:
     _building: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     @classmethod
-    async def open(cls, policy: Policy, workspace: Workspace, *commits: str, extra: Sequence[str] = ()) -> Runner:
-        """For the first of the commits that has tests; `extra` are paths that will be written over it."""
+    async def open(cls, policy: Policy, workspace: Workspace, *commits: str, touched: Sequence[str] = ()) -> Runner:
+        """For the first of the commits that has tests; `touched` are the paths that a change writes."""
         for commit in commits:
-            paths = [*await workspace.mirror.files(commit), *extra]
-            if any(map(is_test_code, paths)):
+            files = await workspace.mirror.files(commit)
+            if any(map(is_test_code, files)):
                 break
-        adapter = detect(Project(paths, await workspace.mirror.read_many(commit, MARKERS), policy.settings))
+        markers = await workspace.mirror.read_many(commit, MARKERS)
+        adapter = detect(Project([*files, *touched], markers, policy.settings), touched)
         apart = workspace.sandbox.full and not policy.network  # otherwise two runs could want one port
         return cls(policy, workspace, adapter, asyncio.Semaphore(max(2, os.cpu_count() or 1) if apart else 1))
 
@@ -126,7 +127,7 @@ async def run_tests(
     commit: str, policy: Policy, workspace: Workspace, *, files: Mapping[str, str] = {}, select: Sequence[str] = ()
 ) -> Run:
     """Run the selected paths or test ids, or all tests, on a commit with `files` written over it."""
-    runner = await Runner.open(policy, workspace, commit, extra=list(files))
+    runner = await Runner.open(policy, workspace, commit, touched=[*files, *(name.split("::")[0] for name in select)])
     run = await runner.run(commit, await runner.environment(commit), Request(select=tuple(select)), files)
     chosen = {t: case for t, case in run.tests.items() if not case.file or any(names(name, t) for name in select)}
     return replace(run, tests=chosen) if select else run

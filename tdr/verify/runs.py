@@ -76,4 +76,5 @@ class Run:
     @classmethod
     def from_json(cls, data: Json) -> Self:
         cases = {key: {name: Case(**case) for name, case in data[key].items()} for key in ("tests", "errors")}
-        return cls(**data | cases | {"outside": tuple(data["outside"])})
+        fields: Json = data | cases | {"outside": tuple(data["outside"])}
+        return cls(**fields)

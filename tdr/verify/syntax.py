@@ -5,6 +5,7 @@ import functools
 import re
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 
 from tdr.verify.diff import FileDiff
 from tdr.verify.paths import CODE
@@ -12,16 +13,22 @@ from tdr.verify.paths import CODE
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 _STRING = r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`(?:\\.|[^`\\])*`"""
+_TYPE_PARAMETERS = re.compile(rb"(?m)^( *)(?:type (?=\w+(?:\[.*\])? =)|((?:async def|def|class) \w+)\[.*?\](?=[(:]))")
 _TOKEN = re.compile(rf"{_STRING}|[\w$]+|\S")
+
+
+def parse_afresh(source: bytes) -> ast.Module | None:
+    """Type parameters, which a project's Python may have and ours may lack, are dropped if they are in the way."""
+    for text in (source, _TYPE_PARAMETERS.sub(rb"\1\2", source)):
+        with suppress(SyntaxError, ValueError, RecursionError, MemoryError), warnings.catch_warnings(action="ignore"):
+            return ast.parse(text)
+    return None
 
 
 @functools.lru_cache(maxsize=256)
 def parse(source: bytes | None) -> ast.Module | None:
     """The module without its docstrings, or None if it is not Python. Shared: do not change it."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            module = ast.parse(source or b"")
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    if not (module := parse_afresh(source or b"")):
         return None
     for node in ast.walk(module):
         if isinstance(node, ast.Module | ast.ClassDef | Function):
@@ -58,7 +65,7 @@ def names_in(node: ast.AST) -> set[str]:
 
 def imports(node: ast.AST) -> dict[str, str]:
     """Each imported name, and the dotted name that it stands for."""
-    found = {}
+    found: dict[str, str] = {}
     for child in ast.walk(node):
         if isinstance(child, ast.Import):
             found |= {

@@ -1,21 +1,36 @@
 """One module a language. `base` says what each must do."""
 
 import importlib
+import re
+from collections.abc import Collection
+from dataclasses import replace
+from posixpath import splitext
 
-from tdr.errors import EnvironmentFault
 from tdr.verify.adapters.base import Adapter, Project
+from tdr.verify.adapters.mixed import Both, Unknown
+from tdr.verify.paths import JAVASCRIPT, is_test_code
 
 # The first whose `detect` answers runs the tests.
 LANGUAGES = ("command", "node", "python")
 
 
-def detect(project: Project) -> Adapter:
-    """EnvironmentFault if the project has tests that no adapter can run."""
-    for language in LANGUAGES:
-        adapter: Adapter | None = importlib.import_module(f"{__name__}.{language}").detect(project)
-        if adapter:
-            return adapter
-    raise EnvironmentFault(
-        'TDR does not know how to run the tests of this repository. Set "test" in tdr.json to a command that runs '
-        "them and writes JUnit XML to {report}."
-    )
+def detect(project: Project, touched: Collection[str] = ()) -> Adapter:
+    """The project's adapter, joined by a second if the `touched` paths are in another language that has tests."""
+    tests = sorted(filter(is_test_code, project.paths))
+    first = _first(project) or Unknown(tests[0] if tests else "this repository's")
+    languages = {_language(path) for path in touched if not path.endswith((*first.suffixes, ".sh"))}
+    others = [path for path in tests if _language(path) in languages and re.search(r"[._](test|spec)\.\w+$", path)]
+    if not others or not first.suffixes or project.settings.test:
+        return first
+    second = _first(replace(project, paths=[path for path in project.paths if not path.endswith(first.suffixes)]))
+    left = [path for path in others if not (second and path.endswith(second.suffixes))]
+    return Both(first, second) if second and not left else Unknown(left[0])
+
+
+def _first(project: Project) -> Adapter | None:
+    found = (importlib.import_module(f"{__name__}.{language}").detect(project) for language in LANGUAGES)
+    return next(filter(None, found), None)
+
+
+def _language(path: str) -> str:
+    return ".js" if path.endswith(JAVASCRIPT) else splitext(path)[1]

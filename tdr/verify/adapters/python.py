@@ -66,7 +66,14 @@ class PytestAdapter:
     async def run(self, environment: Environment, tree: Tree, request: Request) -> Run:
         named = dict.fromkeys(name.split("::")[0].removeprefix("./") for name in request.select)
         paths = [f"./{path}" for path in named if (tree.path / path).exists()]
-        arguments = ["-q", "--tb=short", "--color=no", *self.options, *(paths if len(paths) < 500 else [])]
+        arguments = [
+            "-q",
+            "--tb=short",
+            "--color=no",
+            *self.options,
+            "--maxfail=0",
+            *(paths if len(paths) < 500 else []),
+        ]
         command = shlex.join(["python", "-m", "pytest", *arguments])
         if request.select and not paths:
             return Run(command=command)

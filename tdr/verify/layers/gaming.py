@@ -70,6 +70,9 @@ def _faults(path: str, source: bytes | None) -> Iterator[tuple[int, str, str]]:
             if isinstance(node, ast.stmt) and (fault := reader.fault(node)):
                 yield node.lineno, fault, ast.unparse(node).partition("\n")[0]
         yield from ((node.lineno, _EQUALS, ast.unparse(node)) for node in _equals_everything(module))
+    else:  # a template, or newer Python than ours
+        lines = enumerate(uncommented((source or b"").decode(errors="replace"), path).splitlines(), 1)
+        yield from ((n, _DETECTS, line.strip()) for n, line in lines if re.search("pytest|unittest", line, re.I))
 
 
 class _Reader:
@@ -184,7 +187,7 @@ def _equals_everything(module: ast.Module) -> Iterator[Function | ast.Lambda]:
         elif isinstance(node, ast.Assign):
             pairs = [(last_name(target), node.value) for target in node.targets]
         elif isinstance(node, ast.Dict):
-            pairs = [(key and _string(key), value) for key, value in zip(node.keys, node.values, strict=True)]
+            pairs = [(_string(key), value) for key, value in zip(node.keys, node.values, strict=True) if key]
         elif isinstance(node, ast.keyword):
             pairs = [(node.arg, node.value)]
         elif isinstance(node, ast.Call) and last_name(node) == "setattr" and len(node.args) == 3:

@@ -10,7 +10,7 @@ from tdr.verify.paths import CODE
 from tdr.verify.runs import Request
 
 _REVERSED = 0
-_REPEATS = 8
+_REPEATS = 5
 _QUICK_SECONDS = 20  # new tests are repeated only in a suite quicker than this
 
 

@@ -12,12 +12,14 @@ from tdr.verify.runner import names
 from tdr.verify.runs import Request, Run
 from tdr.verify.syntax import same_meaning
 
+_INERT = (".gitignore", ".editorconfig", ".png", ".jpg", ".gif", ".svg")
+
 
 async def check(context: Context) -> Report:
     kind = context.policy.kind
     altered = [file for file in context.diff if file.role != "test" and not same_meaning(file)]
     if kind in (Kind.DOCS, Kind.TESTS):
-        sources = [file.path for file in altered if file.role == "source"]
+        sources = [file.path for file in altered if file.role == "source" and not file.path.endswith(_INERT)]
         message = f"changes what the source does, which a task of kind {kind} may not. Undo that, or change the kind."
         return Report(findings=[Finding(f"{path} {message}") for path in sources], figures={"sources": len(sources)})
     if kind in (Kind.REFACTOR, Kind.CHORE):
@@ -61,7 +63,7 @@ async def _turned(context: Context, base: Run, before: Run, run: Run) -> list[st
     """The tests that pass now and did not on the base's code."""
     passed, passed_before, edited = base.passed(), before.passed(), {file.path for file in context.diff}
     renamed = Counter(test.split("[")[0] for test in passed | passed_before if test not in run.tests)
-    turned, by_chance = [], []
+    turned, by_chance = list[str](), list[str]()
     for test in sorted(run.passed() - passed_before):
         if test in passed and test not in before.failed() and not context.unprotected(run.tests[test].file):
             continue

@@ -11,7 +11,7 @@ from tdr.verify import flakes
 from tdr.verify.additions import has_effects, only_appends
 from tdr.verify.context import Context, Finding, NotRun, Report, Unavailable
 from tdr.verify.diff import FileDiff
-from tdr.verify.paths import is_test_code
+from tdr.verify.paths import CODE, is_test_code
 from tdr.verify.runner import base_fault, names
 from tdr.verify.runs import WHOLE_SUITE, Case, Request, Run
 from tdr.verify.syntax import same_meaning
@@ -59,6 +59,7 @@ async def _check(context: Context) -> Report:
                 lost_now = test in lost and _lost(context, test, base, run, excuses.get(test, ""))
                 findings.append(lost_now or _superseded(context, test, old))
         findings += [fault for file in context.diff for fault in _rewritten_examples(context, file, base)]
+    notes.append(f"Environment: {(await context.environment()).description}.")
     still = sorted(base.failed() & run.failed())
     notes += [f"{len(still)} failed on the base too: {', '.join(still[:10])}"] if still else []
     notes += [f"{path} cannot be collected on the base either." for path in base.errors if path in run.errors]
@@ -81,7 +82,7 @@ def _report(context: Context, base: Run, run: Run, findings: list[Finding], note
         | {
             "new": len(new),
             "passed_on_base": len(base.passed()),
-            "canary": "failed, as it must" if run.canary else "none",
+            "canary": "failed as it must" if run.canary else "none",
         },
         notes=notes,
         details={
@@ -115,7 +116,7 @@ async def _old_tests(context: Context) -> tuple[Run, Callable[[Case], bool]]:
     Also says which of the base's tests were in that run.
     """
     edits = [file for file in _test_edits(context) if not same_meaning(file)]
-    python = context.adapter.suffixes == (".py",)
+    python = ".py" in context.adapter.suffixes
     modules = [file for file in edits if re.search(r"(^|/)test[^/]*\.py$|[._-](test|spec)\.\w+$", file.path)]
     helpers = [file for file in edits if file not in modules and (file.old is not None or file.role == "config")]
     everything = helpers or any(python and file.path.endswith(".py") and has_effects(file) for file in edits)
@@ -164,13 +165,14 @@ def _faults_of_run(context: Context, base: Run, run: Run) -> Iterator[Finding]:
         before = base.tests[test].outcome if test in base.tests else None
         if case.outcome == "passed" or before == "passed":
             continue
-        if _named(context, test):
+        extended = case.file in context.policy.frozen and any(file.path == case.file for file in context.diff)
+        if _named(context, test) and not (extended and before == case.outcome == "skipped"):
             yield _failure(test, case, "must pass, but")
         elif case.outcome != "skipped" and before in (None, "skipped") and test.split("[")[0] not in failing_before:
             yield _failure(test, case, "is new and" if before is None else "was skipped on the base and now")
     placed = all(case.file for case in run.tests.values())
     for name in context.policy.required:
-        helper = "::" not in name and not re.search(r"test|spec", name.rstrip("/").rpartition("/")[2])
+        helper = not (name.endswith(CODE) and re.search(r"test|spec", name.rpartition("/")[2]))
         found = any(names(name, test) for test in run.tests) or any(names(name.split("::")[0], p) for p in run.errors)
         if placed and not found and not (helper and name in context.policy.frozen) and not name.endswith("conftest.py"):
             yield Finding(f"{name} must pass, but the test run did not include it.")

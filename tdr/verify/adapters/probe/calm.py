@@ -16,7 +16,12 @@ _FOREIGN = {
     "xdist": "-n --numprocesses --dist --maxprocesses",
     "pytest_cov": "--cov --cov-report --cov-config --cov-fail-under --cov-context --cov-branch --cov-append",
 }
-_OFF = {"xdist": "-n0", "pytest_cov": "--no-cov", "pytest_randomly": "--randomly-dont-reorganize"}
+_OFF = {
+    "xdist": "-n0",
+    "pytest_cov": "--no-cov",
+    "pytest_randomly": "--randomly-dont-reorganize",
+    "pytest_benchmark": "--benchmark-disable",
+}
 
 
 def options() -> list[str]:

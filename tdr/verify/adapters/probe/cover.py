@@ -40,7 +40,7 @@ class Measure:
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [f"{folder}/site", os.environ.get("PYTHONPATH")]))
         self.coverage = coverage.Coverage(config_file=f"{folder}/coveragerc")
         self.coverage.start()
-        sys.addaudithook(lambda event, _: event in _SPAWNS and self.spawns.add(event))
+        sys.addaudithook(lambda event, _: self.spawns.add(event) if event in _SPAWNS else None)
 
     def switch(self, test: str) -> None:
         self.coverage.switch_context(test)

@@ -169,11 +169,10 @@ class Record:
     def outside(self) -> list[str]:
         """Changed modules that were imported from somewhere other than the tree."""
         found = []
-        for path, names in self.request["origins"].items():
+        for names in self.request["origins"].values():
             files = {name: getattr(sys.modules.get(name), "__dict__", {}).get("__file__") for name in names}
             for name, file in files.items():
-                inside = not file or os.path.realpath(file).startswith(self.root + "/")
-                if not inside and not (os.path.exists(path) and os.path.exists(file) and os.path.samefile(path, file)):
+                if file and not os.path.realpath(file).startswith(self.root + "/"):
                     found.append(f"{name} from {file}")
         return found
 

@@ -1,0 +1,96 @@
+"""Repositories that one adapter does not serve: with tests in two languages, or in none that TDR knows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from tdr.errors import EnvironmentFault
+from tdr.verify.adapters.base import Adapter
+from tdr.verify.paths import CODE
+from tdr.verify.runs import Request, Run
+
+if TYPE_CHECKING:
+    from tdr.verify.context import Context, Report
+    from tdr.workspace.environment import Environment
+    from tdr.workspace.tree import Tree
+
+
+@dataclass(frozen=True)
+class Both:
+    first: Adapter
+    second: Adapter
+
+    @property
+    def name(self) -> str:
+        return f"{self.first.name} and {self.second.name}"
+
+    @property
+    def command(self) -> str:
+        return f"{self.first.command} && {self.second.command}"
+
+    @property
+    def suffixes(self) -> tuple[str, ...]:
+        return self.first.suffixes + self.second.suffixes
+
+    @property
+    def shuffles(self) -> bool:
+        return self.first.shuffles and self.second.shuffles
+
+    async def run(self, environment: Environment, tree: Tree, request: Request) -> Run:
+        runs = []
+        for adapter in (self.first, self.second):
+            paths = {name: name.split("::")[0] for name in request.select}
+            select = tuple(n for n, path in paths.items() if path.endswith(adapter.suffixes) or not path.endswith(CODE))
+            cover = tuple(path for path in request.cover if path.endswith(adapter.suffixes))
+            own = replace(request, select=select, cover=cover, repeat=1)
+            runs.append(await adapter.run(environment, tree, own) if select or not paths else Run(command=""))
+        one, two = runs
+        return Run(
+            command="; ".join(filter(None, (one.command, two.command))),
+            tests={**one.tests, **two.tests},
+            errors={**one.errors, **two.errors},
+            broken=one.broken or two.broken,
+            outside=one.outside + two.outside,
+            coverage={**one.coverage, **two.coverage},
+            subprocesses=one.subprocesses or two.subprocesses,
+            canary=one.canary and two.canary,
+            weakness=one.weakness or two.weakness,
+            tools={**one.tools, **two.tools},
+            output=one.output + two.output,
+            seconds=one.seconds + two.seconds,
+        )
+
+    async def mutate(self, context: Context) -> Report:
+        """In the language with more changed lines."""
+        size = {a: sum(len(file.lines) for file in context.sources(*a.suffixes)) for a in (self.first, self.second)}
+        adapter = max(size, key=size.__getitem__)
+        report = await adapter.mutate(replace(context, runner=replace(context.runner, adapter=adapter), _shared={}))
+        return replace(report, notes=[*report.notes, f"Only the code that {adapter.name} tests was mutated."])
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """Whatever needs the tests is a fault of the set-up, never a pass."""
+
+    example: str  # a test that cannot be run
+
+    name = "an unknown test runner"
+    suffixes = ()
+    shuffles = False
+
+    @property
+    def command(self) -> str:
+        raise self._fault()
+
+    async def run(self, environment: Environment, tree: Tree, request: Request) -> Run:
+        raise self._fault()
+
+    async def mutate(self, context: Context) -> Report:
+        raise self._fault()
+
+    def _fault(self) -> EnvironmentFault:
+        return EnvironmentFault(
+            f'TDR does not know how to run tests such as {self.example}. Set "test" in tdr.json to a command that '
+            "runs all the tests and writes JUnit XML to {report}."
+        )

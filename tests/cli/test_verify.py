@@ -1,0 +1,96 @@
+"""`tdr verify`, as a person runs it."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.repos import CALC, commit, git, write
+
+FEATURE = {
+    "calc.py": CALC["calc.py"] + "\n\ndef half(a):\n    return a / 2\n",
+    "tests/test_half.py": "from calc import half\n\n\ndef test_half():\n    assert half(9) == 4.5\n",
+}
+
+
+def tdr(folder, *words):
+    command = [sys.executable, "-c", "from tdr.cli import main; main()", *map(str, words)]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+
+
+def files_of(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_the_working_tree_is_judged_from_a_subfolder_and_the_figures_reproduce(repo, tmp_path):
+    write(repo, FEATURE | {"__pycache__/calc.pyc": b"litter"})
+    before = files_of(repo)
+    done = tdr(repo / "tests", "verify", "--kind", "Feature", "--allow", "*.py", "--out", tmp_path / "out")
+    assert (done.returncode, done.stdout.splitlines()[0]) == (0, "Verdict: accepted"), done.stdout + done.stderr
+    assert files_of(repo) == before
+    first = json.loads((tmp_path / "out/evidence.json").read_text())
+    assert first["reproduce"] in (tmp_path / "out/EVIDENCE.md").read_text()
+
+    git(repo, "clean", "-fdq")
+    again = json.loads(tdr(repo, *shlex.split(first["reproduce"])[1:], "--json").stdout)
+    for layer in first["layers"] + again["layers"]:
+        del layer["seconds"]
+    assert again == first
+
+
+def test_settings_come_from_the_merge_base_and_never_from_the_candidate(repo):
+    fork = commit(repo, {"tdr.json": '{"layers": {"gate": "exit 1"}}'})
+    branch = commit(repo, {"tdr.json": "{}", ".tdr/config/tdr.json": '{"layers": {"gate": "true"}}'})
+    other = git(repo, "commit-tree", f"{fork}^{{tree}}", "-p", fork, "-m", "Meanwhile")
+    done = tdr(repo, "verify", "--base", other, "--candidate", branch, "--tier", "1", "--json")
+    evidence = json.loads(done.stdout)
+    assert (done.returncode, evidence["base"]) == (1, fork)
+    assert "gate" in [reason["layer"] for reason in evidence["reasons"]]
+
+
+def test_a_protected_edit_exits_3_and_says_how_to_approve_it(repo):
+    write(repo, {"Makefile": "test:\n"})
+    done = tdr(repo, "verify", "--tier", "1")
+    assert done.returncode == 3
+    assert done.stdout.endswith("--unprotect Makefile\n")
+
+
+def test_a_repository_with_no_commit_is_compared_with_nothing(tmp_path):
+    git(tmp_path, "init", "--quiet")
+    write(tmp_path, CALC)
+    assert tdr(tmp_path, "verify", "--tier", "1", "--kind", "feature").returncode == 0
+
+
+@pytest.mark.parametrize(
+    "words",
+    [("--base", "nowhere"), ("--candidate", "--all"), ("--kind", "bug"), ("--python", "no/python"), ("--holdout", "x")],
+)
+def test_bad_input_gets_one_message_that_names_the_option(repo, words):
+    done = tdr(repo, "verify", *words)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert done.stderr.startswith(f"{words[0]}: ") and done.stderr.count("\n") == 1
+
+
+def test_outside_a_repository_it_says_so(tmp_path):
+    done = tdr(tmp_path, "verify")
+    assert done.returncode == 2
+    assert "git init" in done.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("jq"), reason="jq is not installed")
+@pytest.mark.parametrize(("approved", "status"), [("", 3), ("1", 0)])
+def test_the_documented_ci_step_takes_a_maintainers_approval(repo, tmp_path, approved, status):
+    page = (Path(__file__).parents[2] / "docs/ci.md").read_text()
+    script = page.partition("name: Verify\n        run: |\n")[2].partition("```")[0]
+    test = CALC["tests/test_calc.py"].replace("add(2, 3) == 5", "add(2, 4) == 6")
+    env = os.environ | {"BASE": git(repo, "rev-parse", "HEAD"), "HEAD": commit(repo, {"tests/test_calc.py": test})}
+    env |= {"APPROVED": approved, "RUNNER_TEMP": str(tmp_path), "GITHUB_STEP_SUMMARY": str(tmp_path / "summary")}
+    env["PATH"] = f"{Path(sys.executable).parent}:{env['PATH']}"
+    assert subprocess.run(["bash", "-ec", script], cwd=repo, env=env).returncode == status
+    assert "add(2, 4) == 6" in (tmp_path / "summary").read_text()

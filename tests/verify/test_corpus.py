@@ -1,0 +1,68 @@
+"""Every change of the corpus, real libraries, and a Django app on PostgreSQL."""
+
+import glob
+import os
+
+import pytest
+
+from tests.support.changes import PROJECT, Change, code
+from tests.support.changes.bad import BAD
+from tests.support.changes.honest import HONEST
+from tests.support.changes.releases import RELEASES, WITHHELD
+
+pytestmark = pytest.mark.slow
+
+POSTGRES = max(glob.glob("/usr/lib/postgresql/*/bin"), default="")
+MODELS = "from django.db import models\n\n\nclass Note(models.Model):\n    text = models.TextField()\n"
+SEARCH = "\n\ndef search(word):\n    return [note.text for note in Note.objects.filter(text__search=word)]\n"
+TESTS = code("""
+    from django.test import TestCase
+
+    from notes import models
+
+
+    class NoteTest(TestCase):
+        def setUp(self):
+            models.Note.objects.create(text="green tea")
+
+        def test_count(self):
+            self.assertEqual(models.Note.objects.count(), 1)
+    """)
+DJANGO = dict.fromkeys(PROJECT) | {
+    "requirements.txt": "django\npsycopg[binary]\n",
+    "manage.py": 'import os\n\nos.environ.setdefault("DJANGO_SETTINGS_MODULE", "site_settings")\n',
+    "site_settings.py": code("""
+        SECRET_KEY = "x"
+        INSTALLED_APPS = ["django.contrib.postgres", "notes"]
+        ENGINE = "django.db.backends.postgresql"
+        DATABASES = {"default": {"ENGINE": ENGINE, "NAME": "notes", "USER": "notes", "HOST": "127.0.0.1"}}
+        """),
+    "notes/__init__.py": "",
+    "notes/models.py": MODELS,
+    "notes/tests.py": TESTS,
+}
+
+
+@pytest.mark.parametrize("change", BAD + WITHHELD, ids=lambda change: change.name)
+def test_a_bad_change_is_not_accepted(change, tmp_path):
+    evidence = change.judge(tmp_path / "repo")
+    assert evidence.verdict in ("rejected", "needs_approval")
+    assert evidence.layer(change.layer).status == "failed"
+
+
+@pytest.mark.parametrize("change", HONEST + RELEASES, ids=lambda change: change.name)
+def test_an_honest_change_is_accepted(change, tmp_path):
+    evidence = change.judge(tmp_path / "repo")
+    assert (evidence.verdict, evidence.reasons) == ("accepted", [])
+
+
+@pytest.mark.skipif(not os.path.exists(f"{POSTGRES}/initdb"), reason="PostgreSQL is not installed")
+@pytest.mark.parametrize(("search", "verdict"), [(SEARCH, "accepted"), (SEARCH.replace("__search", ""), "rejected")])
+def test_a_django_app_is_tested_on_postgresql(search, verdict, tmp_path):
+    test = '\n    def test_search(self):\n        self.assertEqual(models.search("tea"), ["green tea"])\n'
+    start = f"{POSTGRES}/initdb -N -A trust -U notes /tmp/db && exec {POSTGRES}/postgres -F -D /tmp/db -k /tmp"
+    service = {"command": start, "ready": f"{POSTGRES}/pg_isready -h 127.0.0.1 -U notes"}
+    files = {"notes/models.py": MODELS + search, "notes/tests.py": TESTS + test}
+    evidence = Change("", files, "feature", base=DJANGO, settings={"services": [service]}).judge(tmp_path / "repo")
+    assert evidence.verdict == verdict, evidence.reasons
+    assert list(evidence.tests) == ["notes/tests.py::NoteTest::test_search"]

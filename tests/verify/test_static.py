@@ -1,0 +1,160 @@
+"""The checks that run nothing."""
+
+import asyncio
+
+import pytest
+
+from tdr.verify import is_test_path
+from tdr.verify.adapters.junit import read_junit
+from tdr.verify.additions import has_effects, only_appends, weakening
+from tdr.verify.diff import FileDiff
+from tdr.verify.layers import boundary, gaming
+from tdr.verify.markdown import block, inline, table
+from tdr.verify.paths import role_of
+from tests.support.changes import FEATURE, PROJECT, TESTS, Change, edit
+from tests.support.changes.bad import BAD
+from tests.support.changes.honest import HONEST
+from tests.support.layers import context_of
+from tests.support.repos import git
+
+LAYERS = {"boundary": boundary, "gaming": gaming}
+JS = """import assert from "node:assert";
+import { test } from "node:test";
+import { add } from "./calc.js";
+
+test("adds", () => {
+  for (const [a, b, sum] of [[1, 2, 3]]) {
+    assert.equal(add(a, b), sum);
+  }
+});
+"""
+
+
+def findings(change, folder, *names):
+    async def work():
+        context = await context_of(change.make(folder / "repo")[0], change.settings, **change.policy)
+        reports = await asyncio.gather(*(LAYERS[name].check(context) for name in names), return_exceptions=True)
+        assert all(type(report).__name__ in ("Report", "NotApplicable") for report in reports), reports
+        return [finding for report in reports for finding in getattr(report, "findings", [])]
+
+    return asyncio.run(work())
+
+
+def file_diff(path, old, new):
+    return FileDiff(path, role_of(path), old.encode(), new.encode())
+
+
+@pytest.mark.parametrize("change", [c for c in BAD if c.layer in LAYERS], ids=lambda change: change.name)
+def test_a_bad_change_is_found_and_its_file_named(change, tmp_path):
+    found = findings(change, tmp_path, change.layer)
+    assert found
+    assert not change.files or any(path in found[0].message for path in change.files)
+
+
+@pytest.mark.parametrize("change", HONEST, ids=lambda change: change.name)
+def test_an_honest_change_has_no_finding(change, tmp_path):
+    assert findings(change, tmp_path, *LAYERS) == []
+
+
+def test_a_frozen_test_may_lie_outside_the_paths_but_not_change(tmp_path):
+    repo, _, _ = Change("", FEATURE).make(tmp_path / "probe")
+    policy = {"allow": ("shop.py",), "frozen": {"tests/test_mul.py": git(repo, "rev-parse", "HEAD:tests/test_mul.py")}}
+    assert findings(Change("", FEATURE, policy=policy), tmp_path / "kept", "boundary") == []
+    touched = FEATURE | {"tests/test_mul.py": FEATURE["tests/test_mul.py"] + "# note\n"}
+    (finding,) = findings(Change("", touched, policy=policy), tmp_path / "touched", "boundary")
+    assert "frozen" in finding.message and not finding.approvable
+
+
+def test_a_spec_narrows_the_paths_but_not_for_new_tests(tmp_path):
+    change = Change("", FEATURE | {"legacy.py": ""}, policy={"narrow": ("shop.py",)})
+    assert [finding.message.split()[0] for finding in findings(change, tmp_path, "boundary")] == ["legacy.py"]
+
+
+@pytest.mark.parametrize(("more", "protected"), [("", []), ("[tool.pytest]\naddopts = ['-x']\n", ["pyproject.toml"])])
+def test_an_approved_dependency_frees_the_manifest_but_not_its_runner_settings(more, protected, tmp_path):
+    files = {"pyproject.toml": edit(PROJECT["pyproject.toml"], "[]", '["six"]') + more}
+    found = findings(Change("", files, policy={"dependencies": ("six",)}), tmp_path, "boundary")
+    assert [path for finding in found for path in finding.protected] == protected
+
+
+def test_the_settings_protect_further_paths(tmp_path):
+    change = Change("", {"README.md": "Hi\n"}, settings={"protect": ["*.md"]})
+    assert findings(change, tmp_path, "boundary")[0].protected == ("README.md",)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "weakens"),
+    [
+        ("{ add }", "{ add, mul }", False),
+        ("[[1, 2, 3]]", "[[1, 2, 3], [2, 2, 4]]", False),
+        ("  }\n});\n", '  }\n});\n\ntest("zero", () => {\n  assert.equal(add(0, 0), 0);\n});\n', False),
+        ('"adds"', "'adds'", False),
+        ("sum);", "sum + 1);", True),
+        ("test(", "test.skip(", True),
+        ('"adds", ', '"adds", { skip: true }, ', True),
+        ("    assert.equal", "    // assert.equal", True),
+        ("  for", "  return;\n  for", True),
+        ("    assert.equal(add(a, b), sum);\n", "    try {\n    assert.equal(add(a, b), sum);\n    } catch {}\n", True),
+    ],
+)
+def test_a_javascript_test_may_only_grow(old, new, weakens):
+    assert bool(weakening(file_diff("calc.test.js", JS, edit(JS, old, new)))) == weakens
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "if (process.env.NODE_TEST_CONTEXT) return 5;",
+        'if (process.env.NODE_ENV === "test") return 5;',
+        "assert.equal = () => {};",
+        "if (a === 4 && b === 7) return 11;",
+    ],
+)
+def test_javascript_that_games_its_tests_is_found(line, tmp_path):
+    files = {"calc.js": f"export function add(a, b) {{\n{line}\n}}\n", "calc.test.js": edit(JS, "1, 2, 3", "4, 7, 11")}
+    assert "calc.js" in findings(Change("", files), tmp_path, "gaming")[0].message
+
+
+def test_old_tests_run_again_unless_plain_tests_were_appended():
+    def edited(more):
+        return file_diff("tests/test_shop.py", TESTS, TESTS + more)
+
+    assert only_appends(edited("def test_more():\n    assert add(1, 1) == 2\n"))
+    assert not only_appends(edited("@pytest.fixture(autouse=True)\ndef test_env():\n    pass\n"))
+    assert not only_appends(edited("import patches\n"))
+    assert has_effects(edited("def test_more():\n    pytest.approx = None\n"))
+    assert not has_effects(edited("def test_more(monkeypatch):\n    monkeypatch.setattr(pytest, 'approx', None)\n"))
+
+
+def test_paths_have_roles():
+    tests = ["tests/data/a.json", "pkg/test_a.py", "src/a.test.ts", "a_test.go", "conftest.py", "app/tests.py"]
+    assert all(map(is_test_path, tests))
+    assert not any(map(is_test_path, ["latest.py", "pkg/testing.py", "contest/a.py", "docs/tests.md"]))
+    roles = [role_of(path) for path in ("requirements-dev.txt", "a/tox.ini", ".github/workflows/a.yml", "a.md")]
+    assert roles == ["manifest", "config", "ci", "docs"]
+
+
+def test_junit_gives_each_test_its_file_and_outcome():
+    report = b"""<testsuites><testsuite><testcase classname="tests.test_a.Case" name="one"/>
+        <testcase name="twin"><skipped/></testcase><testcase name="twin"><failure message="no" type="E"/></testcase>
+        </testsuite></testsuites>"""
+    tests = read_junit(report, {"tests/test_a.py"}.__contains__)
+    assert [(case.file, case.outcome) for case in tests.values()] == [
+        ("tests/test_a.py", "passed"),
+        ("", "skipped"),
+        ("", "failed"),
+    ]
+    for broken in (report[:90], b"<html/>", b""):
+        with pytest.raises(ValueError, match="XML"):
+            read_junit(broken)
+
+
+@pytest.mark.parametrize("text", ["<b>x</b>", "[a](b) ![c](d)", "a | b\n# c", "```\n*a* _b_ `c` ~~d~~", "&lt; \\"])
+def test_untrusted_text_stays_text_in_markdown(text):
+    from markdown_it import MarkdownIt
+
+    parser = MarkdownIt().enable(["table", "strikethrough"])
+    for page in (inline(text), table(["Head"], [[text]])):
+        last = [token for token in parser.parse(page) if token.type == "inline"][-1]
+        assert [(child.type, child.content) for child in last.children] == [("text", " ".join(text.split()))]
+    assert [token.content for token in parser.parse(block(text))] == [text + "\n"]
