@@ -38,6 +38,8 @@ async def mutate(context: Context) -> Report:
         files = {file.path: (file.lines, file.old or b"") for file in context.sources(".py") if file.lines}
         if not files:
             raise NotApplicable("no Python source line was added or changed")
+        if not run.passed():
+            raise NotApplicable("there is no passing test that could kill a mutant")
         trials, skipped = await engine.trials(context.candidate, files, run, run.passed(), new)
     command = f"TDR's mutation engine over pytest, covering tests only, at most {cap(context.policy)} mutants"
     return score(trials, context.policy, command, skipped, {})

@@ -62,6 +62,12 @@ def test_tests_that_assert_nothing_fail_even_when_most_mutants_crash(tmp_path):
     assert "do not check its results" in messages(report)[0]
 
 
+def test_an_assertion_counts_even_when_an_earlier_test_fails_by_an_exception(tmp_path):
+    tests = f"def test_a():\n    {{60: 1}}[fee(30)], {{5: 1}}[fee(17)]\n{STRONG}"
+    report = check("mutation", project(tmp_path, FEE, tests))
+    assert report.figures == figures(killed=6, survived=2) and not report.findings
+
+
 SHAPES = """
     import functools
 
@@ -156,7 +162,7 @@ def test_a_test_that_needs_an_earlier_one_kills_nothing_by_failing_alone(tmp_pat
         def test_y(): fee(30), fee(3)
         def test_a(): fee(30); assert seen
     """
-    with pytest.raises(Unavailable, match="must-survive|none of the covering"):
+    with pytest.raises(Unavailable, match=r"must-survive|none of the covering"):
         check("mutation", project(tmp_path, FEE, tests.replace("def test_y(): fee(30), fee(3)", "")))
     assert check("mutation", project(tmp_path / "2", FEE, tests)).figures == figures(survived=8)
 
@@ -211,7 +217,7 @@ def test_the_worker_runs_in_the_projects_interpreter(tmp_path, version):
 def test_the_projects_own_xdist_and_coverage_plugins_are_tamed(tmp_path):
     base = {
         "requirements.txt": "pytest-xdist\npytest-cov\npytest-randomly\n",
-        "pytest.ini": "[pytest]\naddopts = -xn2 --cov\n",
+        "pytest.ini": "[pytest]\naddopts = -x -n 2 --cov\n",
     }
     assert check("mutation", project(tmp_path, FEE, STRONG, CALC | base)).figures == figures(killed=6, survived=2)
 
