@@ -7,6 +7,8 @@ import typer
 
 from tdr.cli.common import project_of, say, wait_for
 
+Level = Literal["auto", "bubblewrap", "landlock", "none"]
+
 
 def worker(
     context: typer.Context,
@@ -14,7 +16,7 @@ def worker(
     namespace: Annotated[str | None, typer.Option(help='The Temporal namespace, if not "default".')] = None,
     queue: Annotated[str | None, typer.Option(help='The task queue, if not "tdr".')] = None,
     jobs: Annotated[int, typer.Option("--jobs", "--workers", min=1, help="How many jobs run at once.")] = 1,
-    sandbox: Annotated[Literal["auto", "bubblewrap", "landlock", "none"], typer.Option()] = "auto",
+    sandbox: Annotated[Level, typer.Option(help="What confines the jobs' commands on this machine.")] = "auto",
     env_file: Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="A file of keys.")] = None,
     api_key_env: Annotated[str | None, typer.Option(help="The variable that holds the server's API key.")] = None,
     tls: Annotated[bool | None, typer.Option(help="On by default with a key or any --tls-* option.")] = None,

@@ -64,7 +64,8 @@ def without_credentials(url: str) -> str:
     with suppress(ValueError):
         parts = urlsplit(url)
         user = f"{parts.username}@" if parts.username and "ssh" in parts.scheme else ""
-        return f"{parts.scheme}://{user}{parts.netloc.rpartition('@')[2]}{parts.path}"
+        if "@" in parts.netloc or "@" not in url:  # otherwise a password with a "/" in it would pass for a path
+            return f"{parts.scheme}://{user}{parts.netloc.rpartition('@')[2]}{parts.path}"
     return ""
 
 

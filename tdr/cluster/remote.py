@@ -37,6 +37,9 @@ class RemoteHost:
         self._turn = asyncio.Lock()
         self._calls: set[asyncio.Task[Any]] = set()
         self._cut = False
+        self._keys = {
+            n: v for n, v in os.environ.items() if len(v) >= _SHORTEST_KEY and redact(v).strip() == "[redacted]"
+        }
         self._saved: Json = {}
         self._shared: set[str] = set()  # commits that the coordinator has
 
@@ -57,11 +60,11 @@ class RemoteHost:
         mirror, data, commits, shared = self.workspace.mirror, asdict(checkpoint), checkpoint.commits, {*self._shared}
         if data == self._saved:
             return
-        if (pack := await code.pack(mirror, commits, shared)) and (keys := _keys()):
+        if (pack := await code.pack(mirror, commits, shared)) and self._keys:
             _, objects = await mirror.git.raw(
                 "cat-file", "--batch", stdin=await code.new_objects(mirror, commits, shared)
             )
-            if found := [name for name, key in keys.items() if os.fsencode(key) in objects]:
+            if found := [name for name, key in self._keys.items() if os.fsencode(key.strip()) in objects]:
                 raise EnvironmentFault(f"The work holds the value of the worker's {found[0]}, so it was not sent.")
         await self.call("save", data, pack)
         self._saved, self._shared = data, shared | set(commits)
@@ -85,8 +88,8 @@ class RemoteHost:
     async def call(self, name: str, arguments: Json, pack: bytes = b"") -> tuple[Json, bytes]:
         """Calls go whole and in order, even if the caller is cancelled. Raises CutOff."""
         line = messages.encode([name, arguments])
-        for key in _keys().values():
-            line = line.replace(json.dumps(key)[1:-1].encode(), b"[redacted]")
+        for key in self._keys.values():
+            line = line.replace(json.dumps(key.strip())[1:-1].encode(), b"[redacted]")
         self._calls.add(call := asyncio.create_task(self._exchange(line + pack)))
         call.add_done_callback(self._calls.discard)
         await asyncio.wait([call])
@@ -139,11 +142,3 @@ class RemoteHost:
 
 def redacted(fields: Json) -> Json:
     return {key: redact(value) if isinstance(value, str) else value for key, value in fields.items()}
-
-
-def _keys() -> dict[str, str]:
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if len(value) >= _SHORTEST_KEY and redact(value) == "[redacted]"
-    }

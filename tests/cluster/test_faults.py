@@ -27,7 +27,8 @@ def stall_at_code(rig, reply, first=LATE):
     rig.script_full(code=[lambda _: reply.wait(300) and files({"double.py": first}), files({"double.py": DOUBLE})])
     rig.task(flow="full")
     daemon = rig.spawn("daemon")
-    until(lambda: rig.server.asked("code"), 120)
+    until(lambda: rig.server.asked("code") or daemon.poll() is not None, 120)
+    assert daemon.poll() is None, daemon.stdout.read()
     return daemon, int(rig.events("job_started")[-1]["worker"].split("@")[0])
 
 

@@ -34,7 +34,7 @@ def recorded(address, since):
 def test_a_full_task_waits_for_approval_then_lands_and_no_key_is_recorded(cluster, workers, monkeypatch):
     rig, since = cluster, datetime.now(UTC)
     monkeypatch.setenv("COORDINATOR_TOKEN", "kept-on-the-coordinator")
-    git(rig.repo, "remote", "add", "origin", "http://user:remote-password@127.0.0.1:1/repo.git")
+    git(rig.repo, "remote", "add", "origin", rig.server.url.replace("//", "//user:remote-password@") + "/repo.git")
     rig.settings(cluster=workers.setting(), spec_approval="always", notify=[])
     echo = Say(f"Incorrect key {KEY}", status=500)
     rig.script_full(spec=[echo, SPEC], audit={"verdict": "pass", "feedback": f"Fine, says {KEY}."})
@@ -58,7 +58,7 @@ def test_a_full_task_waits_for_approval_then_lands_and_no_key_is_recorded(cluste
     assert Ledger(rig.home).today(rig.project().settings) == (rig.read()["result"]["cost_usd"], 0) == (0.00048, 0)
 
     history = recorded(workers.address, since)
-    for seen in ("Incorrect key [redacted]", "Fine, says [redacted]", KEY_NAME, "http://127.0.0.1:1/repo.git"):
+    for seen in ("Incorrect key [redacted]", "Fine, says [redacted]", KEY_NAME, f"{rig.server.url}/repo.git"):
         assert seen.encode() in history
     for secret in (KEY, "kept-on-the-coordinator", "remote-password"):
         assert secret.encode() not in history

@@ -1,0 +1,92 @@
+"""The coordinator's end, driven with no server: fencing, and the checks before landing."""
+
+import asyncio
+from dataclasses import asdict, replace
+
+import pytest
+
+from tdr.cluster import checks, messages
+from tdr.cluster.desk import Desk
+from tdr.cluster.workflows import Piece
+from tdr.flow.job import Accepted, Checkpoint, Failed, Job
+from tdr.flow.run import definition
+from tdr.queue.host import LocalHost
+from tdr.queue.records import Record
+from tests.support.rig import DOUBLE
+
+
+async def dispatched(rig, **fields):
+    rig.task(**fields)
+    project = rig.project()
+    task = project.store.read("task-001")
+    host = LocalHost(project.store, project.settings, await project.workspace(), task, Record())
+    base = await (await project.branch()).tip()
+    return Job(run_id=host.record.run_id, stem=task.stem, task=task.data, base=base), host
+
+
+def call(desk, attempt, number, name, **arguments):
+    return desk.take(Piece("dispatch", attempt, number, True), messages.encode([name, arguments]))
+
+
+def test_a_piece_acts_once_a_replaced_attempt_never_and_the_first_outcome_stands(rig):
+    async def scenario():
+        desk = Desk(*await dispatched(rig))
+
+        def note(attempt, number, text):
+            return call(desk, attempt, number, "emit", event="note", fields={"text": text})
+
+        def finish(attempt, number, reason):
+            return call(desk, attempt, number, "finish", kind="Failed", fields={"reason": reason})
+
+        taken = await asyncio.gather(note(1, 1, "first"), note(1, 1, "delivered twice"))
+        taken += [await note(2, 1, "successor")]
+        refused = [await note(1, 2, "late"), await finish(1, 3, "late")]
+        taken += [await finish(2, 2, "in time")]
+        refused += [await finish(3, 1, "again"), await note(2, 3, "after the end")]
+        assert messages.REFUSED not in taken and set(refused) == {messages.REFUSED}
+        assert desk.result.result() == Failed("in time")
+
+    asyncio.run(scenario())
+    assert [event["text"] for event in rig.events("note")] == ["first", "successor"]
+
+
+def test_a_checkpoint_that_names_no_commit_is_not_stored(rig):
+    async def scenario():
+        job, host = await dispatched(rig)
+        desk, state = Desk(job, host), Checkpoint(step="code", definition="", base=job.base, head="--all")
+        assert await call(desk, 1, 1, "save", **asdict(state)) == messages.REFUSED
+        assert isinstance(desk.result.exception(), ValueError) and not await host.latest()
+
+    asyncio.run(scenario())
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        ("none", ""),
+        ("unsaved", "not the work of its last checkpoint"),
+        ("two commits", "not one commit on"),
+        ("trailer", "trailers are not this run's"),
+        ("tree", "not one that the evidence accepts"),
+        ("verdict", "not one that the evidence accepts"),
+        ("outside", "other.py is outside the paths that may change"),
+        ("protected", "tests/test_calc.py is deleted"),
+    ],
+)
+def test_the_coordinator_checks_a_result_itself(rig, fault, words):
+    async def objection():
+        job, host = await dispatched(rig, allow=["double.py", "tests/"])
+        mirror = host.workspace.mirror
+        more = {"outside": {"other.py": ""}, "protected": {"tests/test_calc.py": None}}.get(fault, {})
+        head = await mirror.amend(job.base, {"double.py": DOUBLE} | more, "Work")
+        message = f"Work\n\nTDR-Task: task-001\nTDR-Run: {'another' if fault == 'trailer' else job.run_id}\n"
+        commit = await mirror.commit(head, [head if fault == "two commits" else job.base], message)
+        evidence = {"base": job.base, "tree": await mirror.tree_id(job.base if fault == "tree" else commit)}
+        evidence["verdict"] = "rejected" if fault == "verdict" else "accepted"
+        state = Checkpoint(step="done", definition=definition(host.task), base=job.base, head=head, evidence=evidence)
+        state.granted = {"protected": ["tests/test_calc.py deleted"]}  # which no person approved
+        await host.save(replace(state, candidate=head if fault == "unsaved" else commit))
+        return await checks.objection(job, host, Accepted(commit, job.base, evidence))
+
+    said = asyncio.run(objection())
+    assert words in said and bool(said) == bool(words)
