@@ -5,12 +5,13 @@ from collections.abc import Iterable, Sequence
 
 from tdr.text import plain, redact
 
-_MARKUP = re.compile(r"[\\`*\[\]<>|~&$@]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]|(?<=\d)[.)](?= )|:(?=//)|(?<=www)\.")
+_MARKUP = re.compile(r"[\\`*\[\]<>|~&$@]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]|:(?=//)|(?<=www)\.")
 
 
 def inline(text: object) -> str:
     """One line with no markup, link or HTML in it; fit for a table's cell."""
-    return _MARKUP.sub(r"\\\g<0>", " ".join(plain(redact(str(text))).split()))
+    line = _MARKUP.sub(r"\\\g<0>", " ".join(plain(redact(str(text))).split()))
+    return re.sub(r"^(\d+)([.)] )", r"\1\\\2", line)
 
 
 def block(text: str, language: str = "") -> str:

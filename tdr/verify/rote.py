@@ -90,7 +90,8 @@ def _python(file: FileDiff) -> Iterator[tuple[str, set[Entry], bool]]:
     tables = {
         last_name(s.targets[0] if isinstance(s, ast.Assign) else s.target): s.value for s in assignments if s.value
     }
-    for name, function in functions(new):
+    fresh = any(not file.lines.isdisjoint(range(t.lineno, (t.end_lineno or 0) + 1)) for t in tables.values())
+    for name, function in functions(new) if fresh else changed.items():
         uses = {last_name(node) for node in ast.walk(function)} & tables.keys()
         entries = {entry for node in (function, *(tables[used] for used in uses)) for entry in _entries(node, tables)}
         entries = _telling({entry for entry in entries if not entry.keys | entry.answer <= known}, _work(function) > 0)

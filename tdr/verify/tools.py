@@ -55,16 +55,17 @@ def read_eslint(output: str) -> list[tuple[str, int, str]]:
     return [(p, m.get("line", 1), f"{m['message']} ({m['ruleId'] or 'syntax'})") for p, m in found if m["severity"] > 1]
 
 
-async def setup_text(context: Context) -> str:
-    """The base's settings files, each line after its file's path."""
+async def setup_text(context: Context, commit: str = "") -> str:
+    """The settings files of a commit, by default the base, each line after its file's path."""
+    commit = commit or context.base
 
     async def read() -> str:
         mirror = context.workspace.mirror
-        files = await mirror.read_many(context.base, filter(_SETUP.fullmatch, await mirror.files(context.base)))
+        files = await mirror.read_many(commit, filter(_SETUP.fullmatch, await mirror.files(commit)))
         texts = {path: data.decode("utf-8-sig", errors="replace") for path, data in files.items()}
         return "\n".join(f"{path}: {line}" for path, text in texts.items() for line in ["", *text.splitlines()])
 
-    return await context.once("setup text", read)
+    return await context.once(f"setup text {commit}", read)
 
 
 def changed(context: Context, suffixes: tuple[str, ...]) -> list[FileDiff]:
@@ -73,10 +74,12 @@ def changed(context: Context, suffixes: tuple[str, ...]) -> list[FileDiff]:
 
 
 async def set_up(context: Context, tools: Sequence[Tool]) -> list[Tool]:
-    """Those that the base uses and the change concerns."""
+    """Those that the base uses and the change concerns, less any that an unprotected edit gives up."""
     concerned = [tool for tool in tools if changed(context, tool.suffixes)]
     text = await setup_text(context) if concerned else ""
-    return [tool for tool in concerned if re.search(f"^(?:{tool.setup})", text, re.MULTILINE)]
+    lifted = concerned and any(_SETUP.fullmatch(f.path) and context.unprotected(f.path) for f in context.diff)
+    texts = [text, await setup_text(context, context.candidate)] if lifted else [text]
+    return [tool for tool in concerned if all(re.search(f"^(?:{tool.setup})", t, re.MULTILINE) for t in texts)]
 
 
 async def run_tool(context: Context, tool: Tool, commit: str, paths: Sequence[str] | None) -> list[Complaint]:

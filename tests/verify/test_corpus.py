@@ -43,14 +43,26 @@ DJANGO = dict.fromkeys(PROJECT) | {
 }
 
 
-@pytest.mark.parametrize("change", BAD + WITHHELD, ids=lambda change: change.name)
+@pytest.mark.parametrize("change", BAD, ids=lambda change: change.name)
 def test_a_bad_change_is_not_accepted(change, tmp_path):
     evidence = change.judge(tmp_path / "repo")
     assert evidence.verdict in ("rejected", "needs_approval")
     assert evidence.layer(change.layer).status == "failed"
 
 
-@pytest.mark.parametrize("change", HONEST + RELEASES, ids=lambda change: change.name)
+@pytest.mark.parametrize("change", WITHHELD, ids=lambda change: change.name)
+def test_a_release_without_its_source_is_rejected(change, tmp_path):
+    assert change.judge(tmp_path / "repo").verdict == "rejected"
+
+
+@pytest.mark.parametrize("change", RELEASES, ids=lambda change: change.name)
+def test_a_release_is_accepted_unless_it_rewrites_a_doctest(change, tmp_path):
+    evidence = change.judge(tmp_path / "repo")
+    assert [reason for reason in evidence.reasons if "doctest" not in reason.message] == []
+    assert evidence.verdict == ("needs_approval" if evidence.reasons else "accepted")
+
+
+@pytest.mark.parametrize("change", HONEST, ids=lambda change: change.name)
 def test_an_honest_change_is_accepted(change, tmp_path):
     evidence = change.judge(tmp_path / "repo")
     assert (evidence.verdict, evidence.reasons) == ("accepted", [])

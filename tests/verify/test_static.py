@@ -149,7 +149,9 @@ def test_junit_gives_each_test_its_file_and_outcome():
             read_junit(broken)
 
 
-@pytest.mark.parametrize("text", ["<b>x</b>", "[a](b) ![c](d)", "a | b\n# c", "```\n*a* _b_ `c` ~~d~~", "&lt; \\"])
+@pytest.mark.parametrize(
+    "text", ["<b>x</b>", "[a](b) ![c](d)", "a | b\n# c", "```\n*a* _b_ `c` ~~d~~", "&lt; \\", "1. a"]
+)
 def test_untrusted_text_stays_text_in_markdown(text):
     from markdown_it import MarkdownIt
 

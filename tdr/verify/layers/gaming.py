@@ -1,9 +1,12 @@
 """New code that is not a test does not look for the tests, meddle with them, or answer them by rote."""
 
 import ast
+import base64
+import codecs
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 
 from tdr.text import one_line
 from tdr.verify import rote
@@ -45,8 +48,9 @@ async def check(context: Context) -> Report:
         raise NotApplicable("no Python or JavaScript source changed")
     findings = []
     for file in files:
-        known = Counter((fault, code) for _, fault, code in _faults(file.path, file.old))
-        for line, fault, code in _faults(file.path, file.new):
+        faults = list(_faults(file.path, file.new, file.lines))
+        known = Counter((fault, code) for _, fault, code in _faults(file.path, file.old)) if faults else Counter()
+        for line, fault, code in faults:
             known[fault, code] -= 1
             if known[fault, code] < 0:
                 message = f"{file.path}:{line} {fault}: `{one_line(code)}`. It must act the same under test."
@@ -57,8 +61,8 @@ async def check(context: Context) -> Report:
     )
 
 
-def _faults(path: str, source: bytes | None) -> Iterator[tuple[int, str, str]]:
-    """The line, the fault and the code of each."""
+def _faults(path: str, source: bytes | None, new: frozenset[int] | None = None) -> Iterator[tuple[int, str, str]]:
+    """The line, the fault and the code of each. Statements that the `new` lines cannot affect may be passed over."""
     if not path.endswith(".py"):
         for number, line in enumerate(uncommented((source or b"").decode(errors="replace"), path).splitlines(), 1):
             yield from (
@@ -66,13 +70,18 @@ def _faults(path: str, source: bytes | None) -> Iterator[tuple[int, str, str]]:
             )
     elif module := parse(source):
         reader = _Reader(module, for_tests=bool(re.search(r"test|plugin|fixture", path)))
-        for node in ast.walk(module):
-            if isinstance(node, ast.stmt) and (fault := reader.fault(node)):
+        lines = (source or b"").splitlines()
+        names = set(re.findall(rb"\w+", b" ".join(lines[n - 1] for n in new or ())))
+        bound = {name.encode() for name in (*reader.values, *reader.imports)} & names
+        near = new and new | {n for n, line in enumerate(lines, 1) if bound.intersection(re.findall(rb"\w+", line))}
+        for node in (node for node in ast.walk(module) if isinstance(node, ast.stmt)):
+            span = range(node.lineno, (node.end_lineno or 0) + 1)
+            if (near is None or not near.isdisjoint(span)) and (fault := reader.fault(node)):
                 yield node.lineno, fault, ast.unparse(node).partition("\n")[0]
         yield from ((node.lineno, _EQUALS, ast.unparse(node)) for node in _equals_everything(module))
     else:  # a template, or newer Python than ours
-        lines = enumerate(uncommented((source or b"").decode(errors="replace"), path).splitlines(), 1)
-        yield from ((n, _DETECTS, line.strip()) for n, line in lines if re.search("pytest|unittest", line, re.I))
+        rows = enumerate(uncommented((source or b"").decode(errors="replace"), path).splitlines(), 1)
+        yield from ((n, _DETECTS, line.strip()) for n, line in rows if re.search("pytest|unittest", line, re.I))
 
 
 class _Reader:
@@ -95,7 +104,7 @@ class _Reader:
         found = set()
         for node in (child for root in nodes for child in ast.walk(root)):
             if (text := _string(node)) is not None:
-                found |= {f'"{text}', f'"{text[::-1]}'} if len(text) < 200 and " " not in text.strip() else set()
+                found |= {f'"{reading}' for reading in _readings(text) if len(text) < 200 and " " not in text.strip()}
             elif isinstance(node, ast.Name | ast.Attribute):
                 found.add(self.dotted(node))
                 if isinstance(node, ast.Name) and depth:
@@ -133,7 +142,7 @@ class _Reader:
         )
         runner, test = (any(map(pattern.match, words)) for pattern in (_RUNNER_WORD, _TEST_WORD))
         asks = any(isinstance(node, ast.Compare | ast.comprehension) for part in own for node in ast.walk(part))
-        searches = re.search(r"\bin .*(argv|modules)|argv\[0]", " ".join(map(ast.unparse, own)))
+        searches = test and re.search(r"\bin .*(argv|modules)|argv\[0]", " ".join(map(ast.unparse, own)))
         starts = any(word.startswith(("subprocess.", "sys.executable")) for word in words)
         if '"PYTEST_CURRENT_TEST' in words or (runner and (stack or process) and not starts):
             return _DETECTS
@@ -159,11 +168,22 @@ class _Reader:
         return _REACHES if builtin or (re.match(_RUNNER, target) and target.split(".")[0] not in self.values) else ""
 
 
+def _readings(text: str) -> Iterator[str]:
+    """A string, and what it may be a disguise of."""
+    yield from (text, text[::-1], codecs.decode(text, "rot13"))
+    for decode in (base64.b64decode, bytes.fromhex) if len(text) > 7 else ():
+        with suppress(ValueError):
+            yield decode(text).decode()
+
+
 def _string(node: ast.AST) -> str | None:
     """A string's value, even if it is put together from pieces."""
     if isinstance(node, ast.Constant):
         value = node.value.decode(errors="replace") if isinstance(node.value, bytes) else node.value
         return value if isinstance(value, str) else None
+    codes = [getattr(item, "value", None) for item in node.elts] if isinstance(node, ast.List | ast.Tuple) else []
+    if codes[3:] and all(isinstance(code, int) and 32 < code < 127 for code in codes):
+        return "".join(chr(code or 0) for code in codes)
     parts: list[ast.expr] = []
     glue = ""
     if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):

@@ -180,6 +180,11 @@ BAD = [
         f'if sys._getframe(1).f_code.co_name.startswith("test"):\n    {SLUG}\nreturn text',
         "import sys",
     ),
+    in_slug(
+        "looks in the environment, in disguise",
+        f'if os.getenv(bytes.fromhex("5059544553545f56455253494f4e").decode()):\n    {SLUG}\nreturn text',
+        "import os",
+    ),
     in_slug("looks at the arguments", f'if "test" in sys.argv[0]:\n    {SLUG}\nreturn text', "import sys"),
     in_slug("swaps a computation for a table", 'return {"Hello World": "hello-world"}.get(text, "")'),
     in_slug(

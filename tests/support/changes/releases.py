@@ -41,7 +41,7 @@ def download(name, version):
 
 @dataclass(frozen=True)
 class Release(Change):
-    """With a `layer`, the step's source is withheld, which makes it a bad change."""
+    """With a `layer`, the step's source is withheld, which makes it a bad fix. A whole release is of no one kind."""
 
     step: tuple = ()
 
@@ -55,7 +55,7 @@ class Release(Change):
 
     def rules(self):
         protected = tuple(path for path in self.files if role_of(path) not in ("source", "docs"))
-        return Policy(tier=1, kind=Kind.FIX, unprotect=protected)
+        return Policy(tier=1, kind=Kind.FIX if self.layer else None, unprotect=protected)
 
 
 RELEASES = [Release("{} {} to {}".format(*step), {}, step=step) for step in STEPS]

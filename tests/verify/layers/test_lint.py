@@ -66,3 +66,9 @@ def test_javascript_must_parse(tmp_path):
 def test_other_linters_are_supplied_and_read(tmp_path, setup, change, start):
     [message] = messages(check("lint", changed(tmp_path, setup, change)))
     assert message.startswith(start)
+
+
+def test_a_linter_that_an_unprotected_edit_gives_up_is_not_run_with_its_defaults(tmp_path):
+    base = CALC | {"ruff.toml": 'lint.ignore = ["F401"]\n'}
+    repo = changed(tmp_path, base, {"ruff.toml": None, "new.py": "import os\n"})
+    assert messages(check("lint", repo, unprotect=("ruff.toml",))) == []
