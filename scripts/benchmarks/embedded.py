@@ -1,7 +1,8 @@
 """`evals/embedded.json` on the embedded model, with mini-swe-agent on the same server as a fourth condition.
 
 mini gets the task's text and the name of its visible test, and runs with its own text-based prompts, as the model makes
-no tool calls. TDR only verifies and marks what it leaves. Arguments are passed on to `tdr eval`.
+no tool calls. TDR only verifies and marks what it leaves. It stops after 20 minutes, and `--resume` goes on from
+there. Other arguments name the cases to run.
 """
 
 import asyncio
@@ -12,19 +13,22 @@ from pathlib import Path
 
 from scripts.benchmarks.tokens import install_mini
 from tdr.evals.page import figures, findings
-from tdr.home import cache_dir
+from tdr.home import Home, cache_dir
 from tdr.models import local
 from tdr.models.wire import QUIET
-from tests.support.rig import cli
+from tdr.service.evals import Options, evaluate
+from tdr.service.project import Project
 
 SUITE = Path(__file__).parents[2] / "evals/embedded.json"
 STEPS = 8
+MINUTES = 20
 # The task comes on standard input. However mini ends after its first reply, what it left is its answer.
 LAUNCHER = """
-import json, os, subprocess, sys
+import contextlib, json, os, subprocess, sys
 file = os.path.join(sys.argv[1], os.environ["TDR_TASK_ID"] + ".json")
-argv = [sys.executable, "-m", "minisweagent", *sys.argv[2:], "-t", sys.stdin.read(), "-o", file]
-subprocess.run(argv, stdout=sys.stderr)
+argv = [sys.executable, "-m", "minisweagent", *sys.argv[3:], "-t", sys.stdin.read(), "-o", file]
+with contextlib.suppress(subprocess.TimeoutExpired):
+    subprocess.run(argv, stdout=sys.stderr, timeout=float(sys.argv[2]))
 messages = json.load(open(file))["messages"]
 print(*(message["content"] for message in messages[2:]), sep="\\n\\n")
 sys.exit(not any("response" in message.get("extra", {}) for message in messages))
@@ -36,10 +40,10 @@ def peer(trajectories: Path, seconds: float) -> dict:
     env = QUIET | {"OPENAI_API_BASE": server.url, "OPENAI_API_KEY": server.key}
     env |= {"MSWEA_CONFIGURED": "true", "MSWEA_COST_TRACKING": "ignore_errors"}
     os.environ.update(env)
-    settings = ["mini_textbased.yaml", f"agent.step_limit={STEPS}", f"agent.wall_time_limit_seconds={seconds}"]
+    settings = ["mini_textbased.yaml", f"agent.step_limit={STEPS}"]
     settings += ["model.model_kwargs.temperature=0.1", "model.model_kwargs.max_tokens=500"]  # as the Executor has them
-    command = [str(install_mini() / "python"), "-c", LAUNCHER, str(trajectories), "-m", "openai/embedded", "-y"]
-    command += ["--exit-immediately", "--agent-class=default", "--model-class=litellm_textbased"]
+    command = [str(install_mini() / "python"), "-c", LAUNCHER, str(trajectories), str(seconds), "-m", "openai/embedded"]
+    command += ["-y", "--exit-immediately", "--agent-class=default", "--model-class=litellm_textbased"]
     command += [word for setting in settings for word in ("-c", setting)]
     return {
         "name": "mini-swe-agent",
@@ -47,8 +51,14 @@ def peer(trajectories: Path, seconds: float) -> dict:
         "prompts": {"system": "", "code": "{{ task }} The tests in {{ tests | join(', ') }} must pass."},
         "flow": "simplified",
         "max_iterations": 1,
-        "seconds": seconds + 120,  # mini looks at its clock only between steps
+        "seconds": seconds + 30,  # to verify what it left
     }
+
+
+def progress(done: int, total: int, result: dict | None) -> None:
+    if result:
+        words = (f"{key}={result[key]}" for key in ("case", "condition", "right", "passed", "seconds", "error"))
+        print(f"[{done}/{total}]", *words, file=sys.stderr)
 
 
 def main() -> None:
@@ -59,10 +69,13 @@ def main() -> None:
         case["folder"], case["key"]["tests"] = (str(SUITE.parent / p) for p in (case["folder"], case["key"]["tests"]))
     suite["conditions"].append(peer(trajectories, suite["conditions"][0]["seconds"]))
     (home / "suite.json").write_text(json.dumps(suite))
-    ran = cli("--home", home, "eval", home / "suite.json", "--workers", 1, "--json", *sys.argv[1:])
-    if not ran.out:
-        raise SystemExit(ran.err)
-    report = ran.json
+    cases = [word for word in sys.argv[1:] if word != "--resume"]
+    options = Options(cases=cases, workers=1, resume="last" if "--resume" in sys.argv else None)
+    work = evaluate(Project(Home(home)), home / "suite.json", options, progress)
+    try:
+        report = asyncio.run(asyncio.wait_for(work, MINUTES * 60))
+    except TimeoutError:
+        raise SystemExit("Out of time. Go on with: python -m scripts.benchmarks.embedded --resume") from None
     for row in report["conditions"]:
         if row["name"] == "mini-swe-agent":  # a command reports no tokens, but its trajectories do
             files = [trajectories / f"{r['case']}.json" for r in report["results"] if r["condition"] == row["name"]]
