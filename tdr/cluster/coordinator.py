@@ -81,7 +81,8 @@ class Coordinator:
             workflows=[CallWorkflow],
             activities=[self._answer, self._attend],
             workflow_task_executor=ThreadPoolExecutor(8),
-            max_cached_workflows=0,
+            max_cached_workflows=_SLOTS,  # evicting one cancels its local activity, and the call stalls for 10 s
+            nonsticky_to_sticky_poll_ratio=0.8,  # nearly every task is a new workflow's first
             max_concurrent_workflow_tasks=_SLOTS,
             max_concurrent_activities=_SLOTS,
             max_concurrent_local_activities=_SLOTS,

@@ -3,6 +3,7 @@
 import signal
 import sqlite3
 import threading
+import time
 from collections import Counter
 from contextlib import closing
 
@@ -87,16 +88,19 @@ def test_another_worker_takes_over_from_one_that_is_killed(cluster, workers, rep
         assert ledger.execute("select count(*), total(holder), min(usd) > 0 from spend").fetchone() == (5, 0, 1)
 
 
-def test_a_job_rides_out_a_restart_of_the_server(temporal_installed, rig, reply, tmp_path):
+@pytest.mark.parametrize(("heartbeat", "outage"), [(120, 0), pytest.param(4, 10, marks=pytest.mark.slow)])
+def test_a_job_outlives_a_restart_of_the_server(temporal_installed, rig, reply, tmp_path, heartbeat, outage):
+    """An outage shorter than the heartbeat costs nothing, and a longer one the step that was under way."""
     server = Temporal(tmp_path)
     workers = Workers(server.address, tmp_path)
     try:
-        rig.settings(cluster=workers.need(1).setting(heartbeat_seconds=120))
+        rig.settings(cluster=workers.need(1).setting(heartbeat_seconds=heartbeat))
         stall_at_code(rig, reply, first=DOUBLE)
         server.kill()
         reply.set()
+        time.sleep(outage)
         server.start()
-        assert_landed_once(rig, code_calls=1)
+        assert_landed_once(rig, code_calls=2 if outage else 1)
     finally:
         workers.close()
         server.kill()

@@ -92,6 +92,17 @@ def test_the_coordinators_budgets_hold(cluster, workers, budget, status):
     assert "budget" in ran.text
 
 
+@pytest.mark.slow
+def test_a_job_waits_as_long_as_another_holds_the_days_budget(cluster, workers):
+    rig = cluster
+    rig.settings(cluster=workers.setting(), budget={"day_usd": 0.004})  # room for one hold at a time
+    rig.server.script("code", lambda _: Say(files(feature("slow")), delay=25), files(feature("patient")))
+    rig.task("task-001"), rig.task("task-002")
+    rig.cli("tick")
+    assert sorted(rig.landed()) == ["task-001", "task-002"]
+    assert [event["seconds"] >= 25 for event in rig.events("model_called")] == [True, False]
+
+
 def test_cancel_stops_the_worker_in_the_middle_of_a_call(cluster, workers):
     rig = cluster
     rig.server.script("code", Say(delay=600))
