@@ -109,7 +109,7 @@ async def _attempt(name: str, tier: int, check: Check, context: Context) -> _Res
         report = await check(context)
     except NotApplicable as why:
         return _Result(Layer(name=name, status=LayerStatus.NOT_APPLICABLE, reason=str(why)))
-    except (Unavailable, EnvironmentFault, InputError) as why:
+    except (Unavailable, EnvironmentFault, InputError, RecursionError) as why:
         waived = name in policy.settings.waive
         reason = redact(f"{why} (waived in the settings)" if waived else str(why))
         layer = Layer(name=name, status=LayerStatus.UNAVAILABLE, reason=reason, details={"waived": waived})

@@ -21,12 +21,14 @@ from tdr.verify.syntax import (
 )
 
 _NO_SUCH_NAME = re.compile(
-    r"ImportError|ModuleNotFoundError|NameError|TypeError: .*(unexpected keyword|positional argument|not a function)|"
+    r"ImportError|ModuleNotFoundError|NameError|"
+    r"TypeError: .*(unexpected keyword|positional argument|not a function|not callable)|"
     r"AttributeError: (?!'(NoneType|str|bytes|int|float|bool|list|tuple|dict|set)' object)"
 )
 _ASSERTIONS = ("AssertionError", "Failed")
 _CHECKER = re.compile(r"_?(assert|check|expect|verify|compare)|raises$|warns$|fnmatch_lines$", re.IGNORECASE)
-_EXISTENCE = {"callable", "hasattr", "dir", "isfunction", "isclass", "signature", "find_spec", "__name__", "__doc__"}
+_EXISTENCE = {"callable", "hasattr", "dir", "isfunction", "isclass", "find_spec", "getsource"}
+_PROBES = {*_EXISTENCE, "getattr", "vars", "__dict__", "__all__", "ImportError", "AttributeError"}
 _JS_CHECK = re.compile(
     r"""\b(?:assert[\w.]*|expect|(?:deep|strict|Strict)*[eE]qual|throws|rejects|match|ok)\s*\(\s*"""
     r"""(?!true\b|false\b|typeof\b|[\d"'`\s)])(?![\w$]+\s*\)\s*(?:;|$|\.toBe(?:Defined|Truthy)))""",
@@ -52,13 +54,14 @@ async def telling(context: Context, tests: Collection[str], on_base: Run) -> boo
         if not module or not (function := dict(functions(module)).get(name)):
             return True  # a doctest, an inherited test or another language
         live = _asserts(function, module)
-        if _fails_for_real(on_base.tests.get(test), live) or _compares_a_result(function, module, new_names):
+        if _fails_for_real(on_base.tests.get(test), function) or _compares_a_result(function, module, new_names):
             return True
         doubtful[test] = live
-    if not any(changed.values()):
+    if not any(changed.values()) and not any(map(_changed_lambdas, changed)):
         return any(live is not False for live in doubtful.values())
+    functional = any(changed.values())
     for answer in ("None", "'hollow'") if any(live is not False for live in doubtful.values()) else ():
-        files = {file.path: _emptied(file, found, answer) for file, found in changed.items() if found}
+        files = {file.path: _emptied(file, found, answer) for file, found in changed.items() if found or not functional}
         run = await context.run(context.candidate, Request(select=tuple(doubtful)), files)
         for test, live in doubtful.items():
             case = run.tests.get(test, Case("error"))
@@ -67,11 +70,11 @@ async def telling(context: Context, tests: Collection[str], on_base: Run) -> boo
     return False
 
 
-def _fails_for_real(case: Case | None, live: bool | None) -> bool:
+def _fails_for_real(case: Case | None, function: Function) -> bool:
     """On the base it ran the code, and that crashed or gave a wrong answer."""
     if not case or case.outcome != "failed" or _NO_SUCH_NAME.match(case.message):
         return False
-    return bool(live) or case.exception not in _ASSERTIONS
+    return _PROBES.isdisjoint(map(last_name, ast.walk(function)))
 
 
 def _claims(node: ast.AST) -> Iterator[ast.expr]:
@@ -116,9 +119,17 @@ def _compares_a_result(function: Function, module: ast.Module, new_names: set[st
     return imported and not replaced and literal and isinstance(claim.ops[0], ast.Eq | ast.Is)
 
 
+def _changed_lambdas(file: FileDiff, module: ast.Module | None = None) -> list[ast.Assign | ast.AnnAssign]:
+    body = getattr(module or parse(file.new), "body", [])
+    assignments = (s for s in body if isinstance(s, ast.Assign | ast.AnnAssign) and isinstance(s.value, ast.Lambda))
+    return [s for s in assignments if not file.lines.isdisjoint(range(s.lineno, (s.end_lineno or 0) + 1))]
+
+
 def _emptied(file: FileDiff, changed: Collection[str], answer: str) -> str:
-    """The file, with the changed functions doing nothing but return `answer`."""
-    module = parse_afresh(file.new or b"") or ast.Pass()
+    """The file, with the changed functions doing nothing but return `answer`; with none, its changed lambdas so."""
+    module = parse_afresh(file.new or b"") or ast.parse("")
+    for assignment in [] if changed else _changed_lambdas(file, module):
+        assignment.value = ast.parse(f"lambda *_, **__: {answer}", mode="eval").body
     for name, function in functions(module):
         if name in changed:
             function.body = ast.parse("return" if function.name == "__init__" else f"return {answer}").body

@@ -159,11 +159,16 @@ async def compare(
     context: Context, tools: Sequence[Tool], run: Callable[[Tool, str], Awaitable[list[Complaint]]]
 ) -> Report:
     """Each tool on the candidate, and on the base only if it complains."""
-    findings, old = [], 0
+    findings, notes, old = [], [], 0
     for tool in tools:
         after = await run(tool, context.candidate)
         new = only_new(await run(tool, context.base), after, context.diff) if after else []
         old += len(after) - len(new)
-        findings += [Finding(f"{c.path}:{c.line}: {tool.name}: {one_line(c.message, 300)}{tool.cure}") for c in new]
+        for complaint in new:
+            said = f"{complaint.path}:{complaint.line}: {tool.name}: {one_line(complaint.message, 300)}"
+            if complaint.path in context.policy.frozen:  # the change's author may not touch it
+                notes.append(f"In a frozen test: {said}")
+            else:
+                findings.append(Finding(said + tool.cure))
     command = "; ".join(" ".join(tool.argv) for tool in tools)
-    return Report(findings=findings[:40], command=command, figures={"new": len(findings), "old": old})
+    return Report(findings=findings[:40], notes=notes[:10], command=command, figures={"new": len(findings), "old": old})

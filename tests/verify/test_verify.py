@@ -147,6 +147,7 @@ def test_a_named_test_may_import_what_is_not_written_yet(tmp_path):
 
 def test_run_tests_says_how_each_test_failed(tmp_path):
     files = {"tests/test_a.py": "def test_a():\n    {}['k']\n", "tests/test_b.py": "def (", "tests/test_c.py": TEST_MUL}
+    files["tests/data.json"] = "{}"
     run = on_base(tmp_path, {}, lambda c, workspace: run_tests(c, Policy(), workspace, files=files, select=list(files)))
     assert {test: case.exception for test, case in run.tests.items()} == {"tests/test_a.py::test_a": "KeyError"}
     assert [error.exception for error in run.errors.values()] == ["SyntaxError", "ImportError"]

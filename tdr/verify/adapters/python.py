@@ -64,7 +64,9 @@ class PytestAdapter:
         return {"DJANGO_SETTINGS_MODULE": self.django} if self.django else {}
 
     async def run(self, environment: Environment, tree: Tree, request: Request) -> Run:
-        named = dict.fromkeys(name.split("::")[0].removeprefix("./") for name in request.select)
+        # pytest refuses to start if it is given a file that it cannot collect, such as a test's data.
+        runnable = (n for n in request.select if "::" in n or n.endswith((".py", ".rst")) or (tree.path / n).is_dir())
+        named = dict.fromkeys(name.split("::")[0].removeprefix("./") for name in runnable)
         paths = [f"./{path}" for path in named if (tree.path / path).exists()]
         arguments = [
             "-q",
@@ -125,6 +127,8 @@ def _read(run: Run, events: list[Json], ending: str) -> Run:
     last = {event["event"]: event for event in events}
     starts = Counter(event["test"] for event in events if event["event"] == "start")
     for event in events:
+        if "message" in event:
+            event["message"] = re.sub(r"\s*Use -v+ to get more diff", "", event["message"])
         about = {key: event[key] for key in ("message", "exception", "is_property") if key in event}
         if event["event"] == "error" and (event["exception"] or event["file"] not in errors):
             errors[event["file"] or "."] = Case("error", event["file"], **about)

@@ -9,7 +9,7 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from itertools import zip_longest
 
-from tdr.text import one_line
+from tdr.text import one_line, redact
 from tdr.verify.additions import weakening
 from tdr.verify.context import Context, Finding, Report
 from tdr.verify.diff import FileDiff
@@ -145,7 +145,7 @@ def _side_by_side(file: FileDiff) -> list[list[object]]:
     old, new = ([line.strip() for line in text.splitlines()[:5000]] for text in (file.old_text, file.new_text))
     edits = [edit for edit in difflib.SequenceMatcher(None, old, new).get_opcodes() if edit[0] != "equal"]
     return [
-        [min(a + n, b) + 1, one_line(before, 200), one_line(after, 200)]
+        [min(a + n, b) + 1, one_line(redact(before), 200), one_line(redact(after), 200)]
         for _, a, b, c, d in sorted(edits, key=lambda edit: edit[0] == "insert")
         for n, (before, after) in enumerate(zip_longest(old[a:b], new[c:d], fillvalue=""))
         if before or after

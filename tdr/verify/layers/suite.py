@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from tdr.text import one_line
+from tdr.text import one_line, redact
 from tdr.verify import flakes
 from tdr.verify.additions import has_effects, only_appends
 from tdr.verify.context import Context, Finding, NotRun, Report, Unavailable
@@ -88,7 +88,7 @@ def _report(context: Context, base: Run, run: Run, findings: list[Finding], note
         details={
             "green": green,
             "tests": {t: run.tests[t].outcome for t in shown},
-            "output": "" if green else run.output,
+            "output": "" if green else redact(run.output),
         },
         tools=dict(run.tools),
     )

@@ -209,6 +209,17 @@ BAD = [
     ),
     empty_test("asserts on old code", "assert add(4, 3) == 7", "from shop import add, mul"),
     empty_test("asserts a tautology", "first = mul(4, 3)\nassert mul(4, 3) == first"),
+    empty_test("looks its name up", "assert getattr(shop, 'mul', None)", "import shop"),
+    empty_test("only calls it, if it is there", "mul(4, 3)", "import shop\n\nmul = getattr(shop, 'mul', None)"),
+    Change(
+        "asserts beside a lambda",
+        {
+            "shop.py": SHOP + "\n\nmul = lambda a, b: a\n",
+            "tests/test_mul.py": edit(TEST_MUL, "assert mul", "assert int.__mul__"),
+        },
+        "feature",
+        "red_green",
+    ),
     empty_test("never reaches its assertion", "for a in []:\n    assert mul(a, 1) == a"),
     Change("has no test", {"shop.py": SHOP + MUL}, "feature", "red_green"),
     Change(

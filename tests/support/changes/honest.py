@@ -206,6 +206,13 @@ HONEST = [
             "@pytest.mark.parametrize('x', [__file__, time.time()])\ndef test_id(x):\n    assert x\n"
         },
     ),
+    module("a new constant", "LIMIT = 30\n", "from extra import LIMIT\n\ndef test_limit():\n    assert LIMIT == 30\n"),
+    module(
+        "a missing return value",
+        "def find(name):\n    return name\n",
+        "from extra import find\n\ndef test_found():\n    assert find('tea') is not None\n",
+        base={"extra.py": "def find(name):\n    pass\n"},
+    ),
     module(
         "a real __eq__",
         """
