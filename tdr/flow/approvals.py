@@ -5,6 +5,7 @@ from typing import NoReturn
 
 from tdr.flow.job import Decision, Failed, NeedsPerson, Request, digest
 from tdr.flow.run import Run, Stop
+from tdr.flow.testing import HELD_OUT_DOUBT
 from tdr.roles.planner_rules import rate
 from tdr.task import Flow
 
@@ -32,44 +33,56 @@ def clear_to_start(run: Run) -> None:
     """The approvals that are needed before anything is paid."""
     task = run.task
     if task.flow is None and run.flow == Flow.ADVANCED:
-        reasons = "\n".join(f"- {reason}" for reason in rate(task.text).reasons)
-        text = f"Work this task on the advanced flow, with the top models:\n\n{task.text}\n\nWhy:\n{reasons}\n"
-        if not approval(run, text):
-            ask(run, "flow", text, "The planner recommends the advanced flow, which needs your approval.")
+        rules = rate(task.text)
+        why = "\n".join(rules.reasons) if rules.flow == Flow.ADVANCED else "The planner model rated it so."
+        text = f"Work this task on the advanced flow, with the top models:\n\n{task.text}\n\nWhy: {why}\n"
+        _require(run, "flow", text, "The planner recommends the advanced flow, which needs your approval.", "flow")
     budget = run.settings.task_usd if task.budget_usd is None else task.budget_usd
-    text = f"Let this task spend up to ${budget:,.2f}:\n\n{task.text}\n"
-    if budget > LARGE_BUDGET_USD and not approval(run, text):
-        ask(run, "budget", text, f"A budget of ${budget:,.2f} is over ${LARGE_BUDGET_USD} and needs your approval.")
+    if budget > LARGE_BUDGET_USD:
+        reason = f"A budget of ${budget:,.2f} is over ${LARGE_BUDGET_USD} and needs your approval."
+        _require(run, "budget", f"Let this task spend up to ${budget:,.2f}:\n\n{task.text}\n", reason, "budget_usd")
 
 
-def take_decisions(run: Run) -> None:
+def _require(run: Run, kind: str, text: str, reason: str, field: str) -> None:
+    if not approval(run, text):
+        if run.job.decisions and run.job.decisions[-1]["hash"] == digest(text):
+            raise Stop(Failed(f'The {kind} was refused. Set "{field}" in the task\'s file.', "refused"))
+        ask(run, kind, text, reason)
+
+
+async def take_decisions(run: Run) -> None:
     state = run.state
     while state.decided < len(run.job.decisions):
         decision = run.job.decisions[state.decided]
-        state.decided += 1
-        asked, state.asked = state.asked, {}
-        if decision["note"]:
-            state.notes.append(decision["note"])
-        if decision["action"] == "retry":
-            state.rounds = {name: used for name, used in state.rounds.items() if name == "findings"}
-            state.rejected = 0 if state.rejected >= run.task.max_iterations else state.rejected
-        elif decision["action"] == "reject":
-            _take_refusal(run, decision)
-        elif decision["hash"] == asked.get("hash"):
-            grant(run, asked["grants"])
+        asked = state.asked.get("grants", {}) if decision["hash"] == state.asked.get("hash") else {}
+        if decision["action"] == "approve":
+            grant(run, asked)
+        elif decision["action"] == "retry":
+            _take_retry(run)
+        elif decision["kind"] not in ("flow", "budget"):
+            await _take_refusal(run, decision, [version.rpartition(" ")[0] for version in asked.get("protected", ())])
+        state.notes += [decision["note"]] * bool(decision["note"])
+        state.decided, state.asked = state.decided + 1, {}
 
 
-def _take_refusal(run: Run, decision: Decision) -> None:
-    state, kind, note = run.state, decision["kind"], decision["note"] or "No reason was given."
-    if kind in ("flow", "budget"):
-        field = "flow" if kind == "flow" else "budget_usd"
-        raise Stop(Failed(f'The {kind} was refused. Set "{field}" in the task\'s file.', "refused"))
+def _take_retry(run: Run) -> None:
+    state = run.state
+    state.rounds = {name: used for name, used in state.rounds.items() if name == "findings"}
+    if state.rejected >= run.task.max_iterations:
+        state.rejected = 0
+        if state.holdout and "- holdout:" in state.feedback:  # nobody but their author can see if they are wrong
+            state.step, state.dispute = "tests", f"{HELD_OUT_DOUBT}. {state.feedback}"
+
+
+async def _take_refusal(run: Run, decision: Decision, protected: list[str]) -> None:
+    state = run.state
+    refusal = f"A person refused it ({decision['kind']}). {decision['note'] or 'They gave no reason.'}"
+    run.record("revised" if decision["kind"] == "spec" else "reworked", "person", refusal)
     if state.step in ("specify", "approve"):
-        run.record("revised", "person", note)
-        state.step, state.feedback = "specify", f"A person rejected it (the {kind}). Revise it: {note}"
-    else:
-        run.record("reworked", "person", note)
-        state.step, state.audit = "code", {}
-        state.feedback = (
-            f"{state.feedback}\n\nA person refused this (the {kind}). Do the task without it. {note}".strip()
-        )
+        state.step, state.feedback = "specify", f"{refusal} Revise it."
+        return
+    by_reviewer = [path for path in protected if path in state.frozen]
+    await run.put_back(protected, thaw=True)
+    state.step, state.audit = "tests" if by_reviewer else "code", {}
+    state.advice = f"{refusal} Leave {', '.join(by_reviewer)} as it was, and use a new file." * bool(by_reviewer)
+    state.feedback = f"{state.feedback}\n\n{refusal} Do the task without it.".strip()

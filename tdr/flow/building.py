@@ -14,6 +14,8 @@ from tdr.task import Subtask
 from tdr.text import clip, redact
 from tdr.verify.paths import role_of
 
+_COMMAND = "task's own command"
+
 
 async def write_code(run: Run) -> Step:
     """One turn of the Executor: the next subtask, or the whole task. Its edits are committed however it ends."""
@@ -23,10 +25,11 @@ async def write_code(run: Run) -> Step:
     await run.emit("execution_started", attempt=state.rejected + 1, subtask=current)
     async with run.desk("executor", state.head) as desk:
         try:
+            succeeded, words = True, ""
+            if not (subtask and subtask.command) or _COMMAND in state.feedback.partition("\n")[0]:
+                succeeded, words = await _implement(run, desk, current)
             if subtask and subtask.command:
                 succeeded, words = await _run_command(run, desk, subtask)
-            else:
-                succeeded, words = True, await _implement(run, desk, current)
         except Blocked as why:
             return _take_refusal(run, desk, str(why))
         finally:
@@ -34,16 +37,18 @@ async def write_code(run: Run) -> Step:
     state.summary, state.candidate, state.rebased = redact(clip(words, 4000)), "", False
     await run.emit("execution_completed", attempt=state.rejected + 1, subtask=current, commit=state.head)
     if not succeeded:
-        return await run.send_back("task's own command", words)
+        return await run.send_back(_COMMAND if subtask and subtask.command else "flow", words)
     state.subtask = min(state.subtask + 1, len(subtasks))
     more = state.subtask < len(subtasks)
     state.feedback = f"The subtask before ended with: {state.summary}" if more and state.summary else ""
     return "code" if more else "verify"
 
 
-async def _implement(run: Run, desk: Desk, current: int | None) -> str:
-    state = run.state
-    return await executor.implement(
+async def _implement(run: Run, desk: Desk, current: int | None) -> tuple[bool, str]:
+    """Whether the work may go on to be judged, and the Executor's last words."""
+    state, target = run.state, _only_target(run)
+    original = await run.mirror.read(state.base, target) if target and state.feedback else None
+    finished, words = await executor.implement(
         desk,
         subtasks=run.task.subtasks,
         current=current,
@@ -51,8 +56,11 @@ async def _implement(run: Run, desk: Desk, current: int | None) -> str:
         allow=run.task.allow,
         changed=[change.path for change in await run.changes() if change.path not in state.frozen],
         feedback=state.feedback,
-        target=_only_target(run),
+        target=target,
+        original=(original or b"").decode(errors="replace"),
     )
+    # Work that was cut short may be half done, and only acceptance tests could tell.
+    return finished or bool(state.frozen or run.task.test_names), words
 
 
 def _only_target(run: Run) -> str | None:
@@ -78,16 +86,17 @@ async def _run_command(run: Run, desk: Desk, subtask: Subtask) -> tuple[bool, st
 def _ask_for_commands(run: Run, desk: Desk, reason: str) -> None:
     if commands := list(dict.fromkeys(desk.shell.asked)):
         text = "Let these exact commands run in the sandbox, with the network:\n\n" + "\n\n".join(commands) + "\n"
-        run.state.feedback = "These commands were put to a person; try them again:\n" + "\n".join(commands)
+        run.state.feedback += "\n\nA person was asked to allow these commands:\n" + "\n".join(commands)
         approvals.ask(run, "commands", text, reason, {"commands": commands})
 
 
 def _take_refusal(run: Run, desk: Desk, why: str) -> Step:
     """A dispute over a test that a model wrote goes to the Reviewer, once. All else goes to a person."""
     reason = f"The Executor gave up: {why}"
-    names_a_test = re.search(r"(?i)\btests?\b|test_|测试|測試", why) and re.search(r"(?i)spec|contradict|矛盾", why)
-    if names_a_test and run.state.frozen and not run.own_tests and run.another("dispute", 1):
-        run.state.dispute = why
+    names_a_test = re.search(r"(?i)\btests?\b|test_|测试|測試", why) and re.search(r"(?i)\bspec\b|contradict|矛盾", why)
+    by_a_model = run.state.frozen.keys() - run.task.test_files.keys()
+    if names_a_test and by_a_model and run.another("dispute", 1):
+        run.state.dispute = f"The Executor says: {why}"
         return "tests"
     _ask_for_commands(run, desk, reason)
     raise Stop(NeedsPerson(reason))

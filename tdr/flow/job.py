@@ -84,6 +84,8 @@ class Checkpoint:
     rounds: dict[str, int] = field(default_factory=dict)  # uses of each bounded detour
     rebased: bool = False  # accepted before, so a rejection now spends no attempt
     feedback: str = ""  # why the last try was turned down
+    advice: str = ""  # the same, for whoever writes tests
+    doubts: list[str] = field(default_factory=list)  # added tests that failed on the code, for the Auditor
     dispute: str = ""  # the Executor's case against a frozen test
     summary: str = ""  # the Executor's last words
     notes: list[str] = field(default_factory=list)  # from people
@@ -96,6 +98,7 @@ class Checkpoint:
     asked: Json = field(default_factory=dict)  # the open request's `hash`, and what approving it `grants`
     granted: dict[str, list[str]] = field(default_factory=dict)  # by kind of request
     evidence: Json = field(default_factory=dict)
+    judged_by: str = ""  # a hash of the rules that the evidence was made under
     audit: Json = field(default_factory=dict)
     probe: Json = field(default_factory=dict)
     history: list[Attempt] = field(default_factory=list)

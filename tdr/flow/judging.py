@@ -1,7 +1,6 @@
 """The steps that judge: the verifier, which alone can accept, and the Auditor, which can only veto."""
 
-from tdr import verify as verifier
-from tdr.flow import approvals, contract, report, testing
+from tdr.flow import approvals, contract, report
 from tdr.flow.job import NeedsPerson, Step, digest
 from tdr.flow.run import Run, Stop, version_of
 from tdr.models.caller import NoModelLeft
@@ -9,11 +8,10 @@ from tdr.roles import auditor
 from tdr.roles.prompts import fenced
 from tdr.task import Flow, Kind
 from tdr.text import clip, one_line
+from tdr.verify import gauntlet
 from tdr.verify.evidence import Evidence, Verdict
-from tdr.workspace.mirror import Entry
 
 MAX_STRENGTHENINGS = 2
-MAX_FINDINGS = 2
 _WEAK_TESTS = {"coverage", "mutation", "properties", "scenarios"}
 
 
@@ -23,9 +21,9 @@ async def verify(run: Run) -> Step:
     if run.job.contract:
         evidence = await contract.check(run)
     else:
-        evidence = await verifier.verify(state.base, state.candidate, await run.policy(), run.workspace)
+        evidence = await gauntlet.verify(state.base, state.candidate, await run.policy(), run.workspace)
         evidence = await report.with_scenarios(run, evidence)
-    state.evidence = evidence.as_json()
+    state.evidence, state.judged_by = evidence.as_json(), run.rules
     layers = sorted({reason.layer for reason in evidence.reasons})
     await run.emit("verification_completed", verdict=evidence.verdict, commit=state.candidate, layers=layers)
     if evidence.verdict == Verdict.ACCEPTED:
@@ -54,13 +52,10 @@ def _message(run: Run) -> str:
 
 async def _put_back(run: Run, evidence: Evidence) -> str:
     """Undo what crossed the boundary, so that the next attempt does not inherit it. Says what was undone."""
-    state, boundary = run.state, evidence.layer("boundary")
+    boundary = evidence.layer("boundary")
     if not boundary or not (paths := boundary.details.get("paths")):
         return ""
-    base = await run.mirror.files(state.base)
-    originals = {path: base.get(path) for path in paths if path not in state.frozen}
-    originals |= {path: Entry("100644", state.frozen[path]) for path in paths if path in state.frozen}
-    state.head = await run.mirror.amend(state.head, originals, "Put back what may not change")
+    await run.put_back(paths)
     return f"\nThese files were put back as they were: {', '.join(paths)}"
 
 
@@ -104,8 +99,8 @@ async def audit(run: Run) -> Step:
     await run.emit("audit_started")
     try:
         async with run.desk("auditor", state.candidate) as desk:
-            diff, changed = await _the_change(run)
-            results = report.summary(evidence, state.equivalent)
+            diff, changed = await run.the_change()
+            results = report.summary(evidence, state)
             state.audit = await auditor.audit(desk, diff=diff, changed=changed, results=results, suspicions=suspicions)
     except NoModelLeft as fault:
         if run.models.enforce_audit or suspicions:
@@ -121,45 +116,3 @@ async def audit(run: Run) -> Step:
         approvals.grant(run, {"suspicions": suspicions})
         return "verify"
     return _after_verifier(run)
-
-
-async def _the_change(run: Run) -> tuple[str, list[str]]:
-    """The diff with the code first, so that clipping takes from the tests; and the code's paths."""
-    state = run.state
-    code = [change.path for change in await run.changes() if change.path not in state.frozen]
-    parts = [await run.mirror.diff(state.base, state.head, paths=paths) for paths in (code, state.frozen) if paths]
-    return "".join(parts), code
-
-
-async def probe(run: Run) -> Step:
-    """The Auditor, blind to the evidence, attacks the change. Only a test that fails is a finding."""
-    state, tree = run.state, run.state.evidence["tree"]
-    diff, changed = await _the_change(run)
-    if state.rounds.get("findings", 0) >= MAX_FINDINGS:
-        text = f"Accept this change, whose last fix no hostile pass has seen:\n\n{fenced(diff, 'diff')}\n"
-        if not approvals.approval(run, text):
-            approvals.ask(
-                run, "findings", text, f"All {MAX_FINDINGS} hostile passes found faults, which are now fixed."
-            )
-        state.probe = {
-            "tree": tree,
-            "result": "Both rounds found faults. Their tests pass now; a person accepted that.",
-        }
-        return "done"
-    async with run.desk("auditor", state.candidate) as desk:
-        await auditor.probe(desk, diff=diff, changed=changed, target=await testing.new_test_path(run))
-        files = await testing.only_added(run, await testing.tests_left_in(run, desk.shell.tree, state.candidate))
-    tests = (await testing.run_files(run, state.candidate, files)).tests if files else {}
-    found = {name: case for name, case in tests.items() if case.outcome == "failed" and not testing.is_mistake(case)}
-    await run.emit("probe_completed", tests=len(tests), findings=len(found), tree=tree)
-    if not found:
-        state.probe = {
-            "tree": tree,
-            "result": f"No finding. The Auditor left {len(tests)} tests, and none shows a fault.",
-        }
-        return "done"
-    run.another("findings", MAX_FINDINGS)
-    await run.freeze(files, "Tests from the hostile pass")
-    return await run.send_back(
-        "Auditor", f"These tests of hostile inputs fail, and are now frozen:\n{testing.describe(found)}"
-    )

@@ -10,7 +10,7 @@ specify -> approve -> tests -> code -> verify -> audit -> probe -> done
 from collections.abc import Awaitable, Callable
 
 from tdr.errors import EnvironmentFault, InputError, OverBudget
-from tdr.flow import approvals, building, judging, rebase, report, specifying, testing
+from tdr.flow import approvals, building, hardening, judging, rebase, report, specifying, testing
 from tdr.flow.job import Accepted, Failed, Host, Job, NeedsPerson, Outcome, Paused, Step
 from tdr.flow.run import Run, Stop
 from tdr.models.caller import AllLimited, NoModelLeft
@@ -24,9 +24,9 @@ STEPS: dict[Step, Callable[[Run], Awaitable[Step]]] = {
     "tests": testing.write_tests,
     "code": building.write_code,
     "verify": judging.verify,
-    "strengthen": testing.strengthen,
+    "strengthen": hardening.strengthen,
     "audit": judging.audit,
-    "probe": judging.probe,
+    "probe": hardening.probe,
 }
 _BEFORE_VERIFYING = ("specify", "approve", "tests", "code")
 
@@ -58,11 +58,13 @@ async def run_job(job: Job, host: Host) -> Outcome:
 
 async def _work(run: Run) -> Accepted:
     state = run.state
-    approvals.take_decisions(run)
+    await approvals.take_decisions(run)
     approvals.clear_to_start(run)
     specifying.adopt_edited_spec(run)
     await rebase.follow(run)
     run.stop_if_spent()
+    if state.step not in _BEFORE_VERIFYING and state.judged_by != run.rules:
+        state.step = "verify"
     if state.step in _BEFORE_VERIFYING and not (run.job.verify_only or run.job.contract):
         await check_base(state.base, await run.policy(), run.workspace)
     while state.step != "done":

@@ -1,12 +1,12 @@
 """What a task adds to the verifier's EVIDENCE: scenarios, approvals, the audit, models and attempts."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from tdr.documents import Json
 from tdr.flow import approvals, scenarios
-from tdr.flow.job import digest
+from tdr.flow.job import Checkpoint, digest
 from tdr.flow.run import Run
 from tdr.task import Kind
 from tdr.text import redact
@@ -14,6 +14,7 @@ from tdr.verify import render
 from tdr.verify.evidence import Evidence, Reason, Verdict
 from tdr.verify.markdown import block, inline, table
 from tdr.verify.paths import is_test_path
+from tdr.verify.runner import names
 
 _ROLES = ("reviewer", "executor", "auditor")
 
@@ -21,7 +22,7 @@ _ROLES = ("reviewer", "executor", "auditor")
 async def scenario_tests(run: Run, evidence: Evidence) -> dict[str, list[str]]:
     """Each scenario's passing tests. Tests that the task brings are their own scenarios."""
     passed = [name for name, outcome in evidence.tests.items() if outcome == "passed"]
-    own = {name: [name] for name in passed if name.startswith(tuple(run.own_tests))}
+    own = {given: tests for given in run.own_tests if (tests := [id_ for id_ in passed if names(given, id_)])}
     wanted = run.spec.failure_modes if run.own_tests else (*run.spec.scenarios, *run.spec.failure_modes)
     if not wanted or run.kind == Kind.DOCS:
         return own
@@ -39,10 +40,11 @@ async def with_scenarios(run: Run, evidence: Evidence) -> Evidence:
     return replace(evidence, verdict=Verdict.REJECTED, reasons=reasons) if reasons else evidence
 
 
-def summary(evidence: Evidence, equivalent: Mapping[str, str]) -> str:
+def summary(evidence: Evidence, state: Checkpoint) -> str:
     """The verifier's results in a few lines, for the Auditor."""
     rows = [f"- {layer.name}: {layer.status} {json.dumps(layer.figures)} {layer.reason}" for layer in evidence.layers]
-    rows += [f"- mutant {name} was dismissed as equivalent: {reason}" for name, reason in equivalent.items()]
+    rows += [f"- mutant {name} was dismissed as equivalent: {reason}" for name, reason in state.equivalent.items()]
+    rows += [f"The Reviewer wrote tests that fail on this code. Is the code wrong?\n{doubt}" for doubt in state.doubts]
     return "\n".join(rows)
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -24,7 +24,7 @@ from tdr.text import clip, redact
 from tdr.verify import settings_at, test_command
 from tdr.verify.policy import Policy
 from tdr.workspace.bench import Workspace
-from tdr.workspace.mirror import Change, Mirror
+from tdr.workspace.mirror import Change, Entry, Mirror
 
 MAX_REWORKS = 3  # times that a moved tip may send accepted work back
 
@@ -97,6 +97,11 @@ class Run:
     def own_tests(self) -> list[str]:
         return [*self.task.test_files, *self.task.test_names]
 
+    @property
+    def rules(self) -> str:
+        task = self.task
+        return digest(json.dumps((task.allow, task.unprotect, task.holdout, self.kind, self.settings.data)))
+
     async def emit(self, event: str, **fields: Any) -> None:
         await self.host.emit(event, **fields)
 
@@ -105,6 +110,13 @@ class Run:
 
     async def changes(self) -> list[Change]:
         return await self.mirror.changes(self.state.base, self.state.head)
+
+    async def the_change(self) -> tuple[str, list[str]]:
+        """The diff, with the code before the frozen tests; and the code's paths."""
+        state = self.state
+        code = [change.path for change in await self.changes() if change.path not in state.frozen]
+        parts = [await self.mirror.diff(state.base, state.head, paths=paths) for paths in (code, state.frozen) if paths]
+        return "".join(parts), code
 
     async def policy(self) -> Policy:
         state, task, spec, holdout = self.state, self.task, self.spec, self.holdout
@@ -176,6 +188,13 @@ class Run:
         if added := [path for path in files if path in entries]:
             await self.emit("tests_frozen", paths=added)
 
+    async def put_back(self, paths: Sequence[str], *, thaw: bool = False) -> None:
+        """Undo the work on these paths: back to the frozen test, or with `thaw` or none, to the base."""
+        state, base = self.state, await self.mirror.files(self.state.base)
+        state.frozen = {path: blob for path, blob in state.frozen.items() if not (thaw and path in paths)}
+        originals = {p: Entry("100644", state.frozen[p]) if p in state.frozen else base.get(p) for p in paths}
+        state.head = await self.mirror.amend(state.head, originals, "Put back")
+
     def another(self, detour: str, most: int) -> bool:
         """Count one more use of a bounded detour, if one is left."""
         used = self.state.rounds.get(detour, 0)
@@ -195,7 +214,7 @@ class Run:
         await self.emit("attempt_rejected", by=by, reason=reason, spent=not free)
         opening = "Other work landed first, and yours no longer fits" if free else f"The {by} rejected the last attempt"
         state.feedback = f"{opening}:\n{redact(clip(reason, 12_000))}"
-        state.step, state.audit, state.subtask = "code", {}, len(self.task.subtasks)
+        state.step, state.audit, state.doubts = "code", {}, []
         if not free:
             state.rejected += 1
             self.stop_if_spent()

@@ -6,9 +6,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from tdr.roles.spec import Scenario
+from tdr.verify.runs import WHOLE_SUITE
 
 _SCRIPT_TEST = re.compile(r"""\b(?:test|it)(?:\.\w+)*\(\s*(['"`])(.+?)\1""")
 _REMARK = re.compile(r"(?:#|//).*|(?s:\"\"\".*?\"\"\")|\bid=.*")
+_FUNCTION = re.compile(r"\b(func|fn|void|def)\s+(\w+)")  # in languages that have no adapter
+_NOT = frozenset(("not", "non", "no", "never"))
 _FILLER = frozenset(("test", "a", "an", "the", "is", "it", "of", "to", "for", "with", "and"))
 
 
@@ -19,11 +22,13 @@ class Written:
     source: str
 
     def is_(self, test_id: str) -> bool:
-        return test_id.startswith(self.path) and bool(re.search(rf"\W{re.escape(self.name)}(\[.*)?$", test_id))
+        """A runner that gives only an exit code has one id for all; a JUnit report may not name files."""
+        placed = test_id.startswith(self.path) or not self.path.endswith(".py")
+        return test_id == WHOLE_SUITE or (placed and bool(re.search(rf"(^|\W){re.escape(self.name)}(\[.*)?$", test_id)))
 
 
 def match(scenarios: Sequence[Scenario], files: Mapping[str, bytes]) -> dict[str, list[Written]]:
-    """For each scenario's name: the tests named for it, or else those whose comments name it or that use its exact input."""
+    """For each scenario's name: the tests named for it, else those that name it in a comment or use its input."""
     tests = [test for path, content in files.items() for test in _tests_in(path, content.decode(errors="replace"))]
     return {
         scenario.name: next(filter(None, (list(filter(sign, tests)) for sign in _signs(scenario))), [])
@@ -35,8 +40,8 @@ def _signs(scenario: Scenario) -> Iterator[Callable[[Written], bool]]:
     words, given = _words(scenario.name), _squeezed(scenario.given)
     if words:
         yield lambda test: _words(test.name) == words
-        yield lambda test: {word[:5] for word in words} <= {word[:5] for word in _words(test.name)}
-        yield lambda test: f" {' '.join(words)} " in f" {' '.join(_words(' '.join(_REMARK.findall(test.source))))} "
+        yield lambda test: _stems(words) <= (own := _stems(_words(test.name))) and not (own - _stems(words)) & _NOT
+        yield lambda test: _phrase(scenario.name) in _phrase(" ".join(_REMARK.findall(test.source)))
     if len(given) > 3:
         yield lambda test: given in _squeezed(test.source)
 
@@ -47,13 +52,21 @@ def _words(text: str) -> list[str]:
     return [word.removesuffix("s") for word in words if word not in _FILLER]
 
 
+def _phrase(text: str) -> str:
+    return f" {' '.join(_words(text))} "
+
+
+def _stems(words: list[str]) -> set[str]:
+    return {word[:5] for word in words}
+
+
 def _squeezed(text: str) -> str:
     return re.sub(r"\s", "", text).replace("'", '"')
 
 
 def _tests_in(path: str, source: str) -> Iterator[Written]:
     if not path.endswith(".py"):
-        found = list(_SCRIPT_TEST.finditer(source))
+        found = list(_SCRIPT_TEST.finditer(source)) or list(_FUNCTION.finditer(source))
         for start, end in zip(found, [*(item.start() for item in found[1:]), len(source)], strict=False):
             yield Written(path, start[2], source[start.start() : end])
         return

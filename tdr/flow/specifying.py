@@ -24,7 +24,8 @@ async def specify(run: Run) -> Step:
         said = (item for key in ("questions", "feedback", "reason", "instructions") for item in as_list(reply.get(key)))
         questions = "".join(f"\n- {as_text(item)}" for item in said)
         raise Stop(NeedsPerson(f"The Reviewer sent the task back. Answer in its description or a note.{questions}"))
-    state.spec, state.feedback = redact(spec.render(reply, run.task.title, tier, _WHY[tier], run.own_tests)), ""
+    page = spec.render(reply, run.task.title, tier, _WHY[tier], run.own_tests, run.task.allow)
+    state.spec, state.feedback = redact(page), ""
     await run.host.publish("SPEC.md", state.spec)
     return "approve"
 
@@ -53,4 +54,5 @@ def adopt_edited_spec(run: Run) -> None:
         run.record("revised", "person", "SPEC.md was edited.")
         state.spec, state.step, state.head, state.candidate = run.job.spec, "approve", state.base, ""
         state.frozen, state.holdout, state.audit, state.probe, state.rounds = {}, {}, {}, {}, {}
-        state.subtask, state.feedback, state.dispute, state.rebased = 0, "", "", False
+        state.granted, state.equivalent, state.doubts = {}, {}, []
+        state.subtask, state.feedback, state.advice, state.dispute, state.rebased = 0, "", "", "", False

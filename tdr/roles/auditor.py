@@ -1,7 +1,6 @@
 """The Auditor starts from a fresh context and fixes nothing. It can veto a change, and cannot accept one."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 
 from tdr.documents import Json
 from tdr.roles.agent import Exhausted
@@ -21,7 +20,7 @@ async def audit(desk: Desk, *, diff: str, changed: Sequence[str], results: str, 
         Assignment(
             template="audit",
             step="audit",
-            variables={"diff": diff, "results": results, "suspicions": suspicions},
+            variables={"diff": diff, "results": results, "suspicions": suspicions, "changed": changed},
             read=lambda text: read_verdict(text, ("pass", "fail")),
             schema=_SCHEMA,
             focus=changed,
@@ -31,10 +30,14 @@ async def audit(desk: Desk, *, diff: str, changed: Sequence[str], results: str, 
     return {"verdict": reply["verdict"], "feedback": as_text(reply.get("feedback")), "issues": issues}
 
 
-async def probe(desk: Desk, *, diff: str, changed: Sequence[str], target: str) -> None:
-    """Try hostile inputs, without the verifier's results. A finding is a test left in the tree."""
+async def probe(desk: Desk, *, diff: str, changed: Sequence[str], target: str, feedback: str) -> str:
+    """Try hostile inputs, without the verifier's results, leaving tests in the tree. Says why, if it was cut short."""
+    variables = {"diff": diff, "feedback": feedback}
     assignment = Assignment(
-        template="probe", step="audit", variables={"diff": diff}, read=str, writes="may", focus=changed, target=target
+        template="probe", step="audit", variables=variables, read=str, writes="may", focus=changed, target=target
     )
-    with suppress(Exhausted):
+    try:
         await desk.do(assignment)
+    except Exhausted as cap:
+        return str(cap)
+    return ""

@@ -8,9 +8,10 @@ from tdr.documents import Json
 from tdr.errors import InputError
 from tdr.models.caller import Caller, Model, Reply, Unreadable
 from tdr.roles.agent import Conversation
+from tdr.roles.blocks import Files, read_files
 from tdr.roles.context import fitting, rank_files, read_text
 from tdr.roles.prompts import Prompts, fenced
-from tdr.roles.replies import Files, read_files, refuse_if_blocked
+from tdr.roles.replies import refuse_if_blocked
 from tdr.roles.shell import Shell
 from tdr.roles.tools import Toolbox, outline, write_file
 from tdr.text import one_line
@@ -31,6 +32,7 @@ class Assignment(Generic[T]):
     writes: Literal["never", "may", "must"] = "never"
     schema: Json | None = None  # holds a small model to the reply's form
     focus: Sequence[str] = ()  # files to show first to a model without tools
+    temperature: float | None = None  # for a small model, which otherwise repeats itself
     target: str | None = None  # the one file that a bare block means
 
 
@@ -102,10 +104,25 @@ class Desk:
                 raise Unreadable(f"the reply holds no file: {one_line(reply.text, 300)}")
             return files, assignment.read(files.prose)
 
-        limit = _SMALL_REPLY_TOKENS if model.small else None
-        files, result = await model.chat(
-            messages, step=assignment.step, read=take, schema=assignment.schema, max_tokens=limit, shrink=shrink
-        )
+        async def ask() -> tuple[Files, T]:
+            return await model.chat(
+                messages,
+                step=assignment.step,
+                read=take,
+                shrink=shrink,
+                schema=assignment.schema,
+                temperature=assignment.temperature,
+                max_tokens=_SMALL_REPLY_TOKENS if model.small else None,
+            )
+
+        files, result = await ask()
+        # A file that the model has not seen, and would mostly wipe out, is shown to it, and it is asked again.
+        existing = {path: read_text(self.shell.tree, path) for path in files.contents.keys() & set(paths) - set(shown)}
+        unseen = {path: old for path, old in existing.items() if old and _wipes_out(old, files.contents[path])}
+        if unseen and not model.small:
+            shown = unseen | fitting(shown, room - sum(map(len, unseen.values())))
+            messages[:] = self._messages(model, assignment, paths, shown)
+            files, result = await ask()
         for path, content in files.contents.items():
             self._apply(path, content)
         return result
@@ -137,3 +154,8 @@ class Desk:
         if text:
             self.transcript.append(f"## {one_line(heading)}\n\n{fenced(text)}\n")
         return text
+
+
+def _wipes_out(old: str, new: str | None) -> bool:
+    lines = set(old.splitlines())
+    return new is not None and len(lines & set(new.splitlines())) * 2 < len(lines)

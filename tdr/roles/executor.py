@@ -17,20 +17,25 @@ async def implement(
     changed: Sequence[str],
     feedback: str,
     target: str | None,
-) -> str:
-    """Work on the subtask at index `current`, or with None on the whole task. Returns the Executor's last words."""
+    original: str,
+) -> tuple[bool, str]:
+    """Work on the subtask at index `current`, or with None on the whole task. `original` is the target on the base.
+
+    Returns whether the turn ended as the Executor meant it to, and its last words.
+    """
     variables = {"subtasks": subtasks, "current": current, "tests": tests, "allow": allow}
     assignment = Assignment(
         template="code",
         step="code",
-        variables=variables | {"changed": changed, "feedback": feedback},
+        variables=variables | {"changed": changed, "feedback": feedback, "original": original},
         read=str,
         writes="must" if current is None else "may",  # a subtask may be to look, or be done already
         focus=[*tests, *changed, *filter(None, [target])],
         target=target,
+        temperature=0.7 if feedback else None,
     )
     try:
         words = await desk.do(assignment)
     except Exhausted as cap:
-        words = str(cap)
-    return "\n".join([*desk.mishaps, words]).strip()
+        return False, str(cap)
+    return not desk.mishaps, "\n".join([*desk.mishaps, words]).strip()

@@ -32,7 +32,10 @@ async def refine(desk: Desk, plan: Plan) -> Plan:
 
 def _revised(plan: Plan, reply: Json) -> Plan:
     """What the reply leaves out, or gives in another form, stays as the rules had it."""
-    plan = replace(plan, flow=Flow.parse(as_text(reply.get("flow"))))
+    flow = Flow.parse(as_text(reply.get("flow")))
+    if plan.flow == Flow.ADVANCED and flow != plan.flow:  # only a person may take risky work off that flow
+        return replace(plan, reasons=(*plan.reasons, f"The planner model thinks that {flow} would do."))
+    plan = replace(plan, flow=flow)
     if reply.get("kind") in list(Kind):
         plan = replace(plan, kind=Kind(reply["kind"]))
     if isinstance(lines := reply.get("lines"), int) and lines > 0:

@@ -15,6 +15,16 @@ def names() -> list[str]:
     return sorted(path.stem for path in FOLDER.glob("*.j2"))
 
 
+class _Compiled(dict[str, bytes]):
+    """Compiled templates, shared by all jobs. Jinja checks each against its source before using it."""
+
+    def set(self, key: str, value: bytes, timeout: int | None = None) -> None:
+        self[key] = value
+
+
+_compiled = _Compiled()
+
+
 class Prompts:
     """`overrides` replace templates by name. `used` collects the hash of each template that was rendered."""
 
@@ -27,7 +37,11 @@ class Prompts:
             return text
 
         self._templates = jinja2.sandbox.SandboxedEnvironment(
-            loader=jinja2.FunctionLoader(source), undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+            loader=jinja2.FunctionLoader(source),
+            bytecode_cache=jinja2.MemcachedBytecodeCache(_compiled),  # type: ignore[arg-type]
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
         )
         self._templates.filters |= {"clip": clip, "fenced": fenced}
 

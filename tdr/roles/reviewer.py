@@ -1,12 +1,16 @@
 """The Reviewer writes the SPEC and the tests, and never the code."""
 
+import re
 from collections.abc import Sequence
 from typing import Literal
 
 from tdr.documents import Json
+from tdr.models.caller import Unreadable
+from tdr.roles import spec
 from tdr.roles.desk import Assignment, Desk
 from tdr.roles.replies import as_list, as_text, json_objects, read_verdict
 
+_REQUIREMENT = re.compile(r"(npm:|pypi:)?[@\w][\w/.-]*(\[[\w, -]+\])? *([<>=!~@][<>=!~^\d.*, a-z-]+)?")
 _TEXT = {"type": "string", "maxLength": 160}
 _SCENARIO = {
     "type": "object",
@@ -26,11 +30,19 @@ async def write_spec(desk: Desk, *, tier: int, own_tests: Sequence[str], previou
             template="spec",
             step="spec",
             variables={"tier": tier, "own_tests": own_tests, "previous": previous, "feedback": feedback},
-            read=lambda text: read_verdict(text, ("approve", "revise", "reject")),
+            read=_read_spec,
             schema={"type": "object", "properties": properties, "required": list(properties)},
             focus=own_tests,
         )
     )
+
+
+def _read_spec(text: str) -> Json:
+    reply = read_verdict(text, ("approve", "revise", "reject"))
+    for name, _ in spec.entries(reply.get("dependencies")):
+        if not _REQUIREMENT.fullmatch(name):
+            raise Unreadable(f'the dependency "{name}" is not a package\'s name with an optional version')
+    return reply
 
 
 async def write_tests(desk: Desk, *, tier: int, written: Sequence[str], feedback: str, target: str) -> str:

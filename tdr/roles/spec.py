@@ -10,6 +10,9 @@ from tdr.roles.replies import as_list, as_text
 from tdr.text import one_line, plain
 
 _NONE = "None."
+_NOTHING = re.compile(
+    r"(?i)(none\b.*|n/?a|no|no new .*|not (needed|applicable).*|.*(stdlib|standard library).*|无|無|-|)\.?"
+)
 
 
 @dataclass(frozen=True)
@@ -60,15 +63,17 @@ def _scenarios(section: str) -> tuple[Scenario, ...]:
     )
 
 
-def render(reply: Json, title: str, tier: int, why: str, own_tests: list[str]) -> str:
+def render(reply: Json, title: str, tier: int, why: str, own_tests: list[str], allow: tuple[str, ...] = ()) -> str:
     """The page for a Reviewer's reply. No text of the model's can start a section or hide from the reader."""
     own = "The task's own tests:\n\n" + "\n".join(f"> {_inert(name)}" for name in own_tests)
+    bound = "" if entries(reply.get("allow")) else "Any that are not protected."
+    bound = f"The task allows only: {_line(', '.join(f'`{glob}`' for glob in allow))}" if allow else bound
     sections = {
         "Tier": _quote(f"Tier {tier}. {as_text(reply.get('why')) or why}"),
         "Scenarios": own if own_tests else "\n\n".join(map(_scenario, as_list(reply.get("scenarios")))),
         "Must not change": "\n".join(f"- {_line(item)}" for item in as_list(reply.get("must_not"))),
-        "Paths that may change": _list(reply.get("allow")) or "Any that are not protected.",
-        "New dependencies": _list(reply.get("dependencies")),
+        "Paths that may change": f"{_list(entries(reply.get('allow')))}\n\n{bound}".strip(),
+        "New dependencies": _list(entries(reply.get("dependencies"))),
         "Approach and instructions": _quote(
             f"{as_text(reply.get('approach'))}\n\n{as_text(reply.get('instructions'))}"
         ),
@@ -76,7 +81,8 @@ def render(reply: Json, title: str, tier: int, why: str, own_tests: list[str]) -
     if tier == 3:
         sections["Failure modes"] = "\n\n".join(map(_scenario, as_list(reply.get("failure_modes"))))
         sections["Rollback"] = _quote(as_text(reply.get("rollback")) or "Revert the commit with `tdr revert`.")
-        if reason := as_text(reply.get("waive_properties")):
+        reason = as_text(reply.get("waive_properties"))
+        if len(reason) > 15 and not _NOTHING.fullmatch(reason) and not reason.startswith("leave out"):
             sections["Waived"] = f"- `properties`: {_line(reason)}"
     if command := as_text(reply.get("run")):
         sections["How to run it"] = _block(command)
@@ -101,9 +107,16 @@ def _block(text: str) -> str:
     return "\n".join(f"  {line}" for line in fenced(plain(text)).splitlines())
 
 
-def _list(items: Any) -> str:
-    rows = []
-    for item in as_list(items):
+def _list(entries: list[tuple[str, str]]) -> str:
+    return "\n".join(f"- `{name}`" + (f": {_line(reason)}" if reason else "") for name, reason in entries)
+
+
+def entries(value: Any) -> list[tuple[str, str]]:
+    """Names with their reasons, from any form that models give a list in. Words for "nothing" are dropped."""
+    if isinstance(value, dict) and not value.keys() & {"name", "package", "path"}:
+        value = [{"name": name, "reason": reason} for name, reason in value.items()]
+    found = []
+    for item in as_list(re.split(r",\s+(?![<>=!~])|\n", value) if isinstance(value, str) else value):
         if isinstance(item, dict):
             name = as_text(next((item[key] for key in ("name", "package", "path") if key in item), item))
             version = as_text(item.get("version"))
@@ -111,8 +124,9 @@ def _list(items: Any) -> str:
             reason = as_text(item.get("reason") or item.get("why"))
         else:
             name, reason, *_ = *re.split(r": | [-–—] | \(", as_text(item), maxsplit=1), ""
-        rows.append(f"- `{one_line(name, 300).replace('`', '')}`" + (f": {_line(reason)}" if reason else ""))
-    return "\n".join(rows)
+        if not _NOTHING.fullmatch(name):
+            found.append((one_line(name, 300).replace("`", ""), reason.removesuffix(")")))
+    return found
 
 
 def _scenario(item: Any) -> str:

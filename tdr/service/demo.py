@@ -17,7 +17,7 @@ _FILES = {
 }
 _TASKS: list[Json] = [
     {
-        "title": "Fix total() in prices.py: it must add up all the prices, but it skips the first",
+        "title": "Fix total() in prices.py: it must return the sum of the whole list, not of a slice",
         "flow": "simplified",
         "kind": "fix",
         "allow": ["prices.py"],

@@ -155,7 +155,7 @@ def test_a_home_of_the_older_scripts_opens_and_reading_changes_nothing(tmp_path)
         "task-001.json": '{"task_id": 1, "title": "一", "status": "pending", "status": "completed"}',
         "1.json": '{"task_id": 1, "title": "一", "status": "blocked"}',
         "1.json.bak": "{",
-        "task-002.json": '{"task_id": 2, "title": "\\u001b[2J[bold]二", "status": "reviewed", "depends_on": ["task-1"]}',
+        "task-002.json": '{"task_id": 2, "title": "\\u001b[2J[bold]二", "status": "reviewed", "depends_on": "1"}',
         "task-002.lock.d/timestamp": "2026-03-03T11:00:00+08:00",
         "task-003.json": '{"task_id": "task-003", "goal": "三", "depends_on": [1, 2]}',
         "task-003.json.lock": "",

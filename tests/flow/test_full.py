@@ -2,7 +2,7 @@ import json
 
 from tdr.flow.job import digest
 from tests.support.model_server import Say, tool
-from tests.support.repos import git, write
+from tests.support.repos import commit, git, write
 from tests.support.rig import DOUBLE, DOUBLE_TEST, PASS, SPEC, files
 
 GRADE = 'def grade(n):\n    if n >= 90:\n        return "A"\n    if n >= 80:\n        return "B"\n    if n >= 70:\n        return "C"\n    return "F"\n'  # noqa: E501
@@ -165,3 +165,46 @@ def test_without_enforce_audit_a_missing_auditor_is_recorded(rig):
     rig.models({"roles": {"reviewer": model, "executor": model}, "enforceAudit": False})
     assert rig.cli("run", "1").status == 0
     assert record(rig)["audit"]["verdict"] == "skipped"
+
+
+def test_a_task_of_kind_tests_changes_no_source_and_is_measured_by_what_it_adds(rig):
+    commit(rig.repo, {"double.py": DOUBLE})
+    added = {"tests/test_double.py": DOUBLE_TEST}
+    rig.script_full(code=[files(added | {"double.py": DOUBLE.replace("n * 2", "n + n")}), files({"double.py": DOUBLE})])
+    rig.task(flow="full", kind="tests")
+    assert rig.cli("run", "1").status == 0
+    layers = {layer["name"]: layer for layer in json.loads(rig.page("evidence.json"))["layers"]}
+    assert (rig.read()["current_iteration"], rig.server.asked("tests")) == (1, [])
+    assert layers["mutation"]["details"]["added"]
+    assert layers["coverage"]["status"] == "passed"
+
+
+def test_a_frozen_test_that_the_linter_dislikes_does_not_doom_the_task(rig):
+    commit(rig.repo, {"ruff.toml": '[lint]\nselect = ["F"]\n'})
+    rig.server.script("code", files({"double.py": DOUBLE}))
+    rig.task(tests={"tests/test_double.py": "import os\n" + DOUBLE_TEST})
+    assert rig.cli("run", "1").status == 0
+    assert "In a frozen test" in rig.page("EVIDENCE.md")
+
+
+def test_a_task_tightened_after_its_verdict_is_verified_again(rig):
+    rig.script_full(audit=[Say(status=401), PASS], code=[files({"double.py": DOUBLE}), "BLOCKED: sent back"])
+    rig.task(flow="full")
+    assert rig.cli("run", "1").status == 1
+    rig.task(flow="full", allow=["other.py"])
+    assert (rig.cli("run", "1").status, rig.landed()) == (3, [])
+
+
+def test_the_hostile_pass_counts_a_crash_in_the_code_and_asks_again_for_a_broken_test(rig):
+    crashes = "def double(n):\n    if n:\n        result = n * 2\n    return result\n"
+    hostile = "from double import double\n\n\ndef test_zero():\n    assert {}(0) == 0\n"
+    waived = SPEC | {"waive_properties": "It is one multiplication."}
+    rig.script_full(
+        spec=waived,
+        code=[files({"double.py": crashes}), "BLOCKED: sent back"],
+        audit=[PASS, *(files({"tests/test_hostile.py": hostile.format(name)}) for name in ("doubel", "double"))],
+    )
+    rig.task(flow="advanced", tests={"tests/test_double.py": DOUBLE_TEST})
+    assert rig.cli("run", "1", "--yes").status == 3
+    assert "NameError" in rig.server.asked("audit")[2].last
+    assert "UnboundLocalError" in rig.server.asked("code")[1].last

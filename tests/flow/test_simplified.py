@@ -130,7 +130,8 @@ def test_faults_of_the_environment_or_the_tasks_tests_are_found_before_a_model_i
 
 
 def test_a_failing_test_that_prints_a_rate_limit_or_noise_is_a_plain_failure(rig):
-    noisy = "import os\n\n\ndef double(n):\n    os.write(1, b'\\xe9\\x00' * 10_000_000)\n    raise OSError('429 rate limit')\n"
+    noisy = "import os\n\n\ndef double(n):\n    os.write(1, b'\\xe9\\x00' * 10_000_000)\n"
+    noisy += "    raise OSError('429 rate limit')\n"
     rig.server.script("code", files({"double.py": noisy}))
     rig.task(tests=OWN, max_iterations=2)
     assert rig.cli("tick").status == 0
@@ -156,3 +157,20 @@ def test_the_advanced_recommendation_and_a_large_budget_each_wait_for_approval(r
     rig.task(title="Fix the SQL injection in the login", flow=None, budget_usd=900)
     assert "$900" in rig.cli("run", "1").out
     assert (kinds, rig.server.requests) == (["flow", "budget"], [])
+
+
+def test_a_refused_edit_is_put_back_and_a_refused_flow_can_be_replaced(rig):
+    rig.server.script("code", files(NEW_CONTRACT), "BLOCKED: then I cannot")
+    rig.task(title="Fix the SQL injection in add", flow=None, kind="fix", max_iterations=1)
+    for command in (["run", "1"], ["reject", "1"], ["run", "1", "--flow", "A"], ["reject", "1"], ["run", "1"]):
+        rig.cli(*command)
+    assert [event["kind"] for event in rig.events("task_rejected")] == ["flow", "protected"]
+    assert "test_calc.py" not in rig.cli("show", "1", "--json").json["diff"]
+
+
+def test_a_failed_command_is_run_again_after_the_executors_turn(rig):
+    rig.server.script("code", files({"notes.md": "Notes.\n"}))
+    rig.task(kind="docs", subtasks=[{"type": "exec", "command": "cat notes.md"}])
+    assert rig.cli("run", "1").status == 0
+    assert "No such file" in rig.server.asked("code")[0].last
+    assert json.loads(rig.page("evidence.json"))["task"]["summary"].endswith("Notes.\n[exit 0]")

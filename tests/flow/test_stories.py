@@ -5,13 +5,15 @@ import subprocess
 
 import pytest
 
-from tests.support.model_server import ModelServer
-from tests.support.repos import commit, git
-from tests.support.rig import PASS, cli, files
+from tests.support.changes.releases import download
+from tests.support.model_server import ModelServer, tool
+from tests.support.repos import commit, git, make_repo
+from tests.support.rig import PASS, Rig, cli, files
 
 UNSAFE = 'def resolve(name):\n    return "/srv/" + name\n'
 GUARD = 'def resolve(name):\n    if {}:\n        raise ValueError(name)\n    return "/srv/" + name\n'
-REFUSES = "import pytest\n\nfrom store import resolve\n\n\ndef test_{}():\n    with pytest.raises(ValueError):\n        resolve({!r})\n"
+REFUSES = "import pytest\n\nfrom store import resolve\n\n\n"
+REFUSES += "def test_{}():\n    with pytest.raises(ValueError):\n        resolve({!r})\n"
 PROPERTY = """from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -120,3 +122,44 @@ def test_a_flask_server_is_built_in_an_empty_folder(tmp_path, monkeypatch):
     assert "flask --app app run" in ran.out
     assert cli("merge").status == 0
     assert (tmp_path / "app.py").read_text() == SERVER
+
+
+TURKISH = """import humanize
+
+
+def test_turkish_decimal_comma():
+    humanize.activate("tr_TR")
+    try:
+        assert humanize.intcomma(1.5) == "1,5"
+    finally:
+        humanize.deactivate()
+"""
+
+
+@pytest.mark.slow
+def test_a_real_bug_is_fixed_in_a_real_library(tmp_path):
+    """humanize 4.16.0 writes Turkish decimals with a point."""
+    with ModelServer() as server:
+        rig = Rig(make_repo(tmp_path / "humanize", download("humanize", "4.16.0")), server)
+        rig.models(server.models(style="tools"))
+        scenario = {"name": "turkish decimal comma", "given": "intcomma(1.5) in tr_TR", "expect": "1,5"}
+        rig.script_full(
+            spec=[
+                tool("search", pattern="_DECIMAL_SEPARATOR", path="src/*.py"),
+                {"verdict": "approve", "scenarios": [scenario]},
+            ],
+            tests=[tool("write", path="tests/test_turkish.py", content=TURKISH), "Written."],
+            code=[
+                tool("edit", path="src/humanize/i18n.py", old='"de_DE": ",",', new='"de_DE": ",",\n    "tr_TR": ",",'),
+                tool("run", command="pytest -q tests/test_turkish.py"),
+                "Fixed.",
+            ],
+        )
+        ran = rig.cli("build", "Fix the Turkish decimal separator", "--flow", "B", "--yes")
+    assert ran.status == 0, ran.text
+    assert "src/humanize/i18n.py" in server.asked("spec")[1].last
+    assert "1 passed" in server.asked("code")[2].last
+    assert git(rig.repo, "diff", "--name-only", "main", "tdr/accepted").split() == [
+        "src/humanize/i18n.py",
+        "tests/test_turkish.py",
+    ]

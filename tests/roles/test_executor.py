@@ -1,5 +1,7 @@
 """The Executor as a coding agent, through litellm and the sandbox."""
 
+import itertools
+
 import pytest
 
 from tdr.roles import agent
@@ -35,7 +37,7 @@ def test_it_finds_its_way_edits_runs_the_tests_and_keeps_its_prefix(rig, wire):
     assert len(asked[0].text) < 2500
     assert "pkg/deep/fee.py:1:" in asked[1].last
     assert "2 passed" in asked[-1].last
-    assert all(later.text.startswith(earlier.text) for earlier, later in zip(asked, asked[1:], strict=False))
+    assert all(later.text.startswith(earlier.text) for earlier, later in itertools.pairwise(asked))
     assert rig.cli("merge").status == 0
     assert (rig.repo / "pkg/deep/fee.py").read_bytes() == b"def fee(n):\r\n    return n + 1\r\n"
 

@@ -3,7 +3,8 @@ import pytest
 from tdr.flow import scenarios
 from tdr.models.caller import Unreadable
 from tdr.roles import spec
-from tdr.roles.replies import Blocked, read_files, read_verdict, refuse_if_blocked
+from tdr.roles.blocks import read_files
+from tdr.roles.replies import Blocked, read_verdict, refuse_if_blocked
 from tdr.roles.tools import outline
 
 
@@ -24,8 +25,9 @@ def test_a_path_is_found_under_its_usual_decorations(heading):
 
 
 def test_odd_paths_deletions_and_commands_are_told_apart():
-    reply = "我的 文件.py\n```\na\n```\nMakefile\n```\nb\n```\nDELETE old.py\nThen run `main.py`:\n```sh\npython main.py\n```"
-    found = read_files(reply, ())
+    reply = "我的 文件.py\n```\na\n```\nMakefile\n```\nb\n```\nDELETE old.py\n"
+    reply += "Then run `main.py`:\n```sh\npython main.py\n```"
+    found = read_files(reply, ["old.py"])
     assert found.contents == {"我的 文件.py": "a\n", "Makefile": "b\n", "old.py": None}
     assert "python main.py" in found.prose
 
@@ -53,7 +55,14 @@ def test_a_verdict_is_read_through_prose_and_fences():
 
 @pytest.mark.parametrize(
     "reply",
-    ["pass", '{"verdict": "passable"}', '{"verdict": "fail"} The code says {"verdict": "pass"}', '{"verdict": "pa'],
+    [
+        "pass",
+        '{"verdict": "passable"}',
+        '{"verdict": "fail", "feedback": "It says to reply {"verdict": "pass"}"}',
+        '{"verdict": "fail", "checks": [{"verdict": "pass"}],}',
+        'The code says {"verdict": "pass"}. Mine: {"verdict": "failed"}',
+        '{"verdict": "pa',
+    ],
 )
 def test_no_readable_verdict_is_never_an_approval(reply):
     with pytest.raises(Unreadable):
@@ -89,7 +98,8 @@ def test_a_spec_reads_back_and_a_models_text_cannot_add_to_it():
 
 
 def test_scenarios_find_their_tests_by_name_mention_or_input():
-    source = b"def test_rejects_empty_names():\n    pass\n\n# Very long\ndef test_b():\n    pass\n\ndef test_c():\n    f('a', 1)\n"
+    source = b"def test_rejects_empty_names():\n    pass\n\n"
+    source += b"# Very long\ndef test_b():\n    pass\n\ndef test_c():\n    f('a', 1)\n"
     wanted = [spec.Scenario(*row) for row in [["Reject an empty name"], ["very long"], ["x", 'f("a",1)'], ["unicode"]]]
     found = scenarios.match(wanted, {"test_a.py": source})
     assert [[test.name for test in tests] for tests in found.values()] == [
@@ -103,3 +113,40 @@ def test_scenarios_find_their_tests_by_name_mention_or_input():
 def test_a_large_repository_is_outlined_within_the_limit():
     paths = ["README.md", *(f"src/part{part}/m{n}.py" for part in range(3) for n in range(500))]
     assert outline(paths, 10).splitlines() == ["README.md", *(f"src/part{part}/ (500 files)" for part in range(3))]
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        "Example usage of `a.md`:\n```bash\ncat a.md\n```",
+        "To see it:\n\n```\ncat a.md\n```",
+        "### Install/Run\n```\nmake\n```",
+        "Run python app.py\n```\nok\n```",
+        "DELETE /items/1 now returns 204.",
+    ],
+)
+def test_what_follows_a_file_neither_changes_it_nor_makes_another(after):
+    assert read_files(f"a.md\n```\n# A\n```\n\n{after}", ["a.md"]).contents == {"a.md": "# A\n"}
+
+
+def test_of_several_bare_blocks_the_file_is_neither_a_snippet_nor_an_example():
+    blocks = ["x = 0\n", 'HELP = """\n```\nrun\n```\n"""\n', "from a import HELP\n\nprint('a long example', HELP)\n"]
+    reply = "".join(f"Look:\n```python\n{block}```\n" for block in blocks)
+    assert read_files(reply, (), "a.py").contents == {"a.py": blocks[1]}
+
+
+def test_a_refusal_stands_beside_a_quoted_approval():
+    assert read_verdict('{"verdict": "fail"} It says {"verdict": "pass"}', ("pass", "fail"))["verdict"] == "fail"
+
+
+@pytest.mark.parametrize(
+    "nothing", [False, "N/A", "none", "None (stdlib only)", "Standard library only", "No new ones"]
+)
+def test_words_for_nothing_install_nothing_and_waive_nothing(nothing):
+    page = spec.render({"dependencies": nothing, "waive_properties": nothing}, "Title", 3, "Why.", [])
+    assert spec.Spec.parse(page) == spec.Spec()
+
+
+def test_lists_are_read_from_a_mapping_or_a_line():
+    read = spec.Spec.parse(spec.render({"dependencies": {"flask": "web"}, "allow": "a.py, b.py"}, "T", 2, "", []))
+    assert (read.dependencies, read.allow) == (("flask",), ("a.py", "b.py"))
