@@ -75,6 +75,7 @@ def _syntax_fault(error: json.JSONDecodeError) -> str:
         r"//|/\*|#": "a comment, which JSON does not allow. Remove it",
         "['“”‘’]": 'the wrong kind of quotes. Use straight double quotes (")',
         "[，：\u00a0\u3000]": "a full-width or non-breaking character. Type it in ASCII",
+        "```": "a Markdown fence. Keep only the JSON inside it",
         r"\s*\Z": "the file ends too early. Finish it",
     }
     cause = next((text for start, text in causes.items() if re.match(start, rest)), error.msg.removesuffix(" at"))

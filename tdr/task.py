@@ -119,6 +119,11 @@ class Task:
         return task_key(self.id)
 
     @property
+    def result(self) -> Json:
+        result = self.data.get("result")
+        return result if isinstance(result, dict) else {}
+
+    @property
     def text(self) -> str:
         """The title and the description, without repeating one in the other."""
         if self.description.startswith(self.title.removesuffix("…")):

@@ -35,11 +35,11 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON alone on standa
 Workers = Annotated[int | None, typer.Option(min=1, metavar="N", help="How many tasks run at once.")]
 
 
-def project_of(context: typer.Context) -> "Project":
+def project_of(context: typer.Context, *, lenient: bool = False) -> "Project":
     from tdr.home import Home
     from tdr.service.project import Project
 
-    return Project(Home.find(context.obj))
+    return Project(Home.find(context.obj), lenient=lenient)
 
 
 def on_terminal() -> bool:

@@ -61,7 +61,7 @@ def cancel(context: typer.Context, task_id: Id, note: Note = "") -> None:
     """Stop a task, running or not. Its work is kept."""
     from tdr.queue import decisions
 
-    project = project_of(context)
+    project = project_of(context, lenient=True)
     decisions.cancel(project.store, project.find(task_id), note)
     say(f"{task_id} is cancelled. To take it up again: {decisions.command('retry', task_id)}")
 

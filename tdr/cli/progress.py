@@ -30,6 +30,7 @@ _LINES = {
     "cluster_waiting": "{reason}",
     "models_chosen": "{reason}",
     "settings_reloaded": "The settings were read again.",
+    "watch_failed": "{reason}",
     "settings_rejected": "{reason}",
     "queue_paused": "The queue is paused: {reason}",
     "queue_drained": "Nothing more is ready.",

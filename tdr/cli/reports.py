@@ -29,7 +29,7 @@ def status(
     """What needs you, what landed, what failed, what waits, and the spend."""
     from tdr.service import reports
 
-    view = wait_for(reports.overview(project_of(context)))
+    view = wait_for(reports.overview(project_of(context, lenient=True)))
     if as_json:
         return say_json(view)
 
@@ -117,7 +117,7 @@ def log(
     from tdr.service import running
     from tdr.task import task_key
 
-    project = project_of(context)
+    project = project_of(context, lenient=True)
     key = None if task_id is None else project.store.board().find(task_id).key
     chosen = (e for e in running.follow(project, forever=follow) if key in (None, task_key(e.get("task_id", ""))))
     if as_json and not follow:

@@ -155,6 +155,7 @@ class Failed:
 class NeedsPerson:
     reason: str
     request: Request | None = None
+    shared: bool = False  # of the machine, so that the next task may meet it too
     fault: bool = False  # of the machine or the input, not of the work
 
 

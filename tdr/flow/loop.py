@@ -50,7 +50,7 @@ async def run_job(job: Job, host: Host) -> Outcome:
     except Exhausted as cap:
         return Failed(str(cap), "model")
     except (EnvironmentFault, InputError) as fault:
-        return NeedsPerson(str(fault), fault=True)
+        return NeedsPerson(str(fault), fault=True, shared=isinstance(fault, EnvironmentFault))
     finally:
         if run:
             await run.save()

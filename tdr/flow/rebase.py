@@ -20,18 +20,15 @@ async def follow(run: Run) -> None:
         theirs = await mirror.files(new)
         head = await mirror.amend(head, {path: theirs.get(path) for path in conflicts}, "Set aside what conflicts")
     files = await mirror.files(head)
-    state.base, state.head, state.candidate = new, head, ""
+    lost = fenced(clip(await mirror.diff(old, work, paths=conflicts), 10_000), "diff") if conflicts else ""
     lost_tests = not state.frozen.keys().isdisjoint(conflicts)
+    state.base, state.head, state.candidate = new, head, ""
     state.frozen = {path: files[path].id for path in state.frozen if path in files and path not in conflicts}
-    await run.emit("task_rebased", base=new, conflicts=conflicts)
-
-    state.rebased = state.rebased or state.step in ("strengthen", "audit", "probe", "done")
+    state.rebased = state.rebased or bool(conflicts) or state.step in ("strengthen", "audit", "probe", "done")
     if conflicts:
-        lost = fenced(clip(await mirror.diff(old, work, paths=conflicts), 10_000), "diff")
-        state.rebased = True
-        await run.send_back(
-            "merge", f"{', '.join(conflicts)} changed there too. Redo this part of your work on top:\n{lost}"
-        )
-        state.step = "tests" if lost_tests else "code"
-    elif state.rebased:
+        reason = f"{', '.join(conflicts)} changed there too. Redo this part of your work on top:\n{lost}"
+        state.advice = reason if lost_tests else ""
+        await run.send_back("merge", reason, "tests" if lost_tests else "code")
+    elif state.rebased and state.step not in ("tests", "code"):
         state.step = "verify"
+    await run.emit("task_rebased", base=new, conflicts=conflicts)

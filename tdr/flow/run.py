@@ -206,21 +206,21 @@ class Run:
         entry = {"outcome": outcome, "by": by, "commit": commit, "reason": redact(clip(reason, 2000))}
         self.state.history.append({"at": timestamp(), **entry})  # type: ignore[typeddict-item]
 
-    async def send_back(self, by: str, reason: str) -> Step:
+    async def send_back(self, by: str, reason: str, to: Step = "code") -> Step:
         """Return the work to the Executor. That spends an attempt, unless only a moved tip broke it."""
         state = self.state
         free, state.rebased = state.rebased, False
         self.record("reworked" if free else "rejected", by, reason)
-        await self.emit("attempt_rejected", by=by, reason=reason, spent=not free)
         opening = "Other work landed first, and yours no longer fits" if free else f"The {by} rejected the last attempt"
         state.feedback = f"{opening}:\n{redact(clip(reason, 12_000))}"
-        state.step, state.audit, state.doubts = "code", {}, []
+        state.step, state.audit, state.doubts = to, {}, []
+        state.rejected += not free
+        await self.emit("attempt_rejected", by=by, reason=reason, spent=not free)
         if not free:
-            state.rejected += 1
             self.stop_if_spent()
         elif not self.another("rework", MAX_REWORKS):
             raise Stop(NeedsPerson(f"It was redone {MAX_REWORKS} times as other work landed first. {state.feedback}"))
-        return "code"
+        return to
 
     def stop_if_spent(self) -> None:
         if (spent := self.state.rejected) >= self.task.max_iterations:

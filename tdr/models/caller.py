@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 from urllib.parse import quote
@@ -152,30 +151,36 @@ class Model:
         variables = {"TDR_TASK_ID": str(caller.task_id), "TDR_STEP": step}
 
         async def ask(faults: list[ModelFailed]) -> T:
-            reservation, allowance = await self._allow(ALLOWANCES if budgeted else (0,))
-            spent, started = None, time.monotonic()
+            reservation, allowance, until = await self._allow(ALLOWANCES if budgeted else (0,))
+            spent: float | None = allowance  # a run that is cut short reports nothing, and may have used it all
+            started = time.monotonic()
             try:
                 text = f"{prompt}\n\n{why}" if (why := _complaint(faults)) else prompt
                 order = agents.Order(self.spec, text, variables, self._seconds, readonly, allowance, confined)
                 report = await agents.run(order, environment, tree)
-                spent = self._cost(report.usage)
+                if not (report.cut_short and self._cost(report.usage) is None):
+                    spent = self._cost(report.usage)
             finally:
                 await asyncio.shield(caller.meter.settle(reservation, spent if budgeted else 0))
             await self._record(step, report.usage, started, budgeted)
             if report.spent_allowance:
-                raise OverBudget(f'{self.name} used up the ${allowance:g} that it was allowed. Raise "budget_usd".')
+                cure = "That was the rest of the day's budget." if until else 'Raise "budget_usd".'
+                raise OverBudget(f"{self.name} used up the ${allowance:g} that it was allowed. {cure}", until)
             if report.fault:
                 raise report.fault
             return read(report.words)
 
         return await self._persist(ask, step)
 
-    async def _allow(self, amounts: tuple[float, ...]) -> tuple[str, float]:
-        """Reserve the first of these amounts that the budget has room for."""
+    async def _allow(self, amounts: tuple[float, ...]) -> tuple[str, float, float | None]:
+        """Reserve the first of these amounts that fits. If the day's budget refused more, also when that day ends."""
+        until = None
         for usd in amounts[:-1]:
-            with suppress(OverBudget):
-                return await self._caller.meter.reserve(usd), usd
-        return await self._caller.meter.reserve(amounts[-1]), amounts[-1]
+            try:
+                return await self._caller.meter.reserve(usd), usd, until
+            except OverBudget as over:
+                until = over.until
+        return await self._caller.meter.reserve(amounts[-1]), amounts[-1], until
 
     async def _persist(
         self, ask: Callable[[list[ModelFailed]], Awaitable[T]], step: str, shrink: Callable[[], bool] | None = None

@@ -127,7 +127,13 @@ class Branch:
             raise EnvironmentFault(f"{BRANCH} could not be moved, and nothing is lost. {error}") from None
 
     async def landed(self, run_id: str) -> str | None:
-        """The commit of that run, on the branch or already merged."""
+        """The commit of that run, on the branch or already merged; failing that, a squash merge that quotes it."""
         heads = [head for head in await self._heads() if head]
-        found = heads and await self._git("rev-list", "-1", "-F", f"--grep=TDR-Run: {run_id}", *heads, "--")
-        return found or None
+        found = heads and await self._git("rev-list", "--topo-order", "-F", f"--grep=TDR-Run: {run_id}", *heads, "--")
+        for commit in (commits := found.split() if found else []):
+            if await self.is_one_task(commit):
+                return commit
+        return commits[-1] if commits else None
+
+    async def is_one_task(self, commit: str) -> bool:
+        return (await self._git("cat-file", "commit", commit)).count("TDR-Run: ") == 1

@@ -57,8 +57,14 @@ async def serve(scheduler: Scheduler, housekeeping: Callable[[], Awaitable[None]
             elif names := {name for _, name in paths if is_task_name(name)}:
                 scheduler.wake(names)
 
+    async def watch_or_say_why_not() -> None:
+        try:
+            await watch()
+        except (OSError, RuntimeError) as error:
+            store.emit("watch_failed", reason=f"Files cannot be watched ({error}), so tasks start at each heartbeat.")
+
     heart.start()
-    watching = asyncio.create_task(watch())
+    watching = asyncio.create_task(watch_or_say_why_not())
     try:
         await beat()
         await scheduler.run(forever=True)

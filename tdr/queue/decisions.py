@@ -85,7 +85,7 @@ def _decide(store: Store, task: Task, made: Decision, release: bool) -> None:
     record = Record.load(store.home, task.stem)
     spent = made["action"] == "retry" and task.status == Status.FAILED
     record.decisions.append(made)
-    record.request, record.stopped, record.starts = None, False, 0
+    record.request, record.stopped, record.starts, record.spared = None, False, 0, 0
     record.save(store.home, task.stem)
     if release:
         status = Status.SCHEDULED if task.schedule else Status.PENDING

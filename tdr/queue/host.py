@@ -1,7 +1,7 @@
 """The Host that the queue gives to a job."""
 
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from tdr.documents import Json, write_atomic
@@ -33,6 +33,9 @@ class LocalHost:
         self.store.emit(event, **{"task_id": self.task.id} | fields)
 
     async def reserve(self, usd: float) -> str:
+        with suppress(InputError):  # a changed budget reaches a running task, unless the file is broken
+            current = Settings.load(self.store.home.settings_file)
+            self.settings = replace(self.settings, task_usd=current.task_usd, day_usd=current.day_usd)
         budget = self.settings.task_usd if self.task.budget_usd is None else self.task.budget_usd
         return await Ledger(self.store.home).reserve(usd, self.record.run_id, budget, self.settings)
 

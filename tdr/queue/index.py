@@ -91,10 +91,8 @@ def _read(path: Path, signature: str, modified: float) -> Row:
             check_cron(task.schedule, f'{source}: "schedule"')
     except InputError as error:
         return Row(path.name, signature, str(error).replace(str(path), source))
-    result = task.data.get("result")
-    result = result if isinstance(result, dict) else {}
-    cost = result.get("cost_usd", None if task.status == "completed" else 0)
-    reason = task.data.get("blocked_reason") if task.status == "blocked" else result.get("reason")
+    cost = task.result.get("cost_usd", None if task.status == "completed" else 0)
+    reason = task.data.get("blocked_reason") if task.status == "blocked" else task.result.get("reason")
     return Row(
         path.name,
         signature,
@@ -109,7 +107,7 @@ def _read(path: Path, signature: str, modified: float) -> Row:
         needs=tuple(map(task_key, task.depends_on)),
         depends_on=task.depends_on,
         schedule=task.schedule,
-        cost_usd=cost if isinstance(cost, int | float) else None,
+        cost_usd=cost if isinstance(cost, int | float) and 0 <= cost < 1e12 else None,
         reason=clip(str(reason or ""), 1500),
         warnings=task.warnings,
     )
@@ -117,6 +115,6 @@ def _read(path: Path, signature: str, modified: float) -> Row:
 
 def _moment(text: object, otherwise: float) -> float:
     try:
-        return datetime.fromisoformat(str(text)).timestamp()
+        return max(0, datetime.fromisoformat(str(text)).timestamp())
     except (ValueError, OverflowError):
         return otherwise

@@ -62,10 +62,13 @@ class TaskLock:
 
 def clear(path: Path, *, force: bool = False) -> bool:
     """Remove the lock if it is stale, and say whether it is gone. `force` does not wait for an older script's."""
+    if force and (path.is_symlink() or path.is_file()):
+        path.unlink()
     with _stale(path, force) as folder:
         if folder is not None:
             for name in sorted(os.listdir(folder), key=lambda name: name.startswith(_TOKEN)):
                 with suppress(OSError):
+                    shutil.rmtree(name, ignore_errors=True, dir_fd=folder)
                     os.unlink(name, dir_fd=folder)
             with suppress(OSError):
                 path.rmdir()

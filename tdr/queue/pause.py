@@ -13,13 +13,13 @@ from tdr.home import Home
 class Pause:
     reason: str
     until: float = 0  # Unix time. With 0 the cause is one that a person mends, and each heartbeat tries again
-    outage: bool = False  # no model could be reached
+    cause: str = ""  # what two tasks in a row met, if that began it
     settings: str = ""  # how the settings files stood; a change to them ends the pause
     version: int = 1
 
     @classmethod
-    def begin(cls, home: Home, reason: str, until: float, outage: bool) -> Self:
-        pause = cls(reason, until, outage, settings_stamp(home))
+    def begin(cls, home: Home, reason: str, until: float, cause: str) -> Self:
+        pause = cls(reason, until, cause, settings_stamp(home))
         write_json(_file(home), asdict(pause))
         return pause
 

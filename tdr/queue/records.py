@@ -20,6 +20,7 @@ class Record:
     request: Request | None = None  # what waits for a person's approval
     stopped: bool = False  # it failed or was blocked, and nobody has decided anything since
     starts: int = 0  # since it last made progress or ended in order
+    spared: int = 0  # times that it paused the queue in place of failing
     landing: str = ""  # the definition of the task whose commit was about to land
 
     @classmethod

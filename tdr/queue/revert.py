@@ -16,9 +16,9 @@ async def revert(store: Store, stem: str, note: str, branch: Branch, workspace: 
     """The commit that undoes it. Refused where later work builds on it: in the same lines, or in a test that breaks."""
     mirror = branch.mirror
     with decisions.holding(store, stem) as task:
-        run_id = Record.load(store.home, stem).run_id
-        if task.status != Status.COMPLETED or not (commit := await branch.landed(run_id)):
-            raise InputError(f"{task.id} is {task.status} and has no commit on tdr/accepted, so nothing is undone.")
+        commit = task.status == Status.COMPLETED and task.result.get("run") and await branch.landed(task.result["run"])
+        if not (commit and await branch.is_one_task(commit)):
+            raise InputError(f"{task.id} is {task.status} and has no commit of its own, so nothing is undone.")
         async with branch.landing():
             tip = await branch.tip(landing=True)
             tree, conflicts = await mirror.merge(commit, tip, await mirror.git("rev-parse", f"{commit}^"))

@@ -2,14 +2,14 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Coroutine
 from contextlib import suppress
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
-from tdr.errors import InputError, TdrError
-from tdr.flow.job import Accepted, Failed, Outcome, Paused
+from tdr.errors import EnvironmentFault, InputError, TdrError
+from tdr.flow.job import Outcome, Paused
 from tdr.queue import clock, locks, recurring
-from tdr.queue.board import OPEN, Board
+from tdr.queue.board import Board
 from tdr.queue.index import Row
 from tdr.queue.pause import Pause
 from tdr.queue.store import Store
@@ -19,6 +19,8 @@ from tdr.task import Status, Task
 if TYPE_CHECKING:
     from tdr.queue.worker import Site, Worker
 
+_WAITING = ("pending", "queued")
+
 
 class Sites(Protocol):
     @property
@@ -27,7 +29,7 @@ class Sites(Protocol):
     def reload(self) -> None:
         """Read the settings files again if they changed, keeping the last good ones."""
 
-    def open(self, task: Task) -> Awaitable["Site"]:
+    def open(self, task: Task) -> Coroutine[Any, Any, "Site"]:
         """Raises InputError at once if no model is set up for the task."""
 
 
@@ -41,7 +43,9 @@ class Scheduler:
         self._wake = asyncio.Event()
         self._changed: set[str] | None = None  # None: look at every file
         self._halted = False  # until the next heartbeat or change of settings
-        self._outage = False  # the last task found no model
+        self._written = False  # this process wrote the pause's file
+        self._cause = ""  # what ended the last task, if it could end any
+        self._elsewhere = False  # another process holds a ready task
         self._stopping = False
 
     def wake(self, names: set[str] | None = None) -> None:
@@ -66,10 +70,12 @@ class Scheduler:
             board = self.store.board(changed)
             try:
                 board = board if self._stopping else self._dispatch(board)
+                if busy and not (self.running or self._stopping or self._halted or Pause.load(self.store.home)):
+                    self.store.emit("queue_drained", waiting=len(board.open))
             except TdrError as fault:
                 self._halt(fault)
-            if busy and not self.running and not self._stopping and not Pause.load(self.store.home):
-                self.store.emit("queue_drained", waiting=len(board.open))
+            except OSError as error:
+                self._halt(EnvironmentFault(f"{error.filename or 'A file'} cannot be used: {error.strerror}."))
             busy = bool(self.running)
             if not busy and (self._stopping or not forever):
                 return board
@@ -77,10 +83,10 @@ class Scheduler:
                 await asyncio.wait_for(self._wake.wait(), self._patience())
 
     def _patience(self) -> float | None:
-        """Seconds until the clock alone could make something ready."""
+        """Seconds until something could become ready with no file changing: by the clock, or as a lock is let go."""
         now, pause = time.time(), Pause.load(self.store.home)
         moments = [self.next_due, pause.until if pause else 0, (now // 60 + 1) * 60 if self.sites.settings.hours else 0]
-        soonest = min((moment for moment in moments if moment > now), default=float("inf"))
+        soonest = min((moment for moment in (*moments, now + self._elsewhere) if moment > now), default=float("inf"))
         return None if soonest == float("inf") else soonest - now + 0.01
 
     def _dispatch(self, board: Board) -> Board:
@@ -88,18 +94,34 @@ class Scheduler:
         settings, home, now = self.sites.settings, self.store.home, time.time()
         made, self.next_due = recurring.spawn(self.store, board, settings, now)
         board = self.store.board(made) if made else board
-        ready, pause = board.ready(), Pause.load(home)
+        ready, pause, self._elsewhere = board.ready(), Pause.load(home), False
+        if self._written and not pause:  # `tdr retry` has ended it
+            self._halted = self._written = False
         if not (self._halted or (pause and pause.holds(home, now))) and clock.within_hours(settings, now):
             if pause:
                 Pause.end(home)
-                self.fault, self._outage = None, self._outage or pause.outage
-            for row in ready:
-                if len(self.running) >= (self._workers or settings.workers):
-                    break
-                if row.stem not in self.running:
-                    self._start(row)
+                self.fault, self._cause, self._written = None, self._cause or pause.cause, False
+            # After a shared fault the tasks take turns to try, in case it lies with the one that met it.
+            self._fill(sorted(ready, key=lambda row: row.updated) if self._cause else ready)
         self._mark_waiting(board, {row.name for row in ready})
         return board
+
+    def _fill(self, ready: list[Row]) -> None:
+        """Start tasks while workers are free. Those of other processes count, so that ticks do not pile up."""
+        others = [row for row in ready if row.stem not in self.running]
+        taken = [row for row in others if row.status not in _WAITING and locks.is_held(self.store.lock_path(row.stem))]
+        most, self._elsewhere = (self._workers or self.sites.settings.workers) - len(taken), bool(taken)
+        unplayable: dict[str | None, InputError] = {}  # by flow: it has no model, but another flow may
+        for row in others:
+            if len(self.running) >= most:
+                return
+            if not (row.flow and row.flow in unplayable):
+                try:
+                    self._start(row)
+                except InputError as fault:
+                    unplayable[row.flow] = fault
+        if unplayable and not self.running:
+            raise next(iter(unplayable.values()))
 
     def _mark_waiting(self, board: Board, ready: set[str]) -> None:
         """Make each file say whether it waits for a dependency."""
@@ -119,20 +141,24 @@ class Scheduler:
         from tdr.queue.worker import Worker
 
         if not (lock := locks.TaskLock.take(self.store.lock_path(row.stem))):
+            self._elsewhere = True
             return
         try:
-            task = None
-            with suppress(InputError):  # it changed since it was listed, and will be listed again
+            try:
                 if row.status == "queued":
                     self._activate(row)
-                task = self.store.read(row.stem)
-            if task and task.status in OPEN:
-                worker = Worker(self.store, task, spare_outage=lambda: self._outage)
-                opening = self.sites.open(task)
-                worker.claim()
-                self.running[row.stem] = running = asyncio.create_task(self._work(worker, opening))
-                running.add_done_callback(lambda _: self._finish(row, lock))
-                self.started += 1
+                worker = Worker(self.store, self.store.read(row.stem), last_cause=lambda: self._cause)
+            except InputError:  # it changed since it was listed, and will be listed again
+                return
+            opening = self.sites.open(worker.task)
+            try:
+                if worker.claim():
+                    self.running[row.stem] = running = asyncio.create_task(self._work(worker, opening))
+                    running.add_done_callback(lambda _: self._finish(row, lock))
+                    self.started += 1
+            finally:
+                if row.stem not in self.running:
+                    opening.close()
         finally:
             if row.stem not in self.running:
                 lock.release()
@@ -153,8 +179,10 @@ class Scheduler:
     def _take(self, outcome: Outcome) -> None:
         if isinstance(outcome, Paused):
             self._pause(outcome.reason, outcome.until)
-        elif isinstance(outcome, Accepted | Failed):
-            self._outage = isinstance(outcome, Failed) and outcome.cause == "outage"
+        else:
+            from tdr.queue.worker import shared_cause
+
+            self._cause = shared_cause(outcome)
 
     def _halt(self, fault: TdrError) -> None:
         self.fault = fault
@@ -165,4 +193,5 @@ class Scheduler:
         with suppress(TdrError):  # the cause may be that nothing can be written
             if not Pause.load(self.store.home):
                 self.store.emit("queue_paused", reason=reason, until=until or None)
-            Pause.begin(self.store.home, reason, until, self._outage)
+            Pause.begin(self.store.home, reason, until, self._cause)
+            self._written = True

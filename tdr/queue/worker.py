@@ -1,13 +1,14 @@
 """Taking one locked task to its end: run its job, land it, and write down what happened."""
 
 import asyncio
+import errno
 import traceback
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from tdr.documents import Json, write_atomic
-from tdr.errors import InputError, TdrError
+from tdr.errors import EnvironmentFault, InputError, TdrError
 from tdr.flow.job import Accepted, Failed, Job, NeedsPerson, Outcome, Paused
 from tdr.flow.run import MAX_REWORKS, definition, flow_of
 from tdr.queue import decisions, inputs, records
@@ -22,9 +23,17 @@ from tdr.text import clip, redact
 from tdr.workspace.bench import Workspace
 
 MAX_STARTS = 5  # in a row that end with the process dead and no progress made
+MAX_SPARED = 24  # times that a task is left pending for a cause that others met too; then it is its own
 _WATCH_SECONDS = 0.2
 
 Runner = Callable[[Job, LocalHost], Awaitable[Outcome]]
+
+
+def shared_cause(outcome: Outcome) -> str:
+    """What ended a task, if it could end any. The second task in a row to meet it pauses the queue instead."""
+    if isinstance(outcome, Failed) and outcome.cause == "outage":
+        return "outage"
+    return outcome.reason if isinstance(outcome, NeedsPerson) and outcome.shared else ""
 
 
 @dataclass(frozen=True)
@@ -44,18 +53,24 @@ class Worker:
     store: Store
     task: Task
     attended: bool = False
-    spare_outage: Callable[[], bool] = lambda: False  # whether to stay pending, not fail, if no model answers
+    last_cause: Callable[[], str] = lambda: ""  # the `shared_cause` of the queue's last outcome
 
-    def claim(self) -> None:
+    def claim(self, only_from: Collection[str] = OPEN) -> bool:
         first = Status.EXECUTING if flow_of(self.task) == Flow.SIMPLIFIED else Status.REVIEWING
-        status = self.task.status if self.task.status.running else first
-        self.store.update(self.task.stem, {"status": status, "blocked_reason": None}, durable=False)
+        fields = {"status": self.task.status if self.task.status.running else first, "blocked_reason": None}
+        return self.store.update(self.task.stem, fields, only_from=only_from, durable=False) is not None
 
     async def work(self, opening: Awaitable[Site]) -> Outcome:
         """`Accepted` here means landed. If cancelled, or on a TdrError, the task goes back to pending."""
         try:
             site = await opening
-            host = LocalHost(self.store, site.settings, site.workspace, self.task, await self._record(site))
+            try:
+                host = LocalHost(self.store, site.settings, site.workspace, self.task, await self._record(site))
+                await host.latest()
+            except InputError as damaged:
+                self._write({"status": Status.BLOCKED, "blocked_reason": f"{damaged} Or delete it to start afresh."})
+                self.store.emit("task_blocked", task_id=self.task.id, title=self.task.title, reason=str(damaged))
+                return NeedsPerson(str(damaged))
         except BaseException:
             self._write({"status": Status.PENDING})
             raise
@@ -66,6 +81,9 @@ class Worker:
                 self._close(host, {"status": Status.PENDING})
             raise
         except Exception as error:
+            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+                self._write({"status": Status.PENDING})
+                raise EnvironmentFault(f"Cannot write {error.filename or 'a file'}: {error.strerror}.") from None
             write_atomic(self.store.home.logs / self.task.stem / "crash.txt", redact(traceback.format_exc()))
             outcome = NeedsPerson(f"TDR itself failed ({error!r}). See logs/{self.task.stem}/crash.txt.")
         if not isinstance(outcome, Accepted):
@@ -108,6 +126,8 @@ class Worker:
             return landed
         if host.record.starts > MAX_STARTS:
             return NeedsPerson(f"Its worker died {MAX_STARTS} times in a row at the same step. Look for what kills it.")
+        if not host.record.decisions and (lost := await self._lost_prerequisite(site)):
+            return NeedsPerson(f"{lost} is completed, but its commit is on neither tdr/accepted nor the base branch.")
         reworks = 0
         while True:
             outcome = await self._run(site, host, await site.branch.tip())
@@ -120,9 +140,20 @@ class Worker:
             if not (isinstance(outcome, Failed) and outcome.cause == "rebase"):
                 return outcome
 
+    async def _lost_prerequisite(self, site: Site) -> str:
+        """One whose landed commit a person has since removed, as by deleting the branch. A retry overrules this."""
+        for need in self.task.depends_on:
+            with suppress(InputError):
+                task = self.store.read(self.store.board(()).find(need).stem)
+                if (run := task.result.get("run")) and not await site.branch.landed(str(run)):
+                    return str(task.id)
+        return ""
+
     async def _land(self, site: Site, host: LocalHost, outcome: Outcome, verify_only: bool) -> Outcome:
         home, stem = self.store.home, self.task.stem
         while isinstance(outcome, Accepted):
+            if landed := await self._complete_if_landed(site, host):  # by a git that outlived a killed worker
+                return landed
             tip, spec = await site.branch.tip(landing=True), host.saved.get("spec")
             if self._withdrawn() or not self.store.path(stem).exists():
                 return Failed("A person stopped it.", "refused")
@@ -174,8 +205,8 @@ class Worker:
             self.store.emit("task_landed", task_id=self.task.id, title=self.task.title, commit=commit)
 
     def _stop(self, host: LocalHost, outcome: Failed | NeedsPerson | Paused) -> Outcome:
-        if isinstance(outcome, Failed) and outcome.cause == "outage" and self.spare_outage():
-            outcome = Paused(outcome.reason, 0)
+        if (cause := shared_cause(outcome)) and cause == self.last_cause() and host.record.spared < MAX_SPARED:
+            outcome, host.record.spared = Paused(outcome.reason, 0), host.record.spared + 1
         reason, about = redact(clip(outcome.reason, 4000)), {"task_id": self.task.id, "title": self.task.title}
         host.record.request = outcome.request if isinstance(outcome, NeedsPerson) else None
         host.record.stopped = not isinstance(outcome, Paused)

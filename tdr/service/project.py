@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable
+from collections.abc import Coroutine
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -25,13 +25,15 @@ if TYPE_CHECKING:
     from tdr.queue.worker import Runner, Site
     from tdr.workspace.bench import Workspace
 
+_loaded: dict[str, str] = {}  # variables that came from a file of keys, and may be replaced from it
+
 
 class NoModels(InputError):
     """None is set, and none was found."""
 
 
 def load_keys(file: Path) -> None:
-    """Put a file's NAME=value lines into the environment, where they are not set, as secrets."""
+    """Put a file's NAME=value lines into the environment, as secrets. What the user's shell has set stays."""
     from dotenv import dotenv_values
 
     with file.open(encoding="utf-8-sig", errors="replace") as stream:
@@ -40,16 +42,23 @@ def load_keys(file: Path) -> None:
         raise InputError(f"{file} is not UTF-8. Save it as UTF-8.")
     for variable, value in values.items():
         mark_secret(variable)
-        os.environ[variable] = os.environ.get(variable) or value or ""
+        if os.environ.get(variable, "") in ("", _loaded.get(variable)):
+            os.environ[variable] = _loaded[variable] = value or ""
 
 
 class Project:
     """Making one reads the settings and writes nothing."""
 
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, *, lenient: bool = False) -> None:
+        """With `lenient`, broken settings become a warning, so that a person can still look, and stop things."""
         self.home, self.store = home, Store(home)
-        self._stamp = settings_stamp(home)
-        self.settings = self._read_settings()
+        try:
+            self.settings = self._read_settings()
+        except InputError as error:
+            if not lenient:
+                raise
+            self.settings = Settings(warnings=(str(error),))
+        self._stamp = self._how_files_stand()
         self.store.listeners.append(Notifier(home, lambda: self.settings.notify))
         self._models: Models | None = None
         self._branch: tuple[object, asyncio.Future[Branch]] | None = None
@@ -65,9 +74,18 @@ class Project:
         clock.check(settings, str(self.home.settings_file))
         return settings
 
+    def _how_files_stand(self) -> str:
+        return f"{settings_stamp(self.home)} {[file.stat().st_ctime_ns for file in self._key_files()]}"
+
+    def _key_files(self) -> list[Path]:
+        name, root = os.path.expanduser(self.settings.env_file or ""), self.home.root
+        return [
+            file for folder in [root, *[root.parent] * (root.name == ".tdr")] if os.path.isfile(file := folder / name)
+        ]
+
     def reload(self) -> None:
         """Take in changed settings files. One that is broken is reported, and its last good form stays."""
-        if (stamp := settings_stamp(self.home)) == self._stamp:
+        if (stamp := self._how_files_stand()) == self._stamp:
             return
         self._stamp, good = stamp, self._models
         try:
@@ -125,14 +143,12 @@ class Project:
     def choose_models(self, data: Json, why: str) -> None:
         self.home.create()
         write_json(self.home.models_file, data)
-        self._models, self._stamp = None, settings_stamp(self.home)
+        self._models, self._stamp = None, self._how_files_stand()
         self.store.emit("models_chosen", reason=f"{why} To change that, edit {self.home.models_file}.")
 
     def load_keys(self) -> None:
         if name := self.settings.env_file:
-            folders = (self.home.root, self.home.root.parent) if self.home.root.name == ".tdr" else (self.home.root,)
-            files = [file for folder in folders if (file := folder / os.path.expanduser(name)).is_file()]
-            if not files:
+            if not (files := self._key_files()):
                 raise InputError(f'{self.home.settings_file}: "env_file" is wrong: there is no file {name}.')
             load_keys(files[0])
 
@@ -149,7 +165,7 @@ class Project:
     async def branch(self) -> "Branch":
         """One for all tasks of an event loop, as its landing line is theirs in common."""
         key = (asyncio.get_running_loop(), self.settings.repo, self.settings.base)
-        if self._branch is None or self._branch[0] != key:
+        if self._branch is None or self._branch[0] != key or (self._branch[1].done() and not self.mirror_path.exists()):
             self._branch = key, asyncio.ensure_future(self._open_branch())
         try:
             return await asyncio.shield(self._branch[1])
@@ -176,7 +192,7 @@ class Project:
         branch = await self.branch()
         return Workspace(branch.mirror, await Sandbox.open(self.settings.sandbox), branch.checkout)
 
-    def open(self, task: Task) -> Awaitable["Site"]:
+    def open(self, task: Task) -> Coroutine[Any, Any, "Site"]:
         """Raises InputError at once if no model is set up for the task."""
         from tdr.flow.run import flow_of
 

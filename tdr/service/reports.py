@@ -84,8 +84,10 @@ async def unmerged(project: Project) -> int:
     with suppress(TdrError):
         git = Git(repository.locate(project.home, project.settings))
         if (git.folder / ".git").exists():
-            revisions = ("--ignore-missing", f"refs/heads/{repository.BRANCH}", "^HEAD", "--")
-            return int(await git("rev-list", "--count", "--grep=^TDR-", *revisions))
+            branch, log = f"refs/heads/{repository.BRANCH}", ("rev-list", "--ignore-missing", "--no-commit-header")
+            ours = (await git(*log, "--format=%T", "--grep=^TDR-", branch, "^HEAD", "--")).split()
+            theirs = set((await git(*log, "--format=%T", "-1000", "HEAD", f"^{branch}", "--")).split() if ours else ())
+            return next((newer for newer, tree in enumerate(ours) if tree in theirs), len(ours))  # as after a squash
     return 0
 
 

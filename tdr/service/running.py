@@ -35,8 +35,7 @@ async def run(project: Project, stem: str, *, flow: Flow | None = None, attended
     project.create()
     with decisions.holding(store, stem) as task:
         if task.status == Status.COMPLETED:
-            result = task.data.get("result")
-            return Accepted(str(result.get("commit", "")) if isinstance(result, dict) else "", "", {})
+            return Accepted(str(task.result.get("commit", "")), "", {})
         if task.schedule:
             raise InputError(f'{task.id} is a template with a "schedule". The daemon and tdr tick make tasks from it.')
         board = store.board()
@@ -47,7 +46,7 @@ async def run(project: Project, stem: str, *, flow: Flow | None = None, attended
             task = store.read(stem)
         worker = Worker(store, task, attended)
         opening = project.open(task)
-        worker.claim()
+        worker.claim(only_from=tuple(Status))
         return await worker.work(opening)
 
 

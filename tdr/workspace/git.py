@@ -48,6 +48,8 @@ class Git:
         variables |= _IDENTITY | {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
         if self.own:
             variables |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_LITERAL_PATHSPECS": "1"}
+        if self.own or self.folder.suffix == ".git":  # a damaged mirror must not turn into the repository around it
+            variables["GIT_CEILING_DIRECTORIES"] = str(self.folder.parent)
         options = [word for option in _OPTIONS for word in ("-c", option)]
         try:
             process = await asyncio.create_subprocess_exec(

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Self
 
 from tdr.documents import write_atomic
-from tdr.workspace.git import Git
+from tdr.workspace.git import Git, GitError
 from tdr.workspace.tree import GITLINK, LITTER, Tree, scratch_folder
 
 # Trees hold the stored bytes, and a candidate's attributes cannot hide a diff or choose a merge driver.
@@ -45,7 +45,7 @@ class Mirror:
     @classmethod
     async def open(cls, path: Path) -> Self:
         """Create it if it is missing; safe when several processes do so at once."""
-        if not path.exists():
+        if not (path / "HEAD").exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=path.parent, prefix=".mirror-") as folder:
                 fresh = Path(folder, "mirror")
@@ -55,14 +55,17 @@ class Mirror:
                 try:
                     fresh.rename(path)
                 except OSError:
-                    if not path.exists():
-                        raise
+                    if not (path / "HEAD").exists():
+                        raise GitError(f"{path} is damaged. Delete it, and TDR makes it again.") from None
         return cls(path)
 
     async def fetch(self, source: Path | str, *commits: str) -> None:
         """Bring in commits by hash, and the tags that versioning tools read, from a repository or bundle."""
         options = ("--quiet", "--update-shallow", "--no-write-fetch-head", "--no-recurse-submodules", "--no-tags")
-        await Git(self.path)("fetch", *options, "--", source, *commits)
+        try:
+            await Git(self.path)("fetch", *options, "--", source, *commits)
+        except GitError as error:
+            raise GitError(f"{error}{await _unsupported(source)}") from None
         await Git(self.path).raw("fetch", *options, "--", source, "+refs/tags/*:refs/tags/*", ok=(0, 1, 128))
         if isinstance(source, Path) and (source / ".gitmodules").exists():
             for commit in commits:
@@ -77,7 +80,8 @@ class Mirror:
 
     def keep(self, name: str, commit: str) -> None:
         """Point `refs/tdr/<name>` at a commit, so that it can be found again."""
-        write_atomic(self.path / "refs/tdr" / name, f"{commit}\n", durable=False)  # git would leave a lock if killed
+        if (self.path / "HEAD").exists():
+            write_atomic(self.path / "refs/tdr" / name, f"{commit}\n", durable=False)  # git could leave a lock
 
     async def files(self, commit: str) -> Mapping[str, Entry]:
         if commit not in self._listings:
@@ -189,3 +193,13 @@ class Mirror:
             await git(*options, "update-index", "-z", "--add", "--replace", "--stdin", stdin=untracked, env=env)
             tree = await git(*options, "write-tree", env=env)
         return await self.git("commit-tree", tree, "-p", parent, "-m", "The working tree", env=FIXED_DATE)
+
+
+async def _unsupported(source: Path | str) -> str:
+    """The cure, if a fetch failed because of what kind of repository this is."""
+    if not Path(source).is_dir():
+        return ""
+    _, found = await Git(Path(source)).raw("config", "--get-regexp", "promisor|objectformat", ok=(0, 1, 128))
+    if b"promisor" in found:
+        return " This is a partial clone, and TDR needs all of its objects. Clone it without --filter."
+    return " TDR does not work on SHA-256 repositories." * (b"sha256" in found)

@@ -21,6 +21,7 @@ def test_every_task_lands_exactly_once(rig, tmp_path, monkeypatch, tasks, kills)
     chance, stems = random.Random(4), [f"task-{number:03}" for number in range(1, tasks + 1)]
     needs = {stem: chance.sample(stems[:at], min(at, chance.choice([0, 1, 2]))) for at, stem in enumerate(stems)}
     rig.models({"roles": {"executor": {"command": ["sh", "-c", AGENT]}}})
+    rig.settings(workers=3)
     for stem in stems:
         rig.task(stem, depends_on=needs[stem])
     (scratch := tmp_path / "scratch").mkdir()
@@ -37,7 +38,6 @@ def test_every_task_lands_exactly_once(rig, tmp_path, monkeypatch, tasks, kills)
         rivals[victim].kill()
         rivals[victim].wait()
         rivals = {name: start(name) if process.poll() is not None else process for name, process in rivals.items()}
-        rig.home.settings_file.write_text("{}")  # stands in for the heartbeat, which is minutes away
     rivals["tick"].wait(600)
     rivals["daemon"].terminate()
     rivals["daemon"].wait(60)

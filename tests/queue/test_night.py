@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 
-from tdr.queue import worker
+from tdr.queue import locks, worker
 from tdr.queue.records import Record
 from tests.support.model_server import Say, tool
 from tests.support.repos import commit, git, write
@@ -343,3 +343,64 @@ def test_an_idle_tick_is_remembered_until_any_file_changes(rig, monkeypatch):
     rig.server.script("code", "BLOCKED: seen")
     rig.cli("tick")
     assert rig.status("a") == "blocked"
+
+
+def test_a_task_that_has_no_model_or_a_damaged_record_holds_up_no_other(rig):
+    rig.models({"roles": {"executor": rig.server.model()}})
+    rig.settings(workers=1)
+    rig.task("full", flow="full", priority="P0")
+    notes(rig, "damaged", "fine")
+    write(rig.home.state, {"tasks/damaged/run.json": "{"})
+    assert '"roles.reviewer"' in rig.cli("tick").err
+    assert [rig.status(stem) for stem in ("full", "damaged", "fine")] == ["pending", "blocked", "completed"]
+
+
+def test_what_looks_like_an_outage_of_two_tasks_does_not_starve_a_third(rig):
+    rig.settings(workers=1)
+    notes(rig, *"abc")
+    for stem in "ab":
+        rig.server.script("code", Say(status=404), task=stem)
+    for _ in range(2):
+        rig.cli("tick")
+    assert [rig.status(stem) for stem in "abc"] == ["failed", "failed", "completed"]
+
+
+def test_one_fault_of_the_machine_blocks_one_task_and_pauses_the_rest(rig):
+    rig.settings(workers=1, setup="echo the index is down; exit 1")
+    notes(rig, *"abc")
+    assert "paused" in rig.cli("tick").out
+    assert [rig.status(stem) for stem in "abc"] == ["blocked", "pending", "pending"]
+
+
+def test_tasks_that_another_process_runs_count_against_the_workers(rig):
+    rig.settings(workers=1)
+    notes(rig, "theirs", status="executing")
+    notes(rig, "next")
+    lock = locks.TaskLock.take(rig.home.tasks / "theirs.lock.d")
+    rig.cli("tick")
+    lock.release()
+    assert rig.server.requests == []
+
+
+def test_after_a_squash_merge_revert_undoes_one_task_and_a_lost_commit_is_noticed(rig):
+    rig.settings(workers=1)
+    notes(rig, "a", "b")
+    rig.cli("tick")
+    git(rig.repo, "merge", "--squash", "tdr/accepted")
+    git(rig.repo, "commit", "--no-edit")
+    assert rig.cli("status", "--json").json["unmerged"] == 0
+    assert rig.cli("revert", "a").status == 0
+    assert git(rig.repo, "diff", "--name-only", "main", "tdr/accepted") == "a.md"
+
+    git(rig.repo, "reset", "--hard", "main~")
+    git(rig.repo, "branch", "-D", "tdr/accepted")
+    notes(rig, "c", depends_on="b")
+    rig.cli("tick")
+    assert "b is completed, but its commit" in rig.read("c")["blocked_reason"]
+
+
+def test_a_broken_settings_file_still_lets_a_person_look_and_cancel(rig):
+    rig.task()
+    rig.home.settings_file.write_text('{"workers": 2,}')
+    assert "trailing comma" in rig.cli("status", "--json").json["problems"][0]["message"]
+    assert (rig.cli("tick").status, rig.cli("cancel", "1").status) == (2, 0)

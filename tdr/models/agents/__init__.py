@@ -75,7 +75,9 @@ async def run(order: Order, environment: Environment, tree: Tree) -> Report:
         remove(path)
     if result.ended:
         limit = f"timed out after {order.seconds:g} s" if result.ended == "timeout" else "ran out of memory"
-        return replace(report, fault=ModelFailed("transient", f"{limit}: {result.output}\n{result.errors}"))
+        return replace(
+            report, cut_short=True, fault=ModelFailed("transient", f"{limit}: {result.output}\n{result.errors}")
+        )
     if spec.command and report.fault and report.fault.kind == "transient" and before != await _state(tree):
         report = replace(report, fault=None)  # a script's status may be its last test's: let the diff be judged
     return replace(report, words=redact(report.words))

@@ -34,6 +34,7 @@ class Report:
     usage: Usage = field(default_factory=Usage)
     fault: ModelFailed | None = None
     spent_allowance: bool = False
+    cut_short: bool = False  # by a time or memory limit
 
 
 @dataclass(frozen=True, kw_only=True)
