@@ -79,7 +79,9 @@ class Run:
 
     @cached_property
     def kind(self) -> Kind:
-        return self.task.kind or rate(self.task.text).kind
+        """A task that brings tests is defined by them, so a guess that would forbid what they ask is not made."""
+        guess = rate(self.task.text).kind
+        return self.task.kind or (Kind.CHORE if self.own_tests and guess not in (Kind.FEATURE, Kind.FIX) else guess)
 
     @property
     def spec(self) -> Spec:
