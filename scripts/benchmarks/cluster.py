@@ -1,7 +1,8 @@
 """How throughput grows with 1, 2 and 4 workers, on tasks that mostly wait for the model.
 
-The same four tasks are worked each time, by warm workers that take one job at a time. The time runs from the start of
-`tdr tick` to its end, so it includes dispatching, verifying, rebasing and landing. Give a number to change the wait.
+Each warm worker gets one task, and all finish at once, which is the worst case for landing. The time runs from the
+start of `tdr tick` to its end, so it includes dispatching, verifying, rebasing and landing. Give a number to change
+the wait.
 """
 
 import shutil
@@ -18,8 +19,6 @@ from tests.support.model_server import ModelServer, Say
 from tests.support.repos import make_repo
 from tests.support.rig import Rig, feature, files
 from tests.support.temporal import Temporal, Workers
-
-TASKS = 4
 
 
 def work(rig: Rig, stems: list[str], workers: int, wait: float) -> float:
@@ -48,9 +47,9 @@ def measure(rig: Rig, server: Temporal, workers: Workers, count: int, wait: floa
         cpu = [sum(psutil.Process(pid).cpu_times()[:4]) for pid in (None, server.process.pid)]
         return [*cpu, len(workers.workflows("WorkflowType='tdr.call'"))]
 
-    stems, before = [f"timed_{count}_{n}" for n in range(TASKS)], used()
+    stems, before = [f"timed_{count}_{n}" for n in range(count)], used()
     seconds = work(rig, stems, count, wait)
-    coordinator, temporal, calls = ((new - old) / TASKS for old, new in zip(before, used(), strict=True))
+    coordinator, temporal, calls = ((new - old) / count for old, new in zip(before, used(), strict=True))
     held = f"{statistics.median(times):.1f}" if (times := holds(rig, stems)) else "none"
     return seconds, [held, f"{calls:.0f}", f"{coordinator:.2f}", f"{temporal:.2f}"]
 
@@ -58,8 +57,8 @@ def measure(rig: Rig, server: Temporal, workers: Workers, count: int, wait: floa
 def main() -> None:
     if not shutil.which("temporal"):
         return print("Skipped: there is no `temporal` on PATH.")
-    wait = float(sys.argv[1]) if sys.argv[1:] else 30
-    print(f"{TASKS} tasks, each with one model call of {wait:g} s. Calls and CPU seconds are for one task.\n")
+    wait = float(sys.argv[1]) if sys.argv[1:] else 80
+    print(f"One task for each worker, with one model call of {wait:g} s. Calls and CPU seconds are a task's.\n")
     print("| Workers | Seconds | Of linear | Rebase and land, s | Calls | Coordinator CPU | Server CPU |")
     print("| --- " * 7 + "|")
     with tempfile.TemporaryDirectory() as name, ModelServer() as model:
@@ -74,7 +73,7 @@ def main() -> None:
             workers.close()
             server.kill()
     for count, (seconds, more) in sorted(rows.items()):
-        print(f"| {count} | {seconds:.1f} | {rows[1][0] / seconds / count:.0%} | {' | '.join(more)} |")
+        print(f"| {count} | {seconds:.1f} | {rows[1][0] / seconds:.0%} | {' | '.join(more)} |")
 
 
 if __name__ == "__main__":
