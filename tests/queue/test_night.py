@@ -28,6 +28,11 @@ def agent(rig, script):
     rig.models({"roles": {"executor": {"command": ["sh", "-c", f"cat >/dev/null; {script}"]}}})
 
 
+def sleeping_under(process):
+    family = {child.pid for child in psutil.Process(process.pid).children(recursive=True)}
+    return [p.pid for p in psutil.process_iter(["name"]) if p.pid in family and p.info["name"] == "sleep"]
+
+
 def together(count, reply):
     """A reply that waits until `count` tasks have asked, so that they all start from one tip."""
     barrier, asked = threading.Barrier(count), set()
@@ -160,10 +165,10 @@ def test_a_killed_run_leaves_no_process_and_resumes_without_paying_again(rig):
     rig.script_full()
     rig.task(flow="full")
     tick = rig.spawn("tick")
-    sleepers = until(lambda: [p for p in psutil.Process(tick.pid).children(recursive=True) if p.name() == "sleep"])
+    sleepers = until(lambda: sleeping_under(tick))
     tick.kill()
     tick.wait()
-    until(lambda: not any(process.is_running() and process.status() != "zombie" for process in sleepers))
+    until(lambda: not any(p.pid in sleepers and p.info["status"] != "zombie" for p in psutil.process_iter(["status"])))
     assert "worker is gone" in rig.cli("status").out
     rig.models(rig.server.models())
     rig.cli("tick")
@@ -310,7 +315,7 @@ def test_the_daemon_wakes_on_a_file_keeps_good_settings_and_stops_in_order(rig):
     notes(rig, "a")
     until(lambda: rig.status("a") == "completed")
     notes(rig, "b")
-    until(lambda: [p for p in psutil.Process(daemon.pid).children(recursive=True) if p.name() == "sleep"])
+    until(lambda: sleeping_under(daemon))
     daemon.send_signal(signal.SIGTERM)
     assert daemon.wait(30) == 0
     rig.settings()
