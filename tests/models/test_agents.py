@@ -70,6 +70,29 @@ def test_a_command_gets_the_prompt_and_only_its_own_variables_and_folders(work, 
     assert (ledger.calls[0].cost_usd, ledger.calls[0].budgeted, ledger.reserved) == (None, False, [0])
 
 
+def test_what_an_agent_is_lent_reaches_it_and_is_hidden_in_its_words(work, stand_in, tmp_path, monkeypatch):
+    for name, value in {"LLM_KEY": "a", "MY_TOKEN": "b", "PASS": "p4ss-0123456789-word", "MODE": "completed"}.items():
+        monkeypatch.setenv(name, value)
+    agent = shell("echo $LLM_KEY $MY_TOKEN $PASS $MODE", api_key_env="LLM_KEY", env=["MY_TOKEN", "PASS", "MODE"])
+    assert work(agent)[0] == "a b [redacted] completed"
+    (folder := tmp_path / "home/.codex").mkdir(parents=True)
+    (folder / "auth.json").write_text('{"tokens": {"access_token": "header0.claims0.signature0"}}')
+    with pytest.raises(NoModelLeft, match=r'"access_token": "\[redacted\]"'):
+        work(stand_in("codex", script="cat ~/.codex/auth.json; exit 127"))
+
+
+@pytest.mark.parametrize("cost", [None, "free", -1, float("nan")])
+def test_a_figure_that_is_null_or_no_cost_is_unknown(work, stand_in, ledger, cost):
+    usage = {"input_tokens": 10, "cache_read_input_tokens": None}
+    assert work(stand_in("claude", {"result": "Done", "usage": usage, "total_cost_usd": cost}))[0] == "Done"
+    assert (ledger.calls[0].input_tokens, ledger.calls[0].cost_usd) == (10, None)
+
+
+def test_records_of_another_shape_are_the_agents_fault(work, stand_in):
+    with pytest.raises(NoModelLeft, match="busy"):
+        work(stand_in("codex", {"type": "turn.failed", "error": "busy"}))
+
+
 def test_a_reader_cannot_change_the_tree(work):
     assert work(shell("echo new > notes.txt; echo read"), readonly=True) == ("read", {"notes.txt": "old\n"})
 

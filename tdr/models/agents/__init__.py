@@ -3,17 +3,18 @@
 import os
 import re
 import shutil
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from tdr.documents import write_atomic
 from tdr.models.agents import aider, claude, codex, command, mini
-from tdr.models.agents.base import Agent, Order, Report, left, matching, objects
+from tdr.models.agents.base import Agent, Order, Report, crash, left, matching, objects
 from tdr.models.config import ModelSpec
 from tdr.models.faults import ModelFailed
 from tdr.text import one_line, redact
 from tdr.workspace.environment import Environment
-from tdr.workspace.sandbox import reach
+from tdr.workspace.sandbox import Result, reach
 from tdr.workspace.tree import Tree, remove, scratch_folder
 
 __all__ = ["AGENTS", "Order", "fault", "is_metered", "run"]
@@ -24,6 +25,7 @@ AGENTS = {
     "agent/aider": aider.AGENT,
     "agent/mini": mini.AGENT,
 }
+_CREDENTIAL = re.compile(r"(?=.*\d)\w[\w.~+/=-]{15,}")  # not a path, an address or a plain word
 
 
 def fault(spec: ModelSpec) -> str | None:
@@ -52,7 +54,7 @@ async def run(order: Order, environment: Environment, tree: Tree) -> Report:
         _furnish(home, agent, shared)
         login = _login(agent, home)
         arguments, variables = agent.start(order, home)
-        given = matching(agent.own) | matching("|".join(map(re.escape, spec.env)))
+        given, named = matching(agent.own), matching("|".join(map(re.escape, spec.env)))
         if spec.api_key_env:
             given = {name: value for name, value in given.items() if not re.search("KEY$|TOKEN$", name)}
         try:
@@ -61,7 +63,7 @@ async def run(order: Order, environment: Environment, tree: Tree) -> Report:
                 tree,
                 network=True,
                 seconds=order.seconds,
-                env=given | variables | order.variables | {"HOME": str(home), "NO_COLOR": "1"},
+                env=given | named | variables | order.variables | {"HOME": str(home), "NO_COLOR": "1"},
                 read=_installation(program, [*spec.command[1:], *spec.args]),
                 write=[home, *filter(Path.exists, shared)],
                 stdin=order.prompt.encode(errors="replace"),
@@ -70,7 +72,8 @@ async def run(order: Order, environment: Environment, tree: Tree) -> Report:
             )
         finally:
             _keep_login(agent, home, login)
-        report = agent.finish(result, home)
+        lent = [*named.values(), *re.findall(r': ?"([^"]*)"', login + _login(agent, home))]
+        report = _read(agent, result := _without(filter(_CREDENTIAL.fullmatch, lent), result), home)
     for path in set(tree.path.glob(agent.litter) if agent.litter else ()) - kept:
         remove(path)
     if result.ended:
@@ -80,7 +83,24 @@ async def run(order: Order, environment: Environment, tree: Tree) -> Report:
         )
     if spec.command and report.fault and report.fault.kind == "transient" and before != await _state(tree):
         report = replace(report, fault=None)  # a script's status may be its last test's: let the diff be judged
-    return replace(report, words=redact(report.words))
+    return report
+
+
+def _without(secrets: Iterable[str], result: Result) -> Result:
+    """`redact` knows keys by their names and shapes; these may have any."""
+    for secret in secrets:
+        output, errors = (text.replace(secret, "[redacted]") for text in (result.output, result.errors))
+        result = replace(result, output=output, errors=errors)
+    return result
+
+
+def _read(agent: Agent, result: Result, home: Path) -> Report:
+    """Records of another shape, as a newer version may write, are a fault of this run and not of TDR."""
+    try:
+        report = agent.finish(result, home)
+        return replace(report, words=redact(report.words))
+    except (AttributeError, LookupError, TypeError, ValueError):
+        return Report(fault=crash(result))
 
 
 def _agent(spec: ModelSpec) -> Agent:

@@ -1,6 +1,7 @@
 """What an agent CLI's file is given and gives back."""
 
 import json
+import math
 import os
 import re
 from collections.abc import Callable
@@ -87,12 +88,17 @@ def left(file: Path) -> str:
     return file.read_text(errors="replace") if file.resolve() == file and file.is_file() else ""
 
 
+def dollars(reported: object) -> float | None:
+    """A cost that may go into the books, or unknown."""
+    return reported if isinstance(reported, int | float) and 0 <= reported < math.inf else None
+
+
 def objects(*texts: str) -> list[Json]:
-    """The JSON objects among these texts."""
+    """The JSON objects among these texts. In them, null is absent."""
     found = []
     for text in texts:
         try:
-            value = json.loads(text)
+            value = json.loads(text, object_hook=lambda item: {k: v for k, v in item.items() if v is not None})
         except (ValueError, RecursionError):
             continue
         found += [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, dict)]
