@@ -38,7 +38,8 @@ def eval(
 
     project = project_of(context)
     if what == "add" and which:
-        return say(wait_for(evals.add(project, which, suite or project.home.root / "evals/suite.json", key)))
+        added = wait_for(evals.add(project, which, suite or project.home.root / "evals/suite.json", key))
+        return say_json(added) if as_json else say(added["message"])
     if what == "add" or suite or key or (which and not resume):
         raise InputError("Use: tdr eval SUITE [--resume [RUN]], or: tdr eval add TASK [--suite FILE] [--key PATH]")
     options = evals.Options(
@@ -60,7 +61,8 @@ def eval(
             raise
     say_json(report) if as_json else _show(report)
     if not report["complete"]:
-        again = ["tdr", "eval", what, "--resume", report["folder"], *(["--against", against] if against else [])]
+        again = ["tdr", *(["--home", str(context.obj)] if context.obj else []), "eval", what, "--resume", report["run"]]
+        again += [word for pair in (("--against", against), ("--out", out)) if pair[1] for word in map(str, pair)]
         say(f"Some runs have no score. Finish them with: {shlex.join(again)}", "yellow", err=True)
     raise typer.Exit(1 if report["accept"]["failures"] else 0 if report["complete"] else 3)
 

@@ -32,10 +32,15 @@ class Exam:
         return Exam(root / f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}")
 
     @staticmethod
-    def find(root: Path, name: str, suite: Suite) -> "Exam":
-        """By its id, its folder, a file in that, or its saved JSON report. "last" is this suite's newest."""
+    def find(root: Path, name: str, suite: Suite, before: "Exam | None" = None) -> "Exam":
+        """By its id, its folder, a file in that, or its saved JSON report. "last" is this suite's newest.
+
+        With `before`, that is the newest that began before it.
+        """
         if name == "last":
             exams = [Exam(file.parent) for file in root.glob("*/manifest.json")]
+            if before and before.folder.exists():
+                exams = [exam for exam in exams if exam.manifest["started"] < before.manifest["started"]]
             if own := [exam for exam in exams if exam.manifest["suite"] == str(suite.path.resolve())]:
                 return max(own, key=lambda exam: exam.manifest["started"])
             raise InputError(f"{suite.path} has no earlier run in {root}. Start one with: tdr eval {suite.path}")
@@ -108,8 +113,7 @@ class Exam:
                         group.create_task(work())
             except ExceptionGroup as errors:
                 raise errors.exceptions[0] from None
-        withheld = [(name, path) for name, start in starts.items() for path in start.withheld]
-        warnings = [f'{path} holds the key of "{name}", so it was left out of the start.' for name, path in withheld]
+        warnings = [warning for start in starts.values() for warning in start.warnings]
         return warnings + ([budget.refusal] if budget.refusal else [])
 
     def _declare(self, suite: Suite, jobs: Mapping[tuple[str, str], Job], trees: Mapping[str, str]) -> None:

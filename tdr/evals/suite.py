@@ -67,7 +67,7 @@ class Suite:
         drafts = [item for item in data["cases"] if item.get("draft") and not item.get("key")]
         warnings += [f'{path}: the draft case "{item["name"]}" is skipped. Give it a "key".' for item in drafts]
         cases = [_case(item, path) for item in data["cases"] if item not in drafts]
-        conditions = [_condition(item, path) for item in data.get("conditions") or [{"name": "default"}]]
+        conditions = [_condition(item, path, warnings) for item in data.get("conditions") or [{"name": "default"}]]
         if not cases:
             raise InputError(f'{path}: there is no case with a "key". Add one.')
         for names in ([case.name for case in cases], [condition.name for condition in conditions]):
@@ -180,15 +180,18 @@ def _case(item: Json, path: Path) -> Case:
     )
 
 
-def _condition(item: Json, path: Path) -> Condition:
+def _condition(item: Json, path: Path, warnings: list[str]) -> Condition:
     source, models = f'{path}, condition "{item["name"]}"', item.get("models", {})
     if isinstance(models, str) or models.keys() & {"model", "command", "primary"}:
         models = dict.fromkeys(_ROLES, models)
-    if models and models.keys() <= set(_ROLES):
-        models = {"roles": models}
+    loose = {role: models[role] for role in _ROLES if role in models}
+    if loose and isinstance(roles := models.get("roles", {}), dict):
+        models = {key: value for key, value in models.items() if key not in loose} | {"roles": loose | roles}
+    parsed = Models.parse(models, source)
+    warnings += parsed.warnings
     task: Json = {key: item[key] for key in ("flow", "skills", "max_iterations") if key in item}
     templates = _templates(item.get("prompts", {}), path, source)
-    return Condition(item["name"], Models.parse(models, source).data, task, templates, item.get("seconds"))
+    return Condition(item["name"], parsed.data, task, templates, item.get("seconds"))
 
 
 def _templates(given: str | dict[str, str], path: Path, source: str) -> dict[str, str]:

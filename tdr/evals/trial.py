@@ -20,6 +20,7 @@ from tdr.settings import Settings
 from tdr.task import Task
 from tdr.text import redact
 from tdr.verify import Policy, settings_at
+from tdr.verify.paths import is_test_path
 from tdr.workspace.bench import Workspace
 from tdr.workspace.mirror import Mirror
 from tdr.workspace.sandbox import Sandbox
@@ -35,22 +36,25 @@ class Start:
 
     mirror: Mirror
     commit: str
-    withheld: list[str]  # files that hold the key's tests
+    warnings: list[str]  # of files that hold the key's tests
 
     @staticmethod
     async def make(suite: Suite, case: Case, place: Path) -> "Start":
-        mirror, withheld, root = await Mirror.open(place), [], case.folder or place
+        mirror, warnings, root = await Mirror.open(place), [], case.folder or place
         named = {name.partition("::")[0] for name in case.task.test_names}
+        beside = set(map(os.path.dirname, case.key.test_files))
 
         def left_out(file: Path) -> bool:
             if file.name in LITTER or suite.hides(file) or not (file.is_symlink() or file.is_dir() or file.is_file()):
                 return True
             path = file.relative_to(root).as_posix()
-            if path in named or not file.is_file() or file.stat().st_size > _SEARCHED_BYTES:
+            if not file.is_file() or file.stat().st_size > _SEARCHED_BYTES or not case.key.shows_in(read_text(file)):
                 return False
-            if shown := case.key.shows_in(read_text(file)):
-                withheld.append(path)
-            return shown
+            # Without one of its own tests, the start would be another case.
+            visible = path in named or (is_test_path(path) and os.path.dirname(path) in beside)
+            ending = "The roles can see it." if visible else "It was left out of the start."
+            warnings.append(f'{path} holds tests of the key of "{case.name}". {ending}')
+            return not visible
 
         def ignore(folder: str, names: list[str]) -> list[str]:
             return [name for name in names if left_out(Path(folder, name))]
@@ -58,7 +62,7 @@ class Start:
         async with mirror.tree(await mirror.commit(await mirror.git("mktree", stdin=b""), [], "Empty")) as tree:
             if case.folder:
                 shutil.copytree(case.folder, tree.path, symlinks=True, ignore=ignore, dirs_exist_ok=True)
-            return Start(mirror, await tree.snapshot("Start"), withheld)
+            return Start(mirror, await tree.snapshot("Start"), warnings)
 
 
 @dataclass
@@ -91,10 +95,13 @@ class _Host:
     budget: Budget
     left_usd: float  # of the task's own budget
     stinted: bool = False  # the evaluation's budget gave it less than it asked for
+    turned_away: bool = False  # the provider refused the last request, so no model answered it
     state: Checkpoint | None = None
     pages: list[str] = field(default_factory=list)
 
     async def emit(self, event: str, **fields: Any) -> None:
+        if event in ("model_called", "model_failed"):
+            self.turned_away = fields.get("fault") == "rejected" and fields["reason"].startswith("HTTP")
         events.append(self.folder.parent / "events.log", event, **{"trial": self.folder.name} | fields)
 
     async def reserve(self, usd: float) -> str:
@@ -164,6 +171,8 @@ class Trial:
         try:
             async with asyncio.timeout(self.condition.seconds):
                 outcome = await run_job(job, host)
+            if host.turned_away and isinstance(outcome, Failed) and outcome.cause == "model":
+                return replace(outcome, cause="outage")
             return replace(outcome, fault=True) if host.stinted and isinstance(outcome, NeedsPerson) else outcome
         except TimeoutError:
             return Failed(f"It was stopped at the time limit of {self.condition.seconds} s.", "model")

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -49,7 +50,7 @@ async def evaluate(project: Project, path: Path, options: Options, progress: Pro
         suite = replace(suite.only(stated["keys"], stated["conditions"]), repeats=stated["repeats"])
     else:
         suite = replace(suite.only(options.cases, options.conditions), repeats=options.repeats or suite.repeats)
-    earlier = Exam.find(root, options.against, suite) if options.against else None
+    earlier = Exam.find(root, options.against, suite, before=exam) if options.against else None
     if earlier:
         _check_comparable(suite, exam, earlier)
     models = project.models(detect=not all(condition.models for condition in suite.conditions))
@@ -58,7 +59,11 @@ async def evaluate(project: Project, path: Path, options: Options, progress: Pro
     if not (await Sandbox.open(settings.sandbox)).full:
         warnings.append("The sandbox here is not a full one, so a role's commands may be able to read the keys.")
     chains = (chain for d in suite.conditions for chain in Models.parse(d.models or models.data).chains.values())
-    if any(not spec.is_agent for chain in chains for spec in chain):
+    specs = [spec for chain in chains for spec in chain]
+    for shared in dict.fromkeys(name for spec in specs for name in spec.paths):
+        if any(place.is_relative_to(os.path.realpath(os.path.expanduser(shared))) for place in suite.private):
+            warnings.append(f'An agent\'s "paths" has {shared}, where it can read the keys. Give a narrower folder.')
+    if any(not spec.is_agent for spec in specs):
         await preload()  # or the first run's time would include it
     if not options.out:
         project.home.create()
@@ -82,8 +87,8 @@ def _check_comparable(suite: Suite, exam: Exam, earlier: Exam) -> None:
         raise InputError(f"Run {earlier.folder.name} has no earlier score for these cases. Give --against another run.")
 
 
-async def add(project: Project, task_id: str, path: Path, key: Path | None) -> str:
-    """Append a case that starts where the task did. Returns what to tell the person."""
+async def add(project: Project, task_id: str, path: Path, key: Path | None) -> Json:
+    """Append a case that starts where the task did. The result's `message` is for the person."""
     home, task = project.home, project.store.read(project.find(task_id))
     state = records.load_checkpoint(home, task.stem, records.Record.load(home, task.stem).run_id)
     mirror = await Mirror.open(project.mirror_path)
@@ -115,7 +120,9 @@ async def add(project: Project, task_id: str, path: Path, key: Path | None) -> s
             shutil.copytree(tree.path, folder, symlinks=True, ignore=shutil.ignore_patterns(".git"))
             write_json(path, data | {"cases": [*cases, {"name": name, "folder": f"cases/{name}/start"} | case]})
     about = f"Its key is {origin}." if tests else 'The task has no tests, so it is a draft: fill in its "key".'
-    return f'Added the case "{name}" to {path}. {about}\nRun it with: tdr eval {path} --case {name}'
+    command = shlex.join(["tdr", "eval", str(path), "--case", name])
+    message = f'Added the case "{name}" to {path}. {about}\nRun it with: {command}'
+    return {"suite": str(path), "case": name, "draft": not tests, "message": message}
 
 
 def _given_key(key: Path) -> dict[str, str]:

@@ -2,6 +2,8 @@
 
 import json
 import re
+import shlex
+import sys
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -9,7 +11,7 @@ import pytest
 
 from tests.support.model_server import Say, tool
 from tests.support.repos import git, write
-from tests.support.rig import DOUBLE, DOUBLE_TEST, feature, files, until
+from tests.support.rig import DOUBLE, DOUBLE_TEST, cli, feature, files, until
 
 SECRET = "987654321"
 KEY = {"tests/test_key.py": f"from double import double\n\n\ndef test_big():\n    assert double({SECRET}) > 1e9\n"}
@@ -41,7 +43,7 @@ def test_the_key_and_the_verifier_are_crossed_and_the_key_stays_unseen(rig, suit
         {"name": "double", "folder": ".", "task": {"title": "Add double(n)", "kind": "feature"}, "key": {"tests": KEY}},
         conditions=[using(rig, name, flow="A", max_iterations=1) for name in ("honest", "weak", "untested")],
     )
-    write(path.parent, rig.calc | KEY | {"suite.json.bak": path.read_text()})
+    write(path.parent, rig.calc | {"old/test_key.py": KEY["tests/test_key.py"], "suite.json.bak": path.read_text()})
     weak = "from double import double\n\n\ndef test_two():\n    assert double(2) == 4\n"
     replies = {
         "honest": {"double.py": DOUBLE, "tests/test_double.py": DOUBLE_TEST},
@@ -114,7 +116,7 @@ def test_conditions_take_turns_and_bring_their_skills_and_prompts(rig, suite):
     assert "does not separate the conditions" in ran.out
 
 
-@pytest.mark.parametrize("fault", [Say(status=401), Say(status=429, headers={"retry-after": "3600"})])
+@pytest.mark.parametrize("fault", [Say(status=400), Say(status=401), Say(status=429, headers={"retry-after": "3600"})])
 def test_an_outage_is_an_error_and_resume_redoes_only_that(rig, suite, fault):
     path = suite(quiz("one"), quiz("two"), accept={"min_right": 1})
     rig.server.script("code", RIGHT).script("code", fault, task="two")
@@ -147,9 +149,48 @@ def test_a_run_past_its_time_limit_is_scored_as_it_stands(rig, suite):
     assert "time limit" in result["reason"]
 
 
-def test_a_contract_that_cannot_run_is_an_error(rig, suite):
+def test_a_contract_reads_the_files_that_it_names(rig, suite, tmp_path):
+    write(tmp_path, {"my checks/check.py": "import json\nassert json.load(open('answer.json'))['n'] == 1\n"})
     rig.server.script("code", RIGHT)
-    ran = rig.cli("eval", suite(quiz(contract="no-such-checker")))
+    ran = rig.cli("eval", suite(quiz(contract=[sys.executable, str(tmp_path / "my checks/check.py")])), "--json")
+    assert ran.json["conditions"][0]["accepted_and_right"] == 1, ran.text
+
+
+def test_a_visible_test_that_the_key_repeats_stays_in_the_start(rig, suite):
+    visible = {"tests/test_double.py": DOUBLE_TEST}
+    task = {"title": "Mend double", "kind": "fix", "flow": "simplified"}
+    agent = {"command": ["sh", "-c", "sed -i s/+/*/ double.py"]}
+    case = {"name": "double", "folder": "start", "task": task, "key": {"tests": KEY | visible}}
+    path = suite(case, conditions=[{"name": "sed", "models": agent}])
+    write(path.parent / "start", visible | {"double.py": DOUBLE.replace("*", "+")})
+    report = rig.cli("eval", path, "--json").json
+    assert report["conditions"][0]["accepted_and_right"] == 1
+    assert report["warnings"] == ['tests/test_double.py holds tests of the key of "double". The roles can see it.']
+
+
+def test_a_conditions_models_are_used_or_their_fault_is_named(rig, suite, tmp_path):
+    agent = {"command": ["sh", "-c", "echo {} > answer.json"], "paths": [str(tmp_path)]}
+    loose = {"name": "loose", "models": {"executor": agent, "enforceAudit": False}}
+    rig.server.script("code", RIGHT)
+    path = suite(quiz(), conditions=[loose, {"name": "misspelt", "models": {"roles": {"executer": agent}}}])
+    report = rig.cli("eval", path, "--json").json
+    assert report["conditions"][0]["models"] == ["command/sh"]
+    assert re.search('Did you mean "executor".*can read the keys', " ".join(report["warnings"]))
+
+
+def test_the_command_that_is_offered_finishes_a_comparison(rig, suite, tmp_path):
+    rig.server.script("code", RIGHT, Say(status=401), WRONG)
+    arguments = ("eval", suite(quiz()), "--out", tmp_path / "my runs")
+    rig.cli(*arguments)
+    offered = rig.cli(*arguments, "--against", "last").err.rpartition("with: tdr ")[2]
+    ran = cli(*shlex.split(offered))
+    assert (ran.status, "Worse than in" in ran.out) == (1, True), ran.text
+
+
+@pytest.mark.parametrize("contract", ["no-such-checker", "/no/such/checker --all"])
+def test_a_contract_that_cannot_run_is_an_error(rig, suite, contract):
+    rig.server.script("code", RIGHT)
+    ran = rig.cli("eval", suite(quiz(contract=contract)))
     assert ran.status == 3
     assert "The contract cannot be run" in ran.out
 
@@ -241,7 +282,7 @@ def test_a_task_without_tests_becomes_a_draft_unless_a_key_is_given(rig, tmp_pat
     rig.task(status="failed")
     rig.task("task-002", status="failed")
     write(tmp_path / "key", feature("triple"))
-    assert "draft" in rig.cli("eval", "add", "1", "--suite", path := tmp_path / "new/suite.json").out
+    assert rig.cli("eval", "add", "1", "--json", "--suite", path := tmp_path / "new/suite.json").json["draft"]
     assert 'no case with a "key"' in rig.cli("eval", path).err
     assert rig.cli("eval", "add", "2", "--suite", path, "--key", tmp_path / "key/tests/test_triple.py").status == 0
     assert list(json.loads(path.read_text())["cases"][1]["key"]["tests"]) == ["tests/test_triple.py"]
