@@ -3,7 +3,10 @@
 The caller is a model, so no tool has a parameter that approves, unprotects, grants network or sets a budget.
 """
 
+import json
 from collections import Counter
+from collections.abc import Awaitable, Callable
+from functools import wraps
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -21,7 +24,7 @@ from tdr.queue.decisions import command
 from tdr.service import planning, reports, verifying
 from tdr.service.project import Project
 from tdr.task import Flow, Kind, Status
-from tdr.text import clip, one_line, redact
+from tdr.text import clip, one_line, plain, redact
 from tdr.verify import Policy
 
 _PAGE_CHARACTERS = 30_000
@@ -46,7 +49,7 @@ class _Server(MCPServer[None]):
             return await super().call_tool(name, arguments, *args, **options)
         except ToolError as error:
             if isinstance(error.__cause__, TdrError | OSError):
-                raise ToolError(redact(str(error.__cause__))) from None
+                raise ToolError(plain(redact(str(error.__cause__)))) from None
             raise
 
 
@@ -118,9 +121,19 @@ class _Tools:
         return found.as_json() | {"page": str(page)}
 
 
+def _sendable(tool: Callable[..., Awaitable[Json]]) -> Callable[..., Awaitable[Json]]:
+    """The SDK refuses a whole result for one lone surrogate, as in half an emoji or a file name that is not UTF-8."""
+
+    @wraps(tool)
+    async def call(**arguments: Any) -> Any:
+        return json.loads(json.dumps(await tool(**arguments), ensure_ascii=False).encode(errors="replace"))
+
+    return call
+
+
 def server(home: Path | None = None) -> MCPServer[None]:
     tools, made = _Tools(home), _Server("tdr", instructions=_INSTRUCTIONS, version=version("tdr"), log_level="WARNING")
     for tool in (tools.plan, tools.add, tools.status, tools.evidence, tools.verify):
         hints = ToolAnnotations(read_only_hint=tool in (tools.status, tools.evidence), destructive_hint=False)
-        made.add_tool(tool, annotations=hints)
+        made.add_tool(_sendable(tool), annotations=hints)
     return made

@@ -43,6 +43,12 @@ def test_the_sdks_client_plans_adds_and_verifies_over_stdio(rig):
     assert (verified["verdict"], strays) == ("accepted", [])
 
 
+def test_half_an_emoji_in_a_task_loses_no_result(rig):
+    rig.task(title="Cut \ud83d", description="Cut \ud83d")
+    assert call(rig, "status").structured_content["tasks"][0]["title"].startswith("Cut")
+    assert call(rig, "evidence", task_id=1).structured_content["description"] == "Cut ?"
+
+
 def test_these_are_all_the_tools_and_parameters():
     assert {tool.name: sorted(tool.input_schema["properties"]) for tool in asyncio.run(server().list_tools())} == {
         "plan": ["text"],
