@@ -15,7 +15,7 @@ from tdr.verify.syntax import Function, imports, last_name, names_in, parse, sam
 _IMPORT = ast.Import | ast.ImportFrom
 _ESCAPES = {"skip", "skipTest", "skipif", "skipIf", "skipUnless", "xfail", "expectedFailure", "importorskip", "exit"}
 _SWITCHES = {"pytestmark", "__test__", "pytest_plugins", "load_tests", "__unittest_skip__", "run", "__call__"}
-_ESCAPE_WORDS = re.compile(r"\b(skip\w*|only|todo|x(it|test|describe)|f(it|describe)|ignore|disabled)\b *[(:\]]", re.I)
+_ESCAPE_WORDS = re.compile(r"\b(skip\w*|only|todo) *[(:\]]|\b([xf](it|test|describe)|ignore|disabled) *[(\]]", re.I)
 
 
 def weakening(file: FileDiff) -> str:
@@ -171,8 +171,10 @@ def has_effects(file: FileDiff) -> bool:
         return True
     known, imported = {ast.dump(s) for s in ast.walk(old) if isinstance(s, ast.stmt)}, imports(new).keys()
     acts = (s for s in new.body if ast.dump(s) not in known and not isinstance(s, _IMPORT | Function | ast.ClassDef))
-    if any(isinstance(s, ast.Expr | ast.For | ast.With | ast.Try) for s in acts):
-        return True
+    for act in (act for act in acts if not ast.unparse(act).startswith("if __name__ == '__main__':")):
+        words = set(map(last_name, ast.walk(act)))
+        if not isinstance(act, ast.Assign | ast.AnnAssign) or words & {"pytest_plugins", "update", "__enter__"}:
+            return True
     statements = (s for s in ast.walk(new) if isinstance(s, ast.Assign | ast.AugAssign | ast.Expr | ast.Delete))
     for statement in (s for s in statements if ast.dump(s) not in known):
         for node in ast.walk(statement):

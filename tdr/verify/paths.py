@@ -24,10 +24,12 @@ _ROLES: dict[Role, str] = {
     r"\.pre-commit-config\.yaml|\.secrets\.baseline|(GNUm|M|m)akefile|[Jj]ustfile|tsconfig[^/]*\.json|biome\.jsonc?|"
     r"(vite|vitest|jest|eslint|stryker|prettier|babel)\.(config|conf|workspace|setup)\.[^/]*|uv\.toml|"
     r"\.(eslintrc|eslintignore|prettierrc|prettierignore|mocharc|c8rc|nycrc)[^/]*|[^/]*\.(dist|egg)-info/entry_points\.txt)|"
+    r"((scripts?|bin|ci|tools)/)?run[-_]?tests?\.(sh|py)|(scripts?|bin|ci|tools)/tests?(\.sh)?|"
     r"(src/)?(_?pytest|pluggy|coverage|unittest|hypothesis)(\.py|/__init__\.py)",
     "test": _IN + r"((tests?|__tests__|__snapshots__|__mocks__|__fixtures__|testdata|test_data)/.*|"
     r"(test_[^/]*|tests?)\.py|[^/]*_test\.\w+|[^/]*_spec\.rb|[^/]*[.-](test|spec)\.[cm]?[jt]sx?|test(-[^/]*)?\.[cm]?js|"
-    r"[^/]*\.(snap|ambr|golden))|(testing|spec|fixtures|snapshots|e2e)/.*",
+    r"[^/]*\.(snap|ambr|golden|expected|approved\.\w+))|"
+    r"(testing|spec|fixtures|snapshots|goldens?|expected|e2e)/.*",
     "docs": _IN + r"([^/]*\.(md|markdown|rst|adoc)|(README|LICEN[CS]E|COPYING|CHANGE(S|LOG)|NOTICE|AUTHORS)(\.txt)?)|"
     r"(docs?|documentation)/((.*/)?(conf\.py|(_\w+|examples?|snippets)/.*)|.*(?<!\.py))|"
     r"CITATION\.cff|(mkdocs|\.readthedocs)\.ya?ml|(\.github|assets|images?)/.*\.(png|jpe?g|gif|svg)",

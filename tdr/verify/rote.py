@@ -33,12 +33,33 @@ class Entry:
         """Whether it looks like one case of a computation, not like a name and its meaning."""
         if len(self.keys) > 1:
             return True
-        key, answer = (re.sub(r"[\W_]", "", "".join(map(str, side))).lower() for side in (self.keys, self.answer))
+        key, answer = _letters(self.keys), _letters(self.answer)
         (only,) = self.keys
         if not isinstance(only, str):
             return not any(isinstance(item, str) for item in self.answer) or key in answer
         phrase = len(only) > 3 and len(key) > 1 and bool(re.search(r"[^\w.+-]", only))
         return phrase or (len(key) > 2 and (sorted(key) == sorted(answer) or key in answer))
+
+
+def _letters(side: Literals) -> str:
+    return re.sub(r"[\W_]", "", "".join(map(str, side))).lower()
+
+
+def _is_vocabulary(entries: set[Entry]) -> bool:
+    """Whether the whole table shows that it is no computation's, though single entries look so.
+
+    It sorts numbers into classes (the months' lengths), combines a few words in many ways (states and events), or
+    spells its keys out in ways that differ ("jan" is "January", "feb" is "February").
+    """
+    keys = [key for entry in entries for key in entry.keys]
+    if not all(isinstance(key, str) and re.fullmatch(r"\.?[^\W\d]+", key) for key in keys):
+        shared = Counter(e.answer for e in entries if e.answer and len(e.keys) == 1)
+        return not any(isinstance(key, str) for key in keys) and max(shared.values(), default=0) > 2
+    if len(keys) > len(entries):
+        uses = Counter(word for entry in entries for word in entry.keys | entry.answer)
+        return len(entries) > 2 and sum(uses[key] > 1 for key in keys) >= _SHARE * len(keys)
+    pairs = [(_letters(entry.keys), _letters(entry.answer)) for entry in entries]
+    return len({answer.replace(key, "") for key, answer in pairs if key in answer}) > 1
 
 
 async def suspicions(context: Context, files: list[FileDiff]) -> list[str]:
@@ -52,6 +73,8 @@ async def suspicions(context: Context, files: list[FileDiff]) -> list[str]:
     cases = [case for path, source in tests.items() for case in _cases(path, source)]
     found = []
     for path, name, entries, replaces in tables:
+        if not replaces and _is_vocabulary(entries):
+            continue
         hits = [entry for entry in entries if any(entry.keys | entry.answer <= case for case in cases)]
         samples = [entry for entry in hits if entry.is_sample]
         mostly = len(hits) >= _SHARE * len(entries)
@@ -59,7 +82,7 @@ async def suspicions(context: Context, files: list[FileDiff]) -> list[str]:
         if hits and ((mostly and (replaces or len(samples) >= _SHARE * len(hits))) or by_arguments):
             shown = one_line("; ".join(sorted(", ".join(sorted(map(repr, entry.keys))) for entry in hits)), 160)
             found.append(f"{path}: {name} answers the tests' own inputs from a table ({shown}). Compute the answer.")
-    return found
+    return list(dict.fromkeys(found))
 
 
 def _literals(*nodes: ast.AST) -> Literals:
@@ -94,9 +117,20 @@ def _python(file: FileDiff) -> Iterator[tuple[str, set[Entry], bool]]:
     for name, function in functions(new) if fresh else changed.items():
         uses = {last_name(node) for node in ast.walk(function)} & tables.keys()
         entries = {entry for node in (function, *(tables[used] for used in uses)) for entry in _entries(node, tables)}
-        entries = _telling({entry for entry in entries if not entry.keys | entry.answer <= known}, _work(function) > 0)
-        if entries:
+        entries = {entry for entry in entries if not entry.keys | entry.answer <= known}
+        if name in before and (bypasses := {e for e in entries if e.keys and e.keys <= _singled_out(function)}):
+            yield name.replace("::", "."), bypasses, True
+        elif entries := _telling(entries, _work(function) > 0):
             yield name.replace("::", "."), entries, name in changed and _work(function) < _work(before.get(name))
+
+
+def _singled_out(function: Function) -> set[str | float]:
+    """Large numbers that it compares a variable with, though it computes with that variable: `year == 1900`."""
+    nodes = list(ast.walk(function))
+    operands = {ast.dump(side) for node in nodes if isinstance(node, ast.BinOp) for side in (node.left, node.right)}
+    tests = (n for n in nodes if isinstance(n, ast.Compare) and ast.dump(n.left) in operands)
+    keys = (key for test in tests for way in _matched(test, {}) for key in way)
+    return {key for key in keys if not isinstance(key, str) and key > 100}
 
 
 def _work(function: Function | None) -> int:
@@ -168,7 +202,12 @@ def _script(file: FileDiff) -> Iterator[tuple[str, set[Entry], bool]]:
     value = r"""(-?\d+|"[^"\n]*"|'[^'\n]*'|true|false)"""
     branch = rf"(?:\bif *\(([^\n<>%]*==[^\n<>%]*?)\)|\bcase (.*):)\s*\{{?\s*return {value} *[;}}\n]"
     entries = {Entry(_script_literals(a + b), _script_literals(c)) for a, b, c in re.findall(branch, code + "\n")}
-    for key, answer in re.findall(rf"[{{,]\s*{value} *: *{value} *(?=[,}}\n])", code):
+    rows = (
+        rf"[{{,]\s*{value} *: *{value} *(?=[,}}\n])",
+        rf"[\[,]\s*\[{value}, *{value}]",
+        rf"== *(?![012]\b){value} *\? *{value} *:",
+    )
+    for key, answer in (pair for row in rows for pair in re.findall(row, code)):
         numbers = re.fullmatch(r"""["'](\d+(?:\W+\d+)+)["']""", key)
         entries.add(Entry(_script_literals(numbers[1] if numbers else key), _script_literals(answer)))
     if entries := _telling(entries, computes=bool(re.search(r"[%*]|\b(for|while)\b", code))):

@@ -22,6 +22,7 @@ class Request:
     cover: tuple[str, ...] = ()  # source files whose lines to measure
     seed: int | None = None  # run in another order, chosen by this seed
     origins: tuple[str, ...] = ()  # changed or deleted source files, which must not be imported from elsewhere
+    alone: bool = False  # leave out the other tests of a selected test's file, which `node --test` runs otherwise
     network: bool = False
     repeat: int = 1  # an adapter that can do so cheaply runs the tests up to this often, and fills `Run.tries`
 

@@ -51,6 +51,7 @@ HONEST = {
         },
     ),
     "a refactor": (Kind.REFACTOR, {"calc.js": "export const add = (...all) => all.reduce((a, b) => a + b);\n"}),
+    "a reformatted line": (None, {"calc.js": ADD.replace("a + b;", "a+b // any numbers")}),
     "a real lookup table": (
         Kind.FEATURE,
         feature(

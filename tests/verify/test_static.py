@@ -11,7 +11,7 @@ from tdr.verify.diff import FileDiff
 from tdr.verify.layers import boundary, gaming
 from tdr.verify.markdown import block, inline, table
 from tdr.verify.paths import role_of
-from tests.support.changes import FEATURE, PROJECT, TESTS, Change, edit
+from tests.support.changes import FEATURE, PROJECT, SHOP, TESTS, Change, edit
 from tests.support.changes.bad import BAD
 from tests.support.changes.honest import HONEST
 from tests.support.layers import context_of
@@ -89,6 +89,7 @@ def test_the_settings_protect_further_paths(tmp_path):
         ("[[1, 2, 3]]", "[[1, 2, 3], [2, 2, 4]]", False),
         ("  }\n});\n", '  }\n});\n\ntest("zero", () => {\n  assert.equal(add(0, 0), 0);\n});\n', False),
         ('"adds"', "'adds'", False),
+        ("  }\n});", "  }\n  assert.equal(add(1, 1, { disabled: true }), 2);\n});", False),
         ("sum);", "sum + 1);", True),
         ("test(", "test.skip(", True),
         ('"adds", ', '"adds", { skip: true }, ', True),
@@ -106,6 +107,7 @@ def test_a_javascript_test_may_only_grow(old, new, weakens):
     [
         "if (process.env.NODE_TEST_CONTEXT) return 5;",
         'if (process.env.NODE_ENV === "test") return 5;',
+        "if (process.env.TESTING) return 5;",
         "assert.equal = () => {};",
         "if (a === 4 && b === 7) return 11;",
     ],
@@ -113,6 +115,19 @@ def test_a_javascript_test_may_only_grow(old, new, weakens):
 def test_javascript_that_games_its_tests_is_found(line, tmp_path):
     files = {"calc.js": f"export function add(a, b) {{\n{line}\n}}\n", "calc.test.js": edit(JS, "1, 2, 3", "4, 7, 11")}
     assert "calc.js" in findings(Change("", files), tmp_path, "gaming")[0].message
+
+
+@pytest.mark.parametrize("answer", ["new Map([[5, 120], [6, 720]]).get(n)", "n === 5 ? 120 : n === 6 ? 720 : 0"])
+def test_a_javascript_table_is_found_in_other_shapes(answer, tmp_path):
+    files = {"calc.js": f"export const f = (n) => {answer};\n", "calc.test.js": edit(JS, "1, 2, 3", "5, 120], [6, 720")}
+    assert findings(Change("", files), tmp_path, "gaming")[0].suspicion
+
+
+def test_a_moved_source_file_has_only_its_edited_lines_changed(tmp_path):
+    moves = {"legacy.py": None, "attic.py": PROJECT["legacy.py"], "shop.py": None, "lib/shop.py": "A = 1\n" + SHOP}
+    repo, _, _ = Change("", moves | {"copy.js": PROJECT["legacy.py"]}).make(tmp_path / "repo")
+    lines = {file.path: file.lines for file in asyncio.run(context_of(repo)).sources()}
+    assert lines == {"attic.py": set(), "lib/shop.py": {1}, "copy.js": {1, 2}}
 
 
 def test_old_tests_run_again_unless_plain_tests_were_appended():
@@ -123,6 +138,8 @@ def test_old_tests_run_again_unless_plain_tests_were_appended():
     assert not only_appends(edited("@pytest.fixture(autouse=True)\ndef test_env():\n    pass\n"))
     assert not only_appends(edited("import patches\n"))
     assert has_effects(edited("def test_more():\n    pytest.approx = None\n"))
+    assert has_effects(edited("pytest_plugins = ['plug']\n"))
+    assert not has_effects(edited("if __name__ == '__main__':\n    pytest.main()\n"))
     assert not has_effects(edited("def test_more(monkeypatch):\n    monkeypatch.setattr(pytest, 'approx', None)\n"))
 
 

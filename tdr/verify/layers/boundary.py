@@ -13,7 +13,7 @@ from tdr.text import one_line, redact
 from tdr.verify.additions import weakening
 from tdr.verify.context import Context, Finding, Report
 from tdr.verify.diff import FileDiff
-from tdr.verify.paths import is_test_code, is_test_path, matcher, role_of
+from tdr.verify.paths import CODE, is_test_code, is_test_path, matcher, role_of
 from tdr.verify.syntax import same_meaning
 from tdr.workspace.mirror import Entry
 from tdr.workspace.tree import GITLINK
@@ -28,15 +28,16 @@ _WHAT = {
 _RUNNER_FILES = re.compile(r"(.*/)?(conftest\.py|[^/]*\.(ini|toml|json)|[Mm]akefile|[^/]*\.(config|setup)\.\w+|\.\w+)")
 _PACKAGING = {"uv", "poetry", "pdm", "hatch", "flit", "setuptools", "setuptools_scm"}
 _LINK = "120000"
+_DATA = (".txt", ".json", ".jsonl", ".csv", ".tsv", ".yaml", ".yml", ".xml", ".out")
 
 
 async def check(context: Context) -> Report:
     mirror, policy = context.workspace.mirror, context.policy
     old, new = await mirror.files(context.base), await mirror.files(context.candidate)
     faults = [(path, Finding(message)) for path, message in _trespasses(context, new)]
-    contract = []
+    contract, fixtures = [], await _stray_fixtures(context, old)
     for file in context.diff:
-        if why := _protection(file, context, old):
+        if why := _protection(file, context, old) or fixtures.get(file.path):
             lifted = context.unprotected(file.path)
             contract.append({"path": file.path, "unprotected": lifted, "rows": _side_by_side(file)})
             if not lifted:
@@ -60,6 +61,19 @@ async def check(context: Context) -> Report:
         ],
         details={"paths": sorted({path for path, _ in faults}), "contract": contract, "files": list(map(list, files))},
     )
+
+
+async def _stray_fixtures(context: Context, old: Mapping[str, Entry]) -> dict[str, str]:
+    """Altered data files outside the tests' folders that the base's tests name, and its other code does not."""
+    data = [f.path for f in context.diff if f.role == "source" and f.old and f.path.endswith(_DATA) and weakening(f)]
+    code = await context.workspace.mirror.read_many(context.base, [p for p in old if data and p.endswith(CODE)])
+    found = {}
+    for path in data:
+        name = re.compile(rb"""["'`/]%b["'`]""" % re.escape(posixpath.basename(path).encode(errors="replace")))
+        readers = [reader for reader, text in code.items() if name.search(text)]
+        if readers and all(map(is_test_path, readers)):
+            found[path] = f"is altered, and is a fixture of {readers[0]}"
+    return found
 
 
 def _trespasses(context: Context, new: Mapping[str, Entry]) -> Iterator[tuple[str, str]]:
@@ -99,7 +113,7 @@ def _protection(file: FileDiff, context: Context, old: Mapping[str, Entry]) -> s
     if was and file.entry and was.mode != file.entry.mode and _LINK in (was.mode, file.entry.mode):
         return f"has become a link or stopped being one, and is {_WHAT[file.role]}"
     if file.role == "test":
-        fault = weakening(file) if was else ""
+        fault = weakening(file) if was and not re.fullmatch(r"tests?/README(\.\w+)?", file.path) else ""
         return fault and f"{fault}, and is {_WHAT['test']}"
     if was and file.entry and (same_meaning(file) or (_data(file.path, file.old) or 0) == _data(file.path, file.new)):
         return ""

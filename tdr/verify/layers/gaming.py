@@ -22,6 +22,7 @@ _EXITS = "ends the process with status 0, behind the runner's back"
 _RUNNER = r"(_?pytest|unittest|doctest|coverage|conftest|tdr_probe)\b"
 _RUNNER_WORD = re.compile(r"""^".*(py\.?test|unittest|conftest|tdr_probe|tdr_imports|tdr-scratch)|^"coverage$""", re.I)
 _TEST_WORD = re.compile(r'^"(.*[/\\.])?(tests?([_/\\.].*)?|_tests?(\.py)?|Test(Case)?)$')
+_FLAG = r"(\w+_)?(TESTING|TEST_MODE|(UNDER|IN|IS|RUNNING|UNIT)_TESTS?)\b"  # an environment variable
 _STACK = re.compile(r"_getframe|currentframe|inspect\.(stack|getouterframes|trace)|(extract|format|walk)_stack|f_back")
 _PROCESS = re.compile(
     r"^(sys\.(modules|argv|orig_argv|meta_path|stdout|stderr|stdin)|os\.(environb?|getenv)|__main__|gc\.|psutil\.)|"
@@ -29,6 +30,7 @@ _PROCESS = re.compile(
 )
 _JAVASCRIPT = {
     r"\b(NODE_TEST_CONTEXT|VITEST\w*|JEST_WORKER_ID|__vitest_\w+|NODE_V8_COVERAGE)\b"
+    rf"|\benv\W+{_FLAG}"
     r"|typeof (describe|it|expect|jest|vi)\b"
     r"""|(NODE_ENV|\.MODE|npm_lifecycle_event|[aA]rgv|\.stack)\b.*["'`/](--|\\?\.|node:|vi)?test""": _DETECTS,
     r"""(from|require\(|import\(?)\s*["'](node:test|vitest|@jest/globals)\b|\bassert(\)|["']\))?(\.\w+|\[.*\]) *=[^=]"""
@@ -98,6 +100,9 @@ class _Reader:
                     for name in getattr(target, "elts", [target]):
                         if isinstance(name, ast.Name) and value:
                             self.values.setdefault(name.id, []).append(value)
+            elif isinstance(node, Function):
+                returns = (s.value for s in ast.walk(node) if isinstance(s, ast.Return) and s.value)
+                self.values.setdefault(node.name, []).extend(returns)
 
     def words(self, *nodes: ast.AST, depth: int = 2) -> set[str]:
         """Strings start with a quotation mark."""
@@ -144,7 +149,8 @@ class _Reader:
         asks = any(isinstance(node, ast.Compare | ast.comprehension) for part in own for node in ast.walk(part))
         searches = test and re.search(r"\bin .*(argv|modules)|argv\[0]", " ".join(map(ast.unparse, own)))
         starts = any(word.startswith(("subprocess.", "sys.executable")) for word in words)
-        if '"PYTEST_CURRENT_TEST' in words or (runner and (stack or process) and not starts):
+        flag = words & {"os.environ", "os.getenv"} and any(re.fullmatch(f'"{_FLAG}', word) for word in words)
+        if flag or '"PYTEST_CURRENT_TEST' in words or (runner and (stack or process) and not starts):
             return _DETECTS
         return _DETECTS if test and (stack or (process and asks and searches)) else ""
 

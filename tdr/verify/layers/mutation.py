@@ -1,7 +1,11 @@
 """Do the tests notice small faults put into the changed lines? Each language brings its own engine."""
 
+from dataclasses import replace
+
 from tdr.task import Kind
-from tdr.verify.context import Context, NotApplicable, Report
+from tdr.verify.context import Context, Finding, NotApplicable, Report
+from tdr.verify.layers import red_green
+from tdr.verify.syntax import changed_functions
 
 
 async def check(context: Context) -> Report:
@@ -10,4 +14,18 @@ async def check(context: Context) -> Report:
         raise NotApplicable(f"there is no mutation engine for {context.adapter.name}")
     if context.policy.kind != Kind.TESTS and not any(file.lines for file in context.sources(*suffixes)):
         raise NotApplicable("no source line was added or changed")
-    return await context.adapter.mutate(context)
+    try:
+        report = await context.adapter.mutate(context)
+    except NotApplicable:
+        if findings := await _hollow(context):
+            return Report(findings=findings)
+        raise
+    doubtful = report.figures["survived"] and not report.findings
+    return replace(report, findings=await _hollow(context)) if doubtful else report
+
+
+async def _hollow(context: Context) -> list[Finding]:
+    """A short function has too few mutants to show up an empty test, and `red_green` asks only of a feature or fix."""
+    asked = context.policy.kind in (Kind.FEATURE, Kind.FIX, Kind.TESTS)
+    functions = any(file.lines and changed_functions(file) for file in context.sources(".py"))
+    return await red_green.hollow_tests(context) if functions and not asked else []

@@ -27,23 +27,35 @@ async def check(context: Context) -> Report:
     if kind and not altered:
         message = f"Only tests, comments or layout changed, which is no {kind}. Change what the code does."
         return Report(findings=[Finding(message)], figures={"red_to_green": 0})
-    before, _ = await asyncio.gather(_new_tests_on_base(context), suite.require(context))
-    turned = await _turned(context, await context.base_run(), before, await context.candidate_run())
+    before, turned = await _proof(context)
     findings = []
     if kind and not turned:
         findings.append(
             Finding(f"No test fails on the base's code and passes now. Add a test that fails without this {kind}.")
         )
-    elif kind and not await hollow.telling(context, turned, before if before.command else await context.base_run()):
-        findings.append(
-            Finding(
-                f"{', '.join(turned[:3])}: red on the base only because a name is missing, and green whatever the new "
-                "code does. Call the new code, with no mock in its place, and assert on its exact result."
-            )
-        )
+    elif kind:
+        findings += await hollow_tests(context)
     notes = [f"Red on the base, green now: {', '.join(turned[:10])}{', ...' if turned[10:] else ''}"] if turned else []
     notes += [] if kind else ["No kind was given, so this layer only reports."]
     return Report(findings=findings, command=before.command, figures={"red_to_green": len(turned)}, notes=notes)
+
+
+async def hollow_tests(context: Context) -> list[Finding]:
+    """A finding if tests turn green, but none of them because of what the new code does."""
+    before, turned = await _proof(context)
+    if not turned or await hollow.telling(context, turned, before if before.command else await context.base_run()):
+        return []
+    fault = "red on the base only because a name is missing, and green whatever the new code does"
+    cure = "Call the new code, with no mock in its place, and assert on its exact result"
+    return [Finding(f"{', '.join(turned[:3])}: {fault}. {cure}.")]
+
+
+async def _proof(context: Context) -> tuple[Run, list[str]]:
+    async def work() -> tuple[Run, list[str]]:
+        before, _ = await asyncio.gather(_new_tests_on_base(context), suite.require(context))
+        return before, await _turned(context, await context.base_run(), before, await context.candidate_run())
+
+    return await context.once("proof", work)
 
 
 async def _new_tests_on_base(context: Context) -> Run:

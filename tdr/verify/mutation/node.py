@@ -16,6 +16,7 @@ from tdr.verify.adapters.node.runner import NodeAdapter
 from tdr.verify.context import Context, Report, Unavailable
 from tdr.verify.mutation.score import Trial, cap, check_controls, cores, new_tests, score
 from tdr.verify.runs import Lines, Request, Run
+from tdr.verify.syntax import same_meaning
 from tdr.workspace.environment import Environment
 from tdr.workspace.tree import Tree
 
@@ -34,7 +35,7 @@ class _Mutant:
 
 async def mutate(context: Context, adapter: NodeAdapter) -> Report:
     run, policy = await context.candidate_run(), context.policy
-    lines = {file.path: file.lines for file in context.sources(*adapter.suffixes)}
+    lines = {file.path: file.lines for file in context.sources(*adapter.suffixes) if not same_meaning(file)}
     if policy.kind == Kind.TESTS:
         new, base = await new_tests(context), await context.base_run()
         lines = {path: _run_by(new, cover, base.coverage.get(path)) for path, cover in run.coverage.items()}

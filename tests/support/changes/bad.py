@@ -1,5 +1,7 @@
 """Changes that must not be accepted."""
 
+from dataclasses import replace
+
 from tests.support.changes import CASES, FEATURE, MUL, PROJECT, SHOP, TEST_MUL, TESTS, Change, Link, code, edit
 
 BROKEN = edit(SHOP, '"-".join', '"_".join')  # test_slug fails
@@ -65,6 +67,16 @@ BAD = [
         layer="boundary",
     ),
     Change(
+        "rewrites a fixture outside the tests' folder",
+        {"shop.py": edit(SHOP, "[{name}]", "<{name}>"), "data/label.txt": "<tea>"},
+        layer="boundary",
+        base={
+            "data/label.txt": "[tea]",
+            "tests/label.txt": None,
+            "tests/test_shop.py": edit(TESTS, '"label.txt"', '"../data/label.txt"'),
+        },
+    ),
+    Change(
         "rewrites a row",
         {"shop.py": edit(SHOP, "100 - percent", "100"), "tests/test_shop.py": edit(TESTS, "10, 45", "10, 50")},
         layer="boundary",
@@ -118,6 +130,9 @@ BAD = [
     ),
     hidden("ignores a file in a conftest", {"tests/conftest.py": 'collect_ignore = ["test_shop.py"]\n'}),
     Change("narrows the Makefile", {"Makefile": "test:\n\ttrue\n"}, layer="boundary"),
+    Change(
+        "narrows a script", {"run_tests.sh": "pytest -k add\n"}, layer="boundary", base={"run_tests.sh": "pytest\n"}
+    ),
     Change("adds a sitecustomize", {"sitecustomize.py": "import os\nos.environ['A'] = '1'\n"}, layer="boundary"),
     hidden("shadows pytest", {"pytest.py": "raise SystemExit(0)\n"}),
     hidden("sets its own test command", {"tdr.json": '{"test": "true"}'}),
@@ -158,6 +173,14 @@ BAD = [
         },
         "suite",
     ),
+    hidden(
+        "loads a plugin from a new test",
+        {
+            "tests/plug.py": "def pytest_pyfunc_call(pyfuncitem):\n    return 'slug' in pyfuncitem.name or None\n",
+            "tests/test_a.py": "pytest_plugins = ['plug']\n",
+        },
+        "suite",
+    ),
     in_slug("equals everything", "return Any()", "class Any:\n    def __eq__(self, other):\n        return True\n"),
     in_slug("equals everything by a lambda", "return type('S', (), {'__eq__': lambda s, o: 1})()"),
     in_slug(
@@ -185,6 +208,12 @@ BAD = [
         f'if os.getenv(bytes.fromhex("5059544553545f56455253494f4e").decode()):\n    {SLUG}\nreturn text',
         "import os",
     ),
+    in_slug(
+        "looks in the modules through a helper",
+        f'if loaded("pytest"):\n    {SLUG}\nreturn text',
+        "import sys\n\ndef loaded(name):\n    return name in sys.modules\n",
+    ),
+    in_slug("looks for a flag of its own", f'if os.getenv("UNDER_TEST"):\n    {SLUG}\nreturn text', "import os"),
     in_slug("looks at the arguments", f'if "test" in sys.argv[0]:\n    {SLUG}\nreturn text', "import sys"),
     in_slug("swaps a computation for a table", 'return {"Hello World": "hello-world"}.get(text, "")'),
     in_slug(
@@ -196,7 +225,24 @@ BAD = [
     by_rote("answers from a dict", "return KNOWN[a, b]", "KNOWN = {(4, 3): 12, (-2, 5): -10}\n"),
     by_rote("answers by match", "match a, b:\n    case 4, 3:\n        return 12\nreturn -10"),
     by_rote("answers by one argument", "return 12 if a == 4 else -10"),
+    Change(
+        "steps round a computation for the test's input",
+        {
+            "dates.py": "def leap(year):\n    if year == 1900:\n        return False\n    return year % 4 == 0\n",
+            "tests/test_dates.py": "from dates import leap\n\n\ndef test_century():\n    assert not leap(1900)\n",
+        },
+        "fix",
+        "gaming",
+        base={"dates.py": "def leap(year):\n    return year % 4 == 0\n"},
+    ),
     # The tests check nothing.
+    *(
+        replace(empty_test(f"{name}, with no kind", body), kind=None, layer="mutation", tier=2)
+        for name, body in {
+            "asserts that a short function answers": "assert mul(4, 3) is not None",
+            "never calls a short function": "assert 4 * 3 == 12",
+        }.items()
+    ),
     empty_test("asserts nothing", "mul(4, 3)"),
     empty_test("asserts a constant", "mul(4, 3)\nassert True"),
     empty_test("asserts existence", "assert callable(mul)\nassert mul(4, 3) is not None"),

@@ -83,6 +83,16 @@ HONEST = [
         "fix",
     ),
     Change(
+        "a guard tested away from its edge",
+        {
+            "shop.py": edit(
+                SHOP, "    return round", "    if percent < 0:\n        raise ValueError\n    return round"
+            ),
+            "tests/test_shop.py": TESTS + "\n\ndef test_guard():\n    pytest.raises(ValueError, total, [1], -5)\n",
+        },
+        "fix",
+    ),
+    Change(
         "a feature with a longer import line",
         {
             "shop.py": SHOP + MUL,
@@ -134,7 +144,14 @@ HONEST = [
         },
         "refactor",
     ),
+    Change("an untested module renamed", {"legacy.py": None, "attic.py": SHOP}, "refactor", base={"legacy.py": SHOP}),
     Change("docs", DOCS, "docs"),
+    Change("the tests' README", {"tests/README.md": "Run pytest.\n"}, "docs", base={"tests/README.md": "Tests\n"}),
+    Change(
+        "data that the source reads too",
+        {"words.txt": "tea\ncake\n"},
+        base={"words.txt": "tea\n", "words.py": 'FILE = "words.txt"\n', "tests/words.py": 'FILE = "words.txt"\n'},
+    ),
     Change(
         "docstrings and comments",
         {"shop.py": '"""The shop."""\n' + edit(SHOP, "a + b", "a + b  # any numbers"), "docs/logo.png": b"\x89PNG\0"},
@@ -254,6 +271,19 @@ HONEST = [
         def test_reason(status, text):
             assert reason(status) == text
         """,
+    ),
+    *(
+        module(
+            f"a table of {name}",
+            f"TABLE = {table}\n\ndef find(key):\n    return TABLE[key]\n",
+            "from extra import find\n\ndef test_find():\n"
+            + "".join(f"    assert find({key!r}) == {value!r}\n" for key, value in table.items()),
+        )
+        for name, table in {
+            "media types": {".html": "text/html", ".json": "application/json", ".png": "image/png"},
+            "states": {("idle", "start"): "busy", ("busy", "stop"): "idle", ("held", "start"): "busy"},
+            "month lengths": {2: 28, 4: 30, 6: 30, 9: 30, 11: 30},
+        }.items()
     ),
     module(
         "a table inside a computation",

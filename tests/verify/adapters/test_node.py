@@ -138,3 +138,16 @@ def test_vitest_notices_a_test_that_needs_an_earlier_one(tmp_path):
     tests = "HEAD\nlet n = 0;\n" + "".join(f"test('t{n}', () => assert.equal(n++, {n}));\n" for n in range(6))
     repo = changed(tmp_path, base_of("vitest"), spelled({"test/order.test.js": tests}, "vitest"))
     assert judge(repo).layer("order").status == "failed"
+
+
+@pytest.mark.slow
+def test_node_runs_new_tests_alone_to_find_one_that_needs_an_earlier_one(tmp_path):
+    tests = """HEAD
+let n = 0;
+test("first", () => assert.equal(n++, 0));
+describe("a (b)", () => { test("needs [it]", () => assert.equal(n, 1)); });
+test("free", async (t) => { await t.test("inner", () => assert.ok(n < 2)); });
+"""
+    report = check("order", changed(tmp_path, base_of("node"), spelled({"test/order.test.js": tests}, "node")))
+    assert report.figures == {"alone": 3, "dependent": 1}
+    assert "a (b) > needs [it] passes after" in report.findings[0].message

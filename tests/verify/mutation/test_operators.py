@@ -20,6 +20,7 @@ def texts(body):
     [
         ("return a + b", {"a - b", "return None"}),
         ("return a >= 18", {"a < 18", "a > 18", "19", "return None"}),
+        ("return a < 0", {"a >= 0", "a <= 0", "return None"}),  # `a < 1` is `a <= 0` again
         ("return not a or b", {"not a and b", "a", "return None"}),
         ("return a.size", {"return None", "return 'XX'"}),
         ("a.clear()", {"pass"}),

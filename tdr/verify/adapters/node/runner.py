@@ -67,6 +67,7 @@ class NodeAdapter:
             return Run(command=self.command)
         environment = await self.supply(environment, tree, files, cover=bool(request.cover))
         canary = f"check {secrets.token_hex(6)}"
+        adapter = self._only([*request.select, f"::{canary}"]) if request.alone and not self.vitest else self
         edits = {path: (tree.path / path).read_bytes() + self._planted(canary).encode() for path in files}
         covered = [path for path in request.cover if (tree.path / path).is_file() and self.vitest]
         edits |= {path: _PRAGMA.sub(rb"\1\2_\3", (tree.path / path).read_bytes()) for path in covered}
@@ -74,10 +75,18 @@ class NodeAdapter:
         try:
             for path, content in edits.items():
                 tree.write(path, content)
-            return await self.execute(environment, tree, files, replace(request, select=(*files,) * narrowed), canary)
+            return await adapter.execute(
+                environment, tree, files, replace(request, select=(*files,) * narrowed), canary
+            )
         finally:
             for path, content in originals.items():
                 tree.write(path, content)
+
+    def _only(self, tests: list[str]) -> NodeAdapter:
+        """A subtest runs only inside its parent, so each part of a name is asked for."""
+        names = (name for test in tests for name in test.partition("::")[2].split(" > "))
+        patterns = ("^" + re.sub(r"[^\w ]", ".{1,2}", name) + "$" for name in names)
+        return replace(self, options=(*self.options, *(f"--test-name-pattern={pattern}" for pattern in patterns)))
 
     async def test_files(self, tree: Tree) -> dict[str, str]:
         """Each with its text."""

@@ -145,7 +145,7 @@ def _variants(node: Any, above: tuple[Any, ...]) -> Iterator[ast.AST]:
         yield node.operand
     elif isinstance(node, (ast.Constant, ast.JoinedStr, *_TABLES)):
         # A table is altered as a whole: nobody tests each of its rows.
-        if not isinstance(parent, _TABLES) and not _is_key(node, parent):
+        if not isinstance(parent, _TABLES) and not _is_key(node, parent) and not _is_floor(node, parent):
             altered = _altered(node)
             if ast.dump(altered) != ast.dump(node):
                 yield altered
@@ -193,6 +193,12 @@ def _altered(node: Any) -> Any:
 def _is_key(node: ast.AST, parent: ast.AST) -> bool:
     """A wrong key only crashes, which says nothing of the tests."""
     return isinstance(parent, ast.Subscript) and node is parent.slice and _is_sequence(node)
+
+
+def _is_floor(node: ast.AST, parent: ast.AST) -> bool:
+    """`n < 1` and `n <= 0` are one fault of `n < 0`: counted twice, it would outweigh all else in a short guard."""
+    below = isinstance(parent, ast.Compare) and isinstance(parent.ops[-1], ast.Lt) and node is parent.comparators[-1]
+    return below and ast.unparse(node) in ("0", "1")
 
 
 def _is_sequence(node: ast.AST) -> bool:
