@@ -11,7 +11,7 @@ from typing import Any
 
 from tdr import events
 from tdr.documents import Json, write_atomic
-from tdr.errors import EnvironmentFault, OverBudget, TdrError
+from tdr.errors import EnvironmentFault, InputError, OverBudget, TdrError
 from tdr.evals.suite import LITTER, Case, Condition, Suite, read_text
 from tdr.flow.job import Accepted, Checkpoint, Failed, Job, NeedsPerson, Outcome, Paused
 from tdr.flow.loop import run_job
@@ -24,7 +24,7 @@ from tdr.verify.paths import is_test_path
 from tdr.workspace.bench import Workspace
 from tdr.workspace.mirror import Mirror
 from tdr.workspace.sandbox import Sandbox
-from tdr.workspace.tree import scratch_folder
+from tdr.workspace.tree import Tree, scratch_folder
 
 TOKENS = ("input_tokens", "cached_tokens", "output_tokens")
 _SEARCHED_BYTES = 2_000_000
@@ -62,7 +62,20 @@ class Start:
         async with mirror.tree(await mirror.commit(await mirror.git("mktree", stdin=b""), [], "Empty")) as tree:
             if case.folder:
                 shutil.copytree(case.folder, tree.path, symlinks=True, ignore=ignore, dirs_exist_ok=True)
-            return Start(mirror, await tree.snapshot("Start"), warnings)
+            commit = await tree.snapshot("Start")
+            if case.key.file and await _is_ignored(tree, case.key.file):
+                raise InputError(
+                    f'{suite.path}, case "{case.name}": git ignores {case.key.file} there, so no result could hold it. '
+                    "Take it out of the folder's .gitignore, or ask for another file."
+                )
+            return Start(mirror, commit, warnings)
+
+
+async def _is_ignored(tree: Tree, path: str) -> bool:
+    """Leaves that file in the tree."""
+    (file := tree.locate(path)).parent.mkdir(parents=True, exist_ok=True)
+    file.touch()
+    return path not in await tree.paths()
 
 
 @dataclass

@@ -107,6 +107,8 @@ async def add(project: Project, task_id: str, path: Path, key: Path | None) -> J
     case |= {"key": {"tests": tests}} if tests else {"key": {}, "draft": True}
     if settings := {name: value for name, value in project.settings.data.items() if name in _OF_THE_REPOSITORY}:
         case["settings"] = settings
+    for field, names in (("skills", task.skills), ("reference_files", task.reference_files)):
+        case["task"] |= {field: [_from_suite(name, home.root, path) for name in names]} if names else {}
 
     async with mirror.tree(state.base) as tree:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -123,6 +125,12 @@ async def add(project: Project, task_id: str, path: Path, key: Path | None) -> J
     command = shlex.join(["tdr", "eval", str(path), "--case", name])
     message = f'Added the case "{name}" to {path}. {about}\nRun it with: {command}'
     return {"suite": str(path), "case": name, "draft": not tests, "message": message}
+
+
+def _from_suite(name: str, home: Path, suite: Path) -> str:
+    """A task finds files from the home, and a case from its suite."""
+    in_home = not os.path.isabs(name) and os.path.exists(home / name)
+    return os.path.relpath(os.path.realpath(home / name), suite.parent.resolve()) if in_home else name
 
 
 def _given_key(key: Path) -> dict[str, str]:

@@ -149,6 +149,13 @@ def test_a_run_past_its_time_limit_is_scored_as_it_stands(rig, suite):
     assert "time limit" in result["reason"]
 
 
+def test_an_answer_that_git_would_ignore_is_refused(rig, suite):
+    path = suite(quiz(folder="start"))
+    write(path.parent, {"start/.gitignore": "*.json\n"})
+    ran = rig.cli("eval", path)
+    assert (ran.status, rig.server.requests, "git ignores answer.json" in ran.err) == (2, [], True)
+
+
 def test_a_contract_reads_the_files_that_it_names(rig, suite, tmp_path):
     write(tmp_path, {"my checks/check.py": "import json\nassert json.load(open('answer.json'))['n'] == 1\n"})
     rig.server.script("code", RIGHT)
@@ -263,7 +270,8 @@ def test_a_bad_suite_is_refused_before_anything_runs(rig, suite, cases, more, wo
 
 
 def test_a_failed_task_becomes_a_case_that_starts_where_it_did(rig):
-    rig.task(max_iterations=1, holdout=KEY)
+    write(rig.home.root, {"skills/tidy/SKILL.md": "Be tidy.", "notes.md": "Mind the gap."})
+    rig.task(max_iterations=1, holdout=KEY, skills=["skills/tidy"], reference_files=["notes.md"])
     rig.server.script("code", files({"double.py": DOUBLE}))
     assert rig.cli("run", "1").status == 1
     write(rig.repo, {"later.py": ""})
@@ -275,6 +283,7 @@ def test_a_failed_task_becomes_a_case_that_starts_where_it_did(rig):
     assert not case["task"].keys() & {"holdout", "status", "history"}
     assert sorted(file.name for file in (path.parent / case["folder"]).iterdir()) == ["calc.py", "tests"]
     assert rig.cli("eval", path, "--json").json["conditions"][0]["false_blocks"] == 1
+    assert all(words in rig.server.requests[-1].text for words in ("Be tidy.", "Mind the gap."))
     assert "already has" in rig.cli("eval", "add", "1").err
 
 
