@@ -24,7 +24,7 @@ from tdr.flow.run import flow_of
 from tdr.home import cache_dir
 from tdr.models.caller import preload
 from tdr.models.config import Models
-from tdr.task import Flow, Task
+from tdr.task import Task
 from tdr.workspace.bench import Workspace
 from tdr.workspace.mirror import Mirror
 from tdr.workspace.sandbox import Sandbox
@@ -100,9 +100,7 @@ class _Hand:
     async def _end(self, host: RemoteHost) -> tuple[str, Json]:
         try:
             job = await host.open(self.name)
-            models, flow = Models.parse(job.models, "config/models.json"), flow_of(Task.parse(job.task, job.stem))
-            others = [] if flow == Flow.SIMPLIFIED else ["reviewer"] + ["auditor"] * models.enforce_audit
-            models.check(["executor", *others], flow)
+            Models.parse(job.models).check_flow(flow_of(Task.parse(job.task, job.stem)))
             outcome = await run_job(job, host)
         except TdrError as fault:
             kind = "InputError" if isinstance(fault, InputError) else "NeedsPerson"

@@ -155,6 +155,11 @@ class Models:
         given = filter(None, map(self.data.get("timeouts", {}).get, _names(role)))
         return float(next(given, LOCAL_TIMEOUT if spec and spec.is_local else TIMEOUTS[role]))
 
+    def check_flow(self, flow: str) -> None:
+        """`check` for each role that this flow cannot do without."""
+        others = [] if flow == "simplified" else ["reviewer"] + ["auditor"] * self.enforce_audit
+        self.check(["executor", *others], flow)
+
     def check(self, roles: Iterable[str], flow: str | None = None) -> None:
         """Raise one InputError if any of these roles could not be played, before anything is paid."""
         for role in roles:

@@ -155,11 +155,8 @@ class Project:
     def check_models(self, flow: Flow) -> "Models":
         """Raises InputError if a role of this flow could not be played here."""
         models = self.models()
-        roles = (
-            ["executor"] if flow == Flow.SIMPLIFIED else ["reviewer", "executor"] + ["auditor"] * models.enforce_audit
-        )
         if not self.settings.cluster:  # its workers have their own keys
-            models.check(roles, flow)
+            models.check_flow(flow)
         return models
 
     async def branch(self) -> "Branch":

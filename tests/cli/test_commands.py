@@ -216,3 +216,18 @@ def test_on_a_terminal_build_asks_about_the_flow_the_spec_and_the_merge(rig):
     assert str(rig.home.logs / "task-001/SPEC.md").encode() in screen
     assert (rig.repo / "double.py").exists()
     assert "A person approved it." in rig.page("EVIDENCE.md")
+
+
+def test_a_second_signal_stops_at_once():
+    stubborn = (
+        "import asyncio\nfrom tdr.cli.common import wait_for\n"
+        "async def work():\n    try:\n        print('working', flush=True)\n        await asyncio.sleep(60)\n"
+        "    finally:\n        await asyncio.sleep(60)\nwait_for(work())"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", stubborn], stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    ) as process:
+        for said in (b"working", b"Stopping"):
+            assert process.stdout.readline().startswith(said)
+            process.terminate()
+        assert process.wait(30) == 128 + signal.SIGTERM

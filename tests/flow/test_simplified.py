@@ -1,8 +1,9 @@
 import json
+import shlex
 
 from tests.support.model_server import Say, tool
 from tests.support.repos import commit, git
-from tests.support.rig import DOUBLE, DOUBLE_TEST, feature, files
+from tests.support.rig import DOUBLE, DOUBLE_TEST, cli, feature, files
 
 WRONG = {"double.py": "def double(n):\n    return n + 4\n"}
 OWN = {"tests/test_double.py": DOUBLE_TEST}
@@ -174,3 +175,14 @@ def test_a_failed_command_is_run_again_after_the_executors_turn(rig):
     assert rig.cli("run", "1").status == 0
     assert "No such file" in rig.server.asked("code")[0].last
     assert json.loads(rig.page("evidence.json"))["task"]["summary"].endswith("Notes.\n[exit 0]")
+
+
+def test_the_command_in_a_tasks_evidence_gives_the_same_figures(rig, monkeypatch):
+    rig.server.script("code", files({"double.py": DOUBLE}))
+    rig.task(tests=OWN, holdout={"tests/test_unseen.py": DOUBLE_TEST}, allow=["double.py"])
+    assert rig.cli("run", "1").status == 0
+    first = json.loads(rig.page("evidence.json"))
+    monkeypatch.chdir(rig.repo)
+    again = cli(*shlex.split(first["reproduce"])[1:], "--json").json
+    figures = [[(layer["status"], layer["figures"]) for layer in run["layers"]] for run in (first, again)]
+    assert (again["verdict"], again["tree"], figures[1]) == ("accepted", first["tree"], figures[0])
