@@ -9,7 +9,7 @@ from apscheduler.schedulers.asyncio import AsyncIOScheduler
 from apscheduler.triggers.base import BaseTrigger
 from watchfiles import awatch
 
-from tdr.queue import clock
+from tdr.queue import clock, locks
 from tdr.queue.index import is_task_name
 from tdr.queue.scheduler import Scheduler
 from tdr.settings import Settings
@@ -35,6 +35,7 @@ async def serve(scheduler: Scheduler, housekeeping: Callable[[], Awaitable[None]
     async def beat() -> None:
         scheduler.wake()
         store.emit("heartbeat_started")
+        locks.sweep(store.home.tasks)
         await housekeeping()
         store.emit("heartbeat_completed", running=len(scheduler.running))
 

@@ -7,6 +7,7 @@ that very folder, so a lock that someone has made since is never touched.
 
 import fcntl
 import os
+import re
 import secrets
 import shutil
 import time
@@ -73,6 +74,19 @@ def clear(path: Path, *, force: bool = False) -> bool:
             with suppress(OSError):
                 path.rmdir()
     return not path.exists()
+
+
+def sweep(tasks: Path) -> None:
+    """Remove what a kill can leave beside the task files: a finished task's lock, and half-made locks and files."""
+    for name in os.listdir(tasks):
+        with suppress(OSError):
+            if name.endswith(".lock.d"):
+                clear(tasks / name)
+            elif (
+                re.fullmatch(r"\.[0-9a-f]{12,16}\.(lock|tmp)", name)
+                and time.time() - (tasks / name).stat().st_mtime > 60
+            ):
+                shutil.rmtree(tasks / name) if name.endswith(".lock") else (tasks / name).unlink()
 
 
 def is_held(path: Path) -> bool:

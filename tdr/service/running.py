@@ -68,6 +68,7 @@ async def tick(project: Project, workers: int | None, stoppable: Callable[[Calla
     stoppable(scheduler.stop)
     store.emit("heartbeat_started")
     board = await scheduler.run(forever=False)
+    locks.sweep(home.tasks)
     if scheduler.started:
         await housekeeping()
     store.emit("heartbeat_completed", started=scheduler.started)

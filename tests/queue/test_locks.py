@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -40,3 +41,13 @@ def test_unlock_clears_a_leftover_lock_and_refuses_a_live_one(rig):
     lock = locks.TaskLock.take(rig.home.tasks / "task-001.lock.d")
     assert "tdr cancel task-001" in rig.cli("unlock", "1").err
     lock.release()
+
+
+def test_a_tick_removes_what_a_kill_left_beside_a_finished_task(rig):
+    rig.task(status="completed")
+    write(rig.home.tasks, {"task-001.lock.d/token-dead": "", ".0123456789abcdef.lock/pid": "", ".0123456789ab.tmp": ""})
+    write(rig.home.tasks, {".mine.tmp": ""})
+    for path in rig.home.tasks.iterdir():
+        os.utime(path, (1, 1))
+    rig.cli("tick")
+    assert sorted(os.listdir(rig.home.tasks)) == [".mine.tmp", "task-001.json"]
