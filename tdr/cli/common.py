@@ -49,7 +49,8 @@ def on_terminal() -> bool:
 def say(text: str = "", colour: str | None = None, *, bold: bool = False, err: bool = False) -> None:
     """Print text as text: no escape or markup in it takes effect."""
     styled = not os.environ.get("NO_COLOR") and (colour or bold)
-    typer.echo(typer.style(plain(text), fg=colour, bold=bold) if styled else plain(text), err=err)
+    stream = sys.stderr if err else sys.stdout  # named, because a live display stands in for them
+    typer.echo(typer.style(plain(text), fg=colour, bold=bold) if styled else plain(text), file=stream)
 
 
 def say_page(text: str, syntax: str = "markdown") -> None:

@@ -108,7 +108,8 @@ class Checkpoint:
 
     @property
     def status(self) -> Status:
-        return _STATUS.get(self.step, Status.REVIEWING)
+        simplified = self.step == "tests" and not self.spec
+        return Status.EXECUTING if simplified else _STATUS.get(self.step, Status.REVIEWING)
 
     @property
     def commits(self) -> list[str]:
