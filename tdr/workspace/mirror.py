@@ -16,7 +16,7 @@ from tdr.workspace.tree import GITLINK, LITTER, Tree, scratch_folder
 
 # Trees hold the stored bytes, and a candidate's attributes cannot hide a diff or choose a merge driver.
 _ATTRIBUTES = "* -text -filter -ident -working-tree-encoding !eol !diff !merge\n"
-FIXED_DATE = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "2000-01-01T00:00:00Z")
+FIXED_DATE = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "2025-01-01T00:00:00Z")
 
 
 @dataclass(frozen=True)
@@ -124,6 +124,11 @@ class Mirror:
         options = [word for parent in parents for word in ("-p", parent)]
         text = message.replace("\0", "").encode(errors="replace")
         return await self.git("commit-tree", f"{tree}^{{tree}}", *options, stdin=text)
+
+    async def empty_commit(self) -> str:
+        """The start of a repository that has no commit. Its hash never changes: users' branches descend from it."""
+        tree = await self.git("mktree", stdin=b"")
+        return await self.git("commit-tree", tree, "-m", "Start an empty repository", env=FIXED_DATE)
 
     async def amend(self, commit: str, files: Mapping[str, str | bytes | Entry | None], message: str) -> str:
         """A child of `commit` with these files written, or removed where None. Needs no tree on disk."""

@@ -24,16 +24,28 @@ _PREFIX = "tdr-scratch-"
 
 
 @contextmanager
+def locked(folder: Path, *, wait: bool = True) -> Iterator[None]:
+    """Hold a folder against other holders, leaving no file in it. Without `wait`, raises BlockingIOError if it is held.
+
+    Waiting blocks the thread, so never await inside where another task may wait for the same folder.
+    """
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(handle, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(handle)
+
+
+@contextmanager
 def scratch_folder() -> Iterator[Path]:
     """A private temporary folder. It is locked while in use, so that `sweep` can tell what a killed run left."""
     folder = Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve()
-    handle = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(handle, fcntl.LOCK_EX)
-        yield folder
-    finally:
-        remove(folder)
-        os.close(handle)
+    with locked(folder):
+        try:
+            yield folder
+        finally:
+            remove(folder)
 
 
 def sweep() -> None:
@@ -42,12 +54,8 @@ def sweep() -> None:
         with suppress(OSError):
             about = folder.lstat()
             if about.st_uid == os.getuid() and stat.S_ISDIR(about.st_mode) and time.time() - about.st_mtime > 60:
-                handle = os.open(folder, os.O_RDONLY)
-                try:
-                    fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                with locked(folder, wait=False):
                     remove(folder)
-                finally:
-                    os.close(handle)
 
 
 def remove(path: Path) -> None:
