@@ -2,7 +2,8 @@
 
 import asyncio
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
@@ -25,8 +26,13 @@ _IDENTITY = {
     "GIT_COMMITTER_NAME": "TDR",
     "GIT_COMMITTER_EMAIL": "tdr@localhost",
 }
-# Set inside a hook or a rebase, these would point git at another repository.
-_LOCAL = ("DIR", "WORK_TREE", "INDEX_FILE", "OBJECT_DIRECTORY", "COMMON_DIR", "NAMESPACE", "PREFIX", "EXTERNAL_DIFF")
+_FIXED_DATE = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "2025-01-01T00:00:00Z")
+# Set inside a hook or a rebase, these would point git at another repository; the others change its formats.
+_WITHHELD = re.compile(
+    r"GIT_(DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|COMMON_DIR|NAMESPACE|PREFIX"
+    r"|EXTERNAL_DIFF|DIFF_OPTS|DEFAULT_\w+|\w+_PATHSPECS)"
+)
+_OWN_OPTIONS = ("core.excludesFile=/dev/null", "core.attributesFile=/dev/null")  # read even with no configuration
 
 
 class GitError(EnvironmentFault):
@@ -44,13 +50,13 @@ class Git:
         self, *args: str | Path, stdin: bytes | None = None, env: Mapping[str, str] = {}, ok: tuple[int, ...] = (0,)
     ) -> tuple[int, bytes]:
         """The exit status, which must be among `ok`, and standard output."""
-        variables = {name: value for name, value in os.environ.items() if name.removeprefix("GIT_") not in _LOCAL}
+        variables = {name: value for name, value in os.environ.items() if not _WITHHELD.fullmatch(name)}
         variables |= _IDENTITY | {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
         if self.own:
             variables |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_LITERAL_PATHSPECS": "1"}
         if self.own or self.folder.suffix == ".git":  # a damaged mirror must not turn into the repository around it
             variables["GIT_CEILING_DIRECTORIES"] = str(self.folder.parent)
-        options = [word for option in _OPTIONS for word in ("-c", option)]
+        options = [word for option in _OPTIONS + _OWN_OPTIONS * self.own for word in ("-c", option)]
         try:
             process = await asyncio.create_subprocess_exec(
                 *("git", "-C", self.folder, *options, *args),
@@ -71,7 +77,8 @@ class Git:
             raise
         if process.returncode not in ok:
             cause = one_line((errors or output).decode(errors="replace"), 600)
-            raise GitError(f"git {args[0]} failed in {self.folder}: {cause}")
+            action = next(word for word in args[::2] if word != "-c")
+            raise GitError(f"git {action} failed in {self.folder}: {cause}")
         return process.returncode or 0, output
 
     async def __call__(self, *args: str | Path, stdin: bytes | None = None, env: Mapping[str, str] = {}) -> str:
@@ -79,12 +86,27 @@ class Git:
         _, output = await self.raw(*args, stdin=stdin, env=env)
         return os.fsdecode(output).removesuffix("\n")
 
+    async def path(self, name: str) -> Path:
+        """Where the repository keeps one of its own files, such as `index`."""
+        return Path(await self("rev-parse", "--path-format=absolute", "--git-path", name))
+
+    async def shallow_ends(self) -> set[str]:
+        """The commits at which a shallow repository's history stops."""
+        file = await self.path("shallow")
+        return set(file.read_text().split()) if file.exists() else set()
+
     async def resolve(self, revision: str) -> str | None:
         """The commit that a revision names, if there is one."""
         status, output = await self.raw(
             "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}", ok=(0, 1, 128)
         )
         return None if status else output.decode().strip()
+
+    async def commit_tree(self, tree: str, parents: Sequence[str], message: str, *, dated: bool = True) -> str:
+        """Without `dated`, the same arguments always give the same commit."""
+        options = [word for parent in parents for word in ("-p", parent)]
+        text = message.replace("\0", "").encode(errors="replace")
+        return await self("commit-tree", f"{tree}^{{tree}}", *options, stdin=text, env={} if dated else _FIXED_DATE)
 
     async def is_ancestor(self, older: str, newer: str) -> bool:
         status, _ = await self.raw("merge-base", "--is-ancestor", older, newer, ok=(0, 1))

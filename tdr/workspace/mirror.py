@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Self
 
 from tdr.documents import write_atomic
+from tdr.workspace import partial
 from tdr.workspace.git import Git, GitError
 from tdr.workspace.tree import GITLINK, LITTER, Tree, scratch_folder
 
@@ -40,6 +42,7 @@ class Mirror:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.git = Git(path, own=True)
+        self._partial_source = path / "partial-source"  # names the checkout, if that is a partial clone
         self._listings: dict[str, dict[str, Entry]] = {}
 
     @classmethod
@@ -59,15 +62,11 @@ class Mirror:
                         raise GitError(f"{path} is damaged. Delete it, and TDR makes it again.") from None
         return cls(path)
 
-    async def fetch(self, source: Path | str, *commits: str) -> None:
-        """Bring in commits by hash, and the tags that versioning tools read, from a repository or bundle."""
-        options = ("--quiet", "--update-shallow", "--no-write-fetch-head", "--no-recurse-submodules", "--no-tags")
-        try:
-            await Git(self.path)("fetch", *options, "--", source, *commits)
-        except GitError as error:
-            raise GitError(f"{error}{await _unsupported(source)}") from None
-        await Git(self.path).raw("fetch", *options, "--", source, "+refs/tags/*:refs/tags/*", ok=(0, 1, 128))
-        if isinstance(source, Path) and (source / ".gitmodules").exists():
+    async def fetch(self, source: Path, *commits: str) -> None:
+        """Bring in commits by hash, with their submodules and the tags that versioning tools read."""
+        await self._fetch(Git(source), commits)
+        self.keep("fetched", commits[0])  # with no ref to offer, the next fetch would copy the whole history again
+        if (source / ".gitmodules").exists():
             for commit in commits:
                 await self._fetch_submodules(source, commit)
 
@@ -75,8 +74,32 @@ class Mirror:
         for path, entry in (await self.files(commit)).items():
             inner = checkout / path
             if entry.mode == GITLINK and (inner / ".git").exists() and await Git(inner).resolve(entry.id):
-                await Git(self.path)("fetch", "--quiet", "--update-shallow", "--no-tags", inner, entry.id)
+                await self._fetch(Git(inner), [entry.id], submodule=True)
                 await self._fetch_submodules(inner, entry.id)
+
+    async def _fetch(self, source: Git, commits: Sequence[str], *, submodule: bool = False) -> None:
+        _, kind = await source.raw("config", "--get-regexp", r"^remote\..*\.promisor$|^extensions\.", ok=(0, 1))
+        if b"objectformat sha256" in kind:
+            raise GitError(f"{source.folder} is a SHA-256 repository, and TDR works only on SHA-1 ones.")
+        cut_short = (self.path / "shallow").exists() and not submodule
+        deepened = cut_short and not await self.git.shallow_ends() <= await source.shallow_ends()
+        is_partial = re.search(rb"promisor true|partialclone", kind)
+        if is_partial and not submodule:
+            write_atomic(self._partial_source, os.fsencode(source.folder.absolute()))
+        if is_partial or self._partial_source.exists():
+            return await partial.fetch(self.git, source, commits, tags=not submodule, deepened=deepened)
+        git = Git(self.path)  # with the user's configuration, which may say that their repository is safe to read
+        options = ("--quiet", "--update-shallow", "--no-write-fetch-head", "--no-recurse-submodules", "--no-tags")
+        await git("fetch", *options, *["--unshallow"] * deepened, "--", source.folder, *commits)
+        if not submodule:
+            await git.raw("fetch", *options, "--", source.folder, "+refs/tags/*:refs/tags/*", ok=(0, 1, 128))
+
+    async def _complete(self, *commits: str) -> None:
+        """Comes before any use of a commit's files: the mirror of a partial clone may not have them yet."""
+        if self._partial_source.exists():
+            source = Git(Path(os.fsdecode(self._partial_source.read_bytes())))
+            for commit in set(commits).difference(self._listings):
+                await partial.complete(self.git, source, commit)
 
     def keep(self, name: str, commit: str) -> None:
         """Point `refs/tdr/<name>` at a commit, so that it can be found again."""
@@ -85,6 +108,7 @@ class Mirror:
 
     async def files(self, commit: str) -> Mapping[str, Entry]:
         if commit not in self._listings:
+            await self._complete(commit)
             rows = (row.split("\t", 1) for row in (await self.git("ls-tree", "-rz", commit)).split("\0")[:-1])
             if len(self._listings) >= 16:
                 del self._listings[next(iter(self._listings))]
@@ -113,30 +137,31 @@ class Mirror:
         return [Change(p, old.get(p), new.get(p)) for p in sorted(old.keys() | new.keys()) if old.get(p) != new.get(p)]
 
     async def diff(self, base: str, candidate: str, *options: str, paths: Iterable[str] = ()) -> str:
+        await self._complete(base, candidate)
         _, output = await self.git.raw("diff", "--no-renames", "--no-ext-diff", *options, base, candidate, "--", *paths)
         return output.decode(errors="replace")
 
     async def tree_id(self, commit: str) -> str:
+        await self._complete(commit)
         return await self.git("rev-parse", f"{commit}^{{tree}}")
 
     async def commit(self, tree: str, parents: Sequence[str], message: str) -> str:
         """A commit of a tree, or of another commit's tree."""
-        options = [word for parent in parents for word in ("-p", parent)]
-        text = message.replace("\0", "").encode(errors="replace")
-        return await self.git("commit-tree", f"{tree}^{{tree}}", *options, stdin=text)
+        return await self.git.commit_tree(tree, parents, message)
 
     async def empty_commit(self) -> str:
         """The start of a repository that has no commit. Its hash never changes: users' branches descend from it."""
         tree = await self.git("mktree", stdin=b"")
-        return await self.git("commit-tree", tree, "-m", "Start an empty repository", env=FIXED_DATE)
+        return await self.git.commit_tree(tree, [], "Start an empty repository\n", dated=False)
 
     async def amend(self, commit: str, files: Mapping[str, str | bytes | Entry | None], message: str) -> str:
         """A child of `commit` with these files written, or removed where None. Needs no tree on disk."""
-        rows = []
+        rows, old = [], await self.files(commit)
         for path, content in files.items():
             if isinstance(content, str | bytes):
                 data = content.encode(errors="replace") if isinstance(content, str) else content
-                content = Entry("100644", await self.git("hash-object", "-w", "--stdin", stdin=data))
+                mode = "100755" if path in old and old[path].mode == "100755" else "100644"
+                content = Entry(mode, await self.git("hash-object", "-w", "--stdin", stdin=data))
             rows.append(f"{content.mode} {content.id}\t{path}\0" if content else f"0 {'0' * 40}\t{path}\0")
         with scratch_folder() as folder:
             env = {"GIT_INDEX_FILE": str(folder / "index")}
@@ -146,6 +171,7 @@ class Mirror:
 
     async def merge(self, base: str, ours: str, theirs: str) -> tuple[str, list[str]]:
         """Apply the change from `base` to `theirs` on `ours`: the tree, and the paths in conflict, with markers."""
+        await self._complete(base, theirs)
         async with self.tree(ours) as tree:
             status, _ = await self.git.raw("merge-recursive", base, "--", ours, theirs, env=tree.variables, ok=(0, 1))
             rows = (await tree.git("ls-files", "-uz")).split("\0")[:-1] if status else []
@@ -156,6 +182,7 @@ class Mirror:
     @asynccontextmanager
     async def tree(self, commit: str) -> AsyncIterator[Tree]:
         """The commit's files in a disposable folder, outside the checkout and the home."""
+        await self._complete(commit)
         with scratch_folder() as folder:
             tree = Tree(folder / "tree", commit, self.git)
             await tree.fill()
@@ -179,7 +206,7 @@ class Mirror:
         """
         git = Git(checkout)
         index, staged, listing, known = await asyncio.gather(
-            git("rev-parse", "--path-format=absolute", "--git-path", "index"),
+            git.path("index"),
             git("ls-files", "-zs"),
             git("ls-files", "-zo", "--exclude-standard", *(f"-x{pattern}" for pattern in (*LITTER, *ignore))),
             self.files(parent),
@@ -190,21 +217,11 @@ class Mirror:
             await self.git("unpack-objects", "-q", stdin=pack)
         untracked = os.fsencode("".join(f"{p}\0" for p in listing.split("\0") if p and not p.endswith("/")))
         with scratch_folder() as folder:  # the user's own git reads their files, into our index and objects
-            if os.path.exists(index):
+            if index.exists():
                 shutil.copy2(index, folder / "index")
             env = {"GIT_INDEX_FILE": str(folder / "index"), "GIT_OBJECT_DIRECTORY": str(self.path / "objects")}
             options = ("-c", "core.splitIndex=false", "-c", "core.safecrlf=false")
             await git(*options, "add", "--update", env=env)
             await git(*options, "update-index", "-z", "--add", "--replace", "--stdin", stdin=untracked, env=env)
             tree = await git(*options, "write-tree", env=env)
-        return await self.git("commit-tree", tree, "-p", parent, "-m", "The working tree", env=FIXED_DATE)
-
-
-async def _unsupported(source: Path | str) -> str:
-    """The cure, if a fetch failed because of what kind of repository this is."""
-    if not Path(source).is_dir():
-        return ""
-    _, found = await Git(Path(source)).raw("config", "--get-regexp", "promisor|objectformat", ok=(0, 1, 128))
-    if b"promisor" in found:
-        return " This is a partial clone, and TDR needs all of its objects. Clone it without --filter."
-    return " TDR does not work on SHA-256 repositories." * (b"sha256" in found)
+        return await self.git.commit_tree(tree, [parent], "The working tree\n", dated=False)

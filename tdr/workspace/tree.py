@@ -137,13 +137,14 @@ class Tree:
             for path in nested:
                 remove(self.path / path / ".git")
             paths = await self.paths()
-        gone = {path for path in paths if not self._is_file(path)} - await self._submodules()
-        for option, chosen in (("--force-remove", gone), ("--add", [p for p in paths if self._is_file(p)])):
+        present = list(filter(self._is_file, paths))
+        if gone := set(paths).difference(present):
+            gone -= await self._submodules()
+        for option, chosen in (("--force-remove", gone), ("--add", present)):
             if chosen:
                 listing = os.fsencode("\0".join(chosen) + "\0")
                 await self.git("update-index", "-z", "--replace", option, "--stdin", stdin=listing)
-        tree = await self.git("write-tree")
-        self.commit = await self.mirror("commit-tree", tree, "-p", self.commit, stdin=message.encode(errors="replace"))
+        self.commit = await self.mirror.commit_tree(await self.git("write-tree"), [self.commit], message)
         return self.commit
 
     def _holds_repository(self, path: str) -> bool:
@@ -155,7 +156,6 @@ class Tree:
         return os.path.realpath(full.parent) == str(full.parent) and (full.is_symlink() or full.is_file())
 
     async def _submodules(self) -> set[str]:
-        if not (self.path / ".gitmodules").exists():
-            return set()
+        """Also those that no `.gitmodules` names: a repository that someone once added by mistake."""
         rows = (await self.git("ls-files", "-zs")).split("\0")
         return {row.split("\t", 1)[1] for row in rows if row.startswith(GITLINK)}

@@ -6,6 +6,8 @@ import pytest
 
 from tdr.errors import InputError
 from tdr.workspace import tree as trees
+from tdr.workspace.git import GitError
+from tdr.workspace.mirror import Mirror
 from tests.support.repos import commit, git, make_repo, mirror_of, write
 
 
@@ -87,3 +89,94 @@ def test_sweep_removes_only_what_killed_runs_left(tmp_path, monkeypatch):
             os.utime(folder, (1, 1))
         trees.sweep()
         assert list(tmp_path.iterdir()) == [live]
+
+
+def test_a_submodule_that_no_file_names_is_not_taken_as_deleted(repo):
+    make_repo(repo / "added by mistake")
+    commit(repo, {})
+    assert edited(repo, lambda tree: None) == {}
+
+
+def test_the_users_ignore_file_and_git_variables_do_not_reach_the_mirror(repo, tmp_path, monkeypatch):
+    write(tmp_path, {"config/git/ignore": "*.md\n"})
+    for name, value in {"XDG_CONFIG_HOME": tmp_path / "config", "GIT_DEFAULT_HASH": "sha256"}.items():
+        monkeypatch.setenv(name, str(value))
+    assert edited(repo, lambda tree: tree.write("NOTES.md", "")) == {"NOTES.md": "100644"}
+
+
+def test_a_rewritten_script_stays_executable_and_any_message_is_stored(repo):
+    (repo / "calc.py").chmod(0o755)
+    commit(repo, {})
+    mirror, head = mirror_of(repo)
+
+    async def main():
+        async with mirror.tree(await mirror.amend(head, {"calc.py": "new"}, "a\0")) as tree:
+            return await mirror.files(await tree.snapshot("b\0\udc80"))
+
+    assert asyncio.run(main())["calc.py"].mode == "100755"
+
+
+def test_the_empty_start_never_changes(tmp_path):
+    mirror = asyncio.run(Mirror.open(tmp_path / "mirror.git"))
+    assert asyncio.run(mirror.empty_commit()) == "b2a1f471ece6a4ef737de9b17ab153ce185ae93e"
+
+
+def test_a_sha256_repository_is_refused_by_name(tmp_path):
+    git(tmp_path, "init", "--quiet", "--object-format=sha256", "new")
+    commit(tmp_path / "new", {})
+    with pytest.raises(GitError, match="SHA-256"):
+        mirror_of(tmp_path / "new")
+
+
+def clone_of(repo, *options):
+    """A clone in which calc.py has had three contents, and the first commit, which has a tag."""
+    first = git(repo, "rev-parse", "HEAD")
+    git(repo, "tag", "-am", "One", "v1")
+    for text in ("second", "third"):
+        commit(repo, {"calc.py": text})
+    git(repo, "config", "uploadpack.allowFilter", "true")
+    git(repo.parent, "clone", "--quiet", *options, repo.as_uri(), "a: clone")
+    return repo.parent / "a: clone", first
+
+
+@pytest.fixture
+def downloads(monkeypatch):
+    """Some machines turn off git's downloads on demand."""
+    monkeypatch.delenv("GIT_NO_LAZY_FETCH", raising=False)
+
+
+@pytest.mark.parametrize("options", ["--filter=blob:none", "--filter=tree:0", "--filter=blob:none --sparse"])
+def test_a_partial_clone_gives_old_and_new_files_and_is_not_written_to(repo, options, downloads):
+    clone, first = clone_of(repo, *options.split())
+    write(clone, {"new.py": ""})
+    before = {path: path.stat().st_mtime_ns for path in clone.rglob("*") if path.is_file()}
+    mirror, head = mirror_of(clone)
+
+    async def main():
+        async with mirror.tree(await mirror.snapshot_checkout(clone, head)) as tree:
+            assert await tree.paths() == ["calc.py", "new.py", "tests/test_calc.py"]
+            assert git(tree.path, "describe").startswith("v1-3-")
+        assert "-def add" in await mirror.diff(first, head)
+        repo.rename(repo.with_name("moved"))
+        with pytest.raises(GitError, match="could not be downloaded"):
+            await mirror.files(git(clone, "rev-parse", "HEAD^"))
+
+    asyncio.run(main())
+    assert {path: path.stat().st_mtime_ns for path in clone.rglob("*") if path.is_file()} == before
+
+
+@pytest.mark.parametrize("options", [[], ["--filter=blob:none"]])
+def test_the_mirror_follows_when_a_shallow_clone_is_deepened(repo, options, downloads):
+    clone, first = clone_of(repo, "--depth=1", *options)
+    mirror, head = mirror_of(clone)
+    assert git(mirror.path, "rev-list", head) == head
+    git(clone, "fetch", "--quiet", "--unshallow")
+    asyncio.run(mirror.fetch(clone, head))
+    assert asyncio.run(mirror.git.is_ancestor(first, head))
+
+
+def test_a_later_fetch_copies_only_what_is_new(repo):
+    commit(repo, {f"{number}.txt": str(number) for number in range(120)})
+    mirror, _ = mirror_of(repo)
+    asyncio.run(mirror.fetch(repo, commit(repo, {"calc.py": "new"})))
+    assert len(list(mirror.path.glob("objects/pack/*.pack"))) == 1
