@@ -6,6 +6,7 @@ import json
 import os
 import re
 import secrets
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -39,6 +40,19 @@ def read_json(path: Path, limit: int = MAX_BYTES) -> Json:
     if not isinstance(data, dict):
         raise InputError(f"{path}: expected one JSON object, in {{...}}.")
     return data
+
+
+def read_input(file: str, mib: int) -> bytes:
+    """What a person names on the command line: a file or a pipe, or with "-" standard input."""
+    source = "Standard input" if file == "-" else file
+    try:
+        with sys.stdin.buffer if file == "-" else open(file, "rb") as stream:
+            content = stream.read(mib * 2**20 + 1)
+    except OSError as error:
+        raise InputError(f"{source} cannot be read: {error.strerror}.") from None
+    if len(content) > mib * 2**20:
+        raise InputError(f"{source} is over the limit of {mib} MiB. Give it in parts.")
+    return content
 
 
 def parse_json(content: bytes | str, source: str) -> Any:
@@ -99,7 +113,7 @@ def conform(data: Json, name: str, source: str) -> tuple[Json, list[str]]:
     """A clean copy of `data` that fits the named schema, and warnings about keys that look misspelt.
 
     Values are read as typed: "3" is 3, "Pending" is "pending", one item is a list of one, null is absent.
-    A schema's `x-aliases` maps further lower-case spellings to a value.
+    A schema's `x-aliases` maps further lower-case spellings to a value. No message quotes a `writeOnly` key's value.
     """
     warnings: list[str] = []
     clean = _coerce(data, schema(name), schema(name), "", warnings)
@@ -107,9 +121,12 @@ def conform(data: Json, name: str, source: str) -> tuple[Json, list[str]]:
         from jsonschema.exceptions import best_match
 
         error = best_match(errors)
-        field = ".".join(map(str, error.absolute_path))
+        path = list(map(str, error.absolute_path))
+        key = schema(name)["properties"].get(path[0], {}) if path else {}
+        if key.get("writeOnly"):
+            raise InputError(f'{source}: "{path[0]}" is wrong. {key["description"]}')
         meaning = error.schema.get("description", "") if isinstance(error.schema, dict) else ""
-        where = f'"{field}" is wrong: ' if field else ""
+        where = f'"{".".join(path)}" is wrong: ' if path else ""
         raise InputError(f"{source}: {where}{one_line(error.message, 240)}. {meaning}".strip())
     return clean, [f"{source}: {warning}" for warning in warnings]
 

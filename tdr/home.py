@@ -40,10 +40,19 @@ class Home:
 
     def create(self) -> None:
         """Make what is missing. A `.tdr` folder keeps itself out of git."""
-        if self.root.name == ".tdr" and not (self.root / ".gitignore").exists():
+        if self.hidden and not (self.root / ".gitignore").exists():
             write_atomic(self.root / ".gitignore", "*\n")
         for folder in (self.tasks, self.config, self.logs, self.state):
             folder.mkdir(parents=True, exist_ok=True)
+
+    @property
+    def hidden(self) -> bool:
+        """Whether it is a repository's `.tdr` folder."""
+        return self.root.name == ".tdr"
+
+    @property
+    def name(self) -> str:
+        return (self.root.parent if self.hidden else self.root).name
 
     @property
     def tasks(self) -> Path:

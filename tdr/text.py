@@ -29,6 +29,12 @@ def one_line(text: str, limit: int = 120) -> str:
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
+def excerpt(text: str, most: int = 4, limit: int = 240) -> list[str]:
+    """The first lines of a reason, up to any fenced block, each fit for one line of a terminal."""
+    lines = [one_line(line, limit) for line in text.partition("\n```")[0].split("\n") if line.strip()]
+    return lines if len(lines) <= most else [*lines[: most - 1], f"... and {len(lines) - most + 1} more lines"]
+
+
 def mark_secret(variable: str) -> None:
     """Have `redact` hide this environment variable's value, whatever its name."""
     _secret_names.add(variable)

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-def _complete_id(context: typer.Context, incomplete: str) -> list[tuple[str, str]]:
+def complete_id(context: typer.Context, incomplete: str) -> list[tuple[str, str]]:
     from tdr.errors import TdrError
     from tdr.home import Home
     from tdr.queue.store import Store
@@ -29,8 +30,8 @@ def _complete_id(context: typer.Context, incomplete: str) -> list[tuple[str, str
     return [(str(row.id), row.status) for row in safe if str(row.id).startswith(incomplete)]
 
 
-Id = Annotated[str, typer.Argument(metavar="ID", help="A task's id.", autocompletion=_complete_id)]
-OptionalId = Annotated[str | None, typer.Argument(metavar="ID", help="A task's id.", autocompletion=_complete_id)]
+Id = Annotated[str, typer.Argument(metavar="ID", help="A task's id.", autocompletion=complete_id)]
+OptionalId = Annotated[str | None, typer.Argument(metavar="ID", help="A task's id.", autocompletion=complete_id)]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON alone on standard output.")]
 Workers = Annotated[int | None, typer.Option(min=1, metavar="N", help="How many tasks run at once.")]
 
@@ -44,6 +45,11 @@ def project_of(context: typer.Context, *, lenient: bool = False) -> "Project":
 
 def on_terminal() -> bool:
     return bool(sys.stdin and sys.stdin.isatty() and sys.stdout.isatty())
+
+
+def until(moment: float | None) -> str:
+    """The words for a pause that ends at a Unix time, if it does."""
+    return time.strftime(" until %a %d %b %H:%M", time.localtime(moment)) if moment else ""
 
 
 def say(text: str = "", colour: str | None = None, *, bold: bool = False, err: bool = False) -> None:

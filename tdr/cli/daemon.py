@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tdr.cli.common import AsJson, Workers, on_signal, project_of, say, say_json, wait_for
+from tdr.cli.common import AsJson, Workers, on_signal, project_of, say, say_json, until, wait_for
 
 
 def tick(
@@ -16,13 +16,12 @@ def tick(
 ) -> None:
     """One heartbeat, for cron: run all that is ready or becomes ready."""
     from tdr.cli import progress
-    from tdr.cli.reports import moment
     from tdr.errors import InputError
-    from tdr.service import running
+    from tdr.service import journal, running
 
     project = project_of(context)
     if detach:
-        outcomes, busy = running.unreported(project), running.detach(project, workers)
+        outcomes, busy = journal.unreported(project.home), running.detach(project, workers)
         if as_json:
             return say_json({"outcomes": outcomes, "busy": busy})
         for event in outcomes:
@@ -31,7 +30,7 @@ def tick(
 
     with progress.live(project, err=as_json, silent=("queue_paused", "queue_drained")):
         done = wait_for(running.tick(project, workers, on_signal))
-    outcomes = running.unreported(project) if done.started and not background else []
+    outcomes = journal.unreported(project.home) if done.started and not background else []
     for problem in done.problems:
         say(problem, "yellow", err=True)
     if isinstance(done.fault, InputError):
@@ -40,8 +39,7 @@ def tick(
     if as_json:
         say_json({"started": done.started, "outcomes": outcomes, "paused": paused, "problems": done.problems})
     elif paused:
-        until = f" until {moment(done.pause.until)}" if done.pause and done.pause.until else ""
-        say(f"The queue is paused{until}: {paused}", "yellow")
+        say(f"The queue is paused{until(done.pause.until if done.pause else None)}: {paused}", "yellow")
     elif not done.started:
         say("HEARTBEAT_OK")
 

@@ -8,6 +8,9 @@ from tdr.cli.common import AsJson, Id, project_of, say, say_json, wait_for
 
 if TYPE_CHECKING:
     from tdr.queue.decisions import Action
+    from tdr.queue.index import Row
+    from tdr.service.project import Project
+    from tdr.task import TaskId
 
 Note = Annotated[str, typer.Option(metavar="T", help="Words for the next attempt.")]
 Shown = Annotated[
@@ -33,67 +36,73 @@ def _answer(
 ) -> None:
     from tdr.queue import decisions
 
-    project = project_of(context)
+    project, task = _find(context, task_id)
     via = "relayed" if relayed else "command"
-    request = decisions.answer(project.store, project.find(task_id), action, note, via, shown)
+    request = decisions.answer(project.store, task.stem, action, note, via, shown)
     say(f"You approved exactly this:\n\n{request['text']}" if action == "approve" else "Rejected.")
-    _requeued(task_id)
+    _requeued(task.id)
 
 
-def _requeued(task_id: str) -> None:
+def _find(context: typer.Context, task_id: str, *, lenient: bool = False) -> tuple["Project", "Row"]:
+    project = project_of(context, lenient=lenient)
+    return project, project.store.board().find(task_id)
+
+
+def _requeued(task_id: "TaskId") -> None:
     from tdr.queue.decisions import command
 
-    say(
-        f"{task_id} is back in the queue. The daemon or tdr tick will take it, or run it now: {command('run', task_id)}"
-    )
+    run = command("run", task_id)
+    say(f"{task_id} is back in the queue. The daemon or tdr tick will take it, or run it now: {run}")
 
 
 def retry(context: typer.Context, task_id: Id, note: Note = "") -> None:
     """Queue a failed, blocked, cancelled or deferred task again."""
     from tdr.queue import decisions
 
-    project = project_of(context)
-    decisions.retry(project.store, project.find(task_id), note, "command")
-    _requeued(task_id)
+    project, task = _find(context, task_id)
+    decisions.retry(project.store, task.stem, note, "command")
+    _requeued(task.id)
 
 
 def cancel(context: typer.Context, task_id: Id, note: Note = "") -> None:
     """Stop a task, running or not. Its work is kept."""
     from tdr.queue import decisions
 
-    project = project_of(context, lenient=True)
-    decisions.cancel(project.store, project.find(task_id), note)
-    say(f"{task_id} is cancelled. To take it up again: {decisions.command('retry', task_id)}")
+    project, task = _find(context, task_id, lenient=True)
+    decisions.cancel(project.store, task.stem, note)
+    say(f"{task.id} is cancelled. To take it up again: {decisions.command('retry', task.id)}")
 
 
 def unlock(context: typer.Context, task_id: Id, note: Note = "") -> None:
     """Remove a lock that no running TDR holds."""
     from tdr.queue import decisions
 
-    project = project_of(context)
-    was_locked = decisions.unlock(project.store, project.find(task_id), note)
-    say(f"{task_id} is unlocked." if was_locked else f"{task_id} was not locked.")
+    project, task = _find(context, task_id)
+    was_locked = decisions.unlock(project.store, task.stem, note)
+    say(f"{task.id} is unlocked." if was_locked else f"{task.id} was not locked.")
 
 
 def revert(context: typer.Context, task_id: Id, note: Note = "") -> None:
     """Undo a landed task with a new commit on tdr/accepted."""
     from tdr.queue import revert as undo
 
-    project = project_of(context)
-    stem = project.find(task_id)
+    project, task = _find(context, task_id)
 
     async def work() -> str:
         branch, workspace = await project.branch(), await project.workspace()
-        return await undo.revert(project.store, stem, note, branch, workspace, project.settings)
+        return await undo.revert(project.store, task.stem, note, branch, workspace, project.settings)
 
-    say(f"{task_id} is undone on tdr/accepted by {wait_for(work())[:12]}. To take that into your branch: tdr merge")
+    say(f"{task.id} is undone on tdr/accepted by {wait_for(work())[:12]}. To take that into your branch: tdr merge")
 
 
 def merge(context: typer.Context, as_json: AsJson = False) -> None:
     """Merge tdr/accepted into the current branch."""
     from tdr.service import merging
 
-    count, checkout = wait_for(merging.merge(project_of(context)))
+    def slow() -> None:
+        say("Waiting for tdr/accepted: a task may be landing on it. Ctrl-C is safe.", err=True)
+
+    count, checkout = wait_for(merging.merge(project_of(context), slow))
     if as_json:
         return say_json({"merged": count, "repository": str(checkout)})
     say(f"Merged {count} commit{'s' * (count > 1)} into {checkout}." if count else "There is nothing to merge.")

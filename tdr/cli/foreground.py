@@ -5,14 +5,14 @@ from collections.abc import Callable
 import typer
 
 from tdr.cli import progress
-from tdr.cli.common import on_terminal, say, say_json, say_page, wait_for
+from tdr.cli.common import on_terminal, say, say_json, say_page, until, wait_for
 from tdr.documents import Json
 from tdr.errors import EnvironmentFault
 from tdr.flow.job import Accepted, Failed, NeedsPerson, Outcome, Paused, Request, digest
 from tdr.flow.report import dollars
 from tdr.models import detect, local
 from tdr.queue import decisions
-from tdr.service import reports, running
+from tdr.service import journal, reports, running
 from tdr.service.project import NoModels, Project
 from tdr.task import Flow
 from tdr.text import redact
@@ -57,7 +57,7 @@ def work(project: Project, stem: str, *, flow: Flow | None = None, yes: bool = F
     for warning in project.store.read(stem).warnings:
         say(warning, "yellow", err=True)
     while True:
-        with progress.live(project, err=as_json, silent=running.OUTCOMES):
+        with progress.live(project, err=as_json, silent=journal.OUTCOMES):
             outcome = wait_for(running.run(project, stem, flow=flow, attended=yes or asking))
         request = outcome.request if isinstance(outcome, NeedsPerson) else None
         if request and yes and request["kind"] in ("spec", "flow"):
@@ -95,8 +95,6 @@ def _ask(project: Project, stem: str, request: Request) -> bool:
 
 
 def _report(detail: Json, outcome: Outcome) -> None:
-    from tdr.cli.reports import moment
-
     name, evidence, commands = detail["task_id"], detail["evidence"], detail["commands"]
     if isinstance(outcome, Accepted):
         spent = dollars(detail["cost_usd"])
@@ -107,10 +105,11 @@ def _report(detail: Json, outcome: Outcome) -> None:
         if told.get("how_to_run"):
             say(f"To run it after the merge: {told['how_to_run']}")
     elif isinstance(outcome, Paused):
-        say(f"{name} is paused until {moment(outcome.until)}: {redact(outcome.reason)}", "yellow")
+        say(f"{name} is paused{until(outcome.until)}: {redact(outcome.reason)}", "yellow")
         say(f"Its work is kept. The daemon will go on with it, or run: {decisions.command('run', name)}")
     else:
-        state = "cannot start" if detail["waiting_for"] else f"is {detail['status']}".replace("is failed", "failed")
+        failed = detail["status"] == "failed"
+        state = "cannot start" if detail["waiting_for"] else "failed" if failed else f"is {detail['status']}"
         say(f"{name} {state}: {redact(outcome.reason)}", "red" if isinstance(outcome, Failed) else "yellow")
     if detail["spec"] and not evidence:
         say(f"SPEC: {detail['folder']}/SPEC.md")

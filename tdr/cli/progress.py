@@ -1,5 +1,6 @@
 """Events as lines for people, with a live line beneath them on a terminal."""
 
+import re
 import sys
 import time
 from collections import defaultdict
@@ -8,21 +9,22 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from tdr.cli.common import say
-from tdr.text import one_line
+from tdr.text import excerpt, one_line
 
 if TYPE_CHECKING:
     from tdr.service.project import Project
 
+# A part in brackets is left out if its field is empty.
 _LINES = {
     "review_started": "the Reviewer is writing the SPEC",
     "tests_started": "the Reviewer is writing tests",
     "tests_frozen": "tests frozen: {paths}",
     "execution_started": "the Executor is on attempt {attempt}",
-    "verification_completed": "the verifier says {verdict} {layers}",
+    "verification_completed": "the verifier says {verdict}[ ({layers})]",
     "attempt_rejected": "sent back by the {by}: {reason}",
-    "audit_completed": "the Auditor says {verdict}: {feedback}",
+    "audit_completed": "the Auditor says {verdict}[: {feedback}]",
     "probe_completed": "the hostile pass found {findings} faults with {tests} tests",
-    "task_rebased": "rebased on newer work {conflicts}",
+    "task_rebased": "rebased on newer work[, with conflicts in {conflicts}]",
     "task_activated": "its dependencies have landed",
     "model_fallback": "{from} failed, so {to} takes over: {reason}",
     "security_scan_failed": "a command was not run ({verdict}): {command}",
@@ -45,8 +47,10 @@ _COLOURS = {"task_landed": "green", "task_failed": "red", "task_blocked": "yello
 def tell(event: dict[str, Any], *, err: bool = False) -> None:
     if template := _LINES.get(event["event"]):
         fields = {key: ", ".join(map(str, value)) if isinstance(value, list) else value for key, value in event.items()}
-        line = one_line(template.format_map(defaultdict(str, fields)), 600 if "task_id" in event else 2000)
-        say(f"{event['task_id']}: {line}" if "task_id" in event else line, _COLOURS.get(event["event"]), err=err)
+        template = re.sub(r"\[(.*\{(\w+)\}.*)\]", lambda part: part[1] if fields.get(part[2]) else "", template)
+        text = template.format_map(defaultdict(str, fields)).replace(": - ", ":\n- ", 1)
+        text = f"{event['task_id']}: " + "\n    ".join(excerpt(text, limit=600)) if "task_id" in event else text
+        say(text, _COLOURS.get(event["event"]), err=err)
 
 
 @contextmanager

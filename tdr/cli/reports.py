@@ -1,24 +1,15 @@
-"""Commands that only read."""
+"""Commands that show the queue, a task or the log."""
 
-import sys
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from tdr.cli.common import AsJson, Id, OptionalId, project_of, say, say_json, say_page, wait_for
-from tdr.text import clip, one_line
+from tdr.cli.common import AsJson, Id, OptionalId, project_of, say, say_json, say_page, until, wait_for
+from tdr.text import clip, excerpt, one_line
 
 _SHOWN = 15  # tasks in each part of the status, without --all
-_SCRIPT_BYTES = 16 * 1024 * 1024
 
 Json = dict[str, Any]
-
-
-def moment(unix: float) -> str:
-    import time
-
-    return time.strftime("%a %d %b %H:%M", time.localtime(unix))
 
 
 def status(
@@ -40,18 +31,11 @@ def status(
             say(f"{title} ({len(tasks)})", colour, bold=True)
             for task in tasks if everything else tasks[:_SHOWN]:
                 _task_lines(task, len(statuses) > 1)
-            say(
-                ""
-                if everything or len(tasks) <= _SHOWN
-                else f"  ... and {len(tasks) - _SHOWN} more: tdr status --all\n"
-            )
+            hidden = 0 if everything else len(tasks[_SHOWN:])
+            say(f"  ... and {hidden} more: tdr status --all\n" if hidden else "")
 
     if paused := view["paused"]:
-        say(
-            "The queue is paused" + (f" until {moment(paused['until'])}" if paused["until"] else ""),
-            "yellow",
-            bold=True,
-        )
+        say(f"The queue is paused{until(paused['until'])}", "yellow", bold=True)
         say(f"  {paused['reason']}\n")
     part("Needs you", "yellow", "blocked")
     if problems := view["problems"]:
@@ -74,8 +58,8 @@ def status(
 def _task_lines(task: Json, with_status: bool) -> None:
     cost = "  cost unknown" if task["cost_usd"] is None else f"  ${task['cost_usd']:.2f}" * bool(task["cost_usd"])
     say(f"  {task['task_id']}  {task['title']}" + f"  [{task['status']}]" * with_status + cost)
-    if task["reason"]:
-        say(f"      {one_line(task['reason'], 400)}")
+    for line in excerpt(task["reason"], limit=400):
+        say(f"      {line}")
     if task["commands"]:
         say("      " + "  |  ".join(task["commands"]), "cyan")
 
@@ -114,53 +98,22 @@ def log(
     as_json: AsJson = False,
 ) -> None:
     """The events of the queue, or of one task."""
-    from tdr.service import running
+    from tdr.service import journal
     from tdr.task import task_key
 
     project = project_of(context, lenient=True)
     key = None if task_id is None else project.store.board().find(task_id).key
-    chosen = (e for e in running.follow(project, forever=follow) if key in (None, task_key(e.get("task_id", ""))))
+    chosen = (e for e in journal.follow(project.home, forever=follow) if key in (None, task_key(e.get("task_id", ""))))
     if as_json and not follow:
         return say_json(list(chosen))
     for event in chosen:
-        if as_json:
-            say_json(event, indent=None)
-        else:
-            head = [str(event.pop(name, "")) for name in ("timestamp", "task_id", "event")]
-            say(
-                one_line(
-                    " ".join([*head, *(f"{name}={one_line(str(value), 200)}" for name, value in event.items())]), 900
-                )
-            )
+        say_json(event, indent=None) if as_json else say(_event_line(event))
 
 
-def scan(
-    file: Annotated[Path | None, typer.Argument(metavar="FILE", help="A script; else standard input.")] = None,
-    lines: Annotated[bool, typer.Option("--lines", help="Judge each line by itself.")] = False,
-    as_json: AsJson = False,
-) -> None:
-    """Judge a shell script without running it: allow (0), deny (1), ask or unknown (3)."""
-    import json
-
-    from tdr.errors import InputError
-    from tdr.workspace import scan as scanner
-
-    try:
-        with sys.stdin.buffer if file in (None, Path("-")) else open(file or "", "rb") as stream:
-            content = stream.read(_SCRIPT_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{file} cannot be read: {error.strerror}.") from None
-    if len(content) > _SCRIPT_BYTES:
-        raise InputError("The script is over the limit of 16 MiB.")
-    text = content.decode(json.detect_encoding(content), errors="replace")
-    verdicts = set()
-    for script in [line.removesuffix("\r") for line in text.split("\n") if line.strip()] if lines else [text]:
-        judgement = scanner.scan(script)
-        verdicts.add(judgement.verdict)
-        if as_json:
-            say_json(judgement.as_json(), indent=None)
-        else:
-            say(f"{judgement.verdict:<8}{one_line(script, 200) * lines}".rstrip())
-            for flag in judgement.flags:
-                say(f"        {one_line(flag.command)}: {flag.message}")
-    raise typer.Exit(1 if "deny" in verdicts else 3 if verdicts - {"allow"} else 0)
+def _event_line(event: Json) -> str:
+    words = [str(event.pop(name, "")) for name in ("timestamp", "task_id", "event")]
+    for name, value in event.items():
+        text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
+        if text and value is not None:
+            words.append(f"{name}={one_line(text, 200)}")
+    return one_line(" ".join(words), 900)

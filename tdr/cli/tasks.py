@@ -4,12 +4,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tdr.cli.common import AsJson, Id, _complete_id, on_terminal, project_of, say, say_json, wait_for
+from tdr.cli.common import AsJson, Id, complete_id, on_terminal, project_of, say, say_json, wait_for
 
 if TYPE_CHECKING:
     from tdr.task import Flow, Task
 
 Text = Annotated[str, typer.Argument(metavar="TEXT", help="What to do, in English or Chinese.")]
+OptionalText = Annotated[str | None, typer.Argument(metavar="TEXT", help="What to do, in English or Chinese.")]
 FlowName = Annotated[str | None, typer.Option("--flow", metavar="F", help="A simplified, B full or C advanced.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Take the recommendation, the SPEC and its dependencies.")]
 
@@ -49,7 +50,7 @@ def build(context: typer.Context, text: Text, flow: FlowName = None, yes: Yes = 
 
 def plan(
     context: typer.Context,
-    text: Annotated[str | None, typer.Argument(metavar="TEXT", help="What to do, in English or Chinese.")] = None,
+    text: OptionalText = None,
     confirm: Annotated[str | None, typer.Option(metavar="F", help="Queue the plan on flow A, B or C.")] = None,
     plan_id: Annotated[
         str | None, typer.Option("--plan", metavar="ID", help="Which plan; the last if left out.")
@@ -76,11 +77,11 @@ def plan(
 
 def add(
     context: typer.Context,
-    text: Annotated[str | None, typer.Argument(metavar="TEXT", help="What to do, in English or Chinese.")] = None,
+    text: OptionalText = None,
     flow: FlowName = None,
     after: Annotated[
         list[str] | None,
-        typer.Option(metavar="ID", help="Wait until this task has landed.", autocompletion=_complete_id),
+        typer.Option(metavar="ID", help="Wait until this task has landed.", autocompletion=complete_id),
     ] = None,
     priority: Annotated[str | None, typer.Option(metavar="P", help="P0 (first) to P3.")] = None,
     schedule: Annotated[str | None, typer.Option(metavar="CRON", help="Repeat at these times.")] = None,
@@ -158,7 +159,10 @@ def _queued(task: "Task", as_json: bool) -> None:
         return say_json({"task_id": task.id, "title": task.title, "status": task.status, "flow": task.flow})
     flow = task.flow or "advanced is recommended, and will wait for your approval"
     say(f"Queued {task.id} ({flow}): {task.title}")
-    say("The daemon or tdr tick will take it" + ("." if task.schedule else f", or run it now: tdr run {task.id}"))
+    if task.status == "queued":
+        say(f"The daemon or tdr tick will take it after {', '.join(map(str, task.depends_on))}.")
+    else:
+        say("The daemon or tdr tick will take it" + ("." if task.schedule else f", or run it now: tdr run {task.id}"))
 
 
 def _show_plan(planned: dict[str, Any], err: bool = False) -> None:

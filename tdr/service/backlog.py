@@ -1,12 +1,11 @@
 """Turning a list of GitHub issues into tasks, each once."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from tdr.documents import parse_json, read_json
+from tdr.documents import parse_json, read_input, read_json
 from tdr.errors import InputError
 from tdr.queue import locks
 from tdr.service import planning
@@ -31,16 +30,9 @@ class Issue:
 
 def read(file: str) -> list[Issue]:
     """A list of issues, or one, from a file or with "-" from standard input. Any fault refuses them all."""
-    source = "Standard input" if file == "-" else file
-    try:
-        with sys.stdin.buffer if file == "-" else open(file, "rb") as stream:
-            content = stream.read(MAX_MIB * 2**20 + 1)
-    except OSError as error:
-        raise InputError(f"{source} cannot be read: {error.strerror}.") from None
+    source, content = "Standard input" if file == "-" else file, read_input(file, MAX_MIB)
     if not content.strip():
         raise InputError(f"{source} is empty. {_CURE}")
-    if len(content) > MAX_MIB * 2**20:
-        raise InputError(f"{source} is over the limit of {MAX_MIB} MiB. Add fewer issues at a time.")
     try:
         data = parse_json(content, source)
     except InputError as error:

@@ -1,16 +1,21 @@
-"""What `logs/events.log` tells of spend and of each task's past. Each line is read once."""
+"""Reading `logs/events.log` for people: the spend, each task's past, and what is new."""
 
 import math
+import time
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta, tzinfo
 from pathlib import Path
 
 from tdr import events
-from tdr.documents import Json
+from tdr.documents import Json, write_atomic
+from tdr.home import Home
+from tdr.queue import locks
 from tdr.task import TaskId, task_key
 
+OUTCOMES = ("task_landed", "task_failed", "task_blocked")
 _ROUTINE = ("model_called", "status_changed", "execution_completed", "audit_started")
 _LONGEST_TIMELINE = 300
 
@@ -38,6 +43,8 @@ class Spending:
 
 
 class Journal:
+    """Each line of the log is read once, however often it is asked."""
+
     def __init__(self, file: Path, zone: tzinfo) -> None:
         self._file, self._zone = file, zone
         self._begin(b"")
@@ -88,3 +95,33 @@ class Journal:
         self._catch_up()
         places = self._places.get(task_key(task_id), [])[-_LONGEST_TIMELINE:]
         return [next(events.read(self._file, place))[0] for place in places]
+
+
+def unreported(home: Home) -> list[Json]:
+    """The outcomes that no tick has shown yet. Each is given once."""
+    found = []
+    if not home.events.exists():
+        return []
+    home.create()
+    with locks.briefly(home.logs):
+        mark = home.state / "reported"
+        text = mark.read_bytes() if mark.exists() else b"0"
+        offset = int(text) if text.isdigit() and int(text) <= home.events.stat().st_size else 0
+        for event, after in events.read(home.events, offset):
+            offset = after
+            found += [event] * (event["event"] in OUTCOMES)
+        write_atomic(mark, str(offset), durable=False)
+    return found
+
+
+def follow(home: Home, *, forever: bool) -> Iterator[Json]:
+    """Every event in the log, and with `forever` each new one."""
+    offset, file = 0, home.events
+    while True:
+        for event, after in events.read(file, offset):
+            offset = after
+            yield event
+        if not forever:
+            return
+        time.sleep(0.2)
+        offset = offset if file.exists() and file.stat().st_size >= offset else 0

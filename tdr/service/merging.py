@@ -2,6 +2,7 @@
 
 import asyncio
 import subprocess
+from collections.abc import Callable
 from pathlib import Path
 
 from tdr.errors import TdrError
@@ -13,12 +14,17 @@ from tdr.text import clip
 from tdr.workspace.git import Git
 
 
-async def merge(project: Project) -> tuple[int, Path]:
-    """Merge into the current branch, and say how many commits that brought. A conflict changes nothing."""
+async def merge(project: Project, slow: Callable[[], object]) -> tuple[int, Path]:
+    """Merge into the current branch, and say how many commits that brought. A conflict changes nothing.
+
+    `slow` is called if the branch is not free within two seconds, as while a landing task is verified again.
+    """
     checkout = repository.locate(project.home, project.settings)
     if not await unmerged(project):
         return 0, checkout
+    notice = asyncio.get_running_loop().call_later(2, slow)
     await (await project.branch()).tip()
+    notice.cancel()
     git, count = Git(checkout), await unmerged(project)
     if await git.resolve("MERGE_HEAD"):
         raise TdrError(f"A merge is under way in {checkout}. Finish it, or run: git merge --abort")

@@ -61,7 +61,7 @@ class Notifier:
                 self._lines[url].post(message)
 
     def _message(self, event: Json) -> Message | None:
-        name, root, reason = event["event"], self._home.root, event.get("reason", "")
+        name, reason = event["event"], event.get("reason", "")
         if name in _OUTCOMES:
             self._tally[_OUTCOMES[name]] += 1
         if name == "task_retried" or (name in (*_OUTCOMES, "queue_drained") and not Pause.load(self._home)):
@@ -82,7 +82,7 @@ class Notifier:
             title, body, level = f"the queue is paused{until}", f"{clip(reason, 600)}\ntdr status", "warning"
         else:
             return None
-        title = one_line(f"TDR ({(root.parent if root.name == '.tdr' else root).name}): {title}")
+        title = one_line(f"TDR ({self._home.name}): {title}")
         return Message(*(_MENTION.sub("\\g<0>\u200b", plain(text)) for text in (title, body, level)))
 
     def _is_new_pause(self, reason: str) -> bool:

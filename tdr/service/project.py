@@ -14,10 +14,10 @@ from tdr.home import Home
 from tdr.queue import clock, repository
 from tdr.queue.pause import settings_stamp
 from tdr.queue.store import Store
+from tdr.service.keys import load_keys
 from tdr.service.notify import Notifier
 from tdr.settings import Settings
 from tdr.task import Flow, Task, TaskId
-from tdr.text import mark_secret
 
 if TYPE_CHECKING:
     from tdr.models.config import Models
@@ -25,25 +25,9 @@ if TYPE_CHECKING:
     from tdr.queue.worker import Runner, Site
     from tdr.workspace.bench import Workspace
 
-_loaded: dict[str, str] = {}  # variables that came from a file of keys, and may be replaced from it
-
 
 class NoModels(InputError):
     """None is set, and none was found."""
-
-
-def load_keys(file: Path) -> None:
-    """Put a file's NAME=value lines into the environment, as secrets. What the user's shell has set stays."""
-    from dotenv import dotenv_values
-
-    with file.open(encoding="utf-8-sig", errors="replace") as stream:
-        values = dotenv_values(stream=stream)
-    if any("\0" in f"{variable}{value}" for variable, value in values.items()):
-        raise InputError(f"{file} is not UTF-8. Save it as UTF-8.")
-    for variable, value in values.items():
-        mark_secret(variable)
-        if os.environ.get(variable, "") in ("", _loaded.get(variable)):
-            os.environ[variable] = _loaded[variable] = value or ""
 
 
 class Project:
@@ -65,12 +49,7 @@ class Project:
         self._coordinator: tuple[object, Runner] | None = None
 
     def _read_settings(self) -> Settings:
-        try:
-            settings = Settings.load(self.home.settings_file)
-        except InputError as error:
-            if ': "notify' in str(error):  # the message would quote the URLs, which hold secrets
-                raise InputError(f'{self.home.settings_file}: "notify" is wrong. List Apprise URLs as text.') from None
-            raise
+        settings = Settings.load(self.home.settings_file)
         clock.check(settings, str(self.home.settings_file))
         return settings
 
@@ -79,9 +58,8 @@ class Project:
 
     def _key_files(self) -> list[Path]:
         name, root = os.path.expanduser(self.settings.env_file or ""), self.home.root
-        return [
-            file for folder in [root, *[root.parent] * (root.name == ".tdr")] if os.path.isfile(file := folder / name)
-        ]
+        folders = (root, root.parent) if self.home.hidden else (root,)
+        return [folder / name for folder in folders if os.path.isfile(folder / name)]
 
     def reload(self) -> None:
         """Take in changed settings files. One that is broken is reported, and its last good form stays."""

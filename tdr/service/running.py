@@ -3,14 +3,11 @@
 import asyncio
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from tdr import events
-from tdr.documents import Json, write_atomic
 from tdr.errors import EnvironmentFault, InputError, TdrError
 from tdr.queue import decisions, locks, quiet
 from tdr.queue.board import Board
@@ -22,7 +19,6 @@ from tdr.task import Flow, Status
 if TYPE_CHECKING:
     from tdr.flow.job import Outcome
 
-OUTCOMES = ("task_landed", "task_failed", "task_blocked")
 _KEPT_DAYS = 30  # an environment that nothing has used for this long is removed
 
 
@@ -98,23 +94,6 @@ def detach(project: Project, workers: int | None) -> bool:
     return bool(ready)
 
 
-def unreported(project: Project) -> list[Json]:
-    """The outcomes that no tick has shown yet. Each is given once."""
-    home, found = project.home, []
-    if not home.events.exists():
-        return []
-    home.create()
-    with locks.briefly(home.logs):
-        mark = home.state / "reported"
-        text = mark.read_bytes() if mark.exists() else b"0"
-        offset = int(text) if text.isdigit() and int(text) <= home.events.stat().st_size else 0
-        for event, after in events.read(home.events, offset):
-            offset = after
-            found += [event] * (event["event"] in OUTCOMES)
-        write_atomic(mark, str(offset), durable=False)
-    return found
-
-
 async def daemon(project: Project, workers: int | None, stoppable: Callable[[Callable[[], None]], None]) -> None:
     import tdr.flow.loop
     import tdr.queue.worker  # noqa: F401  imported now, so that the first task starts at once
@@ -150,16 +129,3 @@ async def housekeeping() -> None:
 
     await asyncio.to_thread(tree.sweep)
     await prune(_KEPT_DAYS)
-
-
-def follow(project: Project, *, forever: bool) -> Iterator[Json]:
-    """Every event in the log, and with `forever` each new one."""
-    offset, file = 0, project.home.events
-    while True:
-        for event, after in events.read(file, offset):
-            offset = after
-            yield event
-        if not forever:
-            return
-        time.sleep(0.2)
-        offset = offset if file.exists() and file.stat().st_size >= offset else 0

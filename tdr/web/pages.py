@@ -96,10 +96,9 @@ class Pages:
         return f'"{zlib.crc32(str(marks).encode())}"'
 
     def _page(self, request: Request, name: str, status: int = 200, /, **values: Any) -> Response:
-        root = self.project.home.root
         values |= {"url": lambda path, **query: _url(request, path, **query), "token": request.state.token}
         values |= {"query": _fields(request.scope["query_string"]), "path": request.url.path, "fault": self._fault}
-        values |= {"name": (root.parent if root.name == ".tdr" else root).name, "live": status == 200}
+        values |= {"name": self.project.home.name, "live": status == 200}
         return HTMLResponse(self._templates.get_template(f"{name}.html").render(values), status)
 
     async def _missing(self, request: Request, error: Exception) -> Response:

@@ -7,7 +7,9 @@ import subprocess
 import sys
 
 import pytest
+from filelock import FileLock
 
+from tdr.cli import progress
 from tests.support.model_server import Say
 from tests.support.repos import write
 from tests.support.rig import cli, feature, files, until
@@ -231,3 +233,43 @@ def test_a_second_signal_stops_at_once():
             assert process.stdout.readline().startswith(said)
             process.terminate()
         assert process.wait(30) == 128 + signal.SIGTERM
+
+
+def test_messages_name_a_task_as_its_file_does_and_offer_only_what_can_run(rig):
+    rig.task(status="failed")
+    waiting = rig.cli("add", "Fix a typo", "--after", "1").out
+    assert "after task-001" in waiting and "tdr run" not in waiting
+    assert rig.cli("retry", "1").out.startswith("task-001 is back")
+    assert rig.cli("cancel", "1").out.endswith("tdr retry task-001\n")
+
+
+def test_a_long_reason_keeps_its_lines_and_leaves_out_the_rest(rig, capsys):
+    reason = "It was rejected:\n" + "".join(f"- suite: test_{n} fails\n" for n in range(9)) + "```diff\n+code\n```"
+    rig.task(status="blocked", blocked_reason=reason)
+    lines = [line.strip() for line in rig.cli("status").out.splitlines()]
+    assert lines[2:6] == ["It was rejected:", "- suite: test_0 fails", "- suite: test_1 fails", "... and 7 more lines"]
+    for conflicts in ([], ["a[0].py", "{b}.py"]):
+        progress.tell({"event": "task_rebased", "task_id": 1, "conflicts": conflicts})
+    progress.tell({"event": "attempt_rejected", "task_id": 1, "by": "merge", "reason": "Redo:\n\n```diff\n+code\n```"})
+    assert capsys.readouterr().out.splitlines() == [
+        "1: rebased on newer work",
+        "1: rebased on newer work, with conflicts in a[0].py, {b}.py",
+        "1: sent back by the merge: Redo:",
+    ]
+
+
+@pytest.mark.parametrize("setting", [{"env": ["DB_URL=words-to-hide"]}, {"env": {"DB_URL": ["words-to-hide"]}}])
+def test_a_mistyped_setting_that_may_hold_a_secret_is_not_quoted(rig, setting):
+    rig.settings(**setting)
+    ran = rig.cli("tick")
+    assert (ran.status, '"env" is wrong' in ran.err, "words-to-hide" in ran.text) == (2, True, False)
+
+
+def test_merge_says_that_it_waits_while_a_task_lands(rig):
+    rig.task()
+    rig.server.script("code", files(feature("double")))
+    assert rig.cli("run", "1").status == 0
+    with FileLock(rig.home.state / "landing.lock"):
+        merging = rig.spawn("merge")
+        assert merging.stdout.readline().startswith("Waiting for tdr/accepted")
+    assert (merging.wait(), (rig.repo / "double.py").exists()) == (0, True)

@@ -196,3 +196,11 @@ def test_a_real_run_is_approved_here_and_then_read_here(rig, web):
     assert re.search(r"(?s)n > 1000:\s+Surviving mutant.*no test runs this\s+raise OverflowError", page.words)
     assert "Keep it short." in web.get(page.links("/transcript")[-2]).text
     assert "tdr merge" in web.get("/").text and "executor" in web.get("/spend").text
+
+
+def test_a_card_gives_each_finding_once(rig, web):
+    findings = "- boundary: an old test is edited\n- suite: it now fails"
+    ask(rig, kind="change", text=f"Accept this?\n\n{findings}\n", blocked_reason=f"It needs you:\n{findings}")
+    ask(rig, "task-002", kind="change", text="Accept this?", blocked_reason="It needs you:\nfor another cause")
+    page = web.get("/").text
+    assert [page.count(words) for words in ("It needs you:", "an old test is edited", "another cause")] == [2, 1, 1]

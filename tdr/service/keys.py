@@ -1,0 +1,23 @@
+"""Files of API keys, for runs that see no shell: cron, a service, a worker."""
+
+import os
+from pathlib import Path
+
+from tdr.errors import InputError
+from tdr.text import mark_secret
+
+_loaded: dict[str, str] = {}  # variables that came from a file of keys, and may be replaced from it
+
+
+def load_keys(file: Path) -> None:
+    """Put a file's NAME=value lines into the environment, as secrets. What the user's shell has set stays."""
+    from dotenv import dotenv_values
+
+    with file.open(encoding="utf-8-sig", errors="replace") as stream:
+        values = dotenv_values(stream=stream)
+    if any("\0" in f"{variable}{value}" for variable, value in values.items()):
+        raise InputError(f"{file} is not UTF-8. Save it as UTF-8.")
+    for variable, value in values.items():
+        mark_secret(variable)
+        if os.environ.get(variable, "") in ("", _loaded.get(variable)):
+            os.environ[variable] = _loaded[variable] = value or ""
