@@ -16,9 +16,8 @@ from pathlib import Path
 from statistics import median
 
 import psutil
-from uv import find_uv_bin
 
-from tdr.home import cache_dir
+from scripts.benchmarks.peers import install
 from tdr.service import running
 from tests.support.model_server import ModelServer, Say
 from tests.support.repos import commit, make_repo
@@ -108,14 +107,13 @@ def wake() -> Iterator[str]:
 
 def huey() -> float:
     """Its median from enqueue to start, on its defaults, when each task follows the last at once (its best case)."""
-    site = cache_dir() / "benchmarks/huey"
-    subprocess.run([find_uv_bin(), "pip", "install", "-q", "-p", sys.executable, "--target", site, "huey"], check=True)
+    python = install("huey", "huey") / "bin/python"
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "jobs.py").write_text(HUEY)
-        place = {"cwd": folder, "env": os.environ | {"PYTHONPATH": f"{site}:{folder}"}}
-        consumer = subprocess.Popen([sys.executable, "-m", "huey.bin.huey_consumer", "jobs.huey", "-q"], **place)
+        place = {"cwd": folder, "env": os.environ | {"PYTHONPATH": folder}}
+        consumer = subprocess.Popen([python, "-m", "huey.bin.huey_consumer", "jobs.huey", "-q"], **place)
         try:
-            waits = subprocess.check_output([sys.executable, "-c", "import jobs; jobs.measure()"], **place)
+            waits = subprocess.check_output([python, "-c", "import jobs; jobs.measure()"], **place)
         finally:
             consumer.kill()
             consumer.wait()

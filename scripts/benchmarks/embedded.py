@@ -11,7 +11,7 @@ import os
 import sys
 from pathlib import Path
 
-from scripts.benchmarks.tokens import install_mini
+from scripts.benchmarks.peers import install_mini
 from tdr.evals.page import figures, findings
 from tdr.home import Home, cache_dir
 from tdr.models import local

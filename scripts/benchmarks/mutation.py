@@ -20,9 +20,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from uv import find_uv_bin
-
-from tdr.home import cache_dir
+from scripts.benchmarks.peers import install
 from tests.support.layers import context_of
 from tests.support.repos import commit, git, make_repo
 
@@ -53,15 +51,6 @@ def cpu() -> float:
         while os.waitpid(-1, os.WNOHANG)[0]:
             pass
     return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-
-
-def install() -> Path:
-    """One environment for all three tools, so that pytest loads the same plugins."""
-    venv = cache_dir() / "benchmarks/mutation"
-    if not (venv / "bin/mutmut").exists():
-        subprocess.run([find_uv_bin(), "venv", "-q", "--allow-existing", "-p", sys.executable, venv], check=True)
-        subprocess.run([find_uv_bin(), "pip", "install", "-q", "--compile-bytecode", "-p", venv, *TOOLS], check=True)
-    return venv
 
 
 def prepare(library: Library, venv: Path, folder: Path) -> tuple[Path, int]:
@@ -147,7 +136,8 @@ pytest_add_cli_args_test_selection = ["{library.tests}"]
 
 def main() -> None:
     ctypes.CDLL(None).prctl(36, 1, 0, 0, 0)  # PR_SET_CHILD_SUBREAPER, so that no descendant's time is lost
-    venv, named = install(), [library for library in LIBRARIES if library.name in sys.argv]
+    venv = install("mutation", *TOOLS)  # one for all three tools, so that pytest loads the same plugins
+    named = [library for library in LIBRARIES if library.name in sys.argv]
     heads = ["Library", "Lines", "TDR", "Suite's run", "cosmic-ray", "TDR / cosmic-ray", "mutmut", "TDR / mutmut"]
     print(f"| {' | '.join(heads)} |\n|{' --- |' * len(heads)}")
     for library in named or LIBRARIES:

@@ -11,15 +11,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from uv import find_uv_bin
-
-from tdr.home import cache_dir
+from scripts.benchmarks.peers import MINI, install_mini
 from tdr.models.wire import QUIET, library
 from tests.support.model_server import ModelServer, Say
 from tests.support.repos import make_repo
 from tests.support.rig import Rig
 
-MINI = "mini-swe-agent==2.4.6"
 TASK = "With 11 items and 5 to a page, the last item is never shown. Fix it, and add a test."
 START = Path(__file__).parents[2] / "evals/cases/last-page/start"
 TEST = "from paging import pages\n\n\ndef test_last():\n    assert pages([1, 2, 3], 2) == [[1, 2], [3]]\n"
@@ -39,16 +36,6 @@ MOVES = [
     ("run", {"command": PYTEST}, PYTEST),
 ]
 WORDS = "I will take the next step."
-
-
-def install_mini() -> Path:
-    """The folder with its programs."""
-    venv = cache_dir() / "benchmarks" / MINI.replace("==", "-")
-    if not (venv / "bin/mini").exists():
-        subprocess.run([find_uv_bin(), "venv", "-q", "--allow-existing", "-p", sys.executable, venv], check=True)
-        packages = [MINI, "litellm>=1.114.2"]
-        subprocess.run([find_uv_bin(), "pip", "install", "-q", "--compile-bytecode", "-p", venv, *packages], check=True)
-    return venv / "bin"
 
 
 def ours(repo: Path, server: ModelServer) -> None:
