@@ -42,7 +42,7 @@ def interpreter(command: Command) -> str | None:
     inline = "-c" if python else "-r" if command.name == "php" else "-e -E --eval"
     inline += " -p --print" * (command.name == "node")
     parsed = command.parse(f"{inline} -m -W -X -r --require --import" + " -I -M" * (not python), stop=True)
-    if python and parsed.has("-m") and not parsed.values("-c -m")[0].count(" "):
+    if python and [option for option, _ in parsed.options if option in ("-c", "-m")][:1] == ["-m"]:
         module = parsed.values("-m")[0]
         start = next(at for at, word in enumerate(command.args) if word.endswith(module))
         return command.shell.run([module, *command.args[start + 1 :]], command.stdin) if module in _TOOLS else None

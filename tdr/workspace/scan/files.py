@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 _DEVICE = re.compile(r"/dev/(?!(?:null|zero|full|u?random|std\w+|tty)$|(?:fd|pts|shm|tcp|udp)/)")
 _SYSTEM = re.compile(
-    r"(?!.*/(?:\.cache|Caches)/)"  # trees live in the user's cache folder
+    r"(?!.*/(?:\.cache|Caches)/)"  # a cache may be cleared
     r"(?:~|/\W*$|/(?:etc|s?bin|usr|lib\w*|boot|proc(?!/self/fd)|sys|root|home|Users|opt|srv|var(?!/tmp|/folders))\b)"
 )
 _FILTERS = ("-name", "-iname", "-path", "-ipath", "-wholename", "-regex", "-iregex")

@@ -36,6 +36,8 @@ RULES: dict[str, Callable[[Command], str | None]] = {
     code.CLIENTS: code.database,
     "docker podman docker-compose kubectl": code.container,
     "sh bash zsh dash ksh ash fish csh tcsh source .": wrappers.shell,
+    "shift": wrappers.shift,
+    "set": wrappers.set_arguments,
     "eval": wrappers.evaluate,
     "trap alias": wrappers.deferred,
     "xargs parallel": wrappers.xargs,
@@ -67,7 +69,7 @@ def judge(shell: "Shell", argv: list[str], stdin: str) -> str:
     shell.vet(program)
     if "/" in program and (written := shell.read(program)):
         interpreter = re.match(r"#!.*?\b(python|node|perl|ruby)", written)
-        return shell.run([interpreter[1] if interpreter else "sh", program], stdin)
+        return shell.run([interpreter[1] if interpreter else "sh", *argv], stdin)
     own = ("/" in program or program.endswith(".py")) and not files.outside(shell, program)
     entry = _table().get(command.name)
     if entry is not None and not (own and "" in entry.get("flags", {}).values()):  # scripts/init is not init

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from tree_sitter import Node
 
@@ -26,7 +26,10 @@ class Shell:
         self.variables = {"HOME": "~", "IFS": " "}
         self.files: dict[str, str] = {}  # what the script wrote, by path
         self.links: dict[str, str] = {}
-        self.functions: dict[str, set[str]] = {}  # the names that each one calls
+        self.arguments: list[str] | None = None  # $0, $1 and so on, where they are known
+        self.functions: dict[str, Node] = {}  # their definitions
+        self.calls: dict[str, set[str]] = {}  # the names that each function calls
+        self.running: set[str] = set()  # the functions whose calls are being judged
         self.computed: set[str] = set()  # the current command's words that came from an expansion
         self.current = ""  # the command to blame, as spelled
         self.allowance = 10 * MAX_CHARACTERS
@@ -56,9 +59,9 @@ class Shell:
 
     @contextmanager
     def subshell(self) -> Iterator[None]:
-        saved = self.cwd, self.current
+        saved = self.cwd, self.current, self.arguments
         yield
-        self.cwd, self.current = saved
+        self.cwd, self.current, self.arguments = saved
 
     def vet(self, code: str) -> None:
         """Flag text that is about to be run for where it came from."""
@@ -69,7 +72,29 @@ class Shell:
 
     def run(self, argv: list[str], stdin: str) -> str:
         self.spend(" ".join(argv))
-        return self.spend(programs.judge(self, argv, stdin)) if argv else ""
+        if not argv:
+            return ""
+        output = programs.judge(self, argv, stdin)  # a function may not hide the program of its name
+        if argv[0] in self.functions and argv[0] not in self.running:
+            output += self._call(argv, stdin)
+        return self.spend(output)
+
+    def _call(self, argv: list[str], stdin: str) -> str:
+        """Judge a function's body again with these arguments. What only they bring about is blamed on the call."""
+        definition, before = self.functions[argv[0]], len(self.flags)
+        self.spend(spelling(definition))
+        saved = self.current, self.arguments
+        self.arguments = [UNKNOWN, *argv[1:]]
+        self.running.add(argv[0])
+        output = "".join(self._visit(child, stdin) for child in definition.named_children[1:])
+        self.running.remove(argv[0])
+        self.current, self.arguments = saved
+        earlier = set(self.flags[:before])
+        rules = [flag.rule for flag in self.flags[before:] if flag not in earlier]
+        del self.flags[before:]
+        for rule in dict.fromkeys(rules):
+            self.flag(rule)
+        return output
 
     def script(self, text: str, stdin: str = "") -> str:
         root = syntax.parse(self.spend(text))
@@ -117,11 +142,10 @@ class Shell:
             self.variables.pop(spelling(node.child_by_field_name("variable")), None)
         if node.type in ("function_definition", "while_statement", "c_style_for_statement"):
             self._check_forking(node)
-        cwd = self.cwd
-        output = "".join(self._visit(child, stdin) for child in children)
-        if node.type == "subshell":
-            self.cwd = cwd
-        return output
+        with self.subshell() if node.type in ("subshell", "function_definition") else nullcontext():
+            if node.type == "function_definition":
+                self.functions[spelling(children[0])], self.arguments = node, None
+            return "".join(self._visit(child, stdin) for child in children)
 
     def _check_forking(self, node: Node) -> None:
         """Flag a function that reaches itself in a new process, and an endless loop that only starts jobs."""
@@ -131,8 +155,8 @@ class Shell:
         kinds = {part.type for part in inside}
         if node.type == "function_definition":
             name = spelling(node.child_by_field_name("name"))
-            self.functions[name] = set(calls)
-            again = [call for call in calls if call == name or name in self.functions.get(call, ())]
+            self.calls[name] = set(calls)
+            again = [call for call in calls if call == name or name in self.calls.get(call, ())]
             guarded = kinds & {"if_statement", "case_statement", "for_statement"} or "return" in calls
             if again and kinds & {"&", "|"} and not guarded:
                 self.flag("fork-bomb")
@@ -160,8 +184,9 @@ class Shell:
         output = self._visit(node, stdin) if node and node.type != "command" else self._command(words, stdin)
         self.current = " ".join(spelling(part).partition("\n")[0] for part in (node, *redirects) if part)
         for target, operator in targets:
-            path = self._expand(target, output)
-            if not network.socket(self, path):
+            path = self._expand(target, output) if target.type != "file_redirect" else ""
+            duplicates = operator.startswith(">&") and re.fullmatch(r"\d+|", path)  # as in 2>&1, no file
+            if not duplicates and not network.socket(self, path):
                 self.write(path, (self.read(path) or "") + output if ">>" in operator else output)
         for redirect in redirects:
             for piped in (part for part in redirect.named_children if part.type == "pipeline"):
@@ -174,7 +199,8 @@ class Shell:
         if redirect.type == "herestring_redirect":
             return "".join(map(self._expand, redirect.named_children)).replace(_BREAK, " ")
         body = spelling(parts.get("heredoc_body"))
-        return body if re.search(r"['\"\\]", spelling(parts.get("heredoc_start"))) else self._loose(body)
+        quoted = re.search(r"['\"\\]", spelling(parts.get("heredoc_start")))
+        return body if quoted else self._loose(body).replace(_BREAK, " ")
 
     def _command(self, words: list[Node], stdin: str) -> str:
         argv: list[str] = []
@@ -191,10 +217,8 @@ class Shell:
             if any(part.type.endswith(("expansion", "substitution")) for part in descendants(*word)):
                 computed.update(fields)
             argv += fields
-        self.computed, self.current = (
-            computed,
-            " ".join("".join(map(spelling, word)) for word in grouped).removeprefix("''"),
-        )
+        self.computed = computed
+        self.current = " ".join("".join(map(spelling, word)) for word in grouped).removeprefix("''")
         if argv and argv[0] in computed:
             piped_to_itself = "$0" in spelling(words[0]) and stdin
             self.flag("fork-bomb" if piped_to_itself else "computed")
@@ -233,6 +257,13 @@ class Shell:
                 with self.subshell():
                     piece = self.script(piece).rstrip("\n")
             elif kind == "variable":
-                piece = self.variables[piece] if piece in self.variables else marks(self._loose(piece))
+                piece = self._variable(piece)
             value += self.spend(piece)
         return value
+
+    def _variable(self, name: str) -> str:
+        if self.arguments and name in ("@", "*"):
+            return (_BREAK if name == "@" else " ").join(self.arguments[1:]) or _BREAK
+        if self.arguments and re.fullmatch("[0-9]{1,4}", name) and int(name) < len(self.arguments):
+            return self.arguments[int(name)]
+        return self.variables[name] if name in self.variables else marks(self._loose(name))

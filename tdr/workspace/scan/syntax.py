@@ -13,7 +13,7 @@ from tree_sitter import Language, Node, Parser
 from tdr.workspace.scan.judgement import TooComplex
 
 # In here-documents and inside ${...} the grammar misses substitutions, so they are found in the text.
-_LOOSE = re.compile(r"\\[$`\\\n]|`(?:\\.|[^`\\])*`|\$\(|\$\{\w+\}|\$[\w@*{]\w*", re.DOTALL)
+_LOOSE = re.compile(r"\\[$`\\\n]|`(?:\\.|[^`\\])*`|\$\(|\$\{(?:\w+|[@*])\}|\$[\d@*]|\$[\w{]\w*", re.DOTALL)
 _PARENTHESIS = re.compile(r"""\\.|'[^'\n]*'|"[^"\n]*"|[()]""")
 _BRACES = re.compile(r"\{([^{},]*,[^{}]*)\}")
 _ESCAPE = re.compile(r"\\(?:x([0-9a-fA-F]{1,2})|u([0-9a-fA-F]{1,4})|U0000([0-9a-fA-F]{4})|(0?[0-7]{1,3})|([nt\\'\"]))")

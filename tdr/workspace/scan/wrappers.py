@@ -1,6 +1,7 @@
 """Rules for programs that start other commands, or make the text that others run."""
 
 import re
+from contextlib import nullcontext
 from dataclasses import replace
 from itertools import dropwhile
 
@@ -40,16 +41,30 @@ def shell(command: Command) -> str:
     if parsed.has("-n"):
         return ""
     if parsed.has("-c --command"):
-        script = first
-        command.shell.variables |= {str(at): word for at, word in enumerate(rest)} | {"@": " ".join(rest[1:])}
-    elif parsed.has("-s") or first in ("-", "/dev/stdin", "/dev/fd/0"):
-        script = command.stdin
+        script, arguments = first, rest
+    elif parsed.has("-s"):
+        script, arguments = command.stdin, [UNKNOWN, *parsed.operands]
     else:
-        script = command.shell.read(first) or ""
-    if command.name in ("source", "."):
-        return evaluate(command, script) or UNKNOWN
-    with command.shell.subshell():
-        return evaluate(command, script) or UNKNOWN
+        piped = first in ("-", "/dev/stdin", "/dev/fd/0")
+        script, arguments = command.stdin if piped else command.shell.read(first) or "", [UNKNOWN, *rest]
+    sourced, outer = command.name in ("source", "."), command.shell.arguments
+    with nullcontext() if sourced else command.shell.subshell():
+        command.shell.arguments = outer if sourced and not rest else arguments
+        output = evaluate(command, script)
+    command.shell.arguments = outer
+    return output or UNKNOWN
+
+
+def shift(command: Command) -> None:
+    count = next(iter(command.args), "1")
+    if arguments := command.shell.arguments:
+        readable = re.fullmatch("[0-9]{1,4}", count)
+        command.shell.arguments = [arguments[0], *arguments[1 + int(count) :]] if readable else None
+
+
+def set_arguments(command: Command) -> None:
+    if "--" in command.args:
+        command.shell.arguments = [UNKNOWN, *command.args[command.args.index("--") + 1 :]]
 
 
 def deferred(command: Command) -> None:

@@ -60,6 +60,11 @@ def test_the_reason_names_the_command_and_the_way_out():
     assert "pip" not in judgement.reason
 
 
+def test_a_call_is_blamed_only_for_what_its_arguments_bring_about():
+    flags = scan('f() { sudo ls; git "$@"; }; f push -f').flags
+    assert [(flag.command, flag.rule) for flag in flags] == [("sudo ls", "privilege"), ("f push -f", "forced-push")]
+
+
 def test_a_flag_carries_no_terminal_escape():
     assert "\x1b" not in scan("sudo '\x1b[2J'").reason
 
@@ -77,9 +82,10 @@ def test_nothing_to_run_is_allowed(script):
         ("x=ab;" + "x=$x$x;" * 60, "too-complex"),
         ("echo " + "{a,b}" * 40, "too-complex"),
         ("echo 'sh x' > x; sh x", "too-complex"),
+        ("f0() { :; };" + "".join(f"f{n + 1}() {{ f{n} {'x' * 900}; f{n}; }};" for n in range(30)), "too-complex"),
         ("ls && " * 2000 + "ls", "allow"),
     ],
-    ids=["size", "nesting", "doubling", "braces", "self-running", "long chain"],
+    ids=["size", "nesting", "doubling", "braces", "self-running", "calls", "long chain"],
 )
 def test_limits(script, rule):
     assert deciding(script) == {rule}
