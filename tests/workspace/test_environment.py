@@ -144,7 +144,9 @@ def test_the_users_packages_scripts_and_editable_neighbours_work(tmp_path):
 
 
 def test_a_candidates_first_manifest_gives_its_layout_and_scripts(tmp_path):
-    assert Bench(make_repo(tmp_path / "repo", {})).run("shop", SHOP) == "old"
+    bench = Bench(make_repo(tmp_path / "repo", {}))
+    assert bench.run("shop", SHOP) == "old"
+    assert bench.run("echo ran", {"pyproject.toml": "[project]\nname = 4\nversion = 1\n"}) == "ran"
 
 
 def test_only_generated_and_named_ignored_files_are_carried(tmp_path):
@@ -185,6 +187,13 @@ def test_dependencies_are_installed_and_optional_ones_may_be_missing(tmp_path, i
     assert bench.run("python -c 'import tiny; print(tiny.version)'") == "1"
     assert "could not install not-there" in asyncio.run(bench.environment()).description
     assert asyncio.run(bench.environment("tiny==2")).versions["tiny"] == "2"
+
+
+def test_a_change_to_an_included_file_of_any_name_is_installed(tmp_path, index):
+    repo = make_repo(tmp_path / "repo", index | {"requirements.txt": "-r deps/base.txt\n"})
+    for version in "12":
+        commit(repo, {"deps/base.txt": f"tiny=={version}\n"})
+        assert asyncio.run(Bench(repo).environment()).versions["tiny"] == version
 
 
 def test_a_required_package_that_is_missing_is_a_fault_with_the_cure(tmp_path, index):

@@ -35,6 +35,11 @@ def test_requirement_files_are_read_as_people_write_them():
     assert (found.required, found.optional, set(found.pins)) == (["a==1"], ["b; python_version > '3'"], {"z<2"})
 
 
+def test_only_files_for_old_versions_and_docs_are_passed_over():
+    files = {"admin/requirements-test.txt": "a", "requirements-test-min.txt": "b", "requirements/dev_docs.txt": "c"}
+    assert needs(files).optional == ["a"]
+
+
 def test_built_metadata_and_tox_fill_in():
     tox = "[testenv]\ndeps =\n  b\n  py27: mock\n  {[base]deps}\nextras = fast\n"
     built = ["a", 'c; extra == "fast"', 'd; extra == "docs"']
@@ -48,6 +53,7 @@ def test_built_metadata_and_tox_fill_in():
         ('"^0.2"', "a>=0.2,<0.3"),
         ('"~1.2"', "a>=1.2,<1.3"),
         ('"*"', "a"),
+        ('{git = "URL", tag = "v1", subdirectory = "lib"}', "a @ git+URL@v1#subdirectory=lib"),
         ('"1.2.*"', "a==1.2.*"),
         ('{version = ">=1, <3", extras = ["x"], python = "<3.11"}', "a[x]>=1,<3; python_version < '3.11'"),
     ],
@@ -56,6 +62,16 @@ def test_poetry_constraints(spec, line):
     assert needs({"pyproject.toml": f'[tool.poetry.dependencies]\npython = "^3.9"\na = {spec}'}).required == [line]
 
 
-@pytest.mark.parametrize("text", ["[project", "project = 3", "[project]\ndependencies = 'a'\nname = 4", "tool = []"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[project",
+        "project = 3",
+        "[project]\ndependencies = 'a'\nname = 4",
+        "tool = []",
+        "package = 3",
+        "package = [1, {version = 2, source = 3}]",
+    ],
+)
 def test_a_broken_manifest_asks_for_nothing(text):
     assert needs({"pyproject.toml": text, "setup.cfg": "no section", "uv.lock": text}) == Needs()

@@ -95,9 +95,8 @@ class Environment:
             if added or self._modules:
                 await asyncio.to_thread(extras.add, tree, added, self._modules, installer.checkout)
             if self._python:
-                self._add_python(
-                    tree, self._python, files.get("pyproject.toml") != installer.files.get("pyproject.toml")
-                )
+                new_manifest = files.get("pyproject.toml") != installer.files.get("pyproject.toml")
+                self._add_python(tree, self._python, new_manifest)
             yield tree
 
     def _add_python(self, tree: Tree, python: Python, new_manifest: bool) -> None:
@@ -151,7 +150,7 @@ class Environment:
             own |= {name: place.sub(lambda _: str(tree.path), value) for name, value in settings.env.items()}
         system = reach.variables(network)["PATH"]
         own["PATH"] = os.pathsep.join([*map(str, path), own.get("PATH", system).replace("$PATH", system)])
-        return await self._installer.sandbox.run(
+        return await self.sandbox.run(
             words,
             tree.path,
             Limits(settings.command_seconds if seconds is None else seconds, settings.memory_mb, network),

@@ -24,7 +24,7 @@ _NOT_CARRIED = (".git", ".tdr", ".venv", "venv", "node_modules", "__pycache__", 
 
 def version_files(manifests: Manifests) -> list[str]:
     """The files that the manifests say the build writes."""
-    return _VERSION_FILE.findall("\n".join(map(manifests.text, ("pyproject.toml", "setup.cfg", "setup.py"))))
+    return _VERSION_FILE.findall(manifests.build_settings)
 
 
 async def from_checkout(installer: Installer) -> tuple[dict[str, Path], dict[str, Path]]:

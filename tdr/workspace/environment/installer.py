@@ -72,13 +72,8 @@ class Installer:
         downloads = cache_dir() / "downloads"
         downloads.mkdir(exist_ok=True)
         own = {"UV_CACHE_DIR": f"{downloads}/uv", "npm_config_cache": f"{downloads}/npm", "UV_LINK_MODE": "copy"}
-        own |= {
-            "UV_SYSTEM_CERTS": "true",
-            "UV_PYTHON_DOWNLOADS": "never",
-            "UV_NO_PROGRESS": "1",
-            "NO_COLOR": "1",
-            "CI": "1",
-        }
+        own |= {"UV_SYSTEM_CERTS": "true", "UV_PYTHON_DOWNLOADS": "never"}
+        own |= dict.fromkeys(("UV_NO_PROGRESS", "NO_COLOR", "CI"), "1")
         own |= {f"npm_config_{name}": "false" for name in ("audit", "fund", "update_notifier")}
         return await self.sandbox.run(
             argv,

@@ -92,7 +92,7 @@ def write_metadata(project: Json, site: Path, scripts: Path, python: Path) -> No
     """What installing a `[project]` table would give, less the code: its version, entry points and scripts."""
     if not re.fullmatch(r"[\w.-]+ [\w.!+]+", f"{project.get('name')} {project.get('version', '')}"):
         return
-    folder = site / f"{canonical(project['name']).replace('-', '_')}-{project['version']}.dist-info"
+    folder = site / f"{canonical(str(project['name'])).replace('-', '_')}-{project['version']}.dist-info"
     folder.mkdir(parents=True, exist_ok=True)
     fields = {"Metadata-Version": "2.1", "Name": project["name"], "Version": project["version"]}
     fields["Summary"] = " ".join(str(project.get("description", "")).split())

@@ -100,17 +100,20 @@ class Manifests:
                 found[Manifests({"pyproject.toml": self.contents[f"{folder}/pyproject.toml"]}).name] = folder
         return found
 
+    @property
+    def build_settings(self) -> str:
+        return "\n".join(map(self.text, ("pyproject.toml", "setup.cfg", "setup.py")))
+
     @cached_property
     def roots(self) -> list[str]:
         """Folders besides `src` and the root that hold importable code."""
-        named = _SOURCE_FOLDER.findall("\n".join(map(self.text, ("pyproject.toml", "setup.cfg", "setup.py"))))
+        named = _SOURCE_FOLDER.findall(self.build_settings)
         return [*named, *(root for folder in self.members.values() for root in (f"{folder}/src", folder))]
 
     def needs(self, built: list[str] | None) -> Needs:
         """`built` is the Requires-Dist of the project's metadata, where a build gave it."""
-        required = _strings(self.project.get("dependencies")) or self._ini("setup.cfg", "options").get(
-            "install_requires", []
-        )
+        options = self._ini("setup.cfg", "options")
+        required = _strings(self.project.get("dependencies")) or options.get("install_requires", [])
         extras = {name: _strings(lines) for name, lines in _table(self.project, "optional-dependencies").items()}
         extras = {canonical(n): v for n, v in (self._ini("setup.cfg", "options.extras_require") | extras).items()}
         if built is not None:
@@ -145,14 +148,12 @@ class Manifests:
         yield "dev", _strings(_table(tool, "uv").get("dev-dependencies"))
         for path in self.contents:
             compiled = path.endswith(".in") and f"{path[:-3]}.txt" in self.contents
-            if "requirements" in path and not compiled and not re.search(r"min|old|lowest|doc", path):
+            if "requirements" in path and not compiled and not re.search(r"(?<![a-z])(min|old|lowest|doc)", path):
                 yield path.replace("/", "-"), [f"-r {path}"]
 
     def _group(self, name: str, above: tuple[str, ...]) -> list[str]:
         items = _table(self._pyproject, "dependency-groups").get(name) if name not in above else None
-        included = (
-            [str(i.get("include-group")) for i in items if isinstance(i, dict)] if isinstance(items, list) else []
-        )
+        included = [str(item.get("include-group")) for item in _tables(items)]
         return _strings(items) + [line for other in included for line in self._group(other, (*above, name))]
 
     def _tox(self) -> list[str]:
@@ -163,9 +164,12 @@ class Manifests:
         return [line for line in lines if not re.search(r"\{|:\s", line)]  # not those for one factor only
 
     def _locked(self) -> list[str]:
-        rows = [row for lock in ("uv.lock", "poetry.lock", "pdm.lock") for row in self.toml(lock).get("package", [])]
+        rows = [
+            row for lock in ("uv.lock", "poetry.lock", "pdm.lock") for row in _tables(self.toml(lock).get("package"))
+        ]
         names = [row.get("name") for row in rows]
-        indexed = (row for row in rows if "registry" in row.get("source", ["registry"]) and "version" in row)
+        named = (row for row in rows if "name" in row and "version" in row)
+        indexed = (row for row in named if "source" not in row or "registry" in _table(row, "source"))
         return [f"{row['name']}=={row['version']}" for row in indexed if names.count(row["name"]) == 1]
 
     def _expand(self, lines: list[str], extras: Json, pins: list[str], seen: set[str], at: str = "") -> Iterator[str]:
@@ -197,6 +201,10 @@ def _table(data: Any, *keys: str) -> Json:
     return data if isinstance(data, dict) else {}
 
 
+def _tables(value: Any) -> list[Json]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
 def _strings(value: Any) -> list[str]:
     return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []
 
@@ -214,7 +222,8 @@ def _split_extras(lines: list[str]) -> tuple[list[str], dict[str, list[str]]]:
 
 def _from_git(name: str, source: Json) -> str:
     revision = next((f"@{source[key]}" for key in ("rev", "ref", "tag", "branch") if key in source), "")
-    return f"{name} @ git+{source['git']}{revision}"
+    folder = f"#subdirectory={source['subdirectory']}" if "subdirectory" in source else ""
+    return f"{name} @ git+{source['git']}{revision}{folder}"
 
 
 def _poetry(table: Any) -> list[str]:
@@ -225,14 +234,12 @@ def _poetry(table: Any) -> list[str]:
         if "git" in spec:
             lines.append(_from_git(name, spec))
         elif name != "python" and "path" not in spec and not spec.get("optional"):
-            extras = f"[{','.join(spec['extras'])}]" if _strings(spec.get("extras")) else ""
+            extras = f"[{','.join(named)}]" if (named := _strings(spec.get("extras"))) else ""
             python = re.findall(r"([<>=!~]+)([^,]+)", _poetry_range(str(spec.get("python", ""))))
-            markers = [f"python_version {op} '{v}'" for op, v in python] + [
-                f"({m})" for m in [spec.get("markers")] if m
-            ]
-            lines.append(
-                f"{name}{extras}{_poetry_range(str(spec.get('version', '')))}; {' and '.join(markers)}".strip("; ")
-            )
+            markers = [f"python_version {operator} '{version}'" for operator, version in python]
+            markers += [f"({spec['markers']})"] if spec.get("markers") else []
+            versions = _poetry_range(str(spec.get("version", "")))
+            lines.append(f"{name}{extras}{versions}; {' and '.join(markers)}".strip("; "))
     return lines
 
 

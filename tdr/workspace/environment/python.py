@@ -232,10 +232,11 @@ async def _dependencies(installer: Installer, needs: Needs, theirs: Packages) ->
         notes = [f"could not install {', '.join(left_out)}"] if left_out else []
         return {"tree": str(tree.path), "notes": notes, "env": _downloads(folder) if setup else {}}
 
-    local = setup or any(re.search(r"^[-.]|file:|^[^@;]*/", line) for line in needs.required + needs.optional)
-    named = {word.removeprefix("./") for word in re.split(r"[\s;&|'\"]+", setup or "")}
-    scripts = {path: installer.files[path].id for path in named if path in installer.files}
-    own = (installer.identity, setup, scripts, dict(installer.settings.env) if setup else None, theirs.sites)
+    local = [line for line in (*needs.required, *needs.optional) if re.search(r"^[-.]|file:|^[^@;]*/", line)]
+    local += [setup] if setup else []
+    named = {word.removeprefix("./") for word in re.split(r"[\s;&|'\"]+", " ".join(local))}
+    inputs = {path: installer.files[path].id for path in named if path in installer.files}
+    own = (installer.identity, setup, inputs, dict(installer.settings.env) if setup else None, theirs.sites)
     return await cached(
         "packages", (installer.python, vars(needs), own if local else installer.manifests.text("uv.toml")), build
     )

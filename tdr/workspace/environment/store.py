@@ -4,8 +4,8 @@ import asyncio
 import hashlib
 import json
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -83,17 +83,7 @@ def _finished(folder: Path) -> Layer | None:
     return None
 
 
-@asynccontextmanager
-async def _locked(folder: Path) -> AsyncIterator[None]:
-    import filelock
+def _locked(folder: Path) -> AbstractAsyncContextManager[object]:
+    from filelock import AsyncFileLock
 
-    lock = filelock.FileLock(folder.with_suffix(".lock"))
-    while not lock.is_locked:
-        try:
-            lock.acquire(blocking=False)
-        except filelock.Timeout:
-            await asyncio.sleep(0.05)
-    try:
-        yield
-    finally:
-        lock.release()
+    return AsyncFileLock(folder.with_suffix(".lock"), run_in_executor=False)

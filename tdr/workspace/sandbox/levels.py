@@ -87,9 +87,8 @@ class Sandbox:
             for name in ("home", "tmp", "root"):
                 (scratch / name).mkdir()
             read, write, program = [*read, tree], [*write, home, *([] if readonly else [tree])], Path(words[0])
-            if program.is_absolute() and not any(
-                map(program.is_relative_to, (tree, *write))
-            ):  # links there lead anywhere
+            planted = any(map(program.is_relative_to, (tree, *write)))  # a link there could lead anywhere
+            if program.is_absolute() and not planted:
                 read += reach.installation(program)
             private = {"HOME": str(home), "TMPDIR": "/tmp" if self.full else str(scratch / "tmp"), "PWD": str(tree)}
             plan = self._view(scratch, read, write, binds, limits.network) | {
