@@ -18,7 +18,6 @@ from tdr.workspace.tree import GITLINK, LITTER, Tree, scratch_folder
 
 # Trees hold the stored bytes, and a candidate's attributes cannot hide a diff or choose a merge driver.
 _ATTRIBUTES = "* -text -filter -ident -working-tree-encoding !eol !diff !merge\n"
-FIXED_DATE = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "2025-01-01T00:00:00Z")
 
 
 @dataclass(frozen=True)
