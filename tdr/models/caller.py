@@ -12,14 +12,13 @@ from tdr.errors import OverBudget
 from tdr.models import catalog, config, local, wire
 from tdr.models.config import Models, ModelSpec
 from tdr.models.faults import AllLimited, ModelFailed, NoModelLeft, Unreadable
-from tdr.models.wire import Reply, ToolCall, Usage, preload
+from tdr.models.wire import Reply, Usage, preload
 
 if TYPE_CHECKING:
     from tdr.workspace.environment import Environment
     from tdr.workspace.tree import Tree
 
-__all__ = ["AllLimited", "Call", "Caller", "Meter", "Model", "ModelFailed", "NoModelLeft", "Reply", "ToolCall"]
-__all__ += ["Unreadable", "preload"]
+__all__ = ["AllLimited", "Caller", "Meter", "Model", "NoModelLeft", "Reply", "Unreadable", "preload"]
 
 T = TypeVar("T")
 

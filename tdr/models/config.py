@@ -15,6 +15,7 @@ from tdr.text import mark_secret, one_line
 
 Style = Literal["tools", "files", "agent"]
 
+ROLES = ("reviewer", "executor", "auditor")
 TIMEOUTS = {"planner": 120, "reviewer": 300, "executor": 300, "auditor": 180, "agent": 1800}
 LOCAL_TIMEOUT = 900
 UNKNOWN_CONTEXT = 32_000
@@ -131,7 +132,7 @@ class Models:
         clean, warnings = conform(data, "models", source)
         check_version(clean, 1, source)
         places = {"executorDefault": clean.get("executorDefault", [])}
-        for role in ("planner", "coordinator", "reviewer", "executor", "auditor"):
+        for role in ("planner", "coordinator", *ROLES):
             if role in clean:
                 warnings.append(f'{source}: "{role}" is ignored at the top level. Put it inside "roles".')
             for section in ("roles", "simplified", "full", "advanced"):
@@ -148,6 +149,10 @@ class Models:
         places = [f"{section}.{name}" for section in (flow, "roles") for name in _names(role)]
         places += ["executorDefault"] * (role == "executor")
         return next(filter(None, map(self.chains.get, places)), ())
+
+    def cast(self, flow: str) -> list[ModelSpec]:
+        """Every model that may work in this flow."""
+        return [spec for role in (["executor"] if flow == "simplified" else ROLES) for spec in self.chain(role, flow)]
 
     def timeout(self, role: str, spec: ModelSpec | None = None) -> float:
         """Seconds for one call by a role, or by an "agent"."""

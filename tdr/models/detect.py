@@ -6,6 +6,7 @@ from datetime import date
 
 from tdr.documents import Json
 from tdr.models import catalog, local
+from tdr.models.config import ROLES
 
 # By provider: the everyday model and the strongest. Of each, the first name that litellm knows and has not retired.
 CHOICES = {
@@ -19,7 +20,6 @@ CHOICES = {
     "groq": ("openai/gpt-oss-120b", "openai/gpt-oss-120b"),
 }
 AGENTS = ("claude", "codex", "aider", "mini")
-ROLES = ("reviewer", "executor", "auditor")
 
 
 def detect() -> tuple[Json, str] | None:

@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from email.utils import parsedate_to_datetime
 from typing import Literal
 
@@ -26,7 +26,12 @@ _USAGE = re.compile(
 )
 _OVERFLOW = re.compile(r"context.?(length|window|size)|(prompt|input) is too long|too many (input )?tokens")
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
-_SPAN = re.compile(r"(\d+(?:\.\d+)?) ?(ms|[dhms])(?:ays?|ours?|in(?:ute)?s?|ec(?:ond)?s?)?")
+_SPAN = re.compile(r"(\d+(?:\.\d+)?) ?(ms|[dhms])(?:ays?|ours?|in(?:ute)?s?|ec(?:ond)?s?)?(?![a-z])")
+_CLOCK = re.compile(
+    r"(?i:(?:resets?|again|access) (?:at |on )?([\w ,-]{0,30}?\d(?:(?::\d\d){1,2}(?:\.\d+)?(?: ?[ap]m)?| ?[ap]m)))"
+    r"(?: ?\(?([A-Z]\w+(?:/[\w+-]+)+|[A-Z]{3,4}(?:[+-]\d[\d:]*)?\b|Z\b|[+-]\d\d:?\d\d))?"
+)
+_JUST_PAST = 3600  # a limit that outlasts its stated time by less than this is late, and not tomorrow's
 
 
 class Unreadable(Exception):
@@ -46,7 +51,7 @@ class AllLimited(TdrError):
 
     exit_status = 3
 
-    def __init__(self, until: float, cause: str = "every model is at a rate or usage limit") -> None:
+    def __init__(self, until: float, cause: str) -> None:
         super().__init__(cause)
         self.until = until
 
@@ -56,13 +61,13 @@ class NoModelLeft(TdrError):
 
     def __init__(self, cause: str, outage: bool = False) -> None:
         super().__init__(cause)
-        self.cause, self.outage = cause, outage
+        self.outage = outage
 
 
 def classify(status: int | None, message: str, headers: Mapping[str, str] = {}) -> ModelFailed:
     """A provider's error as a fault. Never give this a model's or a test's words: they may mention anything."""
     now, words = time.time(), message.lower()
-    until = reset_time(headers, words, now)
+    until = reset_time(headers, message, now)
     reason = f"HTTP {status}: {message}" if status else message
     if status == 402 or _USAGE.search(words):
         return ModelFailed("limited", reason, until or now + USAGE_PAUSE)
@@ -84,12 +89,28 @@ def reset_time(headers: Mapping[str, str], message: str, now: float) -> float | 
     for texts in (
         [headers.get("retry-after", ""), headers.get("retry-after-ms", "") + "ms"],
         [headers[name] for name in spent or resets],
-        re.findall(r"(?:again|retry|resets?) (?:in|after) ((?:[\d.]+ ?[a-z]+ ?)+)", message),
-        re.findall(r"limit reached\|(\d+)", message),
+        re.findall(r"(?:again|retry|resets?) (?:in|after) ((?:[\d.]+ ?[a-z]+ ?)+)", message.lower()),
+        re.findall(r"limit reached\|(\d+)", message.lower()),
+        [_dated(when, zone, now) for when, zone in _CLOCK.findall(message)],
     ):
         if moments := [moment for text in texts if (moment := _moment(text.strip(), now))]:
             return min(max(*moments, now + 1), now + LONGEST_PAUSE)
     return None
+
+
+def _dated(when: str, zone: str, now: float) -> str:
+    """The next "3pm" or "Oct 9, 10am" in that zone or else the machine's, in ISO form; empty if that is unclear."""
+    from dateutil import parser, tz
+
+    if not (place := tz.gettz(re.sub(r"^Z$|^(?=[+-])", "UTC", zone) or None)):
+        return ""
+    today = datetime.fromtimestamp(now, place).replace(hour=0, minute=0, second=0, microsecond=0)
+    try:
+        moments = [parser.parse(when, default=today + timedelta(days), ignoretz=True) for days in range(-1, 9)]
+    except (ValueError, OverflowError):
+        return ""
+    first = next((moment for moment in moments if moment.timestamp() > now - _JUST_PAST), today)
+    return first.isoformat() if first.timestamp() > now else ""
 
 
 def _moment(text: str, now: float) -> float | None:

@@ -88,6 +88,13 @@ def test_a_figure_that_is_null_or_no_cost_is_unknown(work, stand_in, ledger, cos
     assert (ledger.calls[0].input_tokens, ledger.calls[0].cost_usd) == (10, None)
 
 
+@pytest.mark.parametrize("cost", ["free", -1])
+def test_no_agent_can_put_such_a_figure_into_the_budget(work, stand_in, ledger, cost):
+    info = {"exit_status": "Submitted", "submission": "Done", "model_stats": {"instance_cost": cost}}
+    assert work(stand_in("mini", script=f"echo '{json.dumps({'info': info})}' > ~/trajectory.json"))[0] == "Done"
+    assert ledger.settled == [None]
+
+
 def test_records_of_another_shape_are_the_agents_fault(work, stand_in):
     with pytest.raises(NoModelLeft, match="busy"):
         work(stand_in("codex", {"type": "turn.failed", "error": "busy"}))

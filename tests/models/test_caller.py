@@ -130,9 +130,24 @@ def test_when_all_are_limited_the_pause_ends_at_the_first_reset(server, ledger, 
         ({"x-ratelimit-reset": "1800000030000"}, "", 30),
         ({}, "please try again in 2 hours 5 minutes.", 7500),
         ({"retry-after": "soon"}, "later", None),
+        ({}, "Try again in 1 month.", None),
+        ({}, "5-hour limit reached ∙ resets 3pm", 12 * 3600),
+        ({}, "You've hit your limit · resets 3pm (Europe/Berlin)", 6 * 3600),
+        ({}, "Your limit will reset at 3:30pm (Asia/Tokyo).", 22.5 * 3600),
+        ({}, "resets 5pm (UTC+8)", 3600),
+        ({}, "resets Jan 18, 10am (America/Argentina/Buenos_Aires)", 77 * 3600),
+        ({}, "resets Fri 1am", 166 * 3600),
+        ({}, "Upgrade, or try again at Jan 16th, 2027 3:05 AM.", 24 * 3600 + 300),
+        ({}, "You will regain access on 2027-01-16 at 00:00 UTC.", 16 * 3600),
+        ({}, "It resets at 2027-01-15T11:00:00.000+02:00", 3600),
+        ({}, "It resets at 2027-01-15T09:00:00Z", 3600),
+        ({}, "resets 2:55am", None),
+        ({}, "resets 3pm (Nowhere/Land)", None),
+        ({}, "resets 25:99", None),
     ],
 )
-def test_reset_times_are_read_in_each_form(headers, message, wait):
+def test_reset_times_are_read_in_each_form(headers, message, wait, monkeypatch):
+    monkeypatch.setenv("TZ", "America/New_York")  # where it is 3am on Friday, 15 January 2027
     assert reset_time(headers, message, 1_800_000_000) == (wait and 1_800_000_000 + wait)
 
 

@@ -1,5 +1,6 @@
 """Coding agents' own programs in any role. To add one, write its file and name it in AGENTS."""
 
+import math
 import os
 import re
 import shutil
@@ -98,7 +99,9 @@ def _read(agent: Agent, result: Result, home: Path) -> Report:
     """Records of another shape, as a newer version may write, are a fault of this run and not of TDR."""
     try:
         report = agent.finish(result, home)
-        return replace(report, words=redact(report.words))
+        cost = report.usage.cost_usd
+        cost = cost if isinstance(cost, int | float) and 0 <= cost < math.inf else None  # no other enters the books
+        return replace(report, words=redact(report.words), usage=replace(report.usage, cost_usd=cost))
     except (AttributeError, LookupError, TypeError, ValueError):
         return Report(fault=crash(result))
 

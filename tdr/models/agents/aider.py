@@ -15,7 +15,7 @@ _FILES = ("message-file", "analytics-log", "llm-history-file", "chat-history-fil
 
 
 def start(order: Order, home: Path) -> tuple[list[str], dict[str, str]]:
-    (home / "message-file").write_text(f"Task:\n{order.prompt}", errors="replace")  # a first "/" would be a command
+    (home / "message-file").write_text(f"Task:\n{order.prompt}", "utf-8", "replace")  # a first "/" would be a command
     (prices := home / ".aider/caches/model_prices_and_context_window.json").parent.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(catalog.file(prices.stem), prices)  # or it downloads them on every run
     arguments, variables = litellm_access(order.spec)

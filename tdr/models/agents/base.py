@@ -1,7 +1,6 @@
 """What an agent CLI's file is given and gives back."""
 
 import json
-import math
 import os
 import re
 from collections.abc import Callable
@@ -85,12 +84,7 @@ def crash(result: Result) -> ModelFailed:
 
 def left(file: Path) -> str:
     """A file that the agent wrote. A link is not followed: it could lead out of the sandbox."""
-    return file.read_text(errors="replace") if file.resolve() == file and file.is_file() else ""
-
-
-def dollars(reported: object) -> float | None:
-    """A cost that may go into the books, or unknown."""
-    return reported if isinstance(reported, int | float) and 0 <= reported < math.inf else None
+    return file.read_text("utf-8", "replace") if file.resolve() == file and file.is_file() else ""
 
 
 def objects(*texts: str) -> list[Json]:

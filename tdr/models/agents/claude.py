@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from tdr.models.agents.base import Agent, Order, Report, crash, dollars, objects
+from tdr.models.agents.base import Agent, Order, Report, crash, objects
 from tdr.models.faults import classify
 from tdr.models.wire import Usage
 from tdr.workspace.sandbox import Result
@@ -28,7 +28,7 @@ def finish(result: Result, home: Path) -> Report:
     used, words = end.get("usage") or {}, str(end.get("result") or end.get("errors") or "")
     cached = used.get("cache_read_input_tokens", 0)
     prompt = used.get("input_tokens", 0) + used.get("cache_creation_input_tokens", 0) + cached
-    usage = Usage(prompt, int(used.get("output_tokens", 0)), cached, dollars(end.get("total_cost_usd")))
+    usage = Usage(prompt, int(used.get("output_tokens", 0)), cached, end.get("total_cost_usd"))
     if not end.get("is_error") and end.get("subtype", "success") == "success":
         return Report(words, usage)
     named = re.search(r"API Error\D{0,25}([45]\d\d)\b", words)

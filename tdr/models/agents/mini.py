@@ -20,7 +20,7 @@ def start(order: Order, home: Path) -> tuple[list[str], dict[str, str]]:
         "agent": {"step_limit": STEPS},
         "model": {"model_kwargs": {"extra_headers": {name: text for name, text in headers.items() if text.isascii()}}},
     }
-    (home / "task.yaml").write_text(_yaml(settings), errors="replace")
+    (home / "task.yaml").write_text(_yaml(settings))
     arguments, variables = litellm_access(order.spec)
     arguments += ["-y", "--exit-immediately", "--agent-class=default", "-l", f"{order.allowance_usd:g}"]
     arguments += ["-c", "mini.yaml", "-c", str(home / "task.yaml"), "-o", str(home / "trajectory.json")]
