@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Collection
 
 from tdr.flow import approvals
 from tdr.flow.job import NeedsPerson, Step
@@ -10,11 +11,14 @@ from tdr.roles import executor
 from tdr.roles.desk import Desk
 from tdr.roles.replies import Blocked
 from tdr.roles.shell import Refused
-from tdr.task import Subtask
-from tdr.text import clip, redact
+from tdr.roles.spec import Spec
+from tdr.task import Subtask, Task, inside_tree
+from tdr.text import clip, one_line, redact
 from tdr.verify.paths import role_of
 
 _COMMAND = "task's own command"
+_FILE = re.compile(r"(?<![\w/.-])[\w/.-]+\.(?:py|[cm]?js|ts|md|rst|txt)\b", re.ASCII)
+_PRODUCT = re.compile(r"[A-Z]\w*\.js|node\.js")  # as Node.js or Vue.js
 
 
 async def write_code(run: Run) -> Step:
@@ -37,7 +41,9 @@ async def write_code(run: Run) -> Step:
     state.summary, state.candidate, state.rebased = redact(clip(words, 4000)), "", False
     await run.emit("execution_completed", attempt=state.rejected + 1, subtask=current, commit=state.head)
     if not succeeded:
-        return await run.send_back(_COMMAND if subtask and subtask.command else "flow", words)
+        if subtask and subtask.command:
+            return await run.send_back(_COMMAND, f"`{one_line(subtask.command)}` failed.\n{words}")
+        return await run.send_back("flow", words)
     state.subtask = min(state.subtask + 1, len(subtasks))
     more = state.subtask < len(subtasks)
     state.feedback = f"The subtask before ended with: {state.summary}" if more and state.summary else ""
@@ -46,7 +52,8 @@ async def write_code(run: Run) -> Step:
 
 async def _implement(run: Run, desk: Desk, current: int | None) -> tuple[bool, str]:
     """Whether the work may go on to be judged, and the Executor's last words."""
-    state, target = run.state, _only_target(run)
+    state = run.state
+    target = only_target(run.task, run.spec, await run.mirror.files(state.head))
     original = await run.mirror.read(state.base, target) if target and state.feedback else None
     finished, words = await executor.implement(
         desk,
@@ -63,13 +70,18 @@ async def _implement(run: Run, desk: Desk, current: int | None) -> tuple[bool, s
     return finished or bool(state.frozen or run.task.test_names), words
 
 
-def _only_target(run: Run) -> str | None:
-    """The file to change, where the task leaves no doubt."""
-    named = re.findall(r"[\w/.-]+\.(?:py|[cm]?js|ts|md|rst|txt)\b", run.task.text, re.ASCII)
-    for paths in (run.task.allow, run.spec.allow, named):
-        if sources := {path for path in paths if role_of(path) != "test"}:
+def only_target(task: Task, spec: Spec, files: Collection[str]) -> str | None:
+    """The file to change, where the task leaves no doubt. "a.py" may mean the repository's "src/a.py"."""
+
+    def existing(name: str) -> list[str]:
+        return [name] if name in files else [path for path in files if path.endswith(f"/{name}")]
+
+    named = [n for n in _FILE.findall(task.text) if inside_tree(n) and (not _PRODUCT.fullmatch(n) or existing(n))]
+    for given in (task.allow, spec.allow, named):
+        names = {re.sub(r"^\.?/", "", name) for name in given}
+        if sources := {path for name in names for path in existing(name) or [name] if role_of(path) != "test"}:
             path = sources.pop()
-            return path if not sources and re.fullmatch(r"[^*?\[]+\.\w+", path) else None
+            return path if not sources and inside_tree(path) and re.fullmatch(r"[^*?\[]+\.\w+", path) else None
     return None
 
 

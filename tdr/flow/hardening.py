@@ -69,7 +69,7 @@ async def probe(run: Run) -> Step:
     if found:
         run.another("findings", MAX_FINDINGS)
         await run.freeze(files, "Tests from the hostile pass")
-        return await run.send_back("Auditor", f"These tests of hostile inputs fail:\n{trials.describe(found)}")
+        return await run.send_back("Auditor", f"The code fails on hostile inputs.\n{trials.describe(found)}")
     if unsound:
         run.another("unsound", 2)
         state.advice = f"Your last tests were dropped, as they did not run soundly:\n{unsound}"

@@ -38,7 +38,7 @@ class Decision(TypedDict):
 
 class Attempt(TypedDict):
     at: str
-    outcome: str  # rejected, reworked, revised or accepted
+    outcome: str  # rejected, reworked, revised, strengthened or skipped
     by: str  # who said so
     commit: str
     reason: str

@@ -27,7 +27,7 @@ async def verify(run: Run) -> Step:
     layers = sorted({reason.layer for reason in evidence.reasons})
     await run.emit("verification_completed", verdict=evidence.verdict, commit=state.candidate, layers=layers)
     if evidence.verdict == Verdict.ACCEPTED:
-        return _after_verifier(run) if state.audit else "audit" if run.flow.tier > 1 else "done"
+        return _after_verifier(run)
 
     await report.publish(run)
     reasons = "\n".join(f"- {reason.layer}: {reason.message}" for reason in evidence.reasons)
@@ -85,9 +85,13 @@ def _has_auditor(run: Run) -> bool:
 
 
 def _after_verifier(run: Run) -> Step:
-    """The hostile pass is bound to one tree, so a tree that has changed needs its own."""
-    probed = run.state.probe.get("tree") == run.state.evidence["tree"]
-    return "probe" if run.flow == Flow.ADVANCED and not probed and run.state.audit["verdict"] == "pass" else "done"
+    """An Auditor's pass stands after a rebase. The hostile pass is bound to one tree, so a new tree needs its own."""
+    state, verdict = run.state, run.state.audit.get("verdict")
+    if run.flow == Flow.SIMPLIFIED or (verdict == "skipped" and not run.models.enforce_audit):
+        return "done"
+    if verdict != "pass":
+        return "audit"
+    return "probe" if run.flow == Flow.ADVANCED and state.probe.get("tree") != state.evidence["tree"] else "done"
 
 
 async def audit(run: Run) -> Step:
@@ -110,7 +114,6 @@ async def audit(run: Run) -> Step:
     if state.audit["verdict"] == "fail":
         await report.publish(run)
         issues = [state.audit["feedback"], *(f"- {issue}" for issue in state.audit["issues"])]
-        state.rebased = False
         return await run.send_back("Auditor", "\n".join(issues).strip() or "It gave no reason.")
     if suspicions:
         approvals.grant(run, {"suspicions": suspicions})

@@ -26,7 +26,7 @@ async def follow(run: Run) -> None:
     state.frozen = {path: files[path].id for path in state.frozen if path in files and path not in conflicts}
     state.rebased = state.rebased or bool(conflicts) or state.step in ("strengthen", "audit", "probe", "done")
     if conflicts:
-        reason = f"{', '.join(conflicts)} changed there too. Redo this part of your work on top:\n{lost}"
+        reason = f"Work that landed meanwhile also changed {', '.join(conflicts)}.\nRedo this part on top:\n{lost}"
         state.advice = reason if lost_tests else ""
         await run.send_back("merge", reason, "tests" if lost_tests else "code")
     elif state.rebased and state.step not in ("tests", "code"):

@@ -14,9 +14,7 @@ from tdr.verify import render
 from tdr.verify.evidence import Evidence, Reason, Verdict
 from tdr.verify.markdown import block, inline, table
 from tdr.verify.paths import is_test_path
-from tdr.verify.runner import names
-
-_ROLES = ("reviewer", "executor", "auditor")
+from tdr.verify.runs import names
 
 
 async def scenario_tests(run: Run, evidence: Evidence) -> dict[str, list[str]]:
@@ -108,14 +106,11 @@ def _sections(run: Run, record: Json) -> Iterable[tuple[str, str]]:
         yield "Audit", f"Verdict: {state.audit['verdict']}." + (f"\n\n{block(words)}" if words else "")
     if probe := record["hostile_pass"]:
         yield "Hostile pass", f"{probe['result']} This holds for the tree `{probe['tree']}` alone."
-    rows = [
-        (*list(row.values())[:6], f"{row['seconds']:.1f}", dollars(row["cost_usd"]))  # type: ignore[misc]
-        for row in record["models"]
-    ]
+    usage = [(*list(row.values())[:6], f"{row['seconds']:.1f}", dollars(row["cost_usd"])) for row in record["models"]]
     heads = ("Role", "Model", "Calls", "Tokens in", "Cached", "Tokens out", "Seconds", "Cost")
-    agents = any(spec.is_agent for role in _ROLES for spec in run.models.chain(role, run.flow))
+    agents = any(row["model"].startswith(("agent/", "command/")) for row in record["models"])
     unscanned = "\n\nAn agent CLI worked in the sandbox with the network. Its commands were not scanned." * agents
-    yield "Models", table(heads, rows) + unscanned
+    yield "Models", table(heads, usage) + unscanned
     history = [(item["outcome"], item["by"], item["commit"][:12], item["reason"]) for item in state.history]
     history += [("accepted", "verifier", state.candidate[:12], "")] if state.step == "done" else []
     if history:

@@ -211,7 +211,7 @@ class Run:
     async def send_back(self, by: str, reason: str, to: Step = "code") -> Step:
         """Return the work to the Executor. That spends an attempt, unless only a moved tip broke it."""
         state = self.state
-        free, state.rebased = state.rebased, False
+        free, state.rebased = state.rebased and by != "Auditor", False
         self.record("reworked" if free else "rejected", by, reason)
         opening = "Other work landed first, and yours no longer fits" if free else f"The {by} rejected the last attempt"
         state.feedback = f"{opening}:\n{redact(clip(reason, 12_000))}"

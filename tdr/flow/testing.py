@@ -5,13 +5,16 @@ from collections.abc import Mapping
 from tdr.flow import scenarios, trials
 from tdr.flow.job import NeedsPerson, Step
 from tdr.flow.run import Run, Stop, runnable
+from tdr.models.caller import NoModelLeft
 from tdr.roles import reviewer
+from tdr.roles.agent import Exhausted
 from tdr.roles.prompts import fenced
 from tdr.task import Flow, Kind
 from tdr.text import clip
 
 MAX_DRAFTS = 3
 HELD_OUT_DOUBT = "The held-out tests failed every attempt"
+_NONE_HELD_OUT = 'Add the held-out tests, in a file with "tdr_holdout" in its name.'
 _MISSING = ("ImportError", "ModuleNotFoundError", "AttributeError", "")  # how absent behaviour shows at import
 
 
@@ -24,6 +27,8 @@ async def write_tests(run: Run) -> Step:
         if fault := await _fault_on_base(run, task.test_files, task.test_names):
             reason = f'The task\'s own tests cannot prove it. {fault}\nMend its "tests" or "kind".'
             raise Stop(NeedsPerson(reason, fault=True))
+        if run.flow == Flow.ADVANCED and not run.holdout and run.kind not in (Kind.DOCS, Kind.TESTS):
+            await _hold_out(run)
         return "code"
     if run.kind in (Kind.DOCS, Kind.TESTS) or (run.kind == Kind.CHORE and not run.spec.scenarios):
         return "code"
@@ -44,11 +49,39 @@ async def write_tests(run: Run) -> Step:
     return "tests" if fault else "code"
 
 
-async def _draft(run: Run, feedback: str) -> tuple[dict[str, bytes], dict[str, str]]:
-    """The visible and the held-out tests after the Reviewer's turn, on a tree with none of the new code."""
+async def _hold_out(run: Run) -> None:
+    """Held-out tests beside the task's own. If two drafts give none, the work goes on and EVIDENCE says why."""
+    written, commit = await _tests_alone(run)
+    helpers = {path: written[path] for path in written.keys() - runnable(written)}
+    target, fault = await trials.new_test_path(run, "tdr_holdout"), ""
+    for _ in range(2):
+        await run.emit("tests_started")
+        async with run.desk("reviewer", commit) as desk:
+            try:
+                await reviewer.hold_out(desk, own_tests=run.own_tests, feedback=fault, target=target)
+            except (NoModelLeft, Exhausted) as error:
+                if isinstance(error, NoModelLeft) and error.outage:
+                    raise
+                fault = str(error)
+                break
+            _, held = await trials.tests_left_in(run, desk.shell.tree, commit)
+        if not (fault := await _fault_on_base(run, helpers | held, ()) if held else _NONE_HELD_OUT):
+            run.state.holdout = held
+            return
+    run.record("skipped", "Reviewer", f"It wrote no usable held-out tests. {fault}")
+
+
+async def _tests_alone(run: Run) -> tuple[dict[str, bytes], str]:
+    """The frozen tests, and a commit that has them and none of the new code."""
     state = run.state
     written = await run.mirror.read_many(state.head, state.frozen)
-    commit = await run.mirror.amend(state.base, written, "Acceptance tests") if written else state.base
+    return written, await run.mirror.amend(state.base, written, "Acceptance tests") if written else state.base
+
+
+async def _draft(run: Run, feedback: str) -> tuple[dict[str, bytes], dict[str, str]]:
+    """The visible and the held-out tests after the Reviewer's turn."""
+    state = run.state
+    written, commit = await _tests_alone(run)
     await run.emit("tests_started")
     async with run.desk("reviewer", commit) as desk:
         for path, text in state.holdout.items():
@@ -89,7 +122,7 @@ def _gaps(run: Run, files: Mapping[str, bytes]) -> str:
     matched = {} if run.own_tests else scenarios.match((*run.spec.scenarios, *run.spec.failure_modes), files)
     gaps = [f'No test is named for the scenario "{name}". Add one.' for name, tests in matched.items() if not tests]
     if run.flow == Flow.ADVANCED and not (run.holdout or run.own_tests) and run.another("holdout", 1):
-        gaps.append('Add the held-out tests, in a file with "tdr_holdout" in its name.')
+        gaps.append(_NONE_HELD_OUT)
     return "\n".join(gaps)
 
 

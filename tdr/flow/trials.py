@@ -47,9 +47,10 @@ async def tests_added_in(run: Run, tree: Tree) -> dict[str, bytes]:
     return fresh | {_unused(path, taken | set(fresh)): files[path] for path in runnable(files) if path in taken}
 
 
-async def new_test_path(run: Run) -> str:
+async def new_test_path(run: Run, name: str = "") -> str:
+    """Where a new test file goes. With no `name`, it is named for the task."""
     files = await run.mirror.files(run.state.head)
-    name = "_".join(re.findall(r"[a-z0-9]+", run.task.title.lower())[:4]) or "acceptance"
+    name = name or "_".join(re.findall(r"[a-z0-9]+", run.task.title.lower())[:4]) or "acceptance"
     node = "package.json" in files and not any(path.endswith(".py") for path in files)
     return _unused(f"test/{name}.test.js" if node else f"tests/test_{name}.py", set(files))
 

@@ -9,17 +9,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-import orjson
-
 from tdr.documents import Json
 from tdr.models.caller import Model, Reply
+from tdr.models.wire import count_tokens
 from tdr.roles.tools import Toolbox
 from tdr.text import clip
 
 T = TypeVar("T")
 
 MAX_STEPS = 80
-MAX_TOKENS = 3_000_000  # sent in one conversation, at four bytes a token; it holds when the price is unknown
+MAX_TOKENS = 4_000_000  # sent in one conversation, counted generously; it holds when the price is unknown
 MAX_REPEATS = 4  # of one call with one result, with no edit between
 _DROPPED = "[Dropped to save room. Call the tool again if you need this.]"
 
@@ -47,10 +46,10 @@ class Conversation:
             return reply, [] if reply.tool_calls else [read(reply.text)]
 
         while self.steps < MAX_STEPS and self.tokens < MAX_TOKENS:
-            while self._size() > model.context_tokens * 0.75 and self.shrink():
+            while count_tokens(self.messages) > model.context_tokens and self.shrink():
                 pass
             self.steps += 1
-            self.tokens += self._size()
+            self.tokens += count_tokens(self.messages)
             tools = self.toolbox.definitions
             reply, final = await model.chat(self.messages, step=step, read=take, tools=tools, shrink=self.shrink)
             if final:
@@ -68,9 +67,6 @@ class Conversation:
             if max(seen.values()) > MAX_REPEATS:
                 raise Exhausted(f"The model was stopped: it made the same call {MAX_REPEATS + 1} times.")
         raise Exhausted(f"The model was stopped at the limit of {MAX_STEPS} steps or {MAX_TOKENS:,} tokens.")
-
-    def _size(self) -> int:
-        return len(orjson.dumps(self.messages, default=str)) // 4
 
     def shrink(self) -> bool:
         """Drop the older half of the tool results; then of the turns; then clip what is left. False if nothing went."""

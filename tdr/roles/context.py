@@ -1,10 +1,12 @@
 """Choosing the files to show to a model that cannot look for itself."""
 
 import math
+import os
 import re
 from collections import Counter
 from collections.abc import Sequence
 
+from tdr.task import inside_tree
 from tdr.workspace.tree import Tree
 
 _MAX_FILES = 3000
@@ -15,7 +17,7 @@ _NOISE = re.compile(r"(^|/)(\.env|[^/]*\.lock$|[^/]*-lock\.\w+$|LICEN[CS]E)|\.(m
 def read_text(tree: Tree, path: str) -> str | None:
     """A text file of the tree, unless it is large or reached through a link."""
     file = tree.path / path
-    if not file.is_file() or file.resolve() != file or file.stat().st_size > _MAX_BYTES:
+    if not (inside_tree(path) and os.path.isfile(file)) or file.resolve() != file or file.stat().st_size > _MAX_BYTES:
         return None
     content = file.read_bytes()
     return None if b"\0" in content else content.decode("utf-8-sig", errors="replace")

@@ -17,6 +17,7 @@ from tdr.roles.tools import Toolbox, outline, write_file
 from tdr.text import one_line
 
 T = TypeVar("T")
+Writes = Literal["never", "may", "must"]
 
 _SHOWN_CHARACTERS = 60_000
 _SMALL_CHARACTERS = 1_500
@@ -29,9 +30,9 @@ class Assignment(Generic[T]):
     step: str  # for the X-TDR-Step header
     read: Callable[[str], T]  # makes the result of the model's last words, or raises Unreadable
     variables: Json = field(default_factory=dict)
-    writes: Literal["never", "may", "must"] = "never"
+    writes: Writes = "never"
     schema: Json | None = None  # holds a small model to the reply's form
-    focus: Sequence[str] = ()  # files to show first to a model without tools
+    focus: Sequence[str] = ()  # files or test ids to show first to a model without tools
     temperature: float | None = None  # for a small model, which otherwise repeats itself
     target: str | None = None  # the one file that a bare block means
 
@@ -82,10 +83,11 @@ class Desk:
 
     async def _in_one_reply(self, model: Model, assignment: Assignment[T], paths: list[str]) -> T:
         about = f"{self.brief['task']} {self.brief['spec']} {assignment.variables}"
-        ranked = rank_files(self.shell.tree, paths, about, assignment.focus)
+        focus = [name.partition("::")[0] for name in assignment.focus]
+        ranked = rank_files(self.shell.tree, paths, about, focus)
         room = min(_SHOWN_CHARACTERS, model.context_tokens * 2)
         if model.small:
-            ranked, room = {path: ranked[path] for path in assignment.focus if path in ranked}, _SMALL_CHARACTERS
+            ranked, room = {path: ranked[path] for path in focus if path in ranked}, _SMALL_CHARACTERS
         shown = fitting(ranked, room)
         messages = self._messages(model, assignment, paths, shown)
 

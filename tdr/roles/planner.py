@@ -9,6 +9,7 @@ from tdr.errors import InputError
 from tdr.models.caller import Unreadable
 from tdr.roles.desk import Assignment, Desk
 from tdr.roles.plan import Plan
+from tdr.roles.planner_rules import estimates
 from tdr.roles.replies import as_list, as_text, json_objects
 from tdr.task import Flow, Kind, Subtask
 from tdr.text import one_line
@@ -45,4 +46,6 @@ def _revised(plan: Plan, reply: Json) -> Plan:
     items = [item if isinstance(item, dict) else {"title": item} for item in as_list(reply.get("subtasks"))[:20]]
     subtasks = tuple(Subtask(one_line(as_text(item.get("title"))), as_text(item.get("description"))) for item in items)
     reasons = tuple(one_line(as_text(reason), 300) for reason in as_list(reply.get("reasons")))
-    return replace(plan, subtasks=subtasks or plan.subtasks, reasons=reasons or plan.reasons)
+    plan = replace(plan, subtasks=subtasks or plan.subtasks, reasons=reasons or plan.reasons)
+    minutes, tokens = estimates(plan.size, len(plan.subtasks))
+    return replace(plan, minutes=minutes, tokens=tokens)

@@ -90,7 +90,7 @@ def rate(text: str) -> Plan:
     if files == "6+" or risks.keys() & {"the core", "the public API", "concurrency"}:
         coupling = "high"
     lasting = risks.keys() & {"data loss", "money", "the public API", "a release"}
-    minutes, read, written = _EFFORT[size]
+    minutes, tokens = estimates(size, len(subtasks))
     return Plan(
         flow=flow,
         kind=kind,
@@ -102,10 +102,19 @@ def rate(text: str) -> Plan:
         reversibility="hard" if lasting else "moderate" if flow is Flow.ADVANCED else "easy",
         urgency=_URGENCIES[priority],
         priority=priority,
-        minutes={each: minutes * slower + len(subtasks) for each, (slower, _) in _OVERHEAD.items()},
-        tokens={each: Tokens(round(read * more), round(written * more)) for each, (_, more) in _OVERHEAD.items()},
+        minutes=minutes,
+        tokens=tokens,
         subtasks=subtasks,
         reasons=tuple(reasons),
+    )
+
+
+def estimates(size: Size, pieces: int) -> tuple[dict[Flow, int], dict[Flow, Tokens]]:
+    """Minutes and tokens on each flow."""
+    minutes, read, written = _EFFORT[size]
+    return (
+        {flow: minutes * slower + pieces for flow, (slower, _) in _OVERHEAD.items()},
+        {flow: Tokens(round(read * more), round(written * more)) for flow, (_, more) in _OVERHEAD.items()},
     )
 
 
@@ -120,9 +129,9 @@ def _clauses(text: str) -> dict[str, tuple[Kind | None, str]]:
     return {clause: _kind(clause[:400]) if not at or _asks(clause) else (None, "") for at, clause in enumerate(clauses)}
 
 
-def _asks(clause: str) -> bool:
+def _asks(clause: str, verbs: tuple[str, ...] = (*_ACTIONS, "writing")) -> bool:
     opening = r"^(?:[为给把将在替对].{{1,30}}?)?{}"
-    return any(_find(name, clause, around=opening) for name in (*_ACTIONS, "writing"))
+    return any(_find(name, clause, around=opening) for name in verbs)
 
 
 def _kind(clause: str) -> tuple[Kind | None, str]:
@@ -155,12 +164,12 @@ def _prose(clause: str, head: str) -> str:
     if _find("cites", clause):
         return ""
     parts = _pattern("prose_parts").pattern.replace("{", "{{").replace("}", "}}")
-    if _find("prose", head, around=rf"{{}}(?:[ 的中里]*{parts})*$") and not re.search(
-        "生成|解析|(?i:generat|pars)", head
-    ):
+    processes = re.search("生成|解析|(?i:generat|pars)", head)
+    if _find("prose", head, around=rf"{{}}(?:[ 的中里]*{parts})*$") and not processes:
         return _find("prose", head)
     placed = _find("prose", clause, around=r"(?:\b(?:in|to|of) (?:\S+ ){{0,3}}{0}$)|{0} ?(?:[中里]|的?翻译)|^{0}$")
-    return _find("prose", placed) if placed and not _find("machinery", head, around="{}$") else ""
+    builds = _asks(clause, ("feature", "fix", "refactor")) and not _find("recording", clause)
+    return "" if builds and _find("machinery", head, around="{}$") else _find("prose", placed)
 
 
 def _overall(clauses: dict[str, tuple[Kind | None, str]]) -> tuple[Kind, str]:

@@ -33,7 +33,7 @@ class Prompts:
 
         def source(name: str) -> str:
             text = overrides.get(name) or (FOLDER / f"{name}.j2").read_text(encoding="utf-8")
-            used[name] = hashlib.sha256(text.encode()).hexdigest()
+            used[name] = hashlib.sha256(text.encode(errors="replace")).hexdigest()
             return text
 
         self._templates = jinja2.sandbox.SandboxedEnvironment(

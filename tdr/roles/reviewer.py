@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from typing import Literal
 
 from tdr.documents import Json
 from tdr.models.caller import Unreadable
 from tdr.roles import spec
-from tdr.roles.desk import Assignment, Desk
+from tdr.roles.desk import Assignment, Desk, Writes
 from tdr.roles.replies import as_list, as_text, json_objects, read_verdict
 
 _REQUIREMENT = re.compile(r"(npm:|pypi:)?[@\w][\w/.-]*(\[[\w, -]+\])? *([<>=!~@][<>=!~^\d.*, a-z-]+)?")
@@ -45,33 +44,29 @@ def _read_spec(text: str) -> Json:
     return reply
 
 
-async def write_tests(desk: Desk, *, tier: int, written: Sequence[str], feedback: str, target: str) -> str:
-    """Write acceptance tests into the tree, or mend those `written`. Returns the Reviewer's last words."""
+async def write_tests(desk: Desk, *, tier: int, written: Sequence[str], feedback: str, target: str) -> None:
+    """Write acceptance tests into the tree, or mend those `written`."""
     variables = {"tier": tier, "written": written, "feedback": feedback}
-    writes: Literal["may", "must"] = "may" if written else "must"
-    return await desk.do(
-        Assignment(
-            template="tests", step="tests", variables=variables, read=str, writes=writes, focus=written, target=target
-        )
-    )
+    await _test_turn(desk, "tests", variables, written, target, writes="may" if written else "must")
+
+
+async def hold_out(desk: Desk, *, own_tests: Sequence[str], feedback: str, target: str) -> None:
+    """Write held-out tests beside those that the task brings."""
+    await _test_turn(desk, "holdout", {"own_tests": own_tests, "feedback": feedback}, own_tests, target)
 
 
 async def strengthen(desk: Desk, *, gaps: str, diff: str, changed: Sequence[str], target: str) -> dict[str, str]:
     """Add tests for the `gaps`. Returns the mutants that the Reviewer calls equivalent: id to reason."""
+    words = await _test_turn(desk, "strengthen", {"gaps": gaps, "diff": diff}, changed, target)
+    items = [item for found in json_objects(words) for item in as_list(found.get("equivalent"))]
+    return {as_text(i.get("id")): as_text(i["reason"]) for i in items if isinstance(i, dict) and i.get("reason")}
 
-    def read(text: str) -> dict[str, str]:
-        items = [item for found in json_objects(text) for item in as_list(found.get("equivalent"))]
-        return {as_text(i.get("id")): as_text(i["reason"]) for i in items if isinstance(i, dict) and i.get("reason")}
 
-    variables = {"gaps": gaps, "diff": diff}
+async def _test_turn(
+    desk: Desk, template: str, variables: Json, focus: Sequence[str], target: str, writes: Writes = "may"
+) -> str:
     return await desk.do(
         Assignment(
-            template="strengthen",
-            step="tests",
-            variables=variables,
-            read=read,
-            writes="may",
-            focus=changed,
-            target=target,
+            template=template, step="tests", variables=variables, read=str, writes=writes, focus=focus, target=target
         )
     )

@@ -11,7 +11,8 @@ from tdr.text import one_line, plain
 
 _NONE = "None."
 _NOTHING = re.compile(
-    r"(?i)(none\b.*|n/?a|no|no new .*|not (needed|applicable).*|.*(stdlib|standard library).*|无|無|-|)\.?"
+    r"(?i)(none([.,;]? .*)?|n/?a|no|no new .*|not (needed|applicable).*|.*standard library.*|无|無|-|"
+    r"(.* )?stdlib(-only|[.,;]? .*)?|)\.?"
 )
 
 
@@ -71,7 +72,7 @@ def render(reply: Json, title: str, tier: int, why: str, own_tests: list[str], a
     sections = {
         "Tier": _quote(f"Tier {tier}. {as_text(reply.get('why')) or why}"),
         "Scenarios": own if own_tests else "\n\n".join(map(_scenario, as_list(reply.get("scenarios")))),
-        "Must not change": "\n".join(f"- {_line(item)}" for item in as_list(reply.get("must_not"))),
+        "Must not": "\n".join(f"- {_line(item)}" for item in as_list(reply.get("must_not"))),
         "Paths that may change": f"{_list(entries(reply.get('allow')))}\n\n{bound}".strip(),
         "New dependencies": _list(entries(reply.get("dependencies"))),
         "Approach and instructions": _quote(

@@ -115,7 +115,7 @@ class Toolbox:
             return f"A binary file of {len(content)} bytes."
         lines = [line.decode(errors="replace") for line in content.splitlines()]
         start, room, page = max(start, 1), PAGE_CHARACTERS, []
-        for line in lines[start - 1 : end or start - 1 + PAGE_LINES]:
+        for line in lines[start - 1 : end if end >= start else start - 1 + PAGE_LINES]:
             page.append(clip(line, 2000))
             if (room := room - len(page[-1]) - 1) < 0:
                 break

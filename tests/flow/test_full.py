@@ -6,6 +6,7 @@ from tests.support.repos import commit, git, write
 from tests.support.rig import DOUBLE, DOUBLE_TEST, PASS, SPEC, files
 
 GRADE = 'def grade(n):\n    if n >= 90:\n        return "A"\n    if n >= 80:\n        return "B"\n    if n >= 70:\n        return "C"\n    return "F"\n'  # noqa: E501
+NOTES = files({"notes.md": "Notes.\n"})  # a docs task is the quickest way to the Auditor
 
 
 def record(rig):
@@ -72,11 +73,11 @@ def test_a_spec_edited_while_the_code_is_written_stops_the_landing(rig):
         return PASS
 
     rig.settings(spec_approval="always")
-    rig.script_full(audit=edit_meanwhile)
-    rig.task(flow="full")
+    rig.script_full(code=NOTES, audit=edit_meanwhile)
+    rig.task(flow="full", kind="docs")
     for command in (["tick"], ["approve", "1"], ["tick"]):
         rig.cli(*command)
-    assert (rig.status(), rig.landed()) == ("blocked", [])
+    assert (rig.status(), rig.landed(), len(rig.server.asked("audit"))) == ("blocked", [], 1)
 
 
 def test_a_vague_task_or_a_new_dependency_goes_to_a_person(rig):
@@ -159,8 +160,8 @@ def test_the_auditor_reads_only_and_its_veto_sends_the_task_back(rig):
 def test_without_enforce_audit_a_missing_auditor_is_recorded(rig):
     model = rig.server.model()
     rig.models({"roles": {"reviewer": model, "executor": model}})
-    rig.script_full()
-    rig.task(flow="full")
+    rig.script_full(code=NOTES)
+    rig.task(flow="full", kind="docs")
     assert '"roles.auditor"' in rig.cli("run", "1").err
     rig.models({"roles": {"reviewer": model, "executor": model}, "enforceAudit": False})
     assert rig.cli("run", "1").status == 0
@@ -188,10 +189,10 @@ def test_a_frozen_test_that_the_linter_dislikes_does_not_doom_the_task(rig):
 
 
 def test_a_task_tightened_after_its_verdict_is_verified_again(rig):
-    rig.script_full(audit=[Say(status=401), PASS], code=[files({"double.py": DOUBLE}), "BLOCKED: sent back"])
-    rig.task(flow="full")
+    rig.script_full(audit=[Say(status=401), PASS], code=[NOTES, "BLOCKED: sent back"])
+    rig.task(flow="full", kind="docs")
     assert rig.cli("run", "1").status == 1
-    rig.task(flow="full", allow=["other.py"])
+    rig.task(flow="full", kind="docs", allow=["other.py"])
     assert (rig.cli("run", "1").status, rig.landed()) == (3, [])
 
 
@@ -202,9 +203,37 @@ def test_the_hostile_pass_counts_a_crash_in_the_code_and_asks_again_for_a_broken
     rig.script_full(
         spec=waived,
         code=[files({"double.py": crashes}), "BLOCKED: sent back"],
-        audit=[PASS, *(files({"tests/test_hostile.py": hostile.format(name)}) for name in ("doubel", "double"))],
+        tests=Say(status=400),
+        audit=[PASS, "BLOCKED: later", *(files({"tests/test_bad.py": hostile.format(n)}) for n in ("duble", "double"))],
     )
     rig.task(flow="advanced", tests={"tests/test_double.py": DOUBLE_TEST})
     assert rig.cli("run", "1", "--yes").status == 3
-    assert "NameError" in rig.server.asked("audit")[2].last
+    commit(rig.repo, {"notes.md": "The base moves on, which is not what the finding is about.\n"})
+    assert rig.cli("run", "1").status == 3
+    assert "NameError" in rig.server.asked("audit")[3].last
     assert "UnboundLocalError" in rig.server.asked("code")[1].last
+    assert [entry["outcome"] for entry in rig.read()["history"]] == ["skipped", "rejected"]
+
+
+def test_a_risky_task_with_its_own_tests_gets_held_out_ones(rig):
+    held = "from double import double\n\n\ndef test_large():\n    assert {}(7001) == 14002\n"
+    rig.script_full(
+        tests=[f"```python\n{held.format(name)}```" for name in ("doubel", "double")],
+        code=[files({"double.py": "def double(n):\n    return min(n * 2, 8)\n"}), "BLOCKED: sent back"],
+    )
+    rig.task(flow="advanced", kind="fix", tests={"tests/test_double.py": DOUBLE_TEST})
+    commit(rig.repo, {"double.py": "def double(n):\n    return n\n"})
+    assert rig.cli("run", "1", "--yes").status == 3
+    assert "NameError" in rig.server.asked("tests")[1].last
+    told = rig.server.asked("code")[1].text
+    assert ("test_large does not pass" in told, "7001" in told) == (True, False)
+
+
+def test_a_veto_that_was_interrupted_is_not_lost_in_a_rebase(rig):
+    page, veto = rig.home.logs / "task-001/EVIDENCE.md", {"verdict": "fail", "feedback": "It is unsafe."}
+    rig.script_full(code=NOTES, audit=[lambda request: page.mkdir() or veto, veto])
+    rig.task(flow="full", kind="docs", max_iterations=1)
+    assert "Is a directory" in rig.cli("run", "1").text
+    page.rmdir()
+    commit(rig.repo, {"other.md": "The base moves on.\n"})
+    assert (rig.cli("run", "1").status, rig.landed()) == (1, [])

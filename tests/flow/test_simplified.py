@@ -15,6 +15,7 @@ NEW_CONTRACT = {
 
 def test_an_accepted_change_lands_as_one_commit_and_touches_nothing_else(rig):
     rig.server.script("code", files(feature("double")))
+    rig.models({"roles": {"executor": [rig.server.model(), {"command": ["true"]}]}})
     rig.task(owner="ops")
     (rig.repo / "calc.py").write_text("my unsaved work")
     before = git(rig.repo, "status", "--porcelain"), git(rig.repo, "rev-parse", "main")
@@ -27,6 +28,7 @@ def test_an_accepted_change_lands_as_one_commit_and_touches_nothing_else(rig):
     assert evidence["candidate"] == task["result"]["commit"] == git(rig.repo, "rev-parse", "tdr/accepted")
     assert [event["to"] for event in rig.events("status_changed")] == ["executing", "verifying", "completed"]
     assert "def times" in rig.cli("show", "1").out
+    assert "not scanned" not in rig.page("EVIDENCE.md")
     assert not list(rig.home.tasks.glob("*.lock.d"))
 
 

@@ -4,7 +4,10 @@ import itertools
 
 import pytest
 
+from tdr.flow.building import only_target
 from tdr.roles import agent
+from tdr.roles.spec import Spec
+from tdr.task import Task
 from tests.support.model_server import Say, tool
 from tests.support.repos import commit
 from tests.support.rig import feature, files
@@ -56,11 +59,12 @@ def test_each_misuse_of_a_tool_is_answered_and_nothing_leaves_the_tree(rig, tmp_
         (("run", {"command": "pip install requests"}), "needs a person's approval"),
         (("edit", {"path": "calc.py", "old": "return a+b", "new": ""}), "nearest line is 2"),
         (("edit", {"path": "calc.py", "old": "a", "new": ""}), "occurs 3 times"),
+        (("read", {"path": "calc.py", "end": -1}), "return a + b"),
         (("read", "{not json"), "takes a JSON object"),
         (("dance", {}), "no tool"),
     ]
     rig.server.script("code", Say(tools=[call for call, _ in calls]), writes(feature("double")), "Done.")
-    rig.task()
+    rig.task(description="Half an emoji: \ud83d")
     assert rig.cli("run", "1").status == 0
     answers = [message["content"] for message in rig.server.asked("code")[1].messages[-len(calls) :]]
     for (_, expected), answer in zip(calls, answers, strict=True):
@@ -98,14 +102,35 @@ def test_an_overflowing_context_is_shrunk_and_the_fallback_goes_on_from_there(ri
     assert "first first" not in taken_over
 
 
-def test_a_files_style_model_is_shown_what_bears_on_the_task_and_cannot_write_outside(rig, tmp_path):
+def test_a_files_style_model_is_shown_what_bears_on_the_task_and_nothing_outside(rig, tmp_path):
     commit(rig.repo, {f"m{n}.py": f"other_{n} = 1\n" * 300 for n in range(60)} | {"z.py": "def shipping_fee(): ...\n"})
     rig.server.script("code", files({f"{tmp_path}/escaped.py": "1\n"}), files(feature("double")))
-    rig.task(description="Mind shipping_fee.", reference_files=["/nowhere/stock.py"])
+    (private := tmp_path / "private.txt").write_text("private words")
+    rig.task(description=f"Mind shipping_fee, not {private}", reference_files=["/nowhere/stock.py"])
     assert rig.cli("run", "1").status == 0
     first, second = rig.server.asked("code")
     assert "def shipping_fee" in first.text
     assert "(missing)" in first.text
+    assert "private words" not in first.text
     assert len(first.text) < 70_000
     assert "outside the repository" in second.text
     assert not (tmp_path / "escaped.py").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "allow", "target"),
+    [
+        ("Fix fee.py, as tests/test_fee.py shows", (), "src/fee.py"),
+        ("Write new.py", (), "new.py"),
+        ("Fix util.py", (), None),
+        ("Fix App.js", (), "web/App.js"),
+        ("Build a Node.js server", (), None),
+        ("Write main.py as in https://example.org/guide.md", (), "main.py"),
+        ("Fix it", ("/src/fee.py", "tests/**"), "src/fee.py"),
+        ("Fix it", ("../notes.txt",), None),
+        ("Fix fee.py", ("src/*.py",), None),
+    ],
+)
+def test_a_bare_block_goes_to_the_one_file_that_is_meant(text, allow, target):
+    paths = ["src/fee.py", "src/util.py", "web/util.py", "web/App.js"]
+    assert only_target(Task.parse({"title": text}, "task"), Spec(allow=allow), paths) == target

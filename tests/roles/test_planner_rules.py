@@ -109,3 +109,9 @@ def test_any_text_gets_a_plan():
         plan = rate("x " + " ".join(chance.choices(words, k=length)))
         assert plan.reasons
         assert 0 < len(plan.title) <= 72
+
+
+def test_estimates_follow_the_size_that_a_planner_model_gives(rig):
+    rig.models({"roles": {"planner": rig.server.model()}})
+    rig.server.script("plan", {"flow": "C", "lines": 900})
+    assert rig.cli("plan", "Fix a typo", "--json").json["tokens"] == rate("Rewrite the whole app").as_json()["tokens"]

@@ -140,11 +140,17 @@ def test_a_refusal_stands_beside_a_quoted_approval():
 
 
 @pytest.mark.parametrize(
-    "nothing", [False, "N/A", "none", "None (stdlib only)", "Standard library only", "No new ones"]
+    "nothing", [False, "N/A", "none", "None (stdlib only)", "Standard library only", "No new ones", "stdlib"]
 )
 def test_words_for_nothing_install_nothing_and_waive_nothing(nothing):
     page = spec.render({"dependencies": nothing, "waive_properties": nothing}, "Title", 3, "Why.", [])
     assert spec.Spec.parse(page) == spec.Spec()
+
+
+def test_a_name_that_holds_such_a_word_is_kept():
+    reply = {"allow": ["none.py", "src/stdlib/**"], "dependencies": ["stdlib-list"]}
+    read = spec.Spec.parse(spec.render(reply, "Title", 2, "Why.", []))
+    assert (read.allow, read.dependencies) == (("none.py", "src/stdlib/**"), ("stdlib-list",))
 
 
 def test_lists_are_read_from_a_mapping_or_a_line():
