@@ -14,7 +14,7 @@ from tdr.errors import InputError
 from tdr.evals.key import Key
 from tdr.flow.job import Job, digest
 from tdr.flow.run import flow_of
-from tdr.models.config import Models
+from tdr.models.config import ROLES, Models
 from tdr.queue import inputs
 from tdr.roles import prompts
 from tdr.settings import Settings
@@ -23,7 +23,6 @@ from tdr.text import one_line
 
 LIMIT = 16 * MAX_BYTES
 LITTER = (".git", ".tdr", ".venv", "node_modules", "__pycache__", ".pytest_cache", ".DS_Store")
-_ROLES = ("reviewer", "executor", "auditor")
 _OF_THE_MACHINE = ("sandbox", "limits", "budget")  # the home's other settings are for its own repository
 
 
@@ -101,7 +100,7 @@ class Suite:
         source = f'{self.path}, condition "{condition.name}"'
         task = Task.parse(case.task.data | {"flow": flow_of(case.task)} | condition.task, case.task.stem, source)
         chosen = Models.parse(_over(condition.models, models.data), source if condition.models else models.source)
-        chosen.check(["executor"] if task.flow == Flow.SIMPLIFIED else _ROLES[: 2 + chosen.enforce_audit], task.flow)
+        chosen.check_flow(flow_of(task))
         root = self.path.parent
         try:
             skills = inputs.skills(task.skills, [root, case.folder or root])
@@ -183,8 +182,8 @@ def _case(item: Json, path: Path) -> Case:
 def _condition(item: Json, path: Path, warnings: list[str]) -> Condition:
     source, models = f'{path}, condition "{item["name"]}"', item.get("models", {})
     if isinstance(models, str) or models.keys() & {"model", "command", "primary"}:
-        models = dict.fromkeys(_ROLES, models)
-    loose = {role: models[role] for role in _ROLES if role in models}
+        models = dict.fromkeys(ROLES, models)
+    loose = {role: models[role] for role in ROLES if role in models}
     if loose and isinstance(roles := models.get("roles", {}), dict):
         models = {key: value for key, value in models.items() if key not in loose} | {"roles": loose | roles}
     parsed = Models.parse(models, source)

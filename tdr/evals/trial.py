@@ -59,7 +59,7 @@ class Start:
         def ignore(folder: str, names: list[str]) -> list[str]:
             return [name for name in names if left_out(Path(folder, name))]
 
-        async with mirror.tree(await mirror.commit(await mirror.git("mktree", stdin=b""), [], "Empty")) as tree:
+        async with mirror.tree(await mirror.empty_commit()) as tree:
             if case.folder:
                 shutil.copytree(case.folder, tree.path, symlinks=True, ignore=ignore, dirs_exist_ok=True)
             commit = await tree.snapshot("Start")

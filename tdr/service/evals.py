@@ -16,11 +16,12 @@ from tdr.evals.suite import LIMIT, Suite, files_in, read_text
 from tdr.flow.job import Checkpoint
 from tdr.models.caller import preload
 from tdr.models.config import Models
-from tdr.queue import locks, records, repository
+from tdr.queue import records, repository
 from tdr.service.project import Project
 from tdr.workspace.git import Git
 from tdr.workspace.mirror import Mirror
 from tdr.workspace.sandbox import Sandbox
+from tdr.workspace.tree import locked
 
 _OF_THE_QUEUE = ("task_id", "status", "priority", "depends_on", "schedule", "holdout")
 _OF_THE_REPOSITORY = ("setup", "test", "env", "services", "protect", "thresholds", "smoke", "layers", "waive")
@@ -58,8 +59,7 @@ async def evaluate(project: Project, path: Path, options: Options, progress: Pro
     warnings = list(suite.warnings)
     if not (await Sandbox.open(settings.sandbox)).full:
         warnings.append("The sandbox here is not a full one, so a role's commands may be able to read the keys.")
-    chains = (chain for d in suite.conditions for chain in Models.parse(d.models or models.data).chains.values())
-    specs = [spec for chain in chains for spec in chain]
+    specs = [spec for job in jobs.values() for spec in Models.parse(job.models).cast(job.task["flow"])]
     for shared in dict.fromkeys(name for spec in specs for name in spec.paths):
         if any(place.is_relative_to(os.path.realpath(os.path.expanduser(shared))) for place in suite.private):
             warnings.append(f'An agent\'s "paths" has {shared}, where it can read the keys. Give a narrower folder.')
@@ -112,7 +112,7 @@ async def add(project: Project, task_id: str, path: Path, key: Path | None) -> J
 
     async with mirror.tree(state.base) as tree:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with locks.briefly(path.parent):
+        with locked(path.parent):
             data = read_json(path, LIMIT) if path.exists() else {"version": 1, "cases": []}
             cases = conform(data, "suite", str(path))[0]["cases"]
             name = re.sub(r"[^\w-]+", "-", task.stem)

@@ -185,6 +185,12 @@ def test_a_conditions_models_are_used_or_their_fault_is_named(rig, suite, tmp_pa
     assert re.search('Did you mean "executor".*can read the keys', " ".join(report["warnings"]))
 
 
+def test_an_agent_that_a_condition_inherits_is_warned_of_too(rig, suite, tmp_path):
+    rig.models({"roles": {"executor": {"command": ["sh", "-c", "echo {} > answer.json"], "paths": [str(tmp_path)]}}})
+    path = suite(quiz(), conditions=[{"name": "patient", "models": {"timeouts": {"agent": 60}}}])
+    assert "can read the keys" in rig.cli("eval", path).out
+
+
 def test_the_command_that_is_offered_finishes_a_comparison(rig, suite, tmp_path):
     rig.server.script("code", RIGHT, Say(status=401), WRONG)
     arguments = ("eval", suite(quiz()), "--out", tmp_path / "my runs")
