@@ -29,7 +29,7 @@ def _revisions(wanted: Iterable[str], held: Iterable[str] = ()) -> bytes:
 async def pack(mirror: Mirror, wanted: Collection[str], held: Collection[str]) -> bytes:
     if set(wanted) <= set(held):
         return b""
-    options = ("--revs", "--thin", "--delta-base-offset", "--stdout")
+    options = ("--revs", "--thin", "--delta-base-offset", "--missing=allow-any", "--stdout")  # a partial clone has gaps
     return (await mirror.git.raw("pack-objects", *options, stdin=_revisions(wanted, held)))[1]
 
 

@@ -25,7 +25,7 @@ from tdr.cluster.workflows import GRACE_SECONDS, MAX_TRIES, CallWorkflow, Dispat
 from tdr.flow.job import Accepted, Job, NeedsPerson, Outcome, Paused, digest
 from tdr.queue.host import LocalHost
 
-_SLOTS = 100_000  # each job holds two while it waits for budget; they must never run out
+_SLOTS = 100_000  # each job holds one, and each of its calls another; they must never run out
 _LOOK_SECONDS = 15
 _PAUSE_SECONDS = (2, 300)
 
@@ -169,7 +169,7 @@ def _lost(error: Exception | None) -> Outcome:
     cause = error.cause
     if isinstance(cause, ActivityError) and cause.retry_state == RetryState.MAXIMUM_ATTEMPTS_REACHED:
         return NeedsPerson(f"{MAX_TRIES} workers were lost on it ({cause.cause}). Look for what kills or stalls them.")
-    return NeedsPerson(f"Its job was ended on the cluster: {cause.__cause__ or cause}")
+    return NeedsPerson(f"Its job was ended on the cluster: {cause.__cause__ or cause}", shared=True)
 
 
 async def _wind_up(handle: Handle, desk: Desk, ended: asyncio.Task[Exception | None]) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import get_args
 
 from tdr.cluster import code, messages
@@ -11,8 +11,10 @@ from tdr.cluster.workflows import Piece
 from tdr.documents import Json
 from tdr.errors import InputError, OverBudget
 from tdr.flow.job import Checkpoint, Job, Outcome
+from tdr.queue import records
 from tdr.queue.host import LocalHost
 
+RESERVE_SECONDS = 3  # then the worker asks again, so that a job that is stopped meanwhile can still save its work
 _OUTCOMES = {kind.__name__: kind for kind in get_args(Outcome)}
 
 
@@ -64,10 +66,9 @@ class Desk:
                 await self._release()
             self._inbox.append(data)
             if last:
-                (name, arguments), pack = messages.decode(b"".join(self._inbox))
-                self._inbox = []
-                answer, pack = await self._serve(name, arguments, pack)
-                self._outbox = messages.pieces(messages.encode(answer) + pack)
+                batch, self._inbox = b"".join(self._inbox), []
+                answers = [await self._serve(name, given, pack) for (name, given), pack in messages.decode(batch)]
+                self._outbox = messages.pieces(messages.encode(*answers[-1]))
         except Exception as error:  # the queue deals with it as if the job had raised it here
             if not self.result.done():
                 self.result.set_exception(error)
@@ -82,12 +83,16 @@ class Desk:
                 self.worker = given["worker"]
                 await host.emit("job_started", worker=self.worker, start=self.attempt)
                 about, pack = await code.supply(mirror, self.job.base, await host.latest(), given["held"])
-                return {"job": asdict(self.job), "checkpoint": host.saved, "code": about}, pack
+                spec = records.read_spec(host.store.home, self.job.stem)  # a lost worker may have written a new one
+                return {"job": asdict(replace(self.job, spec=spec)), "checkpoint": host.saved, "code": about}, pack
             case "emit":
                 await host.emit(given["event"], **given["fields"])
             case "reserve":
                 try:
-                    reservation = await host.reserve(given["usd"])
+                    async with asyncio.timeout(RESERVE_SECONDS):
+                        reservation = await host.reserve(given["usd"])
+                except TimeoutError:
+                    return {}, b""
                 except OverBudget as over:
                     return {"over": [str(over), over.until]}, b""
                 self._holds[reservation] = given["usd"]

@@ -1,23 +1,27 @@
-"""A message is a line of JSON and then, perhaps, a git pack. It travels in pieces, and so does its answer."""
+"""A message is a line of JSON and then, perhaps, a git pack. Messages travel in batches, and a batch in pieces."""
 
+import io
 import json
 from collections import deque
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from tdr.cluster.workflows import PIECE_BYTES
-
-# The first byte of each piece of an answer.
-MORE, END, REFUSED = b"+", b".", b"!"
+PIECE_BYTES = 500_000  # servers warn of a payload over 512 KiB, and refuse one over 2 MiB
+MORE, END, REFUSED = b"+", b".", b"!"  # the first byte of each piece of an answer
 
 
-def encode(data: Any) -> bytes:
-    return json.dumps(data, default=str).encode() + b"\n"
+def encode(data: Any, pack: bytes = b"", hidden: Iterable[str] = ()) -> bytes:
+    line = json.dumps([data, len(pack)], default=str)
+    for secret in hidden:
+        line = line.replace(json.dumps(secret)[1:-1], "[redacted]")
+    return f"{line}\n".encode() + pack
 
 
-def decode(message: bytes) -> tuple[Any, bytes]:
-    line, _, pack = message.partition(b"\n")
-    return json.loads(line), pack
+def decode(batch: bytes) -> Iterator[tuple[Any, bytes]]:
+    stream = io.BytesIO(batch)
+    for data, size in map(json.loads, stream):
+        yield data, stream.read(size)
 
 
-def pieces(message: bytes) -> deque[bytes]:
-    return deque(message[at : at + PIECE_BYTES] for at in range(0, len(message), PIECE_BYTES))
+def pieces(batch: bytes) -> deque[bytes]:
+    return deque(batch[at : at + PIECE_BYTES] for at in range(0, len(batch), PIECE_BYTES))

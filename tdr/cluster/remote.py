@@ -1,10 +1,14 @@
-"""The Host that a worker gives to a job: each method is a call to the coordinator."""
+"""The Host that a worker gives to a job: its methods are messages to the coordinator, which acts on them in order.
+
+A round trip is a whole workflow, so what needs no answer is posted: the job goes on, and the message leaves a moment
+later or with the next call. Nothing is paid for or reported without a call, so by then all before it is stored.
+"""
 
 import asyncio
 import copy
 import itertools
-import json
 import os
+from collections.abc import Coroutine
 from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
@@ -14,15 +18,17 @@ from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError
 
 from tdr.cluster import code, messages
-from tdr.cluster.messages import MORE, REFUSED
+from tdr.cluster.messages import END, MORE, REFUSED
 from tdr.cluster.workflows import LONGEST_CALL, CallWorkflow, Dispatch, Piece
 from tdr.documents import Json
 from tdr.errors import EnvironmentFault, OverBudget
 from tdr.flow.job import Checkpoint, Job
+from tdr.models.config import Models
 from tdr.text import redact
 from tdr.workspace.bench import Workspace
 
 _SHORTEST_KEY = 16  # a shorter secret, such as "postgres", may also be an honest word of the work
+_LINGER_SECONDS = 0.1  # a posted message waits this long for company
 
 
 class CutOff(BaseException):
@@ -35,11 +41,10 @@ class RemoteHost:
         self._client, self._dispatch, self._attempt = client, dispatch, attempt
         self._numbers = itertools.count(1)
         self._turn = asyncio.Lock()
-        self._calls: set[asyncio.Task[Any]] = set()
+        self._posted: list[bytes] = []
+        self._sending: set[asyncio.Task[bytes]] = set()
         self._cut = False
-        self._keys = {
-            n: v for n, v in os.environ.items() if len(v) >= _SHORTEST_KEY and redact(v).strip() == "[redacted]"
-        }
+        self._keys = _keys()
         self._saved: Json = {}
         self._shared: set[str] = set()  # commits that the coordinator has
 
@@ -51,6 +56,8 @@ class RemoteHost:
         await code.stock(mirror, answer["code"], pack)
         job, self._saved = Job(**answer["job"]), answer["checkpoint"]
         self._shared = {job.base, *(Checkpoint(**self._saved).commits if self._saved else ())}
+        Models.parse(job.models)  # marks the variables that it names as secret
+        self._keys = _keys()
         return job
 
     async def latest(self) -> Checkpoint | None:
@@ -64,62 +71,68 @@ class RemoteHost:
             _, objects = await mirror.git.raw(
                 "cat-file", "--batch", stdin=await code.new_objects(mirror, commits, shared)
             )
-            if found := [name for name, key in self._keys.items() if os.fsencode(key.strip()) in objects]:
+            if found := [name for name, key in self._keys.items() if os.fsencode(key) in objects]:
                 raise EnvironmentFault(f"The work holds the value of the worker's {found[0]}, so it was not sent.")
-        await self.call("save", data, pack)
+        self._post("save", data, pack)
         self._saved, self._shared = data, shared | set(commits)
         mirror.keep("sent", data["candidate"] or data["head"])
 
     async def emit(self, event: str, **fields: Any) -> None:
-        await self.call("emit", {"event": event, "fields": redacted(fields)})
+        self._post("emit", {"event": event, "fields": redacted(fields)})
 
     async def reserve(self, usd: float) -> str:
-        answer, _ = await self.call("reserve", {"usd": usd})
+        while not (answer := (await self.call("reserve", {"usd": usd}))[0]):
+            pass  # other tasks still hold what is left of the day's budget
         if "over" in answer:
             raise OverBudget(*answer["over"])
         return str(answer["reservation"])
 
     async def settle(self, reservation: str, usd: float | None) -> None:
-        await self.call("settle", {"reservation": reservation, "usd": usd})
+        self._post("settle", {"reservation": reservation, "usd": usd})
 
     async def publish(self, name: str, text: str) -> None:
-        await self.call("publish", {"name": name, "text": text})
+        self._post("publish", {"name": name, "text": text})
 
-    async def call(self, name: str, arguments: Json, pack: bytes = b"") -> tuple[Json, bytes]:
-        """Calls go whole and in order, even if the caller is cancelled. Raises CutOff."""
-        line = messages.encode([name, arguments])
-        for key in self._keys.values():
-            line = line.replace(json.dumps(key.strip())[1:-1].encode(), b"[redacted]")
-        self._calls.add(call := asyncio.create_task(self._exchange(line + pack)))
-        call.add_done_callback(self._calls.discard)
-        await asyncio.wait([call])
-        if call.cancelled() or not call.result():
-            self._cut = True
+    async def call(self, name: str, arguments: Json) -> tuple[Json, bytes]:
+        """Send what is posted and then this, even if the caller is cancelled. Gives the answer, or raises CutOff."""
+        sending = self._start(self._exchange(messages.encode([name, arguments], hidden=self._keys.values())))
+        await asyncio.wait([sending])
+        if self._cut:
             raise CutOff
-        return messages.decode(call.result())
+        return next(messages.decode(sending.result()))
 
     def cut(self) -> None:
-        """Give up the calls under way, and refuse all later ones."""
+        """Give up the messages under way, and refuse all later ones."""
         self._cut = True
-        for call in self._calls:
-            call.cancel()
+        for sending in self._sending:
+            sending.cancel()
 
-    async def _exchange(self, message: bytes) -> bytes:
-        """The answer; empty if there will be none."""
+    def _post(self, name: str, arguments: Json, pack: bytes = b"") -> None:
+        if self._cut:
+            raise CutOff
+        if not self._posted:
+            self._start(self._exchange(b"", after=_LINGER_SECONDS))
+        self._posted.append(messages.encode([name, arguments], pack, self._keys.values()))
+
+    def _start(self, exchange: Coroutine[Any, Any, bytes]) -> asyncio.Task[bytes]:
+        self._sending.add(sending := asyncio.create_task(exchange))
+        sending.add_done_callback(self._sending.discard)
+        return sending
+
+    async def _exchange(self, message: bytes, after: float = 0) -> bytes:
+        """One batch: all that is posted, and then `message`. Gives the answer to the last."""
+        await asyncio.sleep(after)
         async with self._turn:
-            outgoing, incoming, mark = messages.pieces(message), [], MORE
-            while outgoing or mark == MORE:
-                answer = (
-                    await self._send(outgoing.popleft(), not outgoing) if outgoing else await self._send(b"", False)
-                )
-                if (mark := answer[:1]) == REFUSED:
-                    return b""
+            outgoing, self._posted = messages.pieces(b"".join([*self._posted, message])), []
+            incoming, mark = [], END
+            while not self._cut and (outgoing or mark == MORE):
+                last = len(outgoing) == 1
+                answer = await self._send(outgoing.popleft() if outgoing else b"", last)
+                mark, self._cut = answer[:1], self._cut or answer == REFUSED
                 incoming.append(answer[1:])
             return b"".join(incoming)
 
     async def _send(self, data: bytes, last: bool) -> bytes:
-        if self._cut:
-            return REFUSED
         piece = Piece(self._dispatch.id, self._attempt, next(self._numbers), last)
         name = f"tdr-call-{piece.dispatch}-{piece.attempt}-{piece.number}"
         try:
@@ -138,6 +151,14 @@ class RemoteHost:
                 async with asyncio.timeout(2):
                     await self._client.get_workflow_handle(name).terminate(reason="Its job has ended.")
             raise
+
+
+def _keys() -> dict[str, str]:
+    """This machine's secrets, by the name of their variable."""
+    values = {name: value.strip() for name, value in os.environ.items()}
+    return {
+        name: value for name, value in values.items() if len(value) >= _SHORTEST_KEY and redact(value) == "[redacted]"
+    }
 
 
 def redacted(fields: Json) -> Json:

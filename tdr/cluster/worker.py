@@ -5,6 +5,7 @@ import os
 import socket
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import timedelta
 
@@ -18,7 +19,7 @@ from tdr.cluster.server import Server
 from tdr.cluster.workflows import GRACE_SECONDS, VERSION, Dispatch, JobWorkflow
 from tdr.documents import Json
 from tdr.errors import InputError, TdrError
-from tdr.flow.job import digest
+from tdr.flow.job import NeedsPerson, digest
 from tdr.flow.loop import run_job
 from tdr.flow.run import flow_of
 from tdr.home import cache_dir
@@ -30,6 +31,7 @@ from tdr.workspace.mirror import Mirror
 from tdr.workspace.sandbox import Sandbox
 
 _BEAT_SECONDS = 1  # a cancellation comes as the answer to a heartbeat
+_ENDS = {"": "cut off from the coordinator", "NeedsPerson": "needs a person", "InputError": "cannot be worked here"}
 
 
 async def serve(server: Server, sandbox: Sandbox, jobs: int, say: Callable[[str], None]) -> None:
@@ -84,7 +86,7 @@ class _Hand:
             await _stop(running, host)
             self.say(f"{dispatch.task}: stopped")
             raise
-        self.say(f"{dispatch.task}: {running.result() or 'cut off from the coordinator'}")
+        self.say(f"{dispatch.task}: {_ENDS.get(running.result(), running.result().lower())}")
         if not running.result():
             raise ApplicationError(f"{self.name} was cut off from the coordinator")
 
@@ -95,6 +97,10 @@ class _Hand:
             await host.call("finish", {"kind": kind, "fields": redacted(fields)})
         except CutOff:
             return ""
+        except asyncio.CancelledError:
+            with suppress(CutOff):
+                await host.call("stopped", {})  # behind the work that the job has just saved
+            raise
         return kind
 
     async def _end(self, host: RemoteHost) -> tuple[str, Json]:
@@ -103,8 +109,10 @@ class _Hand:
             Models.parse(job.models).check_flow(flow_of(Task.parse(job.task, job.stem)))
             outcome = await run_job(job, host)
         except TdrError as fault:
-            kind = "InputError" if isinstance(fault, InputError) else "NeedsPerson"
-            return kind, {"reason": f"On the worker {self.name}: {fault}"}
+            reason = f"On the worker {self.name}: {fault}"
+            if isinstance(fault, InputError):
+                return "InputError", {"reason": reason}
+            outcome = NeedsPerson(reason, shared=True)  # so that one broken worker does not block task after task
         except Exception:
             return "Crashed", {"reason": f"On the worker {self.name}: {traceback.format_exc()}"}
         return type(outcome).__name__, asdict(outcome)

@@ -7,11 +7,10 @@ from datetime import timedelta
 from temporalio import workflow
 from temporalio.common import RetryPolicy
 
-VERSION = 1
-PIECE_BYTES = 500_000  # servers warn of a payload over 512 KiB, and refuse one over 2 MiB
+VERSION = 2
 MAX_TRIES = 10  # workers that one dispatch may lose
 GRACE_SECONDS = 10  # for a job that is stopped to save its work
-LONGEST_CALL = timedelta(hours=2)  # a reservation may wait an hour for other tasks' calls
+LONGEST_CALL = timedelta(hours=1)  # the coordinator may have to pack a whole repository
 _LONGEST_JOB = timedelta(days=30)
 
 
@@ -32,7 +31,7 @@ class Dispatch:
 
 @dataclass(frozen=True)
 class Piece:
-    """The address of one piece of a message."""
+    """The address of one piece of a batch."""
 
     dispatch: str
     attempt: int  # Temporal's count; a higher one shuts out all lower ones

@@ -24,7 +24,7 @@ async def dispatched(rig, **fields):
     return Job(run_id=host.record.run_id, stem=task.stem, task=task.data, base=base), host
 
 
-def call(desk, attempt, number, name, **arguments):
+def call(desk, attempt, number, name, /, **arguments):
     return desk.take(Piece("dispatch", attempt, number, True), messages.encode([name, arguments]))
 
 
@@ -48,6 +48,32 @@ def test_a_piece_acts_once_a_replaced_attempt_never_and_the_first_outcome_stands
 
     asyncio.run(scenario())
     assert [event["text"] for event in rig.events("note")] == ["first", "successor"]
+
+
+def test_a_successor_gets_the_spec_that_a_lost_worker_wrote(rig):
+    async def scenario():
+        job, host = await dispatched(rig)
+        desk = Desk(replace(job, spec="The old one."), host)
+        await call(desk, 1, 1, "publish", name="SPEC.md", text="The revision.")
+        answer, _ = next(messages.decode((await call(desk, 2, 1, "open", worker="w", held=[]))[1:]))
+        return answer["job"]["spec"]
+
+    assert asyncio.run(scenario()) == "The revision."
+
+
+def test_a_wait_for_the_days_budget_leaves_the_line_free_for_a_save(rig, monkeypatch):
+    monkeypatch.setattr("tdr.cluster.desk.RESERVE_SECONDS", 0.05)
+    rig.settings(budget={"day_usd": 1})
+
+    async def scenario():
+        job, host = await dispatched(rig)
+        desk, anothers = Desk(job, host), await host.reserve(0.9)
+        answers = [await asyncio.wait_for(call(desk, 1, 1, "reserve", usd=0.5), 30)]
+        await host.settle(anothers, 0.1)
+        answers += [await call(desk, 1, 2, "reserve", usd=0.5)]
+        return [list(next(messages.decode(answer[1:]))[0]) for answer in answers]
+
+    assert asyncio.run(scenario()) == [[], ["reservation"]]
 
 
 def test_a_checkpoint_that_names_no_commit_is_not_stored(rig):

@@ -16,7 +16,7 @@ from tdr.workspace.git import Git
 from tests.support.model_server import Say
 from tests.support.repos import commit, git
 from tests.support.rig import DOUBLE, SPEC, feature, files, until
-from tests.support.temporal import KEY, KEY_NAME
+from tests.support.temporal import KEY, KEY_NAME, KEYS
 
 
 def recorded(address, since):
@@ -105,16 +105,18 @@ def test_a_job_waits_as_long_as_another_holds_the_days_budget(cluster, workers):
 
 def test_cancel_stops_the_worker_in_the_middle_of_a_call(cluster, workers):
     rig = cluster
-    rig.server.script("code", Say(delay=600))
+    rig.models(rig.server.models(style="tools", price={"input": 1, "output": 1}, api_key_env=KEY_NAME))
+    rig.server.script("code", Say(tools=[("write", {"path": "kept.md", "content": "Kept."})]), Say(delay=600))
     rig.task()
     tick = rig.spawn("tick")
-    until(lambda: rig.server.asked("code"))
+    until(lambda: len(rig.server.asked("code")) == 2)
     pid = int(rig.events("job_started")[0]["worker"].split("@")[0])
     assert rig.cli("cancel", "task-001").status == 0
 
     assert tick.wait(60) == 0
     until(lambda: workers.log(pid).endswith("task-001: stopped\n"))
     assert (rig.status(), rig.landed()) == ("cancelled", [])
+    assert "+Kept." in rig.cli("show", "task-001").out
     spent, _ = Ledger(rig.home).today(rig.project().settings)
     assert 0 < spent < 0.002  # the worker lived to replace its hold by the prompt's cost
 
@@ -127,13 +129,15 @@ def test_a_worker_without_the_models_key_stops_the_queue_and_fails_no_task(clust
     assert "On the worker" in ran.err and "A_KEY_THAT_NOBODY_HAS" in ran.err
 
 
-def test_work_that_holds_the_workers_key_is_not_sent(cluster):
-    cluster.server.script("code", files({"double.py": f"KEY = '{KEY}'\n"}))
+@pytest.mark.parametrize("name", KEYS)
+def test_work_that_holds_the_workers_key_is_not_sent(cluster, name):
+    cluster.models(cluster.server.models(api_key_env=name))
+    cluster.server.script("code", files({"double.py": f"KEY = '{KEYS[name]}'\n"}))
     cluster.task()
     assert cluster.cli("run", "task-001").status == 3
-    assert KEY_NAME in cluster.read()["blocked_reason"]
+    assert name in cluster.read()["blocked_reason"]
     _, objects = asyncio.run(Git(cluster.home.state / "mirror.git").raw("cat-file", "--batch-all-objects", "--batch"))
-    assert b"def add" in objects and KEY.encode() not in objects
+    assert b"def add" in objects and KEYS[name].encode() not in objects
 
 
 @pytest.mark.parametrize(("repository", "result"), [(3, 3), pytest.param(50, 10, marks=pytest.mark.slow)])

@@ -8,9 +8,12 @@ import socket
 import subprocess
 import sys
 
+from tdr.home import cache_dir
 from tests.support.rig import until
 
 KEY_NAME, KEY = "WORKER_ONLY_API_KEY", "kept-on-the-worker-0123456789"
+EXPORTED = {"GATEWAY_PASS": "named-like-no-secret-0123456789"}
+KEYS = {KEY_NAME: KEY} | EXPORTED
 
 
 def free_port():
@@ -40,7 +43,7 @@ class Temporal:
 
 
 class Workers:
-    """Workers on a queue of their own. Each has a key that the coordinator lacks, and its own folder."""
+    """Workers on a queue of their own. Each has keys that the coordinator lacks, and a cache of its own."""
 
     def __init__(self, address, folder):
         self.address, self.folder, self.queue = address, folder, f"test-{secrets.token_hex(4)}"
@@ -49,7 +52,7 @@ class Workers:
     def setting(self, **keys):
         return {"address": self.address, "queue": self.queue} | keys
 
-    def need(self, count, **variables):
+    def need(self, count):
         """Have exactly this many polling."""
         self.processes = {pid: process for pid, process in self.processes.items() if process.poll() is None}
         for pid in list(self.processes)[count:]:
@@ -58,11 +61,16 @@ class Workers:
             folder = self.folder / secrets.token_hex(4)
             folder.mkdir()
             (folder / "keys").write_text(f"{KEY_NAME}={KEY}\n")
+            (downloads := cache_dir() / "downloads").mkdir(parents=True, exist_ok=True)
+            (folder / "downloads").symlink_to(downloads)
             argv = [sys.executable, "-m", "tdr", "worker", "--address", self.address, "--queue", self.queue]
             with (folder / "log").open("wb") as log:
                 pipes = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
                 process = subprocess.Popen(
-                    [*argv, "--env-file", "keys"], cwd=folder, env=os.environ | variables, **pipes
+                    [*argv, "--env-file", "keys"],
+                    cwd=folder,
+                    env=os.environ | EXPORTED | {"TDR_CACHE": str(folder)},
+                    **pipes,
                 )
             process.log, self.processes[process.pid] = folder / "log", process
         for pid, process in self.processes.items():
