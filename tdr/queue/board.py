@@ -2,7 +2,9 @@
 
 import difflib
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
 
 from tdr.errors import InputError
 from tdr.queue.index import Row
@@ -77,18 +79,15 @@ class Board:
         rows = {key: row for key, row in self.tasks.items() if row.needs and key not in self._done}
         edges = [(key, need) for key, row in rows.items() for need in set(row.needs) if need in rows]
         for _ in ("forwards", "backwards"):
-            left: dict[str, int] = {}
-            into: dict[str, list[str]] = {}
+            sorter, peeled = TopologicalSorter[str](), set[str]()
             for start, end in edges:
-                left[start] = left.get(start, 0) + 1
-                into.setdefault(end, []).append(start)
-            free = [key for key in into if key not in left]
-            for key in free:
-                for start in into.get(key, ()):
-                    left[start] -= 1
-                    if not left[start]:
-                        free.append(start)
-            edges = [(end, start) for start, end in edges if left[start] and left.get(end)]
+                sorter.add(start, end)
+            with suppress(CycleError):
+                sorter.prepare()
+            while free := sorter.get_ready():
+                sorter.done(*free)
+                peeled.update(free)
+            edges = [(end, start) for start, end in edges if peeled.isdisjoint((start, end))]
         return {start for start, _ in edges}
 
     def problems(self) -> list[tuple[str, str]]:

@@ -3,14 +3,16 @@
 import asyncio
 import os
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 from tdr.errors import EnvironmentFault, InputError
 from tdr.home import Home
 from tdr.queue.repository import BRANCH
+from tdr.text import one_line
 from tdr.workspace.git import Git, GitError
 from tdr.workspace.mirror import Mirror
+from tdr.workspace.tree import locked
 
 _REF = f"refs/heads/{BRANCH}"
 
@@ -18,22 +20,23 @@ _REF = f"refs/heads/{BRANCH}"
 class Branch:
     def __init__(self, home: Home, checkout: Path, base: str, mirror: Mirror) -> None:
         self.checkout, self.mirror, self.base, self._git = checkout, mirror, base, Git(checkout)
-        self._lock_file = home.state / "landing.lock"
+        self._name, self._home = one_line(base.removeprefix("refs/heads/"), 500), one_line(str(home.root), 500)
+        self._shared: Path | None = None  # the folder that all worktrees of the repository have in common
         self._line = asyncio.Lock()  # first in, first out
         self._settled: tuple[str, str, str] | None = None  # the base and the branch when last seen, and their tip
 
     @asynccontextmanager
     async def landing(self) -> AsyncIterator[None]:
-        """The right to move the branch, against all tasks and processes."""
-        from filelock import AsyncFileLock
-
+        """The right to move the branch, against all tasks, processes and homes."""
         async with self._line:
-            lock = AsyncFileLock(self._lock_file, run_in_executor=False)
-            await lock.acquire(poll_interval=0.02)
-            try:
+            self._shared = self._shared or self.checkout / await self._git("rev-parse", "--git-common-dir")
+            with ExitStack() as held:
+                while True:
+                    with suppress(BlockingIOError):
+                        held.enter_context(locked(self._shared, wait=False))
+                        break
+                    await asyncio.sleep(0.02)
                 yield
-            finally:
-                await lock.release()
 
     async def tip(self, *, landing: bool = False) -> str:
         """Where a task starts: the branch, once it has taken in the base. It is in the mirror."""
@@ -45,10 +48,12 @@ class Branch:
                 return await self.tip(landing=True)
         if base or accepted:
             await self.mirror.fetch(self.checkout, *filter(None, (base, accepted)))
-        start = base or await self._empty_start()
+        start = base or await self.mirror.empty_commit()
+        if accepted:
+            await self._refuse_anothers(start, accepted)
         tip = await self._take_in(start, accepted) if accepted and base else accepted or start
         if accepted and tip != accepted:
-            await self._move(accepted, tip)
+            await self._move(accepted, tip, base)
         self.mirror.keep("followed", start)
         self.mirror.keep("tip", tip)
         self._settled = (base, accepted and tip, tip)
@@ -63,11 +68,19 @@ class Branch:
             raise InputError(f'{self.checkout} has no branch "{self.base}". Set "base" in config/tdr.json.')
         return base, accepted
 
-    async def _empty_start(self) -> str:
-        """The same empty commit each time, for a repository that has none."""
-        dates = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "2025-01-01T00:00:00Z")
-        tree = await self.mirror.git("mktree", stdin=b"")
-        return await self.mirror.git("commit-tree", tree, "-m", "Start an empty repository", env=dates)
+    async def _refuse_anothers(self, base: str, accepted: str) -> None:
+        """Homes may share the branch if they follow one base. Otherwise each base would leak into the other."""
+        last = await self._git("log", "--walk-reflogs", "-1", "--grep-reflog=^tdr on ", "--format=%gs", _REF, "--")
+        theirs, _, home = last.removeprefix("tdr on ").partition(" for ")
+        if (
+            home not in ("", self._home)
+            and theirs != self._name
+            and not await self.mirror.git.is_ancestor(accepted, base)
+        ):
+            raise EnvironmentFault(
+                f"{BRANCH} holds work that the home {home} built on {theirs}, and this home follows {self._name}. "
+                f"Give this home a clone of its own, or merge that work and then run: git branch -D {BRANCH}"
+            )
 
     async def _take_in(self, base: str, accepted: str) -> str:
         git = self.mirror.git
@@ -83,7 +96,7 @@ class Branch:
         ours = [line.split() for line in (await git("log", "--format=%H %T", f"{base}..{accepted}")).splitlines()]
         _, common = await git.raw("merge-base", base, accepted, ok=(0, 1))
         since = next((commit for commit, tree in ours if tree in squashed), common.decode().strip())
-        tree = await self._merge(since or await self._empty_start(), accepted, base)
+        tree = await self._merge(since or await self.mirror.empty_commit(), accepted, base)
         return await self.mirror.commit(tree, [accepted, base], f"Take the base branch into {BRANCH}")
 
     async def _replay(self, followed: str, accepted: str, tip: str) -> str:
@@ -99,7 +112,7 @@ class Branch:
         tree, conflicts = await self.mirror.merge(since, ours, theirs)
         if conflicts:
             raise EnvironmentFault(
-                f"{self.base.removeprefix('refs/heads/')} and {BRANCH} conflict in {', '.join(conflicts)}. "
+                f"{self._name} and {BRANCH} conflict in {', '.join(conflicts)}. "
                 f'On that branch run "git merge {BRANCH}", resolve the conflict and commit; the queue then goes on.'
             )
         return tree
@@ -108,11 +121,10 @@ class Branch:
         """Land a child of the tip that `tip` has just given, while `landing`."""
         assert self._settled, "tip() comes first"
         base, accepted, _ = self._settled
-        await self._move(accepted, commit)
+        await self._move(accepted, commit, base)
         self._settled = (base, commit, commit)
 
-    async def _move(self, old: str, new: str) -> None:
-        base = self._settled[0] if self._settled else ""
+    async def _move(self, old: str, new: str, base: str) -> None:
         wanted = "".join(f"{line}\n" for line in (new, *(f"^{known}" for known in (old, base) if known)))
         (_, pack), in_use = await asyncio.gather(
             self.mirror.git.raw("pack-objects", "--revs", "--stdout", stdin=wanted.encode()),
@@ -120,9 +132,10 @@ class Branch:
         )
         if in_use:
             raise EnvironmentFault(f"{BRANCH} is checked out in {in_use}, so it cannot move. Switch to another branch.")
+        note = ("--create-reflog", "-m", f"tdr on {self._name} for {self._home}")
         try:
             await self._git("-c", "core.fsync=committed", "unpack-objects", "-q", stdin=pack)
-            await self._git("-c", "core.fsync=reference", "update-ref", "-m", "tdr", _REF, new, old)
+            await self._git("-c", "core.fsync=reference", "update-ref", *note, _REF, new, old)
         except GitError as error:
             raise EnvironmentFault(f"{BRANCH} could not be moved, and nothing is lost. {error}") from None
 

@@ -24,10 +24,6 @@ OLDER_LOCK_SECONDS = 300  # a lock with no token is the older scripts', whose pi
 _TOKEN = "token-"
 
 
-def lock_path(tasks: Path, stem: str) -> Path:
-    return tasks / f"{stem}.lock.d"
-
-
 class TaskLock:
     def __init__(self, path: Path, token: int) -> None:
         self._path, self._token = path, token

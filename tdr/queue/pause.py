@@ -18,10 +18,8 @@ class Pause:
     version: int = 1
 
     @classmethod
-    def begin(cls, home: Home, reason: str, until: float, cause: str) -> Self:
-        pause = cls(reason, until, cause, settings_stamp(home))
-        write_json(_file(home), asdict(pause))
-        return pause
+    def begin(cls, home: Home, reason: str, until: float, cause: str) -> None:
+        write_json(_file(home), asdict(cls(reason, until, cause, settings_stamp(home))))
 
     @classmethod
     def load(cls, home: Home) -> Self | None:

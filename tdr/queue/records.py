@@ -27,8 +27,8 @@ class Record:
     def load(cls, home: Home, stem: str) -> Self:
         return cls(**_read(_folder(home, stem) / "run.json"))
 
-    def save(self, home: Home, stem: str, *, durable: bool = True) -> None:
-        write_json(_folder(home, stem) / "run.json", asdict(self), durable=durable)
+    def save(self, home: Home, stem: str) -> None:
+        write_json(_folder(home, stem) / "run.json", asdict(self))
 
 
 def load_checkpoint(home: Home, stem: str, run_id: str) -> Checkpoint | None:

@@ -4,10 +4,11 @@ from datetime import UTC, datetime
 
 from tdr.documents import read_json, write_json
 from tdr.errors import InputError
-from tdr.queue import clock, locks
+from tdr.queue import clock
 from tdr.queue.board import Board
 from tdr.queue.store import Store
 from tdr.settings import Settings
+from tdr.workspace.tree import locked
 
 _NOT_INHERITED = ("task_id", "schedule", "status", "history", "result", "blocked_reason", "created_at", "updated_at")
 
@@ -18,7 +19,7 @@ def spawn(store: Store, board: Board, settings: Settings, now: float) -> tuple[l
     if not templates:
         return [], float("inf")
     zone, file, made, dues = clock.zone(settings), store.home.state / "schedules.json", [], []
-    with locks.briefly(store.home.state):
+    with locked(store.home.state):
         kept = read_json(file)["last"] if file.exists() else {}
         last = {row.stem: kept.get(row.stem, min(row.created, now)) for row in templates}
         for row in templates:

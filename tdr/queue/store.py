@@ -12,10 +12,10 @@ from tdr import events
 from tdr.documents import MAX_BYTES, Json, read_json, write_atomic, write_json
 from tdr.errors import InputError
 from tdr.home import Home
-from tdr.queue import locks
 from tdr.queue.board import Board
 from tdr.queue.index import Index
 from tdr.task import Status, Task, task_key
+from tdr.workspace.tree import locked
 
 
 @dataclass
@@ -40,7 +40,7 @@ class Store:
         return self.home.tasks / f"{stem}.json"
 
     def lock_path(self, stem: str) -> Path:
-        return locks.lock_path(self.home.tasks, stem)
+        return self.home.tasks / f"{stem}.lock.d"
 
     def read(self, stem: str) -> Task:
         try:
@@ -50,7 +50,7 @@ class Store:
 
     def add(self, fields: Json, *, stem: str | None = None) -> Task:
         """Write a new task under the next free id, or under `stem` unless that exists."""
-        with locks.briefly(self.home.tasks):
+        with locked(self.home.tasks):
             if stem and self.path(stem).exists():
                 return self.read(stem)
             stem = stem or self._next_stem()
@@ -79,7 +79,7 @@ class Store:
     ) -> Task | None:
         """Set fields on the file as it is now, so that a person's edits survive. None if its status forbids it."""
         path = self.path(stem)
-        with locks.briefly(self.home.tasks):
+        with locked(self.home.tasks):
             before = self.read(stem)
             if before.status not in only_from:
                 return None

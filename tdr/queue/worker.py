@@ -5,7 +5,7 @@ import errno
 import traceback
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from tdr.documents import Json, write_atomic
 from tdr.errors import EnvironmentFault, InputError, TdrError
@@ -36,6 +36,11 @@ def shared_cause(outcome: Outcome) -> str:
     return outcome.reason if isinstance(outcome, NeedsPerson) and outcome.shared else ""
 
 
+def _demands(task: Task) -> object:
+    """What the work must do, and the bounds that it is judged by."""
+    return definition(task), task.kind, task.allow, task.unprotect, task.holdout
+
+
 @dataclass(frozen=True)
 class Site:
     """Where and how jobs run, under the settings of the moment."""
@@ -45,7 +50,6 @@ class Site:
     branch: Branch
     workspace: Workspace
     runner: Runner
-    prompts: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass
@@ -93,7 +97,7 @@ class Worker:
     async def _record(self, site: Site) -> Record:
         task, home = self.task, self.store.home
         record = Record.load(home, task.stem)
-        if record.landing not in ("", definition(task)) and not task.status.running:
+        if record.landing not in ("", definition(task)):
             # The file now asks for something else. If the old work landed, this is a new run.
             record = Record() if await site.branch.landed(record.run_id) else record
         if record.stopped and not record.request:
@@ -121,6 +125,13 @@ class Worker:
             return self.store.read(self.task.stem).status in (Status.CANCELLED, Status.DEFERRED)
         return False
 
+    def _edited(self) -> Task | None:
+        """The task as it now stands, if a person has changed what it demands."""
+        with suppress(InputError):
+            if _demands(task := self.store.read(self.task.stem)) != _demands(self.task) and task.status in OPEN:
+                return task
+        return None
+
     async def _until_landed(self, site: Site, host: LocalHost) -> Outcome:
         if landed := await self._complete_if_landed(site, host):
             return landed
@@ -131,13 +142,17 @@ class Worker:
         reworks = 0
         while True:
             outcome = await self._run(site, host, await site.branch.tip())
-            if not isinstance(outcome, Accepted):
+            if isinstance(outcome, Accepted):
+                reworks += 1
+                async with site.branch.landing():
+                    # Work that keeps losing the race is redone with the branch held, so that it cannot lose again.
+                    outcome = await self._land(site, host, outcome, verify_only=reworks < MAX_REWORKS)
+            if isinstance(outcome, Accepted | Paused):
                 return outcome
-            reworks += 1
-            async with site.branch.landing():
-                # Work that keeps losing the race is redone with the branch held, so that it cannot lose again.
-                outcome = await self._land(site, host, outcome, verify_only=reworks < MAX_REWORKS)
-            if not (isinstance(outcome, Failed) and outcome.cause == "rebase"):
+            if edited := self._edited():  # how the old text ended says nothing of the new
+                self.task, host.task, reworks = edited, edited, 0
+                self.store.emit("task_edited", task_id=edited.id, title=edited.title)
+            elif not (isinstance(outcome, Failed) and outcome.cause == "rebase"):
                 return outcome
 
     async def _lost_prerequisite(self, site: Site) -> str:
@@ -157,6 +172,8 @@ class Worker:
             tip, spec = await site.branch.tip(landing=True), host.saved.get("spec")
             if self._withdrawn() or not self.store.path(stem).exists():
                 return Failed("A person stopped it.", "refused")
+            if self._edited():
+                return Failed("A person edited it.", "rebase")
             if outcome.base == tip and (not spec or records.read_spec(home, stem) in ("", spec)):
                 host.record.landing = definition(self.task)
                 host.record.save(home, stem)
@@ -184,7 +201,6 @@ class Worker:
             spec=records.read_spec(home, task.stem),
             references=inputs.references(task.reference_files, folders),
             skills=skills,
-            prompts=site.prompts,
             home=str(home.root),
             attended=self.attended,
             verify_only=verify_only,

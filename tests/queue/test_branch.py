@@ -5,17 +5,29 @@ import asyncio
 import pytest
 
 from tdr.errors import EnvironmentFault
+from tdr.home import Home
+from tdr.service.project import Project
 from tests.support.repos import commit, git
 
 
-def land(rig, files):
-    async def main():
-        branch = await rig.project().branch()
-        async with branch.landing():
-            tip = await branch.tip(landing=True)
-            await branch.advance(await branch.mirror.amend(tip, files, "Task\n\nTDR-Task: t\n"))
+async def landing(project, files):
+    branch = await project.branch()
+    async with branch.landing():
+        tip = await branch.tip(landing=True)
+        await asyncio.sleep(0.05)
+        await branch.advance(await branch.mirror.amend(tip, files, "Task\n\nTDR-Task: t\n"))
 
-    asyncio.run(main())
+
+def land(rig, files):
+    asyncio.run(landing(rig.project(), files))
+
+
+def second_home(rig, folder, **settings):
+    git(rig.repo, "worktree", "add", "--quiet", "-b", "other", folder)
+    project = Project(Home(folder / ".tdr"))
+    project.home.create()
+    project.set(**settings)
+    return project
 
 
 def test_new_commits_are_taken_in_from_the_branch_that_the_home_was_made_on(rig):
@@ -67,3 +79,25 @@ def test_the_branch_is_not_moved_under_a_checkout_of_it(rig):
     git(rig.repo, "switch", "--quiet", "tdr/accepted")
     with pytest.raises(EnvironmentFault, match="checked out"):
         land(rig, {"b": "2"})
+
+
+def test_two_homes_that_follow_one_base_land_in_turn(rig, tmp_path):
+    async def both(other):
+        await asyncio.gather(*(landing(project, {name: ""}) for project, name in ((rig.project(), "a"), (other, "b"))))
+
+    asyncio.run(both(second_home(rig, tmp_path / "other", base="main")))
+    assert git(rig.repo, "diff", "--name-only", "main", "tdr/accepted").split() == ["a", "b"]
+
+
+def test_a_home_that_follows_another_base_is_kept_off_unmerged_work(rig, tmp_path):
+    other = second_home(rig, tmp_path / "other")
+    commit(tmp_path / "other", {"experiment": "1"})
+    land(rig, {"a": "1"})
+    with pytest.raises(EnvironmentFault, match=f"{rig.home.root} built on main, and this home follows other"):
+        asyncio.run(landing(other, {"b": "2"}))
+    assert git(rig.repo, "diff", "--name-only", "main", "tdr/accepted") == "a"
+
+    rig.settings(base="other")  # one home may change its own mind
+    land(rig, {"c": "3"})
+    asyncio.run(landing(other, {"b": "2"}))
+    assert git(rig.repo, "diff", "--name-only", "other", "tdr/accepted").split() == ["a", "b", "c"]

@@ -8,6 +8,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
+import pytest
 
 from tdr.queue import locks, worker
 from tdr.queue.records import Record
@@ -26,6 +27,10 @@ def notes(rig, *stems, **fields):
 def agent(rig, script):
     """An Executor that is a shell script, so that a new process need not import litellm."""
     rig.models({"roles": {"executor": {"command": ["sh", "-c", f"cat >/dev/null; {script}"]}}})
+
+
+def edit(rig, stem, **fields):
+    rig.home.tasks.joinpath(f"{stem}.json").write_text(json.dumps(rig.read(stem) | fields))
 
 
 def sleeping_under(process):
@@ -79,7 +84,7 @@ def test_a_task_over_its_budget_is_blocked_with_its_work_kept(rig):
     rig.task(kind="docs", budget_usd=1)
     rig.cli("tick")
     assert (rig.status(), len(rig.server.requests)) == ("blocked", 1)
-    rig.home.tasks.joinpath("task-001.json").write_text(json.dumps(rig.read() | {"budget_usd": 2}))
+    edit(rig, "task-001", budget_usd=2)
     rig.cli("retry", "1")
     rig.cli("tick")
     assert rig.accepted("kept.md") == "Kept."
@@ -130,7 +135,7 @@ def test_twenty_adds_at_once_lose_nothing(rig):
 
 def test_a_half_written_file_is_named_and_an_edit_during_a_run_survives(rig):
     def edit_meanwhile(request):
-        rig.home.tasks.joinpath("a.json").write_text(json.dumps(rig.read("a") | {"priority": "P3", "mine": [1]}))
+        edit(rig, "a", priority="P3", mine=[1])
         return files({"a.md": "a\n"})
 
     notes(rig, "a")
@@ -138,6 +143,24 @@ def test_a_half_written_file_is_named_and_an_edit_during_a_run_survives(rig):
     write(rig.home.tasks, {"half.json": '{"title": "x", '})
     assert "half.json" in rig.cli("tick").err
     assert [rig.read("a")[key] for key in ("status", "priority", "mine")] == ["completed", "P3", [1]]
+
+
+@pytest.mark.parametrize("reply", [files({"old.md": "Old.\n"}), "BLOCKED: the text is unclear"])
+def test_a_task_whose_text_is_edited_while_it_runs_is_redone_by_the_new_text(rig, reply):
+    notes(rig, "a")
+    rig.server.script("code", lambda _: edit(rig, "a", title="Write new.md") or reply, files({"new.md": "New.\n"}))
+    assert "a: its file was edited" in rig.cli("tick").out
+    assert "Write new.md" in rig.server.asked("code")[1].text
+    assert (rig.status("a"), git(rig.repo, "diff", "--name-only", "main", "tdr/accepted")) == ("completed", "new.md")
+    assert git(rig.repo, "log", "--format=%s", "main..tdr/accepted") == "Write new.md"
+
+
+def test_work_is_judged_by_bounds_that_were_narrowed_while_it_ran(rig):
+    notes(rig, "a", max_iterations=1)
+    rig.server.script("code", lambda _: edit(rig, "a", allow=["docs/"]) or files({"a.md": "a\n"}))
+    rig.cli("tick")
+    assert (rig.status("a"), rig.landed(), len(rig.server.requests)) == ("failed", [], 1)
+    assert "outside the paths" in rig.read("a")["result"]["reason"]
 
 
 def test_an_agent_cannot_reach_the_queue_or_the_checkout(rig):
@@ -183,14 +206,17 @@ def test_a_task_that_keeps_killing_its_worker_is_blocked(rig):
     assert (rig.status(), rig.server.requests) == ("blocked", [])
 
 
-def test_a_crash_between_landing_and_the_status_write_lands_once(rig, monkeypatch):
+@pytest.mark.parametrize(("title", "runs"), [("Write a.md", 1), ("Write another page", 2)])
+def test_a_crash_between_landing_and_the_status_write_lands_each_text_once(rig, monkeypatch, title, runs):
     notes(rig, "a")
     with monkeypatch.context() as crash:
         crash.setattr(worker.Worker, "_complete", lambda *_: None)
         rig.cli("run", "a")
     assert (rig.status("a"), rig.landed()) == ("verifying", ["a"])
+    edit(rig, "a", title=title)
+    rig.server.script("code", files({"another.md": "More.\n"}))
     rig.cli("tick")
-    assert (rig.status("a"), rig.landed(), len(rig.server.requests)) == ("completed", ["a"], 1)
+    assert (rig.status("a"), rig.landed(), len(rig.server.requests)) == ("completed", ["a"] * runs, runs)
 
 
 def test_a_landing_that_fails_completes_nothing_and_is_done_later(rig):
