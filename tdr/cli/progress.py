@@ -24,6 +24,7 @@ _LINES = {
     "attempt_rejected": "sent back by the {by}: {reason}",
     "audit_completed": "the Auditor says {verdict}[: {feedback}]",
     "probe_completed": "the hostile pass found {findings} faults with {tests} tests",
+    "task_edited": "its file was edited meanwhile, so it goes on by the new text",
     "task_rebased": "rebased on newer work[, with conflicts in {conflicts}]",
     "task_activated": "its dependencies have landed",
     "model_fallback": "{from} failed, so {to} takes over: {reason}",

@@ -7,11 +7,11 @@ from typing import Any
 
 from tdr.documents import parse_json, read_input, read_json
 from tdr.errors import InputError
-from tdr.queue import locks
 from tdr.service import planning
 from tdr.service.project import Project
 from tdr.task import Task, TaskId
 from tdr.text import one_line
+from tdr.workspace.tree import locked
 
 MAX_MIB = 16
 MAX_ISSUES = 1000
@@ -62,7 +62,7 @@ def add(project: Project, issues: list[Issue], **options: Any) -> Iterator[tuple
         return
     project.create()
     (turn := project.home.state / "backlog").mkdir(exist_ok=True)
-    with locks.briefly(turn):
+    with locked(turn):
         known = _known(project)
         for issue in issues:
             url, same_number = _plain(issue.url), known.setdefault(issue.number, {})

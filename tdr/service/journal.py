@@ -12,8 +12,8 @@ from pathlib import Path
 from tdr import events
 from tdr.documents import Json, write_atomic
 from tdr.home import Home
-from tdr.queue import locks
 from tdr.task import TaskId, task_key
+from tdr.workspace.tree import locked
 
 OUTCOMES = ("task_landed", "task_failed", "task_blocked")
 _ROUTINE = ("model_called", "status_changed", "execution_completed", "audit_started")
@@ -103,7 +103,7 @@ def unreported(home: Home) -> list[Json]:
     if not home.events.exists():
         return []
     home.create()
-    with locks.briefly(home.logs):
+    with locked(home.logs):
         mark = home.state / "reported"
         text = mark.read_bytes() if mark.exists() else b"0"
         offset = int(text) if text.isdigit() and int(text) <= home.events.stat().st_size else 0

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from tdr.documents import Json, read_json, write_atomic, write_json
 from tdr.errors import InputError, TdrError
-from tdr.queue import clock, locks
+from tdr.queue import clock
 from tdr.queue.ledger import Ledger
 from tdr.roles.plan import Plan
 from tdr.roles.planner_rules import rate
@@ -18,6 +18,7 @@ from tdr.service.project import Project
 from tdr.task import Flow, Status, Task, TaskId
 from tdr.text import one_line
 from tdr.workspace.git import Git
+from tdr.workspace.tree import locked
 
 if TYPE_CHECKING:
     from tdr.models.config import Models
@@ -90,7 +91,7 @@ def confirm(project: Project, flow: Flow | None, plan_id: str | None = None, **f
     if not (plan_id and re.fullmatch(r"plan-[0-9a-f]{8}", plan_id) and file.exists()):
         which = f'"{one_line(plan_id)}"' if plan_id else "to confirm"
         raise InputError(f'There is no plan {which}. Make one with: tdr plan "TEXT"')
-    with locks.briefly(folder):
+    with locked(folder):
         data = read_json(file, 8 * 1024 * 1024)
         if stem := data.get("queued_as"):
             raise InputError(f"That plan is already queued as {stem}. To change its flow: tdr run {stem} --flow F")
