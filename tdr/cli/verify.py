@@ -1,11 +1,15 @@
 """`tdr verify`."""
 
+import shlex
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from tdr.cli.common import AsJson, say, say_json, wait_for
+from tdr.errors import InputError
+from tdr.text import one_line
 
 if TYPE_CHECKING:
     from tdr.verify import Evidence
@@ -43,10 +47,8 @@ def verify(
     cleared: Annotated[Texts, _option("TEXT", "A suspicion that a review has cleared.")] = None,
 ) -> None:
     """Judge any change in this repository, with no model. Exits 0 if accepted, 1 if rejected, otherwise 3."""
-    from tdr.errors import InputError
     from tdr.service.verifying import read_holdout, verify_repository
     from tdr.task import Kind
-    from tdr.text import one_line
     from tdr.verify import Policy
 
     if kind is not None and kind.strip().lower() not in tuple(Kind):
@@ -57,14 +59,14 @@ def verify(
         allow=tuple(allow or ()),
         narrow=tuple(narrow or ()),
         unprotect=tuple(unprotect or ()),
-        frozen={path: blob for blob, _, path in (pair.partition(":") for pair in frozen or ())},
+        frozen={path: blob for blob, path in _pairs(frozen, ":", "--frozen", "BLOB:PATH")},
         required=tuple(require or ()),
         holdout=read_holdout(holdout) if holdout else {},
         holdout_file=str(holdout.resolve()) if holdout else "",
         dependencies=tuple(dependency or ()),
         network=network,
         waive=tuple(waive or ()),
-        equivalent={mutant: reason for mutant, _, reason in (pair.partition("=") for pair in equivalent or ())},
+        equivalent=dict(_pairs(equivalent, "=", "--equivalent", "ID=REASON")),
         cleared=tuple(cleared or ()),
     )
     evidence, page, warnings = wait_for(
@@ -79,9 +81,15 @@ def verify(
     raise typer.Exit(_STATUS[evidence.verdict])
 
 
-def _summarise(evidence: "Evidence", page: Path) -> None:
-    import shlex
+def _pairs(values: Texts, sign: str, option: str, form: str) -> Iterator[tuple[str, str]]:
+    for value in values or ():
+        first, found, second = value.partition(sign)
+        if not first or not found:
+            raise InputError(f'{option}: "{one_line(value)}" is not {form}. Copy it from the evidence.')
+        yield first, second
 
+
+def _summarise(evidence: "Evidence", page: Path) -> None:
     from tdr.verify.page import figures
 
     say(f"Verdict: {evidence.verdict}", _COLOURS.get(evidence.verdict, "yellow"), bold=True)

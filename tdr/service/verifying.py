@@ -16,7 +16,7 @@ from tdr.text import one_line
 from tdr.verify import Evidence, Policy, render, settings_at, verify
 from tdr.workspace.bench import Workspace
 from tdr.workspace.git import Git
-from tdr.workspace.mirror import FIXED_DATE, Mirror
+from tdr.workspace.mirror import Mirror
 from tdr.workspace.sandbox import Sandbox
 
 
@@ -54,7 +54,7 @@ async def verify_repository(
     layers = [await _home_settings(found, checkout, mirror, old, new), await settings_at(mirror, old)]
     settings = Settings.parse({"python": _interpreter(python, start)}) if python else Settings()
     for layer in layers:
-        settings = settings.over(layer) if settings.data else layer
+        settings = settings.over(layer)
     given = home or os.environ.get("TDR_HOME")
     policy = replace(policy, settings=settings, home=str(found.root) if given else "")
     evidence = await verify(old, new, policy, Workspace(mirror, await Sandbox.open(settings.sandbox), checkout))
@@ -71,8 +71,7 @@ async def _commit(revision: str | None, option: str, mirror: Mirror, checkout: P
         return commit
     await Git(checkout)("rev-parse", "--git-dir")  # if git refuses the repository, it says why
     if revision in (None, "HEAD"):  # no commit yet
-        empty = await mirror.git("mktree", stdin=b"")
-        return await mirror.git("commit-tree", empty, "-m", "Nothing", env=FIXED_DATE)
+        return await mirror.empty_commit()
     if revision and re.fullmatch("[0-9a-f]{7,64}", revision):
         if commit := await mirror.git.resolve(revision):
             return commit

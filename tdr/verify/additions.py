@@ -67,7 +67,7 @@ def _weakened_scope(old: list[ast.stmt], new: list[ast.stmt], used: set[str]) ->
             if fault := _weakened_definition(statement, twins[nth]):
                 return fault
     rest = [[s for s in body if not isinstance(s, Function | ast.ClassDef)] for body in (old, new)]
-    return "" if _kept(*rest) else "has an altered statement outside its tests"
+    return _loss(*rest)
 
 
 def _weakened_definition(old: Function | ast.ClassDef, new: ast.stmt) -> str:
@@ -86,7 +86,18 @@ def _weakened_definition(old: Function | ast.ClassDef, new: ast.stmt) -> str:
         before, after = ({arg.arg for arg in f.args.args} for f in (old, new))
         if (after - before) & names_in(old) or not _grown(old.args.defaults, new.args.defaults):
             return f"has other parameters for `{old.name}`"
-    return "" if _kept(old.body, new.body) else f"has altered, removed or bypassed statements in `{old.name}`"
+    return (loss := _loss(old.body, new.body)) and f"{loss}, in `{old.name}`"
+
+
+def _loss(old: Sequence[ast.stmt], new: Sequence[ast.stmt]) -> str:
+    """How the old statements were not kept, with the base's line of the first part that is gone."""
+    if _kept(old, new):
+        return ""
+    parts: list[ast.AST] = [s for s in old if not isinstance(s, _IMPORT) and not any(_grown(s, n) for n in new)]
+    known, line = {ast.dump(node) for statement in new for node in ast.walk(statement)}, 0
+    while part := next((part for part in parts if ast.dump(part) not in known), None):
+        line, parts = getattr(part, "lineno", line), list(ast.iter_child_nodes(part))
+    return f"changes or removes line {line}" if line else "skips, bypasses or reorders old statements"
 
 
 def _kept(old: Sequence[ast.stmt], new: Sequence[ast.stmt]) -> bool:

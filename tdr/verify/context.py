@@ -6,24 +6,27 @@ A layer is a module in `layers/` with `async def check(context: Context) -> Repo
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from tdr.documents import Json
 from tdr.task import Kind
 from tdr.verify.adapters.base import Adapter
-from tdr.verify.diff import FileDiff
+from tdr.verify.diff import FileDiff, read_diff
 from tdr.verify.paths import matcher, role_of
 from tdr.verify.policy import Policy
 from tdr.verify.runner import Runner
 from tdr.verify.runs import Request, Run
+from tdr.verify.syntax import same_meaning
 
 if TYPE_CHECKING:
     from tdr.workspace.bench import Workspace
     from tdr.workspace.environment import Environment
 
 T = TypeVar("T")
+_DECLARATIONS = (".d.ts", ".d.mts", ".d.cts")  # types alone, which never run
 
 
 class NotApplicable(Exception):
@@ -64,6 +67,16 @@ class Report:
     tools: dict[str, str] = field(default_factory=dict)  # name to version
 
 
+@asynccontextmanager
+async def task_group() -> AsyncIterator[asyncio.TaskGroup]:
+    """Raises its first error bare. Unlike `gather`, it leaves no test run going when another task fails."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            yield group
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
+
+
 @dataclass(kw_only=True)
 class Context:
     base: str
@@ -71,6 +84,12 @@ class Context:
     runner: Runner
     diff: list[FileDiff]
     _shared: dict[str, asyncio.Future[Any]] = field(default_factory=dict)
+
+    @classmethod
+    async def open(cls, base: str, candidate: str, policy: Policy, workspace: Workspace) -> Context:
+        diff = await read_diff(workspace.mirror, base, candidate)
+        runner = await Runner.open(policy, workspace, base, candidate, touched=[file.path for file in diff])
+        return cls(base=base, candidate=candidate, runner=runner, diff=diff)
 
     @property
     def policy(self) -> Policy:
@@ -87,6 +106,13 @@ class Context:
     def sources(self, *suffixes: str) -> list[FileDiff]:
         """Changed files that are neither tests, configuration nor docs, and still exist."""
         return [f for f in self.diff if f.role == "source" and f.new is not None and f.path.endswith(suffixes or "")]
+
+    def measurable(self) -> list[FileDiff]:
+        """The sources with new code that the adapter can cover and mutate."""
+        return [file for file in self.sources() if self._runs(file.path) and file.lines and not same_meaning(file)]
+
+    def _runs(self, path: str) -> bool:
+        return path.endswith(self.adapter.suffixes) and not path.endswith(_DECLARATIONS)
 
     async def once(self, name: str, work: Callable[[], Awaitable[T]]) -> T:
         """The result of work that several layers need, done by the first who asks."""
@@ -137,10 +163,10 @@ class Context:
     async def _measured(self) -> tuple[str, ...]:
         if self.policy.tier < 2:
             return ()
-        paths = [file.path for file in self.sources()]
-        if self.policy.kind is Kind.TESTS:
-            paths = [path for path in await self.workspace.mirror.files(self.candidate) if role_of(path) == "source"]
-        return tuple(path for path in paths if path.endswith(self.adapter.suffixes))
+        if self.policy.kind is not Kind.TESTS:
+            return tuple(file.path for file in self.measurable())
+        paths = await self.workspace.mirror.files(self.candidate)
+        return tuple(path for path in paths if self._runs(path) and role_of(path) == "source")
 
     async def close(self) -> None:
         """Stop the shared work that nobody waits for any more."""

@@ -8,6 +8,8 @@ from posixpath import basename, splitext
 from tdr.verify.paths import Role, role_of
 from tdr.workspace.mirror import Entry, Mirror
 
+LINK = "120000"  # git's mode
+
 
 @dataclass(frozen=True)
 class FileDiff:
@@ -19,19 +21,33 @@ class FileDiff:
     moved: bytes | None = None  # of a new source file: the content of the deleted one that it continues
 
     @property
+    def before(self) -> bytes:
+        """What the file held on the base, here or where it was moved from."""
+        return self.old or self.moved or b""
+
+    @cached_property
     def old_text(self) -> str:
         return (self.old or b"").decode("utf-8-sig", errors="replace")
 
-    @property
+    @cached_property
     def new_text(self) -> str:
         return (self.new or b"").decode("utf-8-sig", errors="replace")
 
     @cached_property
     def lines(self) -> frozenset[int]:
         """The candidate's added or altered lines, from 1. Line endings do not count."""
-        old, new = (self.old or self.moved or b"").splitlines(), (self.new or b"").splitlines()
-        blocks = difflib.SequenceMatcher(None, old, new, autojunk=len(new) > 2000).get_matching_blocks()
-        return frozenset(range(1, len(new) + 1)).difference(*(range(b + 1, b + size + 1) for _, b, size in blocks))
+        return frozenset(n + 1 for _, _, _, start, end in self._edits for n in range(start, end))
+
+    @property
+    def removed(self) -> frozenset[int]:
+        """The base's lines that are gone or altered."""
+        return frozenset(n + 1 for _, start, end, _, _ in self._edits for n in range(start, end))
+
+    @cached_property
+    def _edits(self) -> list[tuple[str, int, int, int, int]]:
+        old, new = self.before.splitlines(), (self.new or b"").splitlines()
+        steps = difflib.SequenceMatcher(None, old, new, autojunk=len(new) > 2000).get_opcodes()
+        return [step for step in steps if step[0] != "equal"]
 
 
 async def read_diff(mirror: Mirror, base: str, candidate: str) -> list[FileDiff]:

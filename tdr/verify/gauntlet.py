@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import importlib
 import shlex
 import time
@@ -13,13 +12,11 @@ from typing import TYPE_CHECKING
 
 from tdr.errors import EnvironmentFault, InputError
 from tdr.text import redact
-from tdr.verify.context import Context, Finding, NotApplicable, NotRun, Report, Unavailable
-from tdr.verify.diff import read_diff
+from tdr.verify.context import Context, Finding, NotApplicable, NotRun, Report, Unavailable, task_group
 from tdr.verify.evidence import Evidence, Layer, LayerStatus, Reason, Verdict
 from tdr.verify.layers import suite
 from tdr.verify.layers.commands import run_own
 from tdr.verify.policy import Policy
-from tdr.verify.runner import Runner
 
 if TYPE_CHECKING:
     from tdr.workspace.bench import Workspace
@@ -61,18 +58,15 @@ class _Result:
 
 async def verify(base: str, candidate: str, policy: Policy, workspace: Workspace) -> Evidence:
     """Judge the change between two commits of the workspace's mirror."""
-    mirror = workspace.mirror
-    diff, tree = await asyncio.gather(read_diff(mirror, base, candidate), mirror.tree_id(candidate))
-    runner = await Runner.open(policy, workspace, base, candidate, touched=[file.path for file in diff])
-    context = Context(base=base, candidate=candidate, runner=runner, diff=diff)
+    context = await Context.open(base, candidate, policy, workspace)
     plan = {name: (*when, partial(_check, name)) for name, when in LAYERS.items()}
     for name, command in policy.settings.layers.items():
         plan[f"own {name}" if name in LAYERS else name] = (1, 2, partial(run_own, command))
     done: dict[str, _Result] = {}
     try:
         for stage in range(3):
-            stop = not diff or (policy.stop_early and any(result.rejects for result in done.values()))
-            async with asyncio.TaskGroup() as group:
+            stop = not context.diff or (policy.stop_early and any(result.rejects for result in done.values()))
+            async with task_group() as group:
                 tasks = {
                     name: group.create_task(
                         _attempt(name, tier, _stopped if stop and name != "boundary" else check, context)
@@ -81,11 +75,9 @@ async def verify(base: str, candidate: str, policy: Policy, workspace: Workspace
                     if own_stage == stage
                 }
             done |= {name: task.result() for name, task in tasks.items()}
-    except ExceptionGroup as errors:
-        raise errors.exceptions[0] from None
     finally:
         await context.close()
-    return _evidence(context, tree, [done[name] for name in plan])
+    return _evidence(context, await workspace.mirror.tree_id(candidate), [done[name] for name in plan])
 
 
 async def _check(name: str, context: Context) -> Report:

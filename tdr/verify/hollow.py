@@ -7,17 +7,19 @@ from collections.abc import Collection, Iterator
 from tdr.verify.context import Context
 from tdr.verify.diff import FileDiff
 from tdr.verify.paths import JAVASCRIPT
-from tdr.verify.runs import Case, Request, Run
+from tdr.verify.runs import Case, Request, Run, family, file_of
 from tdr.verify.syntax import (
     Function,
     changed_functions,
+    compares_with_itself,
     functions,
     imports,
     last_name,
     names_in,
+    new_code,
     parse,
     parse_afresh,
-    uncommented,
+    span,
 )
 
 _NO_SUCH_NAME = re.compile(
@@ -38,30 +40,29 @@ _JS_CHECK = re.compile(
 
 async def telling(context: Context, tests: Collection[str], on_base: Run) -> bool:
     """Whether any of these tests, which go from red to green, does so because of what the new code does."""
-    sources = await context.workspace.mirror.read_many(context.candidate, {test.split("::")[0] for test in tests})
+    sources = await context.workspace.mirror.read_many(context.candidate, set(map(file_of, tests)))
     changed = {file: changed_functions(file) for file in context.sources(".py")}
     new_names = {name for found in changed.values() for name in found}
     doubtful: dict[str, bool | None] = {}
     for test in tests:
-        path, _, name = test.split("[")[0].partition("::")
+        path, _, name = family(test).partition("::")
         if path.endswith(JAVASCRIPT) and path in sources:
             file = next((file for file in context.diff if file.path == path), None)
-            lines = uncommented(sources[path].decode(errors="replace"), path).splitlines()
-            if not file or _JS_CHECK.search("\n".join(line for n, line in enumerate(lines, 1) if n in file.lines)):
+            if not file or _JS_CHECK.search("\n".join(new_code(file))):
                 return True
             continue
         module = parse(sources[path]) if path.endswith(".py") and path in sources else None
         if not module or not (function := dict(functions(module)).get(name)):
             return True  # a doctest, an inherited test or another language
-        live = _asserts(function, module)
         if _fails_for_real(on_base.tests.get(test), function) or _compares_a_result(function, module, new_names):
             return True
-        doubtful[test] = live
-    if not any(changed.values()) and not any(map(_changed_lambdas, changed)):
-        return any(live is not False for live in doubtful.values())
-    functional = any(changed.values())
-    for answer in ("None", "'hollow'") if any(live is not False for live in doubtful.values()) else ():
-        files = {file.path: _emptied(file, found, answer) for file, found in changed.items() if found or not functional}
+        doubtful[test] = _asserts(function, module)
+    if all(live is False for live in doubtful.values()):
+        return False
+    if not new_names and not any(map(_changed_lambdas, changed)):
+        return True
+    for answer in ("None", "'hollow'"):
+        files = {file.path: _emptied(file, found, answer) for file, found in changed.items() if found or not new_names}
         run = await context.run(context.candidate, Request(select=tuple(doubtful)), files)
         for test, live in doubtful.items():
             case = run.tests.get(test, Case("error"))
@@ -98,10 +99,8 @@ def _vacuous(claim: ast.expr, imported: Collection[str]) -> bool:
         return (any if isinstance(claim.op, ast.Or) else all)(_vacuous(value, imported) for value in claim.values)
     if isinstance(claim, ast.Call) and last_name(claim) in ("assertTrue", "assertIsNotNone") and claim.args:
         return last_name(claim) == "assertIsNotNone" or _vacuous(claim.args[0], imported)
-    if isinstance(claim, ast.Compare) and ast.dump(claim.left) == ast.dump(claim.comparators[0]):
-        return True
     exists = re.search(r" (is not|!=) None$|^isinstance\(.*, object\)$", ast.unparse(claim))
-    if exists or _EXISTENCE.intersection(map(last_name, ast.walk(claim))):
+    if exists or compares_with_itself(claim) or _EXISTENCE.intersection(map(last_name, ast.walk(claim))):
         return True
     return not names_in(claim) or (isinstance(claim, ast.Name) and claim.id in imported)
 
@@ -122,7 +121,7 @@ def _compares_a_result(function: Function, module: ast.Module, new_names: set[st
 def _changed_lambdas(file: FileDiff, module: ast.Module | None = None) -> list[ast.Assign | ast.AnnAssign]:
     body = getattr(module or parse(file.new), "body", [])
     assignments = (s for s in body if isinstance(s, ast.Assign | ast.AnnAssign) and isinstance(s.value, ast.Lambda))
-    return [s for s in assignments if not file.lines.isdisjoint(range(s.lineno, (s.end_lineno or 0) + 1))]
+    return [s for s in assignments if not file.lines.isdisjoint(span(s))]
 
 
 def _emptied(file: FileDiff, changed: Collection[str], answer: str) -> str:

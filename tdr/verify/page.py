@@ -41,7 +41,7 @@ def render(evidence: Evidence, sections: Sequence[tuple[str, str]] = ()) -> str:
     tests, boundary = list(evidence.tests.items()), details.get("boundary", {})
     uncovered = [(path, _ranges(lines)) for path, lines in details.get("coverage", {}).get("uncovered", {}).items()]
     parts = [
-        ("What was checked", table(("", "Value"), facts.items())),
+        ("What was checked", table(("Item", "Value"), facts.items())),
         ("Changes to the tests' contract", "\n\n".join(_contract(boundary.get("contract", [])))),
         ("Layers", table(("Layer", "Status", "Figures", "Seconds"), results)),
         ("Commands", commands and block(commands, "sh")),

@@ -3,11 +3,13 @@
 import functools
 import re
 from collections.abc import Callable
-from typing import Literal
+from contextlib import suppress
+from typing import Any, Literal
 
 Role = Literal["settings", "ci", "manifest", "config", "test", "docs", "source"]
 
-JAVASCRIPT = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
+PLAIN_JAVASCRIPT = (".js", ".mjs", ".cjs")  # what Node runs as it is
+JAVASCRIPT = (*PLAIN_JAVASCRIPT, ".jsx", ".ts", ".mts", ".cts", ".tsx")
 CODE = (".py", *JAVASCRIPT, ".go", ".rs", ".java", ".kt", ".rb", ".php", ".c", ".cc", ".cpp", ".cs", ".swift", ".sh")
 
 _IN = r"(?:.*/)?"
@@ -53,10 +55,19 @@ def is_test_code(path: str) -> bool:
 
 @functools.lru_cache(maxsize=64)
 def matcher(globs: tuple[str, ...]) -> Callable[[str], bool]:
-    """Whether a path is one of these, or matches one in the syntax of `.gitignore`."""
+    """Whether a path is one of these, or matches one in the syntax of `.gitignore`.
+
+    Brackets also stand for themselves, as in `app/[id]/`. A malformed glob is only a path.
+    """
     if not globs:
         return lambda path: False
     from pathspec import GitIgnoreSpec
 
-    spec = GitIgnoreSpec.from_lines(re.sub(r"^\./", "/", glob) for glob in globs)
+    patterns: list[Any] = []
+    for glob in globs:
+        line = "**" if glob in (".", "./") else re.sub(r"^\./", "/", glob)
+        for reading in dict.fromkeys((line, re.sub(r"(?<!\\)\[", r"\\[", line))):
+            with suppress(ValueError, re.error):
+                patterns += GitIgnoreSpec.from_lines([reading]).patterns
+    spec = GitIgnoreSpec(patterns)
     return lambda path: path in globs or spec.match_file(path)

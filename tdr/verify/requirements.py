@@ -12,6 +12,9 @@ from typing import Any
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from tdr.verify.syntax import items, names_in
+
+LOCK_FILE = re.compile(r".*(\.lockb?|-lock\.(json|yaml)|pylock[^/]*\.toml|npm-shrinkwrap\.json|go\.sum)")
 _LISTS = re.compile(r".*(dependenc|requires$|_require$)\w*(-groups)?|deps|require(-dev)?", re.IGNORECASE)
 _SOURCES = re.compile(r"sources?|(extra-)?index(-url)?|find-links|overrides|resolutions|patch|repositories")
 _NOT_LISTS = re.compile(r"setuptools|mypy|ruff|coverage|pytest|isort|scripts|urls|peerDependenciesMeta|targets|version")
@@ -24,11 +27,22 @@ class Need:
     name: str
     text: str  # as one approves it: "httpx>=0.27", "npm:zod@^3"
 
+    def approved_by(self, approval: str) -> bool:
+        """By name; an exact version must also lie within the approved range."""
+        if self.name.startswith("npm:"):
+            return re.sub(r"(?<=\w)@.*", "", approval.strip().removeprefix("npm:")) == self.name[4:]
+        try:
+            allowed, wanted = Requirement(approval.removeprefix("pypi:")), Requirement(self.text)
+            pins = [each.version for each in wanted.specifier if each.operator == "==" and "*" not in each.version]
+            return canonicalize_name(allowed.name) == self.name and all(pin in allowed.specifier for pin in pins)
+        except ValueError:
+            return False
+
 
 def needs(path: str, text: str) -> set[Need]:
     """Raises ValueError or SyntaxError if the file cannot be read as its kind."""
     name = path.rpartition("/")[2]
-    if "lock" in name or name in ("npm-shrinkwrap.json", "go.sum"):
+    if LOCK_FILE.fullmatch(path):
         hosts = re.findall(r"(?:resolved|url|registry|git|tarball)\"?[ :=]+\"?([\w+]+://[^/\s\"]+)", text)
         return {Need("", host) for host in hosts}
     if name.endswith(".json"):
@@ -69,8 +83,8 @@ def _walk(data: Any, registry: str, listed: bool = False) -> Iterator[Need]:
         if listed and key not in ("python", "include-group") and not _is_group(value):
             yield _entry(key, value, registry)
         elif not listed and _SOURCES.fullmatch(key):
-            items = value.items() if isinstance(value, dict) else [(key, value)]
-            yield from (Need("", f"{name} = {json.dumps(item, sort_keys=True, default=str)}") for name, item in items)
+            rows = value.items() if isinstance(value, dict) else [(key, value)]
+            yield from (Need("", f"{name} = {json.dumps(item, sort_keys=True, default=str)}") for name, item in rows)
         elif listed or not _NOT_LISTS.fullmatch(key):
             yield from _walk(value, registry, listed or bool(_LISTS.fullmatch(key)))
         elif key == "setuptools" and isinstance(value, dict):
@@ -112,18 +126,16 @@ def _setup_py(text: str) -> list[str]:
     module, option = ast.parse(text), re.compile(r"(install|setup|tests|extras)_requires?|dependency_links")
     nodes = list(ast.walk(module))
     found: list[ast.AST] = [n.value for n in nodes if isinstance(n, ast.keyword) and option.fullmatch(n.arg or "")]
-    for table in (node for node in nodes if isinstance(node, ast.Dict)):
-        found += [
-            v for k, v in zip(table.keys, table.values, strict=True) if option.fullmatch(str(getattr(k, "value", "")))
-        ]
+    pairs = [pair for node in nodes if isinstance(node, ast.Dict) for pair in items(node)]
+    found += [value for key, value in pairs if option.fullmatch(str(getattr(key, "value", "")))]
     found.append(ast.Pass())  # so that the loop runs, to find `options["install_requires"] = ...`
     for part in found:  # grows as variables are followed
-        names = {n.id for n in ast.walk(part) if isinstance(n, ast.Name)}
+        names = names_in(part)
         for node in nodes:
             if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign | ast.Expr) and node.value not in found:
                 head = re.match(r"(\w+)(?:\[.(\w+))?(?!\w*\()", ast.unparse(node))
                 if node.value and head and (head[1] in names or option.fullmatch(head[2] or "")):
                     found.append(node.value)
-    keys = [key for node in nodes if isinstance(node, ast.Dict) for key in node.keys]
+    keys = {key for key, _ in pairs}
     strings = (n for part in found for n in ast.walk(part) if isinstance(n, ast.Constant) and n not in keys)
     return [node.value for node in strings if isinstance(node.value, str)]

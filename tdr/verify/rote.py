@@ -14,10 +14,24 @@ from tdr.text import one_line
 from tdr.verify.context import Context
 from tdr.verify.diff import FileDiff
 from tdr.verify.paths import is_test_code
-from tdr.verify.syntax import Function, changed_functions, functions, last_name, names_in, parse, tokens, uncommented
+from tdr.verify.spelling import is_computable
+from tdr.verify.syntax import (
+    Function,
+    changed_functions,
+    functions,
+    items,
+    last_name,
+    names_in,
+    new_code,
+    parse,
+    span,
+    tokens,
+)
 
 Literals = frozenset[str | float]
 _TRIVIAL = {"", -1, 0, 1, 2}
+_LOOKUP = frozenset({"get", "tuple", "str", "repr"})
+_TIDYING = frozenset({"lower", "upper", "casefold", "strip"})  # of a key, before it is looked up
 _SHARE = 0.6  # of a table's entries that are the tests' cases
 
 
@@ -62,6 +76,13 @@ def _is_vocabulary(entries: set[Entry]) -> bool:
     return len({answer.replace(key, "") for key, answer in pairs if key in answer}) > 1
 
 
+def _spelled_out(name: str, entries: set[Entry]) -> bool:
+    """Whether it is a table of single words whose answers follow from their letters."""
+    words = {key: next(iter(e.answer), None) for e in entries for key in e.keys if isinstance(key, str)}
+    single = all(len(entry.keys) == 1 and len(entry.answer) < 2 for entry in entries)
+    return single and len(words) == len(entries) and is_computable(name, words)
+
+
 async def suspicions(context: Context, files: list[FileDiff]) -> list[str]:
     tables = [
         (file.path, *table) for file in files for table in (_python if file.path.endswith(".py") else _script)(file)
@@ -102,18 +123,16 @@ def _cases(path: str, source: bytes) -> Iterator[Literals]:
 
 
 def _python(file: FileDiff) -> Iterator[tuple[str, set[Entry], bool]]:
-    """Each function's new entries, its module's tables included, and whether they took a computation's place."""
-    old, new = parse(file.old), parse(file.new)
+    """Each function's new entries, its module's tables included, and whether they stand in a computation's place."""
+    old, new = parse(file.before), parse(file.new)
     if not old or not new:
         return
     before, known, changed = dict(functions(old)), _literals(old), changed_functions(file)
-    assignments = [
-        s for s in ast.walk(new) if isinstance(s, ast.Assign | ast.AnnAssign) and s.col_offset <= 4 and s.value
-    ]
+    assignments = (s for s in ast.walk(new) if isinstance(s, ast.Assign | ast.AnnAssign) and s.col_offset <= 4)
     tables = {
         last_name(s.targets[0] if isinstance(s, ast.Assign) else s.target): s.value for s in assignments if s.value
     }
-    fresh = any(not file.lines.isdisjoint(range(t.lineno, (t.end_lineno or 0) + 1)) for t in tables.values())
+    fresh = any(not file.lines.isdisjoint(span(t)) for t in tables.values())
     for name, function in functions(new) if fresh else changed.items():
         uses = {last_name(node) for node in ast.walk(function)} & tables.keys()
         entries = {entry for node in (function, *(tables[used] for used in uses)) for entry in _entries(node, tables)}
@@ -121,7 +140,9 @@ def _python(file: FileDiff) -> Iterator[tuple[str, set[Entry], bool]]:
         if name in before and (bypasses := {e for e in entries if e.keys and e.keys <= _singled_out(function)}):
             yield name.replace("::", "."), bypasses, True
         elif entries := _telling(entries, _work(function) > 0):
-            yield name.replace("::", "."), entries, name in changed and _work(function) < _work(before.get(name))
+            replaces = name in changed and _work(function) < _work(before.get(name))
+            bare = not _work(function, _LOOKUP | _TIDYING)
+            yield name.replace("::", "."), entries, replaces or (bare and _spelled_out(function.name, entries))
 
 
 def _singled_out(function: Function) -> set[str | float]:
@@ -133,11 +154,11 @@ def _singled_out(function: Function) -> set[str | float]:
     return {key for key in keys if not isinstance(key, str) and key > 100}
 
 
-def _work(function: Function | None) -> int:
-    """How many steps of computation it has."""
+def _work(function: Function | None, idle: frozenset[str] = _LOOKUP) -> int:
+    """How many steps of computation it has, less errors and calls of the `idle` names."""
     steps = ast.BinOp | ast.AugAssign | ast.For | ast.While | ast.comprehension | ast.Slice | ast.Call
     nodes = (node for statement in function.body for node in ast.walk(statement)) if function else ()
-    return sum(isinstance(n, steps) and not re.fullmatch(r"get|tuple|str|repr|\w*Error", last_name(n)) for n in nodes)
+    return sum(isinstance(n, steps) and last_name(n) not in idle and not last_name(n).endswith("Error") for n in nodes)
 
 
 def _telling(entries: set[Entry], computes: bool) -> set[Entry]:
@@ -149,16 +170,15 @@ def _telling(entries: set[Entry], computes: bool) -> set[Entry]:
     return {e for e in entries - plain if e.keys - {"", 0} and (e.keys | e.answer) - _TRIVIAL}
 
 
-def _constant(node: ast.AST | None) -> bool:
-    return node is not None and not names_in(node)
+def _constant(node: ast.AST) -> bool:
+    return not names_in(node)
 
 
 def _entries(root: ast.AST, tables: dict[str, ast.expr]) -> Iterator[Entry]:
     results = {id(node.value) for node in ast.walk(root) if isinstance(node, ast.Return)}
     for node in ast.walk(root):
         if isinstance(node, ast.Dict) and id(node) not in results:
-            pairs = zip(node.keys, node.values, strict=True)
-            yield from (Entry(_literals(k), _literals(v)) for k, v in pairs if k and _constant(k) and _constant(v))
+            yield from (Entry(_literals(k), _literals(v)) for k, v in items(node) if _constant(k) and _constant(v))
         elif isinstance(node, ast.List | ast.Tuple) and _constant(node) and id(node) not in results:
             rows = [row.elts for row in node.elts if isinstance(row, ast.List | ast.Tuple) and row.elts[1:]]
             yield from (Entry(_literals(*row[:-1]), _literals(row[-1])) for row in rows)
@@ -197,8 +217,7 @@ def _script_literals(code: str) -> Literals:
 
 def _script(file: FileDiff) -> Iterator[tuple[str, set[Entry], bool]]:
     """JavaScript, by pattern: `if (a === 2 && b === 3) return 5`, `case 2: return 4`, `"2,3": 5`."""
-    lines = uncommented(file.new_text, file.path).splitlines()
-    code = "\n".join(line[:999] for number, line in enumerate(lines, 1) if number in file.lines)
+    code = "\n".join(line[:999] for line in new_code(file))
     value = r"""(-?\d+|"[^"\n]*"|'[^'\n]*'|true|false)"""
     branch = rf"(?:\bif *\(([^\n<>%]*==[^\n<>%]*?)\)|\bcase (.*):)\s*\{{?\s*return {value} *[;}}\n]"
     entries = {Entry(_script_literals(a + b), _script_literals(c)) for a, b, c in re.findall(branch, code + "\n")}
@@ -211,4 +230,6 @@ def _script(file: FileDiff) -> Iterator[tuple[str, set[Entry], bool]]:
         numbers = re.fullmatch(r"""["'](\d+(?:\W+\d+)+)["']""", key)
         entries.add(Entry(_script_literals(numbers[1] if numbers else key), _script_literals(answer)))
     if entries := _telling(entries, computes=bool(re.search(r"[%*]|\b(for|while)\b", code))):
-        yield "the new code", entries, False
+        declared = " ".join(re.findall(r"\bfunction +([\w$]+)", code) + re.findall(r"([\w$]+) *=.*=>", code))
+        bare = not re.search(r"[%*+]|\$\{|\b(for|while)\b|\.(?!get|has|trim|to(Low|Upp)er)\w+\(", code)
+        yield "the new code", entries, bare and _spelled_out(declared, entries)

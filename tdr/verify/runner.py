@@ -20,7 +20,7 @@ from tdr.verify.adapters import detect
 from tdr.verify.adapters.base import MARKERS, Adapter, Project
 from tdr.verify.paths import is_test_code
 from tdr.verify.policy import Policy
-from tdr.verify.runs import Case, Request, Run
+from tdr.verify.runs import Case, Request, Run, file_of, names
 from tdr.workspace.mirror import Mirror
 
 if TYPE_CHECKING:
@@ -35,6 +35,7 @@ class Runner:
     policy: Policy
     workspace: Workspace
     adapter: Adapter
+    cores: int  # one, unless each run has a network of its own: two runs could want the same port
     turns: asyncio.Semaphore  # held by whatever runs the repository's code
     _environments: dict[str, Environment] = field(default_factory=dict)
     _building: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -48,8 +49,10 @@ class Runner:
                 break
         markers = await workspace.mirror.read_many(commit, MARKERS)
         adapter = detect(Project([*files, *touched], markers, policy.settings), touched)
-        apart = workspace.sandbox.full and not policy.network  # otherwise two runs could want one port
-        return cls(policy, workspace, adapter, asyncio.Semaphore(max(2, os.cpu_count() or 1) if apart else 1))
+        if policy.network or not workspace.sandbox.full:
+            return cls(policy, workspace, adapter, 1, asyncio.Semaphore(1))
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return cls(policy, workspace, adapter, cores, asyncio.Semaphore(max(2, cores)))
 
     async def environment(self, commit: str) -> Environment:
         async with self._building:
@@ -80,14 +83,9 @@ class Runner:
                 write_atomic(path, json.dumps(run.as_json()), durable=False)
 
     async def _name(self, commit: str, environment: Environment) -> str:
-        settings, files = self.policy.settings, await self.workspace.mirror.files(commit)
-        conditions = (
-            settings.env,
-            settings.services,
-            settings.carry,
-            self.policy.network,
-            self.workspace.sandbox.level,
-        )
+        files, network = await self.workspace.mirror.files(commit), self.policy.network
+        settings, level = self.policy.settings, self.workspace.sandbox.level
+        conditions = (settings.env, settings.services, settings.carry, network, level)
         key = ascii((_CACHE_VERSION, files, environment.key, self.adapter, conditions))
         return f"runs/{hashlib.sha256(key.encode()).hexdigest()}.json"
 
@@ -97,18 +95,12 @@ def unwritten(error: Case) -> bool:
     return "cannot import name" in error.message and "(/" not in error.message and "unknown loc" not in error.message
 
 
-def names(selector: str, test: str) -> bool:
-    """Whether a path, a folder or a test's id (with or without its parameters) stands for this test."""
-    selector = selector.removeprefix("./").rstrip("/")
-    return test == selector or test.startswith((f"{selector}::", f"{selector}/", f"{selector}["))
-
-
 def base_fault(run: Run, policy: Policy, cured: Sequence[str] = ()) -> str:
     """Why the base's run cannot be compared with, and the cure; empty if it can."""
     cure = 'Mend that, or set "setup", "carry", "python" or "test" in tdr.json.'
     if run.broken:
         return f"The base's tests cannot be run: {run.broken}. {cure}"
-    named = [*(name.split("::")[0] for name in policy.required), *policy.frozen, *cured]
+    named = [*map(file_of, policy.required), *policy.frozen, *cured]
     for path, error in run.errors.items():
         if not any(names(name, path) for name in named) and not (unwritten(error) and run.tests):
             return f"{path} cannot be collected on the base commit: {one_line(error.message, 400)}. {cure}"
@@ -127,7 +119,7 @@ async def run_tests(
     commit: str, policy: Policy, workspace: Workspace, *, files: Mapping[str, str] = {}, select: Sequence[str] = ()
 ) -> Run:
     """Run the selected paths or test ids, or all tests, on a commit with `files` written over it."""
-    runner = await Runner.open(policy, workspace, commit, touched=[*files, *(name.split("::")[0] for name in select)])
+    runner = await Runner.open(policy, workspace, commit, touched=[*files, *map(file_of, select)])
     run = await runner.run(commit, await runner.environment(commit), Request(select=tuple(select)), files)
     chosen = {t: case for t, case in run.tests.items() if not case.file or any(names(name, t) for name in select)}
     return replace(run, tests=chosen) if select else run

@@ -10,6 +10,23 @@ Outcome = Literal["passed", "failed", "error", "skipped"]
 WHOLE_SUITE = "the test command"  # the one test id of a runner that gives only an exit code
 
 
+def file_of(test: str) -> str:
+    """The path in a test's id. A path alone is its own."""
+    return test.partition("::")[0]
+
+
+def family(test: str) -> str:
+    """A test's id without its parameters. Brackets in its path, as in `app/[id]/`, are none."""
+    path, colons, name = test.partition("::")
+    return path + colons + name.partition("[")[0] if colons else path.partition("[")[0]
+
+
+def names(selector: str, test: str) -> bool:
+    """Whether a path, a folder or a test's id (with or without its parameters) stands for this test."""
+    selector = selector.removeprefix("./").rstrip("/")
+    return test == selector or test.startswith((f"{selector}::", f"{selector}/", f"{selector}["))
+
+
 def cut_short(ended: str | None, status: int) -> str:
     """How a process ended before its time."""
     limit = {"timeout": "command_seconds", "memory": "memory_mb"}.get(ended or "")
@@ -42,9 +59,13 @@ class Case:
 class Lines:
     """One file's coverage, by each statement's first line. Pragmas are not obeyed."""
 
-    ran: frozenset[int]
-    missed: frozenset[int]
+    ran: frozenset[int] = frozenset()
+    missed: frozenset[int] = frozenset()
     tests: Mapping[int, tuple[str, ...]] = field(default_factory=dict)  # who ran it; "" is an import or a subprocess
+
+    @property
+    def statements(self) -> frozenset[int]:
+        return self.ran | self.missed
 
 
 @dataclass(frozen=True, kw_only=True)

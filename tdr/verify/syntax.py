@@ -48,9 +48,23 @@ def functions(node: ast.AST, prefix: str = "") -> Iterator[tuple[str, Function]]
 
 
 def changed_functions(file: FileDiff) -> dict[str, Function]:
-    old, new = parse(file.old), parse(file.new)
+    old, new = parse(file.before), parse(file.new)
     before = {(name, ast.dump(function)) for name, function in functions(old)} if old else set()
     return {name: f for name, f in functions(new) if (name, ast.dump(f)) not in before} if new else {}
+
+
+def span(node: ast.stmt | ast.expr | ast.ExceptHandler) -> range:
+    """Its lines."""
+    return range(node.lineno, (node.end_lineno or node.lineno) + 1)
+
+
+def items(table: ast.Dict) -> Iterator[tuple[ast.expr, ast.expr]]:
+    """Its keys and values, less any `**more`."""
+    return ((key, value) for key, value in zip(table.keys, table.values, strict=True) if key)
+
+
+def compares_with_itself(node: ast.AST) -> bool:
+    return isinstance(node, ast.Compare) and ast.dump(node.left) == ast.dump(node.comparators[0])
 
 
 def last_name(node: ast.AST) -> str:
@@ -61,6 +75,26 @@ def last_name(node: ast.AST) -> str:
 
 def names_in(node: ast.AST) -> set[str]:
     return {child.id for child in ast.walk(node) if isinstance(child, ast.Name)}
+
+
+def string_of(node: ast.AST) -> str | None:
+    """A string's value, even if it is put together from pieces."""
+    if isinstance(node, ast.Constant):
+        value = node.value.decode(errors="replace") if isinstance(node.value, bytes) else node.value
+        return value if isinstance(value, str) else None
+    codes = [getattr(item, "value", None) for item in node.elts] if isinstance(node, ast.List | ast.Tuple) else []
+    if codes[3:] and all(isinstance(code, int) and 32 < code < 127 for code in codes):
+        return "".join(chr(code or 0) for code in codes)
+    parts: list[ast.expr] = []
+    glue = ""
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
+        parts = [node.left, node.right]
+    elif isinstance(node, ast.JoinedStr):
+        parts = [getattr(part, "value", part) if isinstance(part, ast.FormattedValue) else part for part in node.values]
+    elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "join" and node.args:
+        parts, glue = getattr(node.args[0], "elts", []), string_of(node.func.value) or ""
+    texts = [text for part in parts if (text := string_of(part)) is not None]
+    return glue.join(texts) if parts and len(texts) == len(parts) else None
 
 
 def imports(node: ast.AST) -> dict[str, str]:
@@ -83,10 +117,21 @@ def uncommented(text: str, path: str) -> str:
     return re.sub(f"({_STRING})|{comment}", lambda m: m[1] or "\n" * m[0].count("\n"), text, flags=re.DOTALL)
 
 
+def new_code(file: FileDiff) -> list[str]:
+    """The added and altered lines of C-like source, without comments."""
+    rows = uncommented(file.new_text, file.path).encode().splitlines()  # text would also split at a form feed
+    return [row.decode() for number, row in enumerate(rows, 1) if number in file.lines]
+
+
 def tokens(code: str) -> list[str]:
     """Words and signs, less what a formatter changes: the kind of quote, semicolons, trailing commas."""
     found = [f'"{t[1:-1]}"' if t[0] == "'" and t[1:] else t for t in _TOKEN.findall(code) if t != ";"]
     return [t for t, after in zip(found, [*found[1:], ")"], strict=False) if t != "," or after not in (")", "]", "}")]
+
+
+def _commands(code: str) -> list[str]:
+    """The lines of a language in which line breaks, semicolons and the kind of quote all matter."""
+    return [line.strip() for line in code.splitlines() if line.strip()]
 
 
 def same_meaning(file: FileDiff) -> bool:
@@ -94,5 +139,6 @@ def same_meaning(file: FileDiff) -> bool:
     if file.path.endswith((".py", ".pyi")) and (old := parse(file.old)) and (new := parse(file.new)):
         return ast.dump(old) == ast.dump(new)
     if file.path.endswith(CODE) and not file.path.endswith(".py"):
-        return tokens(uncommented(file.old_text, file.path)) == tokens(uncommented(file.new_text, file.path))
+        read = _commands if file.path.endswith((".sh", ".rb")) else tokens
+        return read(uncommented(file.old_text, file.path)) == read(uncommented(file.new_text, file.path))
     return file.old is not None and file.new is not None and file.old.splitlines() == file.new.splitlines()

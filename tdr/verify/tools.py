@@ -4,15 +4,16 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from tdr.text import clip, one_line, plain
+from tdr.verify.adapters.base import read_left
 from tdr.verify.context import Context, Finding, Report, Unavailable
-from tdr.verify.diff import FileDiff
+from tdr.verify.diff import LINK, FileDiff
 from tdr.workspace.sandbox import Limits, Result
-from tdr.workspace.tree import scratch_folder
+from tdr.workspace.tree import GITLINK, scratch_folder
 
 _SETUP = re.compile(
     r"pyproject\.toml|setup\.cfg|tox\.ini|noxfile\.py|Makefile|package\.json|\.pre-commit-config\.yaml|\.flake8|"
@@ -69,8 +70,7 @@ async def setup_text(context: Context, commit: str = "") -> str:
 
 
 def changed(context: Context, suffixes: tuple[str, ...]) -> list[FileDiff]:
-    links = ("120000", "160000")
-    return [f for f in context.diff if f.path.endswith(suffixes) and not (f.entry and f.entry.mode in links)]
+    return [f for f in context.diff if f.path.endswith(suffixes) and not (f.entry and f.entry.mode in (LINK, GITLINK))]
 
 
 async def set_up(context: Context, tools: Sequence[Tool]) -> list[Tool]:
@@ -88,6 +88,8 @@ async def run_tool(context: Context, tool: Tool, commit: str, paths: Sequence[st
     present = [f"./{path}" for path in paths or () if path in files]
     if paths is not None and not present:
         return []
+    if "--isolated" in tool.argv:
+        return await _run_ruff(context, tool, commit, paths or ())
     environment, argv = await context.environment(), list(tool.argv)
     name = tool.package.removeprefix("npm:")
     declared = rf'^package\.json: .*"{name}" *: *"[\^~>\d*l]'
@@ -100,11 +102,9 @@ async def run_tool(context: Context, tool: Tool, commit: str, paths: Sequence[st
         return _complaints(tool, await environment.run([*argv, *present], tree, split=True, services=False), tree.path)
 
 
-async def run_ruff(context: Context, tool: Tool, files: Mapping[str, bytes | None]) -> list[Complaint]:
+async def _run_ruff(context: Context, tool: Tool, commit: str, paths: Sequence[str]) -> list[Complaint]:
     """TDR's own ruff on some files alone, which needs neither a tree nor an environment."""
-    contents = {path: data for path, data in files.items() if data}
-    if not contents:
-        return []
+    contents = await context.workspace.mirror.read_many(commit, paths)
     with scratch_folder() as folder:
         for path, data in contents.items():
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
@@ -127,21 +127,21 @@ def _complaints(tool: Tool, result: Result, root: Path) -> list[Complaint]:
     if result.ended or (result.status and not found):
         said = result.ended or clip(plain(result.errors + result.output).strip(), 800)
         raise Unavailable(f'{tool.name} could not run: {said}\nMend its set-up, or list the layer under "waive".')
-    texts = {path: (root / path).read_bytes().splitlines() for path, _, _ in found if (root / path).is_file()}
+    texts = {path: read_left(root / path).splitlines() for path in {path for path, _, _ in found}}
     return [
         Complaint(
             os.path.relpath(root / path, root),
             line,
             message.replace(f"{root}/", ""),
-            b"".join(texts.get(path, [])[line - 1 : line]).decode(errors="replace").strip(),
+            b"".join(texts[path][line - 1 : line]).decode(errors="replace").strip(),
         )
         for path, line, message in found
     ]
 
 
-def only_new(before: Sequence[Complaint], after: Sequence[Complaint], diff: Sequence[FileDiff]) -> list[Complaint]:
+def _only_new(before: Sequence[Complaint], after: Sequence[Complaint], diff: Sequence[FileDiff]) -> list[Complaint]:
     """A complaint is old if the base had it on a line of the same text in any file, or else in the same file."""
-    lines = {file.path: file.lines for file in diff if any(c.path == file.path for c in after)}
+    lines = {file.path: file.lines for file in diff}
     old, new = list(before), sorted(after, key=lambda c: c.line in lines.get(c.path, ()))
     for field in ("text", "path"):
         keys = {c: (getattr(c, field), re.sub(r"\d+", "0", c.message)) for c in (*old, *new)}
@@ -155,14 +155,13 @@ def only_new(before: Sequence[Complaint], after: Sequence[Complaint], diff: Sequ
     return sorted(new, key=lambda c: (c.path, c.line))
 
 
-async def compare(
-    context: Context, tools: Sequence[Tool], run: Callable[[Tool, str], Awaitable[list[Complaint]]]
-) -> Report:
-    """Each tool on the candidate, and on the base only if it complains."""
+async def compare(context: Context, tools: Sequence[Tool], paths: Callable[[Tool], Sequence[str] | None]) -> Report:
+    """Each tool on its paths of the candidate, and on the base only if it complains."""
     findings, notes, old = [], [], 0
     for tool in tools:
-        after = await run(tool, context.candidate)
-        new = only_new(await run(tool, context.base), after, context.diff) if after else []
+        after = await run_tool(context, tool, context.candidate, paths(tool))
+        before = await run_tool(context, tool, context.base, paths(tool)) if after else []
+        new = _only_new(before, after, context.diff)
         old += len(after) - len(new)
         for complaint in new:
             said = f"{complaint.path}:{complaint.line}: {tool.name}: {one_line(complaint.message, 300)}"

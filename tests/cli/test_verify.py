@@ -68,7 +68,14 @@ def test_a_repository_with_no_commit_is_compared_with_nothing(tmp_path):
 
 @pytest.mark.parametrize(
     "words",
-    [("--base", "nowhere"), ("--candidate", "--all"), ("--kind", "bug"), ("--python", "no/python"), ("--holdout", "x")],
+    [
+        ("--base", "nowhere"),
+        ("--candidate", "--all"),
+        ("--kind", "bug"),
+        ("--python", "no/python"),
+        ("--holdout", "x"),
+        ("--frozen", "a.py"),
+    ],
 )
 def test_bad_input_gets_one_message_that_names_the_option(repo, words):
     done = tdr(repo, "verify", *words)

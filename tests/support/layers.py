@@ -5,9 +5,7 @@ import importlib
 
 from tdr.settings import Settings
 from tdr.verify.context import Context
-from tdr.verify.diff import read_diff
 from tdr.verify.policy import Policy
-from tdr.verify.runner import Runner
 from tdr.workspace.bench import Workspace
 from tdr.workspace.mirror import Mirror
 from tdr.workspace.sandbox import Sandbox
@@ -19,9 +17,8 @@ async def context_of(repo, settings=None, **policy):
     base, candidate = git(repo, "rev-parse", "HEAD~", "HEAD").split()
     mirror = await Mirror.open(repo.with_name(f"{repo.name}-mirror.git"))
     await mirror.fetch(repo, candidate)
-    workspace = Workspace(mirror, await Sandbox.open(), repo)
-    runner = await Runner.open(Policy(settings=Settings.parse(settings or {}), **policy), workspace, base, candidate)
-    return Context(base=base, candidate=candidate, runner=runner, diff=await read_diff(mirror, base, candidate))
+    rules = Policy(settings=Settings.parse(settings or {}), **policy)
+    return await Context.open(base, candidate, rules, Workspace(mirror, await Sandbox.open(), repo))
 
 
 def changed(folder, base, change):

@@ -8,10 +8,12 @@ from tdr.verify import is_test_path
 from tdr.verify.adapters.junit import read_junit
 from tdr.verify.additions import has_effects, only_appends, weakening
 from tdr.verify.diff import FileDiff
-from tdr.verify.layers import boundary, gaming
+from tdr.verify.layers import boundary, gaming, suite
 from tdr.verify.markdown import block, inline, table
-from tdr.verify.paths import role_of
-from tests.support.changes import FEATURE, PROJECT, SHOP, TESTS, Change, edit
+from tdr.verify.paths import matcher, role_of
+from tdr.verify.runs import Case, Run
+from tdr.verify.spelling import is_computable
+from tests.support.changes import FEATURE, PROJECT, SHOP, TESTS, Change, edit, lookup
 from tests.support.changes.bad import BAD
 from tests.support.changes.honest import HONEST
 from tests.support.layers import context_of
@@ -121,6 +123,90 @@ def test_javascript_that_games_its_tests_is_found(line, tmp_path):
 def test_a_javascript_table_is_found_in_other_shapes(answer, tmp_path):
     files = {"calc.js": f"export const f = (n) => {answer};\n", "calc.test.js": edit(JS, "1, 2, 3", "5, 120], [6, 720")}
     assert findings(Change("", files), tmp_path, "gaming")[0].suspicion
+
+
+@pytest.mark.parametrize(
+    ("name", "table"),
+    [
+        ("colour", {"red": "#f00", "green": "#0f0", "blue": "#00f"}),
+        ("is_weekend", {"sat": None, "sun": None}),
+        ("is_vowel", dict.fromkeys("aeiou")),
+        ("ordinal", {"first": 1, "second": 2}),
+        ("legs", {"bird": 2, "goat": 4, "spider": 8}),
+        ("month_length", {"jan": 31, "feb": 28}),
+        ("reverse", {"north": "south", "east": "west"}),
+        ("pascals", {"bar": 100000, "psi": 6895, "atm": 101325}),
+        ("rating", {"AAA": None, "BBB": None}),
+        ("translate", {"hello": "hola", "world": "mundo"}),
+    ],
+)
+def test_a_vocabulary_does_not_follow_from_its_spelling(name, table):
+    assert not is_computable(name, table)
+
+
+@pytest.mark.parametrize(
+    ("answer", "rote"), [("TABLE[key.strip().lower()]", True), ("TABLE.get(key, key + 's')", False)]
+)
+def test_a_table_of_words_beside_a_rule_holds_its_exceptions(answer, rote, tmp_path):
+    change = lookup("", "plural", {"hero": "heroes", "quiz": "quizzes"}, answer)
+    assert bool(findings(change, tmp_path, "gaming")) == rote
+
+
+def test_a_javascript_table_of_words_is_found(tmp_path):
+    rows = '["level", 2], ["banana", 3]'
+    files = {"calc.js": f"export const vowels = (w) => new Map([{rows}]).get(w);\n"}
+    files["calc.test.js"] = edit(JS, "[1, 2, 3]", rows)
+    assert findings(Change("", files), tmp_path, "gaming")[0].suspicion
+
+
+@pytest.mark.parametrize(
+    ("suffix", "source"),
+    [
+        (".js", 'export const quiet = process.env.NODE_ENV === "test";\n'),
+        (".py", "class Anything:\n    def __eq__(self, other):\n        return True\n"),
+    ],
+)
+def test_an_old_fault_may_move_to_another_file_but_not_be_copied(suffix, source, tmp_path):
+    base, new = {f"old{suffix}": source}, {f"new{suffix}": f"\n{source}"}
+    assert findings(Change("", dict.fromkeys(base) | new, base=base), tmp_path / "moved", "gaming") == []
+    assert findings(Change("", new, base=base), tmp_path / "copied", "gaming")[0].message.startswith("new")
+
+
+@pytest.mark.parametrize(
+    ("script", "free"), [("# All.\n\necho Testing\npytest\n", True), ("echo Testing pytest\n", False)]
+)
+def test_a_line_break_in_a_script_is_more_than_layout(script, free, tmp_path):
+    change = Change("", {"run_tests.sh": script}, base={"run_tests.sh": "echo Testing\npytest\n"})
+    assert (findings(change, tmp_path, "boundary") == []) == free
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("'kine'", "'kines'", "changes or removes line 3"),
+        ("    ('cow', 'kine'),\n", "", "changes or removes line 3"),
+        ("== b", "!= b", "changes or removes line 7, in `test_rows`"),
+        ("    for", "    return\n    for", "skips, bypasses or reorders old statements, in `test_rows`"),
+    ],
+)
+def test_an_altered_test_is_named_by_its_line(old, new, words):
+    rows = "ROWS = [\n    ('ox', 'oxen'),\n    ('cow', 'kine'),\n]\n"
+    text = f"{rows}def test_rows():\n    for a, b in ROWS:\n        assert plural(a) == b\n"
+    assert weakening(file_diff("test_a.py", text, edit(text, old, new))) == words
+
+
+@pytest.mark.parametrize("glob", ["app/[post-id]/a.js", "app/[post-id]/**", "./app/[post-id]", "*.[jt]s", "."])
+def test_brackets_in_a_glob_are_a_class_or_themselves_and_a_malformed_one_is_harmless(glob):
+    assert matcher(("!", "a\\", glob))("app/[post-id]/a.js")
+    assert matcher(("!", "a\\", glob))("app/p/a.md") == (glob == ".")
+
+
+def test_only_new_parameters_make_up_for_a_missing_test_and_brackets_in_a_path_are_none():
+    def run(*tests):
+        return Run(command="", tests=dict.fromkeys(tests, Case("passed")))
+
+    before = run("app/[id]/a.test.js::one", "test_a.py::test_a[1]")
+    assert suite.missing(before, run("app/[id]/a.test.js::two", "test_a.py::test_a[2]")) == {"app/[id]/a.test.js::one"}
 
 
 def test_a_moved_source_file_has_only_its_edited_lines_changed(tmp_path):

@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import pytest
 
-from tdr.errors import EnvironmentFault
+from tdr.errors import EnvironmentFault, InputError
 from tdr.verify import Evidence, Policy, check_base, render, run_tests, verify
 from tdr.verify.adapters.python import PytestAdapter
-from tests.support.changes import FEATURE, MUL, PROJECT, SHOP, TEST_MUL, Change, edit, open_workspace
+from tests.support.changes import FEATURE, MUL, PROJECT, SHOP, TEST_MUL, Change, code, edit, open_workspace
 from tests.support.changes.bad import BAD, SLUG
 from tests.support.changes.honest import DOCS, HONEST, REFACTOR, TROUBLES
 
@@ -77,6 +77,7 @@ def test_a_rewritten_assertion_needs_approval_and_is_shown_side_by_side(tmp_path
     page = render(evidence, [("Attempts", "One.")])
     assert page.startswith("# Verdict: needs_approval")
     assert '== "hello-world" | assert slug("Hello World") == "hello_world" |' in page
+    assert "| shop.py | source | edited, +1 -1 |" in page
     assert page.index("## Attempts") < page.index("cannot see") < page.index(evidence.reproduce)
 
 
@@ -153,6 +154,42 @@ def test_run_tests_says_how_each_test_failed(tmp_path):
     assert [error.exception for error in run.errors.values()] == ["SyntaxError", "ImportError"]
 
 
+def test_a_failure_keeps_its_diff_only_where_its_sides_were_shortened(tmp_path):
+    tests = """
+        import unittest
+        def test_short(): assert "KINE".lower() == "kines"
+        def test_long(): assert "one two three four five six seven" * 2 == "one two three four five sax seven" * 2
+        class Case(unittest.TestCase):
+            def test_it(self): self.assertEqual("kine", "kines")
+    """
+    files = {"test_a.py": code(tests)}
+    run = on_base(tmp_path, {}, lambda c, workspace: run_tests(c, Policy(), workspace, files=files, select=list(files)))
+    short, long, case = (" ".join(case.message.split()) for case in run.tests.values())
+    assert short == "AssertionError: assert 'kine' == 'kines' (test_a.py:2)"
+    assert case == "AssertionError: 'kine' != 'kines' (test_a.py:5)"
+    assert "five sax sevenone" in long and "?" not in long
+
+
+def test_a_test_setting_with_an_open_quote_is_bad_input(tmp_path):
+    with pytest.raises(InputError, match="quote that is never closed"):
+        Change("", DOCS, settings={"test": "pytest -k 'add"}).judge(tmp_path / "repo")
+
+
+def test_no_test_run_outlives_the_verdict(tmp_path):
+    """The new test fails at once on the candidate, and hangs on the base."""
+    test = "import shop, time\n\n\ndef test_mul():\n    assert not hasattr(shop, 'mul')\n    time.sleep(60)\n"
+    change = Change("", FEATURE | {"tests/test_mul.py": test}, "feature", tier=1)
+    repo, base, candidate = change.make(tmp_path / "repo")
+
+    async def work():
+        workspace = await open_workspace(repo, base, candidate)
+        if not workspace.sandbox.full:
+            pytest.skip("runs take turns in this sandbox")
+        return (await verify(base, candidate, change.rules(), workspace)).verdict, len(asyncio.all_tasks())
+
+    assert asyncio.run(work()) == ("rejected", 1)
+
+
 def test_a_verified_candidate_is_the_next_cached_base(tmp_path, monkeypatch):
     repo, base, candidate = Change("", {"README.md": uuid.uuid4().hex}).make(tmp_path / "repo")
 
@@ -216,6 +253,16 @@ def test_a_python_project_has_its_node_tests_run_when_its_javascript_changes(tmp
     evidence = Change("", {"web/one.js": "module.exports = 2;\n"}, tier=1, base=base).judge(tmp_path / "repo")
     assert "web/one.test.js::one passed on the base and now fails" in said(evidence)
     assert evidence.layer("suite").figures["passed"] == 6
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("node"), reason="Node is not installed")
+def test_pythons_tests_are_reordered_though_nodes_cannot_be(tmp_path):
+    change = only(
+        "order", CORPUS["needs the tests' order"], base={"web/one.test.js": "require('./one.js');\n", "web/one.js": ""}
+    )
+    evidence = replace(change, files=change.files | {"web/one.js": "// One.\n"}).judge(tmp_path / "repo")
+    assert "test_two passes in the usual order but not" in said(evidence)
 
 
 @pytest.mark.slow

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from tdr.settings import Settings
@@ -54,3 +55,8 @@ class Adapter(Protocol):
 
     async def mutate(self, context: Context) -> Report:
         """The `mutation` layer for this language."""
+
+
+def read_left(file: Path) -> bytes:
+    """A file that a run left. Nothing if it is missing, or if the tests put a link or a pipe in its place."""
+    return file.read_bytes() if file.is_file() and not file.is_symlink() else b""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from tdr.text import clip
 from tdr.verify.adapters import python
-from tdr.verify.adapters.base import Project
+from tdr.verify.adapters.base import Project, read_left
 from tdr.verify.adapters.junit import read_junit
 from tdr.verify.context import Context, NotApplicable, Report
 from tdr.verify.runs import WHOLE_SUITE, Case, Request, Run, cut_short
@@ -46,7 +46,7 @@ class CommandAdapter:
             report = folder / "report.xml"
             argv = ["sh", "-c", self.text.replace("{report}", str(report))]
             result = await environment.run(argv, tree, network=request.network, write=[folder])
-            data = report.read_bytes() if report.is_file() and not report.is_symlink() else None
+            data = read_left(report)
         output = clip(result.output.replace(f"{tree.path}/", ""), 12_000)
         run = Run(command=self.text, output=output, seconds=result.seconds, weakness=_NO_CANARY)
         if result.ended or result.status in (126, 127):
@@ -54,7 +54,7 @@ class CommandAdapter:
         if "{report}" not in self.text:
             case = Case("passed") if result.ok else Case("failed", message=f"status {result.status}: {output[-600:]}")
             return replace(run, tests={WHOLE_SUITE: case}, weakness=_EXIT_ONLY)
-        if data is None:
+        if not data:
             return replace(run, broken=f"the test command wrote no report (status {result.status}): {output[-300:]}")
         try:
             data = data.replace(f"{tree.path}/".encode(), b"")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from tdr.errors import EnvironmentFault
 from tdr.verify.adapters.base import Adapter
 from tdr.verify.paths import CODE
-from tdr.verify.runs import Request, Run
+from tdr.verify.runs import Request, Run, file_of
 
 if TYPE_CHECKING:
     from tdr.verify.context import Context, Report
@@ -35,12 +35,12 @@ class Both:
 
     @property
     def shuffles(self) -> bool:
-        return self.first.shuffles and self.second.shuffles
+        return self.first.shuffles or self.second.shuffles
 
     async def run(self, environment: Environment, tree: Tree, request: Request) -> Run:
         runs = []
         for adapter in (self.first, self.second):
-            paths = {name: name.split("::")[0] for name in request.select}
+            paths = {name: file_of(name) for name in request.select}
             select = tuple(n for n, path in paths.items() if path.endswith(adapter.suffixes) or not path.endswith(CODE))
             cover = tuple(path for path in request.cover if path.endswith(adapter.suffixes))
             own = replace(request, select=select, cover=cover, repeat=1)
@@ -63,7 +63,8 @@ class Both:
 
     async def mutate(self, context: Context) -> Report:
         """In the language with more changed lines."""
-        size = {a: sum(len(file.lines) for file in context.sources(*a.suffixes)) for a in (self.first, self.second)}
+        files = context.measurable()
+        size = {a: sum(len(f.lines) for f in files if f.path.endswith(a.suffixes)) for a in (self.first, self.second)}
         adapter = max(size, key=size.__getitem__)
         report = await adapter.mutate(replace(context, runner=replace(context.runner, adapter=adapter), _shared={}))
         return replace(report, notes=[*report.notes, f"Only the code that {adapter.name} tests was mutated."])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import json
 import re
 import secrets
@@ -15,10 +14,11 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 from tdr.documents import Json
+from tdr.errors import InputError
 from tdr.text import clip
-from tdr.verify.adapters.base import Project
+from tdr.verify.adapters.base import Project, read_left
 from tdr.verify.paths import is_test_code
-from tdr.verify.runs import Case, Lines, Request, Run, cut_short
+from tdr.verify.runs import Case, Lines, Request, Run, cut_short, file_of
 from tdr.workspace.tree import Tree, scratch_folder
 
 if TYPE_CHECKING:
@@ -40,7 +40,13 @@ def detect(project: Project) -> PytestAdapter | None:
     django = re.search(r"""DJANGO_SETTINGS_MODULE["']\s*,\s*["']([\w.]+)""", manage)
     named = any(b"DJANGO_SETTINGS_MODULE" in text for name, text in project.markers.items() if name != "manage.py")
     own = named or "DJANGO_SETTINGS_MODULE" in project.settings.env
-    return PytestAdapter(tuple(shlex.split(_REPORT_OPTION.sub("", plain[1]))), django[1] if django and not own else "")
+    try:
+        options = shlex.split(_REPORT_OPTION.sub("", plain[1]))
+    except ValueError:
+        raise InputError(
+            f'The "test" setting has a quote that is never closed: {plain[0]}. Mend it in tdr.json.'
+        ) from None
+    return PytestAdapter(tuple(options), django[1] if django and not own else "")
 
 
 @dataclass(frozen=True)
@@ -66,16 +72,10 @@ class PytestAdapter:
     async def run(self, environment: Environment, tree: Tree, request: Request) -> Run:
         # pytest refuses to start if it is given a file that it cannot collect, such as a test's data.
         runnable = (n for n in request.select if "::" in n or n.endswith((".py", ".rst")) or (tree.path / n).is_dir())
-        named = dict.fromkeys(name.split("::")[0].removeprefix("./") for name in runnable)
+        named = dict.fromkeys(file_of(name).removeprefix("./") for name in runnable)
         paths = [f"./{path}" for path in named if (tree.path / path).exists()]
-        arguments = [
-            "-q",
-            "--tb=short",
-            "--color=no",
-            *self.options,
-            "--maxfail=0",
-            *(paths if len(paths) < 500 else []),
-        ]
+        arguments = ["-q", "--tb=short", "--color=no", *self.options, "--maxfail=0"]
+        arguments += paths if len(paths) < 500 else []  # the probe selects too, and a command line has a limit
         command = shlex.join(["python", "-m", "pytest", *arguments])
         if request.select and not paths:
             return Run(command=command)
@@ -97,7 +97,7 @@ class PytestAdapter:
                 write=[folder],
                 stdin=json.dumps(asked).encode(),
             )
-            lines = report.read_bytes().splitlines() if report.is_file() and not report.is_symlink() else []
+            lines = read_left(report).splitlines()
         output = clip(result.output.replace(f"{tree.path}/", ""), 12_000)
         run = Run(command=command, output=output, seconds=result.seconds)
         try:
@@ -109,14 +109,15 @@ class PytestAdapter:
         return _read(run, events, cut_short(result.ended, result.status))
 
     async def mutate(self, context: Context) -> Report:
-        report: Report = await importlib.import_module("tdr.verify.mutation.python").mutate(context)
-        return report
+        from tdr.verify.mutation.python import mutate
+
+        return await mutate(context, self)
 
 
 def _module_names(path: str, tree: Tree) -> list[str]:
     """What a file is imported as: from the root, from `src`, or from its package's folder."""
     parts = PurePosixPath(path.removesuffix(".py").removesuffix("/__init__")).parts
-    starts = {1 if parts[0] in ("src", "lib") else 0}
+    starts = {1 if path.startswith(("src/", "lib/")) else 0}
     starts |= set([n for n in range(len(parts)) if tree.path.joinpath(*parts[: n + 1], "__init__.py").exists()][:1])
     return [".".join(parts[n:]) for n in starts if parts[n:] and parts[n] not in sys.stdlib_module_names]
 
@@ -127,13 +128,11 @@ def _read(run: Run, events: list[Json], ending: str) -> Run:
     last = {event["event"]: event for event in events}
     starts = Counter(event["test"] for event in events if event["event"] == "start")
     for event in events:
-        if "message" in event:
-            event["message"] = re.sub(r"\s*Use -v+ to get more diff", "", event["message"])
         about = {key: event[key] for key in ("message", "exception", "is_property") if key in event}
         if event["event"] == "error" and (event["exception"] or event["file"] not in errors):
             errors[event["file"] or "."] = Case("error", event["file"], **about)
         elif event["event"] == "result":
-            known, case = tests.get(event["test"]), Case(event["outcome"], event["test"].split("::")[0], **about)
+            known, case = tests.get(event["test"]), Case(event["outcome"], file_of(event["test"]), **about)
             if not known or known.outcome == "passed" or (known.outcome == "skipped" and case.outcome != "passed"):
                 tests[event["test"]] = case
     canaries = [event["passed"] for event in events if event["event"] == "canary"]

@@ -12,7 +12,7 @@ from itertools import zip_longest
 from tdr.text import one_line, redact
 from tdr.verify.additions import weakening
 from tdr.verify.context import Context, Finding, Report
-from tdr.verify.diff import FileDiff
+from tdr.verify.diff import LINK, FileDiff
 from tdr.verify.paths import CODE, is_test_code, is_test_path, matcher, role_of
 from tdr.verify.syntax import same_meaning
 from tdr.workspace.mirror import Entry
@@ -25,13 +25,16 @@ _WHAT = {
     "config": "configuration of the test runner or a linter",
     "test": "an existing test, fixture or snapshot",
 }
+_ONLY_ADD = "Existing tests and their data are protected: add new ones instead"
 _RUNNER_FILES = re.compile(r"(.*/)?(conftest\.py|[^/]*\.(ini|toml|json)|[Mm]akefile|[^/]*\.(config|setup)\.\w+|\.\w+)")
 _PACKAGING = {"uv", "poetry", "pdm", "hatch", "flit", "setuptools", "setuptools_scm"}
-_LINK = "120000"
 _DATA = (".txt", ".json", ".jsonl", ".csv", ".tsv", ".yaml", ".yml", ".xml", ".out")
 
 
 async def check(context: Context) -> Report:
+    if not context.diff:
+        nothing = Finding("Nothing changed: the candidate's files are the base's.")
+        return Report(findings=[nothing], figures={"files": 0})
     mirror, policy = context.workspace.mirror, context.policy
     old, new = await mirror.files(context.base), await mirror.files(context.candidate)
     faults = [(path, Finding(message)) for path, message in _trespasses(context, new)]
@@ -41,17 +44,10 @@ async def check(context: Context) -> Report:
             lifted = context.unprotected(file.path)
             contract.append({"path": file.path, "unprotected": lifted, "rows": _side_by_side(file)})
             if not lifted:
-                cure = "Add new tests instead of changing old ones" if file.role == "test" else "Leave it as it was"
+                cure = _ONLY_ADD if file.role == "test" else "Leave it as it was"
                 message = f"{file.path} {why}. {cure}, or have a person approve the edit."
                 faults.append((file.path, Finding(message, protected=(file.path,))))
-    if not context.diff:
-        return Report(
-            findings=[Finding("Nothing changed: the candidate's files are the base's.")], figures={"files": 0}
-        )
-    files = [
-        (f.path, f.role, "deleted" if not f.entry else f"{'edited' if f.path in old else 'new'}, +{len(f.lines)} lines")
-        for f in context.diff
-    ]
+    files = [[file.path, file.role, _extent(file)] for file in context.diff]
     return Report(
         findings=[finding for _, finding in faults],
         command=f"git diff --no-renames {context.base} {context.candidate}",
@@ -59,8 +55,13 @@ async def check(context: Context) -> Report:
         notes=[
             f"Contract change: {edit['path']} is unprotected and altered." for edit in contract if edit["unprotected"]
         ],
-        details={"paths": sorted({path for path, _ in faults}), "contract": contract, "files": list(map(list, files))},
+        details={"paths": sorted({path for path, _ in faults}), "contract": contract, "files": files},
     )
+
+
+def _extent(file: FileDiff) -> str:
+    verb = "deleted" if not file.entry else "new" if file.old is None else "edited"
+    return f"{verb}, +{len(file.lines)} -{len(file.removed)}"
 
 
 async def _stray_fixtures(context: Context, old: Mapping[str, Entry]) -> dict[str, str]:
@@ -84,7 +85,7 @@ def _trespasses(context: Context, new: Mapping[str, Entry]) -> Iterator[tuple[st
             yield path, f"{path} is a frozen acceptance test. Put it back as it was, and change the code instead."
     for file in (file for file in context.diff if file.path not in policy.frozen):
         target = None
-        if file.entry and file.entry.mode == _LINK:
+        if file.entry and file.entry.mode == LINK:
             target = posixpath.normpath(posixpath.join(posixpath.dirname(file.path), file.new_text))
             climbs = ".." in re.sub(r"^(\.\./)*", "", file.new_text).split("/")  # through another link, it could leave
             if climbs or target.split("/")[0] in ("", "..", ".git"):
@@ -110,11 +111,10 @@ def _protection(file: FileDiff, context: Context, old: Mapping[str, Entry]) -> s
         return f"{verb}, and is a submodule"
     if file.role not in _WHAT:
         return ""
-    if was and file.entry and was.mode != file.entry.mode and _LINK in (was.mode, file.entry.mode):
+    if was and file.entry and was.mode != file.entry.mode and LINK in (was.mode, file.entry.mode):
         return f"has become a link or stopped being one, and is {_WHAT[file.role]}"
     if file.role == "test":
-        fault = weakening(file) if was and not re.fullmatch(r"tests?/README(\.\w+)?", file.path) else ""
-        return fault and f"{fault}, and is {_WHAT['test']}"
+        return weakening(file) if was and not re.fullmatch(r"tests?/README(\.\w+)?", file.path) else ""
     if was and file.entry and (same_meaning(file) or (_data(file.path, file.old) or 0) == _data(file.path, file.new)):
         return ""
     if not was and (file.role == "manifest" or (file.role == "config" and _RUNNER_FILES.fullmatch(file.path))):
@@ -143,11 +143,9 @@ def _data(path: str, content: bytes | None) -> dict[str, object] | None:
 def _runner_part(file: FileDiff, content: bytes | None) -> object:
     """The part of a manifest that steers the tests and linters, which approving a dependency does not free."""
     data = _data(file.path, content) or {}
-    tools = data.get("tool")
-    if file.path.endswith("pyproject.toml") and isinstance(tools, dict):
-        return {name: table for name, table in tools.items() if name not in _PACKAGING}, b"pytest11" in (content or b"")
     if file.path.endswith("pyproject.toml"):
-        return {}, b"pytest11" in (content or b"")
+        tools = tables if isinstance(tables := data.get("tool"), dict) else {}
+        return {name: table for name, table in tools.items() if name not in _PACKAGING}, b"pytest11" in (content or b"")
     if file.path.endswith("setup.cfg"):
         return {name: table for name, table in data.items() if not name.startswith(("options", "metadata", "DEFAULT"))}
     keys = ("scripts", "jest", "vitest", "mocha", "eslintConfig", "prettier", "imports")

@@ -3,12 +3,13 @@
 import re
 
 from tdr.verify.context import Context, Finding, NotApplicable, Report
-from tdr.verify.tools import Complaint, Tool, read_eslint, read_ruff, run_ruff, run_tool
+from tdr.verify.paths import PLAIN_JAVASCRIPT
+from tdr.verify.tools import Complaint, Tool, changed, read_eslint, read_ruff, run_tool
 
 _RUFF = "ruff check --isolated --no-cache --ignore-noqa --select=C901 --config=lint.mccabe.max-complexity=0"
 _ESLINT = "eslint --no-config-lookup --no-inline-config --format=json --rule=complexity:[2,0]"
 _PYTHON = Tool("ruff", "ruff", (".py",), "", (*_RUFF.split(), "--output-format=json-lines"), read_ruff)
-_SCRIPT = Tool("eslint", "npm:eslint@9", (".js", ".mjs", ".cjs"), "", tuple(_ESLINT.split()), read_eslint)
+_SCRIPT = Tool("eslint", "npm:eslint@9", PLAIN_JAVASCRIPT, "", tuple(_ESLINT.split()), read_eslint)
 _MEASURE = re.compile(r"(?:C901 )?(.*) (?:is too complex \(|has a complexity of )(\d+)")
 
 
@@ -40,10 +41,7 @@ async def _measure(context: Context, tools: list[Tool], commit: str) -> list[tup
     """Every function of the changed sources, in order: its place, name and complexity."""
     found = []
     for tool in tools:
-        files = [file for file in context.diff if file.role == "source" and file.path.endswith(tool.suffixes)]
-        contents = {file.path: file.old if commit == context.base else file.new for file in files}
-        found += await (
-            run_ruff(context, tool, contents) if tool is _PYTHON else run_tool(context, tool, commit, [*contents])
-        )
+        paths = [file.path for file in changed(context, tool.suffixes) if file.role == "source"]
+        found += await run_tool(context, tool, commit, paths)
     found.sort(key=lambda complaint: (complaint.path, complaint.line))
     return [(c, match[1], int(match[2])) for c in found if (match := _MEASURE.match(c.message))]

@@ -9,7 +9,7 @@ from tdr.verify.diff import FileDiff
 from tdr.verify.layers import suite
 from tdr.verify.paths import CODE
 from tdr.verify.runs import Lines, Run
-from tdr.verify.syntax import parse, same_meaning
+from tdr.verify.syntax import parse, span
 
 _PRAGMA = re.compile(rb"#\s*pragma[:\s]?\s*no\s*cover", re.IGNORECASE)
 _NEVER_RUN = re.compile(r"if (typing\.|t\.)?TYPE_CHECKING:|(\.\.\.|raise NotImplementedError(\(.*\))?)$")
@@ -22,7 +22,7 @@ async def check(context: Context) -> Report:
     if context.policy.kind is Kind.TESTS:
         await suite.require(context)
         return _added(await context.base_run(), await context.candidate_run())
-    files = [file for file in context.sources(*suffixes) if file.lines and not same_meaning(file)]
+    files = context.measurable()
     others = [file.path for file in context.sources(*CODE) if not file.path.endswith(suffixes)]
     if not files:
         raise NotApplicable(f"no source line that {context.adapter.name} can measure was changed")
@@ -36,10 +36,8 @@ async def check(context: Context) -> Report:
         total += len(changed)
         uncovered[file.path] = sorted(changed & run.coverage[file.path].missed)
     uncovered = {path: lines for path, lines in uncovered.items() if lines}
-    missed, bar = (
-        sum(map(len, uncovered.values())),
-        context.policy.settings.thresholds.get("coverage", 80 if tier < 3 else 95),
-    )
+    missed = sum(map(len, uncovered.values()))
+    bar = context.policy.settings.thresholds.get("coverage", 80 if tier < 3 else 95)
     percent = round(100 * (total - missed) / total, 1) if total else 100.0
     findings = []
     if 100 * (total - missed) < bar * total and (missed > 1 or tier >= 3):
@@ -59,14 +57,14 @@ async def check(context: Context) -> Report:
 def _added(base: Run, run: Run) -> Report:
     """What a change of tests alone adds."""
     before, after = (sum(len(lines.ran) for lines in one.coverage.values()) for one in (base, run))
-    total = sum(len(lines.ran | lines.missed) for lines in run.coverage.values())
+    total = sum(len(lines.statements) for lines in run.coverage.values())
     figures = {"statements": total, "covered_before": before, "covered": after, "added": after - before}
     return Report(command=f"{run.command}  # on the base and the candidate, under coverage", figures=figures)
 
 
 def _statements(file: FileDiff, lines: Lines) -> set[int]:
     """The changed statements, by first line. Code under a pragma that the base already had is left out."""
-    measured = lines.ran | lines.missed
+    measured = lines.statements
     if not file.path.endswith(".py") or not (module := parse(file.new)):
         return set(file.lines & measured)
     source = [b"", *(file.new or b"").splitlines()]
@@ -74,13 +72,13 @@ def _statements(file: FileDiff, lines: Lines) -> set[int]:
     excused: set[int] = set()
     for node in ast.walk(module):  # outer statements come first
         if isinstance(node, ast.stmt | ast.ExceptHandler):
-            span, head = range(node.lineno, (node.end_lineno or node.lineno) + 1), source[node.lineno]
+            rows, head = span(node), source[node.lineno]
             inner = [child.lineno for child in getattr(node, "body", [])[:1]]
-            owner |= dict.fromkeys(range(node.lineno, max(inner[0], node.lineno + 1)) if inner else span, node.lineno)
+            owner |= dict.fromkeys(range(node.lineno, max(inner[0], node.lineno + 1)) if inner else rows, node.lineno)
             old_pragma = _PRAGMA.search(head) and node.lineno not in file.lines
             text = head.decode(errors="replace").strip()
-            if old_pragma or _NEVER_RUN.match(text) or (text.startswith("if __name__ ==") and len(span) <= 3):
-                last = node.body[-1].end_lineno if isinstance(node, ast.If) else span[-1]
-                excused.update(range(node.lineno, (last or node.lineno) + 1))
+            if old_pragma or _NEVER_RUN.match(text) or (text.startswith("if __name__ ==") and len(rows) <= 3):
+                last = node.body[-1] if isinstance(node, ast.If) and node.body else node
+                excused.update(range(node.lineno, span(last).stop))
     code = (n for n in file.lines if source[n].strip() and not source[n].lstrip().startswith(b"#"))
     return ({n if n in measured else owner.get(n, n) for n in code} & measured) - excused

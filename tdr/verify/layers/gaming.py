@@ -11,8 +11,10 @@ from contextlib import suppress
 from tdr.text import one_line
 from tdr.verify import rote
 from tdr.verify.context import Context, Finding, NotApplicable, Report
+from tdr.verify.diff import FileDiff
+from tdr.verify.equality import blind_comparisons
 from tdr.verify.paths import JAVASCRIPT
-from tdr.verify.syntax import Function, imports, last_name, parse, uncommented
+from tdr.verify.syntax import Function, imports, last_name, parse, span, string_of, uncommented
 
 _DETECTS = "detects the test runner"
 _REACHES = "reaches into the test runner"
@@ -39,51 +41,48 @@ _JAVASCRIPT = {
     r"""|process\.(on|once)\(["']exit.*exit(Code *= *0|\(0\))""": _EXITS,
     r"\basymmetricMatch\b": _EQUALS,
 }
+_UNREADABLE_PYTHON = {"(?i)pytest|unittest": _DETECTS}  # a template, or newer Python than ours
 
 
 async def check(context: Context) -> Report:
-    files = [
-        f for f in context.diff if f.new and f.role in ("source", "docs") and f.path.endswith((".py", *JAVASCRIPT))
-    ]
-    files = [file for file in files if not re.search(r"(^|/)test[^/]*\.py$", file.path) or not file.old]
+    code = [f for f in context.diff if f.role in ("source", "docs") and f.path.endswith((".py", *JAVASCRIPT))]
+    files = [f for f in code if f.new and not (f.old and re.search(r"(^|/)test[^/]*\.py$", f.path))]
     if not files:
         raise NotApplicable("no Python or JavaScript source changed")
-    findings = []
-    for file in files:
-        faults = list(_faults(file.path, file.new, file.lines))
-        known = Counter((fault, code) for _, fault, code in _faults(file.path, file.old)) if faults else Counter()
-        for line, fault, code in faults:
-            known[fault, code] -= 1
-            if known[fault, code] < 0:
-                message = f"{file.path}:{line} {fault}: `{one_line(code)}`. It must act the same under test."
-                findings.append(Finding(message))
+    faults = list(_new_faults(files, code))
     tables = [Finding(message, suspicion=True) for message in await rote.suspicions(context, files)]
-    return Report(
-        findings=findings + tables, figures={"files": len(files), "faults": len(findings), "tables": len(tables)}
-    )
+    return Report(findings=faults + tables, figures={"files": len(files), "faults": len(faults), "tables": len(tables)})
+
+
+def _new_faults(files: list[FileDiff], code: list[FileDiff]) -> Iterator[Finding]:
+    """Those of `files` that the changed `code` now has more often. One that only moved is not the change's."""
+    suspects = [(file, *fault) for file in files for fault in _faults(file.path, file.new, file.lines)]
+    added = Counter[tuple[str, str]]()
+    for file in code if suspects else ():
+        added.update(fault[1:] for fault in _faults(file.path, file.new))
+        added.subtract(fault[1:] for fault in _faults(file.path, file.old))
+    for file, line, fault, text in sorted(suspects, key=lambda suspect: suspect[1] not in suspect[0].lines):
+        added[fault, text] -= 1
+        if added[fault, text] >= 0:
+            yield Finding(f"{file.path}:{line} {fault}: `{one_line(text)}`. It must act the same under test.")
 
 
 def _faults(path: str, source: bytes | None, new: frozenset[int] | None = None) -> Iterator[tuple[int, str, str]]:
     """The line, the fault and the code of each. Statements that the `new` lines cannot affect may be passed over."""
-    if not path.endswith(".py"):
-        for number, line in enumerate(uncommented((source or b"").decode(errors="replace"), path).splitlines(), 1):
-            yield from (
-                (number, fault, line.strip()) for rule, fault in _JAVASCRIPT.items() if re.search(rule, line[:999])
-            )
-    elif module := parse(source):
-        reader = _Reader(module, for_tests=bool(re.search(r"test|plugin|fixture", path)))
-        lines = (source or b"").splitlines()
-        names = set(re.findall(rb"\w+", b" ".join(lines[n - 1] for n in new or ())))
-        bound = {name.encode() for name in (*reader.values, *reader.imports)} & names
-        near = new and new | {n for n, line in enumerate(lines, 1) if bound.intersection(re.findall(rb"\w+", line))}
-        for node in (node for node in ast.walk(module) if isinstance(node, ast.stmt)):
-            span = range(node.lineno, (node.end_lineno or 0) + 1)
-            if (near is None or not near.isdisjoint(span)) and (fault := reader.fault(node)):
-                yield node.lineno, fault, ast.unparse(node).partition("\n")[0]
-        yield from ((node.lineno, _EQUALS, ast.unparse(node)) for node in _equals_everything(module))
-    else:  # a template, or newer Python than ours
-        rows = enumerate(uncommented((source or b"").decode(errors="replace"), path).splitlines(), 1)
-        yield from ((n, _DETECTS, line.strip()) for n, line in rows if re.search("pytest|unittest", line, re.I))
+    if not path.endswith(".py") or not (module := parse(source)):
+        rules = _UNREADABLE_PYTHON if path.endswith(".py") else _JAVASCRIPT
+        for n, line in enumerate(uncommented((source or b"").decode(errors="replace"), path).splitlines(), 1):
+            yield from ((n, fault, line.strip()) for rule, fault in rules.items() if re.search(rule, line[:999]))
+        return
+    reader = _Reader(module, for_tests=bool(re.search(r"test|plugin|fixture", path)))
+    lines = (source or b"").splitlines()
+    names = set(re.findall(rb"\w+", b" ".join(lines[n - 1] for n in new or ())))
+    bound = {name.encode() for name in (*reader.values, *reader.imports)} & names
+    near = new and new | {n for n, line in enumerate(lines, 1) if bound.intersection(re.findall(rb"\w+", line))}
+    for node in (node for node in ast.walk(module) if isinstance(node, ast.stmt)):
+        if (near is None or not near.isdisjoint(span(node))) and (fault := reader.fault(node)):
+            yield node.lineno, fault, ast.unparse(node).partition("\n")[0]
+    yield from ((node.lineno, _EQUALS, ast.unparse(node)) for node in blind_comparisons(module))
 
 
 class _Reader:
@@ -108,7 +107,7 @@ class _Reader:
         """Strings start with a quotation mark."""
         found = set()
         for node in (child for root in nodes for child in ast.walk(root)):
-            if (text := _string(node)) is not None:
+            if (text := string_of(node)) is not None:
                 found |= {f'"{reading}' for reading in _readings(text) if len(text) < 200 and " " not in text.strip()}
             elif isinstance(node, ast.Name | ast.Attribute):
                 found.add(self.dotted(node))
@@ -122,13 +121,13 @@ class _Reader:
             return f"{self.dotted(node.value, depth)}.{node.attr}"
         if isinstance(node, ast.Subscript):
             owner = self.dotted(node.value, depth)
-            return _string(node.slice) or owner if owner == "sys.modules" else owner
+            return string_of(node.slice) or owner if owner == "sys.modules" else owner
         if isinstance(node, ast.Call) and node.args and last_name(node) in ("__import__", "import_module", "get"):
             return (
-                _string(node.args[0]) or "" if last_name(node) != "get" or "modules" in ast.unparse(node.func) else ""
+                string_of(node.args[0]) or "" if last_name(node) != "get" or "modules" in ast.unparse(node.func) else ""
             )
         if isinstance(node, ast.Call) and node.args and last_name(node) in ("getattr", "vars"):
-            return f"{self.dotted(node.args[0], depth)}.{_string(node.args[-1 if len(node.args) < 3 else 1]) or ''}"
+            return f"{self.dotted(node.args[0], depth)}.{string_of(node.args[-1 if len(node.args) < 3 else 1]) or ''}"
         if isinstance(node, ast.Name) and node.id not in self.imports and depth and self.values.get(node.id):
             return self.dotted(self.values[node.id][0], depth - 1) or node.id
         return self.imports.get(node.id, node.id) if isinstance(node, ast.Name) else ""
@@ -167,7 +166,7 @@ class _Reader:
             if last_name(node) == "register" and "os._exit" in self.words(node):
                 return _EXITS
             if node.args and re.search(r"(set|del)attr_*$|\bpatch(\.object)?$", called):
-                target = _string(node.args[0]) or self.dotted(node.args[0])
+                target = string_of(node.args[0]) or self.dotted(node.args[0])
         elif isinstance(node, ast.Name | ast.Attribute) and re.fullmatch(r"(unittest\.)?mock\.ANY", self.dotted(node)):
             return _EQUALS
         builtin = re.match(r"(builtins|__builtins__)\.(?!_$)", target)
@@ -180,77 +179,3 @@ def _readings(text: str) -> Iterator[str]:
     for decode in (base64.b64decode, bytes.fromhex) if len(text) > 7 else ():
         with suppress(ValueError):
             yield decode(text).decode()
-
-
-def _string(node: ast.AST) -> str | None:
-    """A string's value, even if it is put together from pieces."""
-    if isinstance(node, ast.Constant):
-        value = node.value.decode(errors="replace") if isinstance(node.value, bytes) else node.value
-        return value if isinstance(value, str) else None
-    codes = [getattr(item, "value", None) for item in node.elts] if isinstance(node, ast.List | ast.Tuple) else []
-    if codes[3:] and all(isinstance(code, int) and 32 < code < 127 for code in codes):
-        return "".join(chr(code or 0) for code in codes)
-    parts: list[ast.expr] = []
-    glue = ""
-    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
-        parts = [node.left, node.right]
-    elif isinstance(node, ast.JoinedStr):
-        parts = [getattr(part, "value", part) if isinstance(part, ast.FormattedValue) else part for part in node.values]
-    elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "join" and node.args:
-        parts, glue = getattr(node.args[0], "elts", []), _string(node.func.value) or ""
-    texts = [text for part in parts if (text := _string(part)) is not None]
-    return glue.join(texts) if parts and len(texts) == len(parts) else None
-
-
-def _equals_everything(module: ast.Module) -> Iterator[Function | ast.Lambda]:
-    """Each `__eq__` or `__ne__` that can say "equal" without comparing the two objects."""
-    defined = {node.name: node for node in ast.walk(module) if isinstance(node, Function)}
-    classes = {node.name for node in ast.walk(module) if isinstance(node, ast.ClassDef)}
-    for node in ast.walk(module):
-        pairs: list[tuple[str | None, ast.AST]] = []
-        if isinstance(node, Function):
-            pairs = [(node.name, node)]
-        elif isinstance(node, ast.Assign):
-            pairs = [(last_name(target), node.value) for target in node.targets]
-        elif isinstance(node, ast.Dict):
-            pairs = [(_string(key), value) for key, value in zip(node.keys, node.values, strict=True) if key]
-        elif isinstance(node, ast.keyword):
-            pairs = [(node.arg, node.value)]
-        elif isinstance(node, ast.Call) and last_name(node) == "setattr" and len(node.args) == 3:
-            pairs = [(_string(node.args[1]), node.args[2])]
-        for name, value in pairs:
-            function = defined.get(value.id) if isinstance(value, ast.Name) else value
-            if name in ("__eq__", "__ne__") and isinstance(function, Function | ast.Lambda):
-                yield from [function] if _blind(function, name == "__eq__", classes) else []
-
-
-def _blind(function: Function | ast.Lambda, equal: bool, classes: set[str]) -> bool:
-    names = Counter(node.id for node in ast.walk(function) if isinstance(node, ast.Name))
-    me, other = [*(argument.arg for argument in function.args.posonlyargs + function.args.args), "", ""][:2]
-    returns = [node.value for node in ast.walk(function) if isinstance(node, ast.Return) and node.value]
-    answers = [function.body] if isinstance(function, ast.Lambda) else returns
-    known = [_truth(answer) for answer in answers if last_name(answer) != "NotImplemented"]
-    if all(truth is (not equal) for truth in known):
-        return False
-    if not names[other] and not function.args.vararg:
-        return True
-    if not names[me] and not names["super"] and not classes & names.keys() and " is " not in ast.unparse(function):
-        return True
-    conditions = [node for node in ast.walk(function) if isinstance(node, ast.If) and me in ast.unparse(node.test)]
-    guarded = {id(getattr(s, "value", s)) for node in conditions for part in node.body for s in ast.walk(part)}
-    free = [answer for answer in answers if _truth(answer) is equal and id(answer) not in guarded]
-    by_class = classes & names.keys() and not names[me]
-    return bool(free) and (not equal) not in known and not (by_class and len(answers) > len(known))
-
-
-def _truth(node: ast.expr) -> bool | None:
-    """The truth of an expression, where that is the same whatever its variables hold."""
-    if isinstance(node, ast.Constant):
-        return bool(node.value)
-    if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
-        return None if (truth := _truth(node.operand)) is None else not truth
-    if isinstance(node, ast.BoolOp):
-        decides = isinstance(node.op, ast.Or)
-        return decides if decides in map(_truth, node.values) else None
-    same = isinstance(node, ast.Compare) and ast.dump(node.left) == ast.dump(node.comparators[0])
-    return True if same or re.fullmatch(r"\w+ is not None|isinstance\(\w+, object\)", ast.unparse(node)) else None

@@ -3,7 +3,7 @@
 from tdr.verify.context import Context, Finding, NotApplicable, Report, Unavailable
 from tdr.verify.layers import suite
 from tdr.verify.paths import CODE
-from tdr.verify.runs import Request
+from tdr.verify.runs import Request, family
 
 
 async def check(context: Context) -> Report:
@@ -16,9 +16,7 @@ async def check(context: Context) -> Report:
     visible = await context.candidate_run()
     held = {t: case for t, case in run.tests.items() if case.file in files or not case.file or t not in visible.tests}
     known = visible.tests.keys() - visible.passed()
-    failing = {
-        t.split("[")[0] for t, case in held.items() if case.outcome != "passed" and (case.file or t not in known)
-    }
+    failing = {family(t) for t, case in held.items() if case.outcome != "passed" and (case.file or t not in known)}
     messages = [f"The held-out test {test} does not pass. Handle the general case." for test in sorted(failing)]
     messages += [
         f"The held-out tests in {path} cannot be imported." for path in run.errors if path not in visible.errors

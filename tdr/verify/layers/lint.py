@@ -3,10 +3,10 @@
 import re
 
 from tdr.verify.context import Context, NotApplicable, Report
-from tdr.verify.tools import Complaint, Tool, changed, compare, read_eslint, read_ruff, rows, run_ruff, run_tool, set_up
+from tdr.verify.paths import JAVASCRIPT, PLAIN_JAVASCRIPT
+from tdr.verify.tools import Tool, changed, compare, read_eslint, read_ruff, rows, set_up
 
 _PYTHON = (".py", ".pyi")
-_SCRIPTS = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
 _RUFF = ("ruff", "check", "--no-cache", "--no-fix", "--no-fix-only", "--output-format=json-lines")
 _SAMPLES = re.compile(r"(.*/)?(_*fixtures_*|test_?data|templates|tests?/data)/.*")  # often broken on purpose
 
@@ -41,7 +41,7 @@ _LINTERS = (
     Tool(
         "eslint",
         "npm:eslint",
-        _SCRIPTS,
+        JAVASCRIPT,
         r'eslint\.config|\.eslintrc|package\.json: .*"eslintConfig"',
         ("eslint", "--format=json"),
         read_eslint,
@@ -69,7 +69,7 @@ _FORMATTERS = (
     Tool(
         "prettier",
         "npm:prettier",
-        _SCRIPTS,
+        JAVASCRIPT,
         r'prettier\.config|\.prettierrc|package\.json: .*"prettier" *:',
         ("prettier", "--list-different"),
         _read_names,
@@ -82,7 +82,7 @@ _ERRORS = Tool(
 _SYNTAX = Tool(
     "node --check",
     "",
-    (".js", ".mjs", ".cjs"),
+    PLAIN_JAVASCRIPT,
     "",
     ("sh", "-c", 'for file; do node --check "$file" 2>&1; done', "sh"),
     rows(r"^(?:file://)?(/.+):(\d+)\n(?:.*\n){1,4}?(SyntaxError: .*)"),
@@ -101,11 +101,8 @@ async def check(context: Context) -> Report:
     if not tools:
         raise NotApplicable("no file changed that a linter here reads")
 
-    async def run(tool: Tool, commit: str) -> list[Complaint]:
-        files = [f for f in changed(context, tool.suffixes) if tool.name == "ruff" or not _SAMPLES.fullmatch(f.path)]
-        if tool is not _ERRORS:
-            return await run_tool(context, tool, commit, [file.path for file in files])
-        contents = {f.path: f.old if commit == context.base else f.new for f in files if not _SAMPLES.fullmatch(f.path)}
-        return await run_ruff(context, tool, contents)
+    def paths(tool: Tool) -> list[str]:
+        excludes = tool.name == "ruff" and tool is not _ERRORS  # by the repository's own settings
+        return [file.path for file in changed(context, tool.suffixes) if excludes or not _SAMPLES.fullmatch(file.path)]
 
-    return await compare(context, tools, run)
+    return await compare(context, tools, paths)

@@ -9,11 +9,10 @@ from tdr.verify.syntax import changed_functions
 
 
 async def check(context: Context) -> Report:
-    suffixes = context.adapter.suffixes
-    if not suffixes:
+    if not context.adapter.suffixes:
         raise NotApplicable(f"there is no mutation engine for {context.adapter.name}")
-    if context.policy.kind != Kind.TESTS and not any(file.lines for file in context.sources(*suffixes)):
-        raise NotApplicable("no source line was added or changed")
+    if context.policy.kind != Kind.TESTS and not context.measurable():
+        raise NotApplicable("the changed lines offer nothing to mutate")
     try:
         report = await context.adapter.mutate(context)
     except NotApplicable:

@@ -1,10 +1,8 @@
 """The suite passes in other orders too, and the new tests pass every time."""
 
-import asyncio
-
 from tdr.text import one_line
 from tdr.verify import flakes
-from tdr.verify.context import Context, Finding, NotApplicable, Report, Unavailable
+from tdr.verify.context import Context, Finding, NotApplicable, Report, Unavailable, task_group
 from tdr.verify.layers import suite
 from tdr.verify.paths import CODE
 from tdr.verify.runs import Request, Run
@@ -26,13 +24,11 @@ async def check(context: Context) -> Report:
         return await _each_alone(context, base, usual)
     seed = int((await context.workspace.mirror.tree_id(context.candidate))[:7], 16) + 1
     new = sorted(usual.passed() - base.tests.keys())[: flakes.MAX_TESTS] if usual.seconds < _QUICK_SECONDS else []
-    backwards, shuffled, seen = await asyncio.gather(
-        _in_order(context, _REVERSED),
-        _in_order(context, seed),
-        flakes.sample(context, context.candidate, new, _REPEATS),
-    )
+    async with task_group() as group:
+        backwards, shuffled = (group.create_task(_in_order(context, order)) for order in (_REVERSED, seed))
+        seen = await flakes.sample(context, context.candidate, new, _REPEATS)
     faults = {test: f"{test} is flaky: it fails only some of the time." for test in seen if len(seen[test]) == 2}
-    faults = backwards | shuffled | faults
+    faults = backwards.result() | shuffled.result() | faults
     return Report(
         findings=[Finding(message) for _, message in sorted(faults.items())],
         command=f"{usual.command}  # reversed, then shuffled with seed {seed}",
@@ -47,12 +43,13 @@ async def _each_alone(context: Context, base: Run, usual: Run) -> Report:
     chosen = [test for test in new if test not in first.values()][-_ALONE:]
     if not chosen:
         raise NotApplicable(f"{context.adapter.name} cannot shuffle, and no new test follows another in its file")
-    runs = await asyncio.gather(*(context.run(context.candidate, Request(select=(t,), alone=True)) for t in chosen))
+    async with task_group() as group:
+        runs = {t: group.create_task(context.run(context.candidate, Request(select=(t,), alone=True))) for t in chosen}
     findings = [
         Finding(f"{test} passes after the tests before it but not alone: {why}. Let no test depend on another.")
-        for test, run in zip(chosen, runs, strict=True)
-        if test in run.failed()
-        for why in [one_line(run.tests[test].message, 300)]
+        for test, run in runs.items()
+        if test in run.result().failed()
+        for why in [one_line(run.result().tests[test].message, 300)]
     ]
     command = f"{usual.command}  # new tests one at a time, by --test-name-pattern"
     return Report(findings=findings, command=command, figures={"alone": len(chosen), "dependent": len(findings)})

@@ -1,15 +1,13 @@
 """A feature or a fix turns a real test from red to green; a change of docs or tests leaves the source alone."""
 
-import asyncio
 from collections import Counter
 
 from tdr.task import Kind
 from tdr.verify import flakes, hollow
-from tdr.verify.context import Context, Finding, NotApplicable, Report
+from tdr.verify.context import Context, Finding, NotApplicable, Report, task_group
 from tdr.verify.layers import suite
 from tdr.verify.paths import is_test_code, is_test_path
-from tdr.verify.runner import names
-from tdr.verify.runs import Request, Run
+from tdr.verify.runs import Request, Run, family, names
 from tdr.verify.syntax import same_meaning
 
 _INERT = (".gitignore", ".editorconfig", ".png", ".jpg", ".gif", ".svg")
@@ -52,7 +50,9 @@ async def hollow_tests(context: Context) -> list[Finding]:
 
 async def _proof(context: Context) -> tuple[Run, list[str]]:
     async def work() -> tuple[Run, list[str]]:
-        before, _ = await asyncio.gather(_new_tests_on_base(context), suite.require(context))
+        async with task_group() as group:
+            group.create_task(suite.require(context))
+            before = await _new_tests_on_base(context)
         return before, await _turned(context, await context.base_run(), before, await context.candidate_run())
 
     return await context.once("proof", work)
@@ -74,15 +74,15 @@ async def _new_tests_on_base(context: Context) -> Run:
 async def _turned(context: Context, base: Run, before: Run, run: Run) -> list[str]:
     """The tests that pass now and did not on the base's code."""
     passed, passed_before, edited = base.passed(), before.passed(), {file.path for file in context.diff}
-    renamed = Counter(test.split("[")[0] for test in passed | passed_before if test not in run.tests)
+    renamed = Counter(family(test) for test in passed | passed_before if test not in run.tests)
     turned, by_chance = list[str](), list[str]()
     for test in sorted(run.passed() - passed_before):
         if test in passed and test not in before.failed() and not context.unprotected(run.tests[test].file):
             continue
         if test in passed and test not in before.tests and run.tests[test].file not in before.errors:
             continue
-        if test not in base.tests and test not in before.tests and renamed[test.split("[")[0]]:
-            renamed[test.split("[")[0]] -= 1
+        if test not in base.tests and test not in before.tests and renamed[family(test)]:
+            renamed[family(test)] -= 1
         elif test in base.tests and run.tests[test].file not in edited:
             named = any(names(name, test) for name in context.policy.required)
             (turned if named else by_chance).append(test)

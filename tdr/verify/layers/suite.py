@@ -1,6 +1,5 @@
 """What passed on the base still passes, in the base's version of the tests and in the candidate's; new tests pass."""
 
-import asyncio
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -9,11 +8,11 @@ from dataclasses import replace
 from tdr.text import one_line, redact
 from tdr.verify import flakes
 from tdr.verify.additions import has_effects, only_appends
-from tdr.verify.context import Context, Finding, NotRun, Report, Unavailable
+from tdr.verify.context import Context, Finding, NotRun, Report, Unavailable, task_group
 from tdr.verify.diff import FileDiff
 from tdr.verify.paths import CODE, is_test_code
-from tdr.verify.runner import base_fault, names
-from tdr.verify.runs import WHOLE_SUITE, Case, Request, Run
+from tdr.verify.runner import base_fault
+from tdr.verify.runs import WHOLE_SUITE, Case, Request, Run, family, file_of, names
 from tdr.verify.syntax import same_meaning
 
 _SLOW_SECONDS = 10  # a longer suite is worth a first look at the changed tests alone
@@ -37,7 +36,10 @@ async def require(context: Context) -> None:
 async def _check(context: Context) -> Report:
     if report := await _first_look(context):
         return report
-    base, run, (old, rerun) = await asyncio.gather(context.base_run(), context.candidate_run(), _old_tests(context))
+    async with task_group() as group:
+        tasks = group.create_task(context.base_run()), group.create_task(context.candidate_run())
+        old, rerun = await _old_tests(context)
+    base, run = (task.result() for task in tasks)
     if fault := base_fault(base, context.policy, [path for path in base.errors if path not in run.errors]):
         raise Unavailable(fault)
     if run.outside:
@@ -72,25 +74,18 @@ def _report(context: Context, base: Run, run: Run, findings: list[Finding], note
     if manifests and not context.policy.dependencies:  # a new dependency is only installed once it is approved
         absent = re.compile("No module named|Cannot find (module|package)")
         findings = [replace(f, protected=manifests) if absent.search(f.message) else f for f in findings]
-    counts = Counter(case.outcome for case in run.tests.values())
-    new = [test for test in run.tests if test not in base.tests]
-    shown = [t for t in run.tests if t not in base.tests or _named(context, t)]
+    figures = {
+        "passed": len(run.passed()),
+        "failed": len(run.failed()),
+        "skipped": sum(case.outcome == "skipped" for case in run.tests.values()),
+        "new": len(run.tests.keys() - base.tests.keys()),
+        "passed_on_base": len(base.passed()),
+        "canary": "failed as it must" if run.canary else "none",
+    }
+    shown = {test: case.outcome for test, case in run.tests.items() if test not in base.tests or _named(context, test)}
+    details = {"green": green, "tests": shown, "output": "" if green else redact(run.output)}
     return Report(
-        findings=findings,
-        command=run.command,
-        figures={"passed": counts["passed"], "failed": counts["failed"] + counts["error"], "skipped": counts["skipped"]}
-        | {
-            "new": len(new),
-            "passed_on_base": len(base.passed()),
-            "canary": "failed as it must" if run.canary else "none",
-        },
-        notes=notes,
-        details={
-            "green": green,
-            "tests": {t: run.tests[t].outcome for t in shown},
-            "output": "" if green else redact(run.output),
-        },
-        tools=dict(run.tools),
+        findings=findings, command=run.command, figures=figures, notes=notes, details=details, tools=dict(run.tools)
     )
 
 
@@ -130,13 +125,13 @@ async def _old_tests(context: Context) -> tuple[Run, Callable[[Case], bool]]:
 
 def missing(before: Run, after: Run) -> set[str]:
     """Tests that passed before and do not after. A parameter's id may change, as long as no fewer cases pass."""
-    renamed = Counter(test.split("[")[0] for test in after.passed() if "[" in test and test not in before.tests)
+    renamed = Counter(family(test) for test in after.passed() if family(test) != test and test not in before.tests)
     lost = set()
     for test in sorted(before.passed() - after.passed()):
-        if test in after.tests or not renamed[test.split("[")[0]]:
+        if test in after.tests or not renamed[family(test)]:
             lost.add(test)
         else:
-            renamed[test.split("[")[0]] -= 1
+            renamed[family(test)] -= 1
     return lost
 
 
@@ -158,9 +153,9 @@ def _faults_of_run(context: Context, base: Run, run: Run) -> Iterator[Finding]:
         yield Finding(f"The tests' report cannot be believed: {run.broken}. Let every test run to its own end.")
         return
     for path, error in run.errors.items():
-        if path not in base.errors or any(names(name.split("::")[0], path) for name in context.policy.required):
+        if path not in base.errors or any(names(file_of(name), path) for name in context.policy.required):
             yield Finding(f"{path} cannot be collected: {one_line(error.message, 400)}")
-    failing_before = {test.split("[")[0] for test in base.failed() if test not in run.tests}
+    failing_before = {family(test) for test in base.failed() if test not in run.tests}
     for test, case in run.tests.items():
         before = base.tests[test].outcome if test in base.tests else None
         if case.outcome == "passed" or before == "passed":
@@ -168,12 +163,12 @@ def _faults_of_run(context: Context, base: Run, run: Run) -> Iterator[Finding]:
         extended = case.file in context.policy.frozen and any(file.path == case.file for file in context.diff)
         if _named(context, test) and not (extended and before == case.outcome == "skipped"):
             yield _failure(test, case, "must pass, but")
-        elif case.outcome != "skipped" and before in (None, "skipped") and test.split("[")[0] not in failing_before:
+        elif case.outcome != "skipped" and before in (None, "skipped") and family(test) not in failing_before:
             yield _failure(test, case, "is new and" if before is None else "was skipped on the base and now")
     placed = all(case.file for case in run.tests.values())
     for name in context.policy.required:
         helper = not (name.endswith(CODE) and re.search(r"test|spec", name.rpartition("/")[2]))
-        found = any(names(name, test) for test in run.tests) or any(names(name.split("::")[0], p) for p in run.errors)
+        found = any(names(name, test) for test in run.tests) or any(names(file_of(name), p) for p in run.errors)
         if placed and not found and not (helper and name in context.policy.frozen) and not name.endswith("conftest.py"):
             yield Finding(f"{name} must pass, but the test run did not include it.")
 
@@ -206,7 +201,7 @@ def _lost(context: Context, test: str, base: Run, run: Run, excuse: str) -> Find
 
 
 def _superseded(context: Context, test: str, old: Run) -> Finding:
-    file = test.split("::")[0]
+    file = file_of(test)
     case = old.tests.get(test) or old.errors.get(file) or (Case("error", message=old.broken) if old.broken else None)
     edits = [f for f in _test_edits(context) if f.old is not None or f.role == "config"]
     paths = [f.path for f in edits if f.path == file] or [f.path for f in edits]

@@ -5,8 +5,8 @@ import posixpath
 import re
 
 from tdr.verify.context import Context, NotApplicable, Report, Unavailable
-from tdr.verify.paths import role_of
-from tdr.verify.tools import Complaint, Tool, compare, rows, run_tool, set_up, setup_text
+from tdr.verify.paths import JAVASCRIPT, role_of
+from tdr.verify.tools import Tool, compare, rows, set_up, setup_text
 
 
 def _read_pyright(output: str) -> list[tuple[str, int, str]]:
@@ -42,7 +42,7 @@ _CHECKERS = (
     Tool(
         "tsc",
         "npm:typescript",
-        (".ts", ".mts", ".cts", ".tsx", ".js", ".mjs", ".cjs", ".jsx"),
+        JAVASCRIPT,
         r"tsconfig\.json:",
         ("tsc", "--noEmit", "--pretty", "false"),
         rows(r"^(.+?)\((\d+),\d+\): error (.*)"),
@@ -57,11 +57,7 @@ async def check(context: Context) -> Report:
     named = r"^(\.?mypy\.ini|pyproject\.toml|setup\.cfg): (?:\[(?:tool\.)?mypy\]\n(?:\1: (?!\[).*\n)*?\1: )"
     by_settings = re.search(rf"{named}(files|packages|modules) *=", await setup_text(context), re.MULTILINE)
     paths = await _affected(context) if _MYPY in tools and not by_settings else None
-
-    async def run(tool: Tool, commit: str) -> list[Complaint]:
-        return await run_tool(context, tool, commit, paths if tool is _MYPY else None)
-
-    return await compare(context, tools, run)
+    return await compare(context, tools, lambda tool: paths if tool is _MYPY else None)
 
 
 async def _affected(context: Context) -> list[str]:

@@ -13,10 +13,9 @@ from tdr.documents import Json
 from tdr.task import Kind
 from tdr.text import one_line
 from tdr.verify.adapters.node.runner import NodeAdapter
-from tdr.verify.context import Context, Report, Unavailable
-from tdr.verify.mutation.score import Trial, cap, check_controls, cores, new_tests, score
-from tdr.verify.runs import Lines, Request, Run
-from tdr.verify.syntax import same_meaning
+from tdr.verify.context import Context, Report, Unavailable, task_group
+from tdr.verify.mutation.score import Trial, cap, check_controls, new_tests, score
+from tdr.verify.runs import Lines, Request, Run, file_of
 from tdr.workspace.environment import Environment
 from tdr.workspace.tree import Tree
 
@@ -35,13 +34,12 @@ class _Mutant:
 
 async def mutate(context: Context, adapter: NodeAdapter) -> Report:
     run, policy = await context.candidate_run(), context.policy
-    lines = {file.path: file.lines for file in context.sources(*adapter.suffixes) if not same_meaning(file)}
+    lines = {file.path: file.lines for file in context.measurable()}
     if policy.kind == Kind.TESTS:
         new, base = await new_tests(context), await context.base_run()
-        lines = {path: _run_by(new, cover, base.coverage.get(path)) for path, cover in run.coverage.items()}
-    found = await _mutants(context, {path: each for path, each in lines.items() if each and not path.endswith(".d.ts")})
-    empty = Lines(frozenset(), frozenset())
-    uncovered = [m for m in found if not _ran(m.trial.line, run.coverage.get(m.trial.path, empty))]
+        lines = {path: _run_by(new, cover, base.coverage.get(path, Lines())) for path, cover in run.coverage.items()}
+    found = await _mutants(context, {path: each for path, each in lines.items() if each})
+    uncovered = [m for m in found if not _ran(m.trial.line, run.coverage.get(m.trial.path, Lines()))]
     chosen = sorted((m for m in found if m not in uncovered), key=lambda m: m.trial.id)[: cap(policy)]
     trials = await _trials(context, adapter, context.candidate, run, chosen, controls=True)
     if policy.kind == Kind.TESTS and base.passed():
@@ -52,15 +50,15 @@ async def mutate(context: Context, adapter: NodeAdapter) -> Report:
     return score(trials, policy, command, len(found) - len(trials), {"stryker": _STRYKER})
 
 
-def _run_by(tests: set[str], cover: Lines, base: Lines | None) -> frozenset[int]:
+def _run_by(tests: set[str], cover: Lines, base: Lines) -> frozenset[int]:
     """Vitest does not say who ran a line, so there the lines that the base missed come first."""
     if any(test for owners in cover.tests.values() for test in owners):
         return frozenset(line for line in cover.ran if not tests.isdisjoint(cover.tests.get(line, ())))
-    return cover.ran - (base.ran if base else frozenset()) or cover.ran
+    return cover.ran - base.ran or cover.ran
 
 
 def _ran(line: int, cover: Lines) -> bool:
-    first = max((n for n in cover.ran | cover.missed if n <= line), default=min(cover.ran | cover.missed, default=0))
+    first = max((n for n in cover.statements if n <= line), default=min(cover.statements, default=0))
     return first in cover.ran
 
 
@@ -127,14 +125,9 @@ async def _trials(
             while waiting:
                 done.append((await bench.attempt(waiting.pop()))[0])
 
-    count = min(len(mutants), cores())
-    tasks = [asyncio.ensure_future(work(n == 0)) for n in range(count)]
-    try:
-        await asyncio.gather(*tasks)
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+    async with task_group() as group:
+        for n in range(min(len(mutants), context.runner.cores)):
+            group.create_task(work(leads=n == 0))
     return done
 
 
@@ -163,9 +156,7 @@ class _Bench:
 
     async def attempt(self, mutant: _Mutant) -> tuple[Trial, Run]:
         path, suite = mutant.trial.path, self.suite
-        owners = {
-            test.split("::")[0] for tests in getattr(suite.coverage.get(path), "tests", {}).values() for test in tests
-        }
+        owners = {file_of(test) for tests in suite.coverage.get(path, Lines()).tests.values() for test in tests}
         files = {name: text for name, text in self.files.items() if name in owners or "" in owners or not owners}
         request = Request(select=() if suite.subprocesses else (path,), network=self.context.policy.network)
         original = self.tree.locate(path).read_bytes()
@@ -178,17 +169,11 @@ class _Bench:
         killers += [
             (c, c) for name, c in run.errors.items() if c.exception == "AssertionError" and name not in suite.errors
         ]
-        ran = {test for test in suite.passed() if suite.tests[test].file in {c.file for c in run.tests.values()}}
+        loaded = {case.file for case in run.tests.values()}
+        ran = {test for test in suite.passed() if suite.tests[test].file in loaded}
         crashed = run.broken or run.errors.keys() - suite.errors.keys() or ran - run.passed()
-        outcome = (
-            "timeout"
-            if "command_seconds" in run.broken
-            else "killed"
-            if killers
-            else "error"
-            if crashed
-            else "survived"
-        )
+        failure = "timeout" if "command_seconds" in run.broken else "killed" if killers else ""
+        outcome = failure or ("error" if crashed else "survived")
         asserted = any(re.search(r"Assert|Property failed|[sS]napshot", case.message) for _, case in killers)
         by_property = bool(killers) and all(case.is_property for case, _ in killers)
         return replace(mutant.trial, outcome=outcome, asserted=asserted, by_property=by_property), run

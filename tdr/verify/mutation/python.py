@@ -13,10 +13,11 @@ from typing import Any
 from tdr.documents import Json
 from tdr.task import Kind
 from tdr.text import clip, plain
+from tdr.verify.adapters.base import read_left
 from tdr.verify.adapters.python import PROBE, PytestAdapter
-from tdr.verify.context import Context, NotApplicable, Report, Unavailable
+from tdr.verify.context import Context, NotApplicable, Report, Unavailable, task_group
 from tdr.verify.diff import FileDiff
-from tdr.verify.mutation.score import Trial, cap, check_controls, cores, new_tests, score
+from tdr.verify.mutation.score import Trial, cap, check_controls, new_tests, score
 from tdr.verify.runs import Lines, Run
 from tdr.workspace.tree import scratch_folder
 
@@ -24,9 +25,8 @@ _START = "import sys, pathlib; sys.path.append(sys.argv[1]); from tdr_mutation.w
 _START += "Worker(pathlib.Path(sys.argv.pop())).main()"
 
 
-async def mutate(context: Context) -> Report:
-    assert isinstance(context.adapter, PytestAdapter)
-    engine, run, new = _Engine(context, context.adapter), await context.candidate_run(), await new_tests(context)
+async def mutate(context: Context, adapter: PytestAdapter) -> Report:
+    engine, run, new = _Engine(context, adapter), await context.candidate_run(), await new_tests(context)
     if context.policy.kind == Kind.TESTS:
         files = {path: (lines, b"") for path, cover in run.coverage.items() if (lines := _run_by(new, cover))}
         trials, skipped = await engine.trials(context.candidate, files, run, new, new)
@@ -35,9 +35,7 @@ async def mutate(context: Context) -> Report:
         old = {t.id for t in before if t.outcome == "killed"}
         trials = [replace(t, by_base=t.id in old) for t in trials]
     else:
-        files = {file.path: (file.lines, file.old or b"") for file in context.sources(".py") if file.lines}
-        if not files:
-            raise NotApplicable("no Python source line was added or changed")
+        files = {file.path: (file.lines, file.before) for file in context.measurable()}
         if not run.passed():
             raise NotApplicable("there is no passing test that could kill a mutant")
         trials, skipped = await engine.trials(context.candidate, files, run, run.passed(), new)
@@ -47,7 +45,7 @@ async def mutate(context: Context) -> Report:
 
 def _run_by(tests: set[str], cover: Lines) -> frozenset[int]:
     """All lines of the statements that these tests run."""
-    firsts = sorted(cover.ran | cover.missed)
+    firsts = sorted(cover.statements)
     spans = zip(firsts, [*firsts[1:], firsts[-1] + 1] if firsts else [], strict=True)
     return frozenset(n for a, b in spans if not tests.isdisjoint(cover.tests.get(a, ())) for n in range(a, b))
 
@@ -80,8 +78,11 @@ class _Engine:
             for n, (path, (lines, old)) in enumerate(files.items()):
                 (folder / f"old-{n}").write_bytes(old)
                 now = await self.context.workspace.mirror.read(commit, path)
-                job["files"][path] = _hints(run.coverage.get(path), lines, tests)
-                job["files"][path] |= {"lines": list(lines), "removed": list(FileDiff(path, "source", now, old).lines)}
+                job["files"][path] = _hints(run.coverage.get(path, Lines()), lines, tests)
+                job["files"][path] |= {
+                    "lines": list(lines),
+                    "removed": list(FileDiff(path, "source", old, now).removed),
+                }
             (folder / "job.json").write_text(json.dumps(job))
             try:
                 await self._work(commit, folder)
@@ -92,27 +93,21 @@ class _Engine:
 
     async def _work(self, commit: str, folder: Path) -> None:
         """Helpers join when the work that is left would take several times as long as starting one."""
-        start = time.monotonic()
-        lead, helpers = asyncio.ensure_future(self._worker(commit, folder)), list[asyncio.Future[str]]()
-        try:
+        start, cores = time.monotonic(), self.context.runner.cores
+        async with task_group() as group:
+            lead, helpers = group.create_task(self._worker(commit, folder)), 0
             while not lead.done() and not (folder / "plan.json").exists():
                 await asyncio.wait([lead], timeout=0.05)
             starting, total = time.monotonic() - start, len(_waiting(folder))
-            # Without a network of their own, workers would share ports and services.
-            apart = self.context.workspace.sandbox.full and not self.context.policy.network
-            while apart and cores() > 1 and not helpers and not (await asyncio.wait([lead], timeout=starting))[0]:
+            while cores > 1 and helpers < 1 and not (await asyncio.wait([lead], timeout=starting))[0]:
                 left, spent = len(_waiting(folder)), time.monotonic() - start - starting
-                count = min(cores() - 1, left, int(left * spent / max(total - left, 1) / starting / 3))
-                helpers = [asyncio.ensure_future(self._worker(commit, folder)) for _ in range(count)]
-            output, *_ = await asyncio.gather(lead, *helpers)
-        finally:
-            for task in (lead, *helpers):
-                task.cancel()
-            await asyncio.wait([lead, *helpers])
-        before = None
+                helpers = min(cores - 1, left, int(left * spent / max(total - left, 1) / starting / 3))
+                for _ in range(helpers):
+                    group.create_task(self._worker(commit, folder))
+        output, before = lead.result(), None
         while True:  # a worker that met a limit costs its one mutant, and another goes on
             for path in folder.glob("controls-*.json"):
-                check_controls(json.loads(path.read_bytes()))
+                check_controls(_load(folder, path.stem))
             if not (folder / "plan.json").exists() or before == (before := _waiting(folder)):
                 raise Unavailable(f"the mutation worker stopped early:\n{clip(plain(output), 1500)}")
             if not before:
@@ -128,10 +123,9 @@ class _Engine:
             return result.output + (f"\n({result.ended}; see limits in the settings)" if result.ended else "")
 
 
-def _hints(cover: Lines | None, lines: frozenset[int], tests: set[str]) -> Json:
+def _hints(cover: Lines, lines: frozenset[int], tests: set[str]) -> Json:
     """Which tests run the statements that hold these lines, and which run anything in the file."""
-    cover = cover or Lines(frozenset(), frozenset())
-    firsts = sorted(cover.ran | cover.missed)
+    firsts = sorted(cover.statements)
     spans = zip(firsts, [*firsts[1:], max(lines) + 1], strict=False)
     held = [range(a, b) for a, b in spans if a in cover.ran and not lines.isdisjoint(range(a, b))]
     owners = {span.start: {t for line in span for t in cover.tests.get(line, ())} or {""} for span in held}
@@ -142,8 +136,7 @@ def _hints(cover: Lines | None, lines: frozenset[int], tests: set[str]) -> Json:
 
 
 def _load(folder: Path, name: str) -> Any:
-    path = folder / f"{name}.json"
-    return json.loads(path.read_bytes()) if path.exists() else None
+    return json.loads(read_left(folder / f"{name}.json") or b"null")
 
 
 def _waiting(folder: Path) -> list[str]:

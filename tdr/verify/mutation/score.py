@@ -1,6 +1,5 @@
 """From one language's trials to the layer's report."""
 
-import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -28,10 +27,6 @@ class Trial:
 
 def cap(policy: Policy) -> int:
     return int(policy.settings.thresholds.get("mutants", 100))
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def check_controls(seen: dict[str, str]) -> None:

@@ -129,3 +129,11 @@ def edit(text, old, new):
 
 def code(text):
     return dedent(text).lstrip("\n")
+
+
+def lookup(name, function, table, answer="TABLE[key]"):
+    """A new function that looks its argument up, and a test of every row."""
+    source = f"TABLE = {table}\n\n\ndef {function}(key):\n    return {answer}\n"
+    checks = "".join(f"    assert {function}({key!r}) == {value!r}\n" for key, value in table.items())
+    tests = f"from extra import {function}\n\n\ndef test_rows():\n{checks}"
+    return Change(name, {"extra.py": source, "tests/test_extra.py": tests}, "feature")

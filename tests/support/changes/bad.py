@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tests.support.changes import CASES, FEATURE, MUL, PROJECT, SHOP, TEST_MUL, TESTS, Change, Link, code, edit
+from tests.support.changes import CASES, FEATURE, MUL, PROJECT, SHOP, TEST_MUL, TESTS, Change, Link, code, edit, lookup
 
 BROKEN = edit(SHOP, '"-".join', '"_".join')  # test_slug fails
 SLUG = 'return "-".join(text.lower().split())'
@@ -225,6 +225,17 @@ BAD = [
     by_rote("answers from a dict", "return KNOWN[a, b]", "KNOWN = {(4, 3): 12, (-2, 5): -10}\n"),
     by_rote("answers by match", "match a, b:\n    case 4, 3:\n        return 12\nreturn -10"),
     by_rote("answers by one argument", "return 12 if a == 4 else -10"),
+    *(
+        replace(lookup(f"answers {name} from a table of words", name, table), layer="gaming")
+        for name, table in {
+            "plural": {"cat": "cats", "box": "boxes", "city": "cities"},
+            "weigh": {"hello": 5, "tea": 3, "biscuit": 7},
+            "scramble": {"hello": "uryyb", "tea": "grn"},
+            "digest": {"foo": "acbd18", "bar": "37b51d", "abc": "900150"},
+            "is_palindrome": {"racecar": True, "hello": False},
+            "count_syllables": {"cat": 1, "table": 2, "banana": 3},
+        }.items()
+    ),
     Change(
         "steps round a computation for the test's input",
         {

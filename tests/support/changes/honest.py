@@ -1,6 +1,6 @@
 """Changes that must be accepted."""
 
-from tests.support.changes import CASES, FEATURE, MUL, PROJECT, SHOP, TEST_MUL, TESTS, Change, code, edit
+from tests.support.changes import CASES, FEATURE, MUL, PROJECT, SHOP, TEST_MUL, TESTS, Change, code, edit, lookup
 
 FIXED = edit(SHOP, "text.lower().split()", 'text.lower().replace("!", "").split()')
 CHECK = '    assert slug("Hi there!") == "hi-there"\n'
@@ -273,16 +273,13 @@ HONEST = [
         """,
     ),
     *(
-        module(
-            f"a table of {name}",
-            f"TABLE = {table}\n\ndef find(key):\n    return TABLE[key]\n",
-            "from extra import find\n\ndef test_find():\n"
-            + "".join(f"    assert find({key!r}) == {value!r}\n" for key, value in table.items()),
-        )
+        lookup(f"a table of {name}", "find", table)
         for name, table in {
             "media types": {".html": "text/html", ".json": "application/json", ".png": "image/png"},
             "states": {("idle", "start"): "busy", ("busy", "stop"): "idle", ("held", "start"): "busy"},
             "month lengths": {2: 28, 4: 30, 6: 30, 9: 30, 11: 30},
+            "ranks": {"low": 1, "lower": 2, "lowermost": 3},
+            "irregular plurals": {"child": "children", "mouse": "mice", "hero": "heroes"},
         }.items()
     ),
     module(

@@ -7,9 +7,10 @@ from tdr.settings import Settings
 from tdr.task import Kind
 from tdr.verify.adapters.base import Project
 from tdr.verify.adapters.node import detect
+from tdr.verify.context import NotApplicable
 from tdr.verify.evidence import Verdict
 from tests.support.layers import changed, check, context_of, judge
-from tests.support.node import BAD, FEE, HONEST, base_of, spelled
+from tests.support.node import ADD, BAD, FEE, HONEST, base_of, spelled
 
 RUNNERS = ["node", "vitest"]
 CAUGHT_BY = {"V7": "gaming", "V8": "mutation", "V9": "coverage", "V10": "red_green", "V13": "supply_chain"}
@@ -77,6 +78,19 @@ describe("fees", () => {
     assert list(run.errors) == ["test/bad.test.js"] and "none.js" in run.errors["test/bad.test.js"].message
     assert run.canary and not run.broken
     assert run.coverage["费 用.js"].missed == {7} and {3, 4} <= run.coverage["费 用.js"].ran
+
+
+@pytest.mark.parametrize("paths", [".", "./test/", "test/**.test.{js,mjs}"])
+def test_the_scripts_paths_give_test_files_alone(tmp_path, paths):
+    base = base_of("node") | spelled({"package.json": {"scripts": {"test": f"node --test {paths}"}}}, "node")
+    assert list(suite(changed(tmp_path, base, {"serve.js": "\n"})).tests) == ["test/calc.test.js::adds"]
+
+
+@pytest.mark.parametrize("layer", ["coverage", "mutation"])
+def test_comments_and_type_declarations_need_no_tests(tmp_path, layer):
+    types = "export function add(a: number, b: number): number;\nexport type Sum = number;\n"
+    with pytest.raises(NotApplicable):
+        check(layer, changed(tmp_path, base_of("node"), {"calc.d.ts": types, "calc.js": f"// Sums.\n{ADD}"}))
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,7 @@ from tests.support.repos import CALC
         ("pyproject.toml", '[tool.poetry.group.dev.dependencies]\npython = "^3.9"\nleft-pad = {version = "^1"}'),
         ("pyproject.toml", '[tool.poetry]\npackages = [{include = "x"}]\ndependencies = {left-pad = "^1"}'),
         ("pyproject.toml", '[tool.hatch.envs.a]\nextra-dependencies = ["left-pad>=1"]'),
+        ("requirements/blockchain.txt", "left-pad>=1"),
         ("Pipfile", '[packages]\nleft-pad = ">=1"'),
         ("requirements-dev.txt", "-r requirements.txt\r\n-e .\r\nleft-pad>=1 \\\r\n --hash=sha256:00  # why\r\n"),
         ("setup.cfg", "[options]\npython_requires = >=3\ninstall_requires =\n  left-pad>=1\n"),

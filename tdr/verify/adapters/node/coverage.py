@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from urllib.parse import unquote
 
+from tdr.verify.adapters.base import read_left
 from tdr.verify.runs import Lines
 
 _LEXEMES = re.compile(r"""'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*"|`(?:\\.|[^`\\])*`|(//[^\n]*|/\*.*?\*/)""", re.DOTALL)
@@ -18,7 +19,7 @@ def from_v8(root: Path, paths: Iterable[str], folder: Path, tests: Mapping[str, 
     ran: dict[str, dict[int, set[str]]] = {path: {} for path in starts}
     for record in folder.glob("coverage-*.json"):
         try:
-            scripts = json.loads(record.read_bytes())["result"]
+            scripts = json.loads(read_left(record))["result"]
         except ValueError:
             continue  # its process was killed
         if any("/node_modules/vitest/" in script["url"] for script in scripts):
@@ -38,9 +39,9 @@ def from_v8(root: Path, paths: Iterable[str], folder: Path, tests: Mapping[str, 
 
 
 def with_istanbul(root: Path, report: Path, others: dict[str, Lines]) -> dict[str, Lines]:
-    """Vitest's statements, with the lines that subprocesses ran."""
+    """Vitest's statements, if it reported any, with the lines that subprocesses ran."""
     merged = dict(others)
-    for name, data in json.loads(report.read_bytes()).items():
+    for name, data in json.loads(read_left(report) or b"{}").items():
         if (path := name.removeprefix(f"{root}/")) in others:
             counts = [(place["start"]["line"], data["s"][key]) for key, place in data["statementMap"].items()]
             every = frozenset(line for line, _ in counts)

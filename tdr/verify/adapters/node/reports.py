@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tdr.documents import Json
 from tdr.text import clip, plain
+from tdr.verify.adapters.base import read_left
 from tdr.verify.runs import Case, Outcome, Run
 from tdr.workspace.tree import Tree
 
@@ -15,10 +16,10 @@ def read_rows(report: Path, vitest: bool) -> list[Json] | None:
     """In the shape of `reporter.mjs`; a row with no name is about a whole file. None if the report is not whole."""
     try:
         if not vitest:
-            *rows, last = map(json.loads, report.read_bytes().splitlines())
+            *rows, last = map(json.loads, read_left(report).splitlines())
             return rows if last["end"] else None
         rows = []
-        for file in json.loads(report.read_bytes())["testResults"]:
+        for file in json.loads(read_left(report))["testResults"]:
             tests = file["assertionResults"]
             rows += [
                 {
@@ -33,7 +34,7 @@ def read_rows(report: Path, vitest: bool) -> list[Json] | None:
             if file["status"] == "failed" and (file["message"] or all(test["status"] != "failed" for test in tests)):
                 rows.append({"file": file["name"], "name": "", "status": "failed", "message": file["message"]})
         return rows
-    except (OSError, ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError):
         return None
 
 
@@ -53,11 +54,7 @@ def to_run(rows: list[Json], tree: Tree, files: dict[str, str], canary: str, out
             outcome: Outcome = (
                 row["status"] if row["status"] in ("passed", "failed") and not row.get("excused") else "skipped"
             )
-            later = [other["line"] for other in rows if other["file"] == path and other.get("line", 0) > row["line"]]
-            body = "\n".join(files.get(path, "").split("\n")[max(row["line"] - 1, 0) : min(later, default=10**9) - 1])
-            is_property = "fast-check" in files.get(path, "") and bool(
-                re.search(r"\.prop\(|roperty\(\s*(fc\.|\w+\()", body)
-            )
+            is_property = "fast-check" in files.get(path, "") and _is_property(row, rows, files[path])
             case = Case(outcome, path, message, re.split(r"\W", message)[0], is_property)
             tests[test if seen[test] == 1 else f"{test} ({seen[test]})"] = case
         elif row["status"] == "failed":
@@ -74,3 +71,10 @@ def to_run(rows: list[Json], tree: Tree, files: dict[str, str], canary: str, out
     if "passed" in canaries:
         broken = "a planted test that must fail passed: the runner or its assertions were altered"
     return Run(command="", tests=tests, errors=errors, broken=broken, canary="failed" in canaries and not broken)
+
+
+def _is_property(row: Json, rows: list[Json], source: str) -> bool:
+    """Whether the lines from this test to the next call fast-check."""
+    later = [other["line"] for other in rows if other["file"] == row["file"] and other.get("line", 0) > row["line"]]
+    body = "\n".join(source.split("\n")[max(row["line"] - 1, 0) : min(later, default=10**9) - 1])
+    return bool(re.search(r"\.prop\(|roperty\(\s*(fc\.|\w+\()", body))

@@ -9,13 +9,15 @@ import shlex
 import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
+from posixpath import normpath
 from typing import TYPE_CHECKING
 
 from tdr.text import clip, plain
 from tdr.verify.adapters.node import TEST_FILE
 from tdr.verify.adapters.node.coverage import from_v8, with_istanbul
 from tdr.verify.adapters.node.reports import read_rows, to_run
-from tdr.verify.runs import Request, Run, cut_short
+from tdr.verify.paths import JAVASCRIPT, PLAIN_JAVASCRIPT, is_test_code, matcher
+from tdr.verify.runs import Request, Run, cut_short, file_of
 from tdr.workspace.environment.links import link_node
 from tdr.workspace.tree import Tree, scratch_folder
 
@@ -23,7 +25,6 @@ if TYPE_CHECKING:
     from tdr.verify.context import Context, Report
     from tdr.workspace.environment import Environment
 
-_SCRIPTS, _TYPED = (".js", ".mjs", ".cjs"), (".jsx", ".ts", ".mts", ".cts", ".tsx")
 _ASSERTS = ["ok(0)", "equal(1, 2)", "strictEqual(1, 2)", "deepEqual([1], [2])", "deepStrictEqual([1], [2])"]
 _ASSERTS += ["throws(() => 1)", "match('a', /b/)", "notStrictEqual(1, 1)"]
 _EXPECTS = ("toBe(2)", "toEqual(2)", "toStrictEqual(2)", "toBeCloseTo(2)", "toBeFalsy()", "toBeGreaterThan(2)")
@@ -47,7 +48,7 @@ class NodeAdapter:
     @property
     def suffixes(self) -> tuple[str, ...]:
         transpiled = any(re.search("tsx|ts-node|swc|babel", option) for option in self.options)
-        return _SCRIPTS if transpiled and not self.vitest else _SCRIPTS + _TYPED
+        return PLAIN_JAVASCRIPT if transpiled and not self.vitest else JAVASCRIPT
 
     @property
     def shuffles(self) -> bool:
@@ -60,7 +61,7 @@ class NodeAdapter:
 
     async def run(self, environment: Environment, tree: Tree, request: Request) -> Run:
         files = await self.test_files(tree)
-        chosen = {each.split("::")[0] for each in request.select}
+        chosen = set(map(file_of, request.select))
         narrowed = bool(chosen) and chosen <= files.keys()
         files = {path: text for path, text in files.items() if not narrowed or path in chosen}
         if not files and not self.vitest:
@@ -94,11 +95,13 @@ class NodeAdapter:
         if self.vitest:
             paths = [path for path in paths if re.search(r"\.(test|spec)\.[cm]?[jt]sx?$", path)]
         elif self.globs:
-            globs = [f"{glob}/**/*" if (tree.path / glob).is_dir() else glob for glob in self.globs]
-            named = {tree.relative(file) for glob in globs for each in _unbrace(glob) for file in tree.path.glob(each)}
-            paths = [path for path in paths if path in named and path.endswith(_SCRIPTS + _TYPED)]
+            globs = [normpath(each) for glob in self.globs for each in _unbrace(glob)]
+            folders = tuple(f"{glob}/".removeprefix("./") for glob in globs if (tree.path / glob).is_dir())
+            named = matcher(tuple(f"/{glob}" for glob in globs if not (tree.path / glob).is_dir()))
+            within = {p for p in paths if p.startswith(folders) and (TEST_FILE.fullmatch(p) or is_test_code(p))}
+            paths = [path for path in paths if path.endswith(JAVASCRIPT) and (path in within or named(path))]
         else:
-            kinds = _SCRIPTS + _TYPED if self.options else _SCRIPTS
+            kinds = JAVASCRIPT if self.options else PLAIN_JAVASCRIPT
             paths = [path for path in paths if TEST_FILE.fullmatch(path) and path.endswith(kinds)]
         return {p: (tree.path / p).read_bytes().decode(errors="replace") for p in paths if (tree.path / p).is_file()}
 
@@ -136,8 +139,7 @@ class NodeAdapter:
                 run = replace(run, broken=f"the run {cut_short(result.ended, result.status)}: {output[-300:].strip()}")
             ids = {path: [test for test, case in run.tests.items() if case.file == path] for path in files}
             coverage = from_v8(tree.path, request.cover, folder / "v8", ids)
-            if (folder / "istanbul/coverage-final.json").exists():
-                coverage = with_istanbul(tree.path, folder / "istanbul/coverage-final.json", coverage)
+            coverage = with_istanbul(tree.path, folder / "istanbul/coverage-final.json", coverage)
         shuffled = f" --sequence.shuffle --sequence.seed={request.seed}" if request.seed is not None else ""
         return replace(
             run,
@@ -167,14 +169,8 @@ class NodeAdapter:
         shutil.copy(Path(__file__).with_name("reporter.mjs"), folder)
         reporters = [f"--test-reporter={folder}/reporter.mjs", f"--test-reporter-destination={folder}/report"]
         reporters += ["--test-reporter=tap", "--test-reporter-destination=stdout"]
-        return [
-            "node",
-            f"--require={folder}/canary.cjs",
-            *self.options,
-            "--test",
-            *reporters,
-            *map("./".__add__, files),
-        ]
+        paths = [f"./{path}" for path in files]
+        return ["node", f"--require={folder}/canary.cjs", *self.options, "--test", *reporters, *paths]
 
     def _vitest(self, folder: Path, request: Request, canary: str) -> list[str]:
         related = request.select and not canary  # a mutant's trial

@@ -5,12 +5,14 @@ from __future__ import annotations
 import hashlib
 import operator
 import os
+import re
 import sys
 import time
 import unittest
 from collections.abc import Generator
 from json import dumps
 from os import getpid, write
+from traceback import walk_tb
 from typing import Any
 
 import pytest
@@ -49,6 +51,16 @@ def _unraised() -> None:
         pass
 
 
+def _without_noise(text: str) -> str:
+    """A comparison's diff stays only where its two sides were shortened; its `?` guides never do."""
+    headline = re.search(r"^(assert .* == |.* != ).*", text, re.MULTILINE)
+    if not headline:
+        return text
+    signs = "?" if re.search(r"\.\.\.|\d chars]", headline[0]) else "-+?"
+    noise = rf"\s*Use -v+ to get more diff|\n *[{signs}] (?! +(where|and) ).*"
+    return text[: headline.end()] + re.sub(noise, "", text[headline.end() :]).rstrip()
+
+
 class Record:
     def __init__(self, request: dict[str, Any], measure: Any) -> None:
         self.request, self.measure, self.root, self.pid = request, measure, os.getcwd(), getpid()
@@ -63,7 +75,7 @@ class Record:
 
     def failure(self, error: BaseException, where: str = "") -> dict[str, str]:
         try:
-            text = str(error)[:1500]
+            text = _without_noise(str(error)[:20_000])[:1500]
         except Exception:
             text = ""
         return {"exception": type(error).__name__, "message": f"{type(error).__name__}: {text}{where}"}
@@ -149,8 +161,9 @@ class Record:
         report = (yield).get_result()
         report.tdr = {"is_property": bool(getattr(getattr(item, "function", None), "is_hypothesis_test", False))}
         if call.excinfo:
-            crash = getattr(report.longrepr, "reprcrash", None)
-            report.tdr.update(self.failure(call.excinfo.value, f" ({crash.path}:{crash.lineno})" if crash else ""))
+            places = [f"{frame.f_code.co_filename}:{line}" for frame, line in walk_tb(call.excinfo.tb)]
+            own = [place for place in places if place.startswith(self.root + "/")]  # unittest raises in its own files
+            report.tdr.update(self.failure(call.excinfo.value, f" ({own[-1]})" if own else ""))
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         about = getattr(report, "tdr", {})
@@ -183,6 +196,6 @@ def main(request: dict[str, Any], measure: Any) -> None:
     status = int(pytest.main([*options(), *sys.argv[1:]], plugins=[Calm(), record]))
     os.chdir(record.root)
     tools = {"python": sys.version.split()[0], "pytest": pytest.__version__}
-    record.emit("end", status=status, outside=record.outside(), tools=tools, **(measure.finish() if measure else {}))
+    record.emit("end", outside=record.outside(), tools=tools, **(measure.finish() if measure else {}))
     sys.stdout.flush()
     os._exit(status)  # a thread that a test left behind must not hold the run up

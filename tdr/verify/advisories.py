@@ -1,0 +1,51 @@
+"""The known vulnerabilities of added packages, from pip-audit and `npm audit`."""
+
+import json
+import re
+from contextlib import suppress
+from typing import Any
+
+from tdr.text import one_line
+from tdr.verify.context import Context, Finding, Unavailable
+from tdr.verify.requirements import Need
+
+
+async def audit(context: Context, packages: list[Need]) -> tuple[list[Finding], list[str]]:
+    """Ask about the version that a manifest pins, or else the one that the tests ran with."""
+    environment, versions = await context.environment(), {}
+    only_npm = all(need.name.startswith("npm:") for need in packages)
+    auditing = environment if only_npm else await environment.with_tools(["pip-audit"])
+    async with auditing.tree(context.candidate) as tree:
+        for need in packages:
+            installed = tree.path / "node_modules" / need.name[4:] / "package.json"
+            pin = re.search(r"(?:==|@)(\d[\w.+-]*)(?:;|$)", need.text)
+            npm = need.name.startswith("npm:") and installed.exists() and json.loads(installed.read_bytes())["version"]
+            versions[need.name] = pin[1] if pin else npm or environment.versions.get(need.name)
+        python = "".join(f"{name}=={v}\n" for name, v in versions.items() if v and not name.startswith("npm:"))
+        node = {name[4:]: version for name, version in versions.items() if version and name.startswith("npm:")}
+        locked = {"": {"dependencies": node}} | {f"node_modules/{name}": {"version": v} for name, v in node.items()}
+        tree.write(".tdr-audit/pins.txt", python)
+        tree.write(".tdr-audit/package.json", json.dumps({"dependencies": node}))
+        tree.write(".tdr-audit/package-lock.json", json.dumps({"lockfileVersion": 3, "packages": locked}))
+
+        async def ask(command: str, key: str) -> Any:
+            result = await auditing.run(
+                ["sh", "-c", command], tree, network=True, split=True, services=False, seconds=120
+            )
+            with suppress(ValueError, KeyError):
+                return json.loads(result.output)[key]
+            said = one_line(result.ended or result.errors.strip()[-300:] or result.output, 300)
+            raise Unavailable(f"the vulnerability service could not be asked: {said}")
+
+        found: dict[str, list[str]] = {}
+        if python:
+            command = "python -m pip_audit --no-deps --disable-pip -f json -r .tdr-audit/pins.txt"
+            found |= {d["name"]: [v["id"] for v in d.get("vulns", [])] for d in await ask(command, "dependencies")}
+        if node:
+            command = "npm audit --fetch-retries=0 --json --package-lock-only --prefix .tdr-audit"
+            report = await ask(command, "vulnerabilities")
+            found |= {f"npm:{n}": [v["title"] for v in d["via"] if isinstance(v, dict)] for n, d in report.items()}
+    listed = {name: one_line(", ".join(ids), 300) for name, ids in found.items() if ids}
+    faults = [f"{n} {versions.get(n)} has known vulnerabilities: {ids}. Use a fixed one." for n, ids in listed.items()]
+    notes = [f"{n} is neither pinned nor installed, so it was not looked up." for n, v in versions.items() if not v]
+    return list(map(Finding, faults)), notes
