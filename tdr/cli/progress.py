@@ -5,7 +5,7 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 from tdr.cli.common import say
@@ -13,6 +13,9 @@ from tdr.text import excerpt, one_line
 
 if TYPE_CHECKING:
     from tdr.service.project import Project
+    from tdr.verify.gauntlet import Watch
+
+Doing = dict[str, tuple[str, float, int]]  # by task or layer: its status, since when, and its model calls
 
 # A part in brackets is left out if its field is empty.
 _LINES = {
@@ -57,7 +60,7 @@ def tell(event: dict[str, Any], *, err: bool = False) -> None:
 @contextmanager
 def live(project: "Project", *, err: bool = False, silent: tuple[str, ...] = ()) -> Iterator[None]:
     """Show this process's events, but the `silent` ones, while the block runs."""
-    doing: dict[str, tuple[str, float, int]] = {}
+    doing: Doing = {}
 
     def listen(event: dict[str, Any]) -> None:
         task = str(event.get("task_id"))
@@ -72,16 +75,32 @@ def live(project: "Project", *, err: bool = False, silent: tuple[str, ...] = ())
 
     project.store.listeners.append(listen)
     try:
-        if err or not sys.stdout.isatty():
+        with _spinners(doing, shown=not err):
             yield
-        else:
-            with _spinners(doing):
-                yield
     finally:
         project.store.listeners.remove(listen)
 
 
-def _spinners(doing: dict[str, tuple[str, float, int]]) -> Any:
+@contextmanager
+def layers(*, shown: bool) -> Iterator["Watch"]:
+    """Show which of the verifier's layers are running, while the block runs."""
+    doing: Doing = {}
+
+    @contextmanager
+    def watch(layer: str) -> Iterator[None]:
+        doing[layer] = ("running", time.monotonic(), 0)
+        try:
+            yield
+        finally:
+            del doing[layer]
+
+    with _spinners(doing, shown=shown):
+        yield watch
+
+
+def _spinners(doing: Doing, *, shown: bool) -> AbstractContextManager[object]:
+    if not (shown and sys.stdout.isatty()):
+        return nullcontext()
     from rich.live import Live
     from rich.text import Text
 

@@ -47,6 +47,7 @@ def verify(
     cleared: Annotated[Texts, _option("TEXT", "A suspicion that a review has cleared.")] = None,
 ) -> None:
     """Judge any change in this repository, with no model. Exits 0 if accepted, 1 if rejected, otherwise 3."""
+    from tdr.cli import progress
     from tdr.service.verifying import read_holdout, verify_repository
     from tdr.task import Kind
     from tdr.verify import Policy
@@ -69,9 +70,11 @@ def verify(
         equivalent=dict(_pairs(equivalent, "=", "--equivalent", "ID=REASON")),
         cleared=tuple(cleared or ()),
     )
-    evidence, page, warnings = wait_for(
-        verify_repository(Path.cwd(), policy, base=base, candidate=candidate, python=python, home=context.obj, out=out)
-    )
+    with progress.layers(shown=not as_json) as watch:
+        work = verify_repository(
+            Path.cwd(), policy, base=base, candidate=candidate, python=python, home=context.obj, out=out, watch=watch
+        )
+        evidence, page, warnings = wait_for(work)
     for warning in warnings:
         say(warning, "yellow", err=True)
     if as_json:

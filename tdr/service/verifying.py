@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import shutil
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from tdr.settings import Settings
 from tdr.task import inside_tree
 from tdr.text import one_line
 from tdr.verify import Evidence, Policy, render, settings_at, verify
+from tdr.verify.gauntlet import Watch
 from tdr.workspace.bench import Workspace
 from tdr.workspace.git import Git
 from tdr.workspace.mirror import Mirror
@@ -29,6 +31,7 @@ async def verify_repository(
     python: str | None = None,
     home: Path | None = None,
     out: Path | None = None,
+    watch: Watch = nullcontext,
 ) -> tuple[Evidence, Path, tuple[str, ...]]:
     """Judge a revision, or the working tree, against its merge base with `base` (HEAD).
 
@@ -57,7 +60,8 @@ async def verify_repository(
         settings = settings.over(layer)
     given = home or os.environ.get("TDR_HOME")
     policy = replace(policy, settings=settings, home=str(found.root) if given else "")
-    evidence = await verify(old, new, policy, Workspace(mirror, await Sandbox.open(settings.sandbox), checkout))
+    workspace = Workspace(mirror, await Sandbox.open(settings.sandbox), checkout)
+    evidence = await verify(old, new, policy, workspace, watch)
     folder = out or cache_dir() / "evidence" / new[:12]
     write_json(folder / "evidence.json", evidence.as_json(), durable=False)
     write_atomic(folder / "EVIDENCE.md", render(evidence), durable=False)

@@ -6,6 +6,7 @@ import importlib
 import shlex
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -43,6 +44,7 @@ LAYERS = {
 MAX_REASONS = 12  # of one layer
 
 Check = Callable[[Context], Awaitable[Report]]
+Watch = Callable[[str], AbstractContextManager[object]]  # entered with a layer's name for as long as that runs
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,9 @@ class _Result:
         return any(not finding.approvable for finding in self.report.findings)
 
 
-async def verify(base: str, candidate: str, policy: Policy, workspace: Workspace) -> Evidence:
+async def verify(
+    base: str, candidate: str, policy: Policy, workspace: Workspace, watch: Watch = nullcontext
+) -> Evidence:
     """Judge the change between two commits of the workspace's mirror."""
     context = await Context.open(base, candidate, policy, workspace)
     plan = {name: (*when, partial(_check, name)) for name, when in LAYERS.items()}
@@ -69,7 +73,7 @@ async def verify(base: str, candidate: str, policy: Policy, workspace: Workspace
             async with task_group() as group:
                 tasks = {
                     name: group.create_task(
-                        _attempt(name, tier, _stopped if stop and name != "boundary" else check, context)
+                        _attempt(name, tier, _stopped if stop and name != "boundary" else check, context, watch)
                     )
                     for name, (tier, own_stage, check) in plan.items()
                     if own_stage == stage
@@ -91,14 +95,15 @@ async def _stopped(context: Context) -> Report:
     raise NotRun("not run, as the change was already rejected")
 
 
-async def _attempt(name: str, tier: int, check: Check, context: Context) -> _Result:
+async def _attempt(name: str, tier: int, check: Check, context: Context, watch: Watch) -> _Result:
     policy, started = context.policy, time.monotonic()
     try:
         if tier > policy.tier:
             raise NotApplicable(f"it runs from tier {tier}")
         if name in policy.waive:
             raise NotApplicable("waived by the approved SPEC")
-        report = await check(context)
+        with watch(name):
+            report = await check(context)
     except NotApplicable as why:
         return _Result(Layer(name=name, status=LayerStatus.NOT_APPLICABLE, reason=str(why)))
     except (Unavailable, EnvironmentFault, InputError, RecursionError) as why:

@@ -98,6 +98,8 @@ def unwritten(error: Case) -> bool:
 def base_fault(run: Run, policy: Policy, cured: Sequence[str] = ()) -> str:
     """Why the base's run cannot be compared with, and the cure; empty if it can."""
     cure = 'Mend that, or set "setup", "carry", "python" or "test" in tdr.json.'
+    if "passed the limit" in run.broken:
+        cure = 'Raise that under "limits" in tdr.json. If the tests wait for the network, allow it.'
     if run.broken:
         return f"The base's tests cannot be run: {run.broken}. {cure}"
     named = [*map(file_of, policy.required), *policy.frozen, *cured]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pty
 import shlex
 import shutil
 import subprocess
@@ -101,3 +102,26 @@ def test_the_documented_ci_step_takes_a_maintainers_approval(repo, tmp_path, app
     env["PATH"] = f"{Path(sys.executable).parent}:{env['PATH']}"
     assert subprocess.run(["bash", "-ec", script], cwd=repo, env=env).returncode == status
     assert "add(2, 4) == 6" in (tmp_path / "summary").read_text()
+
+
+def test_a_terminal_sees_which_layer_runs(repo):
+    write(repo, FEATURE | {"tests/test_slow.py": "import time\n\n\ndef test_slow():\n    assert not time.sleep(0.6)\n"})
+    ours, theirs = pty.openpty()
+    argv, screen = [sys.executable, "-m", "tdr", "verify", "--tier", "1"], b""
+    with subprocess.Popen(argv, cwd=repo, stdout=theirs, env=os.environ | {"TERM": "xterm"}) as process:
+        os.close(theirs)
+        while b"EVIDENCE" not in screen:
+            screen += os.read(ours, 65536)
+    os.close(ours)
+    assert (process.returncode, b"suite: running" in screen.partition(b"Verdict")[0]) == (0, True)
+
+
+def test_a_base_that_passes_the_time_limit_is_told_with_that_limits_cure(repo):
+    stuck = "import time\n\n\ndef test_stuck():\n    time.sleep(60)\n"
+    commit(repo, {"tests/test_stuck.py": stuck, "tdr.json": '{"limits": {"command_seconds": 1}}'})
+    write(repo, FEATURE)
+    done = tdr(repo, "verify", "--json")
+    assert (done.returncode, 'Raise that under "limits"' in json.loads(done.stdout)["reasons"][0]["message"]) == (
+        3,
+        True,
+    )

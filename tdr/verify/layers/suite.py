@@ -37,7 +37,7 @@ async def _check(context: Context) -> Report:
     if report := await _first_look(context):
         return report
     async with task_group() as group:
-        tasks = group.create_task(context.base_run()), group.create_task(context.candidate_run())
+        tasks = group.create_task(_sound_base(context)), group.create_task(context.candidate_run())
         old, rerun = await _old_tests(context)
     base, run = (task.result() for task in tasks)
     if fault := base_fault(base, context.policy, [path for path in base.errors if path not in run.errors]):
@@ -66,6 +66,14 @@ async def _check(context: Context) -> Report:
     notes += [f"{len(still)} failed on the base too: {', '.join(still[:10])}"] if still else []
     notes += [f"{path} cannot be collected on the base either." for path in base.errors if path in run.errors]
     return _report(context, base, run, findings, notes)
+
+
+async def _sound_base(context: Context) -> Run:
+    """If the base's run is broken, no other run is worth waiting for."""
+    base = await context.base_run()
+    if base.broken:
+        raise Unavailable(base_fault(base, context.policy))
+    return base
 
 
 def _report(context: Context, base: Run, run: Run, findings: list[Finding], notes: list[str]) -> Report:
