@@ -5,10 +5,8 @@ from tdr.flow.run import Run
 from tdr.queue.host import LocalHost
 from tdr.text import one_line
 from tdr.verify.context import Context
-from tdr.verify.diff import read_diff
 from tdr.verify.evidence import Verdict
 from tdr.verify.layers import boundary
-from tdr.verify.runner import Runner
 
 
 async def objection(job: Job, host: LocalHost, result: Accepted) -> str:
@@ -29,7 +27,5 @@ async def objection(job: Job, host: LocalHost, result: Accepted) -> str:
     state.head = commit
     if not any((one["action"], one["kind"]) == ("approve", "protected") for one in job.decisions):
         state.granted.pop("protected", None)
-    runner = await Runner.open(await run.policy(), run.workspace, job.base, commit)
-    diff = await read_diff(mirror, job.base, commit)
-    report = await boundary.check(Context(base=job.base, candidate=commit, runner=runner, diff=diff))
+    report = await boundary.check(await Context.open(job.base, commit, await run.policy(), run.workspace))
     return " ".join(finding.message for finding in report.findings).removesuffix(".")

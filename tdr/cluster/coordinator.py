@@ -22,6 +22,7 @@ from tdr.cluster.desk import Desk
 from tdr.cluster.messages import REFUSED
 from tdr.cluster.server import Server, Unreachable
 from tdr.cluster.workflows import GRACE_SECONDS, MAX_TRIES, CallWorkflow, Dispatch, JobWorkflow, Piece
+from tdr.errors import EnvironmentFault
 from tdr.flow.job import Accepted, Job, NeedsPerson, Outcome, Paused, digest
 from tdr.queue.host import LocalHost
 
@@ -134,14 +135,13 @@ class Coordinator:
             await _wind_up(handle, desk, ended)
 
     async def _tell_of_waits(self, desk: Desk, client: Client) -> None:
-        server, told = self._server, ""
+        told = ""
         await asyncio.sleep(1)
         while True:
             reason = ""
             try:
-                if not await server.has_workers(client):
-                    reason = f"No worker is polling {server.address}. Start one: {server.command}"
-            except Unreachable as fault:
+                await self._server.require_workers(client)
+            except EnvironmentFault as fault:
                 reason = str(fault)
             if reason not in ("", told):
                 await desk.host.emit("cluster_waiting", reason=reason)

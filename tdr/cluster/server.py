@@ -63,8 +63,15 @@ class Server:
     @property
     def command(self) -> str:
         """The one that starts a worker."""
-        names = [name for name in ("namespace", "queue") if getattr(self, name) != getattr(Server, name)]
-        return shlex.join(["tdr", "worker", *(w for n in ("address", *names) for w in (f"--{n}", getattr(self, n)))])
+        words = ["tdr", "worker", "--address", self.address]
+        for name in ("namespace", "queue", "api_key_env", *_FILES, "tls_server_name"):
+            if (value := getattr(self, name)) != getattr(Server, name):
+                words += [f"--{name.replace('_', '-')}", value]
+        return shlex.join(words + ([] if self.tls is None else ["--tls" if self.tls else "--no-tls"]))
+
+    async def require_workers(self, client: Client) -> None:
+        if not await self._has_workers(client):
+            raise EnvironmentFault(f"No worker is polling {self.address}. Start one: {self.command}")
 
     async def connect(self) -> Client:
         """A client that the server has answered, in this namespace."""
@@ -79,7 +86,7 @@ class Server:
                 client = await Client.connect(self.address, namespace=self.namespace, **options)
         except (RuntimeError, ValueError, TimeoutError) as error:
             raise self.unreachable(error) from None
-        await self.has_workers(client)
+        await self._has_workers(client)
         return client
 
     def _tls(self) -> TLSConfig | bool:
@@ -90,7 +97,7 @@ class Server:
         wanted = bool(ca or cert or self.tls_server_name or self.api_key_env) if self.tls is None else self.tls
         return wanted and TLSConfig(ca, self.tls_server_name or None, cert, key)
 
-    async def has_workers(self, client: Client) -> bool:
+    async def _has_workers(self, client: Client) -> bool:
         """Whether any, busy or idle, has polled lately. Raises Unreachable."""
         request = DescribeTaskQueueRequest(
             namespace=self.namespace,

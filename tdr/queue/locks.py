@@ -122,14 +122,3 @@ def _made(path: Path) -> float:
         return datetime.fromisoformat((path / "timestamp").read_text().strip()).timestamp()
     except (OSError, ValueError):
         return path.stat().st_mtime
-
-
-@contextmanager
-def briefly(folder: Path) -> Iterator[None]:
-    """Hold a folder against other TDR processes for one read and write. Never await inside."""
-    handle = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(handle, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(handle)

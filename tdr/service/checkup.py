@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Awaitable
 from dataclasses import dataclass, replace
 
+from tdr import extras
 from tdr.documents import Json
 from tdr.errors import TdrError
 from tdr.models import local
@@ -52,9 +53,12 @@ class Check:
 async def doctor(project: Project) -> AsyncIterator[Check]:
     """Try each part for real, and go on after one fails."""
     yield (repository := await _check("repository", _repository(project)))
-    yield (sandbox := await _check("sandbox", _sandbox(project)))
-    if repository.ok and sandbox.ok:
-        yield await _check("tests", _suite(project))
+    if project.settings.cluster:  # the sandbox, the tests and the keys are the workers'
+        yield await _check("cluster", _cluster(project))
+    else:
+        yield (sandbox := await _check("sandbox", _sandbox(project)))
+        if repository.ok and sandbox.ok:
+            yield await _check("tests", _suite(project))
     try:
         models = project.models()
     except TdrError as error:
@@ -64,7 +68,7 @@ async def doctor(project: Project) -> AsyncIterator[Check]:
         if faults := [*models.warnings, *(f'Fill in "roles.{role}" in {models.source}.' for role in unset)]:
             yield Check("models", "executor" not in unset and not models.warnings, "\n".join(faults))
         specs = {repr(replace(spec, at="")): spec for chain in models.chains.values() for spec in chain}
-        for spec in specs.values() if repository.ok else ():
+        for spec in specs.values() if repository.ok and not project.settings.cluster else ():
             yield await _check(f"model {spec.name}", _model(project, spec))
     for number, url in enumerate(project.settings.notify, 1):
         yield await _check(f"notify {number}", _notify(url, number))
@@ -82,6 +86,16 @@ async def _check(name: str, trial: Awaitable[str]) -> Check:
 async def _repository(project: Project) -> str:
     branch = await project.branch()
     return f"{branch.checkout}, from {branch.base.removeprefix('refs/heads/')} at {(await branch.tip())[:12]}."
+
+
+async def _cluster(project: Project) -> str:
+    extras.require("cluster")
+    from tdr.cluster.server import Server
+
+    project.load_keys()
+    server = Server.parse(project.settings.cluster or {}, project.home.root)
+    await server.require_workers(await server.connect())
+    return f"{server.address} answers, and a worker is polling. The workers' sandboxes and keys were not tried."
 
 
 async def _sandbox(project: Project) -> str:

@@ -121,6 +121,11 @@ def test_cancel_stops_the_worker_in_the_middle_of_a_call(cluster, workers):
     assert 0 < spent < 0.002  # the worker lived to replace its hold by the prompt's cost
 
 
+def test_doctor_asks_no_key_of_a_coordinator(cluster):
+    ran = cluster.cli("doctor")
+    assert (ran.status, cluster.server.requests) == (0, []) and "a worker is polling" in ran.out
+
+
 def test_a_worker_without_the_models_key_stops_the_queue_and_fails_no_task(cluster):
     cluster.models(cluster.server.models(api_key_env="A_KEY_THAT_NOBODY_HAS"))
     cluster.task()

@@ -71,6 +71,19 @@ def test_a_worker_that_cannot_start_says_why(rig, closed, options, status, words
     assert ran.status == status and words in ran.err
 
 
+def test_the_command_that_is_offered_for_a_worker_reaches_the_same_cluster(tmp_path):
+    keys = {"address": "example.org:7233", "namespace": "a b", "api_key_env": "PASS", "tls_ca": "ca.pem", "tls": True}
+    options = f"--address example.org:7233 --namespace 'a b' --api-key-env PASS --tls-ca {tmp_path}/ca.pem --tls"
+    assert Server.parse(keys, tmp_path).command == f"tdr worker {options}"
+
+
+def test_doctor_names_a_cluster_that_has_no_worker_or_no_server(rig, address, closed):
+    for where, words in ((address, "No worker is polling"), (closed, "cannot be used")):
+        rig.settings(cluster={"address": where, "queue": "nobodys"})
+        ran = rig.cli("doctor")
+        assert ran.status == 1 and words in ran.out
+
+
 def test_an_unknown_namespace_is_named(address, tmp_path):
     with pytest.raises(Unreachable, match="nowhere"):
         asyncio.run(Server.parse({"address": address, "namespace": "nowhere"}, tmp_path).connect())
