@@ -7,6 +7,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 
 from tdr.verify.diff import FileDiff
 from tdr.verify.paths import CODE
@@ -158,8 +159,9 @@ def _within(few: Iterable[object], many: Iterable[object]) -> bool:
 def _weakened_lines(file: FileDiff) -> str:
     """Other languages, line by line: a line may only grow if it checks nothing, as an import or a table does."""
     texts = (uncommented(text, file.path).splitlines() for text in (file.old_text, file.new_text))
-    old, new = ([line for line in (" ".join(tokens(line)) for line in text) if line] for text in texts)
-    for action, a, b, c, d in difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+    before, after = ([words for words in map(tokens, text) if words] for text in texts)
+    old, new = ([" ".join(words) for words in lines] for lines in (before, after))
+    for action, a, b, c, d in difflib.SequenceMatcher(None, _nested(before), _nested(after), False).get_opcodes():
         gone, came = " ".join(old[a:b]), " ".join(new[c:d])
         if action == "equal":
             continue
@@ -168,11 +170,18 @@ def _weakened_lines(file: FileDiff) -> str:
             checks = checks[1:]
         if not _within(gone.split(), came.split()) or not _within(checks, new[c:d]):
             return f"no longer has `{(checks or old[a:b])[0][:80]}`"
-        opened = [text.split().count("{") - text.split().count("}") for text in (gone, came)]
+        gone, came = (" ".join(w for ws in part for w in ws if w[0] not in '"`') for part in (before[a:b], after[c:d]))
+        opened = [text.count("{") - text.count("}") for text in (gone, came)]
         leaves = re.search(r"\breturn\b", came) and not re.search(r"=>|\bfunc(tion)?\b|\b(fn|def|void)\b", came)
         if opened[0] != opened[1] or leaves or len(_ESCAPE_WORDS.findall(came)) > len(_ESCAPE_WORDS.findall(gone)):
             return "skips or bypasses some of its tests"
     return ""
+
+
+def _nested(lines: list[list[str]]) -> list[tuple[object, ...]]:
+    """Lines that close a block all look alike, so they are matched by their depth too."""
+    depths = accumulate(words.count("{") - words.count("}") for words in lines)
+    return [(depth * (words[0] == "}"), *words) for depth, words in zip(depths, lines, strict=True)]
 
 
 def has_effects(file: FileDiff) -> bool:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 Role = Literal["settings", "ci", "manifest", "config", "test", "docs", "source"]
 
+SETTINGS_FILES = ".tdr/config/tdr.json, or in a tdr.json that the base commit has"  # for advice
 PLAIN_JAVASCRIPT = (".js", ".mjs", ".cjs")  # what Node runs as it is
 JAVASCRIPT = (*PLAIN_JAVASCRIPT, ".jsx", ".ts", ".mts", ".cts", ".tsx")
 CODE = (".py", *JAVASCRIPT, ".go", ".rs", ".java", ".kt", ".rb", ".php", ".c", ".cc", ".cpp", ".cs", ".swift", ".sh")
@@ -30,7 +31,7 @@ _ROLES: dict[Role, str] = {
     r"(src/)?(_?pytest|pluggy|coverage|unittest|hypothesis)(\.py|/__init__\.py)",
     "test": _IN + r"((tests?|__tests__|__snapshots__|__mocks__|__fixtures__|testdata|test_data)/.*|"
     r"(test_[^/]*|tests?)\.py|[^/]*_test\.\w+|[^/]*_spec\.rb|[^/]*[.-](test|spec)\.[cm]?[jt]sx?|test(-[^/]*)?\.[cm]?js|"
-    r"[^/]*\.(snap|ambr|golden|expected|approved\.\w+))|"
+    r"[^/]*\.(test-d\.tsx?|tst\.tsx?|snap|ambr|golden|expected|approved\.\w+))|"
     r"(testing|spec|fixtures|snapshots|goldens?|expected|e2e)/.*",
     "docs": _IN + r"([^/]*\.(md|markdown|rst|adoc)|(README|LICEN[CS]E|COPYING|CHANGE(S|LOG)|NOTICE|AUTHORS)(\.txt)?)|"
     r"(docs?|documentation)/((.*/)?(conf\.py|(_\w+|examples?|snippets)/.*)|.*(?<!\.py))|"

@@ -18,7 +18,7 @@ from tdr.settings import Settings
 from tdr.text import one_line
 from tdr.verify.adapters import detect
 from tdr.verify.adapters.base import MARKERS, Adapter, Project
-from tdr.verify.paths import is_test_code
+from tdr.verify.paths import SETTINGS_FILES, is_test_code
 from tdr.verify.policy import Policy
 from tdr.verify.runs import Case, Request, Run, file_of, names
 from tdr.workspace.mirror import Mirror
@@ -97,9 +97,9 @@ def unwritten(error: Case) -> bool:
 
 def base_fault(run: Run, policy: Policy, cured: Sequence[str] = ()) -> str:
     """Why the base's run cannot be compared with, and the cure; empty if it can."""
-    cure = 'Mend that, or set "setup", "carry", "python" or "test" in tdr.json.'
+    cure = f'Mend that, or set "setup", "carry", "python" or "test" in {SETTINGS_FILES}.'
     if "passed the limit" in run.broken:
-        cure = 'Raise that under "limits" in tdr.json. If the tests wait for the network, allow it.'
+        cure = f'Raise that under "limits" in {SETTINGS_FILES}. If the tests wait for the network, allow it.'
     if run.broken:
         return f"The base's tests cannot be run: {run.broken}. {cure}"
     named = [*map(file_of, policy.required), *policy.frozen, *cured]

@@ -5,9 +5,11 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from tdr.errors import EnvironmentFault
 from tdr.text import clip, one_line, plain
 from tdr.verify.adapters.base import read_left
 from tdr.verify.context import Context, Finding, Report, Unavailable
@@ -90,16 +92,19 @@ async def run_tool(context: Context, tool: Tool, commit: str, paths: Sequence[st
         return []
     if "--isolated" in tool.argv:
         return await _run_ruff(context, tool, commit, paths or ())
-    environment, argv = await context.environment(), list(tool.argv)
-    name = tool.package.removeprefix("npm:")
-    declared = rf'^package\.json: .*"{name}" *: *"[\^~>\d*l]'
-    if tool.package not in ("", *environment.versions) and not re.search(declared, await setup_text(context), re.M):
-        if tool.package == "ruff":
-            argv[0] = _ruff()
-        else:
-            environment = await environment.with_tools([tool.package])
-    async with environment.tree(commit) as tree:
-        return _complaints(tool, await environment.run([*argv, *present], tree, split=True, services=False), tree.path)
+    own, text, name = await context.environment(), await setup_text(context), tool.package.removeprefix("npm:")
+
+    async def run(supplied: str = "", program: str = tool.argv[0]) -> list[Complaint]:
+        environment, argv = await own.with_tools([supplied]) if supplied else own, [program, *tool.argv[1:], *present]
+        async with environment.tree(commit) as tree:
+            return _complaints(tool, await environment.run(argv, tree, split=True, services=False), tree.path)
+
+    if tool.package in ("", *own.versions) or re.search(rf'^package\.json: .*"{name}" *: *"[\^~>\d*l]', text, re.M):
+        return await run()
+    if pin := re.search(rf"repo: \S*[/-]{tool.package}\b.*\n.* rev: (?:.*frozen: )?\W?v?(\d+(\.\d+)+)", text):
+        with suppress(EnvironmentFault, Unavailable):  # pre-commit's version may be too old to install or to run
+            return await run(f"{name}=={pin[1]}")
+    return await (run(program=_ruff()) if name == "ruff" else run(tool.package))
 
 
 async def _run_ruff(context: Context, tool: Tool, commit: str, paths: Sequence[str]) -> list[Complaint]:

@@ -92,7 +92,9 @@ def test_the_settings_protect_further_paths(tmp_path):
         ("  }\n});\n", '  }\n});\n\ntest("zero", () => {\n  assert.equal(add(0, 0), 0);\n});\n', False),
         ('"adds"', "'adds'", False),
         ("  }\n});", "  }\n  assert.equal(add(1, 1, { disabled: true }), 2);\n});", False),
+        ("  for", '  assert.ok(add, "must return { a sum; todo: more");\n  for', False),
         ("sum);", "sum + 1);", True),
+        ("  for (", "  if (0) {\n  for (", True),
         ("test(", "test.skip(", True),
         ('"adds", ', '"adds", { skip: true }, ', True),
         ("    assert.equal", "    // assert.equal", True),
@@ -102,6 +104,16 @@ def test_the_settings_protect_further_paths(tmp_path):
 )
 def test_a_javascript_test_may_only_grow(old, new, weakens):
     assert bool(weakening(file_diff("calc.test.js", JS, edit(JS, old, new)))) == weakens
+
+
+def test_a_javascript_test_may_follow_a_nested_block():
+    def source(first, last):
+        inner = "describe('in', () => {\nit('a', () => {\ncheck(1)\n})\n})\n"
+        return f"describe('all', () => {{\n{first}{inner}{last}}})\n"
+
+    more = "it('b', () => {\ncheck(2)\n})\n"
+    assert not weakening(file_diff("a.test.js", source("", ""), source("", more)))
+    assert weakening(file_diff("a.test.js", source("", ""), source("if (0) {\n", "}\n")))
 
 
 @pytest.mark.parametrize(
@@ -231,7 +243,7 @@ def test_old_tests_run_again_unless_plain_tests_were_appended():
 
 def test_paths_have_roles():
     tests = ["tests/data/a.json", "pkg/test_a.py", "src/a.test.ts", "a_test.go", "conftest.py", "app/tests.py"]
-    assert all(map(is_test_path, tests))
+    assert all(map(is_test_path, [*tests, "types/index.test-d.ts", "types/index.tst.ts"]))
     assert not any(map(is_test_path, ["latest.py", "pkg/testing.py", "contest/a.py", "docs/tests.md"]))
     roles = [role_of(path) for path in ("requirements-dev.txt", "a/tox.ini", ".github/workflows/a.yml", "a.md")]
     assert roles == ["manifest", "config", "ci", "docs"]

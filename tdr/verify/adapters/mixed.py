@@ -7,13 +7,18 @@ from typing import TYPE_CHECKING
 
 from tdr.errors import EnvironmentFault
 from tdr.verify.adapters.base import Adapter
-from tdr.verify.paths import CODE
+from tdr.verify.paths import CODE, JAVASCRIPT, SETTINGS_FILES
 from tdr.verify.runs import Request, Run, file_of
 
 if TYPE_CHECKING:
     from tdr.verify.context import Context, Report
     from tdr.workspace.environment import Environment
     from tdr.workspace.tree import Tree
+
+_NODE = (
+    ' For Mocha: {"test": "mocha -R xunit -O output={report}"}.'
+    ' For Jest, with jest-junit: {"test": "JEST_JUNIT_OUTPUT_FILE={report} jest --reporters=jest-junit"}.'
+)
 
 
 @dataclass(frozen=True)
@@ -92,6 +97,6 @@ class Unknown:
 
     def _fault(self) -> EnvironmentFault:
         return EnvironmentFault(
-            f'TDR does not know how to run tests such as {self.example}. Set "test" in tdr.json to a command that '
-            "runs all the tests and writes JUnit XML to {report}."
+            f'TDR does not know how to run tests such as {self.example}. Set "test" in {SETTINGS_FILES}, to a command '
+            f"that runs all the tests and writes JUnit XML to {{report}}.{_NODE * self.example.endswith(JAVASCRIPT)}"
         )

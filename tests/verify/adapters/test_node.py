@@ -30,6 +30,10 @@ def suite(repo):
         (None, "node --test"),
         ("eslint . && c8 node --import tsx --test --test-reporter spec t/*.ts", "node --test --import tsx t/*.ts"),
         ("npm run unit", "vitest run --config v.js"),
+        ("pnpm unit", "vitest run --config v.js"),
+        ("yarn run unit", "vitest run --config v.js"),
+        ("yarn vitest run --typecheck --typecheck.checker tsc", "vitest run"),
+        ("npm run build && node --test dist", None),
         ("jest", None),
         ("tsc && node --test dist", None),
     ],
@@ -38,6 +42,25 @@ def test_the_runner_is_read_from_the_test_script(script, command):
     scripts = {"unit": "vitest --coverage --config v.js"} | ({"test": script} if script else {})
     adapter = detect(Project(["a.test.js"], {"package.json": json.dumps({"scripts": scripts}).encode()}, Settings()))
     assert (adapter and adapter.command) == command
+
+
+@pytest.mark.parametrize(("script", "name"), [("house-scripts test", "vitest"), ("mocha", None)])
+def test_a_wrapper_script_stands_for_vitest_if_that_is_a_dependency(script, name):
+    package = json.dumps({"scripts": {"test": script}, "devDependencies": {"vitest": "^4"}}).encode()
+    adapter = detect(Project(["a.spec.ts"], {"package.json": package}, Settings()))
+    assert (adapter and adapter.name) == name
+
+
+@pytest.mark.slow
+def test_vitest_runs_in_a_project_that_has_its_type_checks_on(tmp_path):
+    files = {
+        "package.json": {"devDependencies": {"vitest": "^4", "typescript": "^5"}},
+        "vitest.config.js": "export default { test: { typecheck: { enabled: true } } };",
+        "tsconfig.json": '{"compilerOptions": {"skipLibCheck": true}}',
+        "a.test-d.ts": 'import { test } from "vitest";\ntest("a", () => {});\n',
+    }
+    run = suite(changed(tmp_path, base_of("vitest") | spelled(files, "vitest"), {"README.md": "Hello\n"}))
+    assert (run.passed(), run.errors, run.broken) == ({"test/calc.test.js::adds"}, {}, "")
 
 
 def test_a_package_with_no_tests_yet_is_nodes():
@@ -165,3 +188,11 @@ test("free", async (t) => { await t.test("inner", () => assert.ok(n < 2)); });
     report = check("order", changed(tmp_path, base_of("node"), spelled({"test/order.test.js": tests}, "node")))
     assert report.figures == {"alone": 3, "dependent": 1}
     assert "a (b) > needs [it] passes after" in report.findings[0].message
+
+
+def test_an_unknown_runner_is_told_which_file_to_write_and_what_to_put_there(tmp_path):
+    base = {"package.json": '{"scripts": {"test": "mocha"}}', "test/a.js": "it('a', () => {});\n"}
+    evidence = judge(changed(tmp_path, base, {"README.md": "Hello\n"}), tier=1)
+    [reason] = evidence.reasons
+    assert evidence.verdict == Verdict.INCONCLUSIVE
+    assert ".tdr/config/tdr.json" in reason.message and "mocha -R xunit" in reason.message

@@ -35,6 +35,15 @@ def test_a_linter_that_cannot_start_is_not_a_pass(tmp_path):
         check("lint", changed(tmp_path, CALC | {"ruff.toml": "nonsense = 1\n"}, {"new.py": "a = 1\n"}))
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("rev", "faults"), [("v0.4.0", 0), ("12ab  # frozen: v0.4.0", 0), ("v0.0.100", 1)])
+def test_a_supplied_linter_has_pre_commits_version_if_that_runs(tmp_path, rev, faults):
+    hooks = f"repos:\n- repo: https://example.org/ruff-pre-commit\n  rev: {rev}\n  hooks:\n  - id: ruff\n"
+    base = CALC | {".pre-commit-config.yaml": hooks, "ruff.toml": 'lint.select = ["RUF"]\n'}
+    unsorted = '__all__ = ["b", "a"]\na = b = 1\n'  # a rule that came later
+    assert len(check("lint", changed(tmp_path, base, {"new.py": unsorted})).findings) == faults
+
+
 def test_prose_is_not_linted(tmp_path):
     with pytest.raises(NotApplicable):
         check("lint", changed(tmp_path, CALC, {"README.md": "Hello\n"}))

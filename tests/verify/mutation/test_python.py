@@ -167,6 +167,16 @@ def test_a_test_that_needs_an_earlier_one_kills_nothing_by_failing_alone(tmp_pat
     assert check("mutation", project(tmp_path / "2", FEE, tests)).figures == figures(survived=8)
 
 
+def test_an_exit_with_status_1_is_told_from_the_controls_crash(tmp_path):
+    tests = """
+        import subprocess
+        def test_it():
+            assert subprocess.run([sys.executable, "-c", "import shop; shop.give_up()"]).returncode == 1
+    """
+    report = check("mutation", project(tmp_path, "import sys\ndef give_up():\n    sys.exit(1)\n", tests))
+    assert report.figures == figures(killed=2)
+
+
 def test_tests_that_swallow_every_error_fail_the_control(tmp_path):
     tests = "def test_it():\n    try:\n        assert fee(3) == 5\n    except Exception:\n        pass\n"
     with pytest.raises(Unavailable, match="must-die"):

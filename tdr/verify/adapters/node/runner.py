@@ -177,6 +177,7 @@ class NodeAdapter:
         argv = ["vitest", *(["related", "--run"] if related else ["run"]), *(request.select or self.globs)]
         argv += [*self.options, "--reporter=json", "--reporter=dot", f"--outputFile.json={folder}/report"]
         argv += [f"--bail={0 if canary else 1}", "--allowOnly=false", "--passWithNoTests", "--includeTaskLocation"]
+        argv += ["--typecheck.enabled=false"]  # it writes into Vitest's own folder; the `types` layer runs tsc
         if request.seed is not None:
             argv += ["--sequence.shuffle.tests", f"--sequence.seed={request.seed}"]
         if not request.cover:

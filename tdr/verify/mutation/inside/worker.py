@@ -18,6 +18,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.util import decode_source
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,8 @@ from .sources import Source, find_loaded, inserted
 
 Json = dict[str, Any]
 _BYSTANDERS = 200  # the most tests to try on a mutant whose effect can reach tests that never run its line
+# From outside its process, the first error looks just like `sys.exit(1)`. The second has an exit status of its own.
+_FATAL = ("raise RuntimeError('must die')", "raise type('MustDie', (SystemExit, RuntimeError), {})(113)")
 
 
 class Worker:
@@ -194,9 +197,9 @@ class Worker:
     def controls_behave(self, method: str) -> bool:
         """Unchanged code must survive, and a `raise` at a covered statement must be noticed."""
         places = {(m.path, *m.statement): m for m in self.mutants if self.plan["trials"][m.id][method]}
-        for mutant in list(places.values())[:3]:
+        for fault, mutant in product(_FATAL, list(places.values())[:3]):
             tests = self.plan["trials"][mutant.id][method][:5]
-            fatal = partial(inserted, statements={tuple(mutant.statement): "raise RuntimeError('must die')"})
+            fatal = partial(inserted, statements={tuple(mutant.statement): fault})
             unchanged, broken = (self.attempt(method, mutant, change, tests) for change in (bytes, fatal))
             controls = {"must_survive": unchanged["outcome"], "must_die": broken["outcome"]}
             if broken.get("collection") and method == "disk":
