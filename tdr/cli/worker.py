@@ -16,7 +16,7 @@ def worker(
     namespace: Annotated[str | None, typer.Option(help='The Temporal namespace, if not "default".')] = None,
     queue: Annotated[str | None, typer.Option(help='The task queue, if not "tdr".')] = None,
     jobs: Annotated[int, typer.Option("--jobs", "--workers", min=1, help="How many jobs run at once.")] = 1,
-    sandbox: Annotated[Level, typer.Option(help="What confines the jobs' commands on this machine.")] = "auto",
+    sandbox: Annotated[Level | None, typer.Option(help="What confines the jobs' commands on this machine.")] = None,
     env_file: Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="A file of keys.")] = None,
     api_key_env: Annotated[str | None, typer.Option(help="The variable that holds the server's API key.")] = None,
     tls: Annotated[bool | None, typer.Option(help="On by default with a key or any --tls-* option.")] = None,
@@ -41,19 +41,18 @@ def worker(
     if env_file:
         load_keys(env_file)
     if address is not None:
-        server = Server.parse(given, Path())
+        server, level = Server.parse(given, Path()), "auto"
     elif (project := project_of(context)).settings.cluster:
         project.load_keys()
-        server = Server.parse({**project.settings.cluster, **given}, project.home.root)
+        server, level = Server.parse({**project.settings.cluster, **given}, project.home.root), project.settings.sandbox
     else:
         raise InputError("Name the Temporal server: tdr worker --address HOST:7233")
 
     async def work() -> None:
         try:
-            confinement = await Sandbox.open(sandbox)
+            confinement = await Sandbox.open(sandbox or level)
         except EnvironmentFault as fault:
             raise EnvironmentFault(f"{fault} For a worker, that is: --sandbox none") from None
-        await housekeeping()
-        await serve(server, confinement, jobs, say)
+        await serve(server, confinement, jobs, say, housekeeping)
 
     wait_for(work())

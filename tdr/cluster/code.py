@@ -92,8 +92,7 @@ async def supply(mirror: Mirror, base: str, checkpoint: Checkpoint | None, held:
     refs |= dict(line.split(" ") for line in tags.split("\n") if line)
     refs |= {f"refs/tdr/work-{n}": commit for n, commit in enumerate(checkpoint.commits if checkpoint else ())}
     known = await mirror.git("cat-file", "--batch-check=%(objectname)", stdin=_revisions(filter(is_hash, held)))
-    shallow = mirror.path / "shallow"
-    about = {"refs": refs, "shallow": shallow.read_text().split() if shallow.exists() else []}
+    about = {"refs": refs, "shallow": sorted(await mirror.git.shallow_ends())}
     return about, await pack(mirror, refs.values(), list(filter(is_hash, known.split("\n"))))
 
 
@@ -109,9 +108,7 @@ async def _submodules(mirror: Mirror, commit: str, folder: str = "") -> dict[str
 async def stock(mirror: Mirror, about: Json, data: bytes) -> None:
     """The refs come last, so that they vouch for all that they reach."""
     if about["shallow"]:
-        file = mirror.path / "shallow"
-        ends = {*about["shallow"], *(file.read_text().split() if file.exists() else ())}
-        write_atomic(file, _revisions(sorted(ends)))
+        write_atomic(mirror.path / "shallow", _revisions(sorted({*about["shallow"], *await mirror.git.shallow_ends()})))
     await unpack(mirror, data)
     updates = "".join(f"update {ref} {target}\n" for ref, target in about["refs"].items())
     await mirror.git.raw("update-ref", "--stdin", stdin=os.fsencode(updates), ok=(0, 128))  # another job may hold one

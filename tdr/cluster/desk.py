@@ -111,7 +111,9 @@ class Desk:
                     await code.new_objects(mirror, checkpoint.commits, [self.job.base])
                 await host.save(checkpoint)
             case "finish" if given["kind"] not in _OUTCOMES:
-                raise (InputError if given["kind"] == "InputError" else RuntimeError)(given["fields"]["reason"])
+                fault = (InputError if given["kind"] == "InputError" else RuntimeError)(given["fields"]["reason"])
+                fault.add_note(given["fields"].get("trace", ""))
+                raise fault
             case "finish":
                 self.result.set_result(_OUTCOMES[given["kind"]](**given["fields"]))
         return {}, b""

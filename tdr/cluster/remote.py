@@ -8,7 +8,7 @@ import asyncio
 import copy
 import itertools
 import os
-from collections.abc import Coroutine
+from collections.abc import Collection, Coroutine
 from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
@@ -27,7 +27,7 @@ from tdr.models.config import Models
 from tdr.text import redact
 from tdr.workspace.bench import Workspace
 
-_SHORTEST_KEY = 16  # a shorter secret, such as "postgres", may also be an honest word of the work
+_SHORTEST_SECRET = 16  # but for a model's key: a short one, such as "postgres", may also be an honest word of the work
 _LINGER_SECONDS = 0.1  # a posted message waits this long for company
 
 
@@ -44,7 +44,7 @@ class RemoteHost:
         self._posted: list[bytes] = []
         self._sending: set[asyncio.Task[bytes]] = set()
         self._cut = False
-        self._keys = _keys()
+        self._keys, self._base = _keys(), ""
         self._saved: Json = {}
         self._shared: set[str] = set()  # commits that the coordinator has
 
@@ -56,8 +56,9 @@ class RemoteHost:
         await code.stock(mirror, answer["code"], pack)
         job, self._saved = Job(**answer["job"]), answer["checkpoint"]
         self._shared = {job.base, *(Checkpoint(**self._saved).commits if self._saved else ())}
-        Models.parse(job.models)  # marks the variables that it names as secret
-        self._keys = _keys()
+        chains = Models.parse(job.models).chains.values()
+        self._keys = _keys({name for chain in chains for spec in chain for name in spec.key_variables})
+        self._base = job.base
         return job
 
     async def latest(self) -> Checkpoint | None:
@@ -68,14 +69,20 @@ class RemoteHost:
         if data == self._saved:
             return
         if (pack := await code.pack(mirror, commits, shared)) and self._keys:
-            _, objects = await mirror.git.raw(
-                "cat-file", "--batch", stdin=await code.new_objects(mirror, commits, shared)
-            )
-            if found := [name for name, key in self._keys.items() if os.fsencode(key) in objects]:
-                raise EnvironmentFault(f"The work holds the value of the worker's {found[0]}, so it was not sent.")
+            await self._refuse_keys(await code.new_objects(mirror, commits, shared))
         self._post("save", data, pack)
         self._saved, self._shared = data, shared | set(commits)
         mirror.keep("sent", data["candidate"] or data["head"])
+
+    async def _refuse_keys(self, object_ids: bytes) -> None:
+        """A value that the base holds already is no secret of this machine's."""
+        git = self.workspace.mirror.git
+        _, objects = await git.raw("cat-file", "--batch", stdin=object_ids)
+        for name, key in self._keys.items():
+            if (value := os.fsencode(key)) in objects:
+                absent, _ = await git.raw("grep", "-qF", "-f", "-", self._base, stdin=value, ok=(0, 1, 128))
+                if absent:
+                    raise EnvironmentFault(f"The work holds the value of the worker's {name}, so it was not sent.")
 
     async def emit(self, event: str, **fields: Any) -> None:
         self._post("emit", {"event": event, "fields": redacted(fields)})
@@ -153,12 +160,10 @@ class RemoteHost:
             raise
 
 
-def _keys() -> dict[str, str]:
+def _keys(of_models: Collection[str] = ()) -> dict[str, str]:
     """This machine's secrets, by the name of their variable."""
-    values = {name: value.strip() for name, value in os.environ.items()}
-    return {
-        name: value for name, value in values.items() if len(value) >= _SHORTEST_KEY and redact(value) == "[redacted]"
-    }
+    values = {name: value.strip() for name, value in os.environ.items() if redact(value.strip()) == "[redacted]"}
+    return {name: value for name, value in values.items() if len(value) >= _SHORTEST_SECRET or name in of_models}
 
 
 def redacted(fields: Json) -> Json:

@@ -4,7 +4,7 @@ import asyncio
 import os
 import socket
 import traceback
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import timedelta
@@ -34,7 +34,9 @@ _BEAT_SECONDS = 1  # a cancellation comes as the answer to a heartbeat
 _ENDS = {"": "cut off from the coordinator", "NeedsPerson": "needs a person", "InputError": "cannot be worked here"}
 
 
-async def serve(server: Server, sandbox: Sandbox, jobs: int, say: Callable[[str], None]) -> None:
+async def serve(
+    server: Server, sandbox: Sandbox, jobs: int, say: Callable[[str], None], housekeeping: Callable[[], Awaitable[None]]
+) -> None:
     """Work until cancelled; the jobs under way are then saved, and Temporal gives them to other workers."""
     client = await server.connect()
     await preload()
@@ -56,7 +58,11 @@ async def serve(server: Server, sandbox: Sandbox, jobs: int, say: Callable[[str]
     running = [asyncio.create_task(worker.run()) for worker in workers]
     say(f"The worker {hand.name} is polling {server.address}, for {jobs} at a time. Ctrl-C stops.")
     try:
-        done, _ = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+        done: set[asyncio.Task[None]] = set()
+        while not done:
+            with suppress(OSError):  # a job will meet that fault too, and report it
+                await housekeeping()
+            done, _ = await asyncio.wait(running, timeout=3600, return_when=asyncio.FIRST_COMPLETED)
         error = done.pop().exception() or RuntimeError("polling ended")
         raise server.unreachable(error.__cause__ or error)
     finally:
@@ -74,7 +80,7 @@ class _Hand:
     async def work(self, dispatch: Dispatch) -> None:
         if dispatch.version != VERSION:
             raise ApplicationError(f"{self.name} runs another version of TDR. Upgrade it.", non_retryable=True)
-        mirror = await Mirror.open(cache_dir() / "mirrors" / f"{digest(dispatch.repository)[:16]}.git")
+        mirror = Mirror(cache_dir() / "mirrors" / f"{digest(dispatch.repository)[:16]}.git")
         host = RemoteHost(self.client, dispatch, activity.info().attempt, Workspace(mirror, self.sandbox, None))
         self.say(f"{dispatch.task}: started")
         running = asyncio.create_task(self._report(host))
@@ -105,6 +111,7 @@ class _Hand:
 
     async def _end(self, host: RemoteHost) -> tuple[str, Json]:
         try:
+            await Mirror.open(host.workspace.mirror.path)
             job = await host.open(self.name)
             Models.parse(job.models).check_flow(flow_of(Task.parse(job.task, job.stem)))
             outcome = await run_job(job, host)
@@ -113,8 +120,10 @@ class _Hand:
             if isinstance(fault, InputError):
                 return "InputError", {"reason": reason}
             outcome = NeedsPerson(reason, shared=True)  # so that one broken worker does not block task after task
-        except Exception:
-            return "Crashed", {"reason": f"On the worker {self.name}: {traceback.format_exc()}"}
+        except OSError as error:  # without the file's name, which would make each task's fault another
+            outcome = NeedsPerson(f"On the worker {self.name}: its disk cannot be used: {error.strerror}.", shared=True)
+        except Exception as error:
+            return "Crashed", {"reason": f"On the worker {self.name}: {error!r}", "trace": traceback.format_exc()}
         return type(outcome).__name__, asdict(outcome)
 
 

@@ -60,8 +60,6 @@ async def _hold_out(run: Run) -> None:
             try:
                 await reviewer.hold_out(desk, own_tests=run.own_tests, feedback=fault, target=target)
             except (NoModelLeft, Exhausted) as error:
-                if isinstance(error, NoModelLeft) and error.outage:
-                    raise
                 fault = str(error)
                 break
             _, held = await trials.tests_left_in(run, desk.shell.tree, commit)

@@ -46,18 +46,26 @@ class Branch:
         if not landing:
             async with self.landing():
                 return await self.tip(landing=True)
-        if base or accepted:
-            await self.mirror.fetch(self.checkout, *filter(None, (base, accepted)))
-        start = base or await self.mirror.empty_commit()
-        if accepted:
-            await self._refuse_anothers(start, accepted)
-        tip = await self._take_in(start, accepted) if accepted and base else accepted or start
+        start, tip = await self._join(base, accepted)
         if accepted and tip != accepted:
             await self._move(accepted, tip, base)
         self.mirror.keep("followed", start)
         self.mirror.keep("tip", tip)
         self._settled = (base, accepted and tip, tip)
         return tip
+
+    async def peek(self) -> str:
+        """What `tip` would give, for those who only look: it moves nothing, and waits for no landing."""
+        return (await self._join(*await self._heads()))[1]
+
+    async def _join(self, base: str, accepted: str) -> tuple[str, str]:
+        """The base, or its stand-in where there is no commit yet, and the branch with that taken in."""
+        if base or accepted:
+            await self.mirror.fetch(self.checkout, *filter(None, (base, accepted)))
+        start = base or await self.mirror.empty_commit()
+        if accepted:
+            await self._refuse_anothers(start, accepted)
+        return start, await self._take_in(start, accepted) if accepted and base else accepted or start
 
     async def _heads(self) -> tuple[str, str]:
         """The commits of the base and of the branch; empty where there is none."""

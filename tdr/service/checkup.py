@@ -8,7 +8,7 @@ from tdr.documents import Json
 from tdr.errors import TdrError
 from tdr.models import local
 from tdr.models.caller import AllLimited, Caller, Model, NoModelLeft
-from tdr.models.config import ModelSpec
+from tdr.models.config import ROLES, ModelSpec
 from tdr.service import notify, running
 from tdr.service.planning import Errand
 from tdr.service.project import NoModels, Project
@@ -17,18 +17,16 @@ from tdr.verify import check_base, settings_at, test_command
 from tdr.verify.policy import Policy
 from tdr.workspace.sandbox import Sandbox
 
-_ROLES = ("planner", "reviewer", "executor", "auditor")
-
 
 async def init(project: Project) -> Json:
     """Make the home and choose models. What is already there is kept."""
     branch = await project.branch()
-    tip = await branch.tip()
+    tip = await branch.peek()
     if not project.home.settings_file.exists():
         project.set()
     try:
         models = project.models()
-        chosen = {role: chain[0].name for role in _ROLES if (chain := models.chain(role, Flow.FULL))}
+        chosen = {role: chain[0].name for role in ("planner", *ROLES) if (chain := models.chain(role, Flow.FULL))}
         advice = ""
     except NoModels as error:
         chosen, advice = {}, str(error)
@@ -64,7 +62,7 @@ async def doctor(project: Project) -> AsyncIterator[Check]:
     except TdrError as error:
         yield Check("models", False, str(error))
     else:
-        unset = [role for role in _ROLES[1:] if not models.chain(role, Flow.FULL)]
+        unset = [role for role in ROLES if not models.chain(role, Flow.FULL)]
         if faults := [*models.warnings, *(f'Fill in "roles.{role}" in {models.source}.' for role in unset)]:
             yield Check("models", "executor" not in unset and not models.warnings, "\n".join(faults))
         specs = {repr(replace(spec, at="")): spec for chain in models.chains.values() for spec in chain}
@@ -85,7 +83,7 @@ async def _check(name: str, trial: Awaitable[str]) -> Check:
 
 async def _repository(project: Project) -> str:
     branch = await project.branch()
-    return f"{branch.checkout}, from {branch.base.removeprefix('refs/heads/')} at {(await branch.tip())[:12]}."
+    return f"{branch.checkout}, from {branch.base.removeprefix('refs/heads/')} at {(await branch.peek())[:12]}."
 
 
 async def _cluster(project: Project) -> str:
@@ -105,7 +103,7 @@ async def _sandbox(project: Project) -> str:
 
 
 async def _suite(project: Project) -> str:
-    workspace, tip = await project.workspace(), await (await project.branch()).tip()
+    workspace, tip = await project.workspace(), await (await project.branch()).peek()
     settings = project.settings.over(await settings_at(workspace.mirror, tip))
     run = await check_base(tip, Policy(settings=settings, tier=1), workspace)
     failing = f" {len(run.failed())} fail already, and no task will be blamed for those." if run.failed() else ""
@@ -125,7 +123,7 @@ async def _model(project: Project, spec: ModelSpec) -> str:
     async def ask(model: Model) -> str:
         if model.style != "agent":
             return await model.chat([{"role": "user", "content": question}], step="plan", read=lambda reply: reply.text)
-        tip = await (await project.branch()).tip()
+        tip = await (await project.branch()).peek()
         environment = await (await project.workspace()).environment(tip, project.settings)
         async with environment.tree(tip) as tree:
             return await model.work(question, step="plan", read=str, environment=environment, tree=tree, readonly=True)

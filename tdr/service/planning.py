@@ -145,7 +145,7 @@ async def _refined(project: Project, rating: Plan, text: str, plan_id: str) -> P
     meter = Errand(project, plan_id)
     try:
         workspace, _ = await asyncio.gather(project.workspace(), preload())
-        tip = await (await project.branch()).tip()
+        tip = await (await project.branch()).peek()
         environment = await workspace.environment(tip, project.settings)
         async with environment.tree(tip) as tree:
             caller = Caller("planner", None, project.models(), meter, plan_id)

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from posixpath import basename, splitext
 
-from tdr.verify.paths import Role, role_of
+from tdr.verify.paths import CODE, Role, role_of
 from tdr.workspace.mirror import Entry, Mirror
 
 LINK = "120000"  # git's mode
+_LONG = 2000  # lines
 
 
 @dataclass(frozen=True)
@@ -33,21 +34,28 @@ class FileDiff:
     def new_text(self) -> str:
         return (self.new or b"").decode("utf-8-sig", errors="replace")
 
-    @cached_property
+    @property
     def lines(self) -> frozenset[int]:
         """The candidate's added or altered lines, from 1. Line endings do not count."""
-        return frozenset(n + 1 for _, _, _, start, end in self._edits for n in range(start, end))
+        return self._edits[1]
 
     @property
     def removed(self) -> frozenset[int]:
         """The base's lines that are gone or altered."""
-        return frozenset(n + 1 for _, start, end, _, _ in self._edits for n in range(start, end))
+        return self._edits[0]
 
     @cached_property
-    def _edits(self) -> list[tuple[str, int, int, int, int]]:
+    def _edits(self) -> tuple[frozenset[int], frozenset[int]]:
         old, new = self.before.splitlines(), (self.new or b"").splitlines()
-        steps = difflib.SequenceMatcher(None, old, new, autojunk=len(new) > 2000).get_opcodes()
-        return [step for step in steps if step[0] != "equal"]
+        if len(new) > _LONG and not self.path.endswith(CODE):  # aligning is quadratic, and data needs none
+            return _absent(old, set(new)), _absent(new, set(old))
+        steps = difflib.SequenceMatcher(None, old, new, autojunk=len(new) > _LONG).get_opcodes()
+        spans = [(range(a + 1, b + 1), range(c + 1, d + 1)) for action, a, b, c, d in steps if action != "equal"]
+        return frozenset(n for gone, _ in spans for n in gone), frozenset(n for _, come in spans for n in come)
+
+
+def _absent(lines: list[bytes], others: set[bytes]) -> frozenset[int]:
+    return frozenset(number for number, line in enumerate(lines, 1) if line not in others)
 
 
 async def read_diff(mirror: Mirror, base: str, candidate: str) -> list[FileDiff]:

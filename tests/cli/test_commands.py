@@ -7,9 +7,9 @@ import subprocess
 import sys
 
 import pytest
-from filelock import FileLock
 
 from tdr.cli import progress
+from tdr.workspace.tree import locked
 from tests.support.model_server import Say
 from tests.support.repos import write
 from tests.support.rig import cli, feature, files, until
@@ -265,11 +265,12 @@ def test_a_mistyped_setting_that_may_hold_a_secret_is_not_quoted(rig, setting):
     assert (ran.status, '"env" is wrong' in ran.err, "words-to-hide" in ran.text) == (2, True, False)
 
 
-def test_merge_says_that_it_waits_while_a_task_lands(rig):
+def test_while_a_task_lands_merge_says_that_it_waits(rig):
     rig.task()
     rig.server.script("code", files(feature("double")))
     assert rig.cli("run", "1").status == 0
-    with FileLock(rig.home.state / "landing.lock"):
+    with locked(rig.repo / ".git"):
+        assert rig.spawn("init").wait(60) == 0  # what only reads does not wait
         merging = rig.spawn("merge")
         assert merging.stdout.readline().startswith("Waiting for tdr/accepted")
     assert (merging.wait(), (rig.repo / "double.py").exists()) == (0, True)

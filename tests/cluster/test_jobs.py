@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import random
+import shutil
 import sys
 import threading
 from datetime import UTC, datetime
@@ -134,7 +135,7 @@ def test_a_worker_without_the_models_key_stops_the_queue_and_fails_no_task(clust
     assert "On the worker" in ran.err and "A_KEY_THAT_NOBODY_HAS" in ran.err
 
 
-@pytest.mark.parametrize("name", KEYS)
+@pytest.mark.parametrize("name", [KEY_NAME, "GATEWAY_PASS"])
 def test_work_that_holds_the_workers_key_is_not_sent(cluster, name):
     cluster.models(cluster.server.models(api_key_env=name))
     cluster.server.script("code", files({"double.py": f"KEY = '{KEYS[name]}'\n"}))
@@ -161,3 +162,25 @@ def test_a_repository_and_a_result_of_many_mebibytes_travel(cluster, repository,
     assert rig.landed() == ["task-001"], ran.text
     (rig.repo / "expected").write_bytes(random.Random("new").randbytes(result << 20))
     assert git(rig.repo, "rev-parse", "tdr/accepted:made.bin") == git(rig.repo, "hash-object", "expected")
+
+
+def test_a_value_that_the_base_holds_already_is_no_key(cluster):
+    notes = f"Sign in at {KEYS['KEYCLOAK_URL']}\n"
+    commit(cluster.repo, {"NOTES.md": notes})
+    cluster.server.script("code", files({"NOTES.md": f"{notes}Then choose a shop.\n"}))
+    cluster.task(kind="docs")
+    assert cluster.cli("run", "task-001").status == 0, cluster.read().get("blocked_reason")
+
+
+def test_a_worker_whose_disk_fails_blocks_one_task_and_then_pauses_the_queue(cluster, workers):
+    cluster.settings(cluster=workers.need(1).setting(), workers=1)
+    mirrors = next(iter(workers.processes.values())).log.with_name("mirrors")
+    shutil.rmtree(mirrors, ignore_errors=True)
+    mirrors.touch()
+    try:
+        stems = [cluster.task(f"task-00{number}").stem for number in (1, 2, 3)]
+        ran = cluster.cli("tick")
+    finally:
+        mirrors.unlink()
+    assert sorted(map(cluster.status, stems)) == ["blocked", "pending", "pending"]
+    assert "The queue is paused: On the worker" in ran.out

@@ -12,7 +12,7 @@ from tdr.home import cache_dir
 from tests.support.rig import until
 
 KEY_NAME, KEY = "WORKER_ONLY_API_KEY", "kept-on-the-worker-0123456789"
-EXPORTED = {"GATEWAY_PASS": "named-like-no-secret-0123456789"}
+EXPORTED = {"GATEWAY_PASS": "short-pass", "KEYCLOAK_URL": "https://login.example.org"}
 KEYS = {KEY_NAME: KEY} | EXPORTED
 
 

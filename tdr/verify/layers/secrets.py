@@ -1,10 +1,12 @@
 """Provider tokens and private keys on new lines. No pragma excuses one, and none is shown or sent anywhere."""
 
+import asyncio
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from tdr.verify.context import Context, Finding, Report
+from tdr.verify.diff import FileDiff
 
 # Shapes that are secret for certain. detect-secrets, which is slow to import, adds the weaker hints.
 _CERTAIN = {
@@ -28,11 +30,15 @@ _HINT = re.compile(r"(?i)(passw|pwd|secret|token|api_?key)\w*[\"']?\s*[:=]+\s*[\
 
 
 async def check(context: Context) -> Report:
+    return await asyncio.to_thread(_search, context.diff)  # megabytes take seconds
+
+
+def _search(diff: list[FileDiff]) -> Report:
     findings, notes = list[Finding](), list[str]()
-    for file in (file for file in context.diff if file.new):
+    for file in (file for file in diff if file.new):
         for kind, secret, line in _certain(file.new_text):
             sample = file.role in ("docs", "test") or re.search("example|sample|template", file.path)
-            if not (sample and _PLACEHOLDER.search(secret)) and not any(secret in f.old_text for f in context.diff):
+            if not (sample and _PLACEHOLDER.search(secret)) and not any(secret in f.old_text for f in diff):
                 advice = "Remove it and read it from the environment; a test can assemble a fake one as it runs."
                 findings.append(Finding(f"{file.path}:{line} adds {kind}. {advice}"))
         rows = (file.new or b"").splitlines()
