@@ -146,8 +146,9 @@ class _Bench:
         unchanged, _ = await self.attempt(
             replace(mutants[0], before=original.decode(errors="replace"), text="", after="")
         )
-        fatal = [replace(m, text="(() => { throw Error('must die') })()") for m in mutants if m.expression][:3]
-        for mutant in fatal or [replace(m, text="{ throw Error('must die') }") for m in mutants[:3]]:
+        widest = sorted(mutants, key=lambda m: len(m.before + m.after))  # a covered line's parts may never be evaluated
+        fatal = [replace(m, text="(() => { throw Error('must die') })()") for m in widest if m.expression][:3]
+        for mutant in fatal + [replace(m, text="{ throw Error('must die') }") for m in widest if not m.expression][:3]:
             trial, run = await self.attempt(mutant)
             died = "killed" if any("must die" in case.message for case in run.errors.values()) else trial.outcome
             if died == "killed":

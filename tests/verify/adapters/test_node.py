@@ -171,6 +171,13 @@ def test_a_change_of_tests_is_measured_by_the_kills_that_it_adds(tmp_path, runne
 
 
 @pytest.mark.slow
+def test_a_default_that_no_test_uses_survives_and_does_not_fail_the_control(tmp_path):
+    change = {"calc.js": ADD.replace("(a, b)", '(a, b = "")')}
+    report = check("mutation", changed(tmp_path, base_of("node"), change))
+    assert (report.figures["killed"], report.figures["survived"], report.findings) == (1, 1, [])
+
+
+@pytest.mark.slow
 def test_vitest_notices_a_test_that_needs_an_earlier_one(tmp_path):
     tests = "HEAD\nlet n = 0;\n" + "".join(f"test('t{n}', () => assert.equal(n++, {n}));\n" for n in range(6))
     repo = changed(tmp_path, base_of("vitest"), spelled({"test/order.test.js": tests}, "vitest"))
