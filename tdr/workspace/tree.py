@@ -49,11 +49,15 @@ def scratch_folder() -> Iterator[Path]:
 
 
 def sweep() -> None:
-    """Remove the scratch folders of runs that were killed."""
+    """Remove the scratch folders of runs that were killed.
+
+    Those are private. One that is not is a sandbox's path to its tree, seen from inside, where its lock does not show.
+    """
     for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
         with suppress(OSError):
             about = folder.lstat()
-            if about.st_uid == os.getuid() and stat.S_ISDIR(about.st_mode) and time.time() - about.st_mtime > 60:
+            private = about.st_uid == os.getuid() and stat.S_ISDIR(about.st_mode) and not about.st_mode & 0o077
+            if private and time.time() - about.st_mtime > 60:
                 with locked(folder, wait=False):
                     remove(folder)
 

@@ -84,6 +84,7 @@ def test_the_working_tree_is_taken_without_writing_into_the_repository(repo):
 def test_sweep_removes_only_what_killed_runs_left(tmp_path, monkeypatch):
     monkeypatch.setattr(trees.tempfile, "tempdir", str(tmp_path))
     write(tmp_path, {"tdr-scratch-dead/a": ""})
+    (tmp_path / "tdr-scratch-dead").chmod(0o700)
     with trees.scratch_folder() as live:
         for folder in tmp_path.iterdir():
             os.utime(folder, (1, 1))

@@ -13,9 +13,11 @@ from pathlib import Path
 import psutil
 import pytest
 
+import tdr
 from tdr.errors import EnvironmentFault, InputError
 from tdr.settings import Service
 from tdr.workspace.sandbox import Limits, Sandbox, levels
+from tdr.workspace.tree import scratch_folder
 
 LEVELS = {
     "bubblewrap": Sandbox("bubblewrap", True),
@@ -259,3 +261,15 @@ def test_auto_falls_back_but_never_to_none(monkeypatch, tmp_path):
         asyncio.run(Sandbox.open())
     with pytest.raises(InputError, match="docker"):
         asyncio.run(Sandbox.open("docker"))
+
+
+@full
+def test_a_tdr_inside_the_sandbox_does_not_sweep_away_the_tree_that_it_runs_in(sandbox):
+    code = "import os; from tdr.workspace.tree import sweep; os.utime('..', (1, 1)); sweep()"
+    source = Path(tdr.__file__).parent
+    with scratch_folder() as folder:
+        (tree := folder / "tree").mkdir()
+        (tree / "work").touch()
+        options = {"read": [source], "env": {"PYTHONPATH": str(source.parent)}}
+        result = asyncio.run(sandbox.run([sys.executable, "-c", code], tree, Limits(30), **options))
+        assert (result.ok, (tree / "work").exists()) == (True, True), result.output

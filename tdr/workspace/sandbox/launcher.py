@@ -54,7 +54,7 @@ def _enter_namespaces(plan: Plan) -> None:
 
 
 def _build_root(plan: Plan) -> None:
-    root = os.fsencode(plan.root)
+    root, mask = os.fsencode(plan.root), os.umask(0o022)
     _call("mount", b"tmpfs", root, b"tmpfs", 0, None)
     for inside, outside, writable in [*((device, device, True) for device in _DEVICES), *plan.mounts]:
         target = root + os.fsencode(inside)
@@ -71,6 +71,7 @@ def _build_root(plan: Plan) -> None:
     streams = {f"/dev/std{name}": f"fd/{n}" for n, name in enumerate(("in", "out", "err"))}
     for link, to in (plan.links | streams | {"/dev/fd": "/proc/self/fd", "/dev/ptmx": "pts/ptmx"}).items():
         os.symlink(to, plan.root + link)
+    os.umask(mask)
     os.chroot(root)
 
 

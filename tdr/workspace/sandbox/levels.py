@@ -216,7 +216,9 @@ def _bubblewrap_options(plan: dict[str, Any]) -> list[str]:
     options += ["--uid", str(plan["user"][0]), "--gid", str(plan["user"][1]), "--proc", "/proc", "--dev", "/dev"]
     options += ["--share-net"] if plan["network"] else []
     for inside, outside, writable in plan["mounts"]:
-        options += ["--bind" if writable else "--ro-bind", outside, inside]
+        # Left to itself, bubblewrap would make the parent private, which `tree.sweep` takes for a killed run's folder.
+        options += ["--dir", os.path.dirname(inside), "--bind"] if writable else ["--ro-bind"]
+        options += [outside, inside]
     for link, target in plan["links"].items():
         options += ["--symlink", target, link]
     for name, value in plan["env"].items():
