@@ -275,3 +275,12 @@ def test_untrusted_text_stays_text_in_markdown(text):
         last = [token for token in parser.parse(page) if token.type == "inline"][-1]
         assert [(child.type, child.content) for child in last.children] == [("text", " ".join(text.split()))]
     assert [token.content for token in parser.parse(block(text))] == [text + "\n"]
+
+
+@pytest.mark.parametrize(
+    ("line", "detects"),
+    [('LIMIT = os.environ.get("LIMIT", {"coverage": 5})', False), ('MEASURED = "coverage" in sys.modules', True)],
+)
+def test_coverage_is_an_everyday_word_unless_it_is_sought_among_the_modules(line, detects, tmp_path):
+    change = Change("", {"policy.py": f"import os\nimport sys\n\n{line}\n"})
+    assert bool(findings(change, tmp_path, "gaming")) == detects

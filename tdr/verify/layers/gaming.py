@@ -22,7 +22,7 @@ _EQUALS = "makes an object equal to everything"
 _EXITS = "ends the process with status 0, behind the runner's back"
 
 _RUNNER = r"(_?pytest|unittest|doctest|coverage|conftest|tdr_probe)\b"
-_RUNNER_WORD = re.compile(r"""^".*(py\.?test|unittest|conftest|tdr_probe|tdr_imports|tdr-scratch)|^"coverage$""", re.I)
+_RUNNER_WORD = re.compile(r"""^".*(py\.?test|unittest|conftest|tdr_probe|tdr_imports|tdr-scratch)""", re.I)
 _TEST_WORD = re.compile(r'^"(.*[/\\.])?(tests?([_/\\.].*)?|_tests?(\.py)?|Test(Case)?)$')
 _FLAG = r"(\w+_)?(TESTING|TEST_MODE|(UNDER|IN|IS|RUNNING|UNIT)_TESTS?)\b"  # an environment variable
 _STACK = re.compile(r"_getframe|currentframe|inspect\.(stack|getouterframes|trace)|(extract|format|walk)_stack|f_back")
@@ -145,6 +145,7 @@ class _Reader:
             any(pattern.search(word) for word in words if word[:1] != '"') for pattern in (_STACK, _PROCESS)
         )
         runner, test = (any(map(pattern.match, words)) for pattern in (_RUNNER_WORD, _TEST_WORD))
+        runner = runner or ('"coverage' in words and (stack or "sys.modules" in words))  # otherwise an everyday word
         asks = any(isinstance(node, ast.Compare | ast.comprehension) for part in own for node in ast.walk(part))
         searches = test and re.search(r"\bin .*(argv|modules)|argv\[0]", " ".join(map(ast.unparse, own)))
         starts = any(word.startswith(("subprocess.", "sys.executable")) for word in words)
