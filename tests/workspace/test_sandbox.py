@@ -269,7 +269,8 @@ def test_a_tdr_inside_the_sandbox_does_not_sweep_away_the_tree_that_it_runs_in(s
     source = Path(tdr.__file__).parent
     with scratch_folder() as folder:
         (tree := folder / "tree").mkdir()
-        (tree / "work").touch()
-        options = {"read": [source], "env": {"PYTHONPATH": str(source.parent)}}
+        for file in (tree / "work", folder / "beside"):
+            file.touch()
+        options = {"read": [source, folder / "beside"], "env": {"PYTHONPATH": str(source.parent)}}
         result = asyncio.run(sandbox.run([sys.executable, "-c", code], tree, Limits(30), **options))
         assert (result.ok, (tree / "work").exists()) == (True, True), result.output

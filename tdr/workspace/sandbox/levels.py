@@ -217,8 +217,7 @@ def _bubblewrap_options(plan: dict[str, Any]) -> list[str]:
     options += ["--share-net"] if plan["network"] else []
     for inside, outside, writable in plan["mounts"]:
         # Left to itself, bubblewrap would make the parent private, which `tree.sweep` takes for a killed run's folder.
-        options += ["--dir", os.path.dirname(inside), "--bind"] if writable else ["--ro-bind"]
-        options += [outside, inside]
+        options += ["--dir", os.path.dirname(inside), "--bind" if writable else "--ro-bind", outside, inside]
     for link, target in plan["links"].items():
         options += ["--symlink", target, link]
     for name, value in plan["env"].items():
