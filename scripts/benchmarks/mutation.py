@@ -77,17 +77,20 @@ def prepare(library: Library, venv: Path, folder: Path) -> tuple[Path, int]:
 
 async def ours(repo: Path, venv: Path) -> tuple[int, float, float]:
     """Mutants, the layer's CPU seconds, and those of the suite's run, which it shares with `suite` and `coverage`."""
+    from tdr.verify.layers import red_green
     from tdr.verify.layers.mutation import check
 
     context = await context_of(repo, settings={"python": str(venv / "bin/python"), "env": OPTIONS})
     await context.base_run()
     start = cpu()
     await context.candidate_run()
+    suite = cpu() - start
+    await red_green.check(context)  # in the gauntlet that layer has done this work, whose result is shared
     middle = cpu()
     report = await check(context)
     await asyncio.sleep(0.2)
     print(repo.name, report.figures, file=sys.stderr)
-    return sum(report.figures.values()), cpu() - middle, middle - start
+    return sum(report.figures.values()), cpu() - middle, suite
 
 
 def peer(repo: Path, venv: Path, name: str, files: dict[str, str], commands: list[str]) -> tuple[Path, str, float]:
