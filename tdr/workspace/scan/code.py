@@ -8,7 +8,8 @@ from tdr.workspace.scan import files, syntax
 from tdr.workspace.scan.command import DECODED, FETCHED, UNKNOWN, Command
 from tdr.workspace.scan.network import LOOPBACK
 
-_STRING = re.compile(r"""(?s)('{3}|"{3}|['"`])((?:\\.|(?!\1)[^\\])*+)(?:\1|\\?\Z)|(?<!\S)(?:#|//)[^\n]*""")
+# No possessive group here: Debian 12's Python 3.11.2 matches those wrongly.
+_STRING = re.compile(r"""(?s)('{3}|"{3}|['"`])((?:\\.|(?!\1)[^\\])*)(?:\1|\\?\Z)|(?<!\S)(?:#|//)[^\n]*""")
 _SLOT = re.compile(r"\$?\{\w+\}|%s")
 # These see code in which each string literal is replaced by its number, as §0.
 _ARGUMENTS = r"\b\s*(?:\(|(?=§))\s*([^;\n)]{0,400})"
