@@ -30,8 +30,9 @@ def one_line(text: str, limit: int = 120) -> str:
 
 
 def excerpt(text: str, most: int = 4, limit: int = 240) -> list[str]:
-    """The first lines of a reason, up to any fenced block, each fit for one line of a terminal."""
-    lines = [one_line(line, limit) for line in text.partition("\n```")[0].split("\n") if line.strip()]
+    """The first lines of a reason, up to any fenced block and its lead-in, each fit for one line of a terminal."""
+    prose = re.split(r"(?:\n.*:)?\n+```", text, maxsplit=1)[0]
+    lines = [one_line(line, limit) for line in prose.split("\n") if line.strip()]
     return lines if len(lines) <= most else [*lines[: most - 1], f"... and {len(lines) - most + 1} more lines"]
 
 

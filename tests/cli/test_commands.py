@@ -250,11 +250,12 @@ def test_a_long_reason_keeps_its_lines_and_leaves_out_the_rest(rig, capsys):
     assert lines[2:6] == ["It was rejected:", "- suite: test_0 fails", "- suite: test_1 fails", "... and 7 more lines"]
     for conflicts in ([], ["a[0].py", "{b}.py"]):
         progress.tell({"event": "task_rebased", "task_id": 1, "conflicts": conflicts})
-    progress.tell({"event": "attempt_rejected", "task_id": 1, "by": "merge", "reason": "Redo:\n\n```diff\n+code\n```"})
+    reason = "It conflicts.\nRedo this:\n\n```diff\n+code\n```"
+    progress.tell({"event": "attempt_rejected", "task_id": 1, "by": "merge", "reason": reason})
     assert capsys.readouterr().out.splitlines() == [
         "1: rebased on newer work",
         "1: rebased on newer work, with conflicts in a[0].py, {b}.py",
-        "1: sent back by the merge: Redo:",
+        "1: sent back by the merge: It conflicts.",
     ]
 
 
