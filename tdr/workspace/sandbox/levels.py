@@ -84,7 +84,7 @@ class Sandbox:
             return _NOT_PASSED
         with scratch_folder() as scratch, ExitStack() as stack:
             home, tree = scratch / "home", Path(os.path.abspath(tree))
-            for name in ("home", "tmp", "root"):
+            for name in ("home", "tmp", "shm", "root"):
                 (scratch / name).mkdir()
             read, write, program = [*read, tree], [*write, home, *([] if readonly else [tree])], Path(words[0])
             planted = any(map(program.is_relative_to, (tree, *write)))  # a link there could lead anywhere
@@ -137,7 +137,7 @@ class Sandbox:
             (scratch / name).write_text(text)
             mounts.setdefault(Path("/etc", name), (scratch / name, False))
         for path in (Path("/tmp"), Path("/dev/shm")) if self.full else (scratch / "tmp",):
-            mounts[path] = (scratch / "tmp", True)
+            mounts[path] = (scratch / path.name, True)
         if self.full:
             mounts |= {inside: (path, any(map(path.is_relative_to, write))) for inside, path in binds.items()}
         rows = sorted((str(inside), str(outside), writable) for inside, (outside, writable) in mounts.items())
