@@ -29,11 +29,11 @@ def one_line(text: str, limit: int = 120) -> str:
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
-def excerpt(text: str, most: int = 4, limit: int = 240) -> list[str]:
+def excerpt(text: str, limit: int) -> list[str]:
     """The first lines of a reason, up to any fenced block and its lead-in, each fit for one line of a terminal."""
     prose = re.split(r"(?:\n.*:)?\n+```", text, maxsplit=1)[0]
     lines = [one_line(line, limit) for line in prose.split("\n") if line.strip()]
-    return lines if len(lines) <= most else [*lines[: most - 1], f"... and {len(lines) - most + 1} more lines"]
+    return lines if len(lines) <= 4 else [*lines[:3], f"... and {len(lines) - 3} more lines"]
 
 
 def mark_secret(variable: str) -> None:

@@ -21,6 +21,7 @@ from tdr.task import Task
 from tdr.text import redact
 from tdr.verify import Policy, settings_at
 from tdr.verify.paths import is_test_path
+from tdr.verify.runs import file_of
 from tdr.workspace.bench import Workspace
 from tdr.workspace.mirror import Mirror
 from tdr.workspace.sandbox import Sandbox
@@ -41,7 +42,7 @@ class Start:
     @staticmethod
     async def make(suite: Suite, case: Case, place: Path) -> "Start":
         mirror, warnings, root = await Mirror.open(place), [], case.folder or place
-        named = {name.partition("::")[0] for name in case.task.test_names}
+        named = set(map(file_of, case.task.test_names))
         beside = set(map(os.path.dirname, case.key.test_files))
 
         def left_out(file: Path) -> bool:

@@ -14,7 +14,7 @@ from tdr.verify import render
 from tdr.verify.evidence import Evidence, Reason, Verdict
 from tdr.verify.markdown import block, inline, table
 from tdr.verify.paths import is_test_path
-from tdr.verify.runs import names
+from tdr.verify.runs import file_of, names
 
 
 async def scenario_tests(run: Run, evidence: Evidence) -> dict[str, list[str]]:
@@ -24,7 +24,7 @@ async def scenario_tests(run: Run, evidence: Evidence) -> dict[str, list[str]]:
     wanted = run.spec.failure_modes if run.own_tests else (*run.spec.scenarios, *run.spec.failure_modes)
     if not wanted or run.kind == Kind.DOCS:
         return own
-    paths = {change.path for change in await run.changes()} | {name.partition("::")[0] for name in passed}
+    paths = {change.path for change in await run.changes()} | set(map(file_of, passed))
     matched = scenarios.match(wanted, await run.mirror.read_many(run.state.head, filter(is_test_path, paths)))
     return own | {name: [id_ for id_ in passed if any(t.is_(id_) for t in tests)] for name, tests in matched.items()}
 

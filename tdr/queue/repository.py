@@ -16,17 +16,16 @@ BRANCH = "tdr/accepted"
 
 def locate(home: Home, settings: Settings) -> Path:
     """The repository's folder. One that is empty, or not there yet, becomes a repository when a task first runs."""
-    beside = home.root.name == ".tdr"
     if settings.repo:
         folder = (home.root / os.path.expanduser(settings.repo)).resolve()
-        folder = home.root.parent if beside and folder == home.root else folder
+        folder = home.root.parent if home.hidden and folder == home.root else folder
         if not folder.is_dir():
             raise InputError(f'{home.settings_file}: "repo" is wrong: there is no folder {folder}. Give its path.')
     else:
-        folder = home.root.parent if beside else home.root / "workspace"
+        folder = home.root.parent if home.hidden else home.root / "workspace"
     if _is_repository(folder):
         return folder
-    if (beside or settings.repo) and (root := repository_root(folder)):
+    if (home.hidden or settings.repo) and (root := repository_root(folder)):
         return root
     if folder.exists() and set(os.listdir(folder)) - {".tdr", ".claude", ".agents", ".mcp.json", ".DS_Store"}:
         raise InputError(

@@ -15,6 +15,7 @@ from tdr.roles.replies import refuse_if_blocked
 from tdr.roles.shell import Shell
 from tdr.roles.tools import Toolbox, outline, write_file
 from tdr.text import one_line
+from tdr.verify.runs import file_of
 
 T = TypeVar("T")
 Writes = Literal["never", "may", "must"]
@@ -83,7 +84,7 @@ class Desk:
 
     async def _in_one_reply(self, model: Model, assignment: Assignment[T], paths: list[str]) -> T:
         about = f"{self.brief['task']} {self.brief['spec']} {assignment.variables}"
-        focus = [name.partition("::")[0] for name in assignment.focus]
+        focus = list(map(file_of, assignment.focus))
         ranked = rank_files(self.shell.tree, paths, about, focus)
         room = min(_SHOWN_CHARACTERS, model.context_tokens * 2)
         if model.small:
