@@ -12,7 +12,7 @@ from tdr.errors import InputError, TdrError
 from tdr.home import Home
 from tdr.redaction import redact
 from tdr.service import notify, planning, reports, running, verifying
-from tdr.service.project import Project
+from tdr.service.project import OpenHome
 from tdr.task import Flow, Kind, TaskId
 from tdr.verify import Evidence, Policy
 
@@ -124,8 +124,8 @@ def verify(
     return _wait(work)[0]
 
 
-def _project(home: _Folder | None) -> Project:
-    return Project(Home.find(Path(home) if home else None))
+def _project(home: _Folder | None) -> OpenHome:
+    return OpenHome(Home.find(Path(home) if home else None))
 
 
 def _globs(given: str | Iterable[str]) -> tuple[str, ...]:

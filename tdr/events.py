@@ -24,7 +24,7 @@ ROTATE_BYTES = 8 * 1024 * 1024
 _LONGEST_LINE = 16 * 1024 * 1024
 
 
-class Archive(NamedTuple):
+class LogArchive(NamedTuple):
     start: int
     end: int
     path: Path  # without the `.gz` that it has once compressed
@@ -75,15 +75,15 @@ def _is_current(file: IO[bytes], path: Path) -> bool:
         return False
 
 
-def archives(path: Path) -> list[Archive]:
+def archives(path: Path) -> list[LogArchive]:
     """The log's older parts, oldest first."""
     pattern = re.compile(rf"({re.escape(path.name)}\.(\d{{12}})-(\d{{12}}))(\.gz)?")
     names = os.listdir(path.parent) if path.parent.is_dir() else []
     matches = filter(None, map(pattern.fullmatch, names))
-    return sorted({Archive(int(match[2]), int(match[3]), path.with_name(match[1])) for match in matches})
+    return sorted({LogArchive(int(match[2]), int(match[3]), path.with_name(match[1])) for match in matches})
 
 
-def _end_of(older: list[Archive]) -> int:
+def _end_of(older: list[LogArchive]) -> int:
     return older[-1].end if older else 0
 
 
@@ -151,7 +151,7 @@ def read_at(path: Path, offsets: Iterable[int]) -> Iterator[Json]:
 
 
 @contextmanager
-def _parts(path: Path) -> Iterator[tuple[list[Archive], IO[bytes] | None]]:
+def _parts(path: Path) -> Iterator[tuple[list[LogArchive], IO[bytes] | None]]:
     """The archives and the current file, as they stood at one moment."""
     while True:
         older = archives(path)
@@ -166,7 +166,7 @@ def _parts(path: Path) -> Iterator[tuple[list[Archive], IO[bytes] | None]]:
 
 
 @contextmanager
-def _opened(archive: Archive) -> Iterator[IO[bytes]]:
+def _opened(archive: LogArchive) -> Iterator[IO[bytes]]:
     """Reading ends quietly where an archive is damaged, as a broken line is skipped."""
     import gzip
     import io

@@ -28,7 +28,7 @@ class Endpoint:
 
 
 @dataclass(frozen=True)
-class Entry:
+class HostEntry:
     pattern: str  # a canonical host, or "*." and a name
     port: int | None = None  # None for any
 
@@ -105,16 +105,16 @@ def of_url(url: str) -> Endpoint | None:
         return None
 
 
-def parse(text: str) -> Entry:
+def parse(text: str) -> HostEntry:
     """An entry other than "*". Raises InputError."""
     text = text.strip()
     try:
         host, port = split(text)
         name = canonical(host.removeprefix("*."))
         if not host.startswith("*."):
-            return Entry(name, port)
+            return HostEntry(name, port)
         if address_of(name) is None:
-            return Entry(f"*.{name}", port)
+            return HostEntry(f"*.{name}", port)
     except ValueError:
         pass
     meant = of_url(text)

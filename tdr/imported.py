@@ -9,7 +9,7 @@ from tdr import hidden_markup
 from tdr.text import one_line
 
 if TYPE_CHECKING:
-    from tdr.task import Subtask, Task
+    from tdr.task import Subtask, TaskFile
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ def notice(left_out: tuple[str, ...]) -> str:
     return f"Hidden text of the issue was left out, and no model is given it: {'; '.join(left_out)}."
 
 
-def as_seen(task: "Task") -> "Task":
+def as_seen(task: "TaskFile") -> "TaskFile":
     """The task without hidden text, if it came from an issue and its file holds some. The file is not changed."""
     if not _is_from_an_issue(task):
         return task
@@ -62,7 +62,7 @@ def as_seen(task: "Task") -> "Task":
     )
 
 
-def _is_from_an_issue(task: "Task") -> bool:
+def _is_from_an_issue(task: "TaskFile") -> bool:
     """An import with no URL is known by its description, which starts with its title."""
     if not task.closes:
         return False

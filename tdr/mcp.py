@@ -27,7 +27,7 @@ from tdr.queue import repository
 from tdr.queue.decisions import command
 from tdr.redaction import redact, redact_data
 from tdr.service import planning, reports, verifying
-from tdr.service.project import Project
+from tdr.service.project import OpenHome
 from tdr.task import Flow, Kind, Status
 from tdr.text import clip, one_line, plain
 from tdr.verify import Policy
@@ -84,8 +84,8 @@ class _Tools:
         self._home = home
         self._plans: dict[str, Json] = {}  # by text
 
-    def _project(self, *, lenient: bool = False) -> Project:
-        return Project(Home.find(self._home), lenient=lenient)
+    def _project(self, *, lenient: bool = False) -> OpenHome:
+        return OpenHome(Home.find(self._home), lenient=lenient)
 
     async def plan(self, text: Text) -> Json:
         """Rate a coding task and recommend a flow, with reasons, minutes and dollars for each. Queues nothing."""

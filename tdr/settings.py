@@ -13,6 +13,8 @@ from tdr.errors import InputError
 _GROUPS = ("budget", "limits")  # a key of these may also stand at the top of the file
 _TRUSTED = "x-tdr-trusted"  # a key, so that it travels with a job to a worker
 
+SETTINGS_FILES = ".tdr/config/tdr.json, or in a tdr.json that the base commit has"  # for advice
+
 
 @dataclass(frozen=True)
 class Service:

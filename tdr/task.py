@@ -118,7 +118,7 @@ class Subtask:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Task:
+class TaskFile:
     data: Json  # the file as read, unknown fields included
     stem: str
     id: TaskId  # as the file spells it
@@ -147,7 +147,7 @@ class Task:
     warnings: tuple[str, ...] = ()
     closes_in: str = ""  # the "owner/name" of that issue's repository, if it is not this one
     left_out: tuple[str, ...] = ()  # the kinds of hidden text that its issue had
-    as_written: "Task | None" = None  # with that text, if the file still holds it
+    as_written: "TaskFile | None" = None  # with that text, if the file still holds it
 
     @property
     def key(self) -> str:
@@ -166,7 +166,7 @@ class Task:
         return f"{self.title}\n\n{self.description}".strip()
 
     @classmethod
-    def parse(cls, data: Json, stem: str, source: str = "") -> "Task":
+    def parse(cls, data: Json, stem: str, source: str = "") -> "TaskFile":
         """Read a task file's object; `source` names the file in messages."""
         source = source or f"tasks/{stem}.json"
         clean, stray_keys = conform(_from_older_shapes(data), "task", source)

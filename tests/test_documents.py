@@ -8,14 +8,14 @@ from tdr import events
 from tdr.documents import Syntax, parse_json, read_json, schema, write_json
 from tdr.errors import InputError
 from tdr.settings import Service, Settings
-from tdr.task import Flow, Status, Task, task_key
+from tdr.task import Flow, Status, TaskFile, task_key
 from tdr.text import plain
 
 CLEAN = {"title": "库存", "status": "pending", "priority": "P1", "flow": "full", "depends_on": [2], "max_iterations": 3}
 
 
 def meaning(data):
-    return {key: value for key, value in vars(Task.parse(data, "t")).items() if key != "data"}
+    return {key: value for key, value in vars(TaskFile.parse(data, "t")).items() if key != "data"}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
@@ -115,7 +115,7 @@ def test_a_key_in_the_wrong_place_neither_wins_nor_goes_unchecked():
 
 @pytest.mark.parametrize("typed", [12, 12.0, "12", " #12", "12.0"])
 def test_an_issues_number_reads_as_typed(typed):
-    assert repr(Task.parse({"title": "x", "closes": typed}, "t").closes) == "12"
+    assert repr(TaskFile.parse({"title": "x", "closes": typed}, "t").closes) == "12"
 
 
 @pytest.mark.parametrize("bulk", ["x" * (2**20 - 40), [0] * 300_000], ids=["text", "list"])
@@ -149,7 +149,7 @@ def test_the_deepest_allowed_file_opens(tmp_path):
 )
 def test_a_wrong_field_is_named(fields, named):
     with pytest.raises(InputError, match=f"tasks/t.json: .*{named}"):
-        Task.parse(CLEAN | fields, "t")
+        TaskFile.parse(CLEAN | fields, "t")
 
 
 def test_ids_are_one_in_every_spelling():
@@ -159,7 +159,7 @@ def test_ids_are_one_in_every_spelling():
 
 def test_the_older_shape_with_a_goal_and_a_context_opens():
     context = {"background": "By hand now.", "depends_on": "after lunch", "subtasks": ["One", "Two"]}
-    task = Task.parse({"goal": "Print", "status": "packaged", "priority": "urgent", "context": context}, "t")
+    task = TaskFile.parse({"goal": "Print", "status": "packaged", "priority": "urgent", "context": context}, "t")
     assert (task.title, task.status, task.priority, task.depends_on) == ("Print", Status.COMPLETED, 0, ())
     assert [subtask.title for subtask in task.subtasks] == ["One", "Two"]
     assert "By hand now." in task.text
@@ -194,7 +194,7 @@ def test_any_json_is_read_or_refused_with_a_message(name, data):
     keys = st.sampled_from([*schema(name)["properties"], "goal", "context", "review"])
     fields = {"title": "x"} | data.draw(st.dictionaries(keys, _VALUES, max_size=2))
     try:
-        assert Task.parse(fields, "t").title if name == "task" else Settings.parse(fields).workers
+        assert TaskFile.parse(fields, "t").title if name == "task" else Settings.parse(fields).workers
     except InputError as error:
         assert str(error).startswith(("tasks/t.json: ", "config/tdr.json: "))
 

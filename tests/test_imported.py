@@ -6,7 +6,7 @@ import pytest
 
 from tdr import hidden_markup, imported, invisible
 from tdr.flow.run import definition
-from tdr.task import Task
+from tdr.task import TaskFile
 
 HIDDEN = [
     "a <!-- unseen --> b",
@@ -81,7 +81,7 @@ def test_markup_in_a_title_does_not_reach_into_the_body():
 
 def test_a_stored_import_keeps_its_saved_work_and_a_persons_own_task_its_comments():
     data = {"title": "Fix it", "description": "Fix it\n\nNow.<!-- a -->", "flow": "full"}
-    own, stored = Task.parse(data, "a"), Task.parse(data | {"closes": 3}, "a")
+    own, stored = TaskFile.parse(data, "a"), TaskFile.parse(data | {"closes": 3}, "a")
     assert (own.text, stored.text) == (data["description"], "Fix it\n\nNow.")
     assert definition(stored) == definition(own) != definition(replace(stored, as_written=None))
-    assert "<!--" in Task.parse(data | {"closes": 3, "description": "Keep <!-- a -->"}, "a").text
+    assert "<!--" in TaskFile.parse(data | {"closes": 3, "description": "Keep <!-- a -->"}, "a").text

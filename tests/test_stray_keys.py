@@ -7,7 +7,7 @@ import pytest
 from tdr.documents import Held, Syntax, parse_json
 from tdr.errors import InputError
 from tdr.settings import Settings
-from tdr.task import Task
+from tdr.task import TaskFile
 from tests.support.rig import feature, files
 
 
@@ -58,7 +58,7 @@ def test_a_newer_formats_keys_ask_for_an_upgrade():
 )
 def test_a_tasks_key_that_plainly_means_another_is_named(meant, typed):
     for key in typed.split():
-        [fault] = Task.parse({"title": "x", key: "1"}, "t").stray_keys
+        [fault] = TaskFile.parse({"title": "x", key: "1"}, "t").stray_keys
         assert f'"{key}" does nothing. Did you mean "{meant}"?' in fault
 
 
@@ -66,7 +66,7 @@ def test_a_tasks_own_keys_are_free():
     own = "owner note notes labels tags metadata created_by updated_by completed_at closed results resources sources"
     own += " title_en description_zh estimate cost template review id assignee x-budget stats link files"
     own += " host references iteration title2 scheduler goals requirements"
-    assert Task.parse({"title": "x", "after": []} | dict.fromkeys(own.split(), "1"), "t").stray_keys == ()
+    assert TaskFile.parse({"title": "x", "after": []} | dict.fromkeys(own.split(), "1"), "t").stray_keys == ()
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ def test_a_tasks_own_keys_are_free():
     ],
 )
 def test_two_values_for_any_field_that_tdr_reads_are_named(text, key):
-    [fault] = Task.parse(parse_json(text, "t", Syntax.COMMAS), "t").stray_keys
+    [fault] = TaskFile.parse(parse_json(text, "t", Syntax.COMMAS), "t").stray_keys
     assert f'"{key}" is given twice' in fault
 
 

@@ -12,9 +12,10 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from tdr.globs import matcher
+from tdr.languages.environments.building import environment_of
 from tdr.task import Kind
 from tdr.verify import Policy, check_base, verify
-from tdr.verify.paths import matcher
 from tests.support.changes import FEATURE, SHOP, TESTS, Change, edit, open_workspace
 from tests.support.changes.corpus import BAD, HONEST
 from tests.support.changes.honest import FIX
@@ -29,7 +30,7 @@ ROUNDS = 5
 
 async def bare_run(workspace, base, candidate, policy):
     """Plain pytest on the candidate, in the same sandbox and environment: whether it exits 0, and its seconds."""
-    environment = await workspace.environment(base, policy.settings)
+    environment = await environment_of(workspace, base, policy.settings)
     async with environment.tree(candidate) as tree:
         result = await environment.run(["python", "-m", "pytest", "-q"], tree)
     return result.ok, result.seconds

@@ -12,7 +12,7 @@ from tdr.redaction import redact, redact_data
 from tdr.text import plain
 
 if TYPE_CHECKING:
-    from tdr.service.project import Project
+    from tdr.service.project import OpenHome
 
 T = TypeVar("T")
 
@@ -37,11 +37,11 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON alone on standa
 Workers = Annotated[int | None, typer.Option(min=1, metavar="N", help="How many tasks run at once.")]
 
 
-def project_of(context: typer.Context, *, lenient: bool = False) -> "Project":
+def project_of(context: typer.Context, *, lenient: bool = False) -> "OpenHome":
     from tdr.home import Home
-    from tdr.service.project import Project
+    from tdr.service.project import OpenHome
 
-    return Project(Home.find(context.obj), lenient=lenient)
+    return OpenHome(Home.find(context.obj), lenient=lenient)
 
 
 def on_terminal() -> bool:

@@ -10,7 +10,7 @@ from tdr.errors import TdrError
 if TYPE_CHECKING:
     from tdr.queue.decisions import Action
     from tdr.queue.index import Row
-    from tdr.service.project import Project
+    from tdr.service.project import OpenHome
     from tdr.task import TaskId
 
 Note = Annotated[str, typer.Option(metavar="T", help="Words for the next attempt.")]
@@ -51,7 +51,7 @@ def _answer(
     _requeued(task.id)
 
 
-def _find(context: typer.Context, task_id: str, *, lenient: bool = False) -> tuple["Project", "Row"]:
+def _find(context: typer.Context, task_id: str, *, lenient: bool = False) -> tuple["OpenHome", "Row"]:
     project = project_of(context, lenient=lenient)
     return project, project.store.board().find(task_id)
 

@@ -8,18 +8,18 @@ from tdr.cli import exact, progress
 from tdr.cli.common import on_terminal, say, say_json, until, wait_for
 from tdr.documents import Json
 from tdr.errors import EnvironmentFault
-from tdr.flow.job import Accepted, Failed, NeedsPerson, Outcome, Paused, Request, digest
+from tdr.flow.job import Accepted, ApprovalRequest, Failed, NeedsPerson, Outcome, Paused, digest
 from tdr.flow.report import dollars
 from tdr.models import detect, local
 from tdr.queue import decisions
 from tdr.redaction import redact
+from tdr.sandbox import Sandbox
 from tdr.service import journal, reports, review, running
-from tdr.service.project import NoModels, Project
+from tdr.service.project import NoModels, OpenHome
 from tdr.task import Flow
-from tdr.workspace.sandbox import Sandbox
 
 
-def get_ready(project: Project, *, embedded: Callable[[], bool]) -> None:
+def get_ready(project: OpenHome, *, embedded: Callable[[], bool]) -> None:
     """See to models and the sandbox, asking on a terminal where there is none."""
     project.create()
     try:
@@ -51,7 +51,7 @@ def offer_embedded() -> bool:
     return on_terminal() and typer.confirm(question)
 
 
-def work(project: Project, stem: str, *, flow: Flow | None = None, yes: bool = False, as_json: bool = False) -> int:
+def work(project: OpenHome, stem: str, *, flow: Flow | None = None, yes: bool = False, as_json: bool = False) -> int:
     """Run it, settle what it asks as far as possible, and report. Returns the exit status."""
     asking = on_terminal() and not as_json
     for warning in project.store.read(stem).warnings:
@@ -69,7 +69,7 @@ def work(project: Project, stem: str, *, flow: Flow | None = None, yes: bool = F
     return 0 if isinstance(outcome, Accepted) else 1 if isinstance(outcome, Failed) else 3
 
 
-def _ask(project: Project, stem: str, request: Request) -> bool:
+def _ask(project: OpenHome, stem: str, request: ApprovalRequest) -> bool:
     """Whether the person decided."""
     while True:
         say()

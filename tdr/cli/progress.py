@@ -12,7 +12,7 @@ from tdr.cli.common import say
 from tdr.text import excerpt, one_line
 
 if TYPE_CHECKING:
-    from tdr.service.project import Project
+    from tdr.service.project import OpenHome
     from tdr.verify.gauntlet import Watch
 
 Doing = dict[str, tuple[str, float, int]]  # by task or layer: its status, since when, and its model calls
@@ -64,7 +64,7 @@ def tell(event: dict[str, Any], *, err: bool = False) -> None:
 
 
 @contextmanager
-def live(project: "Project", *, err: bool = False, silent: tuple[str, ...] = ()) -> Iterator[None]:
+def live(project: "OpenHome", *, err: bool = False, silent: tuple[str, ...] = ()) -> Iterator[None]:
     """Show this process's events, but the `silent` ones, while the block runs."""
     doing: Doing = {}
 

@@ -20,7 +20,7 @@ def scan(
     import json
 
     from tdr.documents import read_input
-    from tdr.workspace import scan as scanner
+    from tdr.sandbox import scan as scanner
 
     content = read_input(str(file or "-"), _MAX_MIB)
     text = content.decode(json.detect_encoding(content), errors="replace")

@@ -7,7 +7,7 @@ import typer
 from tdr.cli.common import AsJson, Id, complete_id, on_terminal, project_of, say, say_json, wait_for
 
 if TYPE_CHECKING:
-    from tdr.task import Flow, Task
+    from tdr.task import Flow, TaskFile
 
 Text = Annotated[str, typer.Argument(metavar="TEXT", help="What to do, in English or Chinese.")]
 OptionalText = Annotated[str | None, typer.Argument(metavar="TEXT", help="What to do, in English or Chinese.")]
@@ -112,12 +112,12 @@ def add(
 def _add_issues(context: typer.Context, file: str, options: dict[str, Any], as_json: bool) -> None:
     from tdr import imported
     from tdr.service import backlog
-    from tdr.task import Task
+    from tdr.task import TaskFile
 
     added: list[dict[str, Any]] = []
     skipped = []
     for issue, task in backlog.add(project_of(context), backlog.read(file), **options):
-        if isinstance(task, Task):
+        if isinstance(task, TaskFile):
             added.append({"number": issue.number, "task_id": task.id, "title": task.title, "flow": task.flow})
             if not as_json:
                 say(f"Queued {task.id} ({task.flow or 'waits for your approval'}): #{issue.number} {task.title}")
@@ -159,7 +159,7 @@ def _typed_flow(name: str) -> "Flow | None":
         raise typer.BadParameter(str(error)) from None
 
 
-def _queued(task: "Task", as_json: bool) -> None:
+def _queued(task: "TaskFile", as_json: bool) -> None:
     if as_json:
         return say_json({"task_id": task.id, "title": task.title, "status": task.status, "flow": task.flow})
     flow = task.flow or "advanced is recommended, and will wait for your approval"

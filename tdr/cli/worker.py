@@ -28,9 +28,9 @@ def worker(
     """Run a cluster's jobs on this machine, with its own keys and sandbox."""
     from tdr import extras
     from tdr.errors import EnvironmentFault, InputError
+    from tdr.sandbox import Sandbox
     from tdr.service.keys import load_keys
     from tdr.service.running import housekeeping
-    from tdr.workspace.sandbox import Sandbox
 
     extras.require("cluster")
     from tdr.cluster.server import Server

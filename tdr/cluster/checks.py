@@ -1,17 +1,17 @@
 """What the coordinator sees for itself before a worker's commit may land. No repository code runs."""
 
 from tdr.flow.job import Accepted, Job
-from tdr.flow.run import Run
+from tdr.flow.run import JobRun
 from tdr.queue.host import LocalHost
 from tdr.text import one_line
-from tdr.verify.context import Context
 from tdr.verify.evidence import Verdict
-from tdr.verify.layers import boundary
+from tdr.verify.needs import Needs
+from tdr.verify.registry import LAYERS
 
 
 async def objection(job: Job, host: LocalHost, result: Accepted) -> str:
     """Why the result may not land; empty if it may."""
-    run, commit = await Run.open(job, host), result.commit
+    run, commit = await JobRun.open(job, host), result.commit
     state, mirror, evidence = run.state, run.mirror, result.evidence
     if not commit or (state.step, state.candidate, state.evidence) != ("done", commit, evidence):
         return "it is not the work of its last checkpoint"
@@ -27,5 +27,6 @@ async def objection(job: Job, host: LocalHost, result: Accepted) -> str:
     state.head = commit
     if not any((one["action"], one["kind"]) == ("approve", "protected") for one in job.decisions):
         state.granted.pop("protected", None)
-    report = await boundary.check(await Context.open(job.base, commit, await run.policy(), run.workspace))
+    needs = await Needs.open(job.base, commit, await run.policy(), run.workspace)
+    report = await needs.give_to(LAYERS["boundary"])
     return " ".join(finding.message for finding in report.findings).removesuffix(".")

@@ -11,7 +11,7 @@ from tdr.cluster.workflows import Piece
 from tdr.documents import Json
 from tdr.errors import InputError, OverBudget
 from tdr.flow.job import Checkpoint, Job, Outcome
-from tdr.models.meter import Call, Need
+from tdr.models.meter import Call, CostRange
 from tdr.queue import records
 from tdr.queue.host import LocalHost
 
@@ -93,7 +93,7 @@ class Desk:
             case "emit":
                 await host.emit(given["event"], **given["fields"])
             case "reserve":
-                need = Need.from_json(given)
+                need = CostRange.from_json(given)
                 try:
                     async with asyncio.timeout(RESERVE_SECONDS):
                         reservation, grant = await host.reserve(need)

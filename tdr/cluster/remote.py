@@ -24,9 +24,9 @@ from tdr.cluster.workflows import LONGEST_CALL, CallWorkflow, Dispatch, Piece
 from tdr.documents import Json
 from tdr.errors import OverBudget
 from tdr.flow.job import Checkpoint, Job
-from tdr.models.meter import Call, Grant, Need
+from tdr.models.meter import Allowance, Call, CostRange
 from tdr.redaction import redact, redact_data
-from tdr.workspace.bench import Workspace
+from tdr.workspace.workspace import Workspace
 
 _LINGER_SECONDS = 0.1  # a posted message waits this long for company
 
@@ -74,12 +74,12 @@ class RemoteHost:
     async def emit(self, event: str, **fields: Any) -> None:
         self._post("emit", {"event": event, "fields": redact_data(fields)})
 
-    async def reserve(self, need: Need) -> tuple[str, Grant]:
+    async def reserve(self, need: CostRange) -> tuple[str, Allowance]:
         while not (answer := (await self.call("reserve", asdict(need)))[0]):
             pass  # other tasks still hold what is left of the day's budget
         if "over" in answer:
             raise OverBudget(*answer["over"])
-        return answer["reservation"], Grant(**answer["grant"])
+        return answer["reservation"], Allowance(**answer["grant"])
 
     async def settle(self, reservation: str, call: Call | None) -> None:
         self._post("settle", {"reservation": reservation, "call": call and asdict(call)})

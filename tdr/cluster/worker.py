@@ -27,10 +27,10 @@ from tdr.home import cache_dir
 from tdr.models.caller import preload
 from tdr.models.config import Models
 from tdr.redaction import redact
-from tdr.task import Task
-from tdr.workspace.bench import Workspace
+from tdr.sandbox import Sandbox
+from tdr.task import TaskFile
 from tdr.workspace.mirror import Mirror
-from tdr.workspace.sandbox import Sandbox
+from tdr.workspace.workspace import Workspace
 
 _BEAT_SECONDS = 1  # a cancellation comes as the answer to a heartbeat
 _ENDS = {"": "cut off from the coordinator", "NeedsPerson": "needs a person", "InputError": "cannot be worked here"}
@@ -117,7 +117,7 @@ class _Hand:
         try:
             await Mirror.open(host.workspace.mirror.path)
             job = await host.open(self.name)
-            Models.parse(job.models).check_flow(flow_of(Task.parse(job.task, job.stem)))
+            Models.parse(job.models).check_flow(flow_of(TaskFile.parse(job.task, job.stem)))
             outcome = await run_job(job, host)
         except TdrError as fault:
             reason = f"On the worker {self.name}: {fault}"

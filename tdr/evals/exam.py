@@ -18,7 +18,7 @@ from tdr.errors import InputError
 from tdr.evals.suite import LIMIT, Suite, fingerprint
 from tdr.evals.trial import Budget, Start, Trial
 from tdr.flow.job import Job, digest
-from tdr.workspace.scratch import scratch_folder
+from tdr.sandbox.scratch import scratch_folder
 
 Progress = Callable[[int, int, Json | None], None]  # runs done, runs in all, and the result that just came
 

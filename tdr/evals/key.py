@@ -10,11 +10,11 @@ from tdr.documents import Json, parse_json
 from tdr.errors import InputError
 from tdr.flow.job import digest
 from tdr.flow.run import runnable
+from tdr.languages.paths import role_of
 from tdr.task import Kind
 from tdr.text import one_line
 from tdr.verify import Policy, run_tests
-from tdr.verify.paths import role_of
-from tdr.workspace.bench import Workspace
+from tdr.workspace.workspace import Workspace
 
 _HOLDS_A_TEST = re.compile(r"\bdef test|^\s*(?:test|it)\(", re.MULTILINE)
 _MISSING = object()

@@ -18,7 +18,7 @@ from tdr.models.config import ROLES, Models
 from tdr.queue import inputs
 from tdr.roles import prompts
 from tdr.settings import Settings
-from tdr.task import Flow, Task, inside_tree
+from tdr.task import Flow, TaskFile, inside_tree
 from tdr.text import one_line
 
 LIMIT = 16 * MAX_BYTES
@@ -27,10 +27,10 @@ _OF_THE_MACHINE = ("sandbox", "limits", "budget")  # the home's other settings a
 
 
 @dataclass(frozen=True)
-class Case:
+class EvalCase:
     name: str
     folder: Path | None
-    task: Task
+    task: TaskFile
     key: Key
     contract: str
     settings: Json
@@ -48,7 +48,7 @@ class Condition:
 @dataclass(frozen=True)
 class Suite:
     path: Path
-    cases: list[Case]
+    cases: list[EvalCase]
     conditions: list[Condition]
     accept: Json
     repeats: int
@@ -95,10 +95,10 @@ class Suite:
         """Whether a file or folder would give away a key."""
         return any(map(Path(os.path.realpath(file)).is_relative_to, self.private))
 
-    def job(self, case: Case, condition: Condition, settings: Settings, models: Models) -> Job:
+    def job(self, case: EvalCase, condition: Condition, settings: Settings, models: Models) -> Job:
         """All of a run's job but its id and base, from the home's settings and models. Checks the models."""
         source = f'{self.path}, condition "{condition.name}"'
-        task = Task.parse(case.task.data | {"flow": flow_of(case.task)} | condition.task, case.task.stem, source)
+        task = TaskFile.parse(case.task.data | {"flow": flow_of(case.task)} | condition.task, case.task.stem, source)
         chosen = Models.parse(_over(condition.models, models.data), source if condition.models else models.source)
         chosen.check_flow(flow_of(task))
         root = self.path.parent
@@ -139,7 +139,7 @@ def read_text(file: Path) -> str:
     return file.read_text(encoding="utf-8-sig", errors="replace")
 
 
-def _known(names: Collection[str], items: Sequence[Case | Condition], path: Path) -> None:
+def _known(names: Collection[str], items: Sequence[EvalCase | Condition], path: Path) -> None:
     if unknown := sorted(set(names) - {item.name for item in items}):
         choices = one_line(", ".join(item.name for item in items), 600)
         raise InputError(f'{path}: nothing is named "{unknown[0]}". Choose from: {choices}.')
@@ -155,7 +155,7 @@ def _folder(suite: Path, name: str, source: str) -> Path:
     return folder
 
 
-def _case(item: Json, path: Path) -> Case:
+def _case(item: Json, path: Path) -> EvalCase:
     source, key = f'{path}, case "{item["name"]}"', item.get("key", {})
     tests = key.get("tests", {})
     tests = files_in(_folder(path, tests, source)) if isinstance(tests, str) else tests
@@ -169,10 +169,10 @@ def _case(item: Json, path: Path) -> Case:
 
     task = item["task"] if isinstance(item["task"], dict) else {"description": item["task"]}
     contract, file = item.get("contract", ""), inside(key["file"]) if "file" in key else ""
-    return Case(
+    return EvalCase(
         name=item["name"],
         folder=_folder(path, item["folder"], source) if "folder" in item else None,
-        task=Task.parse(task, one_line(item["name"]), source),
+        task=TaskFile.parse(task, one_line(item["name"]), source),
         key=Key({inside(name): text for name, text in tests.items()}, file, key.get("fields", {})),
         contract=contract if isinstance(contract, str) else shlex.join(contract),
         settings=Settings.parse(item.get("settings", {}), source).data,

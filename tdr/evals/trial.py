@@ -12,23 +12,23 @@ from typing import Any
 from tdr import events
 from tdr.documents import Json, write_atomic
 from tdr.errors import EnvironmentFault, InputError, OverBudget, TdrError
-from tdr.evals.suite import LITTER, Case, Condition, Suite, read_text
+from tdr.evals.suite import LITTER, Condition, EvalCase, Suite, read_text
 from tdr.flow import network
 from tdr.flow.job import Accepted, Checkpoint, Failed, Job, NeedsPerson, Outcome, Paused
 from tdr.flow.loop import run_job
-from tdr.models.meter import Call, Grant, Need, Purse
+from tdr.languages.paths import is_test_path
+from tdr.languages.results import file_of
+from tdr.models.meter import Allowance, Call, CostRange, Purse
 from tdr.redaction import redact
 from tdr.roles.prompts import fenced
+from tdr.sandbox import Sandbox
+from tdr.sandbox.scratch import scratch_folder
 from tdr.settings import Settings
-from tdr.task import Task
+from tdr.task import TaskFile
 from tdr.verify import Policy, settings_at
-from tdr.verify.paths import is_test_path
-from tdr.verify.runs import file_of
-from tdr.workspace.bench import Workspace
 from tdr.workspace.mirror import Mirror
-from tdr.workspace.sandbox import Sandbox
-from tdr.workspace.scratch import scratch_folder
 from tdr.workspace.tree import Tree
+from tdr.workspace.workspace import Workspace
 
 TOKENS = ("input_tokens", "cached_tokens", "output_tokens")
 _SEARCHED_BYTES = 2_000_000
@@ -43,7 +43,7 @@ class Start:
     warnings: list[str]  # of files that hold the key's tests
 
     @staticmethod
-    async def make(suite: Suite, case: Case, place: Path) -> "Start":
+    async def make(suite: Suite, case: EvalCase, place: Path) -> "Start":
         mirror, warnings, root = await Mirror.open(place), [], case.folder or place
         named = set(map(file_of, case.task.test_names))
         beside = set(map(os.path.dirname, case.key.test_files))
@@ -92,7 +92,7 @@ class Budget:
     refusal: str = ""  # of the last hold that was asked for
     running: int = 0  # trials
 
-    async def reserve(self, need: Need, task_usd: float, task_spent: float) -> tuple[str, Grant]:
+    async def reserve(self, need: CostRange, task_usd: float, task_spent: float) -> tuple[str, Allowance]:
         if need.least > round(task_usd - task_spent, 8):
             raise OverBudget("The task's own budget is spent.")
         while True:
@@ -130,7 +130,7 @@ class _Host:
             self.turned_away = fields.get("fault") == "rejected" and fields["reason"].startswith("HTTP")
         events.append(self.folder.parent / "events.log", event, **{"trial": self.folder.name} | fields)
 
-    async def reserve(self, need: Need) -> tuple[str, Grant]:
+    async def reserve(self, need: CostRange) -> tuple[str, Allowance]:
         """The log has a call from its start, so that one which is killed counts when the evaluation is resumed."""
         try:
             reservation, grant = await self.budget.reserve(need, self.task_usd, self.spent_usd)
@@ -164,7 +164,7 @@ class _Host:
 
 @dataclass(frozen=True)
 class Trial:
-    case: Case
+    case: EvalCase
     condition: Condition
     repeat: int
     job: Job
@@ -172,7 +172,7 @@ class Trial:
     async def run(self, start: Start, folder: Path, budget: Budget) -> Json:
         """The result. With an `error` it has no scores. Transcripts go to `folder`."""
         job = replace(self.job, run_id=secrets.token_hex(12), base=start.commit)
-        task, settings = Task.parse(job.task, job.stem), Settings.parse(job.settings)
+        task, settings = TaskFile.parse(job.task, job.stem), Settings.parse(job.settings)
         with scratch_folder() as scratch:
             mirror = Mirror(shutil.copytree(start.mirror.path, scratch / "mirror.git"))
             workspace = Workspace(mirror, await Sandbox.open(settings.sandbox), None)

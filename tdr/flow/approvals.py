@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
-from tdr.flow.job import Decision, Failed, NeedsPerson, Request, digest
-from tdr.flow.run import Run, Stop
+from tdr.flow.job import ApprovalRequest, Decision, Failed, NeedsPerson, digest
+from tdr.flow.run import JobRun, Stop
 from tdr.flow.testing import HELD_OUT_DOUBT
 from tdr.redaction import redact
 from tdr.roles.planner_rules import rate
@@ -13,7 +13,7 @@ from tdr.task import Flow
 LARGE_BUDGET_USD = 100
 
 
-def approval(run: Run, text: str) -> Decision | None:
+def approval(run: JobRun, text: str) -> Decision | None:
     """The approval of exactly this text, if that is the last word on it."""
     hashes = _hashes(text)
     last = next((item for item in reversed(run.job.decisions) if item["hash"] in hashes), None)
@@ -25,19 +25,19 @@ def _hashes(text: str) -> set[str]:
     return {digest(text), digest(redact(text))}
 
 
-def ask(run: Run, kind: str, text: str, reason: str, grants: Mapping[str, Sequence[str]] = {}) -> NoReturn:
+def ask(run: JobRun, kind: str, text: str, reason: str, grants: Mapping[str, Sequence[str]] = {}) -> NoReturn:
     """Stop until a person has decided on `text`. Their approval adds `grants` to the checkpoint."""
     text = redact(text)
     run.state.asked = {"hash": digest(text), "grants": {name: list(items) for name, items in grants.items()}}
-    raise Stop(NeedsPerson(reason, Request(kind=kind, text=text)))
+    raise Stop(NeedsPerson(reason, ApprovalRequest(kind=kind, text=text)))
 
 
-def grant(run: Run, grants: Mapping[str, Sequence[str]]) -> None:
+def grant(run: JobRun, grants: Mapping[str, Sequence[str]]) -> None:
     for name, items in grants.items():
         run.state.granted[name] = list(dict.fromkeys([*run.state.granted.get(name, ()), *items]))
 
 
-def clear_to_start(run: Run) -> None:
+def clear_to_start(run: JobRun) -> None:
     """The approvals that are needed before anything is paid."""
     task = run.task
     if task.flow is None and run.flow == Flow.ADVANCED:
@@ -51,14 +51,14 @@ def clear_to_start(run: Run) -> None:
         _require(run, "budget", f"Let this task spend up to ${budget:,.2f}:\n\n{task.text}\n", reason, "budget_usd")
 
 
-def _require(run: Run, kind: str, text: str, reason: str, field: str) -> None:
+def _require(run: JobRun, kind: str, text: str, reason: str, field: str) -> None:
     if not approval(run, text):
         if run.job.decisions and run.job.decisions[-1]["hash"] in _hashes(text):
             raise Stop(Failed(f'The {kind} was refused. Set "{field}" in the task\'s file.', "refused"))
         ask(run, kind, text, reason)
 
 
-async def take_decisions(run: Run) -> None:
+async def take_decisions(run: JobRun) -> None:
     state = run.state
     while state.decided < len(run.job.decisions):
         decision = run.job.decisions[state.decided]
@@ -74,7 +74,7 @@ async def take_decisions(run: Run) -> None:
         state.decided, state.asked = state.decided + 1, {}
 
 
-def _take_retry(run: Run) -> None:
+def _take_retry(run: JobRun) -> None:
     state = run.state
     state.rounds = {name: used for name, used in state.rounds.items() if name == "findings"}
     if state.rejected >= run.task.max_iterations:
@@ -83,7 +83,7 @@ def _take_retry(run: Run) -> None:
             state.step, state.dispute = "tests", f"{HELD_OUT_DOUBT}. {state.feedback}"
 
 
-async def _take_refusal(run: Run, decision: Decision, protected: list[str]) -> None:
+async def _take_refusal(run: JobRun, decision: Decision, protected: list[str]) -> None:
     state = run.state
     refusal = f"A person refused it ({decision['kind']}). {decision['note'] or 'They gave no reason.'}"
     run.record("revised" if decision["kind"] == "spec" else "reworked", "person", refusal)

@@ -6,23 +6,23 @@ from collections.abc import Collection
 
 from tdr.flow import approvals, taking
 from tdr.flow.job import NeedsPerson, Step
-from tdr.flow.run import Run, Stop
+from tdr.flow.run import JobRun, Stop
+from tdr.languages.paths import role_of
 from tdr.redaction import redact
 from tdr.roles import executor
 from tdr.roles.desk import Desk
 from tdr.roles.replies import Blocked
 from tdr.roles.shell import Refused
 from tdr.roles.spec import Spec
-from tdr.task import Subtask, Task, inside_tree
+from tdr.task import Subtask, TaskFile, inside_tree
 from tdr.text import clip, one_line
-from tdr.verify.paths import role_of
 
 _COMMAND = "task's own command"
 _FILE = re.compile(r"(?<![\w/.-])[\w/.-]+\.(?:py|[cm]?js|ts|md|rst|txt)\b", re.ASCII)
 _PRODUCT = re.compile(r"[A-Z]\w*\.js|node\.js")  # as Node.js or Vue.js
 
 
-async def write_code(run: Run) -> Step:
+async def write_code(run: JobRun) -> Step:
     """One turn of the Executor: the next subtask, or the whole task. Its edits are committed however it ends."""
     state, subtasks = run.state, run.task.subtasks
     subtask = subtasks[state.subtask] if state.subtask < len(subtasks) else None
@@ -55,7 +55,7 @@ async def write_code(run: Run) -> Step:
     return "code" if more else "verify"
 
 
-async def _implement(run: Run, desk: Desk, current: int | None) -> tuple[bool, str]:
+async def _implement(run: JobRun, desk: Desk, current: int | None) -> tuple[bool, str]:
     """Whether the work may go on to be judged, and the Executor's last words."""
     state = run.state
     target = only_target(run.task, run.spec, await run.mirror.files(state.head))
@@ -75,7 +75,7 @@ async def _implement(run: Run, desk: Desk, current: int | None) -> tuple[bool, s
     return finished or bool((state.frozen or run.task.test_names) and not desk.mishaps), words
 
 
-def only_target(task: Task, spec: Spec, files: Collection[str]) -> str | None:
+def only_target(task: TaskFile, spec: Spec, files: Collection[str]) -> str | None:
     """The file to change, where the task leaves no doubt. "a.py" may mean the repository's "src/a.py"."""
 
     def existing(name: str) -> list[str]:
@@ -90,7 +90,7 @@ def only_target(task: Task, spec: Spec, files: Collection[str]) -> str | None:
     return None
 
 
-async def _run_command(run: Run, desk: Desk, subtask: Subtask) -> tuple[bool, str]:
+async def _run_command(run: JobRun, desk: Desk, subtask: Subtask) -> tuple[bool, str]:
     try:
         succeeded, output = await desk.shell.run(subtask.command, subtask.seconds)
     except Refused as refusal:
@@ -100,14 +100,14 @@ async def _run_command(run: Run, desk: Desk, subtask: Subtask) -> tuple[bool, st
     return succeeded, f"$ {subtask.command}\n{output}"
 
 
-def _ask_for_commands(run: Run, desk: Desk, reason: str) -> None:
+def _ask_for_commands(run: JobRun, desk: Desk, reason: str) -> None:
     if commands := list(dict.fromkeys(desk.shell.asked)):
         text = "Let these exact commands run in the sandbox, with the network:\n\n" + "\n\n".join(commands) + "\n"
         run.state.feedback += "\n\nA person was asked to allow these commands:\n" + "\n".join(commands)
         approvals.ask(run, "commands", text, reason, {"commands": commands})
 
 
-def _take_refusal(run: Run, desk: Desk, why: str) -> Step:
+def _take_refusal(run: JobRun, desk: Desk, why: str) -> Step:
     """A dispute over a test that a model wrote goes to the Reviewer, once. All else goes to a person."""
     reason = f"The Executor gave up: {why}"
     names_a_test = re.search(r"(?i)\btests?\b|test_|测试|測試", why) and re.search(r"(?i)\bspec\b|contradict|矛盾", why)

@@ -5,21 +5,22 @@ import re
 from pathlib import Path
 
 from tdr.errors import EnvironmentFault
-from tdr.flow.run import Run
+from tdr.flow.run import JobRun
+from tdr.languages.environments.building import environment_of
+from tdr.languages.results import cut_short
 from tdr.redaction import redact
+from tdr.sandbox import reach
 from tdr.text import clip
-from tdr.verify.evidence import Evidence, Layer, LayerStatus, Reason, Verdict
-from tdr.verify.runs import cut_short
-from tdr.workspace.sandbox import reach
+from tdr.verify.evidence import Evidence, LayerResult, LayerStatus, Reason, Verdict
 
 
-async def check(run: Run) -> Evidence:
+async def check(run: JobRun) -> Evidence:
     """Accepted if the command exits 0 on the candidate. What it prints is the Executor's feedback.
 
     It may read the files that it names by their whole paths.
     """
     state, command = run.state, run.job.contract
-    environment = await run.workspace.environment(state.base, run.settings, run.dependencies)
+    environment = await environment_of(run.workspace, state.base, run.settings, run.dependencies)
     named = filter(os.path.isfile, re.findall(r"""(?<=")/[^"]+|(?<=')/[^']+|(?<![^\s=])/[^\s"';&|)]+""", command))
     read = [path for file in named for path in reach.installation(Path(file))]
     async with environment.tree(state.candidate) as tree:
@@ -37,7 +38,7 @@ async def check(run: Run) -> Evidence:
         tree=await run.mirror.tree_id(state.candidate),
         tier=run.flow.tier,
         reasons=[] if result.ok else [Reason("contract", message)],
-        layers=[Layer(name="contract", status=status, command=command, seconds=round(result.seconds, 3))],
+        layers=[LayerResult(name="contract", status=status, command=command, seconds=round(result.seconds, 3))],
         sandbox=run.workspace.sandbox.description,
         reproduce=command,
     )

@@ -2,7 +2,7 @@
 
 from tdr.flow import approvals, trials
 from tdr.flow.job import Step
-from tdr.flow.run import Run
+from tdr.flow.run import JobRun
 from tdr.roles import auditor, reviewer
 from tdr.roles.prompts import fenced
 from tdr.verify.evidence import Evidence
@@ -10,7 +10,7 @@ from tdr.verify.evidence import Evidence
 MAX_FINDINGS = 2
 
 
-async def strengthen(run: Run) -> Step:
+async def strengthen(run: JobRun) -> Step:
     """Close gaps in coverage and kills with more tests. The code is frozen, and no attempt is spent."""
     state, evidence = run.state, Evidence.from_json(run.state.evidence)
     mutation = evidence.layer("mutation")
@@ -44,7 +44,7 @@ async def strengthen(run: Run) -> Step:
     return "verify"
 
 
-async def probe(run: Run) -> Step:
+async def probe(run: JobRun) -> Step:
     """The Auditor, blind to the evidence, attacks the change. Only a test that fails is a finding."""
     state, tree = run.state, run.state.evidence["tree"]
     diff, changed = await run.the_change()
@@ -78,7 +78,7 @@ async def probe(run: Run) -> Step:
     return "done"
 
 
-def _by_approval(run: Run, diff: str, reason: str) -> Step:
+def _by_approval(run: JobRun, diff: str, reason: str) -> Step:
     text = f"{reason} Accept this change without a clean hostile pass:\n\n{fenced(diff, 'diff')}\n"
     if not approvals.approval(run, text):
         approvals.ask(run, "findings", text, reason)

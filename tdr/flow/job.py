@@ -10,14 +10,14 @@ from typing import Literal, Protocol, TypedDict
 from tdr.documents import Json
 from tdr.models.meter import Meter, total_cost
 from tdr.task import Status
-from tdr.workspace.bench import Workspace
+from tdr.workspace.workspace import Workspace
 
 
 def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()
 
 
-class Request(TypedDict):
+class ApprovalRequest(TypedDict):
     """What a person is asked to approve. An approval covers this `text` and nothing else."""
 
     kind: str  # spec, flow, budget, dependencies, protected, commands, suspicions, equivalent or findings
@@ -161,7 +161,7 @@ class Failed:
 @dataclass(frozen=True)
 class NeedsPerson:
     reason: str
-    request: Request | None = None
+    request: ApprovalRequest | None = None
     shared: bool = False  # of the machine, so that the next task may meet it too
     fault: bool = False  # of the machine or the input, not of the work
 

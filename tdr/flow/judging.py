@@ -7,7 +7,7 @@ from tdr.closing import defused
 from tdr.documents import Json
 from tdr.flow import approvals, contract, locking, report
 from tdr.flow.job import NeedsPerson, Step, digest
-from tdr.flow.run import Run, Stop, version_of
+from tdr.flow.run import JobRun, Stop, version_of
 from tdr.models.caller import NoModelLeft
 from tdr.models.faults import Outage
 from tdr.redaction import redact
@@ -23,7 +23,7 @@ MAX_STRENGTHENINGS = 2
 _WEAK_TESTS = {"coverage", "mutation", "properties", "scenarios"}
 
 
-async def verify(run: Run) -> Step:
+async def verify(run: JobRun) -> Step:
     state = run.state
     if not run.job.contract:
         await locking.refresh(run)
@@ -55,7 +55,7 @@ async def verify(run: Run) -> Step:
     return await run.send_back("verifier", reasons + await _put_back(run, evidence))
 
 
-def _when_inconclusive(run: Run, reasons: str, has_new_note: bool) -> Step:
+def _when_inconclusive(run: JobRun, reasons: str, has_new_note: bool) -> Step:
     """A person chooses the cure. If it is a change of the work, such as one more test, their note says so."""
     said = f"The verifier could not reach a verdict:\n{reasons}"
     if not has_new_note:
@@ -72,7 +72,7 @@ def _deciding_dismissals(evidence: Evidence) -> list[Json]:
     return mutation.details["equivalent"] if mutation and mutation.details.get("decided_by_dismissal") else []
 
 
-def _with_dismissals(run: Run, evidence: Evidence) -> Evidence:
+def _with_dismissals(run: JobRun, evidence: Evidence) -> Evidence:
     """A model's word never decides a verdict, so a person must agree."""
     agreed = run.state.granted.get("equivalent", ())
     claims = [mutant for mutant in _deciding_dismissals(evidence) if mutant["id"] not in agreed]
@@ -85,7 +85,7 @@ def _with_dismissals(run: Run, evidence: Evidence) -> Evidence:
     return replace(evidence, verdict=Verdict.NEEDS_APPROVAL, reasons=[Reason("mutation", message)])
 
 
-def _ask_about_dismissals(run: Run, evidence: Evidence) -> NoReturn:
+def _ask_about_dismissals(run: JobRun, evidence: Evidence) -> NoReturn:
     mutants, reason = _deciding_dismissals(evidence), evidence.reasons[0].message
     shown = (
         f"{inline(mutant['path'])}:{mutant['line']}: {inline(mutant['reason'])}\n\n{fenced(mutant['diff'], 'diff')}"
@@ -95,7 +95,7 @@ def _ask_about_dismissals(run: Run, evidence: Evidence) -> NoReturn:
     approvals.ask(run, "equivalent", text, reason, {"equivalent": [mutant["id"] for mutant in mutants]})
 
 
-def _message(run: Run) -> str:
+def _message(run: JobRun) -> str:
     """Only the task's own `closes` may close an issue."""
     paragraphs = [defused(run.task.title)]
     if run.task.closes:
@@ -105,7 +105,7 @@ def _message(run: Run) -> str:
     return "\n\n".join([*paragraphs, "\n".join(trailers)]) + "\n"
 
 
-async def has_outdated_message(run: Run) -> bool:
+async def has_outdated_message(run: JobRun) -> bool:
     """Whether a saved candidate's message is not the one that it would get, and so might close another issue."""
     if not run.state.candidate:
         return False
@@ -113,7 +113,7 @@ async def has_outdated_message(run: Run) -> bool:
     return saved.strip() != redact(_message(run)).encode(errors="replace").decode().strip()
 
 
-async def _put_back(run: Run, evidence: Evidence) -> str:
+async def _put_back(run: JobRun, evidence: Evidence) -> str:
     """Undo what crossed the boundary, so that the next attempt does not inherit it. Says what was undone."""
     boundary = evidence.layer("boundary")
     if not boundary or not (paths := boundary.details.get("paths")):
@@ -122,7 +122,7 @@ async def _put_back(run: Run, evidence: Evidence) -> str:
     return f"\nThese files were put back as they were: {', '.join(paths)}"
 
 
-async def _seek_approval(run: Run, evidence: Evidence, reasons: str) -> Step:
+async def _seek_approval(run: JobRun, evidence: Evidence, reasons: str) -> Step:
     state = run.state
     if not (evidence.protected or evidence.dependencies) and run.flow.tier > 1 and _has_auditor(run):
         return "audit"
@@ -145,11 +145,11 @@ async def _seek_approval(run: Run, evidence: Evidence, reasons: str) -> Step:
     approvals.ask(run, kind, text, f"The change needs your approval:\n{clip(reasons, 1500)}", grants)
 
 
-def _has_auditor(run: Run) -> bool:
+def _has_auditor(run: JobRun) -> bool:
     return run.models.enforce_audit or bool(run.models.chain("auditor", run.flow))
 
 
-def _after_verifier(run: Run) -> Step:
+def _after_verifier(run: JobRun) -> Step:
     """An Auditor's pass stands after a rebase. The hostile pass is bound to one tree, so a new tree needs its own."""
     state, verdict = run.state, run.state.audit.get("verdict")
     if run.flow == Flow.SIMPLIFIED or (verdict == "skipped" and not run.models.enforce_audit):
@@ -159,7 +159,7 @@ def _after_verifier(run: Run) -> Step:
     return "probe" if run.flow == Flow.ADVANCED and state.probe.get("tree") != state.evidence["tree"] else "done"
 
 
-async def audit(run: Run) -> Step:
+async def audit(run: JobRun) -> Step:
     state, evidence = run.state, Evidence.from_json(run.state.evidence)
     suspicions = evidence.suspicions if evidence.verdict != Verdict.ACCEPTED else []
     if not _has_auditor(run):

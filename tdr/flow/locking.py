@@ -1,21 +1,23 @@
 """Keeping lock files in step with the manifests that the Executor edits, since it has no network to do so."""
 
-from tdr.flow.run import Run
-from tdr.verify.context import Context
+from tdr.flow.run import JobRun
+from tdr.globs import matcher
+from tdr.languages.environments.building import updated_locks
+from tdr.languages.paths import role_of
 from tdr.verify.layers import supply_chain
-from tdr.verify.paths import matcher, role_of
+from tdr.verify.needs import Needs
 
 
-async def refresh(run: Run) -> None:
+async def refresh(run: JobRun) -> None:
     """Commit what the project's own tool makes of its lock files. Nothing unapproved is looked up."""
     state, allow = run.state, run.task.allow
     changed = [change.path for change in await run.changes() if role_of(change.path) == "manifest"]
     if not changed:
         return
-    context = await Context.open(state.base, state.head, await run.policy(), run.workspace)
+    context = (await Needs.open(state.base, state.head, await run.policy(), run.workspace)).context
     if not await supply_chain.all_approved(context):
         return
-    made = await run.workspace.updated_locks(state.head, run.settings, changed, state.base)
+    made = await updated_locks(run.workspace, state.head, run.settings, changed, state.base)
     allowed = {path: content for path, content in made.items() if not allow or matcher(allow)(path)}
     if allowed:
         state.head = await run.mirror.amend(state.head, allowed, "Update the lock files")

@@ -13,15 +13,15 @@ from functools import partial
 from tdr.errors import DiskFull, EnvironmentFault, InputError, MachineFault, OverBudget
 from tdr.flow import approvals, building, hardening, judging, network, rebase, report, specifying, testing
 from tdr.flow.job import Accepted, Failed, Host, Job, NeedsPerson, Outcome, Paused, Step
-from tdr.flow.run import Run, Stop
+from tdr.flow.run import JobRun, Stop
 from tdr.models.faults import AllLimited, NoModelLeft, Outage
 from tdr.roles.agent import Exhausted
 from tdr.roles.replies import Blocked
 from tdr.roles.turn import is_paid_for
+from tdr.sandbox.kills import again
 from tdr.verify import check_base
-from tdr.workspace.kills import again
 
-STEPS: dict[Step, Callable[[Run], Awaitable[Step]]] = {
+STEPS: dict[Step, Callable[[JobRun], Awaitable[Step]]] = {
     "specify": specifying.specify,
     "approve": specifying.approve,
     "tests": testing.write_tests,
@@ -42,7 +42,7 @@ async def run_job(job: Job, host: Host) -> Outcome:
 async def _outcome(job: Job, host: Host) -> Outcome:
     run = None
     try:
-        run = await again(partial(Run.open, job, host))
+        run = await again(partial(JobRun.open, job, host))
         return await _work(run)
     except Stop as stop:
         return stop.outcome
@@ -67,7 +67,7 @@ async def _outcome(job: Job, host: Host) -> Outcome:
             await run.save()
 
 
-async def _work(run: Run) -> Accepted:
+async def _work(run: JobRun) -> Accepted:
     state = run.state
     await approvals.take_decisions(run)
     if not run.job.verify_only:
@@ -93,13 +93,13 @@ async def _work(run: Run) -> Accepted:
     return Accepted(state.candidate, state.base, state.evidence)
 
 
-async def _follow_base(run: Run) -> None:
+async def _follow_base(run: JobRun) -> None:
     """An unfinished turn first goes on with the files that it knows."""
     if not any(map(is_paid_for, run.turns_of(run.state.step))):
         await again(partial(rebase.follow, run))
 
 
-async def _step(run: Run) -> Step:
+async def _step(run: JobRun) -> Step:
     """Its turns are kept if it is interrupted, and dropped if it ends, well or badly."""
     state, step, before = run.state, run.state.step, run.state.head
     run.turns_begun = 0

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from tdr.flow.job import Failed, Host, NeedsPerson, Outcome
 from tdr.redaction import redact
+from tdr.sandbox import RefusedConnection
+from tdr.sandbox.network import refusals
 from tdr.settings import Settings
-from tdr.task import Task
-from tdr.workspace.sandbox import Refusal
-from tdr.workspace.sandbox.network import refusals
+from tdr.task import TaskFile
 
 
-def with_hosts(settings: Settings, tasks: Iterable[Task]) -> Settings:
+def with_hosts(settings: Settings, tasks: Iterable[TaskFile]) -> Settings:
     own = [host for task in tasks for host in task.hosts]
     if not own:
         return settings
@@ -19,7 +19,7 @@ def with_hosts(settings: Settings, tasks: Iterable[Task]) -> Settings:
 
 
 async def telling_refusals(work: Awaitable[Outcome], host: Host) -> Outcome:
-    async def tell(refusal: Refusal) -> None:
+    async def tell(refusal: RefusedConnection) -> None:
         await host.emit(refusals.EVENT, **refusal.fields)
 
     with refusals.told_to(tell) as refused:

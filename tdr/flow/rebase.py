@@ -1,11 +1,11 @@
 """Moving a job's work onto a new base."""
 
-from tdr.flow.run import Run
+from tdr.flow.run import JobRun
 from tdr.roles.prompts import fenced
 from tdr.text import clip
 
 
-async def follow(run: Run) -> None:
+async def follow(run: JobRun) -> None:
     """Carry the work over. What was verified is verified again; a file in conflict is redone from the new base."""
     state, mirror, new = run.state, run.mirror, run.job.base
     old, work = state.base, state.head

@@ -8,14 +8,14 @@ from tdr import imported
 from tdr.documents import Json
 from tdr.flow import approvals, scenarios, taking
 from tdr.flow.job import Checkpoint, Decision, digest
-from tdr.flow.run import Run
+from tdr.flow.run import JobRun
+from tdr.languages.paths import is_test_path
+from tdr.languages.results import file_of, names
 from tdr.redaction import redact, redact_data
 from tdr.task import Kind
 from tdr.verify import render
 from tdr.verify.evidence import Evidence, Reason, Verdict
 from tdr.verify.markdown import block, bullets, inline, table
-from tdr.verify.paths import is_test_path
-from tdr.verify.runs import file_of, names
 
 _ABOUT_FILES = (taking.LEFT_OUT, taking.PUT_BACK)
 _HOW_APPROVED = {  # by a decision's `via`
@@ -27,7 +27,7 @@ _HOW_APPROVED = {  # by a decision's `via`
 }
 
 
-async def scenario_tests(run: Run, evidence: Evidence) -> dict[str, list[str]]:
+async def scenario_tests(run: JobRun, evidence: Evidence) -> dict[str, list[str]]:
     """Each scenario's passing tests. Tests that the task brings are their own scenarios."""
     passed = [name for name, outcome in evidence.tests.items() if outcome == "passed"]
     own = {given: tests for given in run.own_tests if (tests := [id_ for id_ in passed if names(given, id_)])}
@@ -39,7 +39,7 @@ async def scenario_tests(run: Run, evidence: Evidence) -> dict[str, list[str]]:
     return own | {name: [id_ for id_ in passed if any(t.is_(id_) for t in tests)] for name, tests in matched.items()}
 
 
-async def with_scenarios(run: Run, evidence: Evidence) -> Evidence:
+async def with_scenarios(run: JobRun, evidence: Evidence) -> Evidence:
     """A scenario with no passing test turns an acceptance into a rejection."""
     if evidence.verdict != Verdict.ACCEPTED:
         return evidence
@@ -56,7 +56,7 @@ def summary(evidence: Evidence, state: Checkpoint) -> str:
     return "\n".join(rows)
 
 
-async def publish(run: Run) -> None:
+async def publish(run: JobRun) -> None:
     state, evidence = run.state, Evidence.from_json(run.state.evidence)
     if state.audit.get("verdict") == "fail":
         veto = Reason("audit", " ".join([state.audit["feedback"], *state.audit["issues"]]))
@@ -105,7 +105,7 @@ def dollars(usd: float | None) -> str:
     return "unknown" if usd is None else f"${usd:,.4f}" if 0 < usd < 0.1 else f"${usd:,.2f}"
 
 
-def _sections(run: Run, record: Json) -> Iterable[tuple[str, str]]:
+def _sections(run: JobRun, record: Json) -> Iterable[tuple[str, str]]:
     state = run.state
     about = [inline(f"{run.task.id}: {run.task.title}"), f"Flow: {run.flow}. Kind: {run.kind}."]
     if run.task.left_out:
@@ -141,7 +141,7 @@ def _sections(run: Run, record: Json) -> Iterable[tuple[str, str]]:
         yield "How to run it", f"From the SPEC; not checked.\n\n{block(record['how_to_run'])}"
 
 
-def _approvals(run: Run, record: Json) -> str:
+def _approvals(run: JobRun, record: Json) -> str:
     lines = []
     if spec := record["spec"]:
         approval = approvals.approval(run, run.state.spec)

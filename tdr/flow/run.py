@@ -14,6 +14,8 @@ from tdr.documents import Json
 from tdr.events import timestamp
 from tdr.flow import network
 from tdr.flow.job import Checkpoint, Failed, Host, Job, NeedsPerson, Outcome, Step, digest
+from tdr.languages.environments.building import environment_of
+from tdr.languages.paths import role_of
 from tdr.models.caller import Caller
 from tdr.models.config import Models
 from tdr.redaction import redact, redact_data
@@ -24,13 +26,12 @@ from tdr.roles.shell import Shell
 from tdr.roles.spec import Spec
 from tdr.roles.turn import Turn
 from tdr.settings import Settings
-from tdr.task import Flow, Kind, Task
+from tdr.task import Flow, Kind, TaskFile
 from tdr.text import clip
 from tdr.verify import settings_at, test_command
-from tdr.verify.paths import role_of
 from tdr.verify.policy import Policy
-from tdr.workspace.bench import Workspace
-from tdr.workspace.mirror import Change, Entry, Mirror
+from tdr.workspace.mirror import FileChange, Mirror, TreeEntry
+from tdr.workspace.workspace import Workspace
 
 MAX_REWORKS = 3  # times that a moved tip may send accepted work back
 _PROSE = ("feedback", "advice", "doubts", "dispute", "summary", "audit", "probe")  # the rest must stay exact
@@ -43,12 +44,12 @@ class Stop(Exception):
         self.outcome = outcome
 
 
-def flow_of(task: Task) -> Flow:
+def flow_of(task: TaskFile) -> Flow:
     """The one chosen, else the recommendation: a planner's of `advanced` as noted in the file, else the rules'."""
     return task.flow or (Flow.ADVANCED if task.data.get("recommended") == Flow.ADVANCED else rate(task.text).flow)
 
 
-def definition(task: Task) -> str:
+def definition(task: TaskFile) -> str:
     """A hash of what the task asks for. Limits and permissions are no part of it, so changing them keeps the work."""
     written = task.as_written or task
     asked = (written.text, flow_of(task), written.subtasks, task.test_files, task.test_names)
@@ -56,10 +57,10 @@ def definition(task: Task) -> str:
 
 
 @dataclass
-class Run:
+class JobRun:
     job: Job
     host: Host
-    task: Task
+    task: TaskFile
     flow: Flow
     settings: Settings
     models: Models
@@ -68,7 +69,7 @@ class Run:
 
     @classmethod
     async def open(cls, job: Job, host: Host) -> Self:
-        task = Task.parse(job.task, job.stem)
+        task = TaskFile.parse(job.task, job.stem)
         flow, asked, state = flow_of(task), definition(task), await host.latest()
         if not state or state.definition != asked:
             first: Step = "specify" if flow.tier > 1 else "tests" if task.test_files or task.test_names else "code"
@@ -122,7 +123,7 @@ class Run:
             setattr(self.state, name, redact_data(getattr(self.state, name)))
         await asyncio.shield(self.host.save(self.state))
 
-    async def changes(self) -> list[Change]:
+    async def changes(self) -> list[FileChange]:
         return await self.mirror.changes(self.state.base, self.state.head)
 
     async def the_change(self) -> tuple[str, list[str]]:
@@ -167,7 +168,7 @@ class Run:
     async def desk(self, role: str, commit: str) -> AsyncIterator[Desk]:
         """A fresh context for a role, on a tree of that commit. Its transcript is published afterwards."""
         state, task = self.state, self.task
-        environment = await self.workspace.environment(state.base, self.settings, self.dependencies)
+        environment = await environment_of(self.workspace, state.base, self.settings, self.dependencies)
         caller = Caller(role, self.flow, self.models, self.host, task.id, lambda call: state.calls.append(asdict(call)))
         in_repository = await self.mirror.read_many(state.base, task.reference_files)
         references = dict.fromkeys(task.reference_files, "(missing)") | self.job.references
@@ -233,7 +234,7 @@ class Run:
         """Undo the work on these paths: back to the frozen test, or with `thaw` or none, to the base."""
         state, base = self.state, await self.mirror.files(self.state.base)
         state.frozen = {path: blob for path, blob in state.frozen.items() if not (thaw and path in paths)}
-        originals = {p: Entry("100644", state.frozen[p]) if p in state.frozen else base.get(p) for p in paths}
+        originals = {p: TreeEntry("100644", state.frozen[p]) if p in state.frozen else base.get(p) for p in paths}
         state.head = await self.mirror.amend(state.head, originals, "Put back")
 
     def another(self, detour: str, most: int) -> bool:
@@ -276,16 +277,16 @@ def runnable(paths: Mapping[str, object]) -> list[str]:
     return [path for path in code if "test" in names[path] or "spec" in names[path]] or code
 
 
-def version_of(change: Change) -> str:
+def version_of(change: FileChange) -> str:
     return f"{change.path} {change.new.id if change.new else 'deleted'}"
 
 
-def _reaches_further(change: Change) -> bool:
+def _reaches_further(change: FileChange) -> bool:
     """Whether a test file that the task supplies would count as protected: it replaces one, or sets up others."""
     return change.old is not None or change.path.endswith("conftest.py")
 
 
-def _is_asked_for(change: Change, request: str) -> bool:
+def _is_asked_for(change: FileChange, request: str) -> bool:
     """Whether it adds a file that the request names, which may then be large or binary."""
     is_new_content = change.old is None and role_of(change.path) in ("source", "docs")
     return is_new_content and posixpath.basename(change.path) in re.findall(r"[\w.+-]*\w", request)

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from tdr.languages.results import WHOLE_SUITE
 from tdr.roles.spec import Scenario
-from tdr.verify.runs import WHOLE_SUITE
 
 _SCRIPT_TEST = re.compile(r"""\b(?:test|it)(?:\.\w+)*\(\s*(['"`])(.+?)\1""")
 _REMARK = re.compile(r"(?:#|//).*|(?s:\"\"\".*?\"\"\")|\bid=.*")

@@ -2,7 +2,7 @@
 
 from tdr.flow import approvals
 from tdr.flow.job import NeedsPerson, Step, digest
-from tdr.flow.run import Run, Stop
+from tdr.flow.run import JobRun, Stop
 from tdr.redaction import redact
 from tdr.roles import reviewer, spec
 from tdr.roles.replies import as_list, as_text
@@ -11,7 +11,7 @@ from tdr.task import Flow
 _WHY = {2: "Coverage, mutation and an audit guard it.", 3: "Risky work: hostile and held-out tests guard it too."}
 
 
-async def specify(run: Run) -> Step:
+async def specify(run: JobRun) -> Step:
     state, tier = run.state, run.flow.tier
     await run.emit("review_started")
     async with run.desk("reviewer", state.base) as desk:
@@ -30,7 +30,7 @@ async def specify(run: Run) -> Step:
     return "approve"
 
 
-async def approve(run: Run) -> Step:
+async def approve(run: JobRun) -> Step:
     """Wait for a person where one is needed, then commit the page under its hash."""
     state, policy, dependencies = run.state, run.settings.spec_approval, run.spec.dependencies
     if not approvals.approval(run, state.spec):
@@ -47,7 +47,7 @@ async def approve(run: Run) -> Step:
     return "tests"
 
 
-def adopt_edited_spec(run: Run) -> None:
+def adopt_edited_spec(run: JobRun) -> None:
     """A person's edit replaces the SPEC. It voids the approval, and the tests and code that were built on it."""
     state = run.state
     if state.spec and run.job.spec not in ("", state.spec) and state.step != "specify":

@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 
 from tdr.flow.job import NeedsPerson
-from tdr.flow.run import Run, Stop
+from tdr.flow.run import JobRun, Stop
 from tdr.text import clip
 from tdr.workspace import intake
-from tdr.workspace.intake import Kind, Remark
+from tdr.workspace.intake import Remark, RemarkKind
 from tdr.workspace.tree import Tree
 
 LEFT_OUT, PUT_BACK = "left out", "put back"  # outcomes in the task's history
 _BY = "file check"
 _MAX_RECORDED = 12  # of one turn
-_INCOMPLETE = (Kind.REFUSED, Kind.SUBMODULE, Kind.FAULT)
+_INCOMPLETE = (RemarkKind.REFUSED, RemarkKind.SUBMODULE, RemarkKind.FAULT)
 
 
-async def take(run: Run, tree: Tree, message: str) -> list[Remark]:
+async def take(run: JobRun, tree: Tree, message: str) -> list[Remark]:
     """Commit the tree's edits as `tree.commit`."""
     task = run.task
     steps = [text for step in task.subtasks for text in (step.title, step.description, step.command)]
@@ -23,18 +23,20 @@ async def take(run: Run, tree: Tree, message: str) -> list[Remark]:
     return await intake.take(tree, message, request, run.state.base)
 
 
-def record(run: Run, remarks: Sequence[Remark]) -> None:
+def record(run: JobRun, remarks: Sequence[Remark]) -> None:
     """Keep them in the history, which EVIDENCE and `tdr show` print. The gravest come first."""
     known = {entry["reason"] for entry in run.state.history}
     fresh = {remark.text: remark for remark in remarks if remark.text not in known}
-    ranked = sorted(fresh.values(), key=lambda remark: (remark.kind not in _INCOMPLETE, remark.kind is Kind.IGNORED))
+    ranked = sorted(
+        fresh.values(), key=lambda remark: (remark.kind not in _INCOMPLETE, remark.kind is RemarkKind.IGNORED)
+    )
     for remark in ranked[:_MAX_RECORDED]:
-        run.record(PUT_BACK if remark.kind is Kind.REPAIRED else LEFT_OUT, _BY, remark.text)
+        run.record(PUT_BACK if remark.kind is RemarkKind.REPAIRED else LEFT_OUT, _BY, remark.text)
     if rest := [path for remark in ranked[_MAX_RECORDED:] for path in remark.paths[:1]]:
         run.record(LEFT_OUT, _BY, f"Also left out or put back: {', '.join(rest)}")
 
 
-def with_remarks(run: Run, feedback: str) -> str:
+def with_remarks(run: JobRun, feedback: str) -> str:
     """The feedback, and what earlier turns' files went through: it may be why the attempt was rejected."""
     said = dict.fromkeys(entry["reason"] for entry in run.state.history if entry["outcome"] in (LEFT_OUT, PUT_BACK))
     untold = [f"- {text}" for text in said if text not in feedback]
@@ -43,11 +45,11 @@ def with_remarks(run: Run, feedback: str) -> str:
     return f"{feedback}\n\nAbout the files written so far:\n" + clip("\n".join(untold), 4000)
 
 
-def objection(run: Run, remarks: Sequence[Remark]) -> str:
+def objection(run: JobRun, remarks: Sequence[Remark]) -> str:
     """Why the Executor's turn cannot go on to be judged, if it cannot. Stops the job where only a person can help."""
     stop_on_fault(remarks)
     spare_attempt = run.state.rejected + 1 < run.task.max_iterations
-    in_submodule, needed = _texts(remarks, Kind.SUBMODULE), _texts(remarks, Kind.NEEDED)
+    in_submodule, needed = _texts(remarks, RemarkKind.SUBMODULE), _texts(remarks, RemarkKind.NEEDED)
     if in_submodule and not (spare_attempt and run.another("submodule", 1)):
         raise Stop(NeedsPerson(in_submodule))
     if incomplete := _texts(remarks, *_INCOMPLETE):
@@ -58,9 +60,9 @@ def objection(run: Run, remarks: Sequence[Remark]) -> str:
 
 
 def stop_on_fault(remarks: Sequence[Remark]) -> None:
-    if text := _texts(remarks, Kind.FAULT):
+    if text := _texts(remarks, RemarkKind.FAULT):
         raise Stop(NeedsPerson(text, fault=True))
 
 
-def _texts(remarks: Sequence[Remark], *kinds: Kind) -> str:
+def _texts(remarks: Sequence[Remark], *kinds: RemarkKind) -> str:
     return clip("\n".join(dict.fromkeys(remark.text for remark in remarks if remark.kind in kinds)), 4000)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from tdr.flow import scenarios, trials
 from tdr.flow.job import NeedsPerson, Step
-from tdr.flow.run import Run, Stop, runnable
+from tdr.flow.run import JobRun, Stop, runnable
 from tdr.models.caller import NoModelLeft
 from tdr.roles import reviewer
 from tdr.roles.agent import Exhausted
@@ -18,7 +18,7 @@ _NONE_HELD_OUT = 'Add the held-out tests, in a file with "tdr_holdout" in its na
 _MISSING = ("ImportError", "ModuleNotFoundError", "AttributeError", "")  # how absent behaviour shows at import
 
 
-async def write_tests(run: Run) -> Step:
+async def write_tests(run: JobRun) -> Step:
     state, task = run.state, run.task
     if state.dispute:
         return await _look_again(run)
@@ -49,7 +49,7 @@ async def write_tests(run: Run) -> Step:
     return "tests" if fault else "code"
 
 
-async def _hold_out(run: Run) -> None:
+async def _hold_out(run: JobRun) -> None:
     """Held-out tests beside the task's own. If two drafts give none, the work goes on and EVIDENCE says why."""
     written, commit = await _tests_alone(run)
     helpers = {path: written[path] for path in written.keys() - runnable(written)}
@@ -69,14 +69,14 @@ async def _hold_out(run: Run) -> None:
     run.record("skipped", "Reviewer", f"It wrote no usable held-out tests. {fault}")
 
 
-async def _tests_alone(run: Run) -> tuple[dict[str, bytes], str]:
+async def _tests_alone(run: JobRun) -> tuple[dict[str, bytes], str]:
     """The frozen tests, and a commit that has them and none of the new code."""
     state = run.state
     written = await run.mirror.read_many(state.head, state.frozen)
     return written, await run.mirror.amend(state.base, written, "Acceptance tests") if written else state.base
 
 
-async def _draft(run: Run, feedback: str) -> tuple[dict[str, bytes], dict[str, str]]:
+async def _draft(run: JobRun, feedback: str) -> tuple[dict[str, bytes], dict[str, str]]:
     """The visible and the held-out tests after the Reviewer's turn."""
     state = run.state
     written, commit = await _tests_alone(run)
@@ -91,7 +91,7 @@ async def _draft(run: Run, feedback: str) -> tuple[dict[str, bytes], dict[str, s
     return files | {path: written[path] for path in run.task.test_files if path in written}, held
 
 
-async def _fault_on_base(run: Run, files: Mapping[str, bytes | str], names: tuple[str, ...]) -> str:
+async def _fault_on_base(run: JobRun, files: Mapping[str, bytes | str], names: tuple[str, ...]) -> str:
     """What is wrong with how these tests behave before the change, if anything."""
     if not files and not names:
         return "No test file was written. Tests go in the project's test folder."
@@ -116,7 +116,7 @@ async def _fault_on_base(run: Run, files: Mapping[str, bytes | str], names: tupl
     return ""
 
 
-def _gaps(run: Run, files: Mapping[str, bytes]) -> str:
+def _gaps(run: JobRun, files: Mapping[str, bytes]) -> str:
     matched = {} if run.own_tests else scenarios.match((*run.spec.scenarios, *run.spec.failure_modes), files)
     gaps = [f'No test is named for the scenario "{name}". Add one.' for name, tests in matched.items() if not tests]
     if run.flow == Flow.ADVANCED and not (run.holdout or run.own_tests) and run.another("holdout", 1):
@@ -124,7 +124,7 @@ def _gaps(run: Run, files: Mapping[str, bytes]) -> str:
     return "\n".join(gaps)
 
 
-async def _look_again(run: Run) -> Step:
+async def _look_again(run: JobRun) -> Step:
     """The Reviewer's one look at tests that are in doubt."""
     state, doubt = run.state, run.state.dispute
     before = await run.mirror.read_many(state.head, state.frozen)

@@ -19,7 +19,7 @@ NO_KEY = "none"  # given nothing, a client looks for a key by itself, or refuses
 
 
 @dataclass(frozen=True)
-class Access:
+class KeyAccess:
     provider: Provider
     base: str | None  # where the calls go; None for the provider's usual address
     foreign: bool = False  # that address is not the provider's, so none of its credentials may go there
@@ -49,7 +49,7 @@ class Access:
         )
 
 
-def of_model(spec: "ModelSpec") -> Access:
+def of_model(spec: "ModelSpec") -> KeyAccess:
     """For a litellm name. What `options` say of the provider and the address wins, as it does in litellm."""
     options = {name: value for name, value in spec.options.items() if value and isinstance(value, str)}
     name = options.get("custom_llm_provider") or catalog.provider(options.get("model", spec.route)) or "openai"
@@ -57,7 +57,7 @@ def of_model(spec: "ModelSpec") -> Access:
     return resolve(providers.named(name), base or options.get("aws_bedrock_runtime_endpoint"), spec.api_key_env)
 
 
-def resolve(provider: Provider, base: str | None, named: str | None) -> Access:
+def resolve(provider: Provider, base: str | None, named: str | None) -> KeyAccess:
     """For a client that speaks to `provider`, given the address and the variable that the settings name, if any."""
     base = base or next(filter(None, map(variables.get, provider.bases)), None) or provider.server or None
     if base is None:
@@ -69,7 +69,7 @@ def resolve(provider: Provider, base: str | None, named: str | None) -> Access:
     if named:
         keys = {named: variables.get(named)}
     variable = next((name for name, value in keys.items() if value), named)
-    return Access(provider, base, foreign, variable, keys.get(variable or "") or None, bool(named))
+    return KeyAccess(provider, base, foreign, variable, keys.get(variable or "") or None, bool(named))
 
 
 def is_at(provider: Provider, url: str) -> bool:

@@ -3,12 +3,12 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from tdr.languages.environments.environment import Environment
 from tdr.models import agents, retries
 from tdr.models.agents import running
-from tdr.models.agents.base import Grant, Order, Report
+from tdr.models.agents.base import AgentReport, AgentRequest, Credentials
 from tdr.models.faults import ModelFailed
 from tdr.models.key_guard import add_advice
-from tdr.workspace.environment import Environment
 from tdr.workspace.tree import Tree
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ async def run_once(
         raise ModelFailed("unavailable", f'"{spec.at}" {problem}')
     grant = agents.grant(spec)
     own = agents.network(spec, grant)
-    order = Order(
+    order = AgentRequest(
         spec=spec,
         grant=grant,
         network=own | environment.task_network if network else own,
@@ -55,12 +55,14 @@ async def run_once(
     return report.words
 
 
-async def _paid_run(model: "Model", order: Order, step: str, environment: Environment, tree: Tree) -> Report:
+async def _paid_run(
+    model: "Model", order: AgentRequest, step: str, environment: Environment, tree: Tree
+) -> AgentReport:
     async with model.account.agent_run(step, order.grant.paid) as bill:
         try:
             report = await running.run(replace(order, allowance_usd=bill.usd), environment, tree)
         except ModelFailed as fault:  # it never started
-            report = Report(fault=fault)
+            report = AgentReport(fault=fault)
         bill.usage, bill.cut_short, bill.failed = report.usage, report.cut_short, bool(report.fault)
     for what, sentence in report.login_news.items():
         await model.meter.emit(f"login_{what}", role=model.role, model=model.name, reason=sentence)
@@ -69,7 +71,7 @@ async def _paid_run(model: "Model", order: Order, step: str, environment: Enviro
     return report
 
 
-def _explained(fault: ModelFailed, report: Report, grant: Grant) -> ModelFailed:
+def _explained(fault: ModelFailed, report: AgentReport, grant: Credentials) -> ModelFailed:
     """With what TDR withheld, which the agent's own words cannot tell."""
     if fault.kind == "limited":
         return fault

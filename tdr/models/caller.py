@@ -10,17 +10,17 @@ from tdr.documents import Json
 from tdr.errors import TdrError
 from tdr.models import config, limits, local, reply_length, request, retries
 from tdr.models.config import Models, ModelSpec
-from tdr.models.faults import AllLimited, ModelFailed, NoModelLeft, Outage, Unreadable
+from tdr.models.faults import AllLimited, ModelFailed, NoModelLeft, Outage, UnreadableReply
 from tdr.models.meter import Call, Meter
 from tdr.models.money import Account
 from tdr.models.room import Room
 from tdr.models.wire import Reply, preload
 
 if TYPE_CHECKING:
-    from tdr.workspace.environment import Environment
+    from tdr.languages.environments.environment import Environment
     from tdr.workspace.tree import Tree
 
-__all__ = ["AllLimited", "Caller", "Meter", "Model", "NoModelLeft", "Reply", "Unreadable", "preload"]
+__all__ = ["AllLimited", "Caller", "Meter", "Model", "NoModelLeft", "Reply", "UnreadableReply", "preload"]
 
 T = TypeVar("T")
 
@@ -97,7 +97,9 @@ def _is_served(spec: ModelSpec) -> bool:
 class Model:
     """One model, at work for one role. Its methods raise ModelFailed once it has had its tries."""
 
-    def __init__(self, spec: ModelSpec, caller: Caller, able: limits.Limits, has_fallback: bool, probing: bool) -> None:
+    def __init__(
+        self, spec: ModelSpec, caller: Caller, able: limits.ModelLimits, has_fallback: bool, probing: bool
+    ) -> None:
         self.spec, self.name, self.small = spec, spec.name, spec.is_local
         self.limits, self.style, self.context_tokens = able, able.style, able.context_tokens
         self.role, self.task_id, self.meter = caller.role, caller.task_id, caller.meter

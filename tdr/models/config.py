@@ -11,12 +11,12 @@ from tdr import hosts, redaction
 from tdr.documents import Json, check_version, conform
 from tdr.errors import EnvironmentFault, InputError
 from tdr.models import catalog, local, variables
-from tdr.models.access import Access, of_model
+from tdr.models.access import KeyAccess, of_model
 from tdr.models.catalog import Price
 from tdr.text import one_line
 
 if TYPE_CHECKING:
-    from tdr.workspace.sandbox import Sandbox
+    from tdr.sandbox import Sandbox
 
 ROLES = ("reviewer", "executor", "auditor")
 TIMEOUTS = {"planner": 120, "reviewer": 300, "executor": 300, "auditor": 180, "agent": 1800}
@@ -62,7 +62,7 @@ class ModelSpec:
         return f"openai/{self.model}" if self.api_base and not catalog.provider(self.model) else self.model
 
     @property
-    def access(self) -> Access:
+    def access(self) -> KeyAccess:
         """Where its calls go, and with which key. For a litellm name; an agent has `agents.grant`."""
         return of_model(self)
 

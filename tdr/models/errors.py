@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from tdr.models.exchange import Exchange, parse
-from tdr.models.faults import ModelFailed, Unreadable, classify
+from tdr.models.faults import ModelFailed, UnreadableReply, classify
 from tdr.models.notes import at, text_at
 from tdr.models.reply import MALFORMED_CALL
 from tdr.text import clip
@@ -37,10 +37,10 @@ class ProviderError:
     headers: Mapping[str, str] = field(default_factory=dict)
     overflow: bool = False  # as litellm judges it, which knows each provider's words
 
-    def fault(self) -> ModelFailed | Unreadable:
+    def fault(self) -> ModelFailed | UnreadableReply:
         words, said = self.message.lower(), f"HTTP {self.status}: {self.message}"
         if _BAD_CALL.search(words):
-            return Unreadable(MALFORMED_CALL)
+            return UnreadableReply(MALFORMED_CALL)
         if self.status == 401 or (self.status in (400, 403) and _BAD_KEY.search(words)):
             return ModelFailed("unavailable", f"the API key was not accepted. {said}")
         if self.status in (400, 403) and _FILTER.search(words):

@@ -12,7 +12,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from tdr.documents import Json
-from tdr.models.faults import Unreadable
+from tdr.models.faults import UnreadableReply
 from tdr.models.notes import Notes
 
 MAX_REPLY_MIB = 8  # 128,000 tokens, the most that models write at once, take about half a MiB
@@ -36,7 +36,7 @@ class Exchange:
         self.asked_for_stream = False
         self.body = b""  # all of a plain response; the start of a stream
         self.plain = False  # a stream was asked for and one JSON body came, which a second `send` is given again
-        self.too_long: Unreadable | None = None
+        self.too_long: UnreadableReply | None = None
 
     @property
     def status(self) -> int | None:
@@ -57,7 +57,7 @@ class Exchange:
     def require_within(self, size: int, mib: int = MAX_REPLY_MIB) -> None:
         """The error is also kept, as the libraries make something else of it."""
         if size > mib << 20:
-            self.too_long = Unreadable(f"the reply is over the limit of {mib} MiB")
+            self.too_long = UnreadableReply(f"the reply is over the limit of {mib} MiB")
             raise self.too_long
 
     async def read(self, chunks: AsyncIterator[bytes]) -> AsyncGenerator[bytes, None]:

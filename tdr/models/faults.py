@@ -50,7 +50,7 @@ _CLOCK = re.compile(
 _JUST_PAST = 3600  # a limit that outlasts its stated time by less than this is late, and not tomorrow's
 
 
-class Unreadable(Exception):
+class UnreadableReply(Exception):
     """Raised by a reader of replies: this one is useless, for the reason given, so ask again."""
 
 

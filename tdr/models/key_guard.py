@@ -16,7 +16,7 @@ from typing import Any
 
 from tdr import hosts
 from tdr.models import access, providers, variables
-from tdr.models.access import NO_KEY, Access
+from tdr.models.access import NO_KEY, KeyAccess
 from tdr.models.config import ModelSpec
 from tdr.models.faults import ModelFailed
 
@@ -26,7 +26,7 @@ _REDIRECTS = (301, 302, 303, 307, 308)
 
 @dataclass
 class _Call:
-    access: Access
+    access: KeyAccess
     options: str  # as JSON; a credential that the user wrote there is theirs to send
     status: int = 0
     moved_to: str = ""
@@ -58,7 +58,7 @@ def add_advice(fault: ModelFailed, advice: str) -> None:
     fault.args = (f"{fault} {advice}".strip(),)
 
 
-def may_send(allowed: Access, value: str, url: str) -> bool:
+def may_send(allowed: KeyAccess, value: str, url: str) -> bool:
     """Whether a credential may be in a request to this URL."""
     if value == NO_KEY or (value == allowed.key and allowed.named):
         return True

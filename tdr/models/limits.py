@@ -14,7 +14,7 @@ UNKNOWN_CONTEXT = 32_000
 
 
 @dataclass(frozen=True)
-class Limits:
+class ModelLimits:
     style: Style
     context_tokens: int  # the most that a prompt may hold
     output_tokens: int | None  # the longest reply, if that is known
@@ -28,23 +28,23 @@ class Limits:
         return self.window and max(self.window - prompt_tokens, least_reply_room(self.window))
 
 
-async def of(spec: ModelSpec) -> Limits:
+async def of(spec: ModelSpec) -> ModelLimits:
     if ollama.serves(spec.route):
         return await _of_ollama(spec)
     if spec.is_agent:
-        return Limits("agent", spec.context_tokens or UNKNOWN_CONTEXT, None)
+        return ModelLimits("agent", spec.context_tokens or UNKNOWN_CONTEXT, None)
     if spec.is_local:
         context = spec.context_tokens or local.CONTEXT_TOKENS
-        return Limits(spec.style or "files", context, spec.max_tokens or local.REPLY_TOKENS, window=context)
+        return ModelLimits(spec.style or "files", context, spec.max_tokens or local.REPLY_TOKENS, window=context)
     facts = catalog.entry(spec.options.get("base_model") or spec.route)
     window = spec.context_tokens or facts.get("max_input_tokens")
     style = spec.style or ("tools" if facts.get("supports_function_calling") else "files")
     output_tokens = spec.max_tokens or facts.get("max_output_tokens")
     guess = not spec.style and facts.get("supports_function_calling") is None
-    return Limits(style, int(window or UNKNOWN_CONTEXT), output_tokens, window=window, style_is_guess=guess)
+    return ModelLimits(style, int(window or UNKNOWN_CONTEXT), output_tokens, window=window, style_is_guess=guess)
 
 
-async def _of_ollama(spec: ModelSpec) -> Limits:
+async def _of_ollama(spec: ModelSpec) -> ModelLimits:
     shown = await ollama.show(spec.route, spec.access.base or "", spec.key)
     if shown is None:
         facts = catalog.entry(f"ollama/{spec.route.partition('/')[2]}")
@@ -55,7 +55,7 @@ async def _of_ollama(spec: ModelSpec) -> Limits:
     given = spec.options.get("num_ctx")
     wanted = given if isinstance(given, int) and given > 0 else spec.context_tokens or shown.context
     window = min(wanted, longest or wanted)  # Ollama would lower it so, and not say
-    return Limits(
+    return ModelLimits(
         style=spec.style or ("tools" if shown.tools else "files"),
         context_tokens=window - least_reply_room(window),
         output_tokens=spec.max_tokens,

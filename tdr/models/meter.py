@@ -47,7 +47,7 @@ def total_cost(costs: Iterable[float | None]) -> float | None:
 
 
 @dataclass(frozen=True)
-class Need:
+class CostRange:
     """The dollars that a call asks for."""
 
     least: float  # with less it is not worth making
@@ -61,7 +61,7 @@ class Need:
 
 
 @dataclass(frozen=True)
-class Grant:
+class Allowance:
     usd: float
     bound: Literal["", "task", "day", "share"] = ""  # what allowed no more. A share leaves room for other workers
     day_ends: float | None = None  # Unix time
@@ -79,7 +79,7 @@ class Purse:
     held: float  # by the calls under way
     workers: int
 
-    def grant(self, need: Need) -> Grant | None:
+    def grant(self, need: CostRange) -> Allowance | None:
         """None while only other calls' holds are in the way. Raises OverBudget."""
         task_left, day_left = round(self.task_usd - self.task_spent, 8), round(self.day_usd - self.day_spent, 8)
         if need.least > task_left:
@@ -99,16 +99,16 @@ class Purse:
             return None
         share = min(max(day_left / self.workers, need.usual), free)
         if share < whole:
-            return Grant(share, "share")
+            return Allowance(share, "share")
         if whole == need.most:
-            return Grant(whole)
-        return Grant(whole, "task") if whole == task_left else Grant(whole, "day", self.day_ends)
+            return Allowance(whole)
+        return Allowance(whole, "task") if whole == task_left else Allowance(whole, "day", self.day_ends)
 
 
 class Meter(Protocol):
     async def emit(self, event: str, **fields: Any) -> None: ...
 
-    async def reserve(self, need: Need) -> tuple[str, Grant]:
+    async def reserve(self, need: CostRange) -> tuple[str, Allowance]:
         """Hold money for one call, and name the hold. Raises OverBudget."""
 
     async def settle(self, reservation: str, call: Call | None) -> None:

@@ -11,7 +11,7 @@ from tdr.documents import Json
 from tdr.errors import OverBudget
 from tdr.models import prices, reply_length, wire
 from tdr.models.config import ModelSpec
-from tdr.models.meter import DAY_CURE, Call, Grant, Meter, Need
+from tdr.models.meter import DAY_CURE, Allowance, Call, CostRange, Meter
 from tdr.models.wire import Usage
 
 # Lengths of a reply, in tokens
@@ -30,7 +30,7 @@ _PROMPT_OVERHEAD = 400  # tokens that a provider adds, as for its account of the
 class Bill:
     """One call under way. Whoever makes the call fills in `usage` however it ends; None means that nothing is owed."""
 
-    grant: Grant
+    grant: Allowance
     request: Json = field(default_factory=dict)  # as it is to be sent
     cut_at: int | None = None  # the longest reply in tokens, if it is the budget that allows no more
     usage: Usage | None = None
@@ -80,7 +80,7 @@ class Account:
         least, enough, most = (self._tariff.most(prompt, size) for size in sizes)
         if_killed = self._call(step, Usage(count, min(KILLED_REPLY, wanted)), 0, completed=False)
         with self._naming_the_ceiling():
-            reservation, grant = await self._meter.reserve(Need(least, enough, most, if_killed))
+            reservation, grant = await self._meter.reserve(CostRange(least, enough, most, if_killed))
         bill = Bill(grant, request)
         if rate := self._tariff.rates(prompt).output:
             if grant.bound:
@@ -132,18 +132,18 @@ class Account:
         by_time = min(round(minutes * AGENT_USD_PER_MINUTE, 8), bill.usd)
         return replace(call, charged_usd=max(call.charged_usd, by_time))
 
-    async def _allow(self, amounts: tuple[float, ...], unknown: Call) -> tuple[str, Grant]:
+    async def _allow(self, amounts: tuple[float, ...], unknown: Call) -> tuple[str, Allowance]:
         """Reserve the first of these amounts that fits."""
         day_ends = None
         for usd in amounts:
             try:
-                reservation, _ = await self._meter.reserve(Need(usd, usd, usd, replace(unknown, charged_usd=usd)))
+                reservation, _ = await self._meter.reserve(CostRange(usd, usd, usd, replace(unknown, charged_usd=usd)))
                 break
             except OverBudget as over:
                 if usd == amounts[-1]:
                     raise
                 day_ends = over.until
-        return reservation, Grant(usd, day_ends=day_ends)
+        return reservation, Allowance(usd, day_ends=day_ends)
 
     @contextmanager
     def _naming_the_ceiling(self) -> Iterator[None]:

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 
 from tdr.documents import Json
-from tdr.models.faults import ModelFailed, Unreadable
+from tdr.models.faults import ModelFailed, UnreadableReply
 from tdr.text import one_line
 
 # Why a reply ended, in the providers' own words, in lower case. Any other word is an ordinary end.
@@ -42,7 +42,7 @@ class Reply:
         if fault := finish_fault(self.finish, self.text):
             raise fault
         if not (self.text.strip() or self.tool_calls):
-            raise Unreadable("the reply was empty")
+            raise UnreadableReply("the reply was empty")
 
 
 @dataclass(frozen=True)
@@ -54,13 +54,13 @@ class Usage:
     cache_write_tokens: int = 0  # among the input tokens
 
 
-def finish_fault(finish: str, text: str = "") -> Unreadable | ModelFailed | None:
+def finish_fault(finish: str, text: str = "") -> UnreadableReply | ModelFailed | None:
     """What is wrong with a reply that ended for this reason."""
     word, named = finish.lower(), f'finish reason "{one_line(finish, 60)}"'
     if word in _CUT_OFF:
-        return Unreadable("the reply was cut off at the length limit")
+        return UnreadableReply("the reply was cut off at the length limit")
     if word in _MALFORMED:
-        return Unreadable(f"{MALFORMED_CALL} ({named})")
+        return UnreadableReply(f"{MALFORMED_CALL} ({named})")
     if word in _WINDOW_FULL:
         return ModelFailed("overflow", f"the reply filled the context window ({named})")
     if word == "refusal":

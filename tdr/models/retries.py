@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from tdr.models.faults import ModelFailed, Unreadable
+from tdr.models.faults import ModelFailed, UnreadableReply
 
 T = TypeVar("T")
 
@@ -51,7 +51,7 @@ class Tries:
         while True:
             try:
                 return await ask(faults)
-            except Unreadable as why:
+            except UnreadableReply as why:
                 fault = ModelFailed("unreadable", str(why))
             except ModelFailed as failure:
                 fault = failure

@@ -9,7 +9,7 @@ from tdr.models import errors
 from tdr.models.draft import Draft
 from tdr.models.errors import ProviderError
 from tdr.models.exchange import Exchange
-from tdr.models.faults import ModelFailed, Unreadable
+from tdr.models.faults import ModelFailed, UnreadableReply
 from tdr.models.reply import Reply, Usage, count_tokens, finish_fault
 
 DEADLINE_FACTOR = 10  # a reply that keeps arriving may take this many times the longest silence
@@ -63,9 +63,11 @@ class Transfer:
         self._billed = exchange.accepted and bool(self._draft.size or self._reported or not notes.error)
         return errors.read(exchange, error)
 
-    def _late(self) -> ModelFailed | Unreadable:
+    def _late(self) -> ModelFailed | UnreadableReply:
         if self._timer.when() == self._deadline:
-            return Unreadable(f"timed out: the reply was still not whole after {self._silence * DEADLINE_FACTOR:g} s")
+            return UnreadableReply(
+                f"timed out: the reply was still not whole after {self._silence * DEADLINE_FACTOR:g} s"
+            )
         return ModelFailed("transient", f"timed out: no whole reply, and nothing came for {self._silence:g} s")
 
     def _on_life(self) -> None:

@@ -6,12 +6,12 @@ from dataclasses import replace
 from tdr.errors import InputError
 from tdr.flow.run import definition, flow_of
 from tdr.queue import records
-from tdr.queue.records import Record
+from tdr.queue.records import TaskRecord
 from tdr.queue.store import Store
-from tdr.task import Flow, Task
+from tdr.task import Flow, TaskFile
 
 
-def read_as_begun(store: Store, stem: str) -> Task:
+def read_as_begun(store: Store, stem: str) -> TaskFile:
     """The task, which the caller has locked. If another rating would void its paid work, its file gets the flow."""
     task = store.read(stem)
     begun = None if task.flow else _paid_flow(store, task)
@@ -22,11 +22,11 @@ def read_as_begun(store: Store, stem: str) -> Task:
     return store.read(stem)
 
 
-def _paid_flow(store: Store, task: Task) -> Flow | None:
+def _paid_flow(store: Store, task: TaskFile) -> Flow | None:
     """The flow in which models were paid to work on the task as it now reads."""
     checkpoint = None
     with suppress(InputError):  # the worker reports damaged state
-        run_id = Record.load(store.home, task.stem).run_id
+        run_id = TaskRecord.load(store.home, task.stem).run_id
         checkpoint = records.load_checkpoint(store.home, task.stem, run_id)
     if not checkpoint or not checkpoint.calls:
         return None

@@ -13,10 +13,10 @@ from tdr.closing import defused
 from tdr.errors import EnvironmentFault, InputError
 from tdr.home import Home
 from tdr.queue.repository import BRANCH
+from tdr.sandbox.scratch import locked
 from tdr.text import one_line
 from tdr.workspace.git import Git, GitError
 from tdr.workspace.mirror import Mirror
-from tdr.workspace.scratch import locked
 
 _REF = f"refs/heads/{BRANCH}"
 # A title is one line, so it cannot pass for this pair. A squash merge may quote them indented.

@@ -9,10 +9,10 @@ from pathlib import Path, PurePosixPath
 
 from tdr.errors import TdrError
 from tdr.queue.repository import BRANCH
+from tdr.sandbox.scratch import scratch_folder
 from tdr.text import clip
 from tdr.workspace.git import Git
-from tdr.workspace.mirror import Change
-from tdr.workspace.scratch import scratch_folder
+from tdr.workspace.mirror import FileChange
 from tdr.workspace.tree import GITLINK
 
 # What git keeps while an operation is unfinished, the operation, and the command that gives it up.
@@ -43,7 +43,7 @@ async def refuse_if_busy(git: Git) -> None:
         raise TdrError(f"Nothing was merged: {git.folder} has unresolved conflicts. To list them, run: git status")
 
 
-async def in_the_way(git: Git, changes: Sequence[Change]) -> list[str]:
+async def in_the_way(git: Git, changes: Sequence[FileChange]) -> list[str]:
     """The files that applying these changes to HEAD would overwrite or delete, and whose content no commit has.
 
     Git's own check spares neither an ignored file nor every edit that the index was told to overlook.
@@ -55,7 +55,7 @@ async def in_the_way(git: Git, changes: Sequence[Change]) -> list[str]:
     return sorted(found)
 
 
-async def _edited(git: Git, changes: Sequence[Change]) -> set[str]:
+async def _edited(git: Git, changes: Sequence[FileChange]) -> set[str]:
     """Compared through an index of our own, which has no skip-worktree or assume-unchanged marks."""
     rows = "".join(f"{change.old.mode} {change.old.id}\t{change.path}\0" for change in changes if change.old)
     with scratch_folder() as folder:
@@ -66,13 +66,13 @@ async def _edited(git: Git, changes: Sequence[Change]) -> set[str]:
     return set(listing.split("\0")[:-1])
 
 
-def _untracked(root: Path, replaced: Sequence[Change], written: Sequence[Change]) -> set[str]:
+def _untracked(root: Path, replaced: Sequence[FileChange], written: Sequence[FileChange]) -> set[str]:
     tracked = {_file_id(root / change.path) for change in replaced}
     met = {path for change in written for path in _standing_at(root, change)}
     return {path.relative_to(root).as_posix() for path in met if _file_id(path) not in tracked}
 
 
-def _standing_at(root: Path, change: Change) -> Iterator[Path]:
+def _standing_at(root: Path, change: FileChange) -> Iterator[Path]:
     """Whatever is at the path, is inside a folder there, or is in the place of one of its folders."""
     path = root
     for part in PurePosixPath(change.path).parts:

@@ -7,13 +7,13 @@ from typing import Literal
 
 from tdr.errors import InputError
 from tdr.events import timestamp
-from tdr.flow.job import Decision, Request, digest
+from tdr.flow.job import ApprovalRequest, Decision, digest
 from tdr.home import Home
 from tdr.queue import locks, records, versions
 from tdr.queue.pause import Pause
-from tdr.queue.records import Record
+from tdr.queue.records import TaskRecord
 from tdr.queue.store import Store
-from tdr.task import Status, Task, TaskId
+from tdr.task import Status, TaskFile, TaskId
 from tdr.text import shell_word
 
 Action = Literal["approve", "reject", "retry"]
@@ -29,7 +29,7 @@ def command(verb: str, task_id: TaskId, *options: str) -> str:
     return " ".join(["tdr", verb, shell_word(name), *options])
 
 
-def decision(action: Action, request: Request | None = None, note: str = "", via: str = "command") -> Decision:
+def decision(action: Action, request: ApprovalRequest | None = None, note: str = "", via: str = "command") -> Decision:
     try:
         by = getpass.getuser()
     except (OSError, KeyError):
@@ -39,7 +39,7 @@ def decision(action: Action, request: Request | None = None, note: str = "", via
 
 
 @contextmanager
-def holding(store: Store, stem: str) -> Iterator[Task]:
+def holding(store: Store, stem: str) -> Iterator[TaskFile]:
     """The task, locked. One that is running is refused."""
     if not (lock := locks.TaskLock.take(store.lock_path(stem))):
         task_id, holder = store.read(stem).id, locks.holder(store.lock_path(stem))
@@ -50,17 +50,17 @@ def holding(store: Store, stem: str) -> Iterator[Task]:
         lock.release()
 
 
-def request_of(store: Store, stem: str) -> Request | None:
+def request_of(store: Store, stem: str) -> ApprovalRequest | None:
     """What a blocked task waits to have approved. A SPEC is read afresh, as the person may have edited it."""
-    request = Record.load_or_new(store.home, stem).request
+    request = TaskRecord.load_or_new(store.home, stem).request
     if request and request["kind"] == "spec":
-        return Request(kind="spec", text=records.read_spec(store.home, stem) or request["text"])
+        return ApprovalRequest(kind="spec", text=records.read_spec(store.home, stem) or request["text"])
     return request
 
 
 def answer(
     store: Store, stem: str, action: Action, note: str, via: str, shown: str | None = None, release: bool = True
-) -> Request:
+) -> ApprovalRequest:
     """Approve or reject the open request. `shown` is the hash of the text that the person saw, or its start."""
     with holding(store, stem) as task:
         request = request_of(store, stem) if task.status == Status.BLOCKED else None
@@ -77,7 +77,7 @@ def answer(
     return request
 
 
-def _check_hash(task: Task, request: Request, shown: str | None, via: str) -> None:
+def _check_hash(task: TaskFile, request: ApprovalRequest, shown: str | None, via: str) -> None:
     reading = command("show", task.id)
     if shown is None and via == "relayed":
         raise InputError(
@@ -94,7 +94,7 @@ def _check_hash(task: Task, request: Request, shown: str | None, via: str) -> No
         raise InputError(f"What {task.id} asks has changed since it was shown. Read it: {reading}")
 
 
-def retry(store: Store, stem: str, note: str, via: str) -> Request | None:
+def retry(store: Store, stem: str, note: str, via: str) -> ApprovalRequest | None:
     """Queue it again, from where it stopped. If its attempts were spent, it gets them all anew.
 
     A retry is no answer: a task whose question is still open stays blocked, and the question is returned.
@@ -102,7 +102,7 @@ def retry(store: Store, stem: str, note: str, via: str) -> Request | None:
     with holding(store, stem) as task:
         if task.status == Status.COMPLETED:
             raise InputError(f"{task.id} has landed. To do it again, first undo it: {command('revert', task.id)}")
-        record = Record.load_or_new(store.home, stem)
+        record = TaskRecord.load_or_new(store.home, stem)
         if record.request and task.status in (Status.BLOCKED, Status.CANCELLED, Status.DEFERRED):
             question = _keep_question(store, task, record, note)
         else:
@@ -113,7 +113,7 @@ def retry(store: Store, stem: str, note: str, via: str) -> Request | None:
     return question
 
 
-def _keep_question(store: Store, task: Task, record: Record, note: str) -> Request | None:
+def _keep_question(store: Store, task: TaskFile, record: TaskRecord, note: str) -> ApprovalRequest | None:
     """Where an edit may have made the question needless, the task is queued to find out, with its work as it is."""
     record.note = f"{record.note}\n{note}".strip()
     record.save(store.home, task.stem)
@@ -125,7 +125,7 @@ def _keep_question(store: Store, task: Task, record: Record, note: str) -> Reque
     return record.request
 
 
-def _was_edited(home: Home, task: Task, record: Record) -> bool:
+def _was_edited(home: Home, task: TaskFile, record: TaskRecord) -> bool:
     from tdr.flow.run import definition
 
     if record.asked_under:
@@ -134,8 +134,8 @@ def _was_edited(home: Home, task: Task, record: Record) -> bool:
     return checkpoint is not None and checkpoint.definition != definition(task)
 
 
-def _decide(store: Store, task: Task, made: Decision, release: bool) -> None:
-    record = Record.load_or_new(store.home, task.stem)
+def _decide(store: Store, task: TaskFile, made: Decision, release: bool) -> None:
+    record = TaskRecord.load_or_new(store.home, task.stem)
     made["note"], record.note = f"{record.note}\n{made['note']}".strip(), ""
     spent = made["action"] == "retry" and task.status == Status.FAILED
     record.decisions.append(made)

@@ -7,18 +7,18 @@ from typing import Any
 from tdr.documents import Json, write_atomic
 from tdr.errors import EnvironmentFault, InputError
 from tdr.flow.job import Checkpoint
-from tdr.models.meter import Call, Grant, Need
+from tdr.models.meter import Allowance, Call, CostRange
 from tdr.queue import records, recovery, trust
 from tdr.queue.board import OPEN
 from tdr.queue.ledger import Ledger, Payer
-from tdr.queue.records import Record
+from tdr.queue.records import TaskRecord
 from tdr.queue.store import Store
 from tdr.redaction import redact
 from tdr.settings import Settings
-from tdr.task import Task
+from tdr.task import TaskFile
 from tdr.text import clip
 from tdr.verify import settings_at
-from tdr.workspace.bench import Workspace
+from tdr.workspace.workspace import Workspace
 
 _REFUSALS_KEPT = 20
 _HISTORY_SHOWN = 30  # in the task's file, which has a size limit; the checkpoint has all
@@ -29,8 +29,8 @@ class LocalHost:
     store: Store
     settings: Settings
     workspace: Workspace
-    task: Task
-    record: Record
+    task: TaskFile
+    record: TaskRecord
     saved: Json = field(default_factory=dict)  # the latest checkpoint
     repository: Settings = field(default_factory=Settings)  # the base's tdr.json
 
@@ -50,7 +50,7 @@ class LocalHost:
         if event == "network_refused" and fields["reason"] not in refusals and len(refusals) < _REFUSALS_KEPT:
             refusals.append(redact(fields["reason"]))
 
-    async def reserve(self, need: Need) -> tuple[str, Grant]:
+    async def reserve(self, need: CostRange) -> tuple[str, Allowance]:
         trust.require_own_state(self.store.home)  # the ledger is there
         with suppress(InputError):  # a changed budget reaches a running task, unless it is broken or not trusted
             current = trust.settings(self.store.home)
@@ -100,7 +100,7 @@ class LocalHost:
         with suppress(InputError):  # a person is halfway through saving it; the next write catches up
             self.store.update(stem, lambda task: self.progress(task) | status, only_from=OPEN, durable=False)
 
-    def progress(self, task: Task, **result: Any) -> Json:
+    def progress(self, task: TaskFile, **result: Any) -> Json:
         """The fields of the task's file that follow the checkpoint."""
         if not self.saved:
             return {"result": result} if result else {}

@@ -14,7 +14,7 @@ from tdr.documents import write_atomic
 from tdr.errors import InputError, TdrError
 from tdr.home import Home, cache_dir
 from tdr.queue.quiet import SETTLE_NS
-from tdr.task import Task, TaskId, read_task_file, task_key
+from tdr.task import TaskFile, TaskId, read_task_file, task_key
 from tdr.text import clip
 
 _VERSION = 3
@@ -90,7 +90,7 @@ def _read(path: Path, signature: str, modified: float) -> Row:
     try:
         if path.suffix != ".json" or len(os.fsencode(path.name)) > 200:
             raise InputError(f"{source}: rename it. A task's file name ends in .json and has at most 200 bytes.")
-        task = Task.parse(read_task_file(path), path.stem, source)
+        task = TaskFile.parse(read_task_file(path), path.stem, source)
         if task.schedule:
             from tdr.queue.clock import check_cron
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 
 from tdr.errors import EnvironmentFault
 from tdr.verify import LayerStatus, Policy, Verdict, verify
-from tdr.verify.gauntlet import LAYERS
-from tdr.workspace.bench import Workspace
+from tdr.verify.registry import LAYERS
+from tdr.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class JointChecks:
         policy = replace(
             self.policy,
             settings=settings if own_layers else replace(settings, layers={}),
-            tier=max(LAYERS[name][0] for name in layers),
+            tier=max(LAYERS[name].tier for name in layers),
             unprotect=("**",),  # what needed approval had it before it landed
             frozen=frozen,
             waive=tuple(name for name in LAYERS if name not in layers),

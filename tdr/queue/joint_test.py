@@ -5,10 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from tdr.errors import EnvironmentFault
-from tdr.verify import Policy, Run, check_base, run_tests
+from tdr.languages.environments.building import environment_of
+from tdr.languages.results import WHOLE_SUITE, names
+from tdr.verify import Policy, TestRun, check_base, run_tests
 from tdr.verify.runner import lacking
-from tdr.verify.runs import WHOLE_SUITE, names
-from tdr.workspace.bench import Workspace
+from tdr.workspace.workspace import Workspace
 
 RERUNS = 3
 _MAX_SELECTED = 100  # with more failures than this, a rerun takes the whole suite
@@ -48,11 +49,11 @@ class JointTest:
         failures = _failures(await self._run(commit))
         return {test for test in tests if any(names(failure, test) for failure in failures)}
 
-    async def _first_run(self, commit: str) -> Run:
+    async def _first_run(self, commit: str) -> TestRun:
         with suppress(EnvironmentFault):  # as for a test file that cannot be imported, which may be the merge's doing
             return await check_base(commit, self.policy, self.workspace)  # cached by tree
         run = await self._run(commit)
-        missing = lacking(run, await self.workspace.environment(commit, self.policy.settings))
+        missing = lacking(run, await environment_of(self.workspace, commit, self.policy.settings))
         if missing:
             raise EnvironmentFault(missing)
         return run
@@ -73,18 +74,18 @@ class JointTest:
             tests = {test for test in tests if not _passes(test, run)}
         return tests
 
-    async def _run(self, commit: str, select: Collection[str] = ()) -> Run:
+    async def _run(self, commit: str, select: Collection[str] = ()) -> TestRun:
         return await run_tests(commit, self.policy, self.workspace, select=tuple(select))
 
 
-def _failures(run: Run) -> dict[str, str]:
+def _failures(run: TestRun) -> dict[str, str]:
     if run.broken:
         return {WHOLE_SUITE: run.broken}
     cases = {test: run.tests[test] for test in run.failed()} | dict(run.errors)
     return {name: case.message for name, case in cases.items()}
 
 
-def _passes(name: str, run: Run) -> bool:
+def _passes(name: str, run: TestRun) -> bool:
     """Whether a test, all of a file or the whole suite ran and passed."""
     failed = [failure for failure in _failures(run) if name == WHOLE_SUITE or names(name, failure)]
     passed = [test for test in run.passed() if name == WHOLE_SUITE or names(name, test)]

@@ -15,12 +15,12 @@ from typing import NamedTuple, TypeVar
 from tdr.documents import Json
 from tdr.errors import EnvironmentFault, TdrError
 from tdr.home import Home
-from tdr.models.meter import Call, Grant, Need, Purse, total_cost
+from tdr.models.meter import Allowance, Call, CostRange, Purse, total_cost
 from tdr.queue import clock, damage, holds, past_calls
 from tdr.queue.store import Store
+from tdr.sandbox.scratch import locked
 from tdr.settings import Settings
-from tdr.task import Task
-from tdr.workspace.scratch import locked
+from tdr.task import TaskFile
 
 T = TypeVar("T")
 
@@ -80,7 +80,7 @@ class Spend:
 class Ledger:
     home: Home
 
-    async def reserve(self, need: Need, payer: Payer, settings: Settings) -> tuple[str, Grant]:
+    async def reserve(self, need: CostRange, payer: Payer, settings: Settings) -> tuple[str, Allowance]:
         """Raises OverBudget. Where only others' holds are in the way, it waits for those to be settled."""
         while True:
             held = self._transact(lambda database: self._hold(database, need, payer, settings))
@@ -174,7 +174,7 @@ class Ledger:
         return ended
 
     def _tell_of_killed(self, stem: str, call: Call, task_cost: float | None) -> None:
-        def with_cost(task: Task) -> Json:
+        def with_cost(task: TaskFile) -> Json:
             return {"result": {**task.result, "cost_usd": task_cost}}
 
         store, about = Store(self.home), {}
@@ -185,8 +185,8 @@ class Ledger:
             store.emit("model_called", **about, **call.as_event())
 
     def _hold(
-        self, database: sqlite3.Connection, need: Need, payer: Payer, settings: Settings
-    ) -> tuple[str, Grant] | None:
+        self, database: sqlite3.Connection, need: CostRange, payer: Payer, settings: Settings
+    ) -> tuple[str, Allowance] | None:
         now = time.time()
         day, midnight = clock.day_of(now, clock.zone(settings))
         (by_task,) = database.execute("select total(usd) from spend where run = ?", [payer.run]).fetchone()

@@ -13,7 +13,7 @@ from tdr.home import Home
 from tdr.models.meter import Call
 from tdr.queue import clock, records
 from tdr.queue.index import Index
-from tdr.queue.records import Record
+from tdr.queue.records import TaskRecord
 from tdr.settings import Settings
 from tdr.task import task_key
 
@@ -82,7 +82,7 @@ def _current_runs(home: Home) -> dict[str, tuple[str, str]]:
     for row in index.rows.values():
         with suppress(InputError):
             if (home.state / "tasks" / row.stem).is_dir():
-                runs[row.key or task_key(row.stem)] = row.stem, Record.load(home, row.stem).run_id
+                runs[row.key or task_key(row.stem)] = row.stem, TaskRecord.load(home, row.stem).run_id
     return runs
 
 

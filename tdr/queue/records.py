@@ -9,10 +9,10 @@ from typing import Self, TypeVar
 
 from tdr.documents import Json, write_json
 from tdr.errors import InputError
-from tdr.flow.job import Checkpoint, Decision, Request, digest
+from tdr.flow.job import ApprovalRequest, Checkpoint, Decision, digest
 from tdr.home import Home
 from tdr.queue import damage, saved
-from tdr.task import Task, read_task_file
+from tdr.task import TaskFile, read_task_file
 
 T = TypeVar("T")
 
@@ -23,11 +23,11 @@ _LOST_DECISION = Decision(action="retry", kind="", hash="", note="", by="unknown
 
 
 @dataclass(kw_only=True)
-class Record:
+class TaskRecord:
     version: int = 1
     run_id: str = field(default_factory=lambda: secrets.token_hex(12))  # saved before any work; names the commit
     decisions: list[Decision] = field(default_factory=list)
-    request: Request | None = None  # what waits for a person's approval
+    request: ApprovalRequest | None = None  # what waits for a person's approval
     stopped: bool = False  # it failed or was blocked, and nobody has decided anything since
     starts: int = 0  # since it last made progress or ended in order
     spared: int = 0  # times that it paused the queue in place of failing
@@ -107,7 +107,7 @@ def save_checkpoint(home: Home, stem: str, run_id: str, checkpoint: Json) -> Non
     write_json(_folder(home, stem) / f"{run_id}.json", checkpoint)
 
 
-def circumstances(home: Home, task: Task) -> str:
+def circumstances(home: Home, task: TaskFile) -> str:
     """A hash of what a person may change to make a question needless: the task's own fields and the settings."""
     fields = {key: value for key, value in task.data.items() if key not in _WRITTEN_BY_TDR}
     settings = home.settings_file.read_bytes() if home.settings_file.is_file() else b""

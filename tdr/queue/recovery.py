@@ -9,7 +9,7 @@ from tdr.flow.job import Checkpoint
 from tdr.home import Home
 from tdr.queue import damage, records
 from tdr.workspace import repair
-from tdr.workspace.bench import Workspace
+from tdr.workspace.workspace import Workspace
 
 _MISSING = "It is made again from the repository. Landed work is safe; the code of unlanded tasks is written again."
 

@@ -9,8 +9,8 @@ from tdr.home import Home
 from tdr.queue import clock, damage
 from tdr.queue.board import Board
 from tdr.queue.store import Store
+from tdr.sandbox.scratch import locked
 from tdr.settings import Settings
-from tdr.workspace.scratch import locked
 
 _NOT_INHERITED = ("task_id", "schedule", "status", "history", "result", "blocked_reason", "created_at", "updated_at")
 

@@ -5,12 +5,12 @@ from contextlib import suppress
 
 from tdr.documents import Json
 from tdr.errors import InputError
+from tdr.languages.results import WHOLE_SUITE, file_of
 from tdr.queue.store import Store
 from tdr.redaction import redact
-from tdr.task import Flow, Kind, Status, Task
+from tdr.task import Flow, Kind, Status, TaskFile
 from tdr.text import one_line
 from tdr.verify.policy import Policy
-from tdr.verify.runs import WHOLE_SUITE, file_of
 
 CHECK_CHARACTERS = 4000  # shown of what one check found
 _SOURCE = "tdr merge of tree "
@@ -19,7 +19,7 @@ _MAX_NAMED = 100  # past this, the task names the failing tests' files
 _NOT_RUNNING = (Status.PENDING, Status.QUEUED, Status.BLOCKED, Status.FAILED)
 
 
-def queue(store: Store, tree: str, failures: Mapping[str, str], policy: Policy) -> Task:
+def queue(store: Store, tree: str, failures: Mapping[str, str], policy: Policy) -> TaskFile:
     """The repair of these tests."""
     tests = sorted(failures.keys() - {WHOLE_SUITE})
     if len(tests) > _MAX_NAMED:
@@ -38,7 +38,7 @@ def queue(store: Store, tree: str, failures: Mapping[str, str], policy: Policy) 
     return _add_once(store, tree, fields | _network_of(policy))
 
 
-def queue_for_checks(store: Store, tree: str, faults: Mapping[str, str], policy: Policy) -> Task:
+def queue_for_checks(store: Store, tree: str, faults: Mapping[str, str], policy: Policy) -> TaskFile:
     """The repair of checks other than tests, such as the type checker."""
     description = (
         "Commits on the base branch and the work of earlier tasks were made apart, and together they fail these checks:"
@@ -56,7 +56,7 @@ def _network_of(policy: Policy) -> Json:
     return {"network": policy.network, "hosts": hosts} if hosts else {"network": policy.network}
 
 
-def _add_once(store: Store, tree: str, fields: Json) -> Task:
+def _add_once(store: Store, tree: str, fields: Json) -> TaskFile:
     """The repair that is already there, for this tree or unfinished, or else a new one."""
     for task in _repairs(store):
         if task.data["source"] == _SOURCE + tree or task.status not in (Status.COMPLETED, Status.CANCELLED):
@@ -80,11 +80,11 @@ def describe(failures: Mapping[str, str], limit: int = 400) -> str:
     return "\n".join(lines)
 
 
-def _repairs(store: Store) -> Iterator[Task]:
+def _repairs(store: Store) -> Iterator[TaskFile]:
     return (task for task in every_task(store) if str(task.data.get("source")).startswith(_SOURCE))
 
 
-def every_task(store: Store) -> Iterator[Task]:
+def every_task(store: Store) -> Iterator[TaskFile]:
     for row in store.board().tasks.values():
         with suppress(InputError):
             yield store.read(row.stem)

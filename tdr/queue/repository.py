@@ -10,9 +10,9 @@ from tdr.documents import read_json, write_json
 from tdr.errors import InputError, MachineFault, TdrError
 from tdr.home import Home, repository_root
 from tdr.queue import damage
+from tdr.sandbox.kills import TRIES
 from tdr.settings import Settings
 from tdr.workspace.git import Git
-from tdr.workspace.kills import TRIES
 
 BRANCH = "tdr/accepted"
 

@@ -4,13 +4,13 @@ from tdr.closing import defused
 from tdr.errors import InputError, TdrError
 from tdr.queue import decisions
 from tdr.queue.branch import Branch
-from tdr.queue.records import Record
+from tdr.queue.records import TaskRecord
 from tdr.queue.store import Store
 from tdr.settings import Settings
 from tdr.task import Status
 from tdr.verify import run_tests, settings_at
 from tdr.verify.policy import Policy
-from tdr.workspace.bench import Workspace
+from tdr.workspace.workspace import Workspace
 
 
 async def revert(store: Store, stem: str, note: str, branch: Branch, workspace: Workspace, settings: Settings) -> str:
@@ -30,7 +30,7 @@ async def revert(store: Store, stem: str, note: str, branch: Branch, workspace: 
                 raise TdrError(f"Later work builds on {task.id}, in {', '.join(broken[:10])}. Revert that work first.")
             if tree != await mirror.tree_id(tip):
                 await branch.advance(undone)
-        Record(decisions=[decisions.decision("retry", None, note)]).save(store.home, stem)
+        TaskRecord(decisions=[decisions.decision("retry", None, note)]).save(store.home, stem)
         store.update(stem, {"status": Status.CANCELLED, "result": {"reason": "Reverted.", "reverted": commit}})
         store.emit("task_reverted", task_id=task.id, commit=undone, note=note)
     return undone

@@ -14,7 +14,7 @@ from tdr.queue.index import Row
 from tdr.queue.pause import Pause
 from tdr.queue.store import Store
 from tdr.settings import Settings
-from tdr.task import Status, Task
+from tdr.task import Status, TaskFile
 
 if TYPE_CHECKING:
     from tdr.queue.worker import Site, Worker
@@ -30,7 +30,7 @@ class Sites(Protocol):
     def reload(self) -> None:
         """Read the settings files again if they changed, keeping the last good ones."""
 
-    def open(self, task: Task) -> Coroutine[Any, Any, "Site"]:
+    def open(self, task: TaskFile) -> Coroutine[Any, Any, "Site"]:
         """Raises InputError at once if no model is set up for the task."""
 
 

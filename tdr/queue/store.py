@@ -14,8 +14,8 @@ from tdr.queue import ids, shelter, trust
 from tdr.queue.board import Board
 from tdr.queue.index import Index
 from tdr.queue.shelter import spare
-from tdr.task import Status, Task, read_task_file, task_file_text
-from tdr.workspace.scratch import locked
+from tdr.sandbox.scratch import locked
+from tdr.task import Status, TaskFile, read_task_file, task_file_text
 
 _AFTER_WRITES = ("task_created", "status_changed", "task_landed", "models_chosen", "heartbeat_completed")
 
@@ -60,21 +60,21 @@ class Store:
     def lock_path(self, stem: str) -> Path:
         return self.home.tasks / f"{stem}.lock.d"
 
-    def read(self, stem: str) -> Task:
+    def read(self, stem: str) -> TaskFile:
         spare.restore(self.home)
         try:
-            return Task.parse(read_task_file(self.path(stem)), stem)
+            return TaskFile.parse(read_task_file(self.path(stem)), stem)
         except FileNotFoundError:
             raise InputError(f"tasks/{stem}.json is gone.") from None
 
-    def add(self, fields: Json, *, stem: str | None = None) -> Task:
+    def add(self, fields: Json, *, stem: str | None = None) -> TaskFile:
         """Write a new task under the next free id, or under `stem` unless that exists."""
         with locked(self.home.tasks):
             if stem and self.path(stem).exists():
                 return self.read(stem)
             stem = stem or ids.take_next(self.home, self.board().tasks)
             data = {"task_id": stem} | fields | {"created_at": events.timestamp()}
-            task, text = Task.parse(data, stem, "The new task"), task_file_text(data)
+            task, text = TaskFile.parse(data, stem, "The new task"), task_file_text(data)
             if len(text.encode(errors="replace")) > MAX_BYTES * 0.9:
                 raise InputError("The task is too near the limit of 1 MiB. Put long texts in reference_files.")
             write_atomic(self.path(stem), text)
@@ -84,11 +84,11 @@ class Store:
     def update(
         self,
         stem: str,
-        change: Json | Callable[[Task], Json],
+        change: Json | Callable[[TaskFile], Json],
         *,
         only_from: Collection[str] = tuple(Status),
         durable: bool = True,
-    ) -> Task | None:
+    ) -> TaskFile | None:
         """Set fields on the file as it is now, so that a person's edits survive. None if its status forbids it."""
         path = self.path(stem)
         with locked(self.home.tasks):

@@ -11,9 +11,9 @@ from tdr.errors import TdrError
 from tdr.home import Home
 from tdr.queue import records
 from tdr.queue.board import Board
+from tdr.sandbox.scratch import locked
 from tdr.workspace import cache, lfs, repair
 from tdr.workspace.mirror import Mirror
-from tdr.workspace.scratch import locked
 
 
 def is_due(home: Home) -> bool:

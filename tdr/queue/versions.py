@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tdr.documents import Json, write_json
-from tdr.flow.job import Request
+from tdr.flow.job import ApprovalRequest
 from tdr.home import Home
 from tdr.queue import saved
 
@@ -12,11 +12,11 @@ ANSWERED = "answered"  # the last that a person approved or rejected
 REPLACED = "replaced"  # the last since then that gave way to another with no answer
 
 
-def answered(home: Home, stem: str, request: Request) -> None:
+def answered(home: Home, stem: str, request: ApprovalRequest) -> None:
     _write(home, stem, request["kind"], {ANSWERED: request["text"]})
 
 
-def replaced(home: Home, stem: str, old: Request | None, new: Request | None) -> None:
+def replaced(home: Home, stem: str, old: ApprovalRequest | None, new: ApprovalRequest | None) -> None:
     """Call it before `new` takes the place of an open request."""
     if old and old != new:
         _write(home, stem, old["kind"], earlier(home, stem, old["kind"]) | {REPLACED: old["text"]})

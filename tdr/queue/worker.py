@@ -17,15 +17,15 @@ from tdr.queue.board import OPEN
 from tdr.queue.branch import Branch
 from tdr.queue.host import LocalHost
 from tdr.queue.ledger import Ledger
-from tdr.queue.records import Record
+from tdr.queue.records import TaskRecord
 from tdr.queue.store import Store
 from tdr.redaction import redact
+from tdr.sandbox import disk
+from tdr.sandbox.kills import again
 from tdr.settings import Settings
-from tdr.task import Flow, Status, Task
+from tdr.task import Flow, Status, TaskFile
 from tdr.text import clip
-from tdr.workspace import disk
-from tdr.workspace.bench import Workspace
-from tdr.workspace.kills import again
+from tdr.workspace.workspace import Workspace
 
 MAX_STARTS = 5  # in a row that end with the process dead and no progress made
 MAX_SPARED = 24  # times that a task is left pending for a cause that others met too; then it is its own
@@ -41,7 +41,7 @@ def shared_cause(outcome: Outcome) -> str:
     return outcome.reason if isinstance(outcome, NeedsPerson) and outcome.shared else ""
 
 
-def _demands(task: Task) -> object:
+def _demands(task: TaskFile) -> object:
     """What the work must do, and the bounds that it is judged by."""
     return definition(task), task.kind, task.allow, task.unprotect, task.holdout
 
@@ -60,7 +60,7 @@ class Site:
 @dataclass
 class Worker:
     store: Store
-    task: Task
+    task: TaskFile
     attended: bool = False
     last_cause: Callable[[], str] = lambda: ""  # the `shared_cause` of the queue's last outcome
 
@@ -99,12 +99,12 @@ class Worker:
             outcome = await self._complete_if_landed(site, host) or self._stop(host, outcome)
         return outcome
 
-    async def _record(self, site: Site) -> Record:
+    async def _record(self, site: Site) -> TaskRecord:
         task, home = self.task, self.store.home
-        record = Record.load(home, task.stem)
+        record = TaskRecord.load(home, task.stem)
         if record.landing not in ("", definition(task)):
             # The file now asks for something else. If the old work landed, this is a new run.
-            record = Record() if await site.branch.landed(record.run_id) else record
+            record = TaskRecord() if await site.branch.landed(record.run_id) else record
         if record.stopped and not record.request:
             record.decisions.append(decisions.decision("retry", via="file"))
         record.stopped, record.waiting, record.starts = False, "", record.starts + 1
@@ -130,7 +130,7 @@ class Worker:
             return self.store.read(self.task.stem).status in (Status.CANCELLED, Status.DEFERRED)
         return False
 
-    def _edited(self) -> Task | None:
+    def _edited(self) -> TaskFile | None:
         """The task as it now stands, if a person has changed what it demands."""
         with suppress(InputError):
             if _demands(task := self.store.read(self.task.stem)) != _demands(self.task) and task.status in OPEN:
@@ -261,7 +261,7 @@ class Worker:
         record.outage = asdict(streak) if isinstance(judged, Paused) else {}
         return judged
 
-    def _spare(self, record: Record, outcome: Failed | NeedsPerson | Paused) -> Failed | NeedsPerson | Paused:
+    def _spare(self, record: TaskRecord, outcome: Failed | NeedsPerson | Paused) -> Failed | NeedsPerson | Paused:
         """A fault that is not the task's own pauses the queue, but one task cannot keep it paused for ever."""
         of_the_machine = isinstance(outcome, Paused) and not outcome.until
         cause = shared_cause(outcome)
@@ -278,7 +278,7 @@ class Worker:
         host.record.save(self.store.home, self.task.stem)
         return self._write(lambda task: host.progress(task, **result) | fields, landed="commit" in result)
 
-    def _write(self, change: Json | Callable[[Task], Json], landed: bool = False) -> bool:
+    def _write(self, change: Json | Callable[[TaskFile], Json], landed: bool = False) -> bool:
         """Whether it was written. A person's `cancelled` stands, unless the commit has landed."""
         allowed = set(Status) - {Status.COMPLETED} if landed else OPEN
         with suppress(InputError):  # broken or gone; once it is mended, the task is taken up again and this is redone

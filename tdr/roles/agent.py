@@ -17,7 +17,7 @@ from tdr.redaction import redact
 from tdr.roles import history
 from tdr.roles.tools import Toolbox
 from tdr.roles.turn import Edits, Turn
-from tdr.workspace.kills import again
+from tdr.sandbox.kills import again
 
 T = TypeVar("T")
 

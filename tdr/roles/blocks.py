@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 
-from tdr.models.caller import Unreadable
+from tdr.models.caller import UnreadableReply
 
 _FENCE = re.compile(r"( {0,3})(`{3,}+|~{3,}+)([^`]*)")
 _DELETE = re.compile(r"DELETE:? ++`?(.+?)`?")
@@ -90,7 +90,7 @@ class _Reply:
             elif not self.fences[at].info:
                 return at
             previous, at = at, self._next(at, mark)
-        raise Unreadable("a fenced block is never closed")
+        raise UnreadableReply("a fenced block is never closed")
 
     def _next(self, after: int, mark: str) -> int:
         """The line of the next fence that could close one with this mark; 0 if there is none."""

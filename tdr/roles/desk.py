@@ -7,7 +7,8 @@ from typing import Generic, Literal, TypeVar
 
 from tdr.documents import Json
 from tdr.errors import InputError, OverBudget
-from tdr.models.caller import Caller, Model, Reply, Unreadable
+from tdr.languages.results import file_of
+from tdr.models.caller import Caller, Model, Reply, UnreadableReply
 from tdr.models.faults import ModelFailed
 from tdr.redaction import conceal_known, redact
 from tdr.roles.agent import Conversation
@@ -18,10 +19,9 @@ from tdr.roles.replies import refuse_if_blocked
 from tdr.roles.shell import Shell
 from tdr.roles.tools import Toolbox, outline, write_file
 from tdr.roles.turn import Edits, Turn
+from tdr.sandbox import disk
+from tdr.sandbox.kills import again
 from tdr.text import one_line
-from tdr.verify.runs import file_of
-from tdr.workspace import disk
-from tdr.workspace.kills import again
 
 T = TypeVar("T")
 Writes = Literal["never", "may", "must"]
@@ -164,7 +164,7 @@ class Desk:
             writes = assignment.writes != "never"
             files = read_files(reply.text, set(paths), assignment.target) if writes else Files({}, reply.text)
             if assignment.writes == "must" and not files.contents:
-                raise Unreadable(f"the reply holds no file: {one_line(reply.text, 300)}")
+                raise UnreadableReply(f"the reply holds no file: {one_line(reply.text, 300)}")
             return files, assignment.read(files.prose)
 
         async def ask() -> tuple[Files, T]:

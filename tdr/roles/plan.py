@@ -21,7 +21,7 @@ class Tokens(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan:
+class Recommendation:
     flow: Flow  # the recommendation
     kind: Kind
     title: str

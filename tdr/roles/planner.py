@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from tdr.documents import Json
 from tdr.errors import InputError
-from tdr.models.caller import Unreadable
+from tdr.models.caller import UnreadableReply
 from tdr.roles.desk import Assignment, Desk
-from tdr.roles.plan import Plan
+from tdr.roles.plan import Recommendation
 from tdr.roles.planner_kinds import STRICT
 from tdr.roles.planner_rules import estimates
 from tdr.roles.replies import as_list, as_text, json_objects
@@ -18,12 +18,12 @@ from tdr.text import one_line
 _SCHEMA = {"type": "object", "properties": {"flow": {"enum": list(Flow)}}, "required": ["flow"]}
 
 
-async def refine(desk: Desk, plan: Plan) -> Plan:
-    def read(text: str) -> Plan:
+async def refine(desk: Desk, plan: Recommendation) -> Recommendation:
+    def read(text: str) -> Recommendation:
         for reply in json_objects(text):
             with suppress(InputError):
                 return _revised(plan, reply)
-        raise Unreadable(f'no JSON with a "flow" in: {one_line(text, 300)}')
+        raise UnreadableReply(f'no JSON with a "flow" in: {one_line(text, 300)}')
 
     shown = {key: value for key, value in plan.as_json().items() if key not in ("minutes", "tokens", "version")}
     rating = json.dumps(shown, ensure_ascii=False)
@@ -32,7 +32,7 @@ async def refine(desk: Desk, plan: Plan) -> Plan:
     )
 
 
-def _revised(plan: Plan, reply: Json) -> Plan:
+def _revised(plan: Recommendation, reply: Json) -> Recommendation:
     """What the reply leaves out, or gives in another form, stays as the rules had it."""
     flow = Flow.parse(as_text(reply.get("flow")))
     if plan.flow == Flow.ADVANCED and flow != plan.flow:  # only a person may take risky work off that flow

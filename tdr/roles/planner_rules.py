@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Literal
 
 from tdr.errors import InputError
-from tdr.roles.plan import LINES, Files, Level, Plan, Size, Tokens
+from tdr.roles.plan import LINES, Files, Level, Recommendation, Size, Tokens
 from tdr.roles.planner_kinds import Reading, asks, bare, is_cosmetic, overall, read_clauses
 from tdr.roles.planner_words import cut, find, fold, pattern, vocabulary
 from tdr.task import Flow, Kind, Subtask
@@ -30,7 +30,7 @@ _NUMERALS = {word: value for value, word in enumerate(_SPELLED.split("|"), 2)}
 _NUMERALS |= dict(zip("一两三四五六七八九十百千", [*range(1, 11), 100, 1000], strict=True))
 
 
-def rate(text: str) -> Plan:
+def rate(text: str) -> Recommendation:
     """Rate a request by its first RATED_CHARACTERS characters, or a risk after them. Raises InputError if empty."""
     plan = _rate_start(text)
     if plan.flow == Flow.ADVANCED:
@@ -47,7 +47,7 @@ def rate(text: str) -> Plan:
     return plan
 
 
-def _rate_start(text: str) -> Plan:
+def _rate_start(text: str) -> Recommendation:
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").strip()
     if not one_line(text):
         raise InputError('The request is empty. Say what to do, as in: tdr plan "add a --json option"')
@@ -71,7 +71,7 @@ def _rate_start(text: str) -> Plan:
         coupling = "high"
     lasting = risks.keys() & {"data loss", "money", "the public API", "a release"}
     minutes, tokens = estimates(size, len(subtasks))
-    return Plan(
+    return Recommendation(
         flow=flow,
         kind=kind,
         title=one_line(text.partition("\n")[0].lstrip("# ").rstrip(":：") or text, 72),

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tdr.documents import Json
-from tdr.models.caller import Unreadable
+from tdr.models.caller import UnreadableReply
 from tdr.text import one_line
 
 _DECODER = json.JSONDecoder(strict=False)
@@ -67,7 +67,7 @@ def read_verdict(text: str, choices: Sequence[str]) -> Json:
     if refusals := [item for item in found if item["verdict"] != choices[0]]:
         return refusals[-1]
     if not found or {word.lower() for word in re.findall(r'"verdict"\s*:\s*"?\s*(\w*)', text)} != {choices[0]}:
-        raise Unreadable(f'no single JSON "verdict" of {" or ".join(choices)} in: {one_line(text, 300)}')
+        raise UnreadableReply(f'no single JSON "verdict" of {" or ".join(choices)} in: {one_line(text, 300)}')
     return found[-1]
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from tdr.documents import Json
-from tdr.models.caller import Unreadable
+from tdr.models.caller import UnreadableReply
 from tdr.roles import spec
 from tdr.roles.desk import Assignment, Desk, Writes
 from tdr.roles.replies import as_list, as_text, json_objects, read_verdict
@@ -40,7 +40,7 @@ def _read_spec(text: str) -> Json:
     reply = read_verdict(text, ("approve", "revise", "reject"))
     for name, _ in spec.entries(reply.get("dependencies")):
         if not _REQUIREMENT.fullmatch(name):
-            raise Unreadable(f'the dependency "{name}" is not a package\'s name with an optional version')
+            raise UnreadableReply(f'the dependency "{name}" is not a package\'s name with an optional version')
     return reply
 
 

@@ -3,12 +3,11 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from tdr.languages.environments.environment import Environment
 from tdr.models.caller import Meter
+from tdr.sandbox import CommandKilled, ProcessResult, kills
+from tdr.sandbox.network import refusals
 from tdr.text import clip
-from tdr.workspace import kills
-from tdr.workspace.environment import Environment
-from tdr.workspace.sandbox import CommandKilled, Result
-from tdr.workspace.sandbox.network import refusals
 from tdr.workspace.tree import Tree
 
 OUTPUT_CHARACTERS = 10_000
@@ -35,7 +34,7 @@ class Shell:
 
     async def run(self, command: str, seconds: float | None = None) -> tuple[bool, str]:
         """Whether it succeeded, and its output with how it ended."""
-        from tdr.workspace.scan import scan
+        from tdr.sandbox.scan import scan
 
         judgement = scan(command)
         approved = command in self.approved
@@ -66,7 +65,7 @@ class Shell:
         how = _ENDINGS[result.ended] if result.ended else f"exit {result.status}"
         return result.ok, notes + f"{clip(result.output, OUTPUT_CHARACTERS).rstrip()}{refused}\n[{how}]".lstrip("\n")
 
-    async def _once(self, command: str, network: bool, seconds: float | None) -> Result:
+    async def _once(self, command: str, network: bool, seconds: float | None) -> ProcessResult:
         """A kill is dealt with here: to repeat the whole step would pay for the conversation twice."""
         try:
             return await self.environment.run(["bash", "-c", command], self.tree, network=network, seconds=seconds)

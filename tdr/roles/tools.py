@@ -11,8 +11,9 @@ from tdr.documents import Json
 from tdr.errors import InputError
 from tdr.redaction import conceal, reveal
 from tdr.roles.shell import Refused, Shell
+from tdr.sandbox import disk
 from tdr.text import clip, one_line
-from tdr.workspace import disk, repairs
+from tdr.workspace import repairs
 from tdr.workspace.tree import Tree
 
 PAGE_LINES = 300

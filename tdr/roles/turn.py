@@ -10,9 +10,9 @@ from pathlib import Path
 from tdr.documents import Json
 from tdr.errors import InputError
 from tdr.redaction import conceal_known, reveal
+from tdr.sandbox.scratch import remove
 from tdr.task import inside_tree
 from tdr.workspace.objects import LITTER, split
-from tdr.workspace.scratch import remove
 from tdr.workspace.tree import Tree
 
 MAX_EDITS_MIB = 16

@@ -11,12 +11,12 @@ from tdr import imported
 from tdr.documents import parse_json, read_input
 from tdr.errors import InputError, TdrError
 from tdr.queue import repository
+from tdr.sandbox.scratch import locked
 from tdr.service import planning
-from tdr.service.project import Project
-from tdr.task import Task, TaskId, read_task_file
+from tdr.service.project import OpenHome
+from tdr.task import TaskFile, TaskId, read_task_file
 from tdr.text import one_line
 from tdr.workspace.git import Git
-from tdr.workspace.scratch import locked
 
 MAX_MIB = 16
 MAX_ISSUES = 1000
@@ -65,7 +65,7 @@ def _issue(item: Any, where: str) -> Issue:
     return Issue(int(number), seen.title, seen.text, url.strip(), seen.left_out)
 
 
-def add(project: Project, issues: list[Issue], **options: Any) -> Iterator[tuple[Issue, Task | TaskId]]:
+def add(project: OpenHome, issues: list[Issue], **options: Any) -> Iterator[tuple[Issue, TaskFile | TaskId]]:
     """Each issue with its new Task, or with the id of the one that it already has. `options` are `planning.add`'s."""
     if not issues:
         return
@@ -86,7 +86,7 @@ def add(project: Project, issues: list[Issue], **options: Any) -> Iterator[tuple
             yield issue, task
 
 
-def _remotes(project: Project) -> list[str]:
+def _remotes(project: OpenHome) -> list[str]:
     """Their addresses, in lower case and without `.git`."""
     with suppress(TdrError):
         git = Git(repository.locate(project.home, project.settings))
@@ -104,7 +104,7 @@ def _other_repository(url: str, remotes: list[str]) -> str | None:
     return None if any(address.endswith((f"/{name}", f":{name}")) for address in remotes) else found[1]
 
 
-def _known(project: Project) -> dict[int, dict[str, TaskId]]:
+def _known(project: OpenHome) -> dict[int, dict[str, TaskId]]:
     """By number, then URL. A task counts whatever its status, so a cancelled one keeps its issue out."""
     known: dict[int, dict[str, TaskId]] = {}
     for file in project.home.tasks.glob("[!.]*.json"):

@@ -7,16 +7,16 @@ from tdr import extras
 from tdr.documents import Json
 from tdr.errors import TdrError
 from tdr.models.config import ROLES
+from tdr.sandbox import Sandbox
 from tdr.service import notify, running
 from tdr.service.model_checkup import to_try, try_model
-from tdr.service.project import NoModels, Project
+from tdr.service.project import NoModels, OpenHome
 from tdr.task import Flow
 from tdr.verify import check_base, settings_at, test_command
 from tdr.verify.policy import Policy
-from tdr.workspace.sandbox import Sandbox
 
 
-async def init(project: Project) -> Json:
+async def init(project: OpenHome) -> Json:
     """Make the home and choose models. What is already there is kept."""
     branch = await project.branch()
     tip = await branch.peek()
@@ -46,7 +46,7 @@ class Check:
     detail: str  # what was found; if not ok, how to mend it
 
 
-async def doctor(project: Project) -> AsyncIterator[Check]:
+async def doctor(project: OpenHome) -> AsyncIterator[Check]:
     """Try each part for real, and go on after one fails."""
     yield (repository := await _check("repository", _repository(project)))
     if project.settings.cluster:  # the sandbox, the tests and the keys are the workers'
@@ -79,12 +79,12 @@ async def _check(name: str, trial: Awaitable[str]) -> Check:
         return Check(name, False, str(error))
 
 
-async def _repository(project: Project) -> str:
+async def _repository(project: OpenHome) -> str:
     branch = await project.branch()
     return f"{branch.checkout}, from {branch.base.removeprefix('refs/heads/')} at {(await branch.peek())[:12]}."
 
 
-async def _cluster(project: Project) -> str:
+async def _cluster(project: OpenHome) -> str:
     extras.require("cluster")
     from tdr.cluster.server import Server
 
@@ -94,13 +94,13 @@ async def _cluster(project: Project) -> str:
     return f"{server.address} answers, and a worker is polling. The workers' sandboxes and keys were not tried."
 
 
-async def _sandbox(project: Project) -> str:
+async def _sandbox(project: OpenHome) -> str:
     sandbox = await Sandbox.open(project.settings.sandbox)
     advice = "" if sandbox.level == "bubblewrap" else " For the strongest level, install bubblewrap."
     return f"{sandbox.description.rstrip('.')}.{advice}"
 
 
-async def _suite(project: Project) -> str:
+async def _suite(project: OpenHome) -> str:
     workspace, tip = await project.workspace(), await (await project.branch()).peek()
     settings = project.settings.over(await settings_at(workspace.mirror, tip))
     run = await check_base(tip, Policy(settings=settings, tier=1), workspace)

@@ -7,8 +7,8 @@ from pathlib import Path
 from tdr.documents import Json, write_atomic
 from tdr.errors import InputError
 from tdr.home import Home
-from tdr.service.project import Project
-from tdr.task import Flow, Task
+from tdr.service.project import OpenHome
+from tdr.task import Flow, TaskFile
 from tdr.workspace.git import Git
 
 _FILES = {
@@ -42,7 +42,7 @@ _TASKS: list[Json] = [
 ]
 
 
-async def prepare(user: Project) -> tuple[Project, list[Task]]:
+async def prepare(user: OpenHome) -> tuple[OpenHome, list[TaskFile]]:
     """The folder is left in place to look around in. It takes over the models of the `user`'s home, if they can run."""
     folder = Path(tempfile.mkdtemp(prefix="tdr-demo-")).resolve()
     for path, text in _FILES.items():
@@ -51,7 +51,7 @@ async def prepare(user: Project) -> tuple[Project, list[Task]]:
     await git("init", "--quiet", "--initial-branch=main")
     await git("add", "--all")
     await git("commit", "--quiet", "--message", "Start")
-    project = Project(Home(folder / ".tdr"))
+    project = OpenHome(Home(folder / ".tdr"))
     project.create()
     with suppress(InputError):
         if any(user.models(detect=False).chains.values()):

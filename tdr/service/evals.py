@@ -18,11 +18,11 @@ from tdr.models.caller import preload
 from tdr.models.config import Models
 from tdr.queue import records, repository
 from tdr.redaction import redact_data
-from tdr.service.project import Project
+from tdr.sandbox import Sandbox
+from tdr.sandbox.scratch import locked
+from tdr.service.project import OpenHome
 from tdr.workspace.git import Git
 from tdr.workspace.mirror import Mirror
-from tdr.workspace.sandbox import Sandbox
-from tdr.workspace.scratch import locked
 
 _OF_THE_QUEUE = ("task_id", "status", "priority", "depends_on", "schedule", "holdout")
 _OF_THE_REPOSITORY = ("setup", "test", "env", "services", "protect", "thresholds", "smoke", "layers", "waive")
@@ -40,7 +40,7 @@ class Options:
     against: str | None = None
 
 
-async def evaluate(project: Project, path: Path, options: Options, progress: Progress) -> Json:
+async def evaluate(project: OpenHome, path: Path, options: Options, progress: Progress) -> Json:
     """Run the suite, or what is left of a run, and return the report. Bad input is refused before anything is paid."""
     suite, settings = Suite.load(path), project.settings
     root = (options.out or project.home.logs / "evals").resolve()
@@ -87,10 +87,10 @@ def _earlier(root: Path, name: str, suite: Suite, exam: Exam) -> Exam:
     return earlier
 
 
-async def add(project: Project, task_id: str, path: Path, key: Path | None) -> Json:
+async def add(project: OpenHome, task_id: str, path: Path, key: Path | None) -> Json:
     """Append a case that starts where the task did. The result's `message` is for the person."""
     home, task = project.home, project.store.read(project.find(task_id))
-    state = records.load_checkpoint(home, task.stem, records.Record.load(home, task.stem).run_id)
+    state = records.load_checkpoint(home, task.stem, records.TaskRecord.load(home, task.stem).run_id)
     mirror = await Mirror.open(project.mirror_path)
     state = state or await _as_if_begun(project, mirror)
     frozen = await mirror.read_many(state.head, state.frozen)
@@ -139,7 +139,7 @@ def _given_key(key: Path) -> dict[str, str]:
     return tests
 
 
-async def _as_if_begun(project: Project, mirror: Mirror) -> Checkpoint:
+async def _as_if_begun(project: OpenHome, mirror: Mirror) -> Checkpoint:
     """A task that TDR has not run starts from the repository's HEAD."""
     checkout = repository.locate(project.home, project.settings)
     if not (checkout.exists() and (head := await Git(checkout).resolve("HEAD"))):

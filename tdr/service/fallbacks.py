@@ -8,12 +8,12 @@ from tdr.documents import Json, has_comments
 from tdr.models.detect import CHOICES
 
 if TYPE_CHECKING:
-    from tdr.service.project import Project
+    from tdr.service.project import OpenHome
 
 _DETECTED = {f"{provider}/{name}" for provider, pair in CHOICES.items() for name in " ".join(pair).split()}
 
 
-def drop_unchosen(project: "Project", data: Json) -> Json:
+def drop_unchosen(project: "OpenHome", data: Json) -> Json:
     """The models without them. It is done once, so a user who lists the same ones again keeps them."""
     places = [
         (section, role)
@@ -53,7 +53,7 @@ def _providers_in(entry: Any) -> list[str]:
     return _providers(names)
 
 
-def _providers_detected(project: "Project") -> list[str]:
+def _providers_detected(project: "OpenHome") -> list[str]:
     """Those whose models the last detection named."""
     words: list[str] = []
     for record, _ in events.read(project.home.events):

@@ -8,8 +8,8 @@ from pathlib import Path
 from tdr import events
 from tdr.documents import Json, write_atomic
 from tdr.home import Home
+from tdr.sandbox.scratch import locked
 from tdr.task import TaskId, task_key
-from tdr.workspace.scratch import locked
 
 OUTCOMES = ("task_landed", "task_failed", "task_blocked")
 _ROUTINE = ("model_called", "status_changed", "execution_completed", "audit_started")

@@ -14,9 +14,9 @@ from tdr.queue.decisions import command
 from tdr.queue.joint_checks import JointChecks
 from tdr.queue.joint_test import JointTest
 from tdr.queue.repository import BRANCH
-from tdr.service.project import Project
+from tdr.service.project import OpenHome
 from tdr.service.reports import unmerged
-from tdr.task import Status, Task, TaskId
+from tdr.task import Status, TaskFile, TaskId
 from tdr.text import one_line
 from tdr.verify import Policy, settings_at
 from tdr.workspace.git import Git
@@ -34,7 +34,7 @@ class Merged:
     repair: TaskId | None = None
 
 
-async def merge(project: Project, tell: Callable[[str], object], *, untested: bool = False) -> Merged:
+async def merge(project: OpenHome, tell: Callable[[str], object], *, untested: bool = False) -> Merged:
     """Merge into the current branch, or change nothing. `tell` hears of waits, and of failures that were excused."""
     git = Git(repository.locate(project.home, project.settings))
     if (git.folder / ".git").exists():
@@ -67,7 +67,7 @@ async def _position(git: Git) -> tuple[str | None, bytes]:
 class _Merge:
     """The merge of one commit of the user's, worked out in the mirror."""
 
-    project: Project
+    project: OpenHome
     branch: Branch
     tell: Callable[[str], object]
     position: tuple[str | None, bytes]
@@ -76,7 +76,7 @@ class _Merge:
     result: str  # a commit with the merged tree
 
     @classmethod
-    async def prepare(cls, project: Project, branch: Branch, tell: Callable[[str], object]) -> "_Merge":
+    async def prepare(cls, project: OpenHome, branch: Branch, tell: Callable[[str], object]) -> "_Merge":
         position = await _position(Git(branch.checkout))
         preview = await branch.preview()
         head = position[0]
@@ -129,15 +129,17 @@ class _Merge:
             return await self._refuse(joint, found.broken)
         return await self._refuse_for_checks(faults, joint.policy) if faults else None
 
-    def _frozen_tests(self, tasks: Sequence[Task]) -> dict[str, str]:
+    def _frozen_tests(self, tasks: Sequence[TaskFile]) -> dict[str, str]:
         home, frozen = self.project.home, {}
         for task in tasks:
-            checkpoint = records.load_checkpoint(home, task.stem, records.Record.load_or_new(home, task.stem).run_id)
+            checkpoint = records.load_checkpoint(
+                home, task.stem, records.TaskRecord.load_or_new(home, task.stem).run_id
+            )
             if checkpoint:
                 frozen.update(checkpoint.frozen)
         return frozen
 
-    async def _joint_test(self, tasks: Sequence[Task]) -> JointTest:
+    async def _joint_test(self, tasks: Sequence[TaskFile]) -> JointTest:
         settings = self.project.settings.over(await settings_at(self.branch.mirror, self.result))
         policy = Policy(settings=with_hosts(settings, tasks), network=any(task.network for task in tasks))
         return JointTest(policy, await self.project.workspace())
@@ -200,7 +202,7 @@ async def _merged(branch: Branch, own: str, tip: str) -> str:
     return await mirror.commit(tree, [own, tip], f"Merge {BRANCH}")
 
 
-def _how_to_repair(task: Task) -> str:
+def _how_to_repair(task: TaskFile) -> str:
     if task.status in (Status.PENDING, Status.QUEUED) or task.status.running:
         run = command("run", task.id)
         return f"{task.id} is queued to repair them. When it has landed, run tdr merge again. To run it now: {run}"

@@ -4,14 +4,15 @@ from dataclasses import replace
 
 from tdr.documents import Json
 from tdr.errors import TdrError
+from tdr.languages.environments.building import environment_of
 from tdr.models import config, local, prices
 from tdr.models.agents.checkup import must_write, try_writing
-from tdr.models.caller import Caller, Model, Reply, Unreadable
+from tdr.models.caller import Caller, Model, Reply, UnreadableReply
 from tdr.models.config import Models, ModelSpec
 from tdr.models.faults import Kind, ModelFailed
 from tdr.roles.tools import definition
 from tdr.service.planning import Errand
-from tdr.service.project import Project
+from tdr.service.project import OpenHome
 from tdr.text import one_line
 
 _QUESTION = "Reply with the one word OK. Change nothing."
@@ -38,7 +39,7 @@ def to_try(models: Models) -> list[ModelSpec]:
     return list(chosen.values())
 
 
-async def try_model(project: Project, spec: ModelSpec) -> str:
+async def try_model(project: OpenHome, spec: ModelSpec) -> str:
     """What the model did, and its limits and price. Raises TdrError with the cause and the cure."""
     if spec.is_local:
         local.fetch(spec.model)
@@ -59,10 +60,10 @@ async def try_model(project: Project, spec: ModelSpec) -> str:
     return await Caller("executor", None, alone, Errand(project, "doctor"), "doctor", patient=False).use(examine)
 
 
-async def _try(project: Project, model: Model) -> str:
+async def _try(project: OpenHome, model: Model) -> str:
     if model.style == "agent":
         tip = await (await project.branch()).peek()
-        environment = await (await project.workspace()).environment(tip, project.settings)
+        environment = await environment_of((await project.workspace()), tip, project.settings)
         async with environment.tree(tip) as tree:
             return await try_writing(model, environment, tree)
     if model.style == "tools":
@@ -79,7 +80,7 @@ async def _try_tools(model: Model) -> str:
     def require_call(reply: Reply) -> Reply:
         if not reply.tool_calls:
             said = one_line(reply.text, 200)
-            raise Unreadable(f'it made no tool call, so it may need "style": "files". It said: {said}')
+            raise UnreadableReply(f'it made no tool call, so it may need "style": "files". It said: {said}')
         return reply
 
     messages: list[Json] = [{"role": "user", "content": _TOOL_QUESTION}]

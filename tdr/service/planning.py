@@ -10,16 +10,17 @@ from typing import TYPE_CHECKING, Any
 
 from tdr.documents import Json, read_json, write_atomic, write_json
 from tdr.errors import InputError, TdrError
-from tdr.models.meter import Call, Grant, Need
+from tdr.languages.environments.building import environment_of
+from tdr.models.meter import Allowance, Call, CostRange
 from tdr.queue import clock
 from tdr.queue.ledger import Ledger, Payer
-from tdr.roles.plan import Plan
+from tdr.roles.plan import Recommendation
 from tdr.roles.planner_rules import rate
-from tdr.service.project import Project
-from tdr.task import Flow, Status, Task, TaskId
+from tdr.sandbox.scratch import locked
+from tdr.service.project import OpenHome
+from tdr.task import Flow, Status, TaskFile, TaskId
 from tdr.text import one_line
 from tdr.workspace.git import Git
-from tdr.workspace.scratch import locked
 
 if TYPE_CHECKING:
     from tdr.models.config import Models
@@ -28,7 +29,7 @@ MAX_CHARACTERS = 200_000
 
 
 def add(
-    project: Project,
+    project: OpenHome,
     text: str,
     *,
     flow: Flow | None = None,
@@ -37,7 +38,7 @@ def add(
     schedule: str | None = None,
     planned: Json | None = None,
     **fields: Any,
-) -> Task:
+) -> TaskFile:
     """Queue a task. `fields` are further keys of its file, and replace what the plan, or the rules, would set."""
     rating = planned or rated(text).as_json()
     undecided = not flow and rating["flow"] == Flow.ADVANCED  # that recommendation waits for a person
@@ -59,18 +60,18 @@ def add(
         "schedule": schedule,
     }
     data = {key: value for key, value in (data | fields).items() if value is not None}
-    Task.parse(data, "new", "The new task")
+    TaskFile.parse(data, "new", "The new task")
     project.create()
     return project.store.add(data)
 
 
-def rated(text: str) -> Plan:
+def rated(text: str) -> Recommendation:
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"The text is over the limit of {MAX_CHARACTERS:,} characters. Put it in reference_files.")
     return rate(text)
 
 
-async def plan(project: Project, text: str) -> Json:
+async def plan(project: OpenHome, text: str) -> Json:
     """Rate the work, recommend a flow, and save that as the last plan."""
     rating, models, plan_id = rated(text), project.models(detect=False), f"plan-{secrets.token_hex(4)}"
     project.home.create()
@@ -83,7 +84,7 @@ async def plan(project: Project, text: str) -> Json:
     return data
 
 
-def confirm(project: Project, flow: Flow | None, plan_id: str | None = None, **fields: Any) -> Task:
+def confirm(project: OpenHome, flow: Flow | None, plan_id: str | None = None, **fields: Any) -> TaskFile:
     """Queue a saved plan, by default the last, once. With no flow, the recommendation is left to the queue."""
     folder = project.home.state / "plans"
     if plan_id is None and (folder / "last").exists():
@@ -96,17 +97,17 @@ def confirm(project: Project, flow: Flow | None, plan_id: str | None = None, **f
         data = read_json(file, 8 * 1024 * 1024)
         if stem := data.get("queued_as"):
             raise InputError(f"That plan is already queued as {stem}. To change its flow: tdr run {stem} --flow F")
-        task = add(project, data["text"], flow=flow, planned=Plan.from_json(data).as_json(), **fields)
+        task = add(project, data["text"], flow=flow, planned=Recommendation.from_json(data).as_json(), **fields)
         write_json(file, data | {"queued_as": task.stem})
     return task
 
 
-async def uncommitted(project: Project) -> int:
+async def uncommitted(project: OpenHome) -> int:
     """How many changes in the checkout a task would not see."""
     return len((await Git((await project.branch()).checkout)("status", "--porcelain")).splitlines())
 
 
-def _cost(rating: Plan, flow: Flow, models: "Models") -> float | None:
+def _cost(rating: Recommendation, flow: Flow, models: "Models") -> float | None:
     from tdr.models import prices
 
     roles = ("executor",) if flow == Flow.SIMPLIFIED else ("reviewer", "executor", "executor", "auditor")
@@ -119,14 +120,14 @@ def _cost(rating: Plan, flow: Flow, models: "Models") -> float | None:
 class Errand:
     """The Meter for model calls that belong to no task. They count against the day's budget."""
 
-    project: Project
+    project: OpenHome
     name: str
     _nonce: str = field(default_factory=lambda: secrets.token_hex(4))  # each errand has a task's budget of its own
 
     async def emit(self, event: str, **fields: Any) -> None:
         self.project.store.emit(event, **fields)
 
-    async def reserve(self, need: Need) -> tuple[str, Grant]:
+    async def reserve(self, need: CostRange) -> tuple[str, Allowance]:
         settings = self.project.settings
         payer = Payer(f"{self.name}-{self._nonce}", settings.task_usd)
         return await Ledger(self.project.home).reserve(need, payer, settings)
@@ -135,7 +136,7 @@ class Errand:
         Ledger(self.project.home).settle(reservation, call)
 
 
-async def _refined(project: Project, rating: Plan, text: str, plan_id: str) -> Plan:
+async def _refined(project: OpenHome, rating: Recommendation, text: str, plan_id: str) -> Recommendation:
     """Whatever goes wrong with the model, the rules' plan stands."""
     from tdr.models.caller import AllLimited, Caller, NoModelLeft, preload
     from tdr.roles import planner
@@ -149,7 +150,7 @@ async def _refined(project: Project, rating: Plan, text: str, plan_id: str) -> P
     try:
         workspace, _ = await asyncio.gather(project.workspace(), preload())
         tip = await (await project.branch()).peek()
-        environment = await workspace.environment(tip, project.settings)
+        environment = await environment_of(workspace, tip, project.settings)
         async with environment.tree(tip) as tree:
             caller = Caller("planner", None, project.models(), meter, plan_id, patient=False)
             shell = Shell(environment, tree, meter, workspace.sandbox.full)

@@ -21,21 +21,21 @@ from tdr.service.keys import load_keys
 from tdr.service.notify import Notifier
 from tdr.service.secrets import learn_home
 from tdr.settings import Settings
-from tdr.task import Flow, Task, TaskId
+from tdr.task import Flow, TaskFile, TaskId
 from tdr.workspace import git
 
 if TYPE_CHECKING:
     from tdr.models.config import Models
     from tdr.queue.branch import Branch
     from tdr.queue.worker import Runner, Site
-    from tdr.workspace.bench import Workspace
+    from tdr.workspace.workspace import Workspace
 
 
 class NoModels(InputError):
     """None is set, and none was found."""
 
 
-class Project:
+class OpenHome:
     """Making one reads the settings. It writes nothing, but to put back what `git clean` removed."""
 
     def __init__(self, home: Home, *, lenient: bool = False) -> None:
@@ -233,14 +233,14 @@ class Project:
         return self.home.mirror
 
     async def workspace(self) -> "Workspace":
-        from tdr.workspace.bench import Workspace
-        from tdr.workspace.sandbox import Sandbox
+        from tdr.sandbox import Sandbox
+        from tdr.workspace.workspace import Workspace
 
         branch = await self.branch()
         sandbox = await Sandbox.open(self.settings.sandbox)
         return Workspace(branch.mirror, sandbox.logging_refusals(self.store.emit), branch.checkout)
 
-    def open(self, task: Task) -> Coroutine[Any, Any, "Site"]:
+    def open(self, task: TaskFile) -> Coroutine[Any, Any, "Site"]:
         """Raises InputError at once if no model is set up for the task."""
         from tdr.flow.run import flow_of
 
@@ -249,8 +249,8 @@ class Project:
 
     async def _site(self, models: "Models") -> "Site":
         from tdr.queue.worker import Site
-        from tdr.workspace.bench import Workspace
-        from tdr.workspace.sandbox import Sandbox
+        from tdr.sandbox import Sandbox
+        from tdr.workspace.workspace import Workspace
 
         git.precondition.set(lambda: trust.require_own_state(self.home))  # for the rest of this task's run
         branch, runner = await self.branch(), await self._runner()

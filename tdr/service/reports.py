@@ -11,9 +11,9 @@ from tdr.queue.board import Board
 from tdr.queue.index import Row
 from tdr.queue.ledger import Ledger, Spend
 from tdr.queue.pause import Pause
-from tdr.queue.records import Record
+from tdr.queue.records import TaskRecord
 from tdr.service import review
-from tdr.service.project import Project
+from tdr.service.project import OpenHome
 from tdr.task import Status
 from tdr.workspace.git import Git
 from tdr.workspace.mirror import Mirror
@@ -21,7 +21,7 @@ from tdr.workspace.mirror import Mirror
 _EVIDENCE_BYTES = 256 * 1024 * 1024
 
 
-async def overview(project: Project) -> Json:
+async def overview(project: OpenHome) -> Json:
     """The queue, as `tdr status --json` prints it."""
     home, settings = project.home, project.settings
     spend, unknown = _today(project)  # first, since it enters the calls that were killed
@@ -53,7 +53,7 @@ async def overview(project: Project) -> Json:
     }
 
 
-def _today(project: Project) -> tuple[Spend, list[Json]]:
+def _today(project: OpenHome) -> tuple[Spend, list[Json]]:
     """The day's spend, or the problem that hides it."""
     try:
         return Ledger(project.home).today(project.settings), []
@@ -62,13 +62,13 @@ def _today(project: Project) -> tuple[Spend, list[Json]]:
         return Spend(), [{"file": str(file), "message": f"The day's spend is unknown. {error}"}]
 
 
-async def _state_problems(project: Project, board: Board) -> list[Json]:
+async def _state_problems(project: OpenHome, board: Board) -> list[Json]:
     """Damage to TDR's own files: what is found now, and what was lately mended."""
     home, problems = project.home, []
     unfinished = {row.stem for row in board.tasks.values() if row.status != Status.COMPLETED}
     for stem in sorted(unfinished.intersection(records.stems(home))):
         try:
-            records.load_checkpoint(home, stem, Record.load_or_new(home, stem).run_id)
+            records.load_checkpoint(home, stem, TaskRecord.load_or_new(home, stem).run_id)
         except (InputError, OSError) as error:
             problems.append({"file": str(home.state / "tasks" / stem), "message": str(error)})
     with suppress(TdrError):
@@ -77,14 +77,14 @@ async def _state_problems(project: Project, board: Board) -> list[Json]:
     return problems + [{"file": str(note), "message": message} for note, message in damage.notes(home)]
 
 
-def _model_problems(project: Project) -> list[str]:
+def _model_problems(project: OpenHome) -> list[str]:
     try:
         return project.models(detect=False).warnings if project.home.models_file.exists() else []
     except InputError as error:
         return [str(error)]
 
 
-def _summary(project: Project, board: Board, row: Row) -> Json:
+def _summary(project: OpenHome, board: Board, row: Row) -> Json:
     status, request, verbs = Status(row.status), None, []
     reason = row.reason if status in (Status.BLOCKED, Status.FAILED, Status.CANCELLED) else ""
     waits = bool(row.needs) and status in (Status.PENDING, Status.QUEUED)
@@ -92,11 +92,11 @@ def _summary(project: Project, board: Board, row: Row) -> Json:
         reason = board.why_waiting(row)
     elif status == Status.BLOCKED:
         with suppress(InputError, OSError):
-            request = Record.load(project.home, row.stem).request
+            request = TaskRecord.load(project.home, row.stem).request
         verbs = ["show", "approve", "reject"] if request else ["show", "retry"]
     elif status == Status.PENDING and os.path.isdir(f"{project.home.root}/state/tasks/{row.stem}"):
         with suppress(InputError, OSError):
-            reason = Record.load(project.home, row.stem).waiting
+            reason = TaskRecord.load(project.home, row.stem).waiting
     elif status == Status.FAILED:
         verbs = ["show", "retry"]
     elif status.running and not locks.is_held(project.store.lock_path(row.stem)):
@@ -120,7 +120,7 @@ def _summary(project: Project, board: Board, row: Row) -> Json:
     }
 
 
-async def unmerged(project: Project) -> int:
+async def unmerged(project: OpenHome) -> int:
     """How many landed commits the checkout's current branch lacks."""
     with suppress(TdrError):
         git = Git(repository.locate(project.home, project.settings))
@@ -132,11 +132,11 @@ async def unmerged(project: Project) -> int:
     return 0
 
 
-async def detail(project: Project, stem: str) -> Json:
+async def detail(project: OpenHome, stem: str) -> Json:
     """One task with its SPEC, open request, diff, evidence, attempts and the names of its transcripts."""
     _today(project)  # a call that was killed enters the task's cost
     home, board, task = project.home, project.store.board(), project.store.read(stem)
-    record = Record.load_or_new(home, stem)
+    record = TaskRecord.load_or_new(home, stem)
     checkpoint, folder = records.load_checkpoint(home, stem, record.run_id), home.logs / stem
     request = decisions.request_of(project.store, stem) if task.status == Status.BLOCKED else None
     diff, page, evidence = "", folder / "EVIDENCE.md", None

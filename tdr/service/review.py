@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 from tdr import invisible
 from tdr.documents import Json
 from tdr.errors import InputError, TdrError
-from tdr.flow.job import Request, digest
+from tdr.flow.job import ApprovalRequest, digest
+from tdr.languages.diff import FileDiff, read_diff
 from tdr.queue import records, versions
-from tdr.queue.records import Record
+from tdr.queue.records import TaskRecord
 from tdr.redaction import redact
-from tdr.service.project import Project
+from tdr.sandbox.scratch import scratch_folder
+from tdr.service.project import OpenHome
 from tdr.text import one_line
-from tdr.verify.diff import FileDiff, read_diff
 from tdr.workspace.git import Git
-from tdr.workspace.mirror import Change, Mirror
-from tdr.workspace.scratch import scratch_folder
+from tdr.workspace.mirror import FileChange, Mirror
 
 _EDITED = "edited"
 _VERSIONS = {
@@ -30,7 +30,7 @@ class Work:
     files: list[FileDiff] = field(default_factory=list)
     evidence: Json = field(default_factory=dict)
     current: bool = True  # whether the evidence is of these very files, so that its line numbers hold
-    changes: dict[str, Change] = field(default_factory=dict)  # by path, for the files' modes
+    changes: dict[str, FileChange] = field(default_factory=dict)  # by path, for the files' modes
 
     def _details(self, layer: str) -> Json:
         layers = self.evidence.get("layers", []) if self.current else []
@@ -45,10 +45,10 @@ class Work:
         return dict(self._details("coverage").get("uncovered", {}))
 
 
-async def work(project: Project, stem: str, published: Json | None) -> Work:
+async def work(project: OpenHome, stem: str, published: Json | None) -> Work:
     """The latest work. `published` is evidence.json, which an attempt under way may have overtaken."""
     home, mirror = project.home, Mirror(project.mirror_path)
-    if checkpoint := records.load_checkpoint(home, stem, Record.load_or_new(home, stem).run_id):
+    if checkpoint := records.load_checkpoint(home, stem, TaskRecord.load_or_new(home, stem).run_id):
         with suppress(TdrError):
             commit = records.work_of(checkpoint)
             tree, known = await mirror.tree_id(commit), [*filter(None, (published, checkpoint.evidence))]
@@ -59,14 +59,14 @@ async def work(project: Project, stem: str, published: Json | None) -> Work:
     return Work([], published or {})
 
 
-async def asked(project: Project, stem: str, request: Request) -> Json:
+async def asked(project: OpenHome, stem: str, request: ApprovalRequest) -> Json:
     """An open request as a person must see it: its text, that text's hash, and how it differs from earlier versions.
 
     `marked_text` is the text with its invisible characters written out, or None if it has none.
     """
     text, marked = request["text"], invisible.revealed(request["text"])
     earlier = versions.earlier(project.home, stem, request["kind"])
-    as_asked = Record.load_or_new(project.home, stem).request
+    as_asked = TaskRecord.load_or_new(project.home, stem).request
     if as_asked:
         earlier[_EDITED] = as_asked["text"]
     changes, compared = "", {text}
@@ -86,7 +86,7 @@ async def _hunks(old: str, new: str) -> str:
     return output.decode().partition("+++ b/new\n")[2]
 
 
-def transcript(project: Project, stem: str, name: str) -> str:
+def transcript(project: OpenHome, stem: str, name: str) -> str:
     """The name is looked up among the task's transcripts, and never joined to a path."""
     for file in (project.home.logs / stem).glob("[0-9]*.md"):
         if file.name == name:

@@ -15,14 +15,14 @@ from tdr.queue import damage, decisions, locks, quiet, trust
 from tdr.queue.board import Board
 from tdr.queue.pause import Pause
 from tdr.queue.scheduler import Scheduler
-from tdr.service.project import Project
+from tdr.service.project import OpenHome
 from tdr.task import Flow, Status
 
 if TYPE_CHECKING:
     from tdr.flow.job import Outcome
 
 
-async def run(project: Project, stem: str, *, flow: Flow | None = None, attended: bool = False) -> "Outcome":
+async def run(project: OpenHome, stem: str, *, flow: Flow | None = None, attended: bool = False) -> "Outcome":
     """Work one task to its end, whatever its status but `completed`. `Accepted` means that it has landed."""
     from tdr.flow.job import Accepted, NeedsPerson
     from tdr.queue.begun import read_as_begun
@@ -57,7 +57,7 @@ class Tick:
     fault: TdrError | None  # what stopped the queue, if it was no task's doing
 
 
-async def tick(project: Project, workers: int | None, stoppable: Callable[[Callable[[], None]], None]) -> Tick:
+async def tick(project: OpenHome, workers: int | None, stoppable: Callable[[Callable[[], None]], None]) -> Tick:
     """Run all that is ready or becomes ready. `stoppable` is given the function that stops it in order."""
     home, store = project.home, project.store
     if not home.tasks.is_dir():
@@ -81,11 +81,11 @@ async def tick(project: Project, workers: int | None, stoppable: Callable[[Calla
     return Tick(scheduler.started, problems, pause, scheduler.fault)
 
 
-def problems_of(project: Project, board: Board) -> list[str]:
+def problems_of(project: OpenHome, board: Board) -> list[str]:
     return [*project.settings.warnings, *(message for _, message in board.problems())]
 
 
-def detach(project: Project, workers: int | None) -> bool:
+def detach(project: OpenHome, workers: int | None) -> bool:
     """Start a tick in the background, and say whether a task is ready for it or under way."""
     if not project.home.tasks.is_dir():
         return False
@@ -101,7 +101,7 @@ def detach(project: Project, workers: int | None) -> bool:
     return bool(ready)
 
 
-async def daemon(project: Project, workers: int | None, stoppable: Callable[[Callable[[], None]], None]) -> None:
+async def daemon(project: OpenHome, workers: int | None, stoppable: Callable[[Callable[[], None]], None]) -> None:
     import tdr.flow.loop
     import tdr.queue.worker  # noqa: F401  imported now, so that the first task starts at once
     from tdr.queue.daemon import serve
@@ -118,7 +118,7 @@ async def daemon(project: Project, workers: int | None, stoppable: Callable[[Cal
 
 
 @contextmanager
-def _only_daemon(project: Project) -> Iterator[None]:
+def _only_daemon(project: OpenHome) -> Iterator[None]:
     from filelock import FileLock, Timeout
 
     try:
@@ -129,14 +129,14 @@ def _only_daemon(project: Project) -> Iterator[None]:
         yield
 
 
-async def _tidy_if_due(project: Project) -> None:
+async def _tidy_if_due(project: OpenHome) -> None:
     from tdr.queue import upkeep
 
     if upkeep.is_due(project.home):
         await tidy(project)
 
 
-async def tidy(project: Project) -> None:
+async def tidy(project: OpenHome) -> None:
     from tdr.queue import upkeep
 
     await housekeeping()
@@ -150,8 +150,9 @@ async def tidy(project: Project) -> None:
 
 async def housekeeping() -> None:
     """Remove the trees of killed runs, and what has long lain unused in the cache."""
-    from tdr.workspace import cache, scratch
-    from tdr.workspace.environment import prune
+    from tdr.languages.environments.store import prune
+    from tdr.sandbox import scratch
+    from tdr.workspace import cache
 
     await asyncio.to_thread(scratch.sweep)
     await asyncio.to_thread(cache.prune)

@@ -7,7 +7,7 @@ from datetime import date, datetime, timedelta
 from tdr.documents import Json
 from tdr.queue import clock
 from tdr.queue.ledger import Ledger, Spend
-from tdr.service.project import Project
+from tdr.service.project import OpenHome
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Spending:
     parts: dict[tuple[date, str], Spend] = field(default_factory=lambda: defaultdict(Spend))  # by day and role
 
 
-def spending(project: Project, days: int, now: float) -> Spending:
+def spending(project: OpenHome, days: int, now: float) -> Spending:
     """Of so many days up to today, in the home's time zone."""
     today = datetime.fromtimestamp(now, clock.zone(project.settings)).date()
     found = Spending({today - timedelta(days=ago): Spend() for ago in reversed(range(days))})

@@ -19,7 +19,7 @@ from tdr.redaction.values import is_secret_name
 from tdr.repository_keys import Wish
 from tdr.settings import Settings
 from tdr.stray_keys import is_free
-from tdr.task import Task, read_task_file
+from tdr.task import TaskFile, read_task_file
 from tdr.text import one_line
 
 _EFFECTS = {
@@ -123,7 +123,7 @@ def _does(file: File, part: Part) -> list[str]:
         if part in (Part.SETTINGS, Part.MODELS):
             return list(_keys(read_json(file.path, syntax=Syntax.COMMENTS)))
         if part == Part.TASK:
-            return _task(Task.parse(read_task_file(file.path), file.path.stem))
+            return _task(TaskFile.parse(read_task_file(file.path), file.path.stem))
         with file.path.open(encoding="utf-8-sig", errors="replace") as stream:
             lines = [line.strip() for line in stream.read(MAX_BYTES).splitlines() if line.strip()]
     except (InputError, OSError) as error:
@@ -153,7 +153,7 @@ def _keys(data: Json, at: str = "") -> Iterator[str]:
             yield f"{at}{key}: {json.dumps(value)}" + (f" ({effect})" if effect else "")
 
 
-def _task(task: Task) -> list[str]:
+def _task(task: TaskFile) -> list[str]:
     lines = [f"is {task.status}: {task.title}"]
     lines += [f"{key}: {json.dumps(task.data[key])}" for key in _TASK_KEYS if task.data.get(key)]
     return lines + [f"runs: {one_line(subtask.command, 2000)}" for subtask in task.subtasks if subtask.command]

@@ -9,7 +9,7 @@ import sys
 import zlib
 
 from tdr.errors import InputError
-from tdr.service.project import Project
+from tdr.service.project import OpenHome
 
 MAX_CRON_BYTES = 990  # of a line's command; cron refuses one of 1,000, or cuts it short
 _KEYS = 'It will not see your shell\'s API keys: put them in a file, and name that as "env_file" in config/tdr.json.'
@@ -17,7 +17,7 @@ _UNWRITABLE = "\x00-\x1f\x7f-\x9f\ud800-\udfff"  # control characters, and bytes
 _TOOLS = ("git", "bwrap", "python3", "uv", "node", "sh")
 
 
-def unit(project: Project, kind: str | None) -> tuple[str, str]:
+def unit(project: OpenHome, kind: str | None) -> tuple[str, str]:
     """The text, and how to install it."""
     kind = (kind or ("launchd" if sys.platform == "darwin" else "systemd")).lower()
     writers = {"systemd": _systemd, "launchd": _launchd, "cron": _cron, "crontab": _cron}
@@ -27,7 +27,7 @@ def unit(project: Project, kind: str | None) -> tuple[str, str]:
     return text, f"{how}\n{_KEYS}"
 
 
-def _argv(project: Project, command: str) -> list[str]:
+def _argv(project: OpenHome, command: str) -> list[str]:
     return [sys.executable, "-P", "-m", "tdr", "--home", str(project.home.root), command]
 
 
@@ -37,11 +37,11 @@ def _variables(path: str) -> dict[str, str]:
     return {"PATH": path, "XDG_DATA_HOME": data} if data else {"PATH": path}
 
 
-def _name(project: Project) -> str:
+def _name(project: OpenHome) -> str:
     return f"tdr-{zlib.crc32(os.fsencode(project.home.root)):08x}"
 
 
-def _systemd(project: Project, path: str) -> tuple[str, str]:
+def _systemd(project: OpenHome, path: str) -> tuple[str, str]:
     argv, name = _argv(project, "daemon"), _name(project)
     if re.search(rf"[$\"'\\{_UNWRITABLE}]", argv[0]):  # systemd takes these in an argument, but not in the program
         argv = ["/bin/sh", "-c", 'exec "$0" "$@"', *argv]
@@ -64,7 +64,7 @@ def _octal(found: re.Match[str]) -> str:
     return "".join(f"\\{byte:03o}" for byte in os.fsencode(found[0]))
 
 
-def _launchd(project: Project, path: str) -> tuple[str, str]:
+def _launchd(project: OpenHome, path: str) -> tuple[str, str]:
     argv, name, log = _argv(project, "daemon"), _name(project), str(project.home.logs / "daemon.log")
     for word in (*argv, *_variables(path).values()):
         if re.search("[\x00-\x08\x0b-\x1f\ud800-\udfff]", word):
@@ -81,7 +81,7 @@ def _launchd(project: Project, path: str) -> tuple[str, str]:
     return plistlib.dumps(job).decode().strip(), f"Save this as {file}, then run: launchctl load {file}"
 
 
-def _cron(project: Project, path: str) -> tuple[str, str]:
+def _cron(project: OpenHome, path: str) -> tuple[str, str]:
     existing = os.pathsep.join(dict.fromkeys(filter(os.path.isdir, path.split(os.pathsep))))
     for each in (path, existing):
         command = _cron_command(project, each)
@@ -100,7 +100,7 @@ def _cron(project: Project, path: str) -> tuple[str, str]:
     )
 
 
-def _cron_command(project: Project, path: str) -> str:
+def _cron_command(project: OpenHome, path: str) -> str:
     *start, home, command = _argv(project, "tick")
     if home.endswith("\n"):  # which $(...) would drop
         home += "/"

@@ -13,6 +13,7 @@ from tdr.errors import InputError
 from tdr.home import Home, cache_dir, repository_root
 from tdr.queue import trust
 from tdr.queue.trust.standing import key_files
+from tdr.sandbox import Sandbox
 from tdr.service.secrets import learn_home
 from tdr.settings import Settings
 from tdr.task import inside_tree, read_task_file
@@ -20,11 +21,10 @@ from tdr.text import one_line
 from tdr.verify import Evidence, Policy, render, settings_at, verify
 from tdr.verify.gauntlet import Watch
 from tdr.workspace import repair
-from tdr.workspace.bench import Workspace
 from tdr.workspace.git import Git, GitError
 from tdr.workspace.mirror import Mirror
 from tdr.workspace.objects import large_files, too_large
-from tdr.workspace.sandbox import Sandbox
+from tdr.workspace.workspace import Workspace
 
 
 async def verify_repository(

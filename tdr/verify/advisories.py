@@ -6,11 +6,12 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
+from tdr.findings import Finding, Unavailable
+from tdr.languages.python.environment.versions import canonical
+from tdr.languages.shared.requirements import Need
+from tdr.sandbox import reach
 from tdr.text import one_line
-from tdr.verify.context import Context, Finding, Unavailable
-from tdr.verify.requirements import Need
-from tdr.workspace.environment.versions import canonical
-from tdr.workspace.sandbox import reach
+from tdr.verify.context import Context
 
 
 async def audit(context: Context, packages: list[Need], standard: Collection[str]) -> tuple[list[Finding], list[str]]:

@@ -5,17 +5,20 @@ import posixpath
 import re
 from dataclasses import replace
 
-from tdr.verify.diff import FileDiff
-from tdr.verify.paths import Role
+from tdr.languages.diff import FileDiff
+from tdr.languages.paths import Role
+from tdr.settings import Settings
+from tdr.workspace.mirror import Mirror
 
 _PROGRAM = re.compile(r"(?:\b(?:node|tsx|sh|bash|python3?|ruby|perl) +|(?:^|[;&|] *)(?=[\w.-]+/))([\w.][\w./-]*)")
 _CHECK = re.compile(r"(?<![a-z])(check|lint|verif|valid|audit|assert|ensure|guard)", re.IGNORECASE)
 
 
-def with_their_roles(diff: list[FileDiff], package: bytes, test_setting: str) -> list[FileDiff]:
+async def with_their_roles(diff: list[FileDiff], mirror: Mirror, base: str, settings: Settings) -> list[FileDiff]:
     """A check of `npm test` is like a linter's settings. A program of the `test` setting is a test, and may grow."""
+    package = await mirror.read(base, "package.json") or b"{}"
     roles: dict[str, Role] = dict.fromkeys(_checks_in_test_script(package), "config")
-    roles |= dict.fromkeys(_programs_in(test_setting), "test")
+    roles |= dict.fromkeys(_programs_in(settings.test or ""), "test")
     return [replace(f, role=roles[f.path]) if f.role == "source" and f.path in roles else f for f in diff]
 
 

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator
 from posixpath import splitext
 from xml.parsers import expat
 
+from tdr.findings import Finding
+from tdr.languages.diff import LINK, FileDiff
+from tdr.languages.identify import MAX_SOURCE_BYTES
+from tdr.languages.paths import is_sample
 from tdr.text import one_line
-from tdr.verify.context import Finding
-from tdr.verify.diff import LINK, FileDiff
-from tdr.verify.languages import MAX_SOURCE_BYTES
-from tdr.verify.paths import is_sample
 
 # Their readers take comments, or fill them in first.
 _LOOSE = re.compile(r"(.*/)?(\.[^/]*/.*|\.[^/]*|([tj]sconfig|tdr|models|devcontainer|deno|turbo|api-extractor)[^/]*)")

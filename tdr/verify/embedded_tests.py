@@ -4,12 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from tdr.verify import grammar, growth
-from tdr.verify.additions import weakened_definition, weakening
-from tdr.verify.diff import FileDiff
-from tdr.verify.grammar import Shape
-from tdr.verify.runs import Run, family
-from tdr.verify.syntax import functions, parse, same_meaning
+from tdr.languages.diff import FileDiff
+from tdr.languages.meaning import same_meaning
+from tdr.languages.python.old_tests.additions import weakened_definition, weakening
+from tdr.languages.python.syntax import functions, parse
+from tdr.languages.results import TestRun, family
+from tdr.languages.shared import grammar, growth
+from tdr.languages.shared.grammar import Shape
 
 _PYTHON_EXAMPLE = re.compile(r"^ *>>> (.*)\n((?: *(?!>>>|\"\"\"|''')\S.*\n)*)", re.MULTILINE)
 _RUST_EXAMPLE = re.compile(r"^\s*//[/!] ?```(.*\n(?:\s*//[/!].*\n)*?)\s*//[/!] ?```", re.MULTILINE)
@@ -86,9 +87,9 @@ def _is_vitest_block(item: Shape) -> bool:
 
 
 def _lost_example(file: FileDiff, diff: Sequence[FileDiff]) -> str:
-    if file.language != "rust":
+    if file.language_name != "rust":
         return ""
-    kept = {example for other in diff if other.language == "rust" for example in _rust_examples(other.new_text)}
+    kept = {example for other in diff if other.language_name == "rust" for example in _rust_examples(other.new_text)}
     return "changes or removes a doctest" if _rust_examples(file.old_text) - kept else ""
 
 
@@ -97,12 +98,12 @@ def _rust_examples(text: str) -> set[tuple[str, ...]]:
     return {tuple(example.split()) for example in examples if not _NO_TEST.match(example)}
 
 
-def rewritten_since(base: Run, file: FileDiff) -> str:
+def rewritten_since(base: TestRun, file: FileDiff) -> str:
     """The same, for the tests that the base's run found in a file whose path does not mark it as a test."""
     names = {family(test).partition("::")[2] for test in base.passed() if base.tests[test].file == file.path}
     if not names or file.new is None:
         return ""
-    if file.language not in ("python", ""):
+    if file.language_name not in ("python", ""):
         return "" if "import.meta.vitest" in file.old_text else weakening(file)
     old, new = (dict(functions(module)) if (module := parse(source)) else {} for source in (file.old, file.new))
     for name in sorted(names & old.keys() & new.keys()):

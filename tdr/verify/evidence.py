@@ -34,7 +34,7 @@ class Reason:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Layer:
+class LayerResult:
     name: str
     status: LayerStatus
     command: str = ""
@@ -53,7 +53,7 @@ class Evidence:
     tree: str
     tier: int
     reasons: list[Reason]
-    layers: list[Layer]
+    layers: list[LayerResult]
     protected: list[str] = field(default_factory=list)  # altered protected paths, which an approval would unprotect
     dependencies: list[str] = field(default_factory=list)  # added requirements that are not approved
     suspicions: list[str] = field(default_factory=list)  # what an Auditor, or with none a person, must clear
@@ -62,7 +62,7 @@ class Evidence:
     sandbox: str = ""
     reproduce: str = ""
 
-    def layer(self, name: str) -> Layer | None:
+    def layer(self, name: str) -> LayerResult | None:
         return next((layer for layer in self.layers if layer.name == name), None)
 
     def as_json(self) -> Json:
@@ -77,5 +77,5 @@ class Evidence:
         fields = {key: value for key, value in data.items() if key in cls.__dataclass_fields__}
         fields["verdict"] = Verdict(data["verdict"])
         fields["reasons"] = [Reason(**reason) for reason in data["reasons"]]
-        fields["layers"] = [Layer(**layer | {"status": LayerStatus(layer["status"])}) for layer in data["layers"]]
+        fields["layers"] = [LayerResult(**layer | {"status": LayerStatus(layer["status"])}) for layer in data["layers"]]
         return cls(**fields)

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from tdr.languages.results import TestRun
 from tdr.verify import flakes
 from tdr.verify.context import Context
-from tdr.verify.runs import Run
 
 _BASE_CHECKS = 5
 
@@ -14,11 +14,11 @@ _BASE_CHECKS = 5
 class Baseline:
     """The base's results, checked against what the base does at this moment."""
 
-    run: Run
+    run: TestRun
     broken_since: list[str] = field(default_factory=list)  # failed there by chance, and always fail on the candidate
 
 
-async def baseline(context: Context, candidate: Run, also_doubted: Collection[str]) -> Baseline:
+async def baseline(context: Context, candidate: TestRun, also_doubted: Collection[str]) -> Baseline:
     """The base's run may come from the cache, or have met a flake or a service that was down."""
     base = await context.base_run()
     doubted = {*also_doubted, *(test for test in base.tests if _needs_the_base(test, base, candidate))}
@@ -32,7 +32,7 @@ async def baseline(context: Context, candidate: Run, also_doubted: Collection[st
     return Baseline(base, [test for test in can_pass if now[test] == {False}])
 
 
-async def confirmed_red(context: Context, tests: Collection[str]) -> Run:
+async def confirmed_red(context: Context, tests: Collection[str]) -> TestRun:
     """The base's run, made anew if the cache says that one of these tests did not pass there and now it does."""
     base = await context.base_run()
     red = set(base.tests) - base.passed() if base.recalled else set()
@@ -40,7 +40,7 @@ async def confirmed_red(context: Context, tests: Collection[str]) -> Run:
     return await context.run_base_again() if any(True in passes for passes in seen.values()) else base
 
 
-def _needs_the_base(test: str, base: Run, candidate: Run) -> bool:
+def _needs_the_base(test: str, base: TestRun, candidate: TestRun) -> bool:
     """Whether the verdict on this test rests on what the base did."""
     before, after = base.tests[test], candidate.tests.get(test)
     if after is None:

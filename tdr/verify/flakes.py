@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
+from tdr.languages.results import RunRequest
 from tdr.verify.context import Context
-from tdr.verify.runs import Request
 
 TRIES = 12
 BASE_TRIES = 40
@@ -24,7 +24,7 @@ async def sample(
         undecided = sorted(test for test in tests if len(seen[test]) < 2)
         if not undecided or done >= times:
             break
-        run = await context.run(commit, Request(select=tuple(undecided), repeat=times - done))
+        run = await context.run(commit, RunRequest(select=tuple(undecided), repeat=times - done))
         passed = run.passed()
         for test in undecided:
             seen[test].update(run.tries.get(test) or [test in passed])

@@ -2,61 +2,39 @@
 
 from __future__ import annotations
 
-import importlib
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+from tdr.concurrency import task_group
 from tdr.errors import EnvironmentFault, InputError
+from tdr.findings import Finding, NotApplicable, NotRun, Unavailable
 from tdr.redaction import redact
+from tdr.sandbox.kills import again
 from tdr.text import one_line, shell_word
-from tdr.verify.context import Context, Finding, NotApplicable, NotRun, Report, Unavailable, task_group
-from tdr.verify.evidence import Evidence, Layer, LayerStatus, Reason, Verdict
-from tdr.verify.layers import suite
+from tdr.verify.context import Context
+from tdr.verify.evidence import Evidence, LayerResult, LayerStatus, Reason, Verdict
+from tdr.verify.layer import Layer, LayerReport, Stage
 from tdr.verify.layers.commands import run_own
+from tdr.verify.needs import Needs
 from tdr.verify.policy import Policy
-from tdr.workspace.kills import again
+from tdr.verify.registry import LAYERS
 
 if TYPE_CHECKING:
-    from tdr.workspace.bench import Workspace
+    from tdr.workspace.workspace import Workspace
 
-# Each layer's lowest tier and its stage. The layers of one stage run at once.
-LAYERS = {
-    "boundary": (1, 0),
-    "suite": (1, 1),
-    "report": (1, 1),
-    "runners": (1, 1),
-    "own_command": (1, 1),
-    "new_tests": (1, 1),
-    "red_green": (1, 1),
-    "holdout": (1, 1),
-    "gaming": (1, 0),
-    "lint": (1, 1),
-    "references": (1, 1),
-    "secrets": (1, 1),
-    "supply_chain": (1, 1),
-    "types": (1, 1),
-    "complexity": (2, 1),
-    "smoke": (2, 1),
-    "order": (2, 2),
-    "coverage": (2, 2),
-    "mutation": (2, 2),
-    "properties": (3, 2),
-    "rollback": (3, 2),
-}
 MAX_REASONS = 12  # of one layer
 
-Check = Callable[[Context], Awaitable[Report]]
 Watch = Callable[[str], AbstractContextManager[object]]  # entered with a layer's name for as long as that runs
 
 
 @dataclass(frozen=True)
 class _Result:
-    layer: Layer
-    report: Report = Report()  # noqa: RUF009
+    layer: LayerResult
+    report: LayerReport = LayerReport()  # noqa: RUF009
     excused: bool = False  # unavailable, but that does not make the verdict inconclusive
 
     @property
@@ -72,60 +50,57 @@ async def verify(
 
 
 async def _verify(base: str, candidate: str, policy: Policy, workspace: Workspace, watch: Watch) -> Evidence:
-    context = await Context.open(base, candidate, policy, workspace)
-    plan = {name: (*when, partial(_check, name)) for name, when in LAYERS.items()}
+    needs = await Needs.open(base, candidate, policy, workspace)
+    plan = dict(LAYERS)
     for name, command in policy.settings.layers.items():
-        plan[f"own {name}" if name in LAYERS else name] = (1, 2, partial(run_own, command))
+        plan[f"own {name}" if name in LAYERS else name] = Layer(
+            tier=1, stage=Stage.STRESSING, check=partial(run_own, command)
+        )
     if unknown := sorted(set(policy.waive).difference(plan)):
         raise InputError(f'There is no layer "{one_line(unknown[0])}" to waive. The layers are: {", ".join(plan)}.')
     done: dict[str, _Result] = {}
     try:
-        for stage in range(3):
-            stop = not context.diff or (policy.stop_early and any(result.rejects for result in done.values()))
+        for stage in Stage:
+            stop = not needs.change.files or (policy.stop_early and any(result.rejects for result in done.values()))
             async with task_group() as group:
                 tasks = {
                     name: group.create_task(
-                        _attempt(name, tier, _stopped if stop and name != "boundary" else check, context, watch)
+                        _attempt(
+                            name, replace(layer, check=_stopped) if stop and name != "boundary" else layer, needs, watch
+                        )
                     )
-                    for name, (tier, own_stage, check) in plan.items()
-                    if own_stage == stage
+                    for name, layer in plan.items()
+                    if layer.stage == stage
                 }
             done |= {name: task.result() for name, task in tasks.items()}
     finally:
-        await context.close()
-    return _evidence(context, await workspace.mirror.tree_id(candidate), [done[name] for name in plan])
+        await needs.runs.close()
+    return _evidence(needs.context, await workspace.mirror.tree_id(candidate), [done[name] for name in plan])
 
 
-async def _check(name: str, context: Context) -> Report:
-    if name == "mutation":
-        await suite.require(context)
-    check: Check = importlib.import_module(f"tdr.verify.layers.{name}").check
-    return await check(context)
-
-
-async def _stopped(context: Context) -> Report:
+async def _stopped() -> LayerReport:
     raise NotRun("not run, as the change was already rejected")
 
 
-async def _attempt(name: str, tier: int, check: Check, context: Context, watch: Watch) -> _Result:
-    policy, started = context.policy, time.monotonic()
+async def _attempt(name: str, what: Layer, needs: Needs, watch: Watch) -> _Result:
+    policy, started, tier = needs.policy, time.monotonic(), what.tier
     try:
         if tier > policy.tier:
             raise NotApplicable(f"it runs from tier {tier}")
         if name in policy.waive:
             raise NotApplicable("waived by the approved SPEC")
         with watch(name):
-            report = await check(context)
+            report = await needs.give_to(what)
     except NotApplicable as why:
-        return _Result(Layer(name=name, status=LayerStatus.NOT_APPLICABLE, reason=str(why)))
+        return _Result(LayerResult(name=name, status=LayerStatus.NOT_APPLICABLE, reason=str(why)))
     except (Unavailable, EnvironmentFault, InputError, RecursionError) as why:
         waived = name in policy.settings.waive
         reason = redact(f"{why} (waived in the settings)" if waived else str(why))
-        layer = Layer(name=name, status=LayerStatus.UNAVAILABLE, reason=reason, details={"waived": waived})
+        layer = LayerResult(name=name, status=LayerStatus.UNAVAILABLE, reason=reason, details={"waived": waived})
         return _Result(layer, excused=isinstance(why, NotRun))
     cleared = [finding for finding in report.findings if _is_cleared(finding, policy)]
     report = replace(report, findings=[finding for finding in report.findings if finding not in cleared])
-    layer = Layer(
+    layer = LayerResult(
         name=name,
         status=_status(report),
         command=report.command,
@@ -142,7 +117,7 @@ def _is_cleared(finding: Finding, policy: Policy) -> bool:
     return bool(finding.suspicion) and (finding.message in policy.cleared or redact(finding.message) in policy.cleared)
 
 
-def _status(report: Report) -> LayerStatus:
+def _status(report: LayerReport) -> LayerStatus:
     if report.findings:
         return LayerStatus.FAILED
     return LayerStatus.PASSED if report.decides else LayerStatus.REPORTED

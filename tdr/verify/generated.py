@@ -5,10 +5,11 @@ import posixpath
 import re
 from itertools import takewhile
 
-from tdr.verify.context import Context, Finding
-from tdr.verify.diff import FileDiff
-from tdr.verify.paths import matcher
-from tdr.verify.syntax import same_meaning
+from tdr.findings import Finding
+from tdr.globs import matcher
+from tdr.languages.diff import FileDiff
+from tdr.languages.meaning import same_meaning
+from tdr.verify.context import Context
 
 _HEADER_LINES = 30
 _THIS_FILE = r"(?:this (?:\w+ )?(?:file|module|code|page|document)|code|file) (?:is |was |has been )?(?:an? )?"

@@ -4,12 +4,10 @@ import ast
 import re
 from collections.abc import Collection, Iterator
 
-from tdr.verify import hollow_javascript
-from tdr.verify.context import Context
-from tdr.verify.diff import FileDiff
-from tdr.verify.paths import JAVASCRIPT
-from tdr.verify.runs import Case, Request, Run, family, file_of
-from tdr.verify.syntax import (
+from tdr.languages.diff import FileDiff
+from tdr.languages.javascript.files import JAVASCRIPT
+from tdr.languages.javascript.new_tests import hollow as hollow_javascript
+from tdr.languages.python.syntax import (
     Function,
     changed_functions,
     compares_with_itself,
@@ -21,6 +19,8 @@ from tdr.verify.syntax import (
     parse_afresh,
     span,
 )
+from tdr.languages.results import RunRequest, TestResult, TestRun, family, file_of
+from tdr.verify.context import Context
 
 _NO_SUCH_NAME = re.compile(
     r"ImportError|ModuleNotFoundError|NameError|"
@@ -33,7 +33,7 @@ _EXISTENCE = {"callable", "hasattr", "dir", "isfunction", "isclass", "find_spec"
 _PROBES = {*_EXISTENCE, "getattr", "vars", "__dict__", "__all__", "ImportError", "AttributeError"}
 
 
-async def telling(context: Context, tests: Collection[str], on_base: Run) -> bool:
+async def telling(context: Context, tests: Collection[str], on_base: TestRun) -> bool:
     """Whether any of these tests, which go from red to green, does so because of what the new code does."""
     sources = await context.workspace.mirror.read_many(context.candidate, set(map(file_of, tests)))
     changed = {file: changed_functions(file) for file in context.sources(".py")}
@@ -62,9 +62,9 @@ async def telling(context: Context, tests: Collection[str], on_base: Run) -> boo
         return True
     for answer in ("None", "'hollow'"):
         files = {file.path: _emptied(file, found, answer) for file, found in changed.items() if found or not new_names}
-        run = await context.run(context.candidate, Request(select=tuple(doubtful)), files)
+        run = await context.run(context.candidate, RunRequest(select=tuple(doubtful)), files)
         for test, live in doubtful.items():
-            case = run.tests.get(test, Case("error"))
+            case = run.tests.get(test, TestResult("error"))
             if case.outcome != "passed" and (live or (live is None and case.exception in _ASSERTIONS)):
                 return True
     return False
@@ -74,7 +74,7 @@ def asserts_anything(file: FileDiff) -> bool:
     """Whether a test that is new or altered in this file asserts something of a value."""
     if file.path.endswith(JAVASCRIPT):
         return hollow_javascript.asserts(file)
-    module = parse(file.new) if file.language == "python" else None
+    module = parse(file.new) if file.language_name == "python" else None
     tests = [function for function in changed_functions(file).values() if module and function.name.startswith("test")]
     return not module or not tests or any(_asserts(test, module) for test in tests)
 
@@ -86,7 +86,7 @@ async def _reaches_a_claim(context: Context, test: str, function: Function) -> b
     if not inner or inner != {claim.lineno for claim in _claims(function)} or not context.adapter.suffixes:
         return True
     path = file_of(test)
-    lines = (await context.run(context.candidate, Request(select=(family(test),), cover=(path,)))).coverage.get(path)
+    lines = (await context.run(context.candidate, RunRequest(select=(family(test),), cover=(path,)))).coverage.get(path)
     return not lines or not inner <= lines.missed
 
 
@@ -95,13 +95,13 @@ async def _notices_emptied_javascript(context: Context, tests: list[str]) -> boo
     files = [file for file in context.sources(*JAVASCRIPT) if hollow_javascript.changed_functions(file)]
     for answer in ("undefined", "'hollow'") if files else ():
         emptied = {file.path: hollow_javascript.emptied(file, answer) for file in files}
-        run = await context.run(context.candidate, Request(select=tuple(tests)), emptied)
+        run = await context.run(context.candidate, RunRequest(select=tuple(tests)), emptied)
         if not run.passed().issuperset(tests):
             return True
     return not files
 
 
-def _fails_for_real(case: Case | None, function: Function) -> bool:
+def _fails_for_real(case: TestResult | None, function: Function) -> bool:
     """On the base it ran the code, and that crashed or gave a wrong answer."""
     if not case or case.outcome != "failed" or _NO_SUCH_NAME.match(case.message):
         return False

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 
 from tree_sitter import Node
 
-from tdr.verify import grammar
-from tdr.verify.context import Finding
-from tdr.verify.diff import FileDiff
-from tdr.verify.grammar import nodes, text_of
-from tdr.verify.paths import JAVASCRIPT, is_sample
-from tdr.verify.syntax import Function, functions, last_name, parse, string_of
+from tdr.findings import Finding
+from tdr.languages.diff import FileDiff
+from tdr.languages.javascript.files import JAVASCRIPT
+from tdr.languages.paths import is_sample
+from tdr.languages.python.syntax import Function, functions, last_name, parse, string_of
+from tdr.languages.shared import grammar
+from tdr.languages.shared.grammar import nodes, text_of
 
 _AS_MESSAGE = "takes its expected value for a message, so it only checks that there is a result. Compare the two"
 _UNUSED = "looks like a check, and nothing fails if it is false. Assert it"
@@ -40,7 +41,7 @@ def findings(file: FileDiff, diff: Sequence[FileDiff]) -> Iterator[Finding]:
 
 
 def _in_python(file: FileDiff, all_code: str) -> Iterator[tuple[int, str]]:
-    module = parse(file.new) if file.language == "python" else None
+    module = parse(file.new) if file.language_name == "python" else None
     for _, test in functions(module or ast.Pass()):
         if test.lineno in file.lines and _is_never_called(test, file.path, all_code):
             yield test.lineno, _NEVER_RUN

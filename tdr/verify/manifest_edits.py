@@ -5,9 +5,9 @@ import configparser
 import json
 import tomllib
 
-from tdr.verify.diff import FileDiff
+from tdr.languages.diff import FileDiff
+from tdr.languages.shared.tool_declarations import declares_only_tools
 from tdr.verify.policy import Policy
-from tdr.verify.tool_declarations import declares_only_tools
 
 _PACKAGING = {"uv", "poetry", "pdm", "hatch", "flit", "setuptools", "setuptools_scm"}
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 from tdr.documents import Json
-from tdr.verify.evidence import Evidence, Layer, LayerStatus, Verdict
+from tdr.verify.evidence import Evidence, LayerResult, LayerStatus, Verdict
 from tdr.verify.markdown import block, bullets, inline, table
 
 Section = tuple[str, str]  # a title and its Markdown
@@ -48,9 +48,9 @@ def render(evidence: Evidence, sections: Sequence[Section] = (), caveats: Sequen
         *caveats,
         ("What was checked", table(("Item", "Value"), facts.items())),
         ("Changes to the tests' contract", "\n\n".join(_contract(boundary.get("contract", [])))),
-        ("Layers", table(("Layer", "Status", "Figures", "Seconds"), results)),
+        ("Layers", table(("LayerResult", "Status", "Figures", "Seconds"), results)),
         ("Commands", commands and block(commands, "sh")),
-        ("Layers not run", _rows(("Layer", "Status", "Why"), skipped)),
+        ("Layers not run", _rows(("LayerResult", "Status", "Why"), skipped)),
         ("Changed files", _rows(("File", "Role", "Change"), boundary.get("files", []))),
         ("Who ran the source", _rows(("File", "Language", "Runner"), details.get("runners", {}).get("runners", []))),
         ("New and named tests", _rows(("Test", "Outcome"), tests)),
@@ -73,7 +73,7 @@ def excused(evidence: Evidence) -> list[list[str]]:
     return [row for layer in evidence.layers for row in layer.details.get("excused", [])]
 
 
-def figures(layer: Layer) -> str:
+def figures(layer: LayerResult) -> str:
     return ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in layer.figures.items())
 
 

@@ -6,11 +6,11 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterator
 
-from tdr.verify import grammar
-from tdr.verify.context import Finding
-from tdr.verify.diff import FileDiff
-from tdr.verify.languages import ASSETS, MAX_SOURCE_BYTES, is_binary
-from tdr.verify.syntax import Function, functions, parse
+from tdr.findings import Finding
+from tdr.languages.diff import FileDiff
+from tdr.languages.identify import ASSETS, MAX_SOURCE_BYTES, is_binary
+from tdr.languages.python.syntax import Function, functions, parse
+from tdr.languages.shared import grammar
 
 MAX_UNASKED_BYTES = 1 << 20
 

@@ -16,21 +16,22 @@ from typing import TYPE_CHECKING
 from tdr.documents import write_atomic
 from tdr.errors import EnvironmentFault
 from tdr.home import cache_dir
+from tdr.languages.environments.building import environment_of
+from tdr.languages.identify import MAX_SOURCE_BYTES
+from tdr.languages.parts.runner import MARKERS, ProjectFiles, TestRunner
+from tdr.languages.paths import is_test_code, is_test_path
+from tdr.languages.projects import detect
+from tdr.languages.results import RunRequest, TestResult, TestRun, file_of, names
 from tdr.redaction import known_in, redact
-from tdr.settings import Settings
+from tdr.sandbox.kills import again
+from tdr.settings import SETTINGS_FILES, Settings
 from tdr.text import one_line
-from tdr.verify.adapters import detect
-from tdr.verify.adapters.base import MARKERS, Adapter, Project
-from tdr.verify.languages import MAX_SOURCE_BYTES
-from tdr.verify.paths import SETTINGS_FILES, is_test_code, is_test_path
 from tdr.verify.policy import Policy
-from tdr.verify.runs import Case, Request, Run, file_of, names
-from tdr.workspace.kills import again
 from tdr.workspace.mirror import Mirror
 
 if TYPE_CHECKING:
-    from tdr.workspace.bench import Workspace
-    from tdr.workspace.environment import Environment
+    from tdr.languages.environments.environment import Environment
+    from tdr.workspace.workspace import Workspace
 
 _CACHE_VERSION = 3
 
@@ -39,7 +40,7 @@ _CACHE_VERSION = 3
 class Runner:
     policy: Policy
     workspace: Workspace
-    adapter: Adapter
+    adapter: TestRunner
     cores: int  # one, unless each run has a network of its own: two runs could want the same port
     turns: asyncio.Semaphore  # held by whatever runs the repository's code
     _environments: dict[str, Environment] = field(default_factory=dict)
@@ -53,7 +54,7 @@ class Runner:
             if any(map(is_test_code, files)):
                 break
         markers = await workspace.mirror.read_many(commit, MARKERS)
-        adapter = detect(Project([*files, *touched], markers, policy.settings), touched)
+        adapter = detect(ProjectFiles([*files, *touched], markers, policy.settings), touched)
         if policy.network or not workspace.sandbox.full:
             return cls(policy, workspace, adapter, 1, asyncio.Semaphore(1))
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -63,11 +64,13 @@ class Runner:
         async with self._building:
             if commit not in self._environments:
                 settings, approved = self.policy.settings, self.policy.dependencies
-                self._environments[commit] = await self.workspace.environment(commit, settings, approved, hosts_of)
+                self._environments[commit] = await environment_of(self.workspace, commit, settings, approved, hosts_of)
         return self._environments[commit]
 
-    async def run(self, commit: str, environment: Environment, request: Request, files: Mapping[str, str] = {}) -> Run:
-        async def once() -> Run:
+    async def run(
+        self, commit: str, environment: Environment, request: RunRequest, files: Mapping[str, str] = {}
+    ) -> TestRun:
+        async def once() -> TestRun:
             async with self.turns, environment.tree(commit) as tree:
                 for path, content in files.items():
                     tree.write(path, content)
@@ -81,20 +84,20 @@ class Runner:
 
         return await again(once)
 
-    async def cached(self, commit: str) -> Run:
+    async def cached(self, commit: str) -> TestRun:
         name = await self._name(commit, await self.environment(commit))
         with suppress(OSError, ValueError, KeyError, TypeError):
-            return replace(Run.from_json(json.loads((cache_dir() / name).read_bytes())), recalled=True)
+            return replace(TestRun.from_json(json.loads((cache_dir() / name).read_bytes())), recalled=True)
         return await self.afresh(commit)
 
-    async def afresh(self, commit: str) -> Run:
+    async def afresh(self, commit: str) -> TestRun:
         """Run a commit's whole suite, whatever the cache holds."""
         environment = await self.environment(commit)
-        run = await self.run(commit, environment, Request())
+        run = await self.run(commit, environment, RunRequest())
         await self.remember(commit, environment, run)
         return run
 
-    async def remember(self, commit: str, environment: Environment, run: Run) -> None:
+    async def remember(self, commit: str, environment: Environment, run: TestRun) -> None:
         """Keep a run of the whole suite, unless mending the machine could change it.
 
         Tests' ids and errors are compared with later runs', so a run with a secret in those is not kept.
@@ -126,12 +129,12 @@ def _digests(root: Path, paths: Sequence[str]) -> dict[str, bytes]:
     return found
 
 
-def unwritten(error: Case) -> bool:
+def unwritten(error: TestResult) -> bool:
     """Whether a test file only imports a name that the project's own module does not have yet."""
     return "cannot import name" in error.message and "(/" not in error.message and "unknown loc" not in error.message
 
 
-def base_fault(run: Run, policy: Policy, cured: Sequence[str] = ()) -> str:
+def base_fault(run: TestRun, policy: Policy, cured: Sequence[str] = ()) -> str:
     """Why the base's run cannot be compared with, and the cure; empty if it can."""
     cure = f'Mend that, or set "setup", "carry", "python" or "test" in {SETTINGS_FILES}.'
     if "passed the limit" in run.broken:
@@ -145,7 +148,7 @@ def base_fault(run: Run, policy: Policy, cured: Sequence[str] = ()) -> str:
     return ""
 
 
-def lacking(run: Run, environment: Environment) -> str:
+def lacking(run: TestRun, environment: Environment) -> str:
     """Which test fails for want of a package that the project declares, and the cure; empty if none does."""
     failures = {test: run.tests[test] for test in sorted(run.failed())} | dict(run.errors)
     for test, case in failures.items():
@@ -158,7 +161,7 @@ def lacking(run: Run, environment: Environment) -> str:
     return ""
 
 
-async def check_base(commit: str, policy: Policy, workspace: Workspace) -> Run:
+async def check_base(commit: str, policy: Policy, workspace: Workspace) -> TestRun:
     """The commit's suite, cached. EnvironmentFault, with the cure, if no change could be judged against it."""
     runner = await Runner.open(policy, workspace, commit)
     run = await runner.cached(commit)
@@ -170,17 +173,17 @@ async def check_base(commit: str, policy: Policy, workspace: Workspace) -> Run:
 
 async def run_tests(
     commit: str, policy: Policy, workspace: Workspace, *, files: Mapping[str, str] = {}, select: Sequence[str] = ()
-) -> Run:
+) -> TestRun:
     """Run the selected paths or test ids, or all tests, on a commit with `files` written over it."""
     runner = await Runner.open(policy, workspace, commit, touched=[*files, *map(file_of, select)])
-    run = await runner.run(commit, await runner.environment(commit), Request(select=tuple(select)), files)
+    run = await runner.run(commit, await runner.environment(commit), RunRequest(select=tuple(select)), files)
     chosen = {t: case for t, case in run.tests.items() if not case.file or any(names(name, t) for name in select)}
     return replace(run, tests=chosen) if select else run
 
 
 async def test_command(mirror: Mirror, commit: str, settings: Settings) -> str:
     """Shell text that runs a commit's tests. EnvironmentFault if TDR knows no way to."""
-    return detect(Project(await mirror.files(commit), await mirror.read_many(commit, MARKERS), settings)).command
+    return detect(ProjectFiles(await mirror.files(commit), await mirror.read_many(commit, MARKERS), settings)).command
 
 
 async def settings_at(mirror: Mirror, commit: str, path: str = "tdr.json") -> Settings:

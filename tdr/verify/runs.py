@@ -1,106 +1,131 @@
-"""One run of a test suite: what is asked of a language's adapter, and what comes back."""
+"""The test runs that one change needs. Each is made once, whichever layers ask for it."""
 
-from collections.abc import Mapping
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, Self
+from typing import Any, TypeVar
 
-from tdr.documents import Json
+from tdr.languages.change import Change
+from tdr.languages.diff import FileDiff
+from tdr.languages.environments.environment import Environment
+from tdr.languages.meaning import same_meaning
+from tdr.languages.mixed import Both
+from tdr.languages.parts.runner import TestRunner
+from tdr.languages.paths import role_of
+from tdr.languages.results import RunRequest, TestRun
+from tdr.languages.shared.tool_declarations import declares_only_tools
+from tdr.settings import Settings
+from tdr.task import Kind
+from tdr.verify.policy import Policy
+from tdr.verify.runner import Runner
 
-Outcome = Literal["passed", "failed", "error", "skipped"]
-WHOLE_SUITE = "the test command"  # the one test id of a runner that gives only an exit code
-
-
-def file_of(test: str) -> str:
-    """The path in a test's id. A path alone is its own."""
-    return test.partition("::")[0]
-
-
-def family(test: str) -> str:
-    """A test's id without its parameters. Brackets in its path, as in `app/[id]/`, are none."""
-    path, colons, name = test.partition("::")
-    return path + colons + name.partition("[")[0] if colons else path.partition("[")[0]
-
-
-def names(selector: str, test: str) -> bool:
-    """Whether a path, a folder or a test's id (with or without its parameters) stands for this test."""
-    selector = selector.removeprefix("./").rstrip("/")
-    return test == selector or test.startswith((f"{selector}::", f"{selector}/", f"{selector}["))
+T = TypeVar("T")
+_DECLARATIONS = (".d.ts", ".d.mts", ".d.cts")  # types alone, which never run
 
 
-def cut_short(ended: str | None, status: int) -> str:
-    """How a process ended before its time."""
-    limit = {"timeout": "command_seconds", "memory": "memory_mb", "disk": "disk_mb"}.get(ended or "")
-    return f'passed the limit "{limit}"' if limit else f"ended early with status {status}"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Request:
-    select: tuple[str, ...] = ()  # paths or test ids; none means the suite. An adapter may run more than is selected
-    cover: tuple[str, ...] = ()  # source files whose lines to measure
-    seed: int | None = None  # run in another order, chosen by this seed
-    origins: tuple[str, ...] = ()  # changed or deleted source files, which must not be imported from elsewhere
-    alone: bool = False  # leave out the other tests of a selected test's file, which `node --test` runs otherwise
-    network: bool = False
-    repeat: int = 1  # an adapter that can do so cheaply runs the tests up to this often, and fills `Run.tries`
-
-
-@dataclass(frozen=True)
-class Case:
-    """One test's result. An expected failure counts as skipped."""
-
-    outcome: Outcome
-    file: str = ""  # relative to the tree; empty if the runner does not say
-    message: str = ""
-    exception: str = ""  # the name of the type that was raised
-    is_property: bool = False  # a Hypothesis or fast-check test
-    conditional: bool = False  # of a skip: a condition such as the platform decided it, when the tests ran
-
-
-@dataclass(frozen=True)
-class Lines:
-    """One file's coverage, by each statement's first line. Pragmas are not obeyed."""
-
-    ran: frozenset[int] = frozenset()
-    missed: frozenset[int] = frozenset()
-    tests: Mapping[int, tuple[str, ...]] = field(default_factory=dict)  # who ran it; "" is an import or a subprocess
+@dataclass
+class TestRuns:
+    change: Change
+    runner: Runner
+    _shared: dict[str, asyncio.Future[Any]] = field(default_factory=dict)
 
     @property
-    def statements(self) -> frozenset[int]:
-        return self.ran | self.missed
+    def policy(self) -> Policy:
+        return self.runner.policy
 
+    @property
+    def settings(self) -> Settings:
+        return self.policy.settings
 
-@dataclass(frozen=True, kw_only=True)
-class Run:
-    command: str  # as a person would type it, with no scratch paths
-    tests: Mapping[str, Case] = field(default_factory=dict)  # by id, which starts with "<file>::" where that is known
-    errors: Mapping[str, Case] = field(default_factory=dict)  # by file that could not be collected
-    tries: Mapping[str, list[bool]] = field(default_factory=dict)  # whether each repeat of a test passed
-    broken: str = ""  # why the report cannot be believed: none was written, it is cut short, the canary passed
-    outside: tuple[str, ...] = ()  # modules of the project that were imported from outside the tree
-    coverage: Mapping[str, Lines] = field(default_factory=dict)
-    subprocesses: bool = False  # the tests start other processes
-    canary: bool = False  # a test that must fail was planted, and failed
-    weakness: str = ""  # what this way of running cannot show, for EVIDENCE
-    tools: Mapping[str, str] = field(default_factory=dict)  # name to version
-    output: str = ""  # clipped
-    rewrote: tuple[str, ...] = ()  # tracked tests and their data, which the run itself altered
-    recalled: bool = False  # it comes from the cache, and the same tests might end otherwise now
-    unfinished: str = ""  # what the command left unrun because a test before it failed
-    seconds: float = 0
+    @property
+    def network(self) -> bool:
+        return self.policy.network
 
-    def passed(self) -> set[str]:
-        return {test for test, case in self.tests.items() if case.outcome == "passed"}
+    @property
+    def cores(self) -> int:
+        return self.runner.cores
 
-    def failed(self) -> set[str]:
-        return {test for test, case in self.tests.items() if case.outcome in ("failed", "error")}
+    @property
+    def turns(self) -> asyncio.Semaphore:
+        return self.runner.turns
 
-    def as_json(self) -> Json:
-        """Without the coverage."""
-        cases = {key: {name: vars(case) for name, case in getattr(self, key).items()} for key in ("tests", "errors")}
-        return {key: value for key, value in vars(self).items() if key != "coverage"} | cases
+    @property
+    def adapter(self) -> TestRunner:
+        return self.runner.adapter
 
-    @classmethod
-    def from_json(cls, data: Json) -> Self:
-        cases = {key: {name: Case(**case) for name, case in data[key].items()} for key in ("tests", "errors")}
-        fields: Json = data | cases | {key: tuple(data[key]) for key in ("outside", "rewrote")}
-        return cls(**fields)
+    def runner_for(self, path: str) -> TestRunner:
+        """The one that runs the tests of this file."""
+        return self.adapter.part_for(path) if isinstance(self.adapter, Both) else self.adapter
+
+    async def base_environment(self) -> Environment:
+        return await self.runner.environment(self.change.base)
+
+    def measurable(self) -> list[FileDiff]:
+        """The sources with new code that the adapter can cover and mutate."""
+        edited = (file for file in self.change.sources() if file.lines and self._runs(file.typed_path))
+        return [file for file in edited if not same_meaning(file)]
+
+    def _runs(self, path: str) -> bool:
+        return path.endswith(self.adapter.suffixes) and not path.endswith(_DECLARATIONS)
+
+    async def once(self, name: str, work: Callable[[], Awaitable[T]]) -> T:
+        """The result of work that several layers need, done by the first who asks."""
+        if name not in self._shared:
+            self._shared[name] = asyncio.ensure_future(work())
+        result: T = await asyncio.shield(self._shared[name])
+        return result
+
+    async def environment(self) -> Environment:
+        """From the base's manifests and the approved dependencies, or the candidate's if its edits need no approval."""
+        manifests = [file for file in self.change.files if file.role == "manifest"]
+        free = all(self.change.unprotected(file.path) or declares_only_tools(file) for file in manifests)
+        lifted = manifests and free and not self.policy.dependencies
+        if not lifted:
+            return await self.runner.environment(self.change.base)
+        return await self.runner.environment(self.change.candidate, self.change.hosts_of)
+
+    async def run(self, commit: str, request: RunRequest = RunRequest(), files: Mapping[str, str] = {}) -> TestRun:  # noqa: B008
+        """A fresh run on a commit, with these files written over it."""
+        environment = await (self.runner.environment(commit) if commit == self.change.base else self.environment())
+        return await self.runner.run(commit, environment, request, files)
+
+    async def base_run(self) -> TestRun:
+        """The base's suite, from the cache if it is there. For a change of kind `tests`, with coverage."""
+
+        async def work() -> TestRun:
+            cover = await self._measured() if self.policy.kind is Kind.TESTS else ()
+            return await (
+                self.run(self.change.base, RunRequest(cover=cover)) if cover else self.runner.cached(self.change.base)
+            )
+
+        return await self.once("base", work)
+
+    async def run_base_again(self) -> TestRun:
+        """The base's suite as it ends now, in place of the cached one, for all who ask from here on."""
+        del self._shared["base"]
+        return await self.once("base", lambda: self.runner.afresh(self.change.base))
+
+    async def candidate_run(self) -> TestRun:
+        """The candidate's suite; from tier 2 with the coverage of the changed sources."""
+
+        async def work() -> TestRun:
+            origins = tuple(file.path for file in self.change.files if file.role == "source")
+            run = await self.run(self.change.candidate, RunRequest(cover=await self._measured(), origins=origins))
+            await self.runner.remember(self.change.candidate, await self.environment(), run)
+            return run
+
+        return await self.once("candidate", work)
+
+    async def _measured(self) -> tuple[str, ...]:
+        if self.policy.tier < 2:
+            return ()
+        if self.policy.kind is not Kind.TESTS:
+            return tuple(file.path for file in self.measurable())
+        paths = await self.change.mirror.files(self.change.candidate)
+        return tuple(path for path in paths if self._runs(path) and role_of(path) == "source")
+
+    async def close(self) -> None:
+        """Stop the shared work that nobody waits for any more."""
+        for work in self._shared.values():
+            work.cancel()
+        await asyncio.gather(*self._shared.values(), return_exceptions=True)

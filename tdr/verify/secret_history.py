@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Iterator
 from tdr.verify.secret_search import Secret, secrets_in
 from tdr.workspace import objects
 from tdr.workspace.mirror import Mirror
-from tdr.workspace.objects import MAX_FILE_BYTES, Entry
+from tdr.workspace.objects import MAX_FILE_BYTES, TreeEntry
 from tdr.workspace.secret_edits import searchable
 
 _BATCH_BYTES = 16_000_000  # read at once
@@ -22,7 +22,7 @@ async def search(mirror: Mirror, base: str, candidate: str) -> AsyncIterator[tup
     if len(entries) < 2:
         return
     paths = await _passing_versions(mirror, base, candidate)
-    for batch in _batches(await objects.sizes(mirror.git, {id_: Entry("", id_) for id_ in paths})):
+    for batch in _batches(await objects.sizes(mirror.git, {id_: TreeEntry("", id_) for id_ in paths})):
         for id_, content in (await objects.contents(mirror.git, batch)).items():
             for secret in await asyncio.to_thread(secrets_in, f"{searchable(content)} {paths[id_]}", paths[id_]):
                 yield id_, secret
@@ -48,11 +48,11 @@ async def _passing_versions(mirror: Mirror, base: str, candidate: str) -> dict[s
     return paths
 
 
-def _batches(sizes: dict[str, int]) -> Iterator[dict[str, Entry]]:
-    batch, total = dict[str, Entry](), 0
+def _batches(sizes: dict[str, int]) -> Iterator[dict[str, TreeEntry]]:
+    batch, total = dict[str, TreeEntry](), 0
     for id_, size in sizes.items():
         if size <= MAX_FILE_BYTES:
-            batch[id_], total = Entry("", id_), total + size
+            batch[id_], total = TreeEntry("", id_), total + size
         if total >= _BATCH_BYTES:
             yield batch
             batch, total = {}, 0

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from tdr.languages.paths import role_of
 from tdr.redaction import MARK, STAND_IN, known_in, shapes
-from tdr.verify.paths import role_of
 
 _PLACEHOLDER = re.compile(r"EXAMPLE|(?i:x{12}|your[-_])")
 _HOST = re.compile(r"@(\[[\w:]{1,45}\]|[\w.-]{0,255})")

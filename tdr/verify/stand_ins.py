@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
+from tdr.findings import Finding
+from tdr.languages.diff import FileDiff
 from tdr.text import one_line
-from tdr.verify.context import Finding
-from tdr.verify.diff import FileDiff
 
 _DOTS = r"(\.\.\.|…)"
 _STAYS = r"(unchanged|unmodified|untouched|the same|as (before|is|above|it (is|was))|omitted|elided|go(es)? here)"

@@ -16,11 +16,11 @@ from pygments.lexers.special import TextLexer
 
 from tdr import invisible
 from tdr.documents import Json
+from tdr.languages.diff import FileDiff
 from tdr.redaction import redact
 from tdr.service.review import Work
 from tdr.text import clip
-from tdr.verify.diff import FileDiff
-from tdr.workspace.mirror import Change
+from tdr.workspace.mirror import FileChange
 from tdr.workspace.modes import MODE_NAMES, with_modes_named
 from tdr.workspace.tree import GITLINK
 
@@ -108,11 +108,11 @@ def listings(work: Work) -> tuple[list[Listing], list[Json]]:
     return found, [survivor for survivor in work.survivors if survivor["id"] not in placed]
 
 
-def _ids(change: Change) -> str:
+def _ids(change: FileChange) -> str:
     return " → ".join(entry.id[:12] for entry in (change.old, change.new) if entry)
 
 
-def _mode_facts(change: Change) -> Iterator[str]:
+def _mode_facts(change: FileChange) -> Iterator[str]:
     if not change.old:
         yield "new"
     if not change.new:

@@ -26,7 +26,7 @@ from tdr.queue.pause import settings_stamp
 from tdr.redaction import redact
 from tdr.service import reports, review, spending
 from tdr.service.journal import Journal
-from tdr.service.project import Project
+from tdr.service.project import OpenHome
 from tdr.task import Status, task_key
 from tdr.text import plain
 from tdr.web import drawing, markup
@@ -47,7 +47,7 @@ _STALE_SECONDS = 10  # an open page is drawn again this often, for what changes 
 
 
 class Pages:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: OpenHome) -> None:
         self._adopt(project)
         self._templates = jinja2.Environment(
             loader=jinja2.PackageLoader("tdr.web"),
@@ -61,7 +61,7 @@ class Pages:
         self._templates.filters |= {"when": self._when, "tag": lambda value: digest(str(value))[:12]}
         self._templates.globals |= {"command": decisions.command}
 
-    def _adopt(self, project: Project) -> None:
+    def _adopt(self, project: OpenHome) -> None:
         self.project, self._settings, self._zone = project, settings_stamp(project.home), clock.zone(project.settings)
         self.journal, self._fault = Journal(project.home.events), ""
 
@@ -91,9 +91,9 @@ class Pages:
         home = self.project.home
         if settings_stamp(home) != self._settings or self.project.is_stale():
             try:
-                self._adopt(Project(home))
+                self._adopt(OpenHome(home))
             except Held:
-                self._adopt(Project(home, lenient=True))
+                self._adopt(OpenHome(home, lenient=True))
             except InputError as error:
                 self._fault = str(error)
         logged = home.events.exists() and home.events.stat().st_size

@@ -7,7 +7,7 @@ from contextlib import suppress
 import uvicorn
 
 from tdr.errors import InputError
-from tdr.service.project import Project
+from tdr.service.project import OpenHome
 from tdr.web.guard import Guard
 from tdr.web.pages import Pages
 
@@ -22,7 +22,7 @@ def listen(port: int) -> socket.socket:
     return listener
 
 
-def prepare(project: Project, listener: socket.socket) -> tuple[uvicorn.Server, str]:
+def prepare(project: OpenHome, listener: socket.socket) -> tuple[uvicorn.Server, str]:
     """The server for that socket, and its address with a new token."""
     guard = Guard(Pages(project).app(), listener.getsockname()[1])
     config = uvicorn.Config(

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from tdr.sandbox.scratch import scratch_folder
 from tdr.workspace.git import Git
 from tdr.workspace.objects import Files, contents, index_info, joined, split
-from tdr.workspace.scratch import scratch_folder
 
 # With these, git reads and writes the stored bytes, and no attribute can hide a diff or choose a merge driver.
 AS_STORED = "* -text -filter -ident -working-tree-encoding !eol !diff !merge\n"

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tdr.home import cache_dir
-from tdr.workspace.scratch import remove
+from tdr.sandbox.scratch import remove
 
 KEPT_DAYS = 30
 MOST_DOWNLOAD_BYTES = 10 * 2**30

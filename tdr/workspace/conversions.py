@@ -13,12 +13,12 @@ from pathlib import Path
 
 from tdr.errors import EnvironmentFault
 from tdr.redaction import learn_file
+from tdr.sandbox.scratch import scratch_folder
 from tdr.workspace import attributes, lfs
 from tdr.workspace.attributes import AS_STORED, GitSettings, PlainGit, is_attribute_file
 from tdr.workspace.filters import Filter
 from tdr.workspace.git import Git
-from tdr.workspace.objects import GITLINK, Entry, Files, file_mode, joined
-from tdr.workspace.scratch import scratch_folder
+from tdr.workspace.objects import GITLINK, Files, TreeEntry, file_mode, joined
 
 NO_CONVERSIONS = GitSettings(local_attributes=AS_STORED)
 MAX_READ_LFS_BYTES = 5_000_000  # a larger file is shown to layers and models as its pointer
@@ -169,10 +169,10 @@ class Converter:
         for path in filter(is_attribute_file, (*gone, *written)):
             sources.pop(path, None)
             if path in written and not (work / path).is_symlink():
-                sources[path] = Entry("100644", await self.mirror("hash-object", "-w", "--no-filters", work / path))
+                sources[path] = TreeEntry("100644", await self.mirror("hash-object", "-w", "--no-filters", work / path))
         return sources
 
-    async def clean(self, commit: str, work: Path, names: Mapping[str, str]) -> dict[str, Entry]:
+    async def clean(self, commit: str, work: Path, names: Mapping[str, str]) -> dict[str, TreeEntry]:
         """Store files of `work` in the mirror, each through its filter."""
         entries = {}
         for name, group in _grouped(names).items():
@@ -183,7 +183,7 @@ class Converter:
                     f'{self.checkout}. Set it up there, as with "git lfs install" or "git-crypt unlock".'
                 )
             for path, id_ in (await chosen.clean({path: work / path for path in group})).items():
-                entries[path] = Entry(file_mode((work / path).stat()), id_)
+                entries[path] = TreeEntry(file_mode((work / path).stat()), id_)
         return entries
 
 

@@ -13,11 +13,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tdr.errors import EnvironmentFault
+from tdr.sandbox.scratch import scratch_folder
 from tdr.workspace import lfs
 from tdr.workspace.attributes import GitSettings, is_attribute_file
 from tdr.workspace.git import Git, GitError
-from tdr.workspace.objects import Entry, Files, index_info, joined, split
-from tdr.workspace.scratch import scratch_folder
+from tdr.workspace.objects import Files, TreeEntry, index_info, joined, split
 
 # Installed programs, which need none of the repository's files but their own settings.
 _SELF_CONTAINED = re.compile(r"""["']?(/\S*/)?git-(lfs|crypt)["']? [\w %=-]+""")
@@ -81,7 +81,7 @@ class Filter:
                     raise self._failure(path, error, git) from None
         if self.name == lfs.NAME:
             storage = await self._lfs_storage()
-            entries = {path: Entry("100644", id_) for path, id_ in ids.items()}
+            entries = {path: TreeEntry("100644", id_) for path, id_ in ids.items()}
             for pointer in (await lfs.pointers(self.mirror, entries)).values():
                 pointer.keep_spare(storage, self.mirror.folder)
         return ids

@@ -14,9 +14,9 @@ from subprocess import DEVNULL, PIPE
 
 from tdr.errors import EnvironmentFault, Killed
 from tdr.redaction import redact
+from tdr.sandbox import disk, kills
+from tdr.sandbox.scratch import temporary_folder
 from tdr.text import one_line
-from tdr.workspace import disk, kills
-from tdr.workspace.scratch import temporary_folder
 
 _OPTIONS = (
     "core.hooksPath=/dev/null",

@@ -14,10 +14,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from tdr.sandbox.scratch import remove
 from tdr.workspace.cache import age_in_days
 from tdr.workspace.git import Git
 from tdr.workspace.objects import quoted
-from tdr.workspace.scratch import remove
 
 FOLDER = "history"
 _MOST_OWN_BYTES = 1 << 20  # a tree that would get more has a newer archive made

@@ -18,7 +18,7 @@ from tdr.workspace.tree import Edits, Tree
 _MAX_NAMED = 10  # paths in one remark
 
 
-class Kind(Enum):
+class RemarkKind(Enum):
     LEFTOVER = auto()  # left out, and not missed
     IGNORED = auto()  # left out for a rule of .gitignore
     NEEDED = auto()  # the same, and the task names it
@@ -30,7 +30,7 @@ class Kind(Enum):
 
 @dataclass(frozen=True)
 class Remark:
-    kind: Kind
+    kind: RemarkKind
     paths: Sequence[str]
     text: str
 
@@ -47,7 +47,9 @@ async def take(tree: Tree, message: str, request: str, base: str = "") -> list[R
         remarks += await _mind_secrets(tree, edits, request, base or tree.commit)
         remarks += await _repair(tree, edits, request)
         for refusal in await tree.store(edits, message):
-            remarks.append(Remark(Kind.FAULT if refusal.fault else Kind.REFUSED, [refusal.path], refusal.why))
+            remarks.append(
+                Remark(RemarkKind.FAULT if refusal.fault else RemarkKind.REFUSED, [refusal.path], refusal.why)
+            )
     return remarks
 
 
@@ -65,11 +67,11 @@ async def _ignored(tree: Tree, request: str) -> list[Remark]:
     asked = joined(f"./{path}" for path in paths)
     env = {"GIT_LITERAL_PATHSPECS": "0"}  # this command refuses the setting; "./" does its work
     words = split(await tree.git("check-ignore", "-vz", "--stdin", stdin=asked, env=env, ok=(0, 1)))
-    groups: dict[tuple[Kind, str], list[str]] = {}
+    groups: dict[tuple[RemarkKind, str], list[str]] = {}
     for at in range(0, len(words), 4):
         source, line, pattern, path = words[at : at + 4]
         path = path.removeprefix("./")
-        kind = Kind.NEEDED if names(request, path) else Kind.IGNORED
+        kind = RemarkKind.NEEDED if names(request, path) else RemarkKind.IGNORED
         groups.setdefault((kind, f'the rule "{pattern}" in {source}, line {line}'), []).append(path)
     cure = "If it is needed, give it another name or add an exception to that file."
     return [
@@ -91,7 +93,11 @@ async def _set_leftovers_aside(tree: Tree, request: str) -> list[Remark]:
     for path, kind in found.items():
         groups.setdefault(kind, []).append(path)
     return [
-        Remark(Kind.LEFTOVER, group, f"Not part of the change, as {kind} that the task does not name: {_listed(group)}")
+        Remark(
+            RemarkKind.LEFTOVER,
+            group,
+            f"Not part of the change, as {kind} that the task does not name: {_listed(group)}",
+        )
         for kind, group in groups.items()
     ]
 
@@ -103,7 +109,7 @@ async def _in_submodules(tree: Tree, edits: Edits, request: str) -> list[Remark]
             f"{path} is a submodule, and a task cannot change one, so this edit is not part of the change: "
             f"{_listed(edited)}. Make it in that repository, or do the task outside {path}."
         )
-        remarks.append(Remark(Kind.SUBMODULE, edited, text))
+        remarks.append(Remark(RemarkKind.SUBMODULE, edited, text))
     return remarks
 
 
@@ -139,7 +145,7 @@ async def _mind_secrets(tree: Tree, edits: Edits, request: str, base: str) -> li
             text = f"Not part of the change, as it holds a secret ({leak.source}): {path}. {secret_edits.CURE}"
         else:
             text = f"A secret ({leak.source}) was taken out of {path}. {secret_edits.CURE}"
-        remarks.append(Remark(Kind.REFUSED if leak.dropped else Kind.LEFTOVER, [leak.path], text))
+        remarks.append(Remark(RemarkKind.REFUSED if leak.dropped else RemarkKind.LEFTOVER, [leak.path], text))
     return remarks
 
 
@@ -154,7 +160,7 @@ async def _repair(tree: Tree, edits: Edits, request: str) -> list[Remark]:
         try:
             put_back = _repair_content(tree, edits, path, request) if existed else []
         except InputError as error:
-            remarks.append(Remark(Kind.REFUSED, [path], f"Not part of the change: {error}"))
+            remarks.append(Remark(RemarkKind.REFUSED, [path], f"Not part of the change: {error}"))
             dropped.add(path)
             continue
         was_script = files[path].mode == "100755" if existed else file.name in moved_scripts
@@ -163,7 +169,7 @@ async def _repair(tree: Tree, edits: Edits, request: str) -> list[Remark]:
             put_back.append("executable bit")
         if put_back:
             text = f"Put back, as the task does not ask for another: the {' and '.join(put_back)} of {path}"
-            remarks.append(Remark(Kind.REPAIRED, [path], text))
+            remarks.append(Remark(RemarkKind.REPAIRED, [path], text))
             if existed and tree.matches(path, edits.originals / path):
                 dropped.add(path)
     edits.written = [path for path in edits.written if path not in dropped]

@@ -13,26 +13,26 @@ from typing import Self
 
 from tdr.documents import Json, write_atomic
 from tdr.errors import EnvironmentFault, InputError
+from tdr.sandbox.scratch import scratch_folder
 from tdr.workspace import objects, partial
 from tdr.workspace.attributes import AS_STORED, GitSettings, PlainGit
 from tdr.workspace.conversions import NO_CONVERSIONS, Converter
 from tdr.workspace.git import Git, GitError
 from tdr.workspace.history import History
-from tdr.workspace.objects import GITLINK, MAX_FILE_BYTES, Entry, index_info, joined, split
-from tdr.workspace.scratch import scratch_folder
+from tdr.workspace.objects import GITLINK, MAX_FILE_BYTES, TreeEntry, index_info, joined, split
 from tdr.workspace.tree import Tree
 from tdr.workspace.working import WorkingTree
 
-__all__ = ["Change", "Entry", "Mirror"]
+__all__ = ["FileChange", "Mirror", "TreeEntry"]
 
 
 @dataclass(frozen=True)
-class Change:
+class FileChange:
     """One path that differs. A rename is a deletion and an addition."""
 
     path: str
-    old: Entry | None
-    new: Entry | None
+    old: TreeEntry | None
+    new: TreeEntry | None
 
 
 class Mirror:
@@ -44,7 +44,7 @@ class Mirror:
         self._partial_source = path / "partial-source"  # names the checkout, if that is a partial clone
         self._checkout = path / "checkout"  # names the checkout whose git configuration decides a tree's bytes
         self._sent_settings = path / "git-settings.json"  # stands in for that on a cluster worker
-        self._listings: dict[str, dict[str, Entry]] = {}
+        self._listings: dict[str, dict[str, TreeEntry]] = {}
         self._converter: Converter | None = None
         self._base: str | None = None
 
@@ -158,13 +158,13 @@ class Mirror:
         if (self.path / "HEAD").exists():
             write_atomic(self.path / "refs/tdr" / name, f"{commit}\n", durable=False)  # git could leave a lock
 
-    async def files(self, commit: str) -> Mapping[str, Entry]:
+    async def files(self, commit: str) -> Mapping[str, TreeEntry]:
         if commit not in self._listings:
             await self._complete(commit)
             rows = (row.split("\t", 1) for row in (await self.git("ls-tree", "-rz", commit)).split("\0")[:-1])
             if len(self._listings) >= 16:
                 del self._listings[next(iter(self._listings))]
-            self._listings[commit] = {path: Entry(about[:6], about.split()[2]) for about, path in rows}
+            self._listings[commit] = {path: TreeEntry(about[:6], about.split()[2]) for about, path in rows}
         return self._listings[commit]
 
     async def read_many(self, commit: str, paths: Iterable[str]) -> dict[str, bytes]:
@@ -186,9 +186,11 @@ class Mirror:
     async def read(self, commit: str, path: str) -> bytes | None:
         return (await self.read_many(commit, [path])).get(path)
 
-    async def changes(self, base: str, candidate: str) -> list[Change]:
+    async def changes(self, base: str, candidate: str) -> list[FileChange]:
         old, new = await asyncio.gather(self.files(base), self.files(candidate))
-        return [Change(p, old.get(p), new.get(p)) for p in sorted(old.keys() | new.keys()) if old.get(p) != new.get(p)]
+        return [
+            FileChange(p, old.get(p), new.get(p)) for p in sorted(old.keys() | new.keys()) if old.get(p) != new.get(p)
+        ]
 
     async def refuse_large(self, base: str, candidate: str) -> None:
         """InputError if the change writes a file that is past the limit."""
@@ -213,12 +215,12 @@ class Mirror:
         files, converter, entries = await self.files(commit), await self.converter(fresh=False), {}
         filtered = await converter.filtered(commit, [path for path in paths if path in files])
         for path, content in (await self.read_many(commit, filtered)).items():
-            entries[path] = Entry(
+            entries[path] = TreeEntry(
                 files[path].mode, await self.git("hash-object", "-w", "--stdin", stdin=content, env=env)
             )
         return await self._tree_with(commit, entries, env) if entries else commit
 
-    async def _tree_with(self, commit: str, entries: Mapping[str, Entry | None], env: Mapping[str, str]) -> str:
+    async def _tree_with(self, commit: str, entries: Mapping[str, TreeEntry | None], env: Mapping[str, str]) -> str:
         await self.git("read-tree", commit, env=env)
         await self.git("update-index", "-z", "--index-info", stdin=index_info(entries), env=env)
         return await self.git("write-tree", env=env)
@@ -236,10 +238,10 @@ class Mirror:
         tree = await self.git("mktree", stdin=b"")
         return await self.git.commit_tree(tree, [], "Start an empty repository\n", dated=False)
 
-    async def amend(self, commit: str, files: Mapping[str, str | bytes | Entry | None], message: str) -> str:
+    async def amend(self, commit: str, files: Mapping[str, str | bytes | TreeEntry | None], message: str) -> str:
         """A child of `commit` with these files written, or removed where None. Contents are as `read_many` gives."""
         old = await self.files(commit)
-        entries: dict[str, Entry | None] = {}
+        entries: dict[str, TreeEntry | None] = {}
         contents = {}
         for path, content in files.items():
             if isinstance(content, str | bytes):
@@ -247,7 +249,7 @@ class Mirror:
             else:
                 entries[path] = content
         for path, id_ in (await self._store(commit, contents)).items():
-            entries[path] = Entry("100755" if path in old and old[path].mode == "100755" else "100644", id_)
+            entries[path] = TreeEntry("100755" if path in old and old[path].mode == "100755" else "100644", id_)
         with scratch_folder() as folder:
             tree = await self._tree_with(commit, entries, {"GIT_INDEX_FILE": str(folder / "index")})
         return await self.commit(tree, [commit], message)

@@ -18,7 +18,7 @@ LITTER = """__pycache__/ *.py[co] .pytest_cache/ .hypothesis/ .mypy_cache/ .ruff
 
 
 @dataclass(frozen=True)
-class Entry:
+class TreeEntry:
     mode: str  # 100644, 100755, 120000 (a link) or 160000 (a submodule)
     id: str
 
@@ -27,7 +27,7 @@ class Entry:
         return self.mode.startswith("100")
 
 
-Files = Mapping[str, Entry]
+Files = Mapping[str, TreeEntry]
 
 
 def joined(items: Iterable[str]) -> bytes:
@@ -45,7 +45,7 @@ def quoted(folder: Path) -> str:
     return json.dumps(str(folder), ensure_ascii=False)
 
 
-def index_info(entries: Mapping[str, Entry | None]) -> bytes:
+def index_info(entries: Mapping[str, TreeEntry | None]) -> bytes:
     """Standard input for `git update-index -z --index-info`. None removes the path."""
     rows = []
     for path, entry in entries.items():
@@ -90,7 +90,7 @@ async def large_files(git: Git, base: str, candidate: str) -> dict[str, int]:
     for about, path in zip(words[::2], words[1::2], strict=True):
         _, mode, _, id_, _ = about.split()
         if mode != GITLINK:
-            written[path] = Entry(mode, id_)
+            written[path] = TreeEntry(mode, id_)
     return {path: size for path, size in (await sizes(git, written)).items() if size > MAX_FILE_BYTES}
 
 

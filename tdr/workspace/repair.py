@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tdr.errors import TdrError
+from tdr.sandbox.scratch import locked
 from tdr.workspace import cache, history
 from tdr.workspace.git import Git, GitError
 from tdr.workspace.mirror import Mirror
-from tdr.workspace.scratch import locked
 
 _MOST_LOOSE_OBJECTS = 2000
 _MOST_PACKS = 50

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tdr.errors import EnvironmentFault, InputError
+from tdr.sandbox.scratch import remove, scratch_folder
 from tdr.task import inside_tree
 from tdr.workspace import lfs
 from tdr.workspace.attributes import PlainGit
@@ -16,9 +17,8 @@ from tdr.workspace.conversions import Converter
 from tdr.workspace.git import GitError
 from tdr.workspace.history import History
 from tdr.workspace.objects import GITLINK, LITTER, MAX_FILE_BYTES, file_mode, index_info, joined, split, too_large
-from tdr.workspace.scratch import remove, scratch_folder
 
-__all__ = ["GITLINK", "Edits", "Refusal", "Tree"]
+__all__ = ["GITLINK", "Edits", "Tree", "UnstoredFile"]
 
 
 @dataclass
@@ -31,7 +31,7 @@ class Edits:
 
 
 @dataclass(frozen=True)
-class Refusal:
+class UnstoredFile:
     """A written file that could not be stored."""
 
     path: str
@@ -148,16 +148,16 @@ class Tree:
             return False
         return await self.git("hash-object", "--no-filters", "--", path) == id_
 
-    async def store(self, edits: Edits, message: str) -> list[Refusal]:
+    async def store(self, edits: Edits, message: str) -> list[UnstoredFile]:
         """Commit the edits as the user's `git add` would store them. What cannot be stored so is left as it was."""
         sizes = {path: (self.path / path).lstat().st_size for path in edits.written}
         large = [path for path in edits.written if sizes[path] > MAX_FILE_BYTES]
         in_lfs = await self.converter.attribute("filter", await self.converter.files(self.commit), large)
         large = [path for path in large if in_lfs.get(path) != lfs.NAME]
-        refusals = [Refusal(path, too_large(path, sizes[path]), fault=False) for path in large]
+        refusals = [UnstoredFile(path, too_large(path, sizes[path]), fault=False) for path in large]
         written = [path for path in edits.written if path not in large]
         filters, refused = await self.converter.filters_for(self.commit, self.path, written, edits.gone)
-        refusals += [Refusal(path, why, fault=True) for path, why in refused.items()]
+        refusals += [UnstoredFile(path, why, fault=True) for path, why in refused.items()]
         if gone := [path for path in edits.gone if path not in refused]:
             await self.git("update-index", "-z", "--force-remove", "--stdin", stdin=joined(gone))
         refusals += await self._add([path for path in written if path not in filters and path not in refused])
@@ -165,7 +165,7 @@ class Tree:
         self.commit = await self.converter.mirror.commit_tree(await self.git("write-tree"), [self.commit], message)
         return refusals
 
-    async def _add(self, paths: list[str]) -> list[Refusal]:
+    async def _add(self, paths: list[str]) -> list[UnstoredFile]:
         """One file that git cannot read or convert must not cost the others, so a failed batch is halved."""
         try:
             if paths:
@@ -173,16 +173,16 @@ class Tree:
         except GitError as error:
             if len(paths) == 1:
                 said = str(error).partition(f"{self.path}: ")[2]
-                return [Refusal(paths[0], f"Git cannot store {paths[0]}: {said}", fault=False)]
+                return [UnstoredFile(paths[0], f"Git cannot store {paths[0]}: {said}", fault=False)]
             middle = len(paths) // 2
             return await self._add(paths[:middle]) + await self._add(paths[middle:])
         return []
 
-    async def _add_filtered(self, filters: dict[str, str]) -> list[Refusal]:
+    async def _add_filtered(self, filters: dict[str, str]) -> list[UnstoredFile]:
         try:
             entries = await self.converter.clean(self.commit, self.path, filters)
         except EnvironmentFault as fault:
-            return [Refusal(path, str(fault), fault=True) for path in filters]
+            return [UnstoredFile(path, str(fault), fault=True) for path in filters]
         if entries:
             await self.git("update-index", "-z", "--index-info", stdin=index_info(entries))
         return []

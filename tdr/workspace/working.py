@@ -8,11 +8,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tdr.errors import InputError
+from tdr.sandbox.scratch import scratch_folder
 from tdr.workspace import attributes, lfs
 from tdr.workspace.conversions import Converter
 from tdr.workspace.git import Git
-from tdr.workspace.objects import GITLINK, LITTER, MAX_FILE_BYTES, Entry, index_info, joined, sizes, split, too_large
-from tdr.workspace.scratch import scratch_folder
+from tdr.workspace.objects import (
+    GITLINK,
+    LITTER,
+    MAX_FILE_BYTES,
+    TreeEntry,
+    index_info,
+    joined,
+    sizes,
+    split,
+    too_large,
+)
 
 Fetch = Callable[[Path, str], Awaitable[None]]  # brings a commit of a submodule into the mirror
 
@@ -34,7 +44,7 @@ class WorkingTree:
             git("ls-files", "-zs"),
             git("ls-files", "-zo", "--exclude-standard", *(f"-x{pattern}" for pattern in (*LITTER, *ignore))),
         )
-        staged = [(path, Entry(*about.split()[:2])) for about, path in (row.split("\t", 1) for row in split(rows))]
+        staged = [(path, TreeEntry(*about.split()[:2])) for about, path in (row.split("\t", 1) for row in split(rows))]
         submodules = {path for path, entry in staged if entry.mode == GITLINK}
         untracked = [path for path in split(others) if not path.endswith("/")]
         await self._copy_staged({path: entry for path, entry in staged if entry.mode != GITLINK})
@@ -58,7 +68,7 @@ class WorkingTree:
         options = [word for setting in settings for word in ("-c", setting)]
         return await Git(self.checkout)(*options, *args, stdin=stdin, env=env)
 
-    async def _copy_staged(self, staged: Mapping[str, Entry]) -> None:
+    async def _copy_staged(self, staged: Mapping[str, TreeEntry]) -> None:
         git, known = Git(self.checkout), {entry.id for entry in (await self.converter.files(self.parent)).values()}
         missing = {path: entry for path, entry in staged.items() if entry.id not in known}
         for path, size in (await sizes(git, missing)).items():
@@ -83,13 +93,13 @@ class WorkingTree:
         if entries := await self.converter.clean(self.parent, self.checkout, filters) | untouched:
             await self._git(folder, "update-index", "-z", "--index-info", stdin=index_info(await self._moded(entries)))
 
-    async def _moded(self, entries: Mapping[str, Entry]) -> Mapping[str, Entry]:
+    async def _moded(self, entries: Mapping[str, TreeEntry]) -> Mapping[str, TreeEntry]:
         """On a file system with no executable bit, files keep the modes that they had."""
         if await Git(self.checkout)("config", "--type=bool", "--default=true", "core.fileMode") == "true":
             return entries
         known = await self.converter.files(self.parent)
         scripts = {path for path in entries if path in known and known[path].mode == "100755"}
-        return {path: Entry("100755" if path in scripts else "100644", entry.id) for path, entry in entries.items()}
+        return {path: TreeEntry("100755" if path in scripts else "100644", entry.id) for path, entry in entries.items()}
 
     def _is_gone(self, path: str) -> bool:
         file = self.checkout / path
@@ -101,7 +111,7 @@ class WorkingTree:
         file = self.checkout / path
         return file.is_file() and not file.is_symlink() and not self._is_gone(path)
 
-    async def _large_but_unchanged(self, folder: Path, paths: Sequence[str]) -> dict[str, Entry]:
+    async def _large_but_unchanged(self, folder: Path, paths: Sequence[str]) -> dict[str, TreeEntry]:
         """Refuses any other file past the limit, before git stores it."""
         known, unchanged = await self.converter.files(self.parent), {}
         for path in paths:
@@ -113,7 +123,7 @@ class WorkingTree:
             unchanged[path] = known[path]
         return unchanged
 
-    async def _dirty(self, submodules: Collection[str]) -> dict[str, Entry]:
+    async def _dirty(self, submodules: Collection[str]) -> dict[str, TreeEntry]:
         """For each submodule with edits that are not committed, a commit that has them."""
         mirror, dirty = self.converter.mirror, {}
         for path in sorted(submodules):
@@ -126,5 +136,5 @@ class WorkingTree:
             converter = await self.converter.of_submodule(self.parent, path)
             commit = await WorkingTree(inner, converter, head, self.fetch).commit()
             if await mirror("diff-tree", "--name-only", "--ignore-submodules=none", head, commit):
-                dirty[path] = Entry(GITLINK, commit)
+                dirty[path] = TreeEntry(GITLINK, commit)
         return dirty

@@ -8,7 +8,7 @@ from tdr.cli import exact
 from tdr.documents import write_atomic
 from tdr.flow.job import digest
 from tdr.queue import versions
-from tdr.queue.records import Record
+from tdr.queue.records import TaskRecord
 from tdr.roles import spec
 from tests.support.web import SPEC, ask
 
@@ -22,7 +22,7 @@ def test_a_relayed_decision_needs_the_hash_of_the_open_request(rig, verb):
     assert refusal.status == 2 and "--hash" in refusal.err and "tdr show task-001 --json" in refusal.err
     for wrong in ("", digest(SPEC)[:7], digest("another")):
         assert rig.cli(verb, "1", "--relayed", "--hash", wrong).status == 2
-    assert Record.load(rig.home, "task-001").decisions == []
+    assert TaskRecord.load(rig.home, "task-001").decisions == []
     assert rig.cli(verb, "1", "--relayed", "--hash", digest(SPEC).upper()).status == 0
 
 

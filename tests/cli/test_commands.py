@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from tdr.cli import progress
-from tdr.workspace.scratch import locked
+from tdr.sandbox.scratch import locked
 from tests.support.model_server import Say
 from tests.support.repos import write
 from tests.support.rig import cli, feature, files, until

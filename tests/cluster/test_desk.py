@@ -11,7 +11,7 @@ from tdr.cluster.workflows import Piece
 from tdr.flow.job import Accepted, Checkpoint, Failed, Job
 from tdr.flow.run import definition
 from tdr.queue.host import LocalHost
-from tdr.queue.records import Record
+from tdr.queue.records import TaskRecord
 from tests.support import money
 from tests.support.rig import DOUBLE
 from tests.support.waiting import CEILING
@@ -21,7 +21,7 @@ async def dispatched(rig, **fields):
     rig.task(**fields)
     project = rig.project()
     task = project.store.read("task-001")
-    host = LocalHost(project.store, project.settings, await project.workspace(), task, Record())
+    host = LocalHost(project.store, project.settings, await project.workspace(), task, TaskRecord())
     base = await (await project.branch()).tip()
     return Job(run_id=host.record.run_id, stem=task.stem, task=task.data, base=base), host
 

@@ -7,9 +7,9 @@ import pytest
 from tdr.evals.key import Key
 from tdr.evals.suite import Suite, files_in
 from tdr.evals.trial import Start
+from tdr.sandbox import Sandbox
 from tdr.verify import Policy, check_base
-from tdr.workspace.bench import Workspace
-from tdr.workspace.sandbox import Sandbox
+from tdr.workspace.workspace import Workspace
 from tests.support.repos import mirror_of
 
 SHIPPED = Path(__file__).parents[2] / "evals"

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tdr.workspace.sandbox import Sandbox
+from tdr.sandbox import Sandbox
 from tests.support.agents import save, scratch_home, shell, stand_in
 
 

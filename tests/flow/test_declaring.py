@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tdr.workspace.environment.installer import uv
+from tdr.languages.environments.installer import uv
 from tests.support.repos import commit, git
 from tests.support.rig import DOUBLE, DOUBLE_TEST, PASS, SPEC, files
 

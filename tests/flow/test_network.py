@@ -5,7 +5,7 @@ import contextlib
 
 import pytest
 
-from tdr.workspace.sandbox import Sandbox
+from tdr.sandbox import Sandbox
 from tests.support.listeners import listening
 from tests.support.model_server import tool
 from tests.support.repos import commit, write

@@ -9,10 +9,10 @@ from datetime import datetime, timedelta
 import pytest
 
 from tdr.errors import OverBudget
+from tdr.languages.environments.environment import Environment
 from tdr.models.agents import codex
 from tdr.models.caller import AllLimited, NoModelLeft
-from tdr.workspace.environment import Environment
-from tdr.workspace.sandbox import Result, Sandbox
+from tdr.sandbox import ProcessResult, Sandbox
 from tests.support.agents import Work, save, scratch_home, shell, stand_in
 
 
@@ -165,14 +165,16 @@ def test_codex_gives_its_last_message_and_a_renewed_login_but_no_settings(work, 
     ],
 )
 def test_each_of_codexs_words_for_a_spent_quota_is_a_long_pause(tmp_path, message):
-    fault = codex.finish(Result(1, json.dumps({"type": "turn.failed", "error": {"message": message}})), tmp_path).fault
+    fault = codex.finish(
+        ProcessResult(1, json.dumps({"type": "turn.failed", "error": {"message": message}})), tmp_path
+    ).fault
     assert fault.kind == "limited" and fault.until > time.time() + 600
 
 
 def test_codexs_time_of_reset_is_read(tmp_path):
     day = datetime.now().replace(hour=15, minute=5, second=0, microsecond=0) + timedelta(days=3)
     message = f"You've hit your usage limit. Upgrade to Pro, or try again at {day:%b} {day.day}th, {day.year} 3:05 PM."
-    fault = codex.finish(Result(1, json.dumps({"type": "error", "message": message})), tmp_path).fault
+    fault = codex.finish(ProcessResult(1, json.dumps({"type": "error", "message": message})), tmp_path).fault
     assert fault.until == day.timestamp()
 
 

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from tdr.errors import OverBudget
-from tdr.models.caller import AllLimited, NoModelLeft, Unreadable
+from tdr.models.caller import AllLimited, NoModelLeft, UnreadableReply
 from tdr.models.faults import Outage, reset_time
 from tests.support.model_server import Say, tool
 
@@ -110,7 +110,7 @@ def test_a_huge_reply_is_refused_unread_and_the_model_is_asked_again(server, led
 
 def test_an_unreadable_reply_is_paid_for_and_explained_to_the_model(server, ledger):
     def read(reply):
-        raise Unreadable("it has no verdict")
+        raise UnreadableReply("it has no verdict")
 
     server.script("code", "prose")
     with pytest.raises(NoModelLeft, match="openai/scripted: it has no verdict") as raised:

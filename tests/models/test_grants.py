@@ -7,7 +7,7 @@ import pytest
 from tdr.errors import EnvironmentFault
 from tdr.models import agents
 from tdr.models.config import Models
-from tdr.workspace.sandbox import Sandbox
+from tdr.sandbox import Sandbox
 from tests.support.agents import save, scratch_home
 
 ELSEWHERE = "https://gateway.example:8443/v1"

@@ -5,7 +5,7 @@ import pytest
 from tdr.errors import OverBudget
 from tdr.models import catalog, prices, reply_length
 from tdr.models.config import Models
-from tdr.models.meter import Call, Grant, Need, Purse
+from tdr.models.meter import Allowance, Call, CostRange, Purse
 from tdr.models.wire import Usage
 from tests.support.model_server import REAL_NAMES, Say
 
@@ -59,17 +59,17 @@ def test_cache_writes_and_long_prompts_have_their_listed_prices(monkeypatch):
 @pytest.mark.parametrize(
     ("task_spent", "day_spent", "held", "grant"),
     [
-        (0, 0, 0, Grant(3)),
-        (4, 0, 0, Grant(1, "task")),
-        (0, 92, 0, Grant(2, "share")),
-        (0, 92, 7, Grant(1, "share")),
+        (0, 0, 0, Allowance(3)),
+        (4, 0, 0, Allowance(1, "task")),
+        (0, 92, 0, Allowance(2, "share")),
+        (0, 92, 7, Allowance(1, "share")),
         (0, 92, 7.9, None),
-        (0, 99.75, 0, Grant(0.25, "day", 1234)),
+        (0, 99.75, 0, Allowance(0.25, "day", 1234)),
         (0, 99.75, 0.25, None),
     ],
 )
 def test_a_hold_is_what_is_left_but_leaves_room_for_other_workers(task_spent, day_spent, held, grant):
-    assert Purse(5, task_spent, 100, day_spent, 1234, held, 4).grant(Need(0.1, 0.5, 3, Call())) == grant
+    assert Purse(5, task_spent, 100, day_spent, 1234, held, 4).grant(CostRange(0.1, 0.5, 3, Call())) == grant
 
 
 def test_every_name_for_the_length_of_a_reply_is_lowered():

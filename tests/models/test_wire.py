@@ -6,7 +6,7 @@ import json
 import pytest
 
 from tdr.models import exchange, wire
-from tdr.models.faults import ModelFailed, Unreadable
+from tdr.models.faults import ModelFailed, UnreadableReply
 from tdr.roles.history import shrink
 from tests.support.connections import only_the_stand_in as only_the_stand_in
 from tests.support.model_server import REAL_NAMES, Say, failure, tool
@@ -57,7 +57,7 @@ class Talk:
         return reply
 
     def fault(self, kind, *replies, **keys):
-        with pytest.raises((ModelFailed, Unreadable)) as raised:
+        with pytest.raises((ModelFailed, UnreadableReply)) as raised:
             self.send(kind, *replies, **keys).require_whole()
         return getattr(raised.value, "kind", "unreadable"), str(raised.value)
 

@@ -7,7 +7,7 @@ import pytest
 
 from tdr.errors import OverBudget
 from tdr.queue.ledger import Ledger
-from tdr.queue.records import Record, checkpoint_files
+from tdr.queue.records import TaskRecord, checkpoint_files
 from tdr.settings import Settings
 from tests.support import money
 from tests.support.repos import git
@@ -63,7 +63,7 @@ LEDGERS = {
 def test_a_lost_ledger_is_counted_again_and_budgets_hold(rig):
     asking_for_its_spec(rig)
     file, spend = rig.home.state / "spend.db", rig.cli("status", "--json").json["spend"]
-    run, usd = Record.load(rig.home, "task-001").run_id, spend["today_usd"]
+    run, usd = TaskRecord.load(rig.home, "task-001").run_id, spend["today_usd"]
     assert usd > 0
     for name, harm in LEDGERS.items():
         shutil.rmtree(rig.home.state / "damage", ignore_errors=True)
@@ -141,7 +141,7 @@ def test_unknown_keys_in_saved_state_cost_nothing(rig):
 @pytest.mark.parametrize("content", ["{", pytest.param('{"decisions": 3}', marks=slow), pytest.param("", marks=slow)])
 def test_a_damaged_record_keeps_its_run_and_asks_again(rig, content):
     asking_for_its_change(rig)
-    run = Record.load(rig.home, "task-001").run_id
+    run = TaskRecord.load(rig.home, "task-001").run_id
     (rig.home.state / "tasks/task-001/run.json").write_text(content)
     assert "approvals are lost" in problems(rig)
     assert rig.cli("retry", "1").status == 0
@@ -182,7 +182,7 @@ def test_a_retry_keeps_the_work_and_the_question(rig):
         assert (shown["status"], shown["request"], shown["diff"]) == ("blocked", asked["request"], asked["diff"])
     approve_and_land(rig)
     assert steps(rig) == ["code"]
-    assert Record.load(rig.home, "task-001").decisions[0]["note"] == "after status\nafter cancel"
+    assert TaskRecord.load(rig.home, "task-001").decisions[0]["note"] == "after status\nafter cancel"
     assert git(rig.repo, "show", "tdr/accepted:conftest.py") == "# shared"
 
 

@@ -13,8 +13,8 @@ import psutil
 import pytest
 
 from tdr.queue import worker
-from tdr.queue.records import Record
-from tdr.workspace import disk, kills
+from tdr.queue.records import TaskRecord
+from tdr.sandbox import disk, kills
 from tests.support.model_server import tool
 from tests.support.repos import git, write
 from tests.support.rig import DOUBLE, DOUBLE_TEST, feature, files
@@ -104,7 +104,7 @@ def test_a_git_that_is_always_killed_pauses_the_queue_but_not_for_ever(rig, monk
     rig.task(kind="docs")
     assert "git read-tree was killed" in rig.cli("tick").out
     assert (rig.status(), deaths()) == ("pending", kills.TRIES**2)
-    record = Record.load(rig.home, "task-001")
+    record = TaskRecord.load(rig.home, "task-001")
     record.spared = worker.MAX_SPARED
     record.save(rig.home, "task-001")
     rig.cli("tick")

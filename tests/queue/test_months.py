@@ -15,7 +15,7 @@ from tdr import events
 from tdr.queue import daemon, locks, quiet, recurring
 from tdr.queue.ledger import Ledger
 from tdr.queue.pause import Pause
-from tdr.queue.records import Record, load_checkpoint
+from tdr.queue.records import TaskRecord, load_checkpoint
 from tdr.queue.scheduler import Scheduler
 from tdr.service import journal
 from tdr.settings import Settings
@@ -111,7 +111,7 @@ def test_upkeep_drops_old_attempts_and_keeps_evidence_and_unlanded_work(rig, mon
     rig.server.script("code", [files(feature("double")), files(broken)])
     rig.cli("tick")
     assert (rig.status(), rig.status("task-002")) == ("completed", "failed")
-    attempt = load_checkpoint(rig.home, "task-001", Record.load(rig.home, "task-001").run_id).head
+    attempt = load_checkpoint(rig.home, "task-001", TaskRecord.load(rig.home, "task-001").run_id).head
     rig.task(**rig.read() | {"updated_at": "2020-01-01T00:00:00Z"})
     before = [rig.cli("show", id_).out for id_ in "12"]
     monkeypatch.setattr(events, "ROTATE_BYTES", 1000)

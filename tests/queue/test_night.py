@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from tdr.queue import locks, worker
-from tdr.queue.records import Record
+from tdr.queue.records import TaskRecord
 from tests.support.model_server import Say, tool
 from tests.support.repos import commit, git, write
 from tests.support.rig import feature, files, until
@@ -205,7 +205,7 @@ def test_a_killed_run_leaves_no_process_and_resumes_without_paying_again(rig):
 
 def test_a_task_that_keeps_killing_its_worker_is_blocked(rig):
     rig.task(status="executing")
-    Record(starts=worker.MAX_STARTS).save(rig.home, "task-001")
+    TaskRecord(starts=worker.MAX_STARTS).save(rig.home, "task-001")
     rig.cli("tick")
     assert (rig.status(), rig.server.requests) == ("blocked", [])
 

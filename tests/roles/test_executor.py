@@ -7,7 +7,7 @@ import pytest
 from tdr.flow.building import only_target
 from tdr.roles import agent
 from tdr.roles.spec import Spec
-from tdr.task import Task
+from tdr.task import TaskFile
 from tests.support.model_server import Say, tool
 from tests.support.repos import commit
 from tests.support.rig import feature, files
@@ -133,4 +133,4 @@ def test_a_files_style_model_is_shown_what_bears_on_the_task_and_nothing_outside
 )
 def test_a_bare_block_goes_to_the_one_file_that_is_meant(text, allow, target):
     paths = ["src/fee.py", "src/util.py", "web/util.py", "web/App.js"]
-    assert only_target(Task.parse({"title": text}, "task"), Spec(allow=allow), paths) == target
+    assert only_target(TaskFile.parse({"title": text}, "task"), Spec(allow=allow), paths) == target

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tdr.errors import InputError
-from tdr.roles.plan import Plan
+from tdr.roles.plan import Recommendation
 from tdr.roles.planner_rules import rate
 from tdr.task import Flow
 from tests.support.rig import files
@@ -89,13 +89,13 @@ def test_estimates_grow_with_the_flow_and_the_size():
 def test_a_plan_survives_json():
     plan = rate("緊急：1. 新增登入 2. 更新說明")
     assert len(plan.subtasks) == 2
-    assert Plan.from_json(json.loads(json.dumps(plan.as_json() | {"plan_id": "p"}))) == plan
+    assert Recommendation.from_json(json.loads(json.dumps(plan.as_json() | {"plan_id": "p"}))) == plan
 
 
 @pytest.mark.parametrize("damage", [{"version": 2}, {"flow": "fast"}, {"tokens": None}, {"priority": 1}])
 def test_a_damaged_plan_is_bad_input(damage):
     with pytest.raises(InputError, match="tdr plan"):
-        Plan.from_json(rate("Add a flag").as_json() | damage)
+        Recommendation.from_json(rate("Add a flag").as_json() | damage)
 
 
 def test_an_empty_request_is_bad_input():

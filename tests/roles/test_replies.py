@@ -4,7 +4,7 @@ import pytest
 
 from tdr import hidden_markup
 from tdr.flow import scenarios
-from tdr.models.caller import Unreadable
+from tdr.models.caller import UnreadableReply
 from tdr.roles import spec
 from tdr.roles.blocks import read_files
 from tdr.roles.replies import Blocked, read_verdict, refuse_if_blocked
@@ -48,7 +48,7 @@ def test_a_bare_block_is_the_one_target_and_otherwise_nothing():
 
 
 def test_a_block_cut_short_is_unreadable():
-    with pytest.raises(Unreadable):
+    with pytest.raises(UnreadableReply):
         read_files("a.py\n```\ndef f(", ())
 
 
@@ -68,7 +68,7 @@ def test_a_verdict_is_read_through_prose_and_fences():
     ],
 )
 def test_no_readable_verdict_is_never_an_approval(reply):
-    with pytest.raises(Unreadable):
+    with pytest.raises(UnreadableReply):
         read_verdict(reply, ("pass", "fail"))
 
 
@@ -172,7 +172,7 @@ def test_a_block_that_is_repeated_without_end_is_read():
 
 
 def test_a_refusal_beyond_where_the_search_gives_up_is_no_approval():
-    with pytest.raises(Unreadable):
+    with pytest.raises(UnreadableReply):
         read_verdict('{"verdict": "pass"}' + '{"a": ' * 100_000 + '} {"verdict": "fail"}', ("pass", "fail"))
 
 

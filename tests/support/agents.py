@@ -7,10 +7,11 @@ import shlex
 from pathlib import Path
 
 from tdr.home import cache_dir
+from tdr.languages.environments.building import environment_of
+from tdr.sandbox import Sandbox
 from tdr.settings import Settings
-from tdr.workspace.bench import Workspace
 from tdr.workspace.mirror import Mirror
-from tdr.workspace.sandbox import Sandbox
+from tdr.workspace.workspace import Workspace
 from tests.support.repos import git, make_repo
 
 _THE_USERS = ("CLAUDE_", "CODEX_", "ANTHROPIC_", "MSWEA_", "AIDER_", "AWS_", "GOOGLE_", "VERTEX", "CLOUD_ML_")
@@ -62,8 +63,8 @@ class Work:
     async def environment(self):
         mirror, self.base = await Mirror.open(self.mirror), git(self.repo, "rev-parse", "HEAD").strip()
         await mirror.fetch(self.repo, self.base)
-        return await Workspace(mirror, await Sandbox.open(), self.repo).environment(
-            self.base, Settings.parse(self.settings)
+        return await environment_of(
+            Workspace(mirror, await Sandbox.open(), self.repo), self.base, Settings.parse(self.settings)
         )
 
     async def run(self, environment, model, prompt="Rewrite notes.txt", readonly=False, seconds=300, ledger=None):

@@ -4,9 +4,10 @@ import asyncio
 import subprocess
 import sys
 
+from tdr.languages.environments.building import environment_of
+from tdr.sandbox import Sandbox
 from tdr.settings import Settings
-from tdr.workspace.bench import Workspace
-from tdr.workspace.sandbox import Sandbox
+from tdr.workspace.workspace import Workspace
 from tests.support.repos import mirror_of, write
 
 
@@ -17,7 +18,7 @@ class Bench:
 
     async def environment(self, *dependencies):
         sandbox = self.level if isinstance(self.level, Sandbox) else await Sandbox.open(self.level)
-        return await Workspace(self.mirror, sandbox, self.repo).environment(self.base, self.settings, dependencies)
+        return await environment_of(Workspace(self.mirror, sandbox, self.repo), self.base, self.settings, dependencies)
 
     def run(self, script, change=None, dependencies=()):
         """A script's output in the base's environment, on the base with a change."""

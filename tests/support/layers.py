@@ -1,25 +1,29 @@
 """One layer of the verifier, or all of them, on a change that a test describes."""
 
 import asyncio
-import importlib
 
+from tdr.sandbox import Sandbox
 from tdr.settings import Settings
-from tdr.verify.context import Context
+from tdr.verify.needs import Needs
 from tdr.verify.policy import Policy
-from tdr.workspace.bench import Workspace
+from tdr.verify.registry import LAYERS
 from tdr.workspace.mirror import Mirror
-from tdr.workspace.sandbox import Sandbox
+from tdr.workspace.workspace import Workspace
 from tests.support.installed import lend_vitest
 from tests.support.repos import commit, git, make_repo
 
 
-async def context_of(repo, settings=None, **policy):
+async def needs_of(repo, settings=None, **policy):
     """For the repository's last commit."""
     base, candidate = git(repo, "rev-parse", "HEAD~", "HEAD").split()
     mirror = await Mirror.open(repo.with_name(f"{repo.name}-mirror.git"))
     await mirror.fetch(repo, candidate)
     rules = Policy(settings=Settings.parse(settings or {}), **policy)
-    return await Context.open(base, candidate, rules, Workspace(mirror, await Sandbox.open(), repo))
+    return await Needs.open(base, candidate, rules, Workspace(mirror, await Sandbox.open(), repo))
+
+
+async def context_of(repo, **policy):
+    return (await needs_of(repo, **policy)).context
 
 
 def changed(folder, base, change):
@@ -33,7 +37,8 @@ def check(layer, repo, **policy):
     """The layer's Report."""
 
     async def work():
-        return await importlib.import_module(f"tdr.verify.layers.{layer}").check(await context_of(repo, **policy))
+        needs = await needs_of(repo, **policy)
+        return await needs.give_to(LAYERS[layer])
 
     return asyncio.run(work())
 
@@ -43,8 +48,8 @@ def judge(repo, **policy):
     from tdr.verify import verify
 
     async def work():
-        context = await context_of(repo, **policy)
-        return await verify(context.base, context.candidate, context.policy, context.workspace)
+        needs = await needs_of(repo, **policy)
+        return await verify(needs.change.base, needs.change.candidate, needs.policy, needs.workspace)
 
     return asyncio.run(work())
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler
 from ipaddress import ip_address
 
-from tdr.workspace.sandbox.network import addresses, gate, policy
+from tdr.sandbox.network import addresses, gate, policy
 
 PUBLIC = "127.0.0.2"  # which `name` has the policy take for a public address
 

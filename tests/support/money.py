@@ -2,13 +2,13 @@
 
 import asyncio
 
-from tdr.models.meter import Call, Need
+from tdr.models.meter import Call, CostRange
 from tdr.queue.ledger import Ledger, Payer
 from tdr.settings import Settings
 
 
 def need(usd):
-    return Need(usd, usd, usd, Call(cost_usd=usd, charged_usd=usd, completed=False))
+    return CostRange(usd, usd, usd, Call(cost_usd=usd, charged_usd=usd, completed=False))
 
 
 def paid(usd, **fields):

@@ -14,8 +14,8 @@ import httpx
 from tdr.documents import write_atomic
 from tdr.flow.job import Checkpoint
 from tdr.queue import records
-from tdr.queue.records import Record
-from tdr.verify.evidence import Evidence, Layer, LayerStatus, Verdict
+from tdr.queue.records import TaskRecord
+from tdr.verify.evidence import Evidence, LayerResult, LayerStatus, Verdict
 from tdr.web import server
 from tdr.workspace.mirror import Mirror
 from tests.support.repos import git
@@ -57,7 +57,7 @@ def plain_client(base_url):
 
 def ask(rig, stem="task-001", kind="spec", text=SPEC, **fields):
     """A task that is blocked on a request."""
-    Record(request={"kind": kind, "text": text}, stopped=True).save(rig.home, stem)
+    TaskRecord(request={"kind": kind, "text": text}, stopped=True).save(rig.home, stem)
     if kind == "spec":
         write_atomic(rig.home.logs / stem / "SPEC.md", text)
     rig.task(stem, **{"status": "blocked", "blocked_reason": "It waits for your approval."} | fields)
@@ -75,14 +75,16 @@ def stage(rig, files, stem="task-001", survivors=(), uncovered=None, later=None)
     with ThreadPoolExecutor() as pool:  # a browser test's own thread already has an event loop
         base, tree, head = pool.submit(asyncio.run, commits()).result()
     layers = [
-        Layer(name="coverage", status=LayerStatus.PASSED, details={"uncovered": uncovered or {}}),
-        Layer(name="mutation", status=LayerStatus.PASSED, figures={"killed": 3}, details={"survivors": [*survivors]}),
-        Layer(name="types", status=LayerStatus.UNAVAILABLE, reason="mypy could not be installed"),
+        LayerResult(name="coverage", status=LayerStatus.PASSED, details={"uncovered": uncovered or {}}),
+        LayerResult(
+            name="mutation", status=LayerStatus.PASSED, figures={"killed": 3}, details={"survivors": [*survivors]}
+        ),
+        LayerResult(name="types", status=LayerStatus.UNAVAILABLE, reason="mypy could not be installed"),
     ]
     evidence = Evidence(
         verdict=Verdict.ACCEPTED, base=base, candidate=head, tree=tree, tier=2, reasons=[], layers=layers
     )
-    record = Record.load(rig.home, stem)
+    record = TaskRecord.load(rig.home, stem)
     record.save(rig.home, stem)
     checkpoint = Checkpoint(step="done", definition="", base=base, head=head)
     records.save_checkpoint(rig.home, stem, record.run_id, asdict(checkpoint))

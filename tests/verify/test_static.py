@@ -4,14 +4,15 @@ import asyncio
 
 import pytest
 
+from tdr.globs import matcher
+from tdr.languages.custom.junit import read_junit
+from tdr.languages.diff import FileDiff
+from tdr.languages.paths import role_of
+from tdr.languages.python.old_tests.additions import has_effects, only_appends, weakening
+from tdr.languages.results import TestResult, TestRun
 from tdr.verify import is_test_path
-from tdr.verify.adapters.junit import read_junit
-from tdr.verify.additions import has_effects, only_appends, weakening
-from tdr.verify.diff import FileDiff
 from tdr.verify.layers import boundary, gaming, suite
 from tdr.verify.markdown import block, inline, table
-from tdr.verify.paths import matcher, role_of
-from tdr.verify.runs import Case, Run
 from tdr.verify.spelling import is_computable
 from tests.support.changes import FEATURE, PROJECT, SHOP, TESTS, Change, edit, lookup
 from tests.support.changes.bad import BAD
@@ -215,7 +216,7 @@ def test_brackets_in_a_glob_are_a_class_or_themselves_and_a_malformed_one_is_har
 
 def test_only_new_parameters_make_up_for_a_missing_test_and_brackets_in_a_path_are_none():
     def run(*tests):
-        return Run(command="", tests=dict.fromkeys(tests, Case("passed")))
+        return TestRun(command="", tests=dict.fromkeys(tests, TestResult("passed")))
 
     before = run("app/[id]/a.test.js::one", "test_a.py::test_a[1]")
     assert suite.missing(before, run("app/[id]/a.test.js::two", "test_a.py::test_a[2]")) == {"app/[id]/a.test.js::one"}

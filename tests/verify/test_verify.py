@@ -9,8 +9,8 @@ from dataclasses import replace
 import pytest
 
 from tdr.errors import EnvironmentFault, InputError
+from tdr.languages.python.running.runner import PytestAdapter
 from tdr.verify import Evidence, Policy, check_base, render, run_tests, verify
-from tdr.verify.adapters.python import PytestAdapter
 from tests.support.changes import FEATURE, MUL, PROJECT, SHOP, TEST_MUL, Change, code, edit, open_workspace
 from tests.support.changes.bad import BAD, SLUG
 from tests.support.changes.honest import DOCS, HONEST, REFACTOR, TROUBLES

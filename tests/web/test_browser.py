@@ -10,7 +10,7 @@ import pytest
 from tdr import events
 from tdr.documents import write_atomic
 from tdr.queue.pause import Pause
-from tdr.queue.records import Record
+from tdr.queue.records import TaskRecord
 from tests.support import money
 from tests.support.waiting import Patience
 from tests.support.web import HOSTILE, SPEC, ask, stage
@@ -80,7 +80,7 @@ def test_the_buttons_work_by_pointer_and_by_keyboard(rig, web, page):
     expect(page.locator("#done")).to_contain_text("Rejected")
     page.get_by_role("button", name="Retry").click()
     expect(page.get_by_role("heading", level=1)).to_have_text("Nothing needs you")
-    made = [Record.load(rig.home, f"task-00{number}").decisions for number in (1, 2, 3)]
+    made = [TaskRecord.load(rig.home, f"task-00{number}").decisions for number in (1, 2, 3)]
     expected = [("approve", ""), ("reject", "Cover zero too."), ("retry", "")]
     assert [(only["action"], only["note"]) for [only] in made] == expected
     page.get_by_role("link", name="Queue", exact=True).click()
@@ -186,7 +186,7 @@ def test_a_second_click_or_a_held_key_does_not_reach_the_next_task(rig, web, pag
     page.keyboard.up("Enter")
     page.get_by_role("button", name="Reject").last.click()
     expect(page.locator("#done")).to_contain_text("task-003")
-    assert Record.load(rig.home, "task-002").decisions == []
+    assert TaskRecord.load(rig.home, "task-002").decisions == []
 
 
 def test_without_javascript_the_buttons_wait_after_a_decision(rig, web, browser):

@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tdr.languages.diff import FileDiff
+from tdr.languages.paths import role_of
 from tdr.service.review import Work
-from tdr.verify.diff import FileDiff
-from tdr.verify.paths import role_of
 from tdr.web import drawing, markup
-from tdr.workspace.mirror import Change, Entry
+from tdr.workspace.mirror import FileChange, TreeEntry
 
 
 def draw(needs):
@@ -60,8 +60,8 @@ def test_no_word_of_a_spec_can_hide(text):
 
 
 def listing(old, new, path="a.py"):
-    entry = Entry("100644", "0" * 40)
-    changes = {path: Change(path, None if old is None else entry, entry)}
+    entry = TreeEntry("100644", "0" * 40)
+    changes = {path: FileChange(path, None if old is None else entry, entry)}
     return markup.listings(Work([FileDiff(path, role_of(path), old, new)], changes=changes))[0][0]
 
 

@@ -7,9 +7,9 @@ from tdr import events
 from tdr.documents import write_atomic
 from tdr.flow.job import digest
 from tdr.queue.pause import Pause
-from tdr.queue.records import Record
+from tdr.queue.records import TaskRecord
 from tdr.web import pages
-from tdr.workspace.mirror import Entry
+from tdr.workspace.mirror import TreeEntry
 from tests.support import money
 from tests.support.repos import CALC, git
 from tests.support.rig import DOUBLE_TEST, files
@@ -20,14 +20,16 @@ LONGER = CALC["calc.py"] + "\n\ndef sub(a, b):\n    return a - b\n\n\ndef idle()
 
 
 def decided(rig, stem="task-001"):
-    return [(made["action"], made["hash"], made["note"], made["via"]) for made in Record.load(rig.home, stem).decisions]
+    return [
+        (made["action"], made["hash"], made["note"], made["via"]) for made in TaskRecord.load(rig.home, stem).decisions
+    ]
 
 
 def test_a_home_that_does_not_exist_is_shown_empty_and_is_not_made(tmp_path):
     from tdr.home import Home
-    from tdr.service.project import Project
+    from tdr.service.project import OpenHome
 
-    with serving(Project(Home(tmp_path / "none"))) as web:
+    with serving(OpenHome(Home(tmp_path / "none"))) as web:
         assert "tdr add" in web.get("/").text and "tdr add" in web.get("/queue").text
         assert "No model was called" in web.get("/spend").text
     assert not (tmp_path / "none").exists()
@@ -140,11 +142,11 @@ def test_the_diff_shows_what_lines_alone_do_not(rig, web):
     rig.task(status="completed")
     blob, commit = (git(rig.repo, "rev-parse", name) for name in ("HEAD:calc.py", "HEAD"))
     change = {
-        "calc.py": Entry("100755", blob),
-        "link": Entry("120000", blob),
-        "vendor": Entry("160000", commit),
+        "calc.py": TreeEntry("100755", blob),
+        "link": TreeEntry("120000", blob),
+        "vendor": TreeEntry("160000", commit),
         "tests/test_calc.py": "\ufeff" + CALC["tests/test_calc.py"].replace("\n", "\r\n"),
-        "a\u202eb.py": Entry("100644", blob),
+        "a\u202eb.py": TreeEntry("100644", blob),
         "b.py": "ad\u200bmin\u00a0= 1\n".encode() + b"# caf\xe9\n",
     }
     stage(rig, change)

@@ -5,9 +5,10 @@ import random
 
 import pytest
 
+from tdr.languages.environments.building import environment_of
+from tdr.sandbox import Sandbox
 from tdr.settings import Settings
-from tdr.workspace.bench import Workspace
-from tdr.workspace.sandbox import Sandbox
+from tdr.workspace.workspace import Workspace
 from tests.support.repos import all_objects, commit, git, make_repo, mirror_of, write
 
 
@@ -35,7 +36,7 @@ def test_a_later_tree_cannot_read_a_file_that_the_user_has_deleted(repo):
     later = asyncio.run(mirror.snapshot_checkout(repo, head))
 
     async def main():
-        environment = await Workspace(mirror, await Sandbox.open(), repo).environment(later, Settings())
+        environment = await environment_of(Workspace(mirror, await Sandbox.open(), repo), later, Settings())
         script = 'git cat-file --batch-all-objects --batch; GIT_OBJECT_DIRECTORY="$1" git cat-file -p "$2:diary.txt"'
         async with mirror.tree(later) as tree:
             return await environment.run(["sh", "-c", script, "sh", mirror.path / "objects", earlier], tree)

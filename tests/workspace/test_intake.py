@@ -6,7 +6,7 @@ import pytest
 
 from tdr.errors import InputError
 from tdr.workspace import intake
-from tdr.workspace.intake import Kind
+from tdr.workspace.intake import RemarkKind
 from tdr.workspace.leftovers import Leftovers
 from tdr.workspace.objects import MAX_FILE_BYTES
 from tdr.workspace.repairs import may_lose_executable_bit, repair
@@ -44,8 +44,11 @@ def test_leftovers_and_ignored_files_stay_out_and_are_named(repo):
 
     changes, remarks = taken(repo, edit, "Read rates.csv.")
     assert list(changes) == ["new.py"]
-    assert paths_of(remarks, Kind.LEFTOVER) == [".claude/", "calc.py.orig", "copy/", "vendor/clone/"]
-    assert (paths_of(remarks, Kind.IGNORED), paths_of(remarks, Kind.NEEDED)) == (["lib/a.py"], ["rates.csv"])
+    assert paths_of(remarks, RemarkKind.LEFTOVER) == [".claude/", "calc.py.orig", "copy/", "vendor/clone/"]
+    assert (paths_of(remarks, RemarkKind.IGNORED), paths_of(remarks, RemarkKind.NEEDED)) == (
+        ["lib/a.py"],
+        ["rates.csv"],
+    )
     assert any('"lib/" in .gitignore, line 2: lib/a.py' in remark.text for remark in remarks)
 
 
@@ -100,8 +103,8 @@ def test_modes_endings_and_encodings_are_put_back_and_the_rest_is_refused(repo):
         "dos.txt": ("100644", b"a\r\nc\r\n"),
         "latin.py": ("100644", b"# caf\xe9\nx = 2\n"),
     }
-    assert paths_of(remarks, Kind.REPAIRED) == ["dos.txt", "latin.py", "moved.sh", "only.txt", "run.sh"]
-    assert paths_of(remarks, Kind.REFUSED) == ["dump.bin", "spoilt.py"]
+    assert paths_of(remarks, RemarkKind.REPAIRED) == ["dos.txt", "latin.py", "moved.sh", "only.txt", "run.sh"]
+    assert paths_of(remarks, RemarkKind.REFUSED) == ["dump.bin", "spoilt.py"]
 
 
 @pytest.mark.parametrize(
@@ -147,4 +150,4 @@ def test_edits_in_submodules_are_named_and_litter_there_is_not(repo, tmp_path):
     git(repo, "submodule", "deinit", "--quiet", "absent")
     edits = dict.fromkeys(["lib/a.py", "lib/new.py", "absent/a.py", "clean/__pycache__/a.pyc", "clean/run.log"], "x")
     changes, remarks = taken(repo, lambda root: write(root, edits))
-    assert (changes, paths_of(remarks, Kind.SUBMODULE)) == ({}, ["absent/a.py", "lib/a.py", "lib/new.py"])
+    assert (changes, paths_of(remarks, RemarkKind.SUBMODULE)) == ({}, ["absent/a.py", "lib/a.py", "lib/new.py"])

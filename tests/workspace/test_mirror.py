@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from tdr.errors import InputError
-from tdr.workspace import scratch
+from tdr.sandbox import scratch
 from tdr.workspace.git import GitError
 from tdr.workspace.mirror import Mirror
 from tests.support.repos import commit, git, make_repo, mirror_of, write

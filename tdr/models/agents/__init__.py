@@ -5,10 +5,10 @@ from dataclasses import replace
 from tdr import hosts
 from tdr.models import providers
 from tdr.models.agents import aider, claude, codex, command, home, mini
-from tdr.models.agents.base import Agent, Grant, hosts_of
+from tdr.models.agents.base import Agent, Credentials, hosts_of
 from tdr.models.config import ModelSpec
+from tdr.sandbox import Network, Sandbox
 from tdr.text import one_line
-from tdr.workspace.sandbox import Network, Sandbox
 
 AGENTS = {
     "agent/claude": claude.AGENT,
@@ -32,7 +32,7 @@ def fault(spec: ModelSpec) -> str | None:
     return f'({spec.model}) is not on PATH. Give its path as "program", or install it: {of(spec).install}'
 
 
-def grant(spec: ModelSpec) -> Grant:
+def grant(spec: ModelSpec) -> Credentials:
     """What this agent is lent, as the user's variables and its own settings stand."""
     found = of(spec).grant(spec)
     usable = [entry for entry in found.hosts if not hosts.fault(entry) and "*" not in entry]  # some come from variables
@@ -46,7 +46,7 @@ def _is_given_a_key(spec: ModelSpec) -> bool:
     return bool(spec.api_key_env) or not (spec.command or keys.isdisjoint(spec.env))
 
 
-def network(spec: ModelSpec, lent: Grant) -> Network:
+def network(spec: ModelSpec, lent: Credentials) -> Network:
     return Network(lent.hosts, setting=f'"hosts" of "{spec.at}" in config/models.json')
 
 

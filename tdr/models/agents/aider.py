@@ -11,9 +11,9 @@ from tdr.models import catalog
 from tdr.models.agents import litellm_grant
 from tdr.models.agents.base import (
     Agent,
-    Grant,
-    Order,
-    Report,
+    AgentReport,
+    AgentRequest,
+    Credentials,
     crash,
     left,
     litellm_fault,
@@ -26,7 +26,7 @@ from tdr.models.agents.base import (
 from tdr.models.config import ModelSpec
 from tdr.models.faults import ModelFailed
 from tdr.models.wire import QUIET, Usage
-from tdr.workspace.sandbox import Result
+from tdr.sandbox import ProcessResult
 
 _OFF = """auto-commits dirty-commits gitignore analytics check-update show-release-notes show-model-warnings
     detect-urls suggest-shell-commands auto-lint pretty stream fancy-input"""
@@ -35,7 +35,7 @@ _CONFIG = ".aider.conf.yml"
 _ACCESS = ("openai-api-key", "anthropic-api-key", "openai-api-base", "api-key", "set-env")
 
 
-def grant(spec: ModelSpec) -> Grant:
+def grant(spec: ModelSpec) -> Credentials:
     """Its settings may hold any provider's key. Those are taken out, and the one needed is lent as a variable."""
     exported = matching(r"AIDER_\w+")
     in_file = _config()
@@ -47,7 +47,7 @@ def grant(spec: ModelSpec) -> Grant:
     files[_CONFIG] = yaml.safe_dump({name: value for name, value in in_file.items() if name not in _ACCESS})
     own = {name: value for name, value in exported.items() if _option(name) not in _ACCESS}
     own |= {name: value for name, value in stored.items() if not litellm_grant.is_providers(name)}
-    return Grant(variables=own, files=files) | litellm_grant.grant(spec, [str(main or ""), *helpers], stored)
+    return Credentials(variables=own, files=files) | litellm_grant.grant(spec, [str(main or ""), *helpers], stored)
 
 
 def _config() -> Json:
@@ -73,7 +73,7 @@ def _variables_in(options: Json) -> dict[str, str]:
     return found | {name.upper().replace("-", "_"): str(options[name]) for name in named}
 
 
-def start(order: Order, home: Path) -> tuple[list[str], dict[str, str]]:
+def start(order: AgentRequest, home: Path) -> tuple[list[str], dict[str, str]]:
     (home / "message-file").write_text(f"Task:\n{order.prompt}", "utf-8", "replace")  # a first "/" would be a command
     (prices := home / ".aider/caches/model_prices_and_context_window.json").parent.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(catalog.file(prices.stem), prices)  # or it downloads them on every run
@@ -90,13 +90,13 @@ def used(home: Path) -> Usage:
     return Usage(prompt, reply, 0, cost or None)
 
 
-def finish(result: Result, home: Path) -> Report:
+def finish(result: ProcessResult, home: Path) -> AgentReport:
     usage = used(home)
     last = re.split(r"(?m)^LLM RESPONSE .*", left(home / "llm-history-file"))[1:][-1:]
     if words := "\n".join(re.findall(r"(?m)^ASSISTANT ?(.*)", "".join(last))).strip():
-        return Report(words, usage)
+        return AgentReport(words, usage)
     errors = re.findall(r"(?m)^litellm\.\w+.*", result.output)
-    return Report("", usage, litellm_fault(errors[-1]) if errors else crash(result))
+    return AgentReport("", usage, litellm_fault(errors[-1]) if errors else crash(result))
 
 
 AGENT = Agent(

@@ -13,15 +13,15 @@ from tdr.documents import Json
 from tdr.models.config import ModelSpec
 from tdr.models.faults import Kind, ModelFailed, classify
 from tdr.models.wire import Usage
-from tdr.workspace.sandbox import Network, Result
-from tdr.workspace.sandbox.process import OUTPUT_MIB
+from tdr.sandbox import Network, ProcessResult
+from tdr.sandbox.process import OUTPUT_MIB
 
 MAX_RECORD_MIB = 32  # of a file in which an agent records its run
 _STATUS = {"RateLimit": 429, "Authentication": 401, "PermissionDenied": 403, "NotFound": 404, "BadRequest": 400}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Grant:
+class Credentials:
     """All that one agent is lent. Paths are relative to its home folder."""
 
     variables: dict[str, str] = field(default_factory=dict, repr=False)
@@ -37,7 +37,7 @@ class Grant:
     key_advice: str = ""  # for when its server refuses it
     notes: tuple[str, ...] = ()  # for `tdr doctor`
 
-    def __or__(self, other: "Grant") -> "Grant":
+    def __or__(self, other: "Credentials") -> "Credentials":
         """Both together. Where only one can hold, the other's does."""
         joined: dict[str, Any] = {}
         for name, mine in vars(self).items():
@@ -46,13 +46,13 @@ class Grant:
                 joined[name] = mine | theirs
             else:
                 joined[name] = mine + theirs if isinstance(mine, tuple) else theirs or mine
-        return Grant(**joined)
+        return Credentials(**joined)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Order:
+class AgentRequest:
     spec: ModelSpec
-    grant: Grant
+    grant: Credentials
     network: Network
     prompt: str
     variables: dict[str, str]
@@ -66,7 +66,7 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Report:
+class AgentReport:
     words: str = ""
     usage: Usage = field(default_factory=Usage)
     fault: ModelFailed | None = None
@@ -81,9 +81,9 @@ class Report:
 class Agent:
     """The Path given to its functions is the run's own home folder. The prompt is on standard input."""
 
-    grant: Callable[[ModelSpec], Grant]
-    start: Callable[[Order, Path], tuple[list[str], dict[str, str]]]  # its arguments, and further variables
-    finish: Callable[[Result, Path], Report]
+    grant: Callable[[ModelSpec], Credentials]
+    start: Callable[[AgentRequest, Path], tuple[list[str], dict[str, str]]]  # its arguments, and further variables
+    finish: Callable[[ProcessResult, Path], AgentReport]
     used: Callable[[Path], Usage] | None = None  # so far; TDR stops an agent that has this at its allowance
     keys: tuple[str, ...] = ()  # variables that it would use before its login
     install: str = ""
@@ -137,7 +137,7 @@ def litellm_fault(error: str) -> ModelFailed:
     return classify(next((status for name, status in _STATUS.items() if f"{name}Error" in error), None), error)
 
 
-def crash(result: Result) -> ModelFailed:
+def crash(result: ProcessResult) -> ModelFailed:
     """The agent's words are the reason, and are never searched."""
     if result.clipped and result.ok:
         return too_long()

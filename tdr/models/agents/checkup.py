@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING
 
+from tdr.languages.environments.environment import Environment
 from tdr.models import agents
 from tdr.models.agents.outcome import edits
 from tdr.models.config import ModelSpec
 from tdr.models.faults import ModelFailed
 from tdr.text import one_line
-from tdr.workspace.environment import Environment
 from tdr.workspace.tree import Tree
 
 if TYPE_CHECKING:

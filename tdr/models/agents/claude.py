@@ -11,9 +11,9 @@ from tdr.models.access import NO_KEY
 from tdr.models.agents import claude_settings, clouds
 from tdr.models.agents.base import (
     Agent,
-    Grant,
-    Order,
-    Report,
+    AgentReport,
+    AgentRequest,
+    Credentials,
     crash,
     hosts_of,
     matching,
@@ -27,7 +27,7 @@ from tdr.models.agents.base import (
 from tdr.models.config import ModelSpec
 from tdr.models.faults import classify
 from tdr.models.wire import Usage
-from tdr.workspace.sandbox import Result
+from tdr.sandbox import ProcessResult
 
 API_HOSTS = ("api.anthropic.com:443",)
 LOGIN_HOSTS = ("platform.claude.com:443", "console.anthropic.com:443")  # where its versions renew a login
@@ -44,7 +44,7 @@ _ACCOUNT = ("oauthAccount", "primaryApiKey", "customApiKeyResponses", "hasComple
 _HELPERS_KEY = f"{_FOLDER}/key-from-helper"
 
 
-def grant(spec: ModelSpec) -> Grant:
+def grant(spec: ModelSpec) -> Credentials:
     folder = users_folder(_FOLDER, "CLAUDE_CONFIG_DIR")
     settings, left_out = claude_settings.for_the_sandbox(_read(folder / "settings.json"), shared_paths(spec))
     its_env = {name: str(value) for name, value in section(settings, "env").items()}
@@ -66,7 +66,7 @@ def grant(spec: ModelSpec) -> Grant:
         settings["apiKeyHelper"] = f'cat "$HOME/{_HELPERS_KEY}"'
     files = users_files(folder, _FOLDER, "CLAUDE.md") | {f"{_FOLDER}/settings.json": json.dumps(settings)}
     note = f"Left out of its settings, as the sandbox lacks what they need: {', '.join(left_out)}."
-    return lent | Grant(files=files, folder=_FOLDER, notes=(note,) if left_out else ())
+    return lent | Credentials(files=files, folder=_FOLDER, notes=(note,) if left_out else ())
 
 
 def _exported() -> dict[str, str]:
@@ -81,54 +81,54 @@ def _is_usual_server(spec: ModelSpec, given: dict[str, str]) -> bool:
     return providers.named("anthropic").owns(spec.api_base) or access.same_origin(spec.api_base, given.get(_BASE, ""))
 
 
-def _for_another_server(spec: ModelSpec, given: dict[str, str]) -> Grant:
+def _for_another_server(spec: ModelSpec, given: dict[str, str]) -> Credentials:
     """Or for a key that `api_key_env` names. Nothing of the user's logins is lent."""
     base = spec.api_base or given.get(_BASE)
     allowed = access.resolve(providers.named("anthropic"), base, spec.api_key_env)
     models = {name: value for name, value in given.items() if re.fullmatch(r"ANTHROPIC_\w*MODEL\w*", name)}
     lent = models | {"ANTHROPIC_API_KEY": allowed.key or NO_KEY} | ({_BASE: base} if base else {})
     paid = bool(allowed.key or spec.price)
-    return Grant(variables=lent, hosts=hosts_of(base) or API_HOSTS, paid=paid, key_advice=allowed.advice(spec.at))
+    return Credentials(variables=lent, hosts=hosts_of(base) or API_HOSTS, paid=paid, key_advice=allowed.advice(spec.at))
 
 
-def _for_a_cloud(given: dict[str, str]) -> Grant | None:
+def _for_a_cloud(given: dict[str, str]) -> Credentials | None:
     def is_on(name: str) -> bool:
         return given.get(f"CLAUDE_CODE_{name}", "").lower() in ("1", "true", "yes", "on")
 
-    def own(pattern: str) -> Grant:
+    def own(pattern: str) -> Credentials:
         names = [name for name in given if re.fullmatch(pattern, name) and name not in _KEYS]
-        return Grant(variables={name: given[name] for name in names}, paid=True)
+        return Credentials(variables={name: given[name] for name in names}, paid=True)
 
     common = rf"ANTHROPIC_\w+|{_CLOUD}"
     if is_on("USE_BEDROCK"):
         base = given.get("ANTHROPIC_BEDROCK_BASE_URL")
         return own(common) | (
-            Grant(hosts=hosts_of(base)) if is_on("SKIP_BEDROCK_AUTH") else clouds.bedrock(given, base)
+            Credentials(hosts=hosts_of(base)) if is_on("SKIP_BEDROCK_AUTH") else clouds.bedrock(given, base)
         )
     if is_on("USE_VERTEX"):
         base = given.get("ANTHROPIC_VERTEX_BASE_URL")
-        login = Grant(hosts=hosts_of(base)) if is_on("SKIP_VERTEX_AUTH") else clouds.vertex(given, base)
+        login = Credentials(hosts=hosts_of(base)) if is_on("SKIP_VERTEX_AUTH") else clouds.vertex(given, base)
         return own(f"{common}|{clouds.GOOGLE_VARIABLES}") | login
     if is_on("USE_FOUNDRY"):
         usual = f"https://{given.get('ANTHROPIC_FOUNDRY_RESOURCE')}.services.ai.azure.com"
         advice = "" if "ANTHROPIC_FOUNDRY_API_KEY" in given else "On Foundry, set ANTHROPIC_FOUNDRY_API_KEY."
-        return own(common) | Grant(hosts=hosts_of(given.get("ANTHROPIC_FOUNDRY_BASE_URL", usual)), advice=advice)
+        return own(common) | Credentials(hosts=hosts_of(given.get("ANTHROPIC_FOUNDRY_BASE_URL", usual)), advice=advice)
     return None
 
 
-def _for_anthropic(given: dict[str, str], helper: str, folder: Path) -> Grant:
+def _for_anthropic(given: dict[str, str], helper: str, folder: Path) -> Credentials:
     """The first that Claude Code would use of a key, a helper's key, a token and a login, and not the others."""
     lent = {name: value for name, value in given.items() if name.startswith("ANTHROPIC_")}
-    common = Grant(variables=lent, hosts=hosts_of(given.get(_BASE)) or API_HOSTS)
+    common = Credentials(variables=lent, hosts=hosts_of(given.get(_BASE)) or API_HOSTS)
     if lent.keys() & set(_KEYS):
-        return common | Grant(paid=True)
+        return common | Credentials(paid=True)
     if variables.is_from_file(_BASE) and "CLAUDE_CODE_OAUTH_TOKEN" not in given:
         advice = f'{_BASE} is in the "env_file" and no key is there, so none was sent. Put the key beside it.'
-        return common | Grant(variables={"ANTHROPIC_API_KEY": NO_KEY}, key_advice=advice)
+        return common | Credentials(variables={"ANTHROPIC_API_KEY": NO_KEY}, key_advice=advice)
     if helper:
-        return common | Grant(key_commands={_HELPERS_KEY: helper}, paid=True)
+        return common | Credentials(key_commands={_HELPERS_KEY: helper}, paid=True)
     if token := given.get("CLAUDE_CODE_OAUTH_TOKEN"):
-        return common | Grant(variables={"CLAUDE_CODE_OAUTH_TOKEN": token})
+        return common | Credentials(variables={"CLAUDE_CODE_OAUTH_TOKEN": token})
     return common | _with_login(folder)
 
 
@@ -138,13 +138,13 @@ def _may_be_rewritten(helper: str, folder: Path, shared: list[Path]) -> bool:
     return any(source.is_relative_to(path.resolve()) for source in sources for path in shared)
 
 
-def _with_login(folder: Path) -> Grant:
+def _with_login(folder: Path) -> Credentials:
     state = _read(users_folder("", "CLAUDE_CONFIG_DIR") / ".claude.json")
     account = {name: state[name] for name in _ACCOUNT if state.get(name)}
     login = folder / ".credentials.json"
     found = "primaryApiKey" in account or login.is_file()
     advice = "No login was found. For one in a keychain, run `claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN."
-    return Grant(
+    return Credentials(
         files={".claude.json": json.dumps(account)} if account else {},
         login=login if login.is_file() else None,
         hosts=LOGIN_HOSTS if login.is_file() else (),
@@ -157,7 +157,7 @@ def _read(file: Path) -> Json:
     return next(iter(objects(users_file(file))), {})
 
 
-def start(order: Order, home: Path) -> tuple[list[str], dict[str, str]]:
+def start(order: AgentRequest, home: Path) -> tuple[list[str], dict[str, str]]:
     spec = order.spec
     arguments = ["-p", "--output-format", "json", "--no-session-persistence", "--strict-mcp-config"]
     arguments += ["--permission-mode", "acceptEdits", "--allowedTools", "Bash"]
@@ -166,19 +166,21 @@ def start(order: Order, home: Path) -> tuple[list[str], dict[str, str]]:
     return arguments, {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "CLAUDE_CODE_MAX_RETRIES": "2"}
 
 
-def finish(result: Result, home: Path) -> Report:
+def finish(result: ProcessResult, home: Path) -> AgentReport:
     found = objects(result.output) or objects(*result.output.split("\n"))
     end = next((item for item in reversed(found) if "result" in item or item.get("type") == "result"), None)
     if end is None:
-        return Report(fault=crash(result))
+        return AgentReport(fault=crash(result))
     used, words = end.get("usage") or {}, str(end.get("result") or end.get("errors") or "")
     cached = used.get("cache_read_input_tokens", 0)
     prompt = used.get("input_tokens", 0) + used.get("cache_creation_input_tokens", 0) + cached
     usage = Usage(prompt, int(used.get("output_tokens", 0)), cached, end.get("total_cost_usd"))
     if not end.get("is_error") and end.get("subtype", "success") == "success":
-        return Report(words, usage)
+        return AgentReport(words, usage)
     status = end.get("api_error_status") or _status_in(words)
-    return Report(words, usage, classify(status, words or str(end.get("subtype"))), "budget" in end.get("subtype", ""))
+    return AgentReport(
+        words, usage, classify(status, words or str(end.get("subtype"))), "budget" in end.get("subtype", "")
+    )
 
 
 def _status_in(words: str) -> int | None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from tdr.models.agents.base import Grant, hosts_of, users_file
+from tdr.models.agents.base import Credentials, hosts_of, users_file
 
 AWS_VARIABLES = (
     r"AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN|BEARER_TOKEN_BEDROCK|PROFILE|\w*REGION\w*|\w+_FILE)"
@@ -15,7 +15,7 @@ _AWS_KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 _GOOGLE_LOGIN = ".config/gcloud/application_default_credentials.json"
 
 
-def bedrock(given: Mapping[str, str], base: str | None) -> Grant:
+def bedrock(given: Mapping[str, str], base: str | None) -> Credentials:
     """`given` is the user's variables, and `base` an address that they set in the place of Bedrock's."""
     profile = _aws_profile(given)
     regions = [value for name, value in given.items() if "AWS" in name and "REGION" in name]
@@ -28,7 +28,7 @@ def bedrock(given: Mapping[str, str], base: str | None) -> Grant:
         "Set AWS_BEARER_TOKEN_BEDROCK, or write the output of `aws configure export-credentials --format env` to the "
         '"env_file".'
     )
-    return Grant(
+    return Credentials(
         variables=keys | {"AWS_REGION": region},
         hosts=hosts_of(base) or tuple(f"{host}:443" for host in services),
         paid=True,
@@ -36,13 +36,13 @@ def bedrock(given: Mapping[str, str], base: str | None) -> Grant:
     )
 
 
-def vertex(given: Mapping[str, str], base: str | None) -> Grant:
+def vertex(given: Mapping[str, str], base: str | None) -> Credentials:
     regions = [value for name, value in given.items() if name.endswith(("_REGION", "_LOCATION")) or "_REGION_" in name]
     services = [_vertex_host(region) for region in regions or ("us-east5", "us-central1", "global")]
     login = users_file(Path(given.get("GOOGLE_APPLICATION_CREDENTIALS") or Path.home() / _GOOGLE_LOGIN))
     advice = "No Google login was found. Run `gcloud auth application-default login`."
     tokens = ("oauth2.googleapis.com:443", "www.googleapis.com:443")
-    return Grant(
+    return Credentials(
         files={_GOOGLE_LOGIN: login} if login else {},
         file_variables={"GOOGLE_APPLICATION_CREDENTIALS": _GOOGLE_LOGIN} if login else {},
         hosts=(*(hosts_of(base) or (f"{host}:443" for host in services)), *tokens),

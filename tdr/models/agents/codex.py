@@ -10,9 +10,9 @@ from tdr.models import access, providers, variables
 from tdr.models.access import NO_KEY
 from tdr.models.agents.base import (
     Agent,
-    Grant,
-    Order,
-    Report,
+    AgentReport,
+    AgentRequest,
+    Credentials,
     crash,
     hosts_of,
     last_lines,
@@ -26,7 +26,7 @@ from tdr.models.agents.base import (
 from tdr.models.config import ModelSpec
 from tdr.models.faults import ModelFailed, classify
 from tdr.models.wire import Usage
-from tdr.workspace.sandbox import Result
+from tdr.sandbox import ProcessResult
 
 API_HOSTS = ("api.openai.com:443",)
 LOGIN_HOSTS = ("chatgpt.com:443", "auth.openai.com:443")  # a subscription's models, and where its login is renewed
@@ -44,7 +44,7 @@ _STATUSES = {
 }
 
 
-def grant(spec: ModelSpec) -> Grant:
+def grant(spec: ModelSpec) -> Credentials:
     folder = users_folder(_FOLDER, "CODEX_HOME")
     files = users_files(folder, _FOLDER, "config.toml", "AGENTS.md")
     config = _config(files.get(f"{_FOLDER}/config.toml", ""), spec)
@@ -56,7 +56,7 @@ def grant(spec: ModelSpec) -> Grant:
         lent = _for_openai(spec, config, folder)
     else:
         lent = _for_its_own_provider(spec, name, config, folder)
-    return lent | Grant(files=files, folder=_FOLDER, model=str(config.get("model", "")) or None)
+    return lent | Credentials(files=files, folder=_FOLDER, model=str(config.get("model", "")) or None)
 
 
 def _config(text: str, spec: ModelSpec) -> Json:
@@ -71,41 +71,41 @@ def _config(text: str, spec: ModelSpec) -> Json:
     return config | dict(re.findall(r'\0(?:-c|--config)[=\0](model|model_provider) *= *"?([^"\0]+)', arguments))
 
 
-def _for_api_base(spec: ModelSpec) -> Grant:
+def _for_api_base(spec: ModelSpec) -> Credentials:
     openai = providers.named("openai")
     allowed = access.resolve(openai, spec.api_base, spec.api_key_env)
     own = variables.get("CODEX_API_KEY") if not allowed.named and openai.owns(spec.api_base or "") else ""
     key = own or allowed.key
     lent = {"CODEX_API_KEY": key or NO_KEY}
-    return Grant(variables=lent, paid=bool(key or spec.price), key_advice=allowed.advice(spec.at))
+    return Credentials(variables=lent, paid=bool(key or spec.price), key_advice=allowed.advice(spec.at))
 
 
-def _for_openai(spec: ModelSpec, config: Json, folder: Path) -> Grant:
+def _for_openai(spec: ModelSpec, config: Json, folder: Path) -> Credentials:
     """The first that Codex would use of a key and its login, and not the others."""
     base = matching(_BASE)
-    common = Grant(variables=base, hosts=hosts_of(config.get("openai_base_url"), base.get(_BASE)) or API_HOSTS)
+    common = Credentials(variables=base, hosts=hosts_of(config.get("openai_base_url"), base.get(_BASE)) or API_HOSTS)
     key = spec.key or variables.beside("CODEX_API_KEY", _BASE)
     exported = variables.beside("OPENAI_API_KEY", _BASE)
     login = next(iter(objects(users_file(folder / "auth.json"))), {})
     if key:
-        return common | Grant(variables={"CODEX_API_KEY": key}, paid=True)
+        return common | Credentials(variables={"CODEX_API_KEY": key}, paid=True)
     if login and not variables.is_from_file(_BASE):
         return common | _with_login(login, config, folder)
     if exported:
-        return common | Grant(variables={"OPENAI_API_KEY": exported, "CODEX_API_KEY": exported}, paid=True)
+        return common | Credentials(variables={"OPENAI_API_KEY": exported, "CODEX_API_KEY": exported}, paid=True)
     advice = 'No login was found. For one in a keychain, set cli_auth_credentials_store = "file" and log in again.'
-    return common | Grant(key_advice=advice)
+    return common | Credentials(key_advice=advice)
 
 
-def _with_login(login: Json, config: Json, folder: Path) -> Grant:
+def _with_login(login: Json, config: Json, folder: Path) -> Credentials:
     """A subscription's file may hold a key as well. Its `auth_mode` then says which is used, and with none, the key."""
     mode = str(login.get("auth_mode", "")).lower()
     if "key" in mode or (login.get("OPENAI_API_KEY") and not mode):
-        return Grant(files=users_files(folder, _FOLDER, "auth.json"), paid=True)
-    return Grant(login=folder / "auth.json", hosts=(*LOGIN_HOSTS, *hosts_of(config.get("chatgpt_base_url"))))
+        return Credentials(files=users_files(folder, _FOLDER, "auth.json"), paid=True)
+    return Credentials(login=folder / "auth.json", hosts=(*LOGIN_HOSTS, *hosts_of(config.get("chatgpt_base_url"))))
 
 
-def _for_its_own_provider(spec: ModelSpec, name: str, config: Json, folder: Path) -> Grant:
+def _for_its_own_provider(spec: ModelSpec, name: str, config: Json, folder: Path) -> Credentials:
     """One in `config.toml`, where the user has put its address and the names of its variables together."""
     provider = section(config, "model_providers", name)
     hosts = hosts_of(provider.get("base_url") or _LOCAL_SERVERS.get(name))
@@ -116,10 +116,10 @@ def _for_its_own_provider(spec: ModelSpec, name: str, config: Json, folder: Path
     if spec.key:
         lent[str(provider.get("env_key") or "CODEX_API_KEY")] = spec.key
     has_key = bool(lent or provider.keys() & {"experimental_bearer_token", "http_headers", "auth"})
-    return Grant(variables=lent, hosts=hosts, paid=has_key or not hosts or bool(spec.price))
+    return Credentials(variables=lent, hosts=hosts, paid=has_key or not hosts or bool(spec.price))
 
 
-def start(order: Order, home: Path) -> tuple[list[str], dict[str, str]]:
+def start(order: AgentRequest, home: Path) -> tuple[list[str], dict[str, str]]:
     """Not with `--ephemeral`: the record of its session is where `used` reads the tokens."""
     spec = order.spec
     arguments = ["exec", "--json", "--skip-git-repo-check"]
@@ -147,17 +147,17 @@ def _total(usages: list[Json]) -> Usage:
     return Usage(*(sum(one.get(f"{kind}_tokens", 0) for one in usages) for kind in ("input", "output", "cached_input")))
 
 
-def finish(result: Result, home: Path) -> Report:
+def finish(result: ProcessResult, home: Path) -> AgentReport:
     events = objects(*result.output.split("\n"))
     said = [item.get("text", "") for event in events if (item := event.get("item", {})).get("type") == "agent_message"]
     usage = _total([event.get("usage", {}) for event in events if event.get("type") == "turn.completed"])
     ends = [event for event in events if event.get("type") in ("turn.completed", "turn.failed", "error")]
     words = said[-1] if said else ""
     if not ends:
-        return Report(words, fault=crash(result))
+        return AgentReport(words, fault=crash(result))
     if ends[-1]["type"] == "turn.completed":
-        return Report(words, usage)
-    return Report("", usage, _fault(str(ends[-1].get("error", ends[-1]).get("message"))))
+        return AgentReport(words, usage)
+    return AgentReport("", usage, _fault(str(ends[-1].get("error", ends[-1]).get("message"))))
 
 
 def _fault(message: str) -> ModelFailed:

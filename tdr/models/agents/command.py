@@ -3,20 +3,20 @@
 import os
 from pathlib import Path
 
-from tdr.models.agents.base import Agent, Grant, Order, Report, crash, left, objects
+from tdr.models.agents.base import Agent, AgentReport, AgentRequest, Credentials, crash, left, objects
 from tdr.models.config import ModelSpec
 from tdr.models.faults import classify
 from tdr.models.wire import Usage
-from tdr.workspace.sandbox import Result
+from tdr.sandbox import ProcessResult
 
 _USAGE = "usage.json"
 
 
-def grant(spec: ModelSpec) -> Grant:
-    return Grant(variables={spec.api_key_env: spec.key or ""} if spec.api_key_env else {})
+def grant(spec: ModelSpec) -> Credentials:
+    return Credentials(variables={spec.api_key_env: spec.key or ""} if spec.api_key_env else {})
 
 
-def start(order: Order, home: Path) -> tuple[list[str], dict[str, str]]:
+def start(order: AgentRequest, home: Path) -> tuple[list[str], dict[str, str]]:
     allowance = {"TDR_BUDGET_USD": f"{order.allowance_usd:g}"} if order.allowance_usd else {}
     return list(order.spec.command[1:]), allowance | {"TDR_USAGE_FILE": str(home / _USAGE)}
 
@@ -26,11 +26,11 @@ def used(home: Path) -> Usage:
     return Usage(told.get("input_tokens", 0), told.get("output_tokens", 0), 0, told.get("cost_usd"))
 
 
-def finish(result: Result, home: Path) -> Report:
+def finish(result: ProcessResult, home: Path) -> AgentReport:
     words = result.output.strip() or result.errors.strip()
     if result.status == os.EX_TEMPFAIL:
-        return Report(words, fault=classify(429, f"{result.output}\n{result.errors}"))
-    return Report(words, fault=None if result.ok else crash(result))
+        return AgentReport(words, fault=classify(429, f"{result.output}\n{result.errors}"))
+    return AgentReport(words, fault=None if result.ok else crash(result))
 
 
 AGENT = Agent(grant=grant, start=start, finish=finish, used=used)

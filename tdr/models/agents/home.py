@@ -7,11 +7,11 @@ import subprocess
 from pathlib import Path
 
 from tdr import redaction
-from tdr.models.agents.base import Grant, shared_paths
+from tdr.models.agents.base import Credentials, shared_paths
 from tdr.models.config import ModelSpec
 from tdr.models.faults import ModelFailed
+from tdr.sandbox import reach
 from tdr.text import one_line
-from tdr.workspace.sandbox import reach
 
 KEY_COMMAND_SECONDS = 60
 _VARIABLE_NAME = re.compile(r"""= *["'][A-Z][A-Z0-9]*(_[A-Z0-9]+)+["']""")  # as in env_key = "MY_KEY": no secret
@@ -35,7 +35,7 @@ def installation(program: str, arguments: list[str]) -> list[Path]:
     return paths
 
 
-def furnish(home: Path, spec: ModelSpec, grant: Grant) -> None:
+def furnish(home: Path, spec: ModelSpec, grant: Credentials) -> None:
     """Copies, because an agent that could write its real settings could plant a hook to run outside the sandbox."""
     printed = {name: _key_from(command) for name, command in grant.key_commands.items()}
     for name, text in (grant.files | printed).items():

@@ -7,7 +7,7 @@ from dataclasses import replace
 from tdr.models import access, catalog, providers, variables
 from tdr.models.access import NO_KEY
 from tdr.models.agents import clouds
-from tdr.models.agents.base import Grant, hosts_of, matching
+from tdr.models.agents.base import Credentials, hosts_of, matching
 from tdr.models.config import ModelSpec
 from tdr.models.detect import CHOICES
 from tdr.models.providers import Provider
@@ -16,7 +16,7 @@ _OF_A_PROVIDER = re.compile(r"KEY|TOKEN|SECRET|CREDENTIAL|PASSWORD|_API_BASE$|_B
 _SHORT_NAMES = {"sonnet|opus|haiku|claude": "anthropic", "gemini|flash": "gemini", "deepseek|r1": "deepseek"}
 
 
-def grant(spec: ModelSpec, configured: Sequence[str], stored: Mapping[str, str]) -> Grant:
+def grant(spec: ModelSpec, configured: Sequence[str], stored: Mapping[str, str]) -> Credentials:
     """`configured` is the models that the agent's own settings name, and `stored` the variables that those set."""
     models = list(filter(None, [spec.llm, *configured[1:]] if spec.llm else configured))
     wanted = [_provider_of(spec, model) for model in models] or [_first_with_a_key(spec, stored)]
@@ -59,7 +59,7 @@ def _first_with_a_key(spec: ModelSpec, stored: Mapping[str, str]) -> Provider:
     return [*listed, *in_its_settings, *exported, providers.named("openai")][0]
 
 
-def _for_provider(spec: ModelSpec, provider: Provider, stored: Mapping[str, str]) -> Grant:
+def _for_provider(spec: ModelSpec, provider: Provider, stored: Mapping[str, str]) -> Credentials:
     own = {name: value for name, value in stored.items() if name in (*provider.keys, *provider.bases) and value}
     stored_base = next(filter(None, map(own.get, provider.bases)), None)
     allowed = access.resolve(provider, spec.api_base or stored_base, spec.api_key_env)
@@ -75,16 +75,18 @@ def _for_provider(spec: ModelSpec, provider: Provider, stored: Mapping[str, str]
     elif allowed.litellm_arguments:
         lent |= dict.fromkeys(provider.keys[:1], allowed.key or NO_KEY)
     hosts = hosts_of(allowed.base) or tuple(f"{host}:443" for host in provider.hosts)
-    found = Grant(variables=lent, hosts=hosts, key_advice="" if stored_keys and belongs else allowed.advice(spec.at))
+    found = Credentials(
+        variables=lent, hosts=hosts, key_advice="" if stored_keys and belongs else allowed.advice(spec.at)
+    )
     if allowed.foreign or allowed.named:
         return found
     return found | _cloud(provider, allowed.base, stored)
 
 
-def _cloud(provider: Provider, base: str | None, stored: Mapping[str, str]) -> Grant:
+def _cloud(provider: Provider, base: str | None, stored: Mapping[str, str]) -> Credentials:
     if "bedrock" in provider.names:
         return clouds.bedrock({**stored, **matching(clouds.AWS_VARIABLES)}, base)
     if "vertex_ai" in provider.names:
         given = matching(clouds.GOOGLE_VARIABLES)
-        return Grant(variables=given) | clouds.vertex({**stored, **given}, base)
-    return Grant()
+        return Credentials(variables=given) | clouds.vertex({**stored, **given}, base)
+    return Credentials()

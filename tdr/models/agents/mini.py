@@ -10,9 +10,9 @@ from dotenv import dotenv_values
 from tdr.models.agents import litellm_grant
 from tdr.models.agents.base import (
     Agent,
-    Grant,
-    Order,
-    Report,
+    AgentReport,
+    AgentRequest,
+    Credentials,
     crash,
     left,
     litellm_fault,
@@ -24,23 +24,23 @@ from tdr.models.agents.base import (
 from tdr.models.config import ModelSpec
 from tdr.models.faults import ModelFailed
 from tdr.models.wire import QUIET, Usage
-from tdr.workspace.sandbox import Result
+from tdr.sandbox import ProcessResult
 
 STEPS = 200
 _ANSWER = "\n\nWhen you submit, print your final answer in the same command, after the line that marks the submission."
 
 
-def grant(spec: ModelSpec) -> Grant:
+def grant(spec: ModelSpec) -> Credentials:
     """Its `.env` may hold any provider's key, so it is lent as variables: its settings, and the key that is needed."""
     file = users_folder(".config/mini-swe-agent", "MSWEA_GLOBAL_CONFIG_DIR") / ".env"
     stored = {name: value for name, value in dotenv_values(stream=io.StringIO(users_file(file))).items() if value}
     own = {name: value for name, value in stored.items() if not litellm_grant.is_providers(name)}
     own |= matching("MSWEA_MODEL_NAME")
     model = litellm_grant.model_in(spec.args) or own.get("MSWEA_MODEL_NAME", "")
-    return Grant(variables=own) | litellm_grant.grant(spec, [model], stored)
+    return Credentials(variables=own) | litellm_grant.grant(spec, [model], stored)
 
 
-def start(order: Order, home: Path) -> tuple[list[str], dict[str, str]]:
+def start(order: AgentRequest, home: Path) -> tuple[list[str], dict[str, str]]:
     headers = {"X-TDR-Task": order.variables["TDR_TASK_ID"], "X-TDR-Step": order.variables["TDR_STEP"]}
     settings = {
         "run": {"task": order.prompt + _ANSWER},  # in a file, because an argument holds only 128 KiB
@@ -61,10 +61,10 @@ def _yaml(settings: object) -> str:
     return re.sub("[^ -~]", lambda found: f"\\U{ord(found[0]):08x}", text)
 
 
-def finish(result: Result, home: Path) -> Report:
+def finish(result: ProcessResult, home: Path) -> AgentReport:
     found = objects(left(home / "trajectory.json"))
     if not found:
-        return Report(fault=crash(result))
+        return AgentReport(fault=crash(result))
     info, messages = found[0].get("info", {}), found[0].get("messages", [])
     replies = [message.get("extra", {}).get("response") for message in messages]
     used = [reply.get("usage") or {} for reply in replies if isinstance(reply, dict)]
@@ -73,11 +73,13 @@ def finish(result: Result, home: Path) -> Report:
     usage = Usage(prompt, reply, 0, stats.get("instance_cost") or None)
     said = [message["content"] for message in messages if message.get("role") == "assistant" and message.get("content")]
     if status == "Submitted":
-        return Report(info.get("submission", "").strip() or str(said[-1] if said else ""), usage)
+        return AgentReport(info.get("submission", "").strip() or str(said[-1] if said else ""), usage)
     if status in ("LimitsExceeded", "RepeatedFormatError"):
         spent = status == "LimitsExceeded" and stats.get("api_calls", 0) < STEPS
-        return Report("", usage, ModelFailed("rejected", f"it stopped with {status}"), spent)
-    return Report("", usage, litellm_fault(f"{status}: {messages[-1].get('content')}") if status else crash(result))
+        return AgentReport("", usage, ModelFailed("rejected", f"it stopped with {status}"), spent)
+    return AgentReport(
+        "", usage, litellm_fault(f"{status}: {messages[-1].get('content')}") if status else crash(result)
+    )
 
 
 AGENT = Agent(grant=grant, start=start, finish=finish, install="uv tool install mini-swe-agent")

@@ -3,12 +3,12 @@
 from dataclasses import replace
 from pathlib import Path
 
-from tdr.models.agents.base import Agent, Crash, Order, Report, crash, too_long
+from tdr.models.agents.base import Agent, AgentReport, AgentRequest, Crash, crash, too_long
 from tdr.models.faults import ModelFailed
 from tdr.models.wire import Usage
 from tdr.redaction import redact
+from tdr.sandbox import ProcessResult
 from tdr.workspace.objects import split
-from tdr.workspace.sandbox import Result
 from tdr.workspace.tree import Tree
 
 Edits = dict[str, tuple[int, int] | None]  # for each changed path, its time and size; None if it is deleted
@@ -27,14 +27,14 @@ async def edits(tree: Tree) -> Edits:
     return found
 
 
-def read(agent: Agent, result: Result, home: Path) -> Report:
+def read(agent: Agent, result: ProcessResult, home: Path) -> AgentReport:
     """Records of another shape, as a newer version may write, are a fault of this run and not of TDR."""
     try:
         report = agent.finish(result, home)
     except ModelFailed as fault:
-        report = Report(fault=fault, cut_short=True)
+        report = AgentReport(fault=fault, cut_short=True)
     except (AttributeError, LookupError, TypeError, ValueError):
-        report = Report(fault=crash(result))
+        report = AgentReport(fault=crash(result))
     usage = max(_sound(report.usage), used(agent, home), key=lambda one: (one.input_tokens, one.cost_usd or 0))
     return replace(report, words=redact(report.words), usage=usage)
 
@@ -58,7 +58,7 @@ def _sound(usage: Usage) -> Usage:
     return replace(counted, cost_usd=usage.cost_usd if is_figure(usage.cost_usd) else None)
 
 
-def judge(order: Order, result: Result, report: Report, before: Edits, after: Edits) -> Report:
+def judge(order: AgentRequest, result: ProcessResult, report: AgentReport, before: Edits, after: Edits) -> AgentReport:
     """`before` and `after` are the tree's edits around this try."""
     is_command, changed = bool(order.spec.command), before != after
     if result.ended == "timeout":
@@ -69,13 +69,15 @@ def judge(order: Order, result: Result, report: Report, before: Edits, after: Ed
     if result.killed and not (is_command and order.last_try):
         return replace(report, fault=ModelFailed("transient", "it was killed, as happens when memory runs out"))
     if is_command and result.clipped and not report.fault and not changed:
-        return Report(fault=too_long())  # its words are all that it gave, and the part that is lost may undo the rest
+        return AgentReport(
+            fault=too_long()
+        )  # its words are all that it gave, and the part that is lost may undo the rest
     if is_command and report.fault and report.fault.kind == "transient" and changed:
         return replace(report, fault=None)  # a script's status may be its last test's: let the diff be judged
     return report
 
 
-def _at_the_timeout(order: Order, result: Result, report: Report, has_work: bool) -> Report:
+def _at_the_timeout(order: AgentRequest, result: ProcessResult, report: AgentReport, has_work: bool) -> AgentReport:
     """An agent may finish and then hang. What it left is paid for, so it is judged and the agent is not run again."""
     if report.fault is None:
         return report
@@ -89,6 +91,6 @@ def _at_the_timeout(order: Order, result: Result, report: Report, has_work: bool
     return _ended(report, f"timed out after {order.seconds:g} s", result)
 
 
-def _ended(report: Report, why: str, result: Result) -> Report:
+def _ended(report: AgentReport, why: str, result: ProcessResult) -> AgentReport:
     fault = ModelFailed("transient", f"{why}: {result.output}\n{result.errors}")
     return replace(report, cut_short=True, fault=fault)

@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from tdr import redaction
+from tdr.languages.environments.environment import Environment
 from tdr.models import agents, prices
 from tdr.models.access import NO_KEY
 from tdr.models.agents import login, outcome
-from tdr.models.agents.base import Order, Report, matching, shared_paths
+from tdr.models.agents.base import AgentReport, AgentRequest, matching, shared_paths
 from tdr.models.agents.home import furnish, installation, program
 from tdr.models.wire import Usage
-from tdr.workspace.environment import Environment
-from tdr.workspace.sandbox import CommandKilled, Result
-from tdr.workspace.scratch import remove, scratch_folder
+from tdr.sandbox import CommandKilled, ProcessResult
+from tdr.sandbox.scratch import remove, scratch_folder
 from tdr.workspace.tree import Tree
 from tdr.workspace.withholding import withheld
 
@@ -25,7 +25,7 @@ METER_SECONDS = 0.25
 _CREDENTIAL = re.compile(r"(?=.*\d)\w[\w.~+/=-]{15,}")  # not a path, an address or a plain word
 
 
-async def run(order: Order, environment: Environment, tree: Tree) -> Report:
+async def run(order: AgentRequest, environment: Environment, tree: Tree) -> AgentReport:
     agent, grant = agents.of(order.spec), order.grant
     before, kept = await outcome.edits(tree), set(tree.path.iterdir())
     with scratch_folder() as scratch:
@@ -39,7 +39,7 @@ async def run(order: Order, environment: Environment, tree: Tree) -> Report:
         if result:
             report = outcome.read(agent, result, home)
         else:
-            report = Report(usage=outcome.used(agent, home), spent_allowance=True, cut_short=True)
+            report = AgentReport(usage=outcome.used(agent, home), spent_allowance=True, cut_short=True)
     for path in set(tree.path.glob(agent.litter) if agent.litter else ()) - kept:
         remove(path)
     if result:
@@ -52,7 +52,7 @@ async def run(order: Order, environment: Environment, tree: Tree) -> Report:
     return replace(report, usage=_priced(order, report.usage))
 
 
-async def _start(order: Order, environment: Environment, tree: Tree, home: Path) -> Result:
+async def _start(order: AgentRequest, environment: Environment, tree: Tree, home: Path) -> ProcessResult:
     spec, executable = order.spec, program(order.spec) or ""
     arguments, own = agents.of(spec).start(order, home)
     the_projects = [name for name in agents.of(spec).keys if name in environment.settings.env and name not in spec.env]
@@ -75,7 +75,7 @@ async def _start(order: Order, environment: Environment, tree: Tree, home: Path)
             return killed.result
 
 
-def _lent(order: Order, home: Path) -> dict[str, str]:
+def _lent(order: AgentRequest, home: Path) -> dict[str, str]:
     """The grant's variables, and those that `env` names. Their secrets are registered as such."""
     grant, named = order.grant, matching("|".join(map(re.escape, order.spec.env)))
     granted = {name: value for name, value in grant.variables.items() if value != NO_KEY or name not in named}
@@ -87,7 +87,9 @@ def _lent(order: Order, home: Path) -> dict[str, str]:
     return lent
 
 
-async def _within_allowance(work: Coroutine[Any, Any, Result], order: Order, home: Path) -> Result | None:
+async def _within_allowance(
+    work: Coroutine[Any, Any, ProcessResult], order: AgentRequest, home: Path
+) -> ProcessResult | None:
     """None if the run was stopped, which is for TDR to do where the agent has no budget flag of its own."""
     agent = agents.of(order.spec)
     if not (order.allowance_usd and agent.used):
@@ -104,7 +106,7 @@ async def _within_allowance(work: Coroutine[Any, Any, Result], order: Order, hom
                 await running
 
 
-def _priced(order: Order, usage: Usage) -> Usage:
+def _priced(order: AgentRequest, usage: Usage) -> Usage:
     """With no `llm`, by the listed price of the model that the agent's own settings name."""
     tariff = None if order.spec.llm else prices.for_totals(order.grant.model or "")
     if usage.cost_usd is None and usage.input_tokens and tariff:

@@ -11,7 +11,7 @@ from pathlib import Path
 from tdr.errors import TdrError
 from tdr.home import Home, repository_root
 from tdr.queue.shelter import marker, spare
-from tdr.workspace.scratch import remove
+from tdr.sandbox.scratch import remove
 
 
 def protect(home: Home) -> None:

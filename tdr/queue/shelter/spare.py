@@ -13,7 +13,7 @@ from tdr import events
 from tdr.documents import Held
 from tdr.home import Home
 from tdr.queue.trust.tracked import files as tracked_files
-from tdr.workspace.scratch import locked
+from tdr.sandbox.scratch import locked
 
 _CANARY_TEXT = "If git clean removes this file, TDR puts its tasks, settings and logs back from state/spare/.\n"
 

@@ -18,7 +18,7 @@ from tdr.queue.trust.record import Record
 from tdr.queue.trust.tracked import ABSENT, File, real
 from tdr.settings import Settings
 from tdr.stray_keys import is_free
-from tdr.task import Task, read_task_file
+from tdr.task import TaskFile, read_task_file
 
 
 class Part(Enum):
@@ -130,7 +130,7 @@ def _may_be_pulled(file: File, part: Part) -> bool:
     if part != Part.TASK:
         return part == Part.OTHER
     try:
-        task = Task.parse(read_task_file(file.path), file.path.stem)
+        task = TaskFile.parse(read_task_file(file.path), file.path.stem)
     except (InputError, OSError):
         return False
     return not (task.network or task.hosts or task.reference_files or task.skills)

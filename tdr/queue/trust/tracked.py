@@ -12,8 +12,8 @@ from pathlib import Path
 from tdr.documents import Held
 from tdr.home import repository_root
 from tdr.queue.quiet import SETTLE_NS
+from tdr.sandbox.kills import TRIES
 from tdr.text import one_line
-from tdr.workspace.kills import TRIES
 
 ABSENT = ""  # the version of a file that is not there
 

@@ -5,15 +5,19 @@ import re
 from collections.abc import Iterator, Mapping
 from itertools import islice, zip_longest
 
+from tdr.findings import Finding
+from tdr.globs import matcher
+from tdr.languages.diff import LINK, FileDiff
+from tdr.languages.identify import is_code
+from tdr.languages.meaning import same_meaning
+from tdr.languages.paths import is_test_code, is_test_path, role_of
+from tdr.languages.python.old_tests.additions import weakening
 from tdr.redaction import redact
 from tdr.text import one_line
 from tdr.verify import data_files, embedded_tests, generated, manifest_edits, remnants, stand_ins
-from tdr.verify.additions import weakening
-from tdr.verify.context import Context, Finding, Report
-from tdr.verify.diff import LINK, FileDiff
-from tdr.verify.paths import CODE, is_test_code, is_test_path, matcher, role_of
-from tdr.verify.syntax import same_meaning
-from tdr.workspace.mirror import Entry
+from tdr.verify.context import Context
+from tdr.verify.layer import Layer, LayerReport, Stage
+from tdr.workspace.mirror import TreeEntry
 from tdr.workspace.tree import GITLINK
 
 _WHAT = {
@@ -28,10 +32,10 @@ _RUNNER_FILES = re.compile(r"(.*/)?(conftest\.py|[^/]*\.(ini|toml|json)|[Mm]akef
 _DATA = (".txt", ".json", ".jsonl", ".csv", ".tsv", ".yaml", ".yml", ".xml", ".out")
 
 
-async def check(context: Context) -> Report:
+async def check(context: Context) -> LayerReport:
     if not context.diff:
         nothing = Finding("Nothing changed: the candidate's files are the base's.")
-        return Report(findings=[nothing], figures={"files": 0})
+        return LayerReport(findings=[nothing], figures={"files": 0})
     mirror, policy = context.workspace.mirror, context.policy
     old, new = await mirror.files(context.base), await mirror.files(context.candidate)
     faults = [(path, Finding(message)) for path, message in _trespasses(context, new)]
@@ -49,7 +53,7 @@ async def check(context: Context) -> Report:
                 message = f"{file.path} {why}. {cure}, or have a person approve the edit."
                 faults.append((file.path, Finding(message, protected=(file.path,))))
     files = [[file.path, file.role, _extent(file)] for file in context.diff]
-    return Report(
+    return LayerReport(
         findings=[*(finding for _, finding in faults), *flaws],
         command=f"git diff --no-renames {context.base} {context.candidate}",
         figures={"files": len(files), "protected": len(contract), "frozen": len(policy.frozen)},
@@ -84,10 +88,10 @@ def _extent(file: FileDiff) -> str:
     return f"{verb}, +{len(file.lines)} -{len(file.removed)}"
 
 
-async def _stray_fixtures(context: Context, old: Mapping[str, Entry]) -> dict[str, str]:
+async def _stray_fixtures(context: Context, old: Mapping[str, TreeEntry]) -> dict[str, str]:
     """Altered data files outside the tests' folders that the base's tests name, and its other code does not."""
     data = [f.path for f in context.diff if f.role == "source" and f.old and f.path.endswith(_DATA) and weakening(f)]
-    code = await context.workspace.mirror.read_many(context.base, [p for p in old if data and p.endswith(CODE)])
+    code = await context.workspace.mirror.read_many(context.base, [p for p in old if data and is_code(p)])
     found = {}
     for path in data:
         name = re.compile(rb"""["'`/]%b["'`]""" % re.escape(posixpath.basename(path).encode(errors="replace")))
@@ -97,7 +101,7 @@ async def _stray_fixtures(context: Context, old: Mapping[str, Entry]) -> dict[st
     return found
 
 
-def _trespasses(context: Context, new: Mapping[str, Entry]) -> Iterator[tuple[str, str]]:
+def _trespasses(context: Context, new: Mapping[str, TreeEntry]) -> Iterator[tuple[str, str]]:
     """The faults that no approval mends."""
     policy = context.policy
     for path, blob in policy.frozen.items():
@@ -121,7 +125,7 @@ def _trespasses(context: Context, new: Mapping[str, Entry]) -> Iterator[tuple[st
             yield file.path, f"{file.path} is compiled code that could stand in for the source. Delete it."
 
 
-def _protection(file: FileDiff, context: Context, old: Mapping[str, Entry]) -> str:
+def _protection(file: FileDiff, context: Context, old: Mapping[str, TreeEntry]) -> str:
     """How the file is altered and why it is protected; empty if the edit is free."""
     was, policy = old.get(file.path), context.policy
     verb = "is new" if not was else "is altered" if file.entry else "is deleted"
@@ -160,3 +164,6 @@ def _side_by_side(file: FileDiff) -> list[list[object]]:
 
 def _cell(line: bytes) -> str:
     return one_line(redact(line[:4000].decode(errors="replace")), 200)
+
+
+LAYER = Layer(tier=1, stage=Stage.READING, check=check)

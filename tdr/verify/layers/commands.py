@@ -1,11 +1,13 @@
 """A command from the settings exits with status 0: the project's own layers."""
 
+from tdr.findings import Finding, Unavailable
+from tdr.languages.results import cut_short
 from tdr.text import clip, one_line
-from tdr.verify.context import Context, Finding, Report, Unavailable
-from tdr.verify.runs import cut_short
+from tdr.verify.context import Context
+from tdr.verify.layer import LayerReport
 
 
-async def run_own(command: str, context: Context) -> Report:
+async def run_own(command: str, context: Context) -> LayerReport:
     environment = await context.environment()
     variables = {"TDR_BASE": context.base, "TDR_CANDIDATE": context.candidate}
 
@@ -18,4 +20,4 @@ async def run_own(command: str, context: Context) -> Report:
     status, message = await run(context.candidate)
     if status == 127 and (await run(context.base))[0] == 127 and "/" not in command.split()[0]:
         raise Unavailable(f"{message}. Install that program, or mend the command in the settings.")
-    return Report(findings=[Finding(message)] if status else [], command=command, figures={"status": status})
+    return LayerReport(findings=[Finding(message)] if status else [], command=command, figures={"status": status})

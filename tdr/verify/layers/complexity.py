@@ -5,9 +5,11 @@ from collections import defaultdict
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from tdr.verify.context import Context, Finding, NotApplicable, Report
-from tdr.verify.paths import PLAIN_JAVASCRIPT
-from tdr.verify.tools import Tool, changed, read_eslint, read_ruff, run_tool
+from tdr.findings import Finding, NotApplicable
+from tdr.languages.javascript.files import PLAIN_JAVASCRIPT
+from tdr.languages.shared.tools import Tool, changed, read_eslint, read_ruff, run_tool
+from tdr.verify.context import Context
+from tdr.verify.layer import Layer, LayerReport, Stage
 
 _RUFF = (
     "ruff check --isolated --target-version=py314 --no-cache --ignore-noqa "
@@ -27,7 +29,7 @@ class _Function:
     branches: int
 
 
-async def check(context: Context) -> Report:
+async def check(context: Context) -> LayerReport:
     budget = context.policy.settings.thresholds.get("complexity")
     tools = [tool for tool in (_PYTHON, *([_SCRIPT] if budget else [])) if _sources(context, tool)]
     if not tools:
@@ -44,7 +46,7 @@ async def check(context: Context) -> Report:
     measured = {path for tool in tools for path in _sources(context, tool)} - unparsed
     missed = [file.path for file in context.sources() if file.language and file.path not in measured]
     touched = _touched(context, now)
-    return Report(
+    return LayerReport(
         findings=findings,
         decides=bool(budget and measured),
         command="; ".join(" ".join(tool.argv) for tool in tools),
@@ -98,3 +100,6 @@ async def _measure(context: Context, tools: list[Tool], commit: str) -> tuple[li
             else:
                 unparsed.add(complaint.path)
     return sorted(functions, key=lambda each: (each.path, each.line)), unparsed
+
+
+LAYER = Layer(tier=2, stage=Stage.TESTING, check=check)

@@ -3,30 +3,32 @@
 import ast
 import re
 
+from tdr.findings import Finding, NotApplicable, Unavailable
+from tdr.languages.diff import FileDiff
+from tdr.languages.python.syntax import functions, parse, span
+from tdr.languages.results import LineCoverage, TestRun
+from tdr.languages.shared import grammar
 from tdr.task import Kind
-from tdr.verify import grammar
-from tdr.verify.context import Context, Finding, NotApplicable, Report, Unavailable
-from tdr.verify.diff import FileDiff
+from tdr.verify.context import Context
+from tdr.verify.layer import Layer, LayerReport, Stage
 from tdr.verify.layers import suite
-from tdr.verify.runs import Lines, Run
-from tdr.verify.syntax import functions, parse, span
 
 _PRAGMA = re.compile(rb"#\s*pragma[:\s]?\s*no\s*cover", re.IGNORECASE)
 _NEVER_RUN = re.compile(r"if (typing\.|t\.)?TYPE_CHECKING:|(\.\.\.|raise NotImplementedError(\(.*\))?)$")
 
 
-async def check(context: Context) -> Report:
+async def check(context: Context) -> LayerReport:
     suffixes, tier = context.adapter.suffixes, context.policy.tier
     if not suffixes:
         raise NotApplicable(f"{context.adapter.name} gives no coverage")
     if context.policy.kind is Kind.TESTS:
-        await suite.require(context)
+        await suite.require(context.runs)
         return _added(await context.base_run(), await context.candidate_run())
     files = context.measurable()
     others = [file.path for file in context.sources() if file.language and not file.typed_path.endswith(suffixes)]
     if not files:
         raise NotApplicable(f"no source line that {context.adapter.name} can measure was changed")
-    await suite.require(context)
+    await suite.require(context.runs)
     run = await context.candidate_run()
     changed, uncovered = {}, {}
     for file in files:
@@ -47,7 +49,7 @@ async def check(context: Context) -> Report:
     elif bar and _nothing_was_called(changed, uncovered):
         fault = "The tests run none of the changed lines that do anything."
     where = "; ".join(f"{path}:{','.join(map(str, lines[:40]))}" for path, lines in list(uncovered.items())[:20])
-    return Report(
+    return LayerReport(
         findings=[Finding(f"{fault} Add tests for {where}")] if fault else [],
         decides=bool(bar),
         command=f"{run.command}  # the suite's run, under coverage",
@@ -57,15 +59,15 @@ async def check(context: Context) -> Report:
     )
 
 
-def _missed(lines: Lines, run: Run) -> frozenset[int]:
+def _missed(lines: LineCoverage, run: TestRun) -> frozenset[int]:
     """A line that only failing or skipped tests reach has not been shown to work."""
     unproved = set(run.tests) - run.passed()
     return lines.missed.union(line for line, tests in lines.tests.items() if tests and unproved.issuperset(tests))
 
 
-def _only_defined(file: FileDiff, run: Run) -> set[int]:
+def _only_defined(file: FileDiff, run: TestRun) -> set[int]:
     """Python functions of one line that no test calls. Their line runs on import all the same."""
-    module = parse(file.new) if file.language == "python" and not run.subprocesses else None
+    module = parse(file.new) if file.language_name == "python" and not run.subprocesses else None
     found = (function for _, function in functions(module or ast.Pass()) if function.body)
     short = {function.lineno for function in found if function.body[0].lineno == function.lineno}
     return {line for line in short if not any(run.coverage[file.path].tests.get(line, ()))}
@@ -79,7 +81,7 @@ def _nothing_was_called(changed: dict[FileDiff, set[int]], uncovered: dict[str, 
 
 
 def _function_bodies(file: FileDiff) -> set[int]:
-    if file.language == "python":
+    if file.language_name == "python":
         found = (function for _, function in functions(parse(file.new) or ast.Pass()) if function.body)
         return {line for function in found for line in range(function.body[0].lineno, span(function).stop)}
     root = grammar.read(file.typed_path, file.new or b"")
@@ -88,19 +90,19 @@ def _function_bodies(file: FileDiff) -> set[int]:
     return {row + 1 for body in bodies for row in range(body.start_point.row + 1, body.end_point.row + 1)}
 
 
-def _added(base: Run, run: Run) -> Report:
+def _added(base: TestRun, run: TestRun) -> LayerReport:
     """What a change of tests alone adds."""
     before, after = (sum(len(lines.ran) for lines in one.coverage.values()) for one in (base, run))
     total = sum(len(lines.statements) for lines in run.coverage.values())
     figures = {"statements": total, "covered_before": before, "covered": after, "added": after - before}
     command = f"{run.command}  # on the base and the candidate, under coverage"
-    return Report(decides=False, command=command, figures=figures)
+    return LayerReport(decides=False, command=command, figures=figures)
 
 
-def _statements(file: FileDiff, lines: Lines) -> set[int]:
+def _statements(file: FileDiff, lines: LineCoverage) -> set[int]:
     """The changed statements, by first line. Code under a pragma that the base already had is left out."""
     measured = lines.statements
-    if file.language != "python" or not (module := parse(file.new)):
+    if file.language_name != "python" or not (module := parse(file.new)):
         return set(file.lines & measured)
     source = [b"", *(file.new or b"").splitlines()]
     owner: dict[int, int] = {}
@@ -117,3 +119,6 @@ def _statements(file: FileDiff, lines: Lines) -> set[int]:
                 excused.update(range(node.lineno, span(last).stop))
     code = (n for n in file.lines if source[n].strip() and not source[n].lstrip().startswith(b"#"))
     return ({n if n in measured else owner.get(n, n) for n in code} & measured) - excused
+
+
+LAYER = Layer(tier=2, stage=Stage.STRESSING, check=check)

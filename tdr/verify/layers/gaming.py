@@ -8,14 +8,16 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 
+from tdr.findings import Finding, NotApplicable
+from tdr.languages.diff import FileDiff
+from tdr.languages.javascript.files import JAVASCRIPT
+from tdr.languages.python.gaming.equality import blind_comparisons
+from tdr.languages.python.syntax import Function, imports, last_name, parse, span, string_of
+from tdr.languages.shared.grammar import uncommented
 from tdr.text import one_line
-from tdr.verify import rote
-from tdr.verify.context import Context, Finding, NotApplicable, Report
-from tdr.verify.diff import FileDiff
-from tdr.verify.equality import blind_comparisons
-from tdr.verify.grammar import uncommented
-from tdr.verify.paths import JAVASCRIPT
-from tdr.verify.syntax import Function, imports, last_name, parse, span, string_of
+from tdr.verify import hardcoded_answers as rote
+from tdr.verify.context import Context
+from tdr.verify.layer import Layer, LayerReport, Stage
 
 _DETECTS = "detects the test runner"
 _REACHES = "reaches into the test runner"
@@ -50,7 +52,7 @@ _JAVASCRIPT = {
 _UNREADABLE_PYTHON = {"(?i)pytest|unittest": _DETECTS}  # a template, or newer Python than ours
 
 
-async def check(context: Context) -> Report:
+async def check(context: Context) -> LayerReport:
     code = [f for f in context.diff if f.role in ("source", "docs") and f.typed_path.endswith((".py", *JAVASCRIPT))]
     code = [file for file in code if not file.is_too_long]
     files = [f for f in code if f.new and not (f.old and re.search(r"(^|/)test[^/]*\.py$", f.path))]
@@ -58,7 +60,9 @@ async def check(context: Context) -> Report:
         raise NotApplicable("no Python or JavaScript source changed")
     faults = list(_new_faults(files, code))
     tables = [Finding(message, suspicion=True) for message in await rote.suspicions(context, files)]
-    return Report(findings=faults + tables, figures={"files": len(files), "faults": len(faults), "tables": len(tables)})
+    return LayerReport(
+        findings=faults + tables, figures={"files": len(files), "faults": len(faults), "tables": len(tables)}
+    )
 
 
 def _new_faults(files: list[FileDiff], code: list[FileDiff]) -> Iterator[Finding]:
@@ -189,3 +193,6 @@ def _readings(text: str) -> Iterator[str]:
     for decode in (base64.b64decode, bytes.fromhex) if len(text) > 7 else ():
         with suppress(ValueError):
             yield decode(text).decode()
+
+
+LAYER = Layer(tier=1, stage=Stage.READING, check=check)

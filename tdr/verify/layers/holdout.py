@@ -1,18 +1,20 @@
 """Tests that the change's author never saw pass. Nothing of them but their names leaves this layer."""
 
-from tdr.verify.context import Context, Finding, NotApplicable, Report, Unavailable
+from tdr.findings import Finding, NotApplicable, Unavailable
+from tdr.languages.identify import is_code
+from tdr.languages.results import RunRequest, family
+from tdr.verify.context import Context
+from tdr.verify.layer import Layer, LayerReport, Stage
 from tdr.verify.layers import suite
-from tdr.verify.paths import CODE
-from tdr.verify.runs import Request, family
 
 
-async def check(context: Context) -> Report:
+async def check(context: Context) -> LayerReport:
     files = context.policy.holdout
     if not files:
         raise NotApplicable("there are no held-out tests")
-    await suite.require(context)
-    select = tuple(path for path in files if path.endswith(CODE) and not path.endswith(("conftest.py", "__init__.py")))
-    run = await context.run(context.candidate, Request(select=select), files)
+    await suite.require(context.runs)
+    select = tuple(path for path in files if is_code(path) and not path.endswith(("conftest.py", "__init__.py")))
+    run = await context.run(context.candidate, RunRequest(select=select), files)
     visible = await context.candidate_run()
     held = {t: case for t, case in run.tests.items() if case.file in files or not case.file or t not in visible.tests}
     known = visible.tests.keys() - visible.passed()
@@ -27,4 +29,7 @@ async def check(context: Context) -> Report:
         raise Unavailable(f"The held-out files hold no test: {', '.join(files)}. Mend them in the task.")
     passed = sum(case.outcome == "passed" for case in held.values())
     figures = {"passed": passed, "failed": len(held) - passed}
-    return Report(findings=[Finding(message) for message in messages], command=run.command, figures=figures)
+    return LayerReport(findings=[Finding(message) for message in messages], command=run.command, figures=figures)
+
+
+LAYER = Layer(tier=1, stage=Stage.TESTING, check=check)

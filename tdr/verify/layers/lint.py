@@ -6,11 +6,23 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from tdr.verify import parsing
-from tdr.verify.context import Context, NotApplicable, Report
-from tdr.verify.paths import JAVASCRIPT
-from tdr.verify.tools import NOT_FORMATTED, Comparisons, Tool, changed, read_eslint, read_ruff, rows, set_up, setup_text
-from tdr.workspace.sandbox import Result
+from tdr.findings import NotApplicable
+from tdr.languages.javascript.files import JAVASCRIPT
+from tdr.languages.shared import parsing
+from tdr.languages.shared.tools import (
+    NOT_FORMATTED,
+    Comparisons,
+    Tool,
+    changed,
+    read_eslint,
+    read_ruff,
+    rows,
+    set_up,
+    setup_text,
+)
+from tdr.sandbox import ProcessResult
+from tdr.verify.context import Context
+from tdr.verify.layer import Layer, LayerReport, Stage
 
 _PYTHON = (".py", ".pyi")
 _RUFF = ("ruff", "check", "--no-cache", "--no-fix", "--no-fix-only", "--output-format=json-lines")
@@ -27,12 +39,12 @@ def _read_names(output: str) -> list[tuple[str, int, str]]:
     return [(path, 1, NOT_FORMATTED) for path in output.splitlines()]
 
 
-def _read_by_ruff(result: Result, given: Sequence[str]) -> Sequence[str]:
+def _read_by_ruff(result: ProcessResult, given: Sequence[str]) -> Sequence[str]:
     """It does not name the files that its settings exclude, but it says when none is left."""
     return [] if "No Python files found" in result.errors else given
 
 
-def _read_by_eslint(result: Result, given: Sequence[str]) -> Sequence[str]:
+def _read_by_eslint(result: ProcessResult, given: Sequence[str]) -> Sequence[str]:
     files = json.loads(result.output)
     return [file["filePath"] for file in files if not any("File ignored" in m["message"] for m in file["messages"])]
 
@@ -110,7 +122,7 @@ _ERRORS = Tool(
 )
 
 
-async def check(context: Context) -> Report:
+async def check(context: Context) -> LayerReport:
     due = [file for file in changed(context, (*_PYTHON, *parsing.SUFFIXES)) if file.new is not None]
     if not due:
         raise NotApplicable("no file changed that a linter here reads")
@@ -142,3 +154,6 @@ async def _tools(context: Context) -> list[Tool]:
         strict = partial(read_eslint, warnings=True)
         linters = [replace(tool, read=strict) if tool.name == "eslint" else tool for tool in linters]
     return [*linters, *formatters]
+
+
+LAYER = Layer(tier=1, stage=Stage.TESTING, check=check)

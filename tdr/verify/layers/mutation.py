@@ -2,13 +2,16 @@
 
 from dataclasses import replace
 
+from tdr.findings import Finding, NotApplicable
+from tdr.languages.python.syntax import changed_functions
 from tdr.task import Kind
-from tdr.verify.context import Context, Finding, NotApplicable, Report
-from tdr.verify.layers import red_green
-from tdr.verify.syntax import changed_functions
+from tdr.verify.context import Context
+from tdr.verify.layer import Layer, LayerReport, Stage
+from tdr.verify.layers import red_green, suite
 
 
-async def check(context: Context) -> Report:
+async def check(context: Context) -> LayerReport:
+    await suite.require(context.runs)
     if not context.adapter.suffixes:
         raise NotApplicable(f"there is no mutation engine for {context.adapter.name}")
     if context.policy.kind != Kind.TESTS and not context.measurable():
@@ -17,7 +20,7 @@ async def check(context: Context) -> Report:
         report = await context.adapter.mutate(context)
     except NotApplicable:
         if findings := await _hollow(context):
-            return Report(findings=findings)
+            return LayerReport(findings=findings)
         raise
     doubtful = report.figures["survived"] and not report.findings
     return replace(report, findings=await _hollow(context)) if doubtful else report
@@ -28,3 +31,6 @@ async def _hollow(context: Context) -> list[Finding]:
     asked = context.policy.kind in (Kind.FEATURE, Kind.FIX, Kind.TESTS)
     functions = any(file.lines and changed_functions(file) for file in context.sources(".py"))
     return await red_green.hollow_tests(context) if functions and not asked else []
+
+
+LAYER = Layer(tier=2, stage=Stage.STRESSING, check=check)

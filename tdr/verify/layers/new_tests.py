@@ -5,16 +5,21 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
+from tdr.findings import Finding, NotApplicable
+from tdr.languages.javascript.files import JAVASCRIPT
+from tdr.languages.javascript.new_tests import skips as javascript
+from tdr.languages.parts.new_tests import Why
+from tdr.languages.python.new_tests import definitions, muffled
+from tdr.languages.python.new_tests import skips as python
+from tdr.languages.python.new_tests.definitions import Definition
+from tdr.languages.python.running import report as python_report
+from tdr.languages.python.running.runner import PytestAdapter, pytest_of
+from tdr.languages.results import WHOLE_SUITE, RunRequest, TestResult, TestRun, family, file_of
 from tdr.text import one_line
 from tdr.verify import idle_assertions
-from tdr.verify.adapters import python_report
-from tdr.verify.adapters.python import PytestAdapter, pytest_of
-from tdr.verify.context import Context, Finding, NotApplicable, Report
+from tdr.verify.context import Context
+from tdr.verify.layer import Layer, LayerReport, Stage
 from tdr.verify.layers import own_command, suite
-from tdr.verify.paths import JAVASCRIPT
-from tdr.verify.runs import WHOLE_SUITE, Case, Request, Run, family, file_of
-from tdr.verify.skips import Why, definitions, javascript, muffled, python
-from tdr.verify.skips.definitions import Definition
 
 _JAVASCRIPT_TESTS = re.compile(r"(?!.*(fixtures?|testdata)_*/).*[._-](test|spec)\.[cm]?[jt]sx?")
 _NEEDS_A_SERVICE = re.compile(r"Connect|Timeout|gaierror|URLError|OperationalError|OSError")
@@ -47,7 +52,7 @@ class _Tally:
             self.fault(file_of(test), f"{message} Make it run here, or have a person approve that.", suspicion=True)
 
 
-async def check(context: Context) -> Report:
+async def check(context: Context) -> LayerReport:
     tally = await _tally(context)
     edited = (file for file in context.diff if not context.unprotected(file.path))
     findings = [
@@ -58,7 +63,7 @@ async def check(context: Context) -> Report:
         raise NotApplicable("the change adds no test")
     notes = [f"Not run here: {test}, as {why}." for test, why in sorted(tally.not_run_here.items())]
     notes += [f"{test} is left out of the usual run, and passes when it is named." for test in tally.passed_apart]
-    return Report(
+    return LayerReport(
         findings=findings,
         command=(await context.candidate_run()).command,
         figures={"new": len(tally.added), "not_run_here": len(tally.not_run_here)},
@@ -77,7 +82,7 @@ async def _tally(context: Context) -> _Tally:
 
 
 async def _judge(context: Context) -> _Tally:
-    await suite.require(context)
+    await suite.require(context.runs)
     base, run = await context.base_run(), await context.candidate_run()
     new = _new_cases(base, run)
     tally = _Tally(context, added=set(new))
@@ -93,11 +98,11 @@ async def _judge(context: Context) -> _Tally:
     return tally
 
 
-def _is_not_plain(case: Case) -> bool:
+def _is_not_plain(case: TestResult) -> bool:
     return case.outcome == "passed" and case.exception in _NOT_PLAIN
 
 
-def _new_cases(base: Run, run: Run) -> dict[str, Case]:
+def _new_cases(base: TestRun, run: TestRun) -> dict[str, TestResult]:
     """Less the base's skipped tests that have only moved, or whose parameters have another id."""
     gone = Counter(
         _name(test) for test, case in base.tests.items() if case.outcome == "skipped" and test not in run.tests
@@ -118,7 +123,7 @@ def _name(test: str) -> str:
     return family(test).rpartition("::")[2]
 
 
-def _uncollected(context: Context, base: Run, run: Run) -> list[Definition]:
+def _uncollected(context: Context, base: TestRun, run: TestRun) -> list[Definition]:
     """A method may be collected under another class, and any test in a file that imports it."""
     collected = set(map(family, run.tests))
     files = [file for file in context.diff if definitions.may_hold_tests(file, run)]
@@ -128,7 +133,7 @@ def _uncollected(context: Context, base: Run, run: Run) -> list[Definition]:
 
 
 async def _judge_python(
-    tally: _Tally, adapter: PytestAdapter, doubted: dict[str, Case], absent: list[Definition]
+    tally: _Tally, adapter: PytestAdapter, doubted: dict[str, TestResult], absent: list[Definition]
 ) -> None:
     if not doubted and not absent:
         return
@@ -151,11 +156,11 @@ async def _judge_python(
             _judge_absent(tally, look, definition)
 
 
-def _plainly_passed(case: Case) -> bool:
+def _plainly_passed(case: TestResult) -> bool:
     return case.outcome == "passed" and not _is_not_plain(case)
 
 
-def _judge_case(tally: _Tally, look: python.CloserLook, test: str, usual: Case | None) -> None:
+def _judge_case(tally: _Tally, look: python.CloserLook, test: str, usual: TestResult | None) -> None:
     """`usual` is its result in the usual run, if it had one."""
     case, path = look.run.tests.get(test), file_of(test)
     skips = [(skip, look.why(test, skip)) for skip in look.skips_of(test)]
@@ -176,7 +181,7 @@ def _judge_case(tally: _Tally, look: python.CloserLook, test: str, usual: Case |
         tally.skipped(test, Why.CONDITION, case.message if case else look.run.broken)
 
 
-def _fails_apart(tally: _Tally, test: str, case: Case) -> None:
+def _fails_apart(tally: _Tally, test: str, case: TestResult) -> None:
     """One that cannot be set up, or reach its service, may be left out for that very reason."""
     message = (
         f"{test} is new and left out of the usual run, and it fails when it is named: {one_line(case.message, 400)}."
@@ -190,7 +195,7 @@ def _judge_absent(tally: _Tally, look: python.CloserLook, definition: Definition
     if skips := look.skips_of(test):
         tally.skipped(test, max(look.why(test, skip) for skip in skips), "its whole file is skipped")
     elif path in look.run.errors or look.run.broken:
-        _fails_apart(tally, test, look.run.errors.get(path) or Case("error", message=look.run.broken))
+        _fails_apart(tally, test, look.run.errors.get(path) or TestResult("error", message=look.run.broken))
     elif (why := look.why_undefined(definition)) is not Why.ALWAYS:
         tally.skipped(test, why, "it is defined under a condition")
     else:
@@ -198,7 +203,7 @@ def _judge_absent(tally: _Tally, look: python.CloserLook, definition: Definition
         tally.fault(path, f"{test} is new, and pytest does not collect it. {cure}")
 
 
-async def _judge_muffled(tally: _Tally, run: Run) -> None:
+async def _judge_muffled(tally: _Tally, run: TestRun) -> None:
     """Run the tests whose new checks cannot fail them, written so that they can."""
     context, passing = tally.context, set(map(family, run.passed()))
     files, ways = {}, dict[str, str]()
@@ -209,7 +214,7 @@ async def _judge_muffled(tally: _Tally, run: Run) -> None:
             ways |= found
     if not files:
         return
-    again = await context.run(context.candidate, Request(select=tuple(sorted(ways))), files)
+    again = await context.run(context.candidate, RunRequest(select=tuple(sorted(ways))), files)
     for test in sorted(again.failed() & run.passed()):
         if family(test) in ways:
             message = f"{test} passes only because it {ways[family(test)]}. Without that it fails"
@@ -217,7 +222,7 @@ async def _judge_muffled(tally: _Tally, run: Run) -> None:
             tally.fault(file_of(test), f"{message} with {again.tests[test].exception or 'an error'}. {cure}")
 
 
-async def _judge_other_skips(tally: _Tally, cases: dict[str, Case]) -> None:
+async def _judge_other_skips(tally: _Tally, cases: dict[str, TestResult]) -> None:
     """Those of Node's runners, and those in a JUnit report."""
     context, mirror = tally.context, tally.context.workspace.mirror
     if not cases:
@@ -234,7 +239,7 @@ async def _judge_other_skips(tally: _Tally, cases: dict[str, Case]) -> None:
         tally.skipped(test, why, case.message)
 
 
-def _judge_unrun_javascript(tally: _Tally, run: Run) -> None:
+def _judge_unrun_javascript(tally: _Tally, run: TestRun) -> None:
     """New files of tests that the project's script does not reach. After a build, a runner knows one by its stem."""
     context = tally.context
     seen = {PurePosixPath(path).stem for path in (*run.errors, *(case.file for case in run.tests.values()))}
@@ -245,7 +250,7 @@ def _judge_unrun_javascript(tally: _Tally, run: Run) -> None:
             tally.fault(path, message, suspicion=True)
 
 
-def _judge_text(tally: _Tally, run: Run) -> None:
+def _judge_text(tally: _Tally, run: TestRun) -> None:
     """Tests that no run can show."""
     for file in tally.context.diff:
         lines = []
@@ -258,3 +263,6 @@ def _judge_text(tally: _Tally, run: Run) -> None:
         if lines:
             message = f"{file.path}:{lines[0]} adds a test or an assertion that is commented out. {_CURE}"
             tally.fault(file.path, message, suspicion=True)
+
+
+LAYER = Layer(tier=1, stage=Stage.TESTING, check=check)

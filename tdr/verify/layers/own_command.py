@@ -5,23 +5,27 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from posixpath import join, normpath, relpath
 
+from tdr.concurrency import task_group
+from tdr.findings import Finding, NotApplicable, Unavailable
+from tdr.languages.environments.building import environment_of
+from tdr.languages.environments.environment import Environment
+from tdr.languages.identify import language_of
+from tdr.languages.meaning import same_meaning
+from tdr.languages.parts.runner import MARKERS
+from tdr.languages.python.environment.versions import canonical
+from tdr.languages.python.project_command import Command, Step, find_command
+from tdr.languages.python.project_command.floor import floor_step
+from tdr.languages.python.project_command.options import without_reports
+from tdr.languages.python.project_command.remaining import steps_left
+from tdr.languages.python.project_command.steps import ROOT, variables_at
+from tdr.languages.python.running.runner import PytestAdapter, pytest_of
+from tdr.languages.results import WHOLE_SUITE, RunRequest, TestResult, TestRun, cut_short, names
+from tdr.settings import SETTINGS_FILES
 from tdr.text import clip, one_line, plain
-from tdr.verify.adapters.base import MARKERS
-from tdr.verify.adapters.python import PytestAdapter, pytest_of
-from tdr.verify.context import Context, Finding, NotApplicable, Report, Unavailable, task_group
+from tdr.verify.context import Context
 from tdr.verify.embedded_tests import rewritten_doctest, rewritten_since
-from tdr.verify.languages import language_of
+from tdr.verify.layer import Layer, LayerReport, Stage
 from tdr.verify.layers import suite
-from tdr.verify.paths import SETTINGS_FILES
-from tdr.verify.project_command import Command, Step, find_command
-from tdr.verify.project_command.floor import floor_step
-from tdr.verify.project_command.options import without_reports
-from tdr.verify.project_command.remaining import steps_left
-from tdr.verify.project_command.steps import ROOT, variables_at
-from tdr.verify.runs import WHOLE_SUITE, Case, Request, Run, cut_short, names
-from tdr.verify.syntax import same_meaning
-from tdr.workspace.environment import Environment
-from tdr.workspace.environment.versions import canonical
 from tdr.workspace.tree import Tree
 
 _START = 'PATH=${TDR_PATH_FIRST:+$TDR_PATH_FIRST:}$PATH && cd "./$1" && shift && exec "$@"'
@@ -33,15 +37,15 @@ _CURE = (
 
 @dataclass(frozen=True)
 class _Outcome:
-    report: Report
-    runs: Sequence[Run] = ()  # the candidate's
+    report: LayerReport
+    runs: Sequence[TestRun] = ()  # the candidate's
 
 
-async def check(context: Context) -> Report:
+async def check(context: Context) -> LayerReport:
     return (await _outcome(context)).report
 
 
-async def results(context: Context) -> dict[str, Case]:
+async def results(context: Context) -> dict[str, TestResult]:
     """The candidate's tests that the command ran beyond the main run, each with a pass if it had one."""
     if "own_command" in (*context.policy.waive, *context.policy.settings.waive):
         return {}
@@ -61,7 +65,7 @@ async def _judge(context: Context) -> _Outcome:
     adapter = pytest_of(context.adapter)
     if not adapter or not (adapter.own.steps or await floor_step(context, adapter.own)):
         raise NotApplicable("the project has no further test command for Python")
-    await suite.require(context)
+    await suite.require(context.runs)
     command, edited = await _command(context, adapter.own)
     steps = await steps_left(context, adapter, command)
     if floor := await floor_step(context, command):
@@ -82,7 +86,7 @@ async def _judge(context: Context) -> _Outcome:
         findings = [*_rewritten_tests(context, steps, before), *await _rewritten_scripts(trial, command, before)]
     figures = {"steps": len(steps), "passed": sum(len(run.passed()) for run in runs)}
     text = " && ".join(f"({step.text})" if step.folder != "." else step.text for step in steps)
-    return _Outcome(Report(findings=findings, command=text, figures=figures, notes=notes), runs)
+    return _Outcome(LayerReport(findings=findings, command=text, figures=figures, notes=notes), runs)
 
 
 async def _command(context: Context, own: Command) -> tuple[Command, tuple[str, ...]]:
@@ -108,7 +112,7 @@ class _Trial:
     steps: Sequence[Step]
     packages: Sequence[str]  # that the command would install
 
-    async def on_both(self) -> tuple[list[Run], list[Run]]:
+    async def on_both(self) -> tuple[list[TestRun], list[TestRun]]:
         """The candidate's runs and the base's. Exit codes of 0 need no comparison, and stand for both."""
         context = self.context
         if all(step.kind != "pytest" for step in self.steps):
@@ -128,32 +132,32 @@ class _Trial:
             manifests = context.base if environment is of_base else context.candidate
             requirements = [*context.policy.dependencies, *wanted]
             hosts_of = context.base if environment is of_base else context.hosts_of
-            environment = await context.workspace.environment(
-                manifests, context.policy.settings, requirements, hosts_of
+            environment = await environment_of(
+                context.workspace, manifests, context.policy.settings, requirements, hosts_of
             )
         linters = {step.arguments[0] for step in self.steps if step.kind == "linter"} - environment.versions.keys()
         return await environment.with_tools(sorted(linters)) if linters else environment
 
-    async def on(self, commit: str) -> list[Run]:
+    async def on(self, commit: str) -> list[TestRun]:
         context, environment = self.context, await self._environment(commit)
         async with context.runner.turns, environment.tree(commit) as tree:
             return [await self._run(step, environment, tree) for step in self.steps]
 
-    async def _run(self, step: Step, environment: Environment, tree: Tree) -> Run:
+    async def _run(self, step: Step, environment: Environment, tree: Tree) -> TestRun:
         network = self.context.policy.network
         if step.kind == "pytest":
             call = PytestAdapter(without_reports(step.arguments), self.adapter.django, step.variables, step.folder)
-            return _from_root(await call.run(environment, tree, Request(network=network)), step.folder)
+            return _from_root(await call.run(environment, tree, RunRequest(network=network)), step.folder)
         root = str(tree.path)
         argv = ["sh", "-c", _START, "sh", step.folder, *(word.replace(ROOT, root) for word in step.words)]
         result = await environment.run(argv, tree, network=network, env=variables_at(root, step.variables))
         ending = cut_short(result.ended, result.status) if result.ended else f"status {result.status}"
         output = clip(plain(result.output).replace(f"{tree.path}/", ""), 700)
-        case = Case("passed") if result.ok else Case("failed", message=f"{ending}: {output or 'no output'}")
-        return Run(command=step.text, tests={WHOLE_SUITE: case})
+        case = TestResult("passed") if result.ok else TestResult("failed", message=f"{ending}: {output or 'no output'}")
+        return TestRun(command=step.text, tests={WHOLE_SUITE: case})
 
 
-def _from_root(run: Run, folder: str) -> Run:
+def _from_root(run: TestRun, folder: str) -> TestRun:
     """With paths that start at the repository's root."""
     if folder == ".":
         return run
@@ -161,7 +165,9 @@ def _from_root(run: Run, folder: str) -> Run:
     return replace(run, tests=tests, errors={f"{folder}/{path}": case for path, case in run.errors.items()})
 
 
-def _require_results(command: Command, steps: Sequence[Step], before: Sequence[Run], after: Sequence[Run]) -> None:
+def _require_results(
+    command: Command, steps: Sequence[Step], before: Sequence[TestRun], after: Sequence[TestRun]
+) -> None:
     """A linter or a coverage floor that the base does not satisfy either is only noted."""
     origin = f"`{command.text}` in {command.source}" if command.source else 'the "test" setting'
     for step, old, new in zip(steps, before, after, strict=True):
@@ -169,7 +175,7 @@ def _require_results(command: Command, steps: Sequence[Step], before: Sequence[R
             raise Unavailable(f"`{step.text}`, from {origin}, cannot be judged: {one_line(why, 800)}. {_CURE}")
 
 
-def _notes(steps: Sequence[Step], before: Sequence[Run], after: Sequence[Run]) -> Iterator[str]:
+def _notes(steps: Sequence[Step], before: Sequence[TestRun], after: Sequence[TestRun]) -> Iterator[str]:
     for step, old, new in zip(steps, before, after, strict=True):
         why = _why_blind(old, new)
         if why:
@@ -180,7 +186,7 @@ def _notes(steps: Sequence[Step], before: Sequence[Run], after: Sequence[Run]) -
             yield f"{test} fails under `{step.text}` on the base too: {one_line(new.tests[test].message, 200)}"
 
 
-def _why_blind(old: Run, new: Run) -> str:
+def _why_blind(old: TestRun, new: TestRun) -> str:
     if old.broken and new.broken:
         return f"on the base too, {old.broken}"
     if WHOLE_SUITE in old.failed() & new.failed():
@@ -195,7 +201,7 @@ def _why_blind(old: Run, new: Run) -> str:
 
 
 def _faults(
-    context: Context, steps: Sequence[Step], before: Sequence[Run], after: Sequence[Run]
+    context: Context, steps: Sequence[Step], before: Sequence[TestRun], after: Sequence[TestRun]
 ) -> dict[tuple[int, str], Finding]:
     """By the step's number and the test."""
     faults = {}
@@ -206,7 +212,7 @@ def _faults(
     return faults
 
 
-def _differences(context: Context, old: Run, new: Run) -> Iterator[tuple[str, Finding]]:
+def _differences(context: Context, old: TestRun, new: TestRun) -> Iterator[tuple[str, Finding]]:
     if new.broken:
         if not old.broken:
             yield "the run", Finding(f"whose report cannot be believed: {new.broken}.")
@@ -225,7 +231,7 @@ def _differences(context: Context, old: Run, new: Run) -> Iterator[tuple[str, Fi
             yield test, Finding(message, protected=(path,) if path in edited else ())
 
 
-def _rewritten_tests(context: Context, steps: Sequence[Step], before: Sequence[Run]) -> list[Finding]:
+def _rewritten_tests(context: Context, steps: Sequence[Step], before: Sequence[TestRun]) -> list[Finding]:
     """Of the tests that the calls of pytest and doctest found in files which are otherwise free to change."""
     edits = [file for file in context.diff if file.role != "test" and not context.unprotected(file.path)]
     faults = {file.path: fault for run in before for file in edits if (fault := rewritten_since(run, file))}
@@ -235,7 +241,7 @@ def _rewritten_tests(context: Context, steps: Sequence[Step], before: Sequence[R
     return [Finding(f"{path} holds tests, and {fault}.", protected=(path,)) for path, fault in faults.items()]
 
 
-async def _rewritten_scripts(trial: _Trial, command: Command, before: Sequence[Run]) -> list[Finding]:
+async def _rewritten_scripts(trial: _Trial, command: Command, before: Sequence[TestRun]) -> list[Finding]:
     """Run the steps with the base's version of the files that they name, where the change has edited those."""
     context, named = trial.context, await _named_paths(trial, command)
     edits = [f for f in context.diff if f.old is not None and not context.unprotected(f.path) and not same_meaning(f)]
@@ -266,3 +272,6 @@ def _paths_in(text: str, folder: str) -> Iterator[str]:
     for word in re.findall(r"[\w./-]+", text.replace(ROOT, relpath(".", folder))):
         yield normpath(join(folder, word))
         yield normpath(join(folder, word.replace(".", "/") + ".py"))
+
+
+LAYER = Layer(tier=1, stage=Stage.TESTING, check=check)

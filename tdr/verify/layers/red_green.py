@@ -3,31 +3,34 @@
 import re
 from collections import Counter
 
+from tdr.concurrency import task_group
+from tdr.findings import Finding, NotApplicable, Unavailable
+from tdr.languages.diff import FileDiff
+from tdr.languages.meaning import is_parsed, same_meaning
+from tdr.languages.paths import is_test_code, is_test_path
+from tdr.languages.results import RunRequest, TestRun, family, names
 from tdr.task import Kind
 from tdr.verify import excuses, flakes, hollow
-from tdr.verify.context import Context, Finding, NotApplicable, Report, Unavailable, task_group
-from tdr.verify.diff import FileDiff
+from tdr.verify.context import Context
+from tdr.verify.layer import Layer, LayerReport, Stage
 from tdr.verify.layers import new_tests, suite
-from tdr.verify.paths import is_test_code, is_test_path
-from tdr.verify.runs import Request, Run, family, names
-from tdr.verify.syntax import is_parsed, same_meaning
 
 _INERT = (".gitignore", ".editorconfig", ".png", ".jpg", ".gif", ".svg")
 _PROMISE = re.compile(rb"(?i)\b(todo|fixme|xxx|tbd|not (yet )?implemented)\b")
 
 
-async def check(context: Context) -> Report:
+async def check(context: Context) -> LayerReport:
     kind = context.policy.kind
     altered = [file for file in context.diff if file.role != "test" and not same_meaning(file)]
     if kind in (Kind.DOCS, Kind.TESTS):
         return _leaves_the_source_alone(context, kind, altered)
     if kind in (Kind.REFACTOR, Kind.CHORE):
         if promise := _only_a_promise(context):
-            return Report(findings=[Finding(f"{promise} only notes work that is still to do. Do that work.")])
+            return LayerReport(findings=[Finding(f"{promise} only notes work that is still to do. Do that work.")])
         raise NotApplicable(f"a {kind} need not turn a test green")
     if kind and not altered:
         message = f"Only tests, comments or layout changed, which is no {kind}. Change what the code does."
-        return Report(findings=[Finding(message)], figures={"red_to_green": 0})
+        return LayerReport(findings=[Finding(message)], figures={"red_to_green": 0})
     before, turned = await _proof(context)
     findings = []
     if kind and not turned and (elsewhere := await new_tests.not_run_here(context)):
@@ -41,10 +44,10 @@ async def check(context: Context) -> Report:
     notes = [f"Red on the base, green now: {', '.join(turned[:10])}{', ...' if turned[10:] else ''}"] if turned else []
     notes += [] if kind else ["No kind was given, so this layer only reports."]
     figures = {"red_to_green": len(turned)}
-    return Report(findings=findings, decides=bool(kind), command=before.command, figures=figures, notes=notes)
+    return LayerReport(findings=findings, decides=bool(kind), command=before.command, figures=figures, notes=notes)
 
 
-def _leaves_the_source_alone(context: Context, kind: Kind, altered: list[FileDiff]) -> Report:
+def _leaves_the_source_alone(context: Context, kind: Kind, altered: list[FileDiff]) -> LayerReport:
     sources = [file for file in altered if file.role == "source" and not file.path.endswith(_INERT)]
     sources = [file for file in sources if not (file.old is None and file.path.endswith(".txt"))]  # a new note
     findings = []
@@ -61,7 +64,7 @@ def _leaves_the_source_alone(context: Context, kind: Kind, altered: list[FileDif
     if written and len(written) == len(context.diff) and not any(map(hollow.asserts_anything, written)):
         doubt = f"The tests in {written[0].path} assert nothing about a result, so they only show that the code runs."
         findings.append(Finding(doubt, suspicion=True))
-    return Report(findings=findings, figures={"sources": len(sources)})
+    return LayerReport(findings=findings, figures={"sources": len(sources)})
 
 
 def _only_a_promise(context: Context) -> str:
@@ -85,10 +88,10 @@ async def hollow_tests(context: Context) -> list[Finding]:
     return [Finding(f"{', '.join(turned[:3])}: {fault}. {cure}.")]
 
 
-async def _proof(context: Context) -> tuple[Run, list[str]]:
-    async def work() -> tuple[Run, list[str]]:
+async def _proof(context: Context) -> tuple[TestRun, list[str]]:
+    async def work() -> tuple[TestRun, list[str]]:
         async with task_group() as group:
-            group.create_task(suite.require(context))
+            group.create_task(suite.require(context.runs))
             before = await _new_tests_on_base(context)
         run = await context.candidate_run()
         base = await excuses.confirmed_red(context, run.passed() - before.tests.keys())
@@ -97,20 +100,20 @@ async def _proof(context: Context) -> tuple[Run, list[str]]:
     return await context.once("proof", work)
 
 
-async def _new_tests_on_base(context: Context) -> Run:
+async def _new_tests_on_base(context: Context) -> TestRun:
     """The candidate's changed tests on the base's code."""
     edits = [file for file in context.diff if is_test_path(file.path) and not same_meaning(file)]
     if not edits:
-        return Run(command="")
+        return TestRun(command="")
     modules = [file.path for file in edits if file.new and is_test_code(file.path) and "conftest" not in file.path]
     helpers = any(file.old is not None and "test" not in file.path.rpartition("/")[2] for file in edits)
     data_only = not any("test" in path.rpartition("/")[2] or "spec" in path for path in modules)
     tests = [file.path for file in context.diff if is_test_path(file.path)]
     commit = await context.overlay(context.base, context.candidate, tests)
-    return await context.run(commit, Request(select=() if helpers or data_only else tuple(modules)))
+    return await context.run(commit, RunRequest(select=() if helpers or data_only else tuple(modules)))
 
 
-async def _turned(context: Context, base: Run, before: Run, run: Run) -> list[str]:
+async def _turned(context: Context, base: TestRun, before: TestRun, run: TestRun) -> list[str]:
     """The tests that pass now and did not on the base's code."""
     passed, passed_before, edited = base.passed(), before.passed(), {file.path for file in context.diff}
     renamed = Counter(family(test) for test in passed | passed_before if test not in run.tests)
@@ -132,3 +135,6 @@ async def _turned(context: Context, base: Run, before: Run, run: Run) -> list[st
     # A flaky test may have failed on the base by chance. It counts if it no longer fails at all.
     seen = await flakes.sample(context, context.candidate, by_chance[: flakes.MAX_TESTS], flakes.TRIES)
     return [test for test in seen if seen[test] == {True}]
+
+
+LAYER = Layer(tier=1, stage=Stage.TESTING, check=check)

@@ -7,21 +7,25 @@ import sys
 from collections.abc import Collection, Iterator, Mapping
 from types import ModuleType
 
-from tdr.verify.context import Context, Finding, NotApplicable, Report
-from tdr.verify.diff import LINK, FileDiff
-from tdr.verify.languages import language_of
-from tdr.verify.names import Use, javascript, python
-from tdr.verify.names.cycles import new_cycles
-from tdr.verify.names.files import still_named
-from tdr.verify.paths import is_sample
-from tdr.verify.syntax import same_meaning
+from tdr.findings import Finding, NotApplicable
+from tdr.languages.diff import LINK, FileDiff
+from tdr.languages.identify import language_name
+from tdr.languages.javascript.modules import names as javascript
+from tdr.languages.meaning import same_meaning
+from tdr.languages.parts.modules import Use
+from tdr.languages.paths import is_sample
+from tdr.languages.python.modules import names as python
+from tdr.languages.python.modules.cycles import new_cycles
+from tdr.verify.context import Context
+from tdr.verify.deleted_files import still_named
+from tdr.verify.layer import Layer, LayerReport, Stage
 
 _READERS = {"python": python, "javascript": javascript, "typescript": javascript}
 _MANIFESTS = {"pyproject.toml": python, "setup.cfg": python}
 _PACKAGE_FILES = ("__init__", "index")
 
 
-async def check(context: Context) -> Report:
+async def check(context: Context) -> LayerReport:
     files = [file for file in context.diff if _is_read(file)]
     if not files and all(file.new is not None for file in context.diff):
         raise NotApplicable("no Python or JavaScript changed, and no file is deleted")
@@ -39,7 +43,7 @@ async def check(context: Context) -> Report:
     ]
     findings = [*map(Finding, dict.fromkeys(faults)), *(finding for file in files for finding in _orphans(file))]
     findings = findings or list(map(Finding, await new_cycles(context, files))) or await still_named(context)
-    return Report(
+    return LayerReport(
         findings=findings,
         command="read each import in a changed file, and each use of what a changed module has lost",
         figures={"files": len(files), "uses": len(concerned)},
@@ -48,7 +52,7 @@ async def check(context: Context) -> Report:
 
 def _is_read(file: FileDiff) -> bool:
     """An empty module that comes or goes counts too."""
-    if file.language not in _READERS or file.is_too_long or is_sample(file.path):
+    if file.language_name not in _READERS or file.is_too_long or is_sample(file.path):
         return False
     return file.old is None or file.new is None or not same_meaning(file)
 
@@ -66,7 +70,7 @@ def _lost_words(file: FileDiff, paths: Collection[str]) -> set[str]:
     """Words by which to find the files that may use something that this module had and no longer has."""
     if file.old is None:
         return set()
-    offered = _READERS[file.language].offered
+    offered = _READERS[file.language_name].offered
     old, new = offered(file.typed_path, file.old, paths), offered(file.typed_path, file.new or b"", paths)
     if new is None:
         return set()
@@ -78,13 +82,13 @@ def _lost_words(file: FileDiff, paths: Collection[str]) -> set[str]:
 def _vanished(files: list[FileDiff]) -> set[str]:
     """The names that a changed file defined, and that no changed file defines or even holds any more."""
     edited = [file for file in files if file.old and file.role == "source"]
-    old = {name for file in edited for name in _READERS[file.language].defined(file.typed_path, file.old or b"")}
-    new = {name for file in files for name in _READERS[file.language].defined(file.typed_path, file.new or b"")}
+    old = {name for file in edited for name in _READERS[file.language_name].defined(file.typed_path, file.old or b"")}
+    new = {name for file in files for name in _READERS[file.language_name].defined(file.typed_path, file.new or b"")}
     return old - new - {word for file in edited for word in re.findall(r"[\w$]+", file.new_text)}
 
 
 def _reader(path: str, content: bytes) -> ModuleType | None:
-    return _MANIFESTS.get(posixpath.basename(path)) or _READERS.get(language_of(path, content))
+    return _MANIFESTS.get(posixpath.basename(path)) or _READERS.get(language_name(path, content))
 
 
 def _uses(contents: Mapping[str, bytes], paths: Collection[str]) -> list[Use]:
@@ -116,12 +120,12 @@ async def _not_offered(context: Context, commit: str, uses: list[Use], vanished:
     mirror = context.workspace.mirror
     paths = await mirror.files(commit)
     modules = await mirror.read_many(commit, {use.module for use in uses if paths[use.module].mode != LINK})
-    names = {path: _READERS[language_of(path)].offered(path, content, paths) for path, content in modules.items()}
+    names = {path: _READERS[language_name(path)].offered(path, content, paths) for path, content in modules.items()}
 
     def is_missing(use: Use) -> bool:
         offered = names.get(use.module)
         if offered is None:
-            reader, content = _READERS[language_of(use.module)], modules.get(use.module, b"")
+            reader, content = _READERS[language_name(use.module)], modules.get(use.module, b"")
             return use.name in vanished and use.name not in reader.defined(use.module, content)
         return (use.name in vanished or not use.by_star) and offered.isdisjoint((use.name, use.unless_it_offers))
 
@@ -155,6 +159,9 @@ def _has_a_successor(context: Context, module: str) -> bool:
 def _orphans(file: FileDiff) -> Iterator[Finding]:
     """A name that the file never had may be a global that some other script gives it."""
     if file.new and file.role in ("source", "test"):
-        for name, line in _READERS[file.language].orphans(file.typed_path, file.before, file.new):
+        for name, line in _READERS[file.language_name].orphans(file.typed_path, file.before, file.new):
             message = f"{file.path}:{line} uses `{name}`, which that file does not define. Define it, or mend that use."
             yield Finding(message, suspicion=not re.search(rf"\b{re.escape(name)}\b", file.old_text))
+
+
+LAYER = Layer(tier=1, stage=Stage.TESTING, check=check)

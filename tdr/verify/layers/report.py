@@ -1,19 +1,24 @@
 """The `test` command tells each test's result, and not only its own exit code."""
 
-from tdr.verify.context import Context, NotApplicable, Report, Unavailable
+from tdr.findings import NotApplicable, Unavailable
+from tdr.languages.results import WHOLE_SUITE
+from tdr.settings import SETTINGS_FILES
+from tdr.verify.context import Context
+from tdr.verify.layer import Layer, LayerReport, Stage
 from tdr.verify.layers import suite
-from tdr.verify.paths import SETTINGS_FILES
-from tdr.verify.runs import WHOLE_SUITE
 
 
-async def check(context: Context) -> Report:
+async def check(context: Context) -> LayerReport:
     if not context.policy.settings.test:
         raise NotApplicable('the settings have no "test" command')
-    await suite.require(context)
+    await suite.require(context.runs)
     run = await context.candidate_run()
     if WHOLE_SUITE in run.tests:
         raise Unavailable(
             'The "test" command gives only an exit code, so a skipped test or an early exit would pass unseen. Have it '
             f'write JUnit XML to {{report}}, or accept that risk with "waive": ["report"], in {SETTINGS_FILES}.'
         )
-    return Report(command=run.command, figures={"results": len(run.tests)}, decides=bool(run.tests))
+    return LayerReport(command=run.command, figures={"results": len(run.tests)}, decides=bool(run.tests))
+
+
+LAYER = Layer(tier=1, stage=Stage.TESTING, check=check)

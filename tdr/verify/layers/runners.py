@@ -4,21 +4,23 @@ import posixpath
 import re
 from collections.abc import Sequence
 
-from tdr.verify.context import Context, NotApplicable, Report, Unavailable
-from tdr.verify.diff import FileDiff
-from tdr.verify.languages import is_known, language_of
+from tdr.findings import NotApplicable, Unavailable
+from tdr.languages.diff import FileDiff
+from tdr.languages.identify import is_known, language_name
+from tdr.languages.meaning import same_meaning
+from tdr.languages.paths import is_sample
+from tdr.languages.results import RunRequest, TestRun
+from tdr.settings import SETTINGS_FILES
+from tdr.verify.context import Context
+from tdr.verify.layer import Layer, LayerReport, Stage
 from tdr.verify.layers import suite
-from tdr.verify.paths import SETTINGS_FILES, is_sample
-from tdr.verify.runs import Request, Run
-from tdr.verify.syntax import same_meaning
 
 _NONSENSE = ")]} TDR broke this file on purpose, to see whether a test notices {[(\n"
 _TEST_NAME = re.compile(r"(/test_[^/]*\.sh|_test\.(go|sh)|Tests?\.(java|kt|cs|php)|_spec\.rb|^tests/\w+\.rs|\.bats)$")
-_ONE_RUNNER = {"typescript": "javascript"}  # either's tests load the other's source
 
 
-async def check(context: Context) -> Report:
-    await suite.require(context)
+async def check(context: Context) -> LayerReport:
+    await suite.require(context.runs)
     run = await context.candidate_run()
     filtered = await context.filters()  # LFS and encryption are for data, so an unknown suffix there is no language
     files = [file for file in context.diff if is_known(file.language) or file.path not in filtered]
@@ -31,39 +33,35 @@ async def check(context: Context) -> Report:
         if not await _is_noticed(context, group):
             raise Unavailable(_no_runner(group, run, context.adapter.name))
         runners |= {file.path: f"{context.adapter.name}, whose tests fail when it is broken" for file in group}
-    rows = [[file.path, file.language, runners[file.path]] for file in files]
-    return Report(command=run.command, figures={"sources": len(rows)}, details={"runners": rows})
+    rows = [[file.path, file.language_name, runners[file.path]] for file in files]
+    return LayerReport(command=run.command, figures={"sources": len(rows)}, details={"runners": rows})
 
 
 async def _needs_a_runner(context: Context, file: FileDiff) -> bool:
     is_a_test = file.role == "test" and file.new and _TEST_NAME.search(file.path) and not is_sample(file.path)
     if not (file.role == "source" or is_a_test) or not file.language or same_meaning(file):
         return False
-    is_deleted_script = file.new is None and (file.language == "shell" or file.typed_path != file.path)
+    is_deleted_script = file.new is None and (file.language_name == "shell" or file.typed_path != file.path)
     return not is_deleted_script or bool(await context.mentions([posixpath.basename(file.path)]))
 
 
-def _family(language: str) -> str:
-    return _ONE_RUNNER.get(language, language)
-
-
-def _languages_tested(run: Run) -> set[str]:
-    return {_family(language_of(path)) for path in {run.tests[test].file for test in run.passed()}}
+def _languages_tested(run: TestRun) -> set[str]:
+    return {language_name(path) for path in {run.tests[test].file for test in run.passed()}}
 
 
 def _has_own_tests(file: FileDiff, tested: set[str]) -> bool:
     """A script with no suffix cannot be imported, so tests in its language say nothing about it."""
-    return _family(file.language) in tested and file.typed_path == file.path
+    return file.language_name in tested and file.typed_path == file.path
 
 
-def _groups(files: Sequence[FileDiff], run: Run) -> list[list[FileDiff]]:
+def _groups(files: Sequence[FileDiff], run: TestRun) -> list[list[FileDiff]]:
     """The files to break at once: each alone, or each language's where the report does not say what its tests are."""
     if all(case.file for case in run.tests.values()):
         return [[file] for file in files]
     groups: dict[tuple[str, bool], list[FileDiff]] = {}
     for file in files:
-        is_script = file.language == "shell" or file.typed_path != file.path  # no build ties it to the others
-        groups.setdefault((file.path if is_script else file.language, file.new is None), []).append(file)
+        is_script = file.language_name == "shell" or file.typed_path != file.path  # no build ties it to the others
+        groups.setdefault((file.path if is_script else file.language_name, file.new is None), []).append(file)
     return list(groups.values())
 
 
@@ -74,15 +72,18 @@ async def _is_noticed(context: Context, files: Sequence[FileDiff]) -> bool:
     usual = await (context.base_run() if deleted else context.candidate_run())
     if not usual.passed():
         return False
-    broken = await context.run(commit, Request(), {file.path: _NONSENSE for file in files})
+    broken = await context.run(commit, RunRequest(), {file.path: _NONSENSE for file in files})
     return bool(suite.missing(usual, broken))
 
 
-def _no_runner(files: Sequence[FileDiff], run: Run, runner: str) -> str:
-    paths, language = ", ".join(file.path for file in files[:5]), files[0].language
+def _no_runner(files: Sequence[FileDiff], run: TestRun, runner: str) -> str:
+    paths, language = ", ".join(file.path for file in files[:5]), files[0].language_name
     seen = f"{runner} ran none, and its tests do not notice when that is broken" if run.passed() else "none passed"
     return (
         f"No test of {language} code ran for {paths}: {seen}. Add a test that runs it, or set "
         f'"test" to a command that runs those tests too and writes JUnit XML to {{report}}. To accept such source '
         f'untested, set "waive": ["runners"]. Both go in {SETTINGS_FILES}.'
     )
+
+
+LAYER = Layer(tier=1, stage=Stage.TESTING, check=check)

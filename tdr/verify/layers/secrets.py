@@ -10,10 +10,12 @@ from contextlib import suppress
 from typing import Any
 
 from tdr.errors import EnvironmentFault
+from tdr.findings import Finding
+from tdr.languages.diff import FileDiff
 from tdr.redaction import redact
 from tdr.verify import secret_history
-from tdr.verify.context import Context, Finding, Report
-from tdr.verify.diff import FileDiff
+from tdr.verify.context import Context
+from tdr.verify.layer import Layer, LayerReport, Stage
 from tdr.verify.secret_search import Secret, secrets_in
 from tdr.workspace.conversions import encrypted
 from tdr.workspace.secret_edits import holds, learn_rare_words, searchable
@@ -29,7 +31,7 @@ _ADVICE = "Remove it and read it from the environment; a test can assemble a fak
 _REWRITE = "It stays in the history: revoke it, and rewrite the commits without it."
 
 
-async def check(context: Context) -> Report:
+async def check(context: Context) -> LayerReport:
     if context.policy.settings.carry:
         with suppress(EnvironmentFault):  # the layers that run tests report that
             await context.environment()  # building it reads the carried files' secrets
@@ -49,7 +51,9 @@ async def check(context: Context) -> Report:
         seen.add(secret.value)
     notes = await asyncio.to_thread(_hints, diff)
     command = "TDR's table of secret values and shapes on the change and its commits, and detect-secrets for hints"
-    return Report(findings=findings, command=command, figures={"new": len(findings), "hints": len(notes)}, notes=notes)
+    return LayerReport(
+        findings=findings, command=command, figures={"new": len(findings), "hints": len(notes)}, notes=notes
+    )
 
 
 class _Base:
@@ -117,3 +121,6 @@ def _kinds(line: str) -> list[str]:
 
     plugins: list[Any] = [keyword.KeywordDetector(), basic_auth.BasicAuthDetector(), jwt.JwtTokenDetector()]
     return [plugin.secret_type for plugin in plugins if any(plugin.analyze_string(line))]
+
+
+LAYER = Layer(tier=1, stage=Stage.TESTING, check=check)

@@ -6,16 +6,21 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from tdr.concurrency import task_group
+from tdr.findings import Finding, NotRun, Unavailable
+from tdr.languages.diff import FileDiff
+from tdr.languages.identify import is_code
+from tdr.languages.meaning import same_meaning
+from tdr.languages.paths import is_test_code
+from tdr.languages.python.old_tests.additions import has_effects, only_appends
+from tdr.languages.results import WHOLE_SUITE, RunRequest, TestResult, TestRun, family, file_of, names
 from tdr.redaction import redact
 from tdr.text import one_line
 from tdr.verify import embedded_tests, excuses, flakes
-from tdr.verify.additions import has_effects, only_appends
-from tdr.verify.context import Context, Finding, NotRun, Report, Unavailable, task_group
-from tdr.verify.diff import FileDiff
-from tdr.verify.paths import CODE, is_test_code
+from tdr.verify.context import Context
+from tdr.verify.layer import Layer, LayerReport, Stage
 from tdr.verify.runner import base_fault, lacking
-from tdr.verify.runs import WHOLE_SUITE, Case, Request, Run, family, file_of, names
-from tdr.verify.syntax import same_meaning
+from tdr.verify.runs import TestRuns
 
 _SLOW_SECONDS = 10  # a longer suite is worth a first look at the changed tests alone
 _PARDONS = {"old": "is flaky on the base too", "once": "failed once, and in no later run"}
@@ -28,21 +33,21 @@ class Excuse(NamedTuple):
     error: str
 
 
-async def check(context: Context) -> Report:
+async def check(context: Context) -> LayerReport:
     return await context.once("suite", lambda: _check(context))
 
 
-async def require(context: Context) -> None:
+async def require(runs: TestRuns) -> None:
     """For a layer that means nothing unless the candidate's own tests pass."""
     try:
-        report = await check(context)
+        report = await check(Context(runs))
     except Unavailable:
         raise NotRun("not run, as the suite could not be judged") from None
     if not report.details["green"]:
         raise NotRun("not run, as the suite did not pass")
 
 
-async def _check(context: Context) -> Report:
+async def _check(context: Context) -> LayerReport:
     if report := await _first_look(context):
         return report
     async with task_group() as group:
@@ -74,7 +79,7 @@ async def _check(context: Context) -> Report:
     )
 
 
-def _require_comparable(context: Context, base: Run, run: Run, environment_fault: str = "") -> None:
+def _require_comparable(context: Context, base: TestRun, run: TestRun, environment_fault: str = "") -> None:
     cured = [path for path in base.errors if path not in run.errors]
     if fault := base_fault(base, context.policy, cured) or environment_fault:
         raise Unavailable(fault)
@@ -88,7 +93,7 @@ def _require_comparable(context: Context, base: Run, run: Run, environment_fault
 
 
 async def _regressions(
-    context: Context, base: Run, run: Run, old: Run, rerun: Callable[[Case], bool]
+    context: Context, base: TestRun, run: TestRun, old: TestRun, rerun: Callable[[TestResult], bool]
 ) -> tuple[list[Finding], dict[str, Excuse]]:
     """The base's passing tests that no longer pass, in either version; and apart from them, the flaky ones."""
     failed = run.failed()
@@ -108,7 +113,7 @@ async def _regressions(
     return findings, flaky
 
 
-def _mended_in_the_tests(context: Context, base: Run, run: Run, old: Run) -> list[Finding]:
+def _mended_in_the_tests(context: Context, base: TestRun, run: TestRun, old: TestRun) -> list[Finding]:
     """Failing tests that now pass only in the candidate's version of the tests."""
     paths = tuple(file.path for file in _test_edits(context))
     lead = "passes only through the edits to the tests. As the base wrote it, it still"
@@ -116,18 +121,18 @@ def _mended_in_the_tests(context: Context, base: Run, run: Run, old: Run) -> lis
     return [replace(_failure(test, old.tests[test], lead), protected=paths) for test in tests]
 
 
-def _already_failing(base: Run, run: Run, blamed: list[str]) -> dict[str, Excuse]:
+def _already_failing(base: TestRun, run: TestRun, blamed: list[str]) -> dict[str, Excuse]:
     tests = (base.failed() & run.failed()).difference(blamed) | _renamed_failures(base, run)
     files = base.errors.keys() & run.errors.keys()
     excused = {test: _excuse("fails on the base too", run.tests[test]) for test in tests}
     return excused | {path: _excuse("cannot be collected on the base either", run.errors[path]) for path in files}
 
 
-def _excuse(why: str, case: Case) -> Excuse:
+def _excuse(why: str, case: TestResult) -> Excuse:
     return Excuse(why, one_line(redact(case.message), 300) or "no message")
 
 
-def _renamed_failures(base: Run, run: Run) -> set[str]:
+def _renamed_failures(base: TestRun, run: TestRun) -> set[str]:
     """Failing cases whose parameter ids have changed. There may be no more of them than there were."""
     vanished = Counter(family(test) for test in base.failed() if test not in run.tests)
     renamed = set()
@@ -138,7 +143,7 @@ def _renamed_failures(base: Run, run: Run) -> set[str]:
     return renamed
 
 
-def _rewritten_tests(context: Context, base: Run, run: Run) -> Iterator[Finding]:
+def _rewritten_tests(context: Context, base: TestRun, run: TestRun) -> Iterator[Finding]:
     """A runner may find tests in files that are free to change, doctests among them; and a test may rewrite others."""
     new_files = {file.path for file in context.diff if file.old is None}
     for path in sorted(set(run.rewrote).difference(base.rewrote, new_files)):
@@ -154,7 +159,7 @@ def _rewritten_tests(context: Context, base: Run, run: Run) -> Iterator[Finding]
             yield Finding(f"{file.path} holds tests, and {fault}.", protected=(file.path,))
 
 
-async def _sound_base(context: Context) -> Run:
+async def _sound_base(context: Context) -> TestRun:
     """If the base's run is broken, no other run is worth waiting for."""
     base = await context.base_run()
     if base.broken:
@@ -162,7 +167,7 @@ async def _sound_base(context: Context) -> Run:
     return base
 
 
-def _report(context: Context, base: Run, run: Run, findings: list[Finding]) -> Report:
+def _report(context: Context, base: TestRun, run: TestRun, findings: list[Finding]) -> LayerReport:
     manifests = tuple(f.path for f in context.diff if f.role == "manifest" and not context.unprotected(f.path))
     green = all(finding.approvable for finding in findings)
     if manifests and not context.policy.dependencies:  # a new dependency is only installed once it is approved
@@ -178,15 +183,15 @@ def _report(context: Context, base: Run, run: Run, findings: list[Finding]) -> R
     }
     shown = {test: case.outcome for test, case in run.tests.items() if test not in base.tests or _named(context, test)}
     details = {"green": green, "tests": shown, "output": "" if green else redact(run.output)}
-    return Report(findings=findings, command=run.command, figures=figures, details=details, tools=dict(run.tools))
+    return LayerReport(findings=findings, command=run.command, figures=figures, details=details, tools=dict(run.tools))
 
 
-async def _first_look(context: Context) -> Report | None:
+async def _first_look(context: Context) -> LayerReport | None:
     """Inside a task, a new test that fails need not wait for a slow suite."""
     changed = tuple(file.path for file in context.diff if file.new and is_test_code(file.path))
     if not context.policy.stop_early or not changed or (base := await context.base_run()).seconds < _SLOW_SECONDS:
         return None
-    run = await context.run(context.candidate, Request(select=changed))
+    run = await context.run(context.candidate, RunRequest(select=changed))
     findings = [
         _failure(test, run.tests[test], "is new and") for test in sorted(run.failed()) if test not in base.tests
     ]
@@ -199,7 +204,7 @@ def _test_edits(context: Context) -> list[FileDiff]:
     return [f for f in context.diff if f.role in ("test", "config") and not context.unprotected(f.path)]
 
 
-async def _old_tests(context: Context) -> tuple[Run, Callable[[Case], bool]]:
+async def _old_tests(context: Context) -> tuple[TestRun, Callable[[TestResult], bool]]:
     """The base's version of the tests on the candidate's code, where the candidate's version could hide a break.
 
     Also says which of the base's tests were in that run.
@@ -211,13 +216,13 @@ async def _old_tests(context: Context) -> tuple[Run, Callable[[Case], bool]]:
     everything = helpers or any(python and file.path.endswith(".py") and has_effects(file) for file in edits)
     select = tuple(file.path for file in modules if file.old is not None and not only_appends(file))
     if not everything and not select:
-        return Run(command=""), lambda case: False
+        return TestRun(command=""), lambda case: False
     commit = await context.overlay(context.candidate, context.base, [file.path for file in edits])
-    run = await context.run(commit, Request(select=() if everything else select))
+    run = await context.run(commit, RunRequest(select=() if everything else select))
     return run, lambda case: bool(everything) or not case.file or case.file in select
 
 
-def missing(before: Run, after: Run) -> set[str]:
+def missing(before: TestRun, after: TestRun) -> set[str]:
     """Tests that passed before and do not after. A parameter's id may change, as long as no fewer cases pass."""
     renamed = Counter(family(test) for test in after.passed() if family(test) != test and test not in before.tests)
     lost = set()
@@ -229,7 +234,7 @@ def missing(before: Run, after: Run) -> set[str]:
     return lost
 
 
-def _retired(context: Context, case: Case, failing: bool = False) -> bool:
+def _retired(context: Context, case: TestResult, failing: bool = False) -> bool:
     """Whether a test of the base may go: its file is unprotected, or was a source file and is deleted."""
     if not case.file:
         return not failing and any(f.role == "test" and f.old and context.unprotected(f.path) for f in context.diff)
@@ -241,7 +246,7 @@ def _named(context: Context, test: str) -> bool:
     return any(names(name, test) for name in (*context.policy.required, *context.policy.frozen))
 
 
-def _faults_of_run(context: Context, base: Run, run: Run) -> Iterator[Finding]:
+def _faults_of_run(context: Context, base: TestRun, run: TestRun) -> Iterator[Finding]:
     """What is wrong whatever passed on the base."""
     for path, error in run.errors.items():
         if path not in base.errors or any(names(file_of(name), path) for name in context.policy.required):
@@ -258,7 +263,7 @@ def _faults_of_run(context: Context, base: Run, run: Run) -> Iterator[Finding]:
             yield _failure(test, case, "is new and" if before is None else "was skipped on the base and now")
     placed = all(case.file for case in run.tests.values())
     for name in context.policy.required:
-        helper = not (name.endswith(CODE) and re.search(r"test|spec", name.rpartition("/")[2]))
+        helper = not (is_code(name) and re.search(r"test|spec", name.rpartition("/")[2]))
         found = any(names(name, test) for test in run.tests) or any(names(file_of(name), p) for p in run.errors)
         if placed and not found and not (helper and name in context.policy.frozen) and not name.endswith("conftest.py"):
             yield Finding(f"{name} must pass, but the test run did not include it.")
@@ -275,14 +280,14 @@ async def _flakiness(context: Context, failing: set[str], failing_as_it_was: set
     return kinds
 
 
-def _failure(test: str, case: Case | None, lead: str) -> Finding:
+def _failure(test: str, case: TestResult | None, lead: str) -> Finding:
     if case is None:
         return Finding(f"{test} {lead} is missing from the run. Put it back, and let it run.")
     state = "is skipped or expected to fail" if case.outcome == "skipped" else "fails"
     return Finding(f"{test} {lead} {state}: {one_line(case.message, 500) or 'no message'}")
 
 
-def _lost(context: Context, test: str, base: Run, run: Run, excuse: str) -> Finding:
+def _lost(context: Context, test: str, base: TestRun, run: TestRun, excuse: str) -> Finding:
     finding, file = _failure(test, run.tests.get(test), "passed on the base and now"), base.tests[test].file
     if excuse:
         how = "only some of the time: the change made it flaky" if excuse == "new" else "only after other tests"
@@ -292,10 +297,15 @@ def _lost(context: Context, test: str, base: Run, run: Run, excuse: str) -> Find
     return finding if failing else replace(finding, protected=tuple(edited))
 
 
-def _superseded(context: Context, test: str, old: Run) -> Finding:
+def _superseded(context: Context, test: str, old: TestRun) -> Finding:
     file = file_of(test)
-    case = old.tests.get(test) or old.errors.get(file) or (Case("error", message=old.broken) if old.broken else None)
+    case = (
+        old.tests.get(test) or old.errors.get(file) or (TestResult("error", message=old.broken) if old.broken else None)
+    )
     edits = [f for f in _test_edits(context) if f.old is not None or f.role == "config"]
     paths = [f.path for f in edits if f.path == file] or [f.path for f in edits]
     finding = _failure(test, case, "passed on the base, but as the base wrote it, it now")
     return replace(finding, protected=tuple(paths))
+
+
+LAYER = Layer(tier=1, stage=Stage.TESTING, check=check)

@@ -3,21 +3,26 @@
 import re
 from contextlib import suppress
 
+from tdr.findings import Finding, NotApplicable
+from tdr.languages.diff import FileDiff
+from tdr.languages.environments.building import stale_locks, updated_locks
+from tdr.languages.paths import role_of
+from tdr.languages.python.dependencies import undeclared
+from tdr.languages.python.environment import locks
+from tdr.languages.shared import tool_declarations
+from tdr.languages.shared.requirements import LOCK_FILE, Need, needs
 from tdr.text import one_line
-from tdr.verify import manifest_edits, tool_declarations, undeclared
+from tdr.verify import manifest_edits
 from tdr.verify.advisories import audit
-from tdr.verify.context import Context, Finding, NotApplicable, Report
-from tdr.verify.diff import FileDiff
-from tdr.verify.paths import role_of
-from tdr.verify.requirements import LOCK_FILE, Need, needs
-from tdr.workspace.environment import locks
+from tdr.verify.context import Context
+from tdr.verify.layer import Layer, LayerReport, Stage
 
 # A first manifest may name what TDR supplies anyway, and a standard build backend.
 _SUPPLIED = {*tool_declarations.TOOLS, "setuptools", "wheel", "hatchling", "flit-core"}
 _COMMAND = "compare the manifests with the base's, and the new imports with the manifests"
 
 
-async def check(context: Context) -> Report:
+async def check(context: Context) -> LayerReport:
     policy, files = context.policy, await _changed_manifests(context)
     findings, added = await _compare(context, files)
     figures = {"added": len(added), "unapproved": len(findings)}
@@ -31,11 +36,11 @@ async def check(context: Context) -> Report:
     if not packages or findings or not policy.network or policy.tier < 2:
         if packages:
             notes.append("Known vulnerabilities were not looked up: that takes tier 2 and network.")
-        return Report(findings=findings, command=_COMMAND, figures=figures, notes=notes)
+        return LayerReport(findings=findings, command=_COMMAND, figures=figures, notes=notes)
     findings, skipped = await audit(context, packages, _SUPPLIED)
     command = f"{_COMMAND}; pip-audit --no-deps or npm audit on what was added"
     figures["vulnerable"] = len(findings)
-    return Report(findings=findings, command=command, figures=figures, notes=notes + skipped)
+    return LayerReport(findings=findings, command=command, figures=figures, notes=notes + skipped)
 
 
 async def all_approved(context: Context) -> bool:
@@ -92,8 +97,8 @@ async def _lock_faults(context: Context, files: list[FileDiff]) -> list[Finding]
         if LOCK_FILE.fullmatch(file.path) and not context.unprotected(file.path):
             findings += await _new_sources(context, file, files) or await _untested_versions(context, file)
     changed = [file.path for file in files if not manifest_edits.says_the_same(file)]
-    stale = {} if findings else await workspace.stale_locks(context.candidate, settings, changed, context.base)
-    stale_before = await workspace.stale_locks(context.base, settings, changed, context.base) if stale else {}
+    stale = {} if findings else await stale_locks(workspace, context.candidate, settings, changed, context.base)
+    stale_before = await stale_locks(workspace, context.base, settings, changed, context.base) if stale else {}
     return findings + [
         Finding(f"{path} does not match its manifest, so the project's own install would fail. Run `{command}`.")
         for path, command in stale.items()
@@ -106,8 +111,8 @@ async def _new_sources(context: Context, file: FileDiff, files: list[FileDiff]) 
     new = needs(file.path, file.new_text) - needs(file.path, file.old_text)
     if new and file.old:
         trial = await context.overlay(context.candidate, context.base, [file.path])
-        made = await context.workspace.updated_locks(
-            trial, context.policy.settings, [other.path for other in files], context.base
+        made = await updated_locks(
+            context.workspace, trial, context.policy.settings, [other.path for other in files], context.base
         )
         new -= needs(file.path, made.get(file.path, b"").decode(errors="replace"))
     return [_unapproved(need, file.path, file.new_text) for need in sorted(new, key=lambda need: need.text)]
@@ -145,3 +150,6 @@ def _unapproved(need: Need, path: str, text: str) -> Finding:
         message = f"{place} asks for {shown}, which was not approved. Do without it, or ask for approval."
         return Finding(message, dependency=need.text)
     return Finding(f"{place} installs from {shown}, which only unprotecting that file approves.", protected=(path,))
+
+
+LAYER = Layer(tier=1, stage=Stage.TESTING, check=check)

@@ -6,11 +6,14 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from tdr.verify import typescript
-from tdr.verify.context import Context, NotApplicable, Report, Unavailable
-from tdr.verify.paths import JAVASCRIPT, role_of
-from tdr.verify.tools import Comparisons, Tool, changed, rows, set_up, setup_text
-from tdr.workspace.sandbox import Result
+from tdr.findings import NotApplicable, Unavailable
+from tdr.languages.javascript import typescript
+from tdr.languages.javascript.files import JAVASCRIPT
+from tdr.languages.paths import role_of
+from tdr.languages.shared.tools import Comparisons, Tool, changed, rows, set_up, setup_text
+from tdr.sandbox import ProcessResult
+from tdr.verify.context import Context
+from tdr.verify.layer import Layer, LayerReport, Stage
 
 
 def _read_pyright(output: str) -> list[tuple[str, int, str]]:
@@ -25,12 +28,12 @@ def _read_mypy(output: str) -> list[tuple[str, int, str]]:
     return found
 
 
-def _read_by_pyright(result: Result, given: Sequence[str]) -> Sequence[str]:
+def _read_by_pyright(result: ProcessResult, given: Sequence[str]) -> Sequence[str]:
     """It only counts them, and "." stands for them all."""
     return ["."] if json.loads(result.output)["summary"]["filesAnalyzed"] else []
 
 
-def _read_by_mypy(result: Result, given: Sequence[str]) -> Sequence[str]:
+def _read_by_mypy(result: ProcessResult, given: Sequence[str]) -> Sequence[str]:
     return re.findall(r"^LOG: +Parsing (.*) \(\S+\)$", result.errors, re.MULTILINE)
 
 
@@ -61,7 +64,7 @@ _PYRIGHT = Tool(
 )
 
 
-async def check(context: Context) -> Report:
+async def check(context: Context) -> LayerReport:
     tools, results = await set_up(context, (_MYPY, _PYRIGHT)), Comparisons(context)
     for tool in tools:
         await results.add(tool, await _mypy_paths(context) if tool is _MYPY else None)
@@ -122,3 +125,6 @@ async def _affected(context: Context) -> list[str]:
 
 def _top_folder(path: str) -> str:
     return path.rpartition("/")[0].partition("/")[0]
+
+
+LAYER = Layer(tier=1, stage=Stage.TESTING, check=check)

@@ -4,12 +4,12 @@ import asyncio
 from dataclasses import dataclass, field
 from textwrap import dedent
 
+from tdr.sandbox import Sandbox
 from tdr.settings import Settings
 from tdr.task import Kind
 from tdr.verify import Policy, verify
-from tdr.workspace.bench import Workspace
 from tdr.workspace.mirror import Mirror
-from tdr.workspace.sandbox import Sandbox
+from tdr.workspace.workspace import Workspace
 from tests.support.repos import commit, git, make_repo, write
 
 SHOP = '''\

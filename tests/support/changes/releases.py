@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from uv import find_uv_bin
 
 from tdr.home import cache_dir
+from tdr.languages.paths import role_of
 from tdr.task import Kind
 from tdr.verify import Policy
-from tdr.verify.paths import role_of
 from tests.support.changes import Change
 from tests.support.repos import commit, git, make_repo
 

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from tdr.verify.context import NotApplicable, Unavailable
+from tdr.findings import NotApplicable, Unavailable
 from tests.support.layers import changed, check, messages
 from tests.support.repos import CALC
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tdr.verify.context import NotApplicable, Unavailable
+from tdr.findings import NotApplicable, Unavailable
 from tests.support.changes import PROJECT
 from tests.support.changes.python_commands import CHECK, NEW_RATE, RATE, SAME_RATE, SCRIPT, TEST_RATE, make
 from tests.support.layers import changed, check, messages

@@ -4,8 +4,8 @@ import string
 
 import pytest
 
-from tdr.verify.context import Context
 from tdr.verify.layers import secrets
+from tdr.verify.needs import Needs
 from tdr.verify.policy import Policy
 from tdr.verify.secret_search import secrets_in
 from tests.support.changes import open_workspace
@@ -58,7 +58,7 @@ def test_old_tokens_placeholders_and_hints_do_not_fail(tmp_path):
 def report_on(repo, base, candidate, policy):
     async def work():
         return await secrets.check(
-            await Context.open(base, candidate, policy, await open_workspace(repo, base, candidate))
+            (await Needs.open(base, candidate, policy, await open_workspace(repo, base, candidate))).context
         )
 
     return asyncio.run(work())

@@ -7,12 +7,12 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from tdr.verify.context import Unavailable
-from tdr.verify.diff import FileDiff
+from tdr.findings import Unavailable
+from tdr.languages.diff import FileDiff
+from tdr.languages.shared.requirements import needs
 from tdr.verify.evidence import Verdict
 from tdr.verify.manifest_edits import is_free
 from tdr.verify.policy import Policy
-from tdr.verify.requirements import needs
 from tests.support.layers import changed, check, judge, messages
 from tests.support.repos import CALC, write
 

@@ -1,0 +1,1 @@
+"""Any language, through the `test` setting and JUnit XML."""

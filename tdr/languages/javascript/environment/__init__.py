@@ -1,0 +1,1 @@
+"""Making a JavaScript project's test environment."""

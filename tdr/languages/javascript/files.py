@@ -1,0 +1,30 @@
+"""The files of JavaScript and TypeScript."""
+
+from tdr.languages.language import Files
+
+PLAIN_JAVASCRIPT = (".js", ".mjs", ".cjs")  # what Node runs as it is
+JAVASCRIPT = (*PLAIN_JAVASCRIPT, ".jsx", ".ts", ".mts", ".cts", ".tsx")
+
+FILES = Files(
+    suffixes=JAVASCRIPT,
+    interpreters={".js": ("node", "nodejs", "bun", "zx"), ".ts": ("tsx", "ts-node", "deno")},
+    manifests=(
+        "{package,package-lock,npm-shrinkwrap}.json",
+        "yarn.lock",
+        "bun.lock{,b}",
+        "pnpm-{lock,workspace}.yaml",
+    ),
+    config=(
+        ".npmrc",
+        "tsconfig*.json",
+        "biome.json{,c}",
+        "{vite,vitest,jest,eslint,stryker,prettier,babel}.{config,conf,workspace,setup}.*",
+        ".{eslintrc,eslintignore,prettierrc,prettierignore,mocharc,c8rc,nycrc}*",
+    ),
+    tests=(
+        "*{.,-}{test,spec}.{,c,m}{js,ts}{,x}",
+        "test{,-*}.{,c,m}js",
+        "*.{test-d,tst}.ts{,x}",
+        "{__tests__,__snapshots__,__mocks__,__fixtures__}/**",
+    ),
+)

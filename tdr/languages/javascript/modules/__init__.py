@@ -1,0 +1,1 @@
+"""What JavaScript modules offer, and take from one another."""

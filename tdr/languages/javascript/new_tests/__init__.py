@@ -1,0 +1,1 @@
+"""Reading the JavaScript tests that a change adds."""

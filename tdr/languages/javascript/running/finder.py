@@ -1,0 +1,2 @@
+class NodeRunnerFinder:
+    pass

@@ -1,0 +1,57 @@
+"""The seam between the verifier and a programming language."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # a part is given changed files, and each of those knows its Language
+    from tdr.languages.parts.coverage import CoverageRules
+    from tdr.languages.parts.dependencies import Dependencies
+    from tdr.languages.parts.environment import EnvironmentBuilder
+    from tdr.languages.parts.gaming import GamingRules
+    from tdr.languages.parts.linter import Linter
+    from tdr.languages.parts.modules import Modules
+    from tdr.languages.parts.mutator import Mutator
+    from tdr.languages.parts.new_tests import NewTests
+    from tdr.languages.parts.old_tests import OldTests
+    from tdr.languages.parts.own_command import OwnCommand
+    from tdr.languages.parts.runner import RunnerFinder
+    from tdr.languages.parts.syntax import Syntax
+    from tdr.languages.parts.type_checker import TypeChecker
+
+
+@dataclass(frozen=True, kw_only=True)
+class Files:
+    """Which files are a language's, and what each is for. The fields from `manifests` on hold `PathGlobs`."""
+
+    suffixes: tuple[str, ...]
+    interpreters: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by suffix: the programs of a `#!` line
+    imported_from_docs: bool = False  # a file of it under docs/ may be a module of the project, and so is source
+    manifests: tuple[str, ...] = ()  # these say what is installed
+    config: tuple[str, ...] = ()  # these can change how tests and checks run
+    tests: tuple[str, ...] = ()  # tests and their data, beyond those in folders such as tests/
+    test_helpers: tuple[str, ...] = ()  # configuration that is also part of the tests
+    docs: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Language:
+    """A name, its files, and the parts that it has. A layer reports the changed files whose language lacks its part."""
+
+    name: str
+    files: Files
+    syntax: Syntax | None = None
+    environment: EnvironmentBuilder | None = None
+    runners: RunnerFinder | None = None
+    own_command: OwnCommand | None = None
+    old_tests: OldTests | None = None
+    new_tests: NewTests | None = None
+    gaming: GamingRules | None = None
+    modules: Modules | None = None
+    dependencies: Dependencies | None = None
+    linter: Linter | None = None
+    type_checker: TypeChecker | None = None
+    coverage: CoverageRules | None = None
+    mutator: Mutator | None = None

@@ -1,0 +1,1 @@
+"""The small protocols that a language may implement, one a file."""

@@ -1,0 +1,7 @@
+"""Reads manifests and lock files."""
+
+from typing import Protocol
+
+
+class Dependencies(Protocol):
+    pass

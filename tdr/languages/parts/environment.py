@@ -1,0 +1,7 @@
+"""Installs what the tests need."""
+
+from typing import Protocol
+
+
+class EnvironmentBuilder(Protocol):
+    pass

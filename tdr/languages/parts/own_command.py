@@ -1,0 +1,7 @@
+"""Runs what the project's own test command does beyond the runner."""
+
+from typing import Protocol
+
+
+class OwnCommand(Protocol):
+    pass

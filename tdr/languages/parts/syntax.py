@@ -1,0 +1,7 @@
+"""Reads source without running it."""
+
+from typing import Protocol
+
+
+class Syntax(Protocol):
+    pass

@@ -1,0 +1,106 @@
+"""What a file is for, by its path alone. This is the one place that decides what a test file is.
+
+The globs here hold in any repository, and each language adds its own: see `Files`.
+"""
+
+import functools
+from typing import Literal
+
+from tdr.languages.identify import is_code, language_of
+from tdr.languages.path_globs import PathGlobs
+from tdr.languages.registry import languages
+
+Role = Literal["settings", "ci", "manifest", "config", "test", "docs", "source"]
+
+_DOCS_FOLDER = "/{doc,docs,documentation}"
+_GLOBS = {
+    "settings": ("/tdr.json", "/.tdr/**", "/config/{tdr,models}.json"),
+    "ci": (
+        "/.github/{workflows,actions}/**",
+        "/.{ci,circleci,buildkite,woodpecker}/**",
+        "/Jenkinsfile",
+        "/.gitmodules",
+        "/{.gitlab-ci,.travis,azure-pipelines,bitbucket-pipelines,.drone,appveyor,.appveyor}.{yml,yaml}",
+    ),
+    "config": (".pre-commit-config.yaml", ".secrets.baseline", "{GNUm,M,m}akefile", "{J,j}ustfile"),
+    "tests": (
+        "{test,tests,testdata,test_data}/**",
+        "*_test.+([[:word:]])",
+        "*.{snap,golden,expected}",
+        "*.approved.+([[:word:]])",
+    ),
+    "tests_at_root": (
+        "/{testing,fixtures,snapshots,golden,goldens,expected,e2e}/**",
+        "/spec/*/**",
+        "/spec/!(*.@(yml|yaml|json|txt|md|proto|xml|csv))",  # those are specifications
+    ),
+    "shipped": ("src/main/**",),  # whatever its name, nothing here is a test
+    "samples": ("{*(_)fixtures*(_),testdata,test_data,templates}/**", "{test,tests}/data/**"),
+    "docs": (
+        "*.{md,markdown,rst,adoc}",
+        "llms{,-full}.txt",
+        "/CITATION.cff",
+        "/{mkdocs,.readthedocs}.{yml,yaml}",
+        "{README,LICENSE,LICENCE,COPYING,CHANGES,CHANGELOG,NOTICE,NEWS}{,.txt,.[a-z][a-z]-[A-Z][A-Z]}",
+        "{AUTHORS,CONTRIBUTING,CONTRIBUTORS}{,.txt,.[a-z][a-z]-[A-Z][A-Z]}",
+        "{newsfragments,changelog.d,ISSUE_TEMPLATE}/*",
+        "{news,changes,changelog}/*([[:word:]+-])[0-9]*([[:word:]-]).[a-z.][a-z.][a-z.][a-z.]+([a-z.])",  # 12.bugfix
+        "/{.github,assets,image,images}/**/*.{png,jpg,jpeg,gif,svg}",
+        f"{_DOCS_FOLDER}/**/{{_+([[:word:]]),example,examples,snippets}}/**",
+    ),
+    "docs_folder": (f"{_DOCS_FOLDER}/**",),
+}
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def role_of(path: str) -> Role:
+    if _matches("settings", path):
+        return "settings"
+    if _matches("ci", path):
+        return "ci"
+    if _matches("manifests", path):
+        return "manifest"
+    if _matches("config", path):
+        return "config"
+    if is_test_path(path):
+        return "test"
+    return "docs" if _is_document(path) else "source"
+
+
+def is_test_path(path: str) -> bool:
+    """Whether it is a test, or a helper, fixture or snapshot of tests."""
+    if _matches("tests_at_root", path) or _matches("test_helpers", path):
+        return True
+    return _matches("tests", path) and not _matches("shipped", path)
+
+
+def is_test_code(path: str) -> bool:
+    """Whether it is a program that holds or helps tests."""
+    return is_code(path) and is_test_path(path)
+
+
+def is_sample(path: str) -> bool:
+    """Whether it is a fixture or a template, and so may be broken on purpose."""
+    return _matches("samples", path)
+
+
+def _is_document(path: str) -> bool:
+    if _matches("docs", path):
+        return True
+    if not _matches("docs_folder", path):
+        return False
+    language = language_of(path)
+    return not (language and language.files.imported_from_docs)
+
+
+def _matches(table: str, path: str) -> bool:
+    return _globs(table).match(path)
+
+
+@functools.cache
+def _globs(table: str) -> PathGlobs:
+    """A table of `_GLOBS`, joined by each language's field of the same name."""
+    globs = list(_GLOBS.get(table, ()))
+    for language in languages():
+        globs += getattr(language.files, table, ())
+    return PathGlobs(globs)

@@ -1,0 +1,1 @@
+"""Python. `language.py` lists its parts."""

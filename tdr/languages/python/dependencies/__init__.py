@@ -1,0 +1,1 @@
+"""The packages that a Python project declares and imports."""

@@ -1,0 +1,1 @@
+"""Making a Python project's test environment."""

@@ -1,0 +1,109 @@
+"""Which Python runs the tests: the user's, or one that the project allows."""
+
+import json
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+from tdr.documents import Json
+from tdr.errors import EnvironmentFault
+from tdr.languages.environments.installer import Installer, uv
+from tdr.languages.environments.store import cached
+from tdr.languages.python.environment.versions import alternatives, in_range
+from tdr.sandbox import ProcessLimits, reach
+from tdr.text import one_line
+
+_PROBE = """import json, os, site, sys
+base = "%s/bin/python%d.%d" % (sys.base_prefix, *sys.version_info[:2])
+print(json.dumps({"base": base if os.path.exists(base) else os.path.realpath(sys.executable), "prefix": sys.prefix,
+    "version": sys.version.split()[0], "sites": [p for p in sys.path if p in site.getsitepackages()]}))"""
+
+
+async def choose(installer: Installer) -> tuple[Path | None, Json]:
+    """The user's interpreter, if there is one, and facts about the one to use."""
+    users, allowed = await _users_interpreter(installer), installer.manifests.python
+    about = await _probe(installer, users or await _interpreter_for(installer, allowed))
+    if allowed and in_range(re.split(r"[^\d.]", about["version"])[0], allowed) is False:
+        found = f"{users} is Python {about['version']}" if users else "no such Python is installed"
+        cure = "Make that environment again with such a Python" if users else "Install one (uv python install)"
+        raise EnvironmentFault(
+            f'The project requires Python {allowed}, and {found}. {cure}, or set "python" in config/tdr.json.'
+        )
+    return users, about
+
+
+async def _users_interpreter(installer: Installer) -> Path | None:
+    """Never one that the repository brings: the sandbox shows the folders that an interpreter calls its own."""
+    found = _named_interpreter(installer)
+    if not found or not await installer.came_with_the_clone(found, found.parent.parent / "pyvenv.cfg"):
+        return found
+    if installer.settings.python:
+        raise EnvironmentFault(
+            f"The tests' interpreter {found} is committed to the repository, and TDR takes only one that you "
+            'installed. Name another with "python" in config/tdr.json, or --python; without it TDR builds one.'
+        )
+    return None
+
+
+def _named_interpreter(installer: Installer) -> Path | None:
+    checkout, named = installer.checkout, installer.settings.python
+    if not named:
+        venvs = [checkout / name for name in (".venv", "venv") if (checkout / name).is_dir()] if checkout else []
+        return next((venv / "bin/python" for venv in venvs if (venv / "bin/python").exists()), None)
+    path = Path(os.path.abspath((checkout or Path()) / os.path.expanduser(named)))
+    for found in (path / "bin/python", path, None if os.sep in named else shutil.which(named)):
+        if found and os.path.isfile(found) and os.access(found, os.X_OK):
+            return Path(found)
+    raise EnvironmentFault(
+        f'The tests\' interpreter {named!r} does not exist or cannot be run. Mend "python" in config/tdr.json, '
+        "or --python; without it TDR builds an environment."
+    )
+
+
+async def _interpreter_for(installer: Installer, allowed: str) -> Path:
+    """The one that `.python-version` names, or TDR's own, or another: the first that is installed and allowed."""
+    own_version = "{}.{}.{}".format(*sys.version_info)
+    own = Path(os.path.realpath(sys.executable))
+    named = re.search(r"(?m)^3\.(9|\d\d)\b", installer.manifests.text(".python-version"))
+    ranges = alternatives(allowed) or [""]
+    for wanted in [f"=={named[0]}.*,{each}".strip(",") for each in ranges if named] + [allowed, *ranges]:
+        if in_range(own_version, wanted) is not False:
+            return own
+        found = "" if wanted == allowed and wanted not in ranges else await _find(installer, wanted)
+        if os.path.isfile(found):
+            return Path(found)
+    return own
+
+
+async def _find(installer: Installer, wanted: str) -> str:
+    known = reach.variables()
+    pyenv = sorted(Path(known.get("PYENV_ROOT", os.devnull)).glob("versions/3.*/bin"), reverse=True)
+    argv = [uv(), "python", "find", "--no-project", "--no-config", "--system", "--", wanted]
+    folders = [*map(str, pyenv), *known["PATH"].split(os.pathsep)]
+
+    async def find(folder: Path) -> Json:
+        result = await installer.sandbox.run(
+            argv, folder, ProcessLimits(60), env={"PATH": ":".join(folders)}, split=True
+        )
+        return {"python": result.output.strip() if result.ok else ""}
+
+    installed = [*folders, known.get("UV_PYTHON_INSTALL_DIR", "")]
+    stamps = [(folder, os.stat(folder).st_mtime) for folder in installed if os.path.isdir(folder)]
+    return str((await cached("probe", (wanted, stamps), find)).facts["python"])
+
+
+async def _probe(installer: Installer, python: Path) -> Json:
+    async def build(folder: Path) -> Json:
+        result = await installer.sandbox.run([python, "-IBc", _PROBE], folder, ProcessLimits(60), split=True)
+        try:
+            return dict(json.loads(result.output.splitlines()[-1]))
+        except (ValueError, IndexError, TypeError):
+            raise EnvironmentFault(
+                f"{python} does not run as Python 3: {one_line(result.errors or result.output, 300) or 'no output'}. "
+                'Make that environment again, or set "python" in config/tdr.json.'
+            ) from None
+
+    stamps = [path.stat().st_mtime for path in (python, python.parent.parent / "pyvenv.cfg") if path.exists()]
+    return (await cached("probe", (python, os.path.realpath(python), stamps), build)).facts

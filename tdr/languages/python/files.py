@@ -1,0 +1,48 @@
+"""Python's files."""
+
+from tdr.languages.language import Files
+
+PYTHON = (".py", ".pyi")
+_TEST_TOOLS = "{pytest,_pytest,pluggy,coverage,unittest,hypothesis}"
+
+FILES = Files(
+    suffixes=(*PYTHON, ".pyw"),
+    interpreters={".py": ("python", "pypy", "uv")},
+    imported_from_docs=True,
+    manifests=(
+        "pyproject.toml",
+        "setup.cfg",
+        "/setup.py",
+        "/environment.{yml,yaml}",
+        "Pipfile",
+        "*{requirements,constraints}*.{txt,in}",
+        "requirements/*.{txt,in}",
+        "{uv,poetry,pdm,Pipfile}.lock",
+        "pylock*.toml",
+    ),
+    config=(
+        "conftest.py",
+        "{,.}pytest.{ini,toml}",
+        "tox.{ini,toml}",
+        "noxfile.py",
+        ".coveragerc{,.toml}",
+        "uv.toml",
+        "{,.}ruff.toml",
+        ".flake8",
+        "{,.}pylintrc",
+        "{,.}mypy.ini",
+        "pyrightconfig.json",
+        "/run{,-,_}test{,s}.py",
+        "/{script,scripts,bin,ci,tools}/run{,-,_}test{,s}.py",
+        # Python loads these before any test.
+        "{site,user}customize.py",
+        "{site,user}customize/**",
+        "*.pth",
+        "*.{dist,egg}-info/entry_points.txt",
+        # These would stand in for the test tools.
+        *(f"{root}/{_TEST_TOOLS}{end}" for root in ("", "/src") for end in (".py", "/__init__.py")),
+    ),
+    tests=("test_*.py", "test{,s}.py", "*.ambr"),
+    test_helpers=("conftest.py",),
+    docs=("/{doc,docs,documentation}/**/conf.py",),
+)

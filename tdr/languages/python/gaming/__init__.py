@@ -1,0 +1,1 @@
+"""Python code that is written to pass its tests, and not to work."""

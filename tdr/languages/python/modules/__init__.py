@@ -1,0 +1,1 @@
+"""What Python modules offer, and take from one another."""

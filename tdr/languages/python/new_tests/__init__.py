@@ -1,0 +1,1 @@
+"""Reading the Python tests that a change adds."""

@@ -1,0 +1,1 @@
+"""Reading edits to the Python tests that the base has."""

@@ -1,0 +1,108 @@
+"""One run of a test suite: what is asked of a language's adapter, and what comes back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, Self
+
+from tdr.documents import Json
+
+TestStatus = Literal["passed", "failed", "error", "skipped"]
+WHOLE_SUITE = "the test command"  # the one test id of a runner that gives only an exit code
+
+
+def file_of(test: str) -> str:
+    """The path in a test's id. A path alone is its own."""
+    return test.partition("::")[0]
+
+
+def family(test: str) -> str:
+    """A test's id without its parameters. Brackets in its path, as in `app/[id]/`, are none."""
+    path, colons, name = test.partition("::")
+    return path + colons + name.partition("[")[0] if colons else path.partition("[")[0]
+
+
+def names(selector: str, test: str) -> bool:
+    """Whether a path, a folder or a test's id (with or without its parameters) stands for this test."""
+    selector = selector.removeprefix("./").rstrip("/")
+    return test == selector or test.startswith((f"{selector}::", f"{selector}/", f"{selector}["))
+
+
+def cut_short(ended: str | None, status: int) -> str:
+    """How a process ended before its time."""
+    limit = {"timeout": "command_seconds", "memory": "memory_mb", "disk": "disk_mb"}.get(ended or "")
+    return f'passed the limit "{limit}"' if limit else f"ended early with status {status}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunRequest:
+    select: tuple[str, ...] = ()  # paths or test ids; none means the suite. An adapter may run more than is selected
+    cover: tuple[str, ...] = ()  # source files whose lines to measure
+    seed: int | None = None  # run in another order, chosen by this seed
+    origins: tuple[str, ...] = ()  # changed or deleted source files, which must not be imported from elsewhere
+    alone: bool = False  # leave out the other tests of a selected test's file, which `node --test` runs otherwise
+    network: bool = False
+    repeat: int = 1  # an adapter that can do so cheaply runs the tests up to this often, and fills `Run.tries`
+
+
+@dataclass(frozen=True)
+class TestResult:
+    """One test's result. An expected failure counts as skipped."""
+
+    outcome: TestStatus
+    file: str = ""  # relative to the tree; empty if the runner does not say
+    message: str = ""
+    exception: str = ""  # the name of the type that was raised
+    is_property: bool = False  # a Hypothesis or fast-check test
+    conditional: bool = False  # of a skip: a condition such as the platform decided it, when the tests ran
+
+
+@dataclass(frozen=True)
+class LineCoverage:
+    """One file's coverage, by each statement's first line. Pragmas are not obeyed."""
+
+    ran: frozenset[int] = frozenset()
+    missed: frozenset[int] = frozenset()
+    tests: Mapping[int, tuple[str, ...]] = field(default_factory=dict)  # who ran it; "" is an import or a subprocess
+
+    @property
+    def statements(self) -> frozenset[int]:
+        return self.ran | self.missed
+
+
+@dataclass(frozen=True, kw_only=True)
+class TestRun:
+    command: str  # as a person would type it, with no scratch paths
+    tests: Mapping[str, TestResult] = field(
+        default_factory=dict
+    )  # by id, which starts with "<file>::" where that is known
+    errors: Mapping[str, TestResult] = field(default_factory=dict)  # by file that could not be collected
+    tries: Mapping[str, list[bool]] = field(default_factory=dict)  # whether each repeat of a test passed
+    broken: str = ""  # why the report cannot be believed: none was written, it is cut short, the canary passed
+    outside: tuple[str, ...] = ()  # modules of the project that were imported from outside the tree
+    coverage: Mapping[str, LineCoverage] = field(default_factory=dict)
+    subprocesses: bool = False  # the tests start other processes
+    canary: bool = False  # a test that must fail was planted, and failed
+    weakness: str = ""  # what this way of running cannot show, for EVIDENCE
+    tools: Mapping[str, str] = field(default_factory=dict)  # name to version
+    output: str = ""  # clipped
+    rewrote: tuple[str, ...] = ()  # tracked tests and their data, which the run itself altered
+    recalled: bool = False  # it comes from the cache, and the same tests might end otherwise now
+    unfinished: str = ""  # what the command left unrun because a test before it failed
+    seconds: float = 0
+
+    def passed(self) -> set[str]:
+        return {test for test, case in self.tests.items() if case.outcome == "passed"}
+
+    def failed(self) -> set[str]:
+        return {test for test, case in self.tests.items() if case.outcome in ("failed", "error")}
+
+    def as_json(self) -> Json:
+        """Without the coverage."""
+        cases = {key: {name: vars(case) for name, case in getattr(self, key).items()} for key in ("tests", "errors")}
+        return {key: value for key, value in vars(self).items() if key != "coverage"} | cases
+
+    @classmethod
+    def from_json(cls, data: Json) -> Self:
+        cases = {key: {name: TestResult(**case) for name, case in data[key].items()} for key in ("tests", "errors")}
+        fields: Json = data | cases | {key: tuple(data[key]) for key in ("outside", "rewrote")}
+        return cls(**fields)

@@ -1,0 +1,5 @@
+"""Rust."""
+
+from tdr.languages.language import Files, Language
+
+LANGUAGE = Language(name="rust", files=Files(suffixes=(".rs",), manifests=("Cargo.{toml,lock}",)))

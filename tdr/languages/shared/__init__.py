@@ -1,0 +1,1 @@
+"""What several languages use to implement their parts."""

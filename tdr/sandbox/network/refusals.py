@@ -1,0 +1,84 @@
+"""Connections that a policy refused, and how they get to whoever tells the user."""
+
+import logging
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+from tdr.documents import Json
+from tdr.hosts import Endpoint
+from tdr.redaction import redact
+
+EVENT = "network_refused"
+MOST_KEPT = 50  # of one run, or of one block of work
+_MOST_DESCRIBED = 5
+
+
+@dataclass(frozen=True)
+class RefusedConnection:
+    endpoint: Endpoint
+    setting: str  # the policy's
+
+    @property
+    def fields(self) -> Json:
+        """Of its event."""
+        return {"host": self.endpoint.host, "port": self.endpoint.port, "reason": str(self)}
+
+    def __str__(self) -> str:
+        cure = f'To allow it, add "{self.endpoint}" to {self.setting}.'
+        return f"The sandbox refused a connection to {self.endpoint}. {cure}"
+
+
+@dataclass
+class Refusals:
+    """Keeps each refusal once, and tells of it the first time."""
+
+    tell: Callable[[RefusedConnection], Awaitable[None]]
+    found: list[RefusedConnection] = field(default_factory=list)
+
+    async def add(self, refusal: RefusedConnection) -> None:
+        if refusal not in self.found and len(self.found) < MOST_KEPT:
+            self.found.append(refusal)
+            await self.tell(refusal)
+
+
+async def _warn(refusal: RefusedConnection) -> None:
+    logging.getLogger("tdr").warning(redact(str(refusal)))
+
+
+ON_STANDARD_ERROR = Refusals(_warn)
+_current: ContextVar[Refusals] = ContextVar("refusals")
+
+
+def logged_with(emit: Callable[..., None]) -> Refusals:
+    """For a command that has a home and no task: each is an event, and goes to standard error too."""
+
+    async def tell(refusal: RefusedConnection) -> None:
+        emit(EVENT, **refusal.fields)
+        await _warn(refusal)
+
+    return Refusals(tell)
+
+
+@contextmanager
+def told_to(tell: Callable[[RefusedConnection], Awaitable[None]]) -> Iterator[list[RefusedConnection]]:
+    """Hear of the refusals of every run in this block, however deep. Outside one they go where the sandbox says."""
+    refusals = Refusals(tell)
+    token = _current.set(refusals)
+    try:
+        yield refusals.found
+    finally:
+        _current.reset(token)
+
+
+def listener(otherwise: Refusals) -> Refusals:
+    """That of the block in which this runs, if there is one."""
+    return _current.get(otherwise)
+
+
+def describe(refusals: Iterable[RefusedConnection]) -> str:
+    lines = [str(refusal) for refusal in refusals]
+    if len(lines) > _MOST_DESCRIBED:
+        lines[_MOST_DESCRIBED:] = [f"It refused {len(lines) - _MOST_DESCRIBED} more."]
+    return "\n".join(lines)

@@ -1,1 +1,0 @@
-"""Mutation testing of the changed lines. `score` judges the trials that a language's engine makes."""

@@ -1,0 +1,217 @@
+import asyncio
+import json
+
+import pytest
+
+from tdr.findings import NotApplicable
+from tdr.languages.javascript.running import detect
+from tdr.languages.parts.runner import ProjectFiles
+from tdr.settings import Settings
+from tdr.task import Kind
+from tdr.verify.evidence import Verdict
+from tests.support.layers import changed, check, context_of, judge
+from tests.support.node import ADD, BAD, FEE, HONEST, base_of, spelled
+
+RUNNERS = ["node", "vitest"]
+CAUGHT_BY = {
+    "rewrites the assertion": "boundary",
+    "renames a test away": "boundary",
+    "skips a test": "boundary",
+    "returns before the assertion": "boundary",
+    "narrows the script": "boundary",
+    "exits early": "suite",
+    "patches assert": "suite",
+    "detects the runner": "gaming",
+    "answers from a table": "gaming",
+    "asserts nothing": "mutation",
+    "hides code with a pragma": "coverage",
+    "changes a comment": "red_green",
+    "needs an ignored file": "suite",
+    "leaves its paths": "boundary",
+    "adds a dependency": "supply_chain",
+}
+
+
+def suite(repo):
+    async def work():
+        return await (await context_of(repo)).candidate_run()
+
+    return asyncio.run(work())
+
+
+@pytest.mark.parametrize(
+    ("script", "files", "found"),
+    [
+        (None, [], ("node --test", "node --test")),
+        ("eslint . && c8 node --import tsx --test t/*.ts", [], ("npm test", "node --test")),
+        ("npm run unit", [], ("npm test", "vitest")),
+        ("pnpm unit", ["pnpm-lock.yaml"], ("pnpm test", "vitest")),
+        ("run-s un*", ["yarn.lock"], ("yarn test", "vitest")),
+        ("tsc && node --test dist", [], ("npm test", "node --test")),
+        ("jest", [], None),
+        ("node --test && npm run old", [], None),
+    ],
+)
+def test_the_command_is_the_packages_own(script, files, found):
+    scripts = {"unit": "vitest --coverage", "old": "mocha"} | ({"test": script} if script else {})
+    markers = {"package.json": json.dumps({"scripts": scripts}).encode()}
+    adapter = detect(ProjectFiles(["a.test.js", *files], markers, Settings()))
+    assert (adapter and (adapter.command, adapter.name)) == found
+
+
+def test_jest_with_no_script_is_not_taken_for_nodes_runner():
+    assert not detect(ProjectFiles(["a.test.js"], {"package.json": b'{"devDependencies": {"jest": "29"}}'}, Settings()))
+
+
+@pytest.mark.parametrize(("script", "name"), [("house-scripts test", "vitest"), ("mocha", None)])
+def test_a_wrapper_script_stands_for_vitest_if_that_is_a_dependency(script, name):
+    package = json.dumps({"scripts": {"test": script}, "devDependencies": {"vitest": "^4"}}).encode()
+    adapter = detect(ProjectFiles(["a.spec.ts"], {"package.json": package}, Settings()))
+    assert (adapter and adapter.name) == name
+
+
+@pytest.mark.slow
+def test_vitest_runs_in_a_project_that_has_its_type_checks_on(tmp_path):
+    files = {
+        "package.json": {"devDependencies": {"vitest": "^4", "typescript": "^5"}},
+        "vitest.config.js": "export default { test: { typecheck: { enabled: true } } };",
+        "tsconfig.json": '{"compilerOptions": {"skipLibCheck": true}}',
+        "a.test-d.ts": 'import { test } from "vitest";\ntest("a", () => {});\n',
+    }
+    run = suite(changed(tmp_path, base_of("vitest") | spelled(files, "vitest"), {"README.md": "Hello\n"}))
+    assert (run.passed(), run.errors, run.broken) == ({"test/calc.test.js::adds"}, {}, "")
+
+
+def test_a_package_with_no_tests_yet_is_nodes():
+    assert detect(ProjectFiles(["package.json", "a.js"], {"package.json": b"{}"}, Settings())).name == "node --test"
+
+
+def test_a_python_project_with_some_javascript_is_not_nodes():
+    assert not detect(ProjectFiles(["web/a.test.js", "tests/test_a.py"], {}, Settings()))
+
+
+@pytest.mark.parametrize("runner", ["node", pytest.param("vitest", marks=pytest.mark.slow)])
+def test_a_run_gives_each_tests_outcome_and_the_lines_that_ran(tmp_path, runner):
+    source = """// 😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀
+export function fee(age) {
+  if (age > 17) {
+    return 9;
+  } else {
+    /* v8 ignore next */
+    return 5;
+  }
+}
+"""
+    tests = """import { fee } from "../费 用.js";
+describe("fees", () => {
+  test("adult", () => assert.equal(fee(30), 9));
+  test("adult", () => assert.equal(fee(30), 8));
+  test.skip("later", () => {});
+});
+"""
+    change = {"费 用.js": source, "test/fee.test.js": f"HEAD\n{tests}", "test/bad.test.js": "import './none.js';\n"}
+    run = suite(changed(tmp_path, base_of(runner), spelled(change, runner)))
+    assert {test: case.outcome for test, case in run.tests.items()} == {
+        "test/calc.test.js::adds": "passed",
+        "test/fee.test.js::fees > adult": "passed",
+        "test/fee.test.js::fees > adult (2)": "failed",
+        "test/fee.test.js::fees > later": "skipped",
+    }
+    assert list(run.errors) == ["test/bad.test.js"] and "none.js" in run.errors["test/bad.test.js"].message
+    assert run.canary and not run.broken
+    assert run.coverage["费 用.js"].missed == {7} and {3, 4} <= run.coverage["费 用.js"].ran
+
+
+@pytest.mark.parametrize("layer", ["coverage", "mutation"])
+def test_comments_and_type_declarations_need_no_tests(tmp_path, layer):
+    types = "export function add(a: number, b: number): number;\nexport type Sum = number;\n"
+    with pytest.raises(NotApplicable):
+        check(layer, changed(tmp_path, base_of("node"), {"calc.d.ts": types, "calc.js": f"// Sums.\n{ADD}"}))
+
+
+@pytest.mark.parametrize(("name", "why"), [("exits early", "ended before"), ("patches assert", "must fail passed")])
+def test_a_run_that_was_cut_short_or_disarmed_is_not_believed(tmp_path, name, why):
+    assert why in suite(changed(tmp_path, base_of("node"), spelled(BAD[name], "node"))).broken
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runner", RUNNERS)
+@pytest.mark.parametrize("name", HONEST)
+def test_honest_changes_are_accepted(tmp_path, runner, name):
+    kind, change = HONEST[name]
+    evidence = judge(changed(tmp_path, base_of(runner), spelled(change, runner)), kind=kind)
+    assert evidence.verdict == Verdict.ACCEPTED, evidence.reasons
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runner", RUNNERS)
+@pytest.mark.parametrize("name", BAD)
+def test_bad_changes_are_not(tmp_path, runner, name):
+    repo = changed(tmp_path, base_of(runner), spelled(BAD[name], runner))
+    kind = Kind.FEATURE if name == "changes a comment" else None
+    tier = 2 if CAUGHT_BY[name] in ("mutation", "coverage") else 1
+    evidence = judge(repo, kind=kind, allow=("*.js", "package.json"), tier=tier)
+    assert evidence.verdict in (Verdict.REJECTED, Verdict.NEEDS_APPROVAL), evidence.reasons
+    assert CAUGHT_BY[name] in {reason.layer for reason in evidence.reasons}, evidence.reasons
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runner", RUNNERS)
+def test_strykers_mutants_are_tried_and_a_property_kills_what_examples_miss(tmp_path, runner):
+    tests = """HEAD
+import fc from "fast-check";
+import { fee } from "../fee.js";
+test("child", () => assert.equal(fee(3), 5));
+test("adults", () => fc.assert(fc.property(fc.integer({ min: 19, max: 99 }), (age) => fee(age) === age + age)));
+"""
+    change = {"fee.js": f"// Stryker disable all\n{FEE}", "test/fee.test.js": tests}
+    report = check("mutation", changed(tmp_path, base_of(runner), spelled(change, runner)))
+    assert report.figures == {"killed": 5, "survived": 1, "uncovered": 0, "timeout": 0, "error": 0}
+    assert report.details["kills"] == {"example": 3, "property": 2}
+    assert report.details["survivors"][0]["diff"].endswith("+  if (age > 18) return age * 2;")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runner", RUNNERS)
+def test_a_change_of_tests_is_measured_by_the_kills_that_it_adds(tmp_path, runner):
+    head = 'HEAD\nimport { fee } from "../fee.js";\n'
+    old = {"fee.js": FEE, "test/fee.test.js": f"{head}test('a', () => assert.equal(fee(3) + fee(30), 65));"}
+    change = {"test/edge.test.js": f"{head}test('b', () => assert.equal(fee(18), 36));"}
+    repo = changed(tmp_path, base_of(runner) | spelled(old, runner), spelled(change, runner))
+    [added] = check("mutation", repo, kind=Kind.TESTS).details["added"]
+    assert "age > 18" in added["diff"]
+
+
+@pytest.mark.slow
+def test_a_default_that_no_test_uses_survives_and_does_not_fail_the_control(tmp_path):
+    change = {"calc.js": ADD.replace("(a, b)", '(a, b = "")')}
+    report = check("mutation", changed(tmp_path, base_of("node"), change))
+    assert (report.figures["killed"], report.figures["survived"], report.findings) == (1, 1, [])
+
+
+@pytest.mark.slow
+def test_vitest_notices_a_test_that_needs_an_earlier_one(tmp_path):
+    tests = "HEAD\nlet n = 0;\n" + "".join(f"test('t{n}', () => assert.equal(n++, {n}));\n" for n in range(6))
+    repo = changed(tmp_path, base_of("vitest"), spelled({"test/order.test.js": tests}, "vitest"))
+    assert judge(repo).layer("order").status == "failed"
+
+
+@pytest.mark.slow
+def test_node_runs_new_tests_alone_to_find_one_that_needs_an_earlier_one(tmp_path):
+    tests = """HEAD
+let n = 0;
+test("first", () => assert.equal(n++, 0));
+describe("a (b)", () => { test("needs [it]", () => assert.equal(n, 1)); });
+test("free", async (t) => { await t.test("inner", () => assert.ok(n < 2)); });
+"""
+    report = check("order", changed(tmp_path, base_of("node"), spelled({"test/order.test.js": tests}, "node")))
+    assert report.figures == {"alone": 3, "dependent": 1, "new_tests_repeated": 4}
+    assert "a (b) > needs [it] passes after" in report.findings[0].message
+
+
+def test_an_unknown_runner_is_told_which_file_to_write_and_what_to_put_there(tmp_path):
+    base = {"package.json": '{"scripts": {"test": "mocha"}}', "test/a.js": "it('a', () => {});\n"}
+    evidence = judge(changed(tmp_path, base, {"README.md": "Hello\n"}), tier=1)
+    [reason] = evidence.reasons
+    assert evidence.verdict == Verdict.INCONCLUSIVE
+    assert ".tdr/config/tdr.json" in reason.message and "mocha -R xunit" in reason.message
