@@ -12,7 +12,7 @@ from tdr.languages.parts.runner import ProjectFiles, TestRunner
 from tdr.languages.paths import is_test_code
 
 # The first whose `detect` answers runs the tests.
-LANGUAGES = ("command", "node", "python")
+LANGUAGES = ("custom.runner", "javascript.running", "python.running.runner")
 
 
 def detect(project: ProjectFiles, touched: Collection[str] = ()) -> TestRunner:
@@ -29,7 +29,7 @@ def detect(project: ProjectFiles, touched: Collection[str] = ()) -> TestRunner:
 
 
 def _first(project: ProjectFiles) -> TestRunner | None:
-    found = (importlib.import_module(f"{__name__}.{language}").detect(project) for language in LANGUAGES)
+    found = (importlib.import_module(f"tdr.languages.{language}").detect(project) for language in LANGUAGES)
     return next(filter(None, found), None)
 
 
