@@ -61,6 +61,21 @@ class Sandbox:
         """This sandbox, with an event for each connection that it refuses outside a task."""
         return replace(self, listener=refusals.logged_with(emit))
 
+    @staticmethod
+    def unprobed() -> "Sandbox":
+        """The strongest sandbox, which may not work here. It is for a process that runs no commands."""
+        return Sandbox("bubblewrap", True)
+
+    @property
+    def confines_files(self) -> bool:
+        """Whether a command can read and write only what it was given."""
+        return self.level != "none"
+
+    @property
+    def isolates(self) -> bool:
+        """Whether files, network and other processes are all out of a command's reach."""
+        return self.full
+
     @property
     def confines_network(self) -> bool:
         """Whether it can hold a command to a list of hosts. If not, any network is the machine's whole network."""

@@ -7,10 +7,11 @@ import stat
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractAsyncContextManager, contextmanager, suppress
 from pathlib import Path
 
 from tdr.sandbox import disk
+from tdr.sandbox.threads import entered_in_thread
 
 _PREFIX = "tdr-scratch-"
 
@@ -46,6 +47,11 @@ def scratch_folder() -> Iterator[Path]:
             disk.require_room(parent)
         finally:
             remove(folder)
+
+
+def async_scratch_folder() -> AbstractAsyncContextManager[Path]:
+    """`scratch_folder` for async code: the folder is removed off the event loop."""
+    return entered_in_thread(scratch_folder())
 
 
 def temporary_folder() -> Path:
