@@ -33,7 +33,12 @@ class Files:
     config: tuple[str, ...] = ()  # these can change how tests and checks run
     tests: tuple[str, ...] = ()  # tests and their data, beyond those in folders such as tests/
     test_helpers: tuple[str, ...] = ()  # configuration that is also part of the tests
+    test_modules: tuple[str, ...] = ()  # the names by which its runners know a file of tests
+    scaffolding: tuple[str, ...] = ()  # code that may lie among tests, and never holds any
     docs: tuple[str, ...] = ()
+    generated: tuple[str, ...] = ()  # written by a tool, and not to be edited by hand
+    compiled: tuple[str, ...] = ()  # these would be loaded in place of the source
+    loose_json: tuple[str, ...] = ()  # JSON files in which comments are allowed
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

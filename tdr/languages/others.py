@@ -4,15 +4,15 @@ from tdr.languages.language import Files, Language
 
 _FILES = {
     "c++": Files(suffixes=(".cc", ".cpp", ".cxx", ".hh", ".hpp", ".hxx")),
-    "c#": Files(suffixes=(".cs",)),
+    "c#": Files(suffixes=(".cs",), test_modules=("*Test{,s}.cs",)),
     "cython": Files(suffixes=(".pyx", ".pxd", ".pxi")),
     "dart": Files(suffixes=(".dart",)),
     "elixir": Files(suffixes=(".ex", ".exs")),
     "groovy": Files(suffixes=(".groovy",)),
-    "kotlin": Files(suffixes=(".kt", ".kts")),
+    "kotlin": Files(suffixes=(".kt", ".kts"), test_modules=("*Test{,s}.kt",)),
     "lua": Files(suffixes=(".lua",)),
     "perl": Files(suffixes=(".pl", ".pm", ".t")),
-    "php": Files(suffixes=(".php",), manifests=("composer.{json,lock}",)),
+    "php": Files(suffixes=(".php",), manifests=("composer.{json,lock}",), test_modules=("*Test{,s}.php",)),
     "r": Files(suffixes=(".r",)),
     "scala": Files(suffixes=(".scala",)),
     "svelte": Files(suffixes=(".svelte",)),

@@ -35,6 +35,10 @@ _GLOBS = {
         "/spec/!(*.@(yml|yaml|json|txt|md|proto|xml|csv))",  # those are specifications
     ),
     "shipped": ("src/main/**",),  # whatever its name, nothing here is a test
+    "test_modules": ("*[._-]{test,spec}.+([[:word:]])",),
+    "runner_settings": ("*.{ini,toml,json}", "[Mm]akefile", "*.{config,setup}.+([[:word:]])", ".+([[:word:]])"),
+    "generated": ("*.min.css", "*[._]generated.+([[:word:]])", "*(_)generated*(_)/**"),
+    "loose_json": (".*", ".*/**", "{tdr,models,devcontainer}*"),
     "samples": ("{*(_)fixtures*(_),testdata,test_data,templates}/**", "{test,tests}/data/**"),
     "docs": (
         "*.{md,markdown,rst,adoc}",
@@ -77,6 +81,40 @@ def is_test_path(path: str) -> bool:
 def is_test_code(path: str) -> bool:
     """Whether it is a program that holds or helps tests."""
     return is_code(path) and is_test_path(path)
+
+
+def is_test_module(path: str) -> bool:
+    """Whether it is named as a file of tests, so that a runner collects it. Helpers and data are not."""
+    return is_code(path) and _matches("test_modules", path)
+
+
+def may_hold_tests(path: str) -> bool:
+    """Whether a runner that is given this path could find tests in it, whatever it is named."""
+    return is_code(path) and not _matches("scaffolding", path)
+
+
+def is_test_setup(path: str) -> bool:
+    """Whether it is code that a runner loads unasked, and that so acts on the tests around it."""
+    return _matches("test_helpers", path)
+
+
+def is_runner_settings(path: str) -> bool:
+    """Whether it is the kind of configuration that a project needs for its first test."""
+    return _matches("runner_settings", path) or is_test_setup(path)
+
+
+def is_generated(path: str) -> bool:
+    """Whether its name says that a tool writes it."""
+    return _matches("generated", path)
+
+
+def is_compiled(path: str) -> bool:
+    return _matches("compiled", path)
+
+
+def is_loose_json(path: str) -> bool:
+    """Whether it is a JSON file whose reader takes comments, or fills it in first."""
+    return path.endswith(".json") and _matches("loose_json", path)
 
 
 def is_sample(path: str) -> bool:

@@ -2,4 +2,6 @@
 
 from tdr.languages.language import Files, Language
 
-LANGUAGE = Language(name="rust", files=Files(suffixes=(".rs",), manifests=("Cargo.{toml,lock}",)))
+LANGUAGE = Language(
+    name="rust", files=Files(suffixes=(".rs",), manifests=("Cargo.{toml,lock}",), test_modules=("/tests/*.rs",))
+)

@@ -7,6 +7,7 @@ LANGUAGE = Language(
     files=Files(
         suffixes=(".sh", ".bash", ".zsh", ".ksh", ".bats"),
         interpreters={".sh": ("sh", "bash", "dash", "zsh", "ksh", "ash", "bats")},
+        test_modules=("test_*.sh", "*.bats"),
         config=(
             "/run{,-,_}test{,s}.sh",
             "/{script,scripts,bin,ci,tools}/run{,-,_}test{,s}.sh",

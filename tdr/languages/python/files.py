@@ -44,5 +44,9 @@ FILES = Files(
     ),
     tests=("test_*.py", "test{,s}.py", "*.ambr"),
     test_helpers=("conftest.py",),
+    test_modules=("test*.py",),
+    scaffolding=("conftest.py", "__init__.py"),
+    generated=("*_pb2{,_grpc}.{py,pyi}",),
+    compiled=("*.{pyc,pyo}",),
     docs=("/{doc,docs,documentation}/**/conf.py",),
 )
