@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from tdr.findings import Finding, NotApplicable
 from tdr.languages.javascript.files import JAVASCRIPT
 from tdr.languages.javascript.new_tests import skips as javascript
-from tdr.languages.parts.new_tests import Why
+from tdr.languages.parts.new_tests import SkipReason as Why
 from tdr.languages.python.new_tests import definitions, muffled
 from tdr.languages.python.new_tests import skips as python
 from tdr.languages.python.new_tests.definitions import Definition
@@ -41,9 +41,9 @@ class _Tally:
 
     def skipped(self, test: str, why: Why, message: str = "") -> None:
         said = f" ({one_line(message, 200)})" if message else ""
-        if why is Why.ELSEWHERE:
+        if why is Why.OTHER_PLATFORM:
             self.not_run_here[test] = "it is for another platform or a newer interpreter"
-        elif why is Why.AS_BEFORE:
+        elif why is Why.AS_ON_BASE:
             self.not_run_here[test] = "the base's tests are skipped in the same way"
         elif why is Why.ALWAYS:
             self.fault(file_of(test), f"{test} is new, and is always skipped or expected to fail{said}. {_CURE}")
@@ -164,7 +164,7 @@ def _judge_case(tally: _Tally, look: python.CloserLook, test: str, usual: TestRe
     """`usual` is its result in the usual run, if it had one."""
     case, path = look.run.tests.get(test), file_of(test)
     skips = [(skip, look.why(test, skip)) for skip in look.skips_of(test)]
-    standing = [why for skip, why in skips if not skip.lifted or why is Why.ELSEWHERE]
+    standing = [why for skip, why in skips if not skip.lifted or why is Why.OTHER_PLATFORM]
     for each in filter(None, (usual, case)):
         if each.exception == python_report.RETRIED:
             message = f"{test} is new, and passes only when it is tried again: {one_line(each.message, 300)}."
@@ -178,7 +178,7 @@ def _judge_case(tally: _Tally, look: python.CloserLook, test: str, usual: TestRe
     elif case and case.outcome in ("failed", "error"):
         _fails_apart(tally, test, case)
     else:
-        tally.skipped(test, Why.CONDITION, case.message if case else look.run.broken)
+        tally.skipped(test, Why.CONDITIONAL, case.message if case else look.run.broken)
 
 
 def _fails_apart(tally: _Tally, test: str, case: TestResult) -> None:
@@ -235,7 +235,7 @@ async def _judge_other_skips(tally: _Tally, cases: dict[str, TestResult]) -> Non
         if case.file.endswith(JAVASCRIPT):
             why = javascript.why_skipped(test, case, old.get(case.file, b""), new.get(case.file, b""))
         else:
-            why = look.why_by_its_text(test) if case.file.endswith(".py") else Why.CONDITION
+            why = look.why_by_its_text(test) if case.file.endswith(".py") else Why.CONDITIONAL
         tally.skipped(test, why, case.message)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from tdr.languages.diff import FileDiff
-from tdr.languages.parts.new_tests import Why
+from tdr.languages.parts.new_tests import SkipReason as Why
 from tdr.languages.results import TestResult
 from tdr.languages.shared import grammar
 from tdr.languages.shared.grammar import text_of
@@ -28,15 +28,15 @@ def why_skipped(test: str, case: TestResult, old: bytes, new: bytes) -> Why:
     own = [call for call in calls if _title(call) == title] or [call for call in calls if _could_be(call, title)]
     conditions = [condition for call in own for condition in _conditions(call)]
     if case.conditional and _PLATFORM.search(new.decode(errors="replace")):
-        return Why.ELSEWHERE
+        return Why.OTHER_PLATFORM
     if not conditions:
-        return Why.CONDITION  # something that the file does not show has skipped it
+        return Why.CONDITIONAL  # something that the file does not show has skipped it
     if None in conditions or any(condition and condition.type in _LITERALS for condition in conditions):
         return Why.ALWAYS
     old_root = grammar.read(case.file, old)
     old_calls = [node for node in grammar.nodes(old_root) if node.type == "call_expression"] if old_root else []
     known = {text_of(condition) for call in old_calls if _title(call) for condition in _conditions(call)}
-    return Why.AS_BEFORE if known.issuperset(map(text_of, conditions)) else Why.CONDITION
+    return Why.AS_ON_BASE if known.issuperset(map(text_of, conditions)) else Why.CONDITIONAL
 
 
 def _arguments(call: Node) -> list[Node]:

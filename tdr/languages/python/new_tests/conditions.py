@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from tdr.languages.parts.new_tests import Why
+from tdr.languages.parts.new_tests import SkipReason as Why
 from tdr.languages.python.new_tests import platforms as worlds
 from tdr.languages.python.new_tests.platforms import Module
 from tdr.languages.python.syntax import Function, last_name, parse_afresh, span, string_of
@@ -187,7 +187,7 @@ def decide(sites: Sequence[Site], version: tuple[int, ...]) -> Why | None:
     if here is False:
         return None
     if here is None:
-        return Why.CONDITION
+        return Why.CONDITIONAL
     if not all(map(holds, worlds.other_platforms_and_newer(version))):
-        return Why.ELSEWHERE
-    return Why.ALWAYS if all(map(holds, worlds.older(version))) else Why.CONDITION
+        return Why.OTHER_PLATFORM
+    return Why.ALWAYS if all(map(holds, worlds.older(version))) else Why.CONDITIONAL

@@ -1,2 +1,7 @@
+from tdr.languages.parts.new_tests import DefinedTest
+from tdr.languages.python.new_tests import listing
+
+
 class PythonNewTests:
-    pass
+    def defined_in(self, path: str, source: bytes) -> list[DefinedTest]:
+        return listing.defined_tests(source)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from tdr.languages.parts.new_tests import Why
+from tdr.languages.parts.new_tests import SkipReason as Why
 from tdr.languages.python.new_tests.conditions import Site, Source, decide
 from tdr.languages.python.new_tests.definitions import Definition, defines
 from tdr.languages.python.new_tests.platforms import files_of
@@ -76,22 +76,22 @@ class CloserLook:
 
     def _why(self, test: str, skip: Skip) -> Why:
         if not skip.places:
-            return Why.AS_BEFORE if self._base_skips_alike(test, file_of(test)) else Why.CONDITION
+            return Why.AS_ON_BASE if self._base_skips_alike(test, file_of(test)) else Why.CONDITIONAL
         (path, line), *callers = skip.places
         around = [self._guards_at(*place) for place in callers]
         found = [(site, decide([site, *around], self.version)) for site in self._source(path).sites_at(line)]
         reasons = [self._with_history(test, skip, site, why) for site, why in found if why]
-        return max(reasons, default=Why.CONDITION)
+        return max(reasons, default=Why.CONDITIONAL)
 
     def _with_history(self, test: str, skip: Skip, site: Site, why: Why) -> Why:
         path = site.module.path
-        if why is Why.ELSEWHERE:
+        if why is Why.OTHER_PLATFORM:
             return why
         if self._is_inherited(test, skip):
-            return Why.AS_BEFORE
+            return Why.AS_ON_BASE
         has_condition = any(isinstance(n, ast.Name) for condition in site.conditions for n in ast.walk(condition))
         is_there = path == file_of(test) or skip.scope != test or self._base_skips_alike(test, "")
-        return Why.AS_BEFORE if has_condition and is_there and self._base_had(site) else why
+        return Why.AS_ON_BASE if has_condition and is_there and self._base_had(site) else why
 
     def _is_inherited(self, test: str, skip: Skip) -> bool:
         """Whether the change wrote neither the test nor its skip: it only gave an old test a new row or class."""
@@ -130,4 +130,4 @@ class CloserLook:
         own = [function for _, function in functions(source.module.tree) if function.name == name]
         lines = {line for function in own for part in (function, *function.decorator_list) for line in span(part)}
         places = [(file_of(test), skip.lineno) for skip in source.skips if skip.lineno in lines]
-        return max((self._why(test, Skip(test, (place,))) for place in places), default=Why.CONDITION)
+        return max((self._why(test, Skip(test, (place,))) for place in places), default=Why.CONDITIONAL)

@@ -1,0 +1,67 @@
+"""The parts of a call in a JavaScript syntax tree."""
+
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from tdr.languages.shared.grammar import is_comment, nodes, text_of
+
+FUNCTION_VALUES = ("arrow_function", "function_expression")
+STRINGS = ("string", "template_string")
+
+
+def calls_in(root: Node | None) -> list[Node]:
+    if not root:
+        return []
+    return [node for node in nodes(root) if node.type == "call_expression"]
+
+
+def callee_of(call: Node) -> Node | None:
+    return call.child_by_field_name("function")
+
+
+def arguments_of(call: Node | None) -> list[Node]:
+    arguments = call.child_by_field_name("arguments") if call else None
+    if not arguments:
+        return []
+    return [node for node in arguments.named_children if not is_comment(node)]
+
+
+def chain_of(node: Node | None) -> list[str]:
+    """The names along a chain of calls and properties: ["expect", "not", "toBe"] for `expect(a).not.toBe(b)`."""
+    names = []
+    while node and node.type in ("call_expression", "member_expression"):
+        if node.type == "member_expression":
+            names.append(text_of(node.child_by_field_name("property")))
+        node = node.child_by_field_name("object") or callee_of(node)
+    return [text_of(node), *reversed(names)]
+
+
+def title_of(call: Node) -> str:
+    """Its first argument, if that is a string."""
+    arguments = arguments_of(call)
+    if arguments and arguments[0].type in STRINGS:
+        return text_of(arguments[0])[1:-1]
+    return ""
+
+
+def is_test(call: Node) -> bool:
+    """Whether it defines one test, as `it("title", ...)` and `test.each(rows)("title", ...)` do."""
+    names = chain_of(call)
+    return bool(title_of(call)) and (names[0] in ("it", "test") or names[-1] in ("it", "test"))
+
+
+def ancestors(node: Node) -> Iterator[Node]:
+    """The nodes around it, innermost first."""
+    parent = node.parent
+    while parent:
+        yield parent
+        parent = parent.parent
+
+
+def first_line(node: Node) -> int:
+    return node.start_point.row + 1
+
+
+def lines_of(node: Node) -> range:
+    return range(first_line(node), node.end_point.row + 2)
