@@ -22,6 +22,7 @@ from pydantic import Field
 from tdr import invisible, mcp_input
 from tdr.documents import Json
 from tdr.errors import TdrError
+from tdr.file_modes import with_modes_named
 from tdr.home import Home, repository_root
 from tdr.queue import repository
 from tdr.queue.decisions import command
@@ -31,7 +32,6 @@ from tdr.service.project import OpenHome
 from tdr.task import Flow, Kind, Status
 from tdr.text import clip, one_line, plain
 from tdr.verify import Policy
-from tdr.workspace.modes import with_modes_named
 
 _PAGES = ("description", "spec", "diff", "evidence_page")
 _PAGE_CHARACTERS = 30_000

@@ -5,8 +5,8 @@ import re
 from tdr import invisible
 from tdr.cli.common import say, say_page
 from tdr.documents import Json
+from tdr.file_modes import with_modes_named
 from tdr.redaction import redact
-from tdr.workspace.modes import with_modes_named
 
 _DIFF_LINES = 1000  # of each file
 

@@ -16,12 +16,12 @@ from pygments.lexers.special import TextLexer
 
 from tdr import invisible
 from tdr.documents import Json
+from tdr.file_modes import MODE_NAMES, with_modes_named
 from tdr.languages.diff import FileDiff
 from tdr.redaction import redact
 from tdr.service.review import Work
 from tdr.text import clip
 from tdr.workspace.mirror import FileChange
-from tdr.workspace.modes import MODE_NAMES, with_modes_named
 from tdr.workspace.tree import GITLINK
 
 _MOST_ROWS = 4000  # of all files together
