@@ -23,7 +23,7 @@ def complete_id(context: typer.Context, incomplete: str) -> list[tuple[str, str]
     from tdr.queue.store import Store
 
     try:
-        rows = Store(Home.find(context.find_root().params.get("home"))).board().tasks.values()
+        rows = Store(Home.find(context.find_root().params.get("home"))).snapshot().tasks.values()
     except TdrError:
         return []
     # A shell may expand what it is offered, so only harmless ids are.

@@ -50,7 +50,7 @@ def daemon(context: typer.Context, workers: Workers = None) -> None:
     from tdr.service import running
 
     project = project_of(context)
-    for problem in running.problems_of(project, project.store.board()):
+    for problem in running.problems_of(project, project.store.snapshot()):
         say(problem, "yellow", err=True)
     with progress.live(project):
         wait_for(running.daemon(project, workers, on_signal))

@@ -9,7 +9,7 @@ from tdr.errors import TdrError
 
 if TYPE_CHECKING:
     from tdr.queue.decisions import Action
-    from tdr.queue.index import Row
+    from tdr.queue.index import TaskRow
     from tdr.service.project import OpenHome
     from tdr.task import TaskId
 
@@ -51,9 +51,9 @@ def _answer(
     _requeued(task.id)
 
 
-def _find(context: typer.Context, task_id: str, *, lenient: bool = False) -> tuple["OpenHome", "Row"]:
+def _find(context: typer.Context, task_id: str, *, lenient: bool = False) -> tuple["OpenHome", "TaskRow"]:
     project = project_of(context, lenient=lenient)
-    return project, project.store.board().find(task_id)
+    return project, project.store.snapshot().find(task_id)
 
 
 def _requeued(task_id: "TaskId") -> None:

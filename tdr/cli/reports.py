@@ -142,7 +142,7 @@ def log(
     from tdr.task import task_key
 
     project = project_of(context, lenient=True)
-    key = None if task_id is None else project.store.board().find(task_id).key
+    key = None if task_id is None else project.store.snapshot().find(task_id).key
     chosen = (e for e in journal.follow(project.home, forever=follow) if key in (None, task_key(e.get("task_id", ""))))
     if as_json and not follow:
         return _say_json_list(chosen)

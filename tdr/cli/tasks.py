@@ -136,7 +136,7 @@ def run(context: typer.Context, task_id: Id, flow: FlowName = None, yes: Yes = F
     from tdr.cli import foreground
 
     project, chosen = project_of(context), _flow(flow)
-    row = (board := project.store.board()).find(task_id)
+    row = (board := project.store.snapshot()).find(task_id)
     if row.status != "completed" and not board.unmet(row):
         foreground.get_ready(project, embedded=foreground.offer_embedded)
     if status := foreground.work(project, row.stem, flow=chosen, yes=yes, as_json=as_json):

@@ -33,7 +33,7 @@ def worker(
     from tdr.service.running import housekeeping
 
     extras.require("cluster")
-    from tdr.cluster.server import Server
+    from tdr.cluster.server import TemporalServer
     from tdr.cluster.worker import serve
 
     given = {key: value for key, value in context.params.items() if value is not None}
@@ -41,10 +41,13 @@ def worker(
     if env_file:
         load_keys(env_file)
     if address is not None:
-        server, level = Server.parse(given, Path()), "auto"
+        server, level = TemporalServer.parse(given, Path()), "auto"
     elif (project := project_of(context)).settings.cluster:
         project.load_keys()
-        server, level = Server.parse({**project.settings.cluster, **given}, project.home.root), project.settings.sandbox
+        server, level = (
+            TemporalServer.parse({**project.settings.cluster, **given}, project.home.root),
+            project.settings.sandbox,
+        )
     else:
         raise InputError("Name the Temporal server: tdr worker --address HOST:7233")
 

@@ -19,10 +19,10 @@ from temporalio.service import RPCError
 from temporalio.worker import Worker
 
 from tdr.cluster import checks, code
-from tdr.cluster.desk import Desk
+from tdr.cluster.call_handler import CallHandler
 from tdr.cluster.messages import REFUSED
 from tdr.cluster.seal import KeyPair
-from tdr.cluster.server import Server, Unreachable
+from tdr.cluster.server import TemporalServer, Unreachable
 from tdr.cluster.workflows import GRACE_SECONDS, MAX_TRIES, CallWorkflow, Dispatch, JobWorkflow, Piece
 from tdr.errors import EnvironmentFault
 from tdr.flow.job import Accepted, Job, NeedsPerson, Outcome, Paused, digest
@@ -36,9 +36,9 @@ _PAUSE_SECONDS = (2, 300)
 class Coordinator:
     """A `Runner`, for all the jobs of one event loop."""
 
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: TemporalServer) -> None:
         self._server = server
-        self._desks: dict[str, Desk] = {}
+        self._desks: dict[str, CallHandler] = {}
         self._keys: dict[str, KeyPair] = {}  # for each of them
         self._opening: asyncio.Task[tuple[Worker, asyncio.Task[None]]] | None = None
         self._down_since = 0.0
@@ -62,9 +62,9 @@ class Coordinator:
         return outcome
 
     @asynccontextmanager
-    async def _desk(self, job: Job, host: LocalHost) -> AsyncIterator[tuple[str, Desk, Worker]]:
+    async def _desk(self, job: Job, host: LocalHost) -> AsyncIterator[tuple[str, CallHandler, Worker]]:
         """Take calls for a new dispatch. One Temporal worker serves all, for as long as there are any."""
-        name, desk = secrets.token_hex(8), Desk(job, host)
+        name, desk = secrets.token_hex(8), CallHandler(job, host)
         self._desks[name], self._keys[name] = desk, KeyPair()
         opening = self._opening = self._opening or asyncio.create_task(self._open())
         try:
@@ -111,7 +111,7 @@ class Coordinator:
             activity.heartbeat()
             await asyncio.sleep(min(dispatch.heartbeat_seconds / 4, 1))
 
-    async def _dispatch(self, name: str, desk: Desk, worker: Worker) -> Outcome:
+    async def _dispatch(self, name: str, desk: CallHandler, worker: Worker) -> Outcome:
         job, server, workspace = desk.job, self._server, desk.host.workspace
         url, commit = await code.upstream(workspace.checkout, workspace.mirror, server.remote)
         dispatch = Dispatch(
@@ -144,7 +144,7 @@ class Coordinator:
             telling.cancel()
             await _wind_up(handle, desk, ended)
 
-    async def _tell_of_waits(self, desk: Desk, client: Client) -> None:
+    async def _tell_of_waits(self, desk: CallHandler, client: Client) -> None:
         told = ""
         await asyncio.sleep(1)
         while True:
@@ -182,7 +182,7 @@ def _lost(error: Exception | None) -> Outcome:
     return NeedsPerson(f"Its job was ended on the cluster: {cause.__cause__ or cause}", shared=True)
 
 
-async def _wind_up(handle: Handle, desk: Desk, ended: asyncio.Task[Exception | None]) -> None:
+async def _wind_up(handle: Handle, desk: CallHandler, ended: asyncio.Task[Exception | None]) -> None:
     """Leave nothing running. A job that is under way is first given time to save its work."""
     try:
         with suppress(RPCError, TimeoutError):

@@ -43,7 +43,7 @@ class RedactedFailures(DefaultFailureConverter):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Server:
+class TemporalServer:
     """The `cluster` setting; `schemas/tdr.json` gives each key's meaning."""
 
     address: str
@@ -76,7 +76,7 @@ class Server:
         """The one that starts a worker."""
         words = ["tdr", "worker", "--address", self.address]
         for name in ("namespace", "queue", "api_key_env", *_FILES, "tls_server_name"):
-            if (value := getattr(self, name)) != getattr(Server, name):
+            if (value := getattr(self, name)) != getattr(TemporalServer, name):
                 words += [f"--{name.replace('_', '-')}", value]
         return shlex.join(words + ([] if self.tls is None else ["--tls" if self.tls else "--no-tls"]))
 

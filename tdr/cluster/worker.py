@@ -16,7 +16,7 @@ from temporalio.worker import Worker
 
 from tdr import extras
 from tdr.cluster.remote import CutOff, RemoteHost
-from tdr.cluster.server import Server
+from tdr.cluster.server import TemporalServer
 from tdr.cluster.workflows import GRACE_SECONDS, VERSION, Dispatch, JobWorkflow
 from tdr.documents import Json
 from tdr.errors import InputError, TdrError
@@ -37,7 +37,11 @@ _ENDS = {"": "cut off from the coordinator", "NeedsPerson": "needs a person", "I
 
 
 async def serve(
-    server: Server, sandbox: Sandbox, jobs: int, say: Callable[[str], None], housekeeping: Callable[[], Awaitable[None]]
+    server: TemporalServer,
+    sandbox: Sandbox,
+    jobs: int,
+    say: Callable[[str], None],
+    housekeeping: Callable[[], Awaitable[None]],
 ) -> None:
     """Work until cancelled; the jobs under way are then saved, and Temporal gives them to other workers."""
     client = await server.connect()

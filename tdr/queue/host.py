@@ -9,9 +9,9 @@ from tdr.errors import EnvironmentFault, InputError
 from tdr.flow.job import Checkpoint
 from tdr.models.meter import Allowance, Call, CostRange
 from tdr.queue import records, recovery, trust
-from tdr.queue.board import OPEN
 from tdr.queue.ledger import Ledger, Payer
 from tdr.queue.records import TaskRecord
+from tdr.queue.snapshot import OPEN
 from tdr.queue.store import Store
 from tdr.redaction import redact
 from tdr.settings import Settings

@@ -21,7 +21,7 @@ _VERSION = 3
 _WORTH_SAVING = 200  # files
 
 
-class Row(NamedTuple):
+class TaskRow(NamedTuple):
     name: str
     signature: str
     problem: str = ""  # why the file is no task; the fields below are then empty
@@ -60,9 +60,9 @@ class Index:
     def __init__(self, home: Home) -> None:
         self._folder = home.tasks
         self._file = cache_dir() / "indexes" / f"{hashlib.sha256(os.fsencode(home.root)).hexdigest()[:24]}.json"
-        self.rows: dict[str, Row] = {}
+        self.rows: dict[str, TaskRow] = {}
         with suppress(OSError, ValueError, TypeError, KeyError):
-            self.rows = {row[0]: Row(*row) for row in json.loads(self._file.read_bytes())[str(_VERSION)]}
+            self.rows = {row[0]: TaskRow(*row) for row in json.loads(self._file.read_bytes())[str(_VERSION)]}
 
     def refresh(self, names: Iterable[str] | None = None) -> None:
         """Look again at these files, or at all."""
@@ -85,7 +85,7 @@ class Index:
                 write_atomic(self._file, json.dumps({_VERSION: list(self.rows.values())}), durable=False)
 
 
-def _read(path: Path, signature: str, modified: float) -> Row:
+def _read(path: Path, signature: str, modified: float) -> TaskRow:
     source = f"tasks/{path.name}"
     try:
         if path.suffix != ".json" or len(os.fsencode(path.name)) > 200:
@@ -96,10 +96,10 @@ def _read(path: Path, signature: str, modified: float) -> Row:
 
             check_cron(task.schedule, f'{source}: "schedule"')
     except InputError as error:
-        return Row(path.name, signature, str(error).replace(str(path), source))
+        return TaskRow(path.name, signature, str(error).replace(str(path), source))
     cost = task.result.get("cost_usd", None if task.status == "completed" else 0)
     reason = task.data.get("blocked_reason") if task.status == "blocked" else task.result.get("reason")
-    return Row(
+    return TaskRow(
         path.name,
         signature,
         id=task.id,

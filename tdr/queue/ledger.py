@@ -16,7 +16,7 @@ from tdr.documents import Json
 from tdr.errors import EnvironmentFault, TdrError
 from tdr.home import Home
 from tdr.models.meter import Allowance, Call, CostRange, Purse, total_cost
-from tdr.queue import clock, damage, holds, past_calls
+from tdr.queue import clock, damage, live_calls, past_calls
 from tdr.queue.store import Store
 from tdr.sandbox.scratch import locked
 from tdr.settings import Settings
@@ -92,7 +92,7 @@ class Ledger:
         try:
             self._transact(lambda database: _settle(database, reservation, call))
         finally:
-            holds.release(self.home, int(reservation.partition(" ")[0]))
+            live_calls.release(self.home, int(reservation.partition(" ")[0]))
 
     def calls(self, run_id: str) -> list[Call]:
         """Those of one run that have ended, oldest first."""
@@ -167,9 +167,9 @@ class Ledger:
         for row, run, stem, *call in database.execute(
             f"select id, run, task, {_CALL} from spend where holder > 0"
         ).fetchall():
-            if not holds.is_held(self.home, row):
+            if not live_calls.is_held(self.home, row):
                 database.execute("update spend set holder = 0, held = 0 where id = ?", [row])
-                holds.release(self.home, row)
+                live_calls.release(self.home, row)
                 ended.append((stem, _call(call), total_cost(one.cost_usd for one in _calls(database, run))))
         return ended
 
@@ -198,7 +198,7 @@ class Ledger:
         row = time.time_ns() + secrets.randbelow(1000)  # not the next number, which a rebuilt file would give again
         call = need.if_killed.at_most(grant.usd)
         database.execute(_INSERT, [row, day, payer.run, payer.task, now, os.getpid(), grant.usd, *astuple(call)])
-        holds.take(self.home, row)
+        live_calls.take(self.home, row)
         return f"{row} {day} {payer.run}", grant
 
     def _fill_in(self, database: sqlite3.Connection) -> None:

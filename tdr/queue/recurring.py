@@ -7,7 +7,7 @@ from tdr.documents import read_json, write_json
 from tdr.errors import InputError
 from tdr.home import Home
 from tdr.queue import clock, damage
-from tdr.queue.board import Board
+from tdr.queue.snapshot import QueueSnapshot
 from tdr.queue.store import Store
 from tdr.sandbox.scratch import locked
 from tdr.settings import Settings
@@ -15,7 +15,7 @@ from tdr.settings import Settings
 _NOT_INHERITED = ("task_id", "schedule", "status", "history", "result", "blocked_reason", "created_at", "updated_at")
 
 
-def spawn(store: Store, board: Board, settings: Settings, now: float) -> tuple[list[str], float]:
+def spawn(store: Store, board: QueueSnapshot, settings: Settings, now: float) -> tuple[list[str], float]:
     """The names of the files made, and when the next is due. Missed times, and times while one waits, become one."""
     templates = [row for row in board.tasks.values() if row.schedule and row.status == "scheduled" and not row.held]
     if not templates:
@@ -35,7 +35,7 @@ def spawn(store: Store, board: Board, settings: Settings, now: float) -> tuple[l
     return made, min(dues)
 
 
-def _last_times(home: Home, file: Path, board: Board) -> tuple[dict[str, float], bool]:
+def _last_times(home: Home, file: Path, board: QueueSnapshot) -> tuple[dict[str, float], bool]:
     """When each template last fell due, and whether that had to be worked out from the tasks that it made."""
     try:
         last = read_json(file).get("last")

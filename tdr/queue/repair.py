@@ -85,6 +85,6 @@ def _repairs(store: Store) -> Iterator[TaskFile]:
 
 
 def every_task(store: Store) -> Iterator[TaskFile]:
-    for row in store.board().tasks.values():
+    for row in store.snapshot().tasks.values():
         with suppress(InputError):
             yield store.read(row.stem)

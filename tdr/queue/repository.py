@@ -14,8 +14,6 @@ from tdr.sandbox.kills import TRIES
 from tdr.settings import Settings
 from tdr.workspace.git import Git
 
-BRANCH = "tdr/accepted"
-
 
 def locate(home: Home, settings: Settings) -> Path:
     """The repository's folder. One that is empty, or not there yet, becomes a repository when a task first runs."""

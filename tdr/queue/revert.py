@@ -2,8 +2,8 @@
 
 from tdr.closing import defused
 from tdr.errors import InputError, TdrError
+from tdr.landing.branch import Branch
 from tdr.queue import decisions
-from tdr.queue.branch import Branch
 from tdr.queue.records import TaskRecord
 from tdr.queue.store import Store
 from tdr.settings import Settings
@@ -20,8 +20,8 @@ async def revert(store: Store, stem: str, note: str, branch: Branch, workspace: 
         commit = task.status == Status.COMPLETED and task.result.get("run") and await branch.landed(task.result["run"])
         if not (commit and await branch.is_one_task(commit)):
             raise InputError(f"{task.id} is {task.status} and has no commit of its own, so nothing is undone.")
-        async with branch.landing():
-            tip = await branch.tip(landing=True)
+        async with branch.lock():
+            tip = await branch.follow_base()
             tree, conflicts = await mirror.merge(commit, tip, await mirror.git("rev-parse", f"{commit}^"))
             message = f'Revert "{defused(task.title)}"\n\nTDR-Reverts: {commit}\n'
             undone = await mirror.commit(tree, [tip], message)

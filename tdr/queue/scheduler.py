@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any, Protocol
 from tdr.errors import EnvironmentFault, InputError, TdrError
 from tdr.flow.job import Outcome, Paused
 from tdr.queue import clock, locks, recurring
-from tdr.queue.board import Board
-from tdr.queue.index import Row
+from tdr.queue.index import TaskRow
 from tdr.queue.pause import Pause
+from tdr.queue.snapshot import QueueSnapshot
 from tdr.queue.store import Store
 from tdr.settings import Settings
 from tdr.task import Status, TaskFile
 
 if TYPE_CHECKING:
-    from tdr.queue.worker import Site, Worker
+    from tdr.queue.worker import JobSetup, TaskWorker
 
 _WAITING = ("pending", "queued")
 _LONGEST_REST = 3600  # seconds; a longer one was timed by a clock that was ahead
@@ -30,7 +30,7 @@ class Sites(Protocol):
     def reload(self) -> None:
         """Read the settings files again if they changed, keeping the last good ones."""
 
-    def open(self, task: TaskFile) -> Coroutine[Any, Any, "Site"]:
+    def open(self, task: TaskFile) -> Coroutine[Any, Any, "JobSetup"]:
         """Raises InputError at once if no model is set up for the task."""
 
 
@@ -65,13 +65,13 @@ class Scheduler:
             running.cancel()
         self._wake.set()
 
-    async def run(self, *, forever: bool) -> Board:
+    async def run(self, *, forever: bool) -> QueueSnapshot:
         """Returns the queue as it was last seen."""
         busy = False
         while True:
             self._wake.clear()
             changed, self._changed = self._changed, set() if forever else None
-            board = self.store.board(changed)
+            board = self.store.snapshot(changed)
             try:
                 board = board if self._stopping else self._dispatch(board)
                 held_up = self._stopping or self._halted or self._resting
@@ -95,11 +95,11 @@ class Scheduler:
         soonest = min((moment for moment in (*moments, now + self._elsewhere) if moment > now), default=float("inf"))
         return None if soonest == float("inf") else soonest - now + 0.01
 
-    def _dispatch(self, board: Board) -> Board:
+    def _dispatch(self, board: QueueSnapshot) -> QueueSnapshot:
         self.sites.reload()
         settings, home, now = self.sites.settings, self.store.home, time.time()
         made, self.next_due = recurring.spawn(self.store, board, settings, now)
-        board = self.store.board(made) if made else board
+        board = self.store.snapshot(made) if made else board
         ready, pause, self._elsewhere = board.ready(), Pause.load(home), False
         if self._written and not pause:  # `tdr retry` has ended it
             self._halted = self._written = False
@@ -112,7 +112,7 @@ class Scheduler:
         self._mark_waiting(board, {row.name for row in ready})
         return board
 
-    def _fill(self, ready: list[Row]) -> None:
+    def _fill(self, ready: list[TaskRow]) -> None:
         """Start tasks while workers are free. Those of other processes count, so that ticks do not pile up."""
         now = time.time()
         self._resting = {stem: until for stem, until in self._resting.items() if 0 < until - now <= _LONGEST_REST}
@@ -131,23 +131,23 @@ class Scheduler:
         if unplayable and not self.running:
             raise next(iter(unplayable.values()))
 
-    def _mark_waiting(self, board: Board, ready: set[str]) -> None:
+    def _mark_waiting(self, board: QueueSnapshot, ready: set[str]) -> None:
         """Make each file say whether it waits for a dependency."""
         for row in board.open:
             if row.status == ("queued" if row.name in ready else "pending") and row.stem not in self.running:
                 with suppress(InputError):
                     self._activate(row) if row.name in ready else self._hold(row)
 
-    def _activate(self, row: Row) -> None:
+    def _activate(self, row: TaskRow) -> None:
         if self.store.update(row.stem, {"status": Status.PENDING}, only_from=[Status.QUEUED], durable=False):
             self.store.emit("task_activated", task_id=row.id)
 
-    def _hold(self, row: Row) -> None:
+    def _hold(self, row: TaskRow) -> None:
         self.store.update(row.stem, {"status": Status.QUEUED}, only_from=[Status.PENDING], durable=False)
 
-    def _start(self, row: Row) -> None:
-        from tdr.queue.begun import read_as_begun
-        from tdr.queue.worker import Worker
+    def _start(self, row: TaskRow) -> None:
+        from tdr.queue.started_flow import read_keeping_flow
+        from tdr.queue.worker import TaskWorker
 
         if not (lock := locks.TaskLock.take(self.store.lock_path(row.stem))):
             self._elsewhere = True
@@ -156,7 +156,7 @@ class Scheduler:
             try:
                 if row.status == "queued":
                     self._activate(row)
-                worker = Worker(self.store, read_as_begun(self.store, row.stem), last_cause=lambda: self._cause)
+                worker = TaskWorker(self.store, read_keeping_flow(self.store, row.stem), last_cause=lambda: self._cause)
             except InputError:  # it changed since it was listed, and will be listed again
                 return
             opening = self.sites.open(worker.task)
@@ -172,13 +172,13 @@ class Scheduler:
             if row.stem not in self.running:
                 lock.release()
 
-    async def _work(self, worker: "Worker", opening: Awaitable["Site"]) -> None:
+    async def _work(self, worker: "TaskWorker", opening: Awaitable["JobSetup"]) -> None:
         try:
             self._take(worker.task.stem, await worker.work(opening))
         except TdrError as fault:
             self._halt(fault)
 
-    def _finish(self, row: Row, lock: locks.TaskLock) -> None:
+    def _finish(self, row: TaskRow, lock: locks.TaskLock) -> None:
         lock.release()
         running = self.running.pop(row.stem)
         if not running.cancelled() and (error := running.exception()):

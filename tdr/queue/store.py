@@ -10,10 +10,10 @@ from tdr import events
 from tdr.documents import MAX_BYTES, Json, write_atomic
 from tdr.errors import InputError
 from tdr.home import Home
-from tdr.queue import ids, shelter, trust
-from tdr.queue.board import Board
+from tdr.queue import git_clean, ids, trust
+from tdr.queue.git_clean import backup
 from tdr.queue.index import Index
-from tdr.queue.shelter import spare
+from tdr.queue.snapshot import QueueSnapshot
 from tdr.sandbox.scratch import locked
 from tdr.task import Status, TaskFile, read_task_file, task_file_text
 
@@ -34,25 +34,25 @@ class Store:
         self._protected = True
         trust.remember(self.home)
         self.home.make_private()
-        shelter.protect(self.home)
+        git_clean.protect(self.home)
 
     def emit(self, event: str, **fields: Any) -> None:
-        spare.restore(self.home)
+        backup.restore(self.home)
         record = events.append(self.home.events, event, **fields)
         if self._protected and event in _AFTER_WRITES:
-            shelter.keep_up(self.home)
+            git_clean.keep_up(self.home)
         self.protect()
         for listener in self.listeners:
             listener(record)
 
-    def board(self, changed: Collection[str] | None = None) -> Board:
+    def snapshot(self, changed: Collection[str] | None = None) -> QueueSnapshot:
         """The queue as it is. If the names of the files that `changed` are known, only those are looked at."""
-        if spare.restore(self.home):
+        if backup.restore(self.home):
             changed = None
         if self._index is None:
             self._index, changed = Index(self.home), None
         self._index.refresh(changed)
-        return Board(self._index.rows.values())
+        return QueueSnapshot(self._index.rows.values())
 
     def path(self, stem: str) -> Path:
         return self.home.tasks / f"{stem}.json"
@@ -61,7 +61,7 @@ class Store:
         return self.home.tasks / f"{stem}.lock.d"
 
     def read(self, stem: str) -> TaskFile:
-        spare.restore(self.home)
+        backup.restore(self.home)
         try:
             return TaskFile.parse(read_task_file(self.path(stem)), stem)
         except FileNotFoundError:
@@ -72,7 +72,7 @@ class Store:
         with locked(self.home.tasks):
             if stem and self.path(stem).exists():
                 return self.read(stem)
-            stem = stem or ids.take_next(self.home, self.board().tasks)
+            stem = stem or ids.take_next(self.home, self.snapshot().tasks)
             data = {"task_id": stem} | fields | {"created_at": events.timestamp()}
             task, text = TaskFile.parse(data, stem, "The new task"), task_file_text(data)
             if len(text.encode(errors="replace")) > MAX_BYTES * 0.9:

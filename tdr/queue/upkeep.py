@@ -10,7 +10,7 @@ from tdr import events
 from tdr.errors import TdrError
 from tdr.home import Home
 from tdr.queue import records
-from tdr.queue.board import Board
+from tdr.queue.snapshot import QueueSnapshot
 from tdr.sandbox.scratch import locked
 from tdr.workspace import cache, lfs, repair
 from tdr.workspace.mirror import Mirror
@@ -21,7 +21,7 @@ def is_due(home: Home) -> bool:
     return not mark.exists() or cache.age_in_days(mark) >= 1
 
 
-async def tidy(home: Home, board: Board) -> None:
+async def tidy(home: Home, board: QueueSnapshot) -> None:
     """What cannot be done now, as on a full disk or while another process does it, is left for the next time."""
     turn = home.state / "upkeep"
     with suppress(OSError, TdrError):
@@ -56,7 +56,7 @@ def _rotate(log: Path) -> None:
             file.truncate(0)
 
 
-def _release_old_attempts(home: Home, board: Board) -> set[str]:
+def _release_old_attempts(home: Home, board: QueueSnapshot) -> set[str]:
     """Let go of the attempts of tasks that landed long ago. Returns the commits that must stay."""
     long_ago = time.time() - cache.KEPT_DAYS * 86400
     settled = {row.stem for row in board.tasks.values() if row.status == "completed" and row.updated < long_ago}

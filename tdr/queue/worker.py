@@ -12,12 +12,12 @@ from tdr.documents import Json, write_atomic
 from tdr.errors import DiskFull, InputError, TdrError
 from tdr.flow.job import Accepted, Checkpoint, Failed, Job, NeedsPerson, Outcome, Paused
 from tdr.flow.run import MAX_REWORKS, definition, flow_of
+from tdr.landing.merge_queue import MergeQueue
 from tdr.queue import decisions, inputs, outages, records, saved, versions
-from tdr.queue.board import OPEN
-from tdr.queue.branch import Branch
 from tdr.queue.host import LocalHost
 from tdr.queue.ledger import Ledger
 from tdr.queue.records import TaskRecord
+from tdr.queue.snapshot import OPEN
 from tdr.queue.store import Store
 from tdr.redaction import redact
 from tdr.sandbox import disk
@@ -31,7 +31,7 @@ MAX_STARTS = 5  # in a row that end with the process dead and no progress made
 MAX_SPARED = 24  # times that a task is left pending for a cause that others met too; then it is its own
 _WATCH_SECONDS = 0.2
 
-Runner = Callable[[Job, LocalHost], Awaitable[Outcome]]
+JobRunner = Callable[[Job, LocalHost], Awaitable[Outcome]]
 
 
 def shared_cause(outcome: Outcome) -> str:
@@ -47,18 +47,18 @@ def _demands(task: TaskFile) -> object:
 
 
 @dataclass(frozen=True)
-class Site:
+class JobSetup:
     """Where and how jobs run, under the settings of the moment."""
 
     settings: Settings
     models: Json
-    branch: Branch
+    merge_queue: MergeQueue
     workspace: Workspace
-    runner: Runner
+    runner: JobRunner
 
 
 @dataclass
-class Worker:
+class TaskWorker:
     store: Store
     task: TaskFile
     attended: bool = False
@@ -69,7 +69,7 @@ class Worker:
         fields = {"status": self.task.status if self.task.status.running else first, "blocked_reason": None}
         return self.store.update(self.task.stem, fields, only_from=only_from, durable=False) is not None
 
-    async def work(self, opening: Awaitable[Site]) -> Outcome:
+    async def work(self, opening: Awaitable[JobSetup]) -> Outcome:
         """`Accepted` here means landed. If cancelled, or on a TdrError, the task goes back to pending."""
         try:
             site = await opening
@@ -99,12 +99,12 @@ class Worker:
             outcome = await self._complete_if_landed(site, host) or self._stop(host, outcome)
         return outcome
 
-    async def _record(self, site: Site) -> TaskRecord:
+    async def _record(self, site: JobSetup) -> TaskRecord:
         task, home = self.task, self.store.home
         record = TaskRecord.load(home, task.stem)
         if record.landing not in ("", definition(task)):
             # The file now asks for something else. If the old work landed, this is a new run.
-            record = TaskRecord() if await site.branch.landed(record.run_id) else record
+            record = TaskRecord() if await site.merge_queue.landed(record.run_id) else record
         if record.stopped and not record.request:
             record.decisions.append(decisions.decision("retry", via="file"))
         record.stopped, record.waiting, record.starts = False, "", record.starts + 1
@@ -137,7 +137,7 @@ class Worker:
                 return task
         return None
 
-    async def _until_landed(self, site: Site, host: LocalHost) -> Outcome:
+    async def _until_landed(self, site: JobSetup, host: LocalHost) -> Outcome:
         if landed := await self._complete_if_landed(site, host):
             return landed
         if host.record.starts > MAX_STARTS:
@@ -146,10 +146,10 @@ class Worker:
             return NeedsPerson(f"{lost} is completed, but its commit is on neither tdr/accepted nor the base branch.")
         reworks = 0
         while True:
-            outcome = await self._run(site, host, await site.branch.tip())
+            outcome = await self._run(site, host, await site.merge_queue.tip())
             if isinstance(outcome, Accepted):
                 reworks += 1
-                async with site.branch.landing():
+                async with site.merge_queue.turn():
                     # Work that keeps losing the race is redone with the branch held, so that it cannot lose again.
                     outcome = await self._land(site, host, outcome, verify_only=reworks < MAX_REWORKS)
             if isinstance(outcome, Accepted | Paused):
@@ -160,21 +160,21 @@ class Worker:
             elif not (isinstance(outcome, Failed) and outcome.cause == "rebase"):
                 return outcome
 
-    async def _lost_prerequisite(self, site: Site) -> str:
+    async def _lost_prerequisite(self, site: JobSetup) -> str:
         """One whose landed commit a person has since removed, as by deleting the branch. A retry overrules this."""
         for need in self.task.depends_on:
             with suppress(InputError):
-                task = self.store.read(self.store.board(()).find(need).stem)
-                if (run := task.result.get("run")) and not await site.branch.landed(str(run)):
+                task = self.store.read(self.store.snapshot(()).find(need).stem)
+                if (run := task.result.get("run")) and not await site.merge_queue.landed(str(run)):
                     return str(task.id)
         return ""
 
-    async def _land(self, site: Site, host: LocalHost, outcome: Outcome, verify_only: bool) -> Outcome:
+    async def _land(self, site: JobSetup, host: LocalHost, outcome: Outcome, verify_only: bool) -> Outcome:
         home, stem = self.store.home, self.task.stem
         while isinstance(outcome, Accepted):
             if landed := await self._complete_if_landed(site, host):  # by a git that outlived a killed worker
                 return landed
-            tip, spec = await site.branch.tip(landing=True), host.saved.get("spec")
+            tip, spec = await site.merge_queue._destination.follow_base(), host.saved.get("spec")
             if self._withdrawn() or not self.store.path(stem).exists():
                 return Failed("A person stopped it.", "refused")
             if self._edited():
@@ -182,16 +182,16 @@ class Worker:
             if outcome.base == tip and (not spec or records.read_spec(home, stem) in ("", spec)):
                 host.record.landing = definition(self.task)
                 host.record.save(home, stem)
-                await site.branch.advance(outcome.commit)
+                await site.merge_queue._destination.advance(outcome.commit)
                 self._complete(host, outcome.commit)
                 break
             outcome = await self._run(site, host, tip, verify_only)
         return outcome
 
-    async def _run(self, site: Site, host: LocalHost, base: str, verify_only: bool = False) -> Outcome:
+    async def _run(self, site: JobSetup, host: LocalHost, base: str, verify_only: bool = False) -> Outcome:
         task, home = self.task, self.store.home
-        folders = (site.branch.checkout, home.root)
-        tracked = await site.branch.mirror.files(base) if task.reference_files else {}
+        folders = (site.workspace.checkout or home.root, home.root)
+        tracked = await site.workspace.mirror.files(base) if task.reference_files else {}
         try:
             skills = inputs.skills(task.skills, folders)
             references = inputs.references([name for name in task.reference_files if name not in tracked], folders)
@@ -215,9 +215,9 @@ class Worker:
         )
         return await site.runner(job, host)
 
-    async def _complete_if_landed(self, site: Site, host: LocalHost) -> Accepted | None:
+    async def _complete_if_landed(self, site: JobSetup, host: LocalHost) -> Accepted | None:
         """After a crash or a fault, the branch alone knows whether the commit landed."""
-        if not host.record.landing or not (commit := await site.branch.landed(host.record.run_id)):
+        if not host.record.landing or not (commit := await site.merge_queue.landed(host.record.run_id)):
             return None
         checkpoint = await host.latest()
         self._complete(host, commit)

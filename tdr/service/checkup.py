@@ -68,7 +68,7 @@ async def doctor(project: OpenHome) -> AsyncIterator[Check]:
                 yield await _check(f"model {spec.name}", try_model(project, spec))
     for number, url in enumerate(project.settings.notify, 1):
         yield await _check(f"notify {number}", _notify(url, number))
-    problems = running.problems_of(project, project.store.board())
+    problems = running.problems_of(project, project.store.snapshot())
     yield Check("files", not problems, "\n".join(problems) or "The task and settings files can be read.")
 
 
@@ -86,10 +86,10 @@ async def _repository(project: OpenHome) -> str:
 
 async def _cluster(project: OpenHome) -> str:
     extras.require("cluster")
-    from tdr.cluster.server import Server
+    from tdr.cluster.server import TemporalServer
 
     project.load_keys()
-    server = Server.parse(project.settings.cluster or {}, project.home.root)
+    server = TemporalServer.parse(project.settings.cluster or {}, project.home.root)
     await server.require_workers(await server.connect())
     return f"{server.address} answers, and a worker is polling. The workers' sandboxes and keys were not tried."
 

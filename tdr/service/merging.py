@@ -8,12 +8,12 @@ from pathlib import Path
 
 from tdr.errors import EnvironmentFault, TdrError
 from tdr.flow.network import with_hosts
-from tdr.queue import checkout, records, repair, repository
-from tdr.queue.branch import Branch, Preview
+from tdr.landing import BRANCH, checkout
+from tdr.landing.branch import Branch, Preview
+from tdr.landing.merged_checks import MergedChecks
+from tdr.landing.merged_tests import MergedTests
+from tdr.queue import records, repair, repository
 from tdr.queue.decisions import command
-from tdr.queue.joint_checks import JointChecks
-from tdr.queue.joint_test import JointTest
-from tdr.queue.repository import BRANCH
 from tdr.service.project import OpenHome
 from tdr.service.reports import unmerged
 from tdr.task import Status, TaskFile, TaskId
@@ -44,7 +44,7 @@ async def merge(project: OpenHome, tell: Callable[[str], object], *, untested: b
     branch = await project.branch()
     waiting = f"Waiting for {BRANCH}: a task may be landing on it. Ctrl-C is safe."
     notice = asyncio.get_running_loop().call_later(2, tell, waiting)
-    async with branch.landing():
+    async with branch.lock():
         notice.cancel()
         for _ in range(MAX_ROUNDS):
             attempt = await _Merge.prepare(project, branch, tell)
@@ -112,7 +112,7 @@ class _Merge:
         try:
             joint = await self._joint_test(tasks)
             found = await joint.judge(self.result, self.own)
-            checks = JointChecks(joint.policy, joint.workspace, self._frozen_tests(tasks))
+            checks = MergedChecks(joint.policy, joint.workspace, self._frozen_tests(tasks))
             if found.none_passed:
                 await checks.require_a_runner(self.result, self.own)
             faults = {} if found.broken else await checks.faults(self.result, self.own)
@@ -139,12 +139,12 @@ class _Merge:
                 frozen.update(checkpoint.frozen)
         return frozen
 
-    async def _joint_test(self, tasks: Sequence[TaskFile]) -> JointTest:
+    async def _joint_test(self, tasks: Sequence[TaskFile]) -> MergedTests:
         settings = self.project.settings.over(await settings_at(self.branch.mirror, self.result))
         policy = Policy(settings=with_hosts(settings, tasks), network=any(task.network for task in tasks))
-        return JointTest(policy, await self.project.workspace())
+        return MergedTests(policy, await self.project.workspace())
 
-    async def _refuse(self, joint: JointTest, broken: dict[str, str]) -> Merged:
+    async def _refuse(self, joint: MergedTests, broken: dict[str, str]) -> Merged:
         # A task starts from the branch, so it cannot mend what fails only with the commits of another.
         in_reach = broken.keys() if self.fast_forward else await joint.failing_on(self.preview.tip, broken)
         task = None

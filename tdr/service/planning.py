@@ -42,7 +42,7 @@ def add(
     """Queue a task. `fields` are further keys of its file, and replace what the plan, or the rules, would set."""
     rating = planned or rated(text).as_json()
     undecided = not flow and rating["flow"] == Flow.ADVANCED  # that recommendation waits for a person
-    board = project.store.board() if after else None
+    board = project.store.snapshot() if after else None
     needs = [board.find(task_id) for task_id in after] if board else []
     if schedule:
         clock.check_cron(schedule, "--schedule")

@@ -12,8 +12,8 @@ from tdr.documents import Held, Json, Syntax, has_comments, read_json, write_jso
 from tdr.errors import EnvironmentFault, InputError
 from tdr.home import Home
 from tdr.queue import clock, repository, trust
+from tdr.queue.git_clean import backup
 from tdr.queue.pause import settings_stamp
-from tdr.queue.shelter import spare
 from tdr.queue.store import Store
 from tdr.queue.trust.standing import key_files
 from tdr.queue.trust.tracked import Unchecked
@@ -25,9 +25,9 @@ from tdr.task import Flow, TaskFile, TaskId
 from tdr.workspace import git
 
 if TYPE_CHECKING:
+    from tdr.landing.branch import Branch
     from tdr.models.config import Models
-    from tdr.queue.branch import Branch
-    from tdr.queue.worker import Runner, Site
+    from tdr.queue.worker import JobRunner, JobSetup
     from tdr.workspace.workspace import Workspace
 
 
@@ -41,7 +41,7 @@ class OpenHome:
     def __init__(self, home: Home, *, lenient: bool = False) -> None:
         """With `lenient`, broken or untrusted settings are a warning, so that a person can look, and stop things."""
         self.home, self._untrusted = Home(home.root), False
-        spare.restore(self.home)
+        backup.restore(self.home)
         self.settings = self._settings_to_look() if lenient else self._read_settings()
         self.store = Store(self.home)
         if not self._untrusted:
@@ -51,7 +51,7 @@ class OpenHome:
         self._held = ""  # why the last reload let no work start
         self._models: Models | None = None
         self._branch: tuple[object, asyncio.Future[Branch]] | None = None
-        self._coordinator: tuple[object, Runner] | None = None
+        self._coordinator: tuple[object, JobRunner] | None = None
 
     def _read_settings(self, *, tolerant: bool = False) -> Settings:
         settings = trust.settings(self.home, tolerant=tolerant)
@@ -99,7 +99,7 @@ class OpenHome:
 
         Raises Held while the home is not trusted or has an unknown key.
         """
-        spare.restore(self.home)
+        backup.restore(self.home)
         try:
             trust.require(self.home)
             if self._held or self._how_files_stand() != self._stamp:
@@ -144,7 +144,7 @@ class OpenHome:
 
     def find(self, task_id: TaskId) -> str:
         """The stem of the task's file."""
-        return self.store.board().find(task_id).stem
+        return self.store.snapshot().find(task_id).stem
 
     def models(self, *, detect: bool = True) -> "Models":
         """While no model is set, `detect` picks from the keys and agents at hand and saves the choice."""
@@ -218,8 +218,8 @@ class OpenHome:
         return not self.mirror_path.exists() or bool(await repair.examine(self.mirror_path))
 
     async def _open_branch(self) -> "Branch":
+        from tdr.landing.branch import Branch
         from tdr.queue import recovery
-        from tdr.queue.branch import Branch
         from tdr.workspace.mirror import Mirror
 
         self.create()
@@ -240,15 +240,16 @@ class OpenHome:
         sandbox = await Sandbox.open(self.settings.sandbox)
         return Workspace(branch.mirror, sandbox.logging_refusals(self.store.emit), branch.checkout)
 
-    def open(self, task: TaskFile) -> Coroutine[Any, Any, "Site"]:
+    def open(self, task: TaskFile) -> Coroutine[Any, Any, "JobSetup"]:
         """Raises InputError at once if no model is set up for the task."""
         from tdr.flow.run import flow_of
 
         trust.require(self.home)  # the task may have come by a pull since the last reload
         return self._site(self.check_models(flow_of(task)))
 
-    async def _site(self, models: "Models") -> "Site":
-        from tdr.queue.worker import Site
+    async def _site(self, models: "Models") -> "JobSetup":
+        from tdr.landing.merge_queue import MergeQueue
+        from tdr.queue.worker import JobSetup
         from tdr.sandbox import Sandbox
         from tdr.workspace.workspace import Workspace
 
@@ -259,20 +260,20 @@ class OpenHome:
         else:
             workspace = await self.workspace()
         await self.warm_up()
-        return Site(self.settings, models.data, branch, workspace, runner)
+        return JobSetup(self.settings, models.data, MergeQueue(branch), workspace, runner)
 
-    async def _runner(self) -> "Runner":
+    async def _runner(self) -> "JobRunner":
         if not self.settings.cluster:
             from tdr.flow.loop import run_job
 
             return run_job
         extras.require("cluster")
         from tdr.cluster.coordinator import Coordinator
-        from tdr.cluster.server import Server
+        from tdr.cluster.server import TemporalServer
 
         key = (asyncio.get_running_loop(), self.settings.cluster)
         if self._coordinator is None or self._coordinator[0] != key:
-            self._coordinator = key, Coordinator(Server.parse(self.settings.cluster, self.home.root))
+            self._coordinator = key, Coordinator(TemporalServer.parse(self.settings.cluster, self.home.root))
         return self._coordinator[1]
 
     async def warm_up(self) -> None:

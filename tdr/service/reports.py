@@ -6,12 +6,13 @@ from contextlib import suppress
 
 from tdr.documents import Json, read_json
 from tdr.errors import InputError, TdrError
+from tdr.landing import BRANCH
 from tdr.queue import clock, damage, decisions, locks, records, recovery, repository
-from tdr.queue.board import Board
-from tdr.queue.index import Row
+from tdr.queue.index import TaskRow
 from tdr.queue.ledger import Ledger, Spend
 from tdr.queue.pause import Pause
 from tdr.queue.records import TaskRecord
+from tdr.queue.snapshot import QueueSnapshot
 from tdr.service import review
 from tdr.service.project import OpenHome
 from tdr.task import Status
@@ -25,7 +26,7 @@ async def overview(project: OpenHome) -> Json:
     """The queue, as `tdr status --json` prints it."""
     home, settings = project.home, project.settings
     spend, unknown = _today(project)  # first, since it enters the calls that were killed
-    board = project.store.board()
+    board = project.store.snapshot()
     problems = [{"file": str(home.tasks / name), "message": message} for name, message in board.problems()]
     problems += [{"file": str(home.settings_file), "message": message} for message in settings.warnings]
     problems += [{"file": str(home.models_file), "message": message} for message in _model_problems(project)]
@@ -62,7 +63,7 @@ def _today(project: OpenHome) -> tuple[Spend, list[Json]]:
         return Spend(), [{"file": str(file), "message": f"The day's spend is unknown. {error}"}]
 
 
-async def _state_problems(project: OpenHome, board: Board) -> list[Json]:
+async def _state_problems(project: OpenHome, board: QueueSnapshot) -> list[Json]:
     """Damage to TDR's own files: what is found now, and what was lately mended."""
     home, problems = project.home, []
     unfinished = {row.stem for row in board.tasks.values() if row.status != Status.COMPLETED}
@@ -84,7 +85,7 @@ def _model_problems(project: OpenHome) -> list[str]:
         return [str(error)]
 
 
-def _summary(project: OpenHome, board: Board, row: Row) -> Json:
+def _summary(project: OpenHome, board: QueueSnapshot, row: TaskRow) -> Json:
     status, request, verbs = Status(row.status), None, []
     reason = row.reason if status in (Status.BLOCKED, Status.FAILED, Status.CANCELLED) else ""
     waits = bool(row.needs) and status in (Status.PENDING, Status.QUEUED)
@@ -125,7 +126,7 @@ async def unmerged(project: OpenHome) -> int:
     with suppress(TdrError):
         git = Git(repository.locate(project.home, project.settings))
         if (git.folder / ".git").exists():
-            branch, log = f"refs/heads/{repository.BRANCH}", ("rev-list", "--ignore-missing", "--no-commit-header")
+            branch, log = f"refs/heads/{BRANCH}", ("rev-list", "--ignore-missing", "--no-commit-header")
             ours = (await git(*log, "--format=%T", "--grep=^TDR-", branch, "^HEAD", "--")).split()
             theirs = set((await git(*log, "--format=%T", "-1000", "HEAD", f"^{branch}", "--")).split() if ours else ())
             return next((newer for newer, tree in enumerate(ours) if tree in theirs), len(ours))  # as after a squash
@@ -135,7 +136,7 @@ async def unmerged(project: OpenHome) -> int:
 async def detail(project: OpenHome, stem: str) -> Json:
     """One task with its SPEC, open request, diff, evidence, attempts and the names of its transcripts."""
     _today(project)  # a call that was killed enters the task's cost
-    home, board, task = project.home, project.store.board(), project.store.read(stem)
+    home, board, task = project.home, project.store.snapshot(), project.store.read(stem)
     record = TaskRecord.load_or_new(home, stem)
     checkpoint, folder = records.load_checkpoint(home, stem, record.run_id), home.logs / stem
     request = decisions.request_of(project.store, stem) if task.status == Status.BLOCKED else None

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 from tdr.documents import Held
 from tdr.errors import EnvironmentFault, InputError, TdrError
 from tdr.queue import damage, decisions, locks, quiet, trust
-from tdr.queue.board import Board
 from tdr.queue.pause import Pause
 from tdr.queue.scheduler import Scheduler
+from tdr.queue.snapshot import QueueSnapshot
 from tdr.service.project import OpenHome
 from tdr.task import Flow, Status
 
@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 async def run(project: OpenHome, stem: str, *, flow: Flow | None = None, attended: bool = False) -> "Outcome":
     """Work one task to its end, whatever its status but `completed`. `Accepted` means that it has landed."""
     from tdr.flow.job import Accepted, NeedsPerson
-    from tdr.queue.begun import read_as_begun
-    from tdr.queue.worker import Worker
+    from tdr.queue.started_flow import read_keeping_flow
+    from tdr.queue.worker import TaskWorker
 
     store = project.store
     project.create()
@@ -35,13 +35,13 @@ async def run(project: OpenHome, stem: str, *, flow: Flow | None = None, attende
             return Accepted(str(task.result.get("commit", "")), "", {})
         if task.schedule:
             raise InputError(f'{task.id} is a template with a "schedule". The daemon and tdr tick make tasks from it.')
-        board = store.board()
+        board = store.snapshot()
         if waiting := board.why_waiting(board.find(task.id)):
             return NeedsPerson(f"It {waiting}.")
         if flow:
             store.update(stem, {"flow": flow})
-        task = read_as_begun(store, stem)
-        worker = Worker(store, task, attended)
+        task = read_keeping_flow(store, stem)
+        worker = TaskWorker(store, task, attended)
         opening = project.open(task)
         worker.claim(only_from=tuple(Status))
         outcome = await worker.work(opening)
@@ -81,7 +81,7 @@ async def tick(project: OpenHome, workers: int | None, stoppable: Callable[[Call
     return Tick(scheduler.started, problems, pause, scheduler.fault)
 
 
-def problems_of(project: OpenHome, board: Board) -> list[str]:
+def problems_of(project: OpenHome, board: QueueSnapshot) -> list[str]:
     return [*project.settings.warnings, *(message for _, message in board.problems())]
 
 
@@ -90,7 +90,7 @@ def detach(project: OpenHome, workers: int | None) -> bool:
     if not project.home.tasks.is_dir():
         return False
     project.home.create()
-    board = project.store.board()
+    board = project.store.snapshot()
     ready = board.ready()
     free = any(not locks.is_held(project.store.lock_path(row.stem)) for row in ready)
     if free or any(row.status == Status.SCHEDULED for row in board.tasks.values()):
@@ -110,7 +110,7 @@ async def daemon(project: OpenHome, workers: int | None, stoppable: Callable[[Ca
     with _only_daemon(project):
         scheduler = Scheduler(project.store, project, workers)
         stoppable(scheduler.stop)
-        project.store.board()
+        project.store.snapshot()
         await project.warm_up()
         project.store.emit("daemon_started", workers=workers or project.settings.workers, home=str(project.home.root))
         await serve(scheduler, lambda: tidy(project))
@@ -145,7 +145,7 @@ async def tidy(project: OpenHome) -> None:
     except Held:  # a pull may have brought a mirror of its own
         return
     project.store.protect(again=True)
-    await upkeep.tidy(project.home, project.store.board())
+    await upkeep.tidy(project.home, project.store.snapshot())
 
 
 async def housekeeping() -> None:

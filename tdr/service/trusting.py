@@ -11,6 +11,7 @@ from tdr import repository_keys
 from tdr.documents import MAX_BYTES, Json, Syntax, read_json
 from tdr.errors import InputError
 from tdr.home import Home, repository_root
+from tdr.landing import BRANCH
 from tdr.queue import repository, trust
 from tdr.queue.trust import standing, tracked
 from tdr.queue.trust.standing import Part, Standing
@@ -178,7 +179,7 @@ def _wishes(checkout: Path, base: str) -> list[Wish]:
     with suppress(InputError):
         versions.append(Settings.load(checkout / "tdr.json", tolerant=True))
     if tracked.checkout_of(checkout) == checkout:
-        for revision in (base, "HEAD", f"refs/heads/{repository.BRANCH}"):
+        for revision in (base, "HEAD", f"refs/heads/{BRANCH}"):
             with suppress(InputError, ValueError):
                 content = tracked.git(checkout, "cat-file", "blob", "--end-of-options", f"{revision}:tdr.json")
                 versions.append(Settings.from_bytes(os.fsencode(content), "tdr.json", tolerant=True))

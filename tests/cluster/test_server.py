@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from tdr.cluster.server import Server, Unreachable
+from tdr.cluster.server import TemporalServer, Unreachable
 from tdr.queue.pause import Pause
 from tests.support.rig import until
 from tests.support.temporal import Workers
@@ -74,7 +74,7 @@ def test_a_worker_that_cannot_start_says_why(rig, closed, options, status, words
 def test_the_command_that_is_offered_for_a_worker_reaches_the_same_cluster(tmp_path):
     keys = {"address": "example.org:7233", "namespace": "a b", "api_key_env": "PASS", "tls_ca": "ca.pem", "tls": True}
     options = f"--address example.org:7233 --namespace 'a b' --api-key-env PASS --tls-ca {tmp_path}/ca.pem --tls"
-    assert Server.parse(keys, tmp_path).command == f"tdr worker {options}"
+    assert TemporalServer.parse(keys, tmp_path).command == f"tdr worker {options}"
 
 
 def test_doctor_names_a_cluster_that_has_no_worker_or_no_server(rig, address, closed):
@@ -86,7 +86,7 @@ def test_doctor_names_a_cluster_that_has_no_worker_or_no_server(rig, address, cl
 
 def test_an_unknown_namespace_is_named(address, tmp_path):
     with pytest.raises(Unreachable, match="nowhere"):
-        asyncio.run(Server.parse({"address": address, "namespace": "nowhere"}, tmp_path).connect())
+        asyncio.run(TemporalServer.parse({"address": address, "namespace": "nowhere"}, tmp_path).connect())
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="there is no openssl to make a certificate")
@@ -114,7 +114,9 @@ def test_the_certificates_and_the_api_key_reach_the_server(address, tmp_path, mo
         front = await asyncio.start_server(relay, "127.0.0.1", 0, ssl=context)
         keys |= {"address": f"127.0.0.1:{front.sockets[0].getsockname()[1]}", "tls_server_name": "cluster.test"}
         try:
-            return await Server.parse(keys | {"tls_ca": "cert.pem", "api_key_env": "CLUSTER_PASS"}, tmp_path).connect()
+            return await TemporalServer.parse(
+                keys | {"tls_ca": "cert.pem", "api_key_env": "CLUSTER_PASS"}, tmp_path
+            ).connect()
         finally:
             front.close()
 

@@ -56,7 +56,7 @@ def test_nothing_starts_outside_working_hours(rig):
 def test_missed_runs_collapse_into_one_across_restarts(rig):
     def spawn(now):
         project = rig.project()
-        return recurring.spawn(project.store, project.store.board(), project.settings, at(now))[0]
+        return recurring.spawn(project.store, project.store.snapshot(), project.settings, at(now))[0]
 
     rig.settings(timezone="UTC")
     rig.task("nightly", schedule="0 3 * * *", created_at="2026-01-01T12:00:00Z", owner="ops")

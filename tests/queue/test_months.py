@@ -140,16 +140,16 @@ def test_a_schedule_and_the_idle_tick_go_by_the_corrected_clock(rig):
     rig.task(schedule="0 3 * * *", status="scheduled")
     store = rig.project().store
     with ahead(400):
-        [name], due = recurring.spawn(store, store.board(), Settings(), time.time())
+        [name], due = recurring.spawn(store, store.snapshot(), Settings(), time.time())
         (rig.home.tasks / name).unlink()
         with mock.patch.object(quiet, "stamp", return_value="same"):
             quiet.remember(rig.home, "same", due, [])
             assert quiet.recall(rig.home) == []
     with mock.patch.object(quiet, "stamp", return_value="same"):
         assert quiet.recall(rig.home) is None
-    made, due = recurring.spawn(store, store.board(), Settings(), time.time())
+    made, due = recurring.spawn(store, store.snapshot(), Settings(), time.time())
     assert (made, due < time.time() + 1.1 * DAY) == ([], True)
-    assert len(recurring.spawn(store, store.board(), Settings(), due)[0]) == 1
+    assert len(recurring.spawn(store, store.snapshot(), Settings(), due)[0]) == 1
 
 
 def test_the_daemon_looks_again_when_the_clock_is_put_back(rig, monkeypatch):

@@ -214,7 +214,7 @@ def test_a_task_that_keeps_killing_its_worker_is_blocked(rig):
 def test_a_crash_between_landing_and_the_status_write_lands_each_text_once(rig, monkeypatch, title, runs):
     notes(rig, "a")
     with monkeypatch.context() as crash:
-        crash.setattr(worker.Worker, "_complete", lambda *_: None)
+        crash.setattr(worker.TaskWorker, "_complete", lambda *_: None)
         rig.cli("run", "a")
     assert (rig.status("a"), rig.landed()) == ("verifying", ["a"])
     edit(rig, "a", title=title)
@@ -373,7 +373,7 @@ def test_an_idle_tick_is_remembered_until_any_file_changes(rig, monkeypatch):
     write(rig.home.tasks, {"bad.json": "{"})
     until(lambda: rig.cli("tick") and (rig.home.state / "quiet.json").exists())
     with monkeypatch.context() as unread:
-        unread.setattr("tdr.queue.store.Store.board", None)
+        unread.setattr("tdr.queue.store.Store.snapshot", None)
         ran = rig.cli("tick")
     assert (ran.out, "bad.json" in ran.err) == ("HEARTBEAT_OK\n", True)
     file = rig.home.tasks / "a.json"

@@ -12,9 +12,10 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from tdr.errors import InputError
 from tdr.flow.job import Accepted, Failed, NeedsPerson, Paused
+from tdr.landing.merge_queue import MergeQueue
 from tdr.queue import decisions
 from tdr.queue.scheduler import Scheduler
-from tdr.queue.worker import Site
+from tdr.queue.worker import JobSetup
 from tests.support.model_server import ModelServer
 from tests.support.repos import make_repo
 from tests.support.rig import Rig
@@ -63,7 +64,13 @@ class Queue(RuleBasedStateMachine):
             return ENDS.get(ends[job.stem]) or Accepted(commit, job.base, {})
 
         async def site(task):
-            return Site(self.project.settings, {}, await self.project.branch(), await self.project.workspace(), runner)
+            return JobSetup(
+                self.project.settings,
+                {},
+                MergeQueue(await self.project.branch()),
+                await self.project.workspace(),
+                runner,
+            )
 
         self.project.open = site
         asyncio.run(Scheduler(self.store, self.project).run(forever=False))

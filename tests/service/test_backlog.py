@@ -138,7 +138,7 @@ def test_saved_work_whose_message_would_close_an_issue_gets_a_new_one(rig):
     rig.server.script("code", files(feature("double")))
     with (
         mock.patch("tdr.flow.judging.defused", str),
-        mock.patch("tdr.queue.branch.Branch.advance", side_effect=EnvironmentFault("It cannot land.")),
+        mock.patch("tdr.landing.branch.Branch.advance", side_effect=EnvironmentFault("It cannot land.")),
     ):
         assert rig.cli("run", "1").status != 0
     assert rig.cli("run", "1").status == 0 and len(rig.server.asked("code")) == 1

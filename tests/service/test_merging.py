@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from tdr.queue.joint_test import JointTest
-from tests.queue.test_branch import land
+from tdr.landing.merged_tests import MergedTests
+from tests.landing.test_branch import land
 from tests.support.repos import commit, git, write
 from tests.support.rig import feature, files
 
@@ -255,7 +255,7 @@ def test_on_another_branch_it_is_that_branchs_merge_that_is_tested(rig):
 
 @pytest.mark.slow
 def test_a_commit_that_arrives_during_the_tests_is_tested_too(rig, monkeypatch):
-    judge, late = JointTest.judge, [CALLER]
+    judge, late = MergedTests.judge, [CALLER]
 
     async def interrupted(*args):
         result = await judge(*args)
@@ -263,7 +263,7 @@ def test_a_commit_that_arrives_during_the_tests_is_tested_too(rig, monkeypatch):
             commit(rig.repo, late.pop())
         return result
 
-    monkeypatch.setattr(JointTest, "judge", interrupted)
+    monkeypatch.setattr(MergedTests, "judge", interrupted)
     land(rig, RENAMED)
     commit(rig.repo, {"b": "2"})
     assert rig.cli("merge", "--json").json["failing"] == ["tests/test_total.py"]

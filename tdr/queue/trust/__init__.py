@@ -17,7 +17,7 @@ from tdr.errors import InputError, MachineFault, TdrError
 from tdr.home import Home, cache_dir
 from tdr.queue import repository
 from tdr.queue.trust import standing, tracked
-from tdr.queue.trust.record import Record
+from tdr.queue.trust.record import TrustRecord
 from tdr.queue.trust.standing import Part, Standing
 from tdr.queue.trust.tracked import File, Unchecked, real
 from tdr.settings import Settings
@@ -100,7 +100,7 @@ def for_reading(home: Home) -> Home:
 
 def allows_settings(home: Home, checkout: Path, version: str) -> bool:
     """Whether this version of the home's `config/tdr.json`, which need not be checked out, is trusted."""
-    file, record = File(checkout, home.settings_file, frozenset([version])), Record.load("home", home.root)
+    file, record = File(checkout, home.settings_file, frozenset([version])), TrustRecord.load("home", home.root)
     if record is None:
         return standing.says_nothing(file, Part.SETTINGS)
     return version in record.of(file.path) or any(standing.own_edits([file], record))
@@ -120,8 +120,8 @@ def allow(home: Home, found: Standing) -> None:
         replace(_record(home, found, found.parts), shared=True).save()
 
 
-def _record(home: Home, found: Standing, files: Iterable[File]) -> Record:
-    record = found.record or Record.new("home", home.root)
+def _record(home: Home, found: Standing, files: Iterable[File]) -> TrustRecord:
+    record = found.record or TrustRecord.new("home", home.root)
     for file in files:
         record.add(file.path, file.versions)
     return record
@@ -129,17 +129,17 @@ def _record(home: Home, found: Standing, files: Iterable[File]) -> Record:
 
 def wishes(checkout: Path) -> set[str]:
     """The digests of what the repository's `tdr.json` is allowed beyond test and verifier keys."""
-    record = Record.load("repository", checkout)
+    record = TrustRecord.load("repository", checkout)
     return record.of(_WISHES) if record else set()
 
 
 def allow_wishes(checkout: Path, digests: Iterable[str]) -> None:
-    record = Record.load("repository", checkout) or Record.new("repository", checkout)
+    record = TrustRecord.load("repository", checkout) or TrustRecord.new("repository", checkout)
     record.add(_WISHES, frozenset(digests))
     record.save()
 
 
 def revoke(home: Home, checkouts: Iterable[Path]) -> None:
-    Record.new("home", home.root).delete()
+    TrustRecord.new("home", home.root).delete()
     for checkout in checkouts:
-        Record.new("repository", checkout).delete()
+        TrustRecord.new("repository", checkout).delete()

@@ -24,7 +24,7 @@ class _Change(NamedTuple):
     new: str
 
 
-class History:
+class EditHistory:
     """That of some files of one checkout."""
 
     def __init__(self, checkout: Path, files: Collection[File]) -> None:

@@ -21,7 +21,7 @@ def folder() -> Path:
 
 
 @dataclass
-class Record:
+class TrustRecord:
     """That of one home or one repository. A home has one once it is trusted, or was used while git tracked nothing."""
 
     kind: str  # "home" or "repository"

@@ -13,8 +13,8 @@ from tdr.errors import InputError
 from tdr.home import Home
 from tdr.queue.index import is_task_name
 from tdr.queue.trust import tracked
-from tdr.queue.trust.history import History
-from tdr.queue.trust.record import Record
+from tdr.queue.trust.history import EditHistory
+from tdr.queue.trust.record import TrustRecord
 from tdr.queue.trust.tracked import ABSENT, File, real
 from tdr.settings import Settings
 from tdr.stray_keys import is_free
@@ -33,7 +33,7 @@ class Part(Enum):
 
 @dataclass(frozen=True)
 class Standing:
-    record: Record | None
+    record: TrustRecord | None
     parts: dict[File, Part]  # every tracked file that can have an effect
     waiting: list[File]
     cleared: list[File]  # those that need no trust, and are not yet in the record
@@ -43,7 +43,7 @@ class Standing:
 
 
 def of(home: Home) -> Standing:
-    record = Record.load("home", home.root)
+    record = TrustRecord.load("home", home.root)
     parts = dict(_parts(home, record))
     new = [file for file in parts if not (record and file.versions <= record.of(file.path))]
     if record is None:
@@ -61,7 +61,7 @@ def key_files(home: Home, env_file: str | None) -> list[Path]:
     return [folder / name for folder in folders if os.path.isfile(folder / name)]
 
 
-def _parts(home: Home, record: Record | None) -> Iterator[tuple[File, Part]]:
+def _parts(home: Home, record: TrustRecord | None) -> Iterator[tuple[File, Part]]:
     named = dict.fromkeys(key_files(home, _env_file(home)), Part.KEYS)
     named |= {home.settings_file: Part.SETTINGS, home.models_file: Part.MODELS}
     if not home.hidden:
@@ -105,7 +105,7 @@ def _env_file(home: Home) -> str | None:
     return None
 
 
-def _removed(places: dict[Path, Part], record: Record) -> Iterator[File]:
+def _removed(places: dict[Path, Part], record: TrustRecord) -> Iterator[File]:
     """Without its settings a home has other models and another budget. Git still lists what the user deleted."""
     for path in places:
         checkout = tracked.checkout_of(path) if record.of(path) and not path.exists() else None
@@ -113,12 +113,12 @@ def _removed(places: dict[Path, Part], record: Record) -> Iterator[File]:
             yield File(checkout, path, frozenset([ABSENT]))
 
 
-def own_edits(files: list[File], record: Record) -> Iterator[File]:
+def own_edits(files: list[File], record: TrustRecord) -> Iterator[File]:
     by_checkout = defaultdict(list)
     for file in files:
         by_checkout[file.checkout].append(file)
     for checkout, group in by_checkout.items():
-        history = History(checkout, group)
+        history = EditHistory(checkout, group)
         for file in group:
             allowed = record.of(file.path)
             if file.versions <= allowed | history.own(file, allowed):

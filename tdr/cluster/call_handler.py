@@ -20,7 +20,7 @@ _OUTCOMES = {kind.__name__: kind for kind in get_args(Outcome)}
 
 
 @dataclass
-class Desk:
+class CallHandler:
     job: Job
     host: LocalHost
     result: asyncio.Future[Outcome] = field(default_factory=asyncio.Future)  # set once; nothing is taken after it

@@ -11,7 +11,7 @@ from tdr.queue.store import Store
 from tdr.task import Flow, TaskFile
 
 
-def read_as_begun(store: Store, stem: str) -> TaskFile:
+def read_keeping_flow(store: Store, stem: str) -> TaskFile:
     """The task, which the caller has locked. If another rating would void its paid work, its file gets the flow."""
     task = store.read(stem)
     begun = None if task.flow else _paid_flow(store, task)

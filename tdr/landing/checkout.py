@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from tdr.errors import TdrError
-from tdr.queue.repository import BRANCH
+from tdr.landing import BRANCH
 from tdr.sandbox.scratch import scratch_folder
 from tdr.text import clip
 from tdr.workspace.git import Git

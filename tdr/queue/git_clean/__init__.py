@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tdr.errors import TdrError
 from tdr.home import Home, repository_root
-from tdr.queue.shelter import marker, spare
+from tdr.queue.git_clean import backup, marker
 from tdr.sandbox.scratch import remove
 
 
@@ -34,7 +34,7 @@ def protect(home: Home) -> None:
                 marker.place(checkout, folder)
         if not (home.state / ".git").exists():
             marker.place(checkout, home.spare)
-        spare.refresh(home, tracked)
+        backup.refresh(home, tracked)
 
 
 def keep_up(home: Home) -> None:

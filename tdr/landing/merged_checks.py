@@ -10,7 +10,7 @@ from tdr.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class JointChecks:
+class MergedChecks:
     policy: Policy
     workspace: Workspace
     frozen: dict[str, str] = field(default_factory=dict)  # the tasks' frozen tests, whose lint findings are only notes

@@ -12,7 +12,7 @@ from pathlib import Path
 from tdr.closing import defused
 from tdr.errors import EnvironmentFault, InputError
 from tdr.home import Home
-from tdr.queue.repository import BRANCH
+from tdr.landing import BRANCH
 from tdr.sandbox.scratch import locked
 from tdr.text import one_line
 from tdr.workspace.git import Git, GitError
@@ -50,7 +50,7 @@ class Branch:
         self._settled: tuple[str, str, str] | None = None  # the base and the branch when last seen, and their tip
 
     @asynccontextmanager
-    async def landing(self) -> AsyncIterator[None]:
+    async def lock(self) -> AsyncIterator[None]:
         """The right to move the branch, against all tasks, processes and homes."""
         async with self._line:
             self._shared = self._shared or self.checkout / await self._git("rev-parse", "--git-common-dir")
@@ -62,14 +62,18 @@ class Branch:
                     await asyncio.sleep(0.02)
                 yield
 
-    async def tip(self, *, landing: bool = False) -> str:
+    async def tip(self) -> str:
         """Where a task starts: the branch, once it has taken in the base. It is in the mirror."""
         base, accepted = await self._heads()
         if self._settled and self._settled[:2] == (base, accepted):
             return self._settled[2]
-        if not landing:
-            async with self.landing():
-                return await self.tip(landing=True)
+        async with self.lock():
+            return await self.follow_base()
+
+    async def follow_base(self) -> str:
+        base, accepted = await self._heads()
+        if self._settled and self._settled[:2] == (base, accepted):
+            return self._settled[2]
         preview = await self._join(base, accepted)
         await self.adopt(preview)
         return preview.tip

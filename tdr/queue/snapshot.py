@@ -7,7 +7,7 @@ from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 
 from tdr.errors import InputError
-from tdr.queue.index import Row
+from tdr.queue.index import TaskRow
 from tdr.task import Status, TaskId, task_key
 from tdr.text import one_line
 
@@ -15,11 +15,11 @@ from tdr.text import one_line
 OPEN = frozenset(status.value for status in Status if status.running or status in (Status.PENDING, Status.QUEUED))
 
 
-class Board:
-    def __init__(self, rows: Iterable[Row]) -> None:
-        self.tasks: dict[str, Row] = {}
-        self._bad: list[Row] = []
-        self._copies: list[Row] = []
+class QueueSnapshot:
+    def __init__(self, rows: Iterable[TaskRow]) -> None:
+        self.tasks: dict[str, TaskRow] = {}
+        self._bad: list[TaskRow] = []
+        self._copies: list[TaskRow] = []
         for row in rows:
             if row.problem:
                 self._bad.append(row)
@@ -32,7 +32,7 @@ class Board:
             if stray and _claim_to_the_id(row._replace(key=stray.key)) < _claim_to_the_id(stray):
                 self._copies.append(self.tasks.pop(stray.key))
 
-    def find(self, task_id: TaskId) -> Row:
+    def find(self, task_id: TaskId) -> TaskRow:
         """By id in any spelling, or by file name."""
         stem = str(task_id).strip().removeprefix("tasks/").removesuffix(".json")
         key = task_key(stem)
@@ -45,24 +45,24 @@ class Board:
         raise InputError(f'There is no task "{one_line(str(task_id))}". {hint}To list them, run: tdr status')
 
     @cached_property
-    def open(self) -> list[Row]:
+    def open(self) -> list[TaskRow]:
         return [row for row in self.tasks.values() if row.status in OPEN and not row.held]
 
     @cached_property
     def _done(self) -> set[str]:
         return {key for key, row in self.tasks.items() if row.status == "completed"}
 
-    def ready(self) -> list[Row]:
+    def ready(self) -> list[TaskRow]:
         """By priority, then age."""
         rows = [row for row in self.open if self._done.issuperset(row.needs)]
         return sorted(rows, key=lambda row: (row.priority, row.created, len(row.key), row.key))
 
-    def unmet(self, row: Row) -> list[TaskId]:
+    def unmet(self, row: TaskRow) -> list[TaskId]:
         """The dependencies that have not landed, each as its own file spells it."""
         pairs = zip(row.needs, row.depends_on, strict=True)
         return [self.tasks[key].id if key in self.tasks else given for key, given in pairs if key not in self._done]
 
-    def why_waiting(self, row: Row) -> str:
+    def why_waiting(self, row: TaskRow) -> str:
         if row.held:
             return f"is held until its file is mended: {' '.join(row.stray_keys).removesuffix('.')}"
         causes = []
@@ -75,7 +75,7 @@ class Board:
             causes.append(f"{task_id} ({state})")
         return f"waits for {', '.join(causes)}" if causes else ""
 
-    def _state(self, row: Row) -> str:
+    def _state(self, row: TaskRow) -> str:
         if row.key in self._cycles:
             return "in a dependency cycle"
         return "held" if row.held else row.status
@@ -114,6 +114,6 @@ class Board:
         return sorted(found)
 
 
-def _claim_to_the_id(row: Row) -> tuple[bool, bool, int, str]:
+def _claim_to_the_id(row: TaskRow) -> tuple[bool, bool, int, str]:
     """Of files with one id, the task is the one named as TDR would name it."""
     return row.stem != f"task-{row.key:0>3}", task_key(row.stem) != row.key, len(row.name), row.name

@@ -24,7 +24,7 @@ class Result:
 
 
 @dataclass(frozen=True)
-class JointTest:
+class MergedTests:
     policy: Policy
     workspace: Workspace
 

@@ -13,8 +13,8 @@ from tests.support.rig import files
 
 async def landing(project, files, message="Task\n\nTDR-Task: t\n"):
     branch = await project.branch()
-    async with branch.landing():
-        tip = await branch.tip(landing=True)
+    async with branch.lock():
+        tip = await branch.follow_base()
         await asyncio.sleep(0.05)
         await branch.advance(await branch.mirror.amend(tip, files, message))
 

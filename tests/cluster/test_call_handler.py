@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 import pytest
 
 from tdr.cluster import checks, messages
-from tdr.cluster.desk import Desk
+from tdr.cluster.call_handler import CallHandler
 from tdr.cluster.workflows import Piece
 from tdr.flow.job import Accepted, Checkpoint, Failed, Job
 from tdr.flow.run import definition
@@ -32,7 +32,7 @@ def call(desk, attempt, number, name, /, **arguments):
 
 def test_a_piece_acts_once_a_replaced_attempt_never_and_the_first_outcome_stands(rig):
     async def scenario():
-        desk = Desk(*await dispatched(rig))
+        desk = CallHandler(*await dispatched(rig))
 
         def note(attempt, number, text):
             return call(desk, attempt, number, "emit", event="note", fields={"text": text})
@@ -55,7 +55,7 @@ def test_a_piece_acts_once_a_replaced_attempt_never_and_the_first_outcome_stands
 def test_a_successor_gets_the_spec_that_a_lost_worker_wrote(rig):
     async def scenario():
         job, host = await dispatched(rig)
-        desk = Desk(replace(job, spec="The old one."), host)
+        desk = CallHandler(replace(job, spec="The old one."), host)
         await call(desk, 1, 1, "publish", name="SPEC.md", text="The revision.")
         answer, _ = next(messages.decode((await call(desk, 2, 1, "open", worker="w", held=[]))[1:]))
         return answer["job"]["spec"]
@@ -64,12 +64,12 @@ def test_a_successor_gets_the_spec_that_a_lost_worker_wrote(rig):
 
 
 def test_a_wait_for_the_days_budget_leaves_the_line_free_for_a_save(rig, monkeypatch):
-    monkeypatch.setattr("tdr.cluster.desk.RESERVE_SECONDS", 0.05)
+    monkeypatch.setattr("tdr.cluster.call_handler.RESERVE_SECONDS", 0.05)
     rig.settings(budget={"day_usd": 1})
 
     async def scenario():
         job, host = await dispatched(rig)
-        desk, (anothers, _) = Desk(job, host), await host.reserve(money.need(0.9))
+        desk, (anothers, _) = CallHandler(job, host), await host.reserve(money.need(0.9))
         answers = [await asyncio.wait_for(call(desk, 1, 1, "reserve", **asdict(money.need(0.5))), CEILING)]
         await host.settle(anothers, money.paid(0.1))
         answers += [await call(desk, 1, 2, "reserve", **asdict(money.need(0.5)))]
@@ -81,7 +81,7 @@ def test_a_wait_for_the_days_budget_leaves_the_line_free_for_a_save(rig, monkeyp
 def test_a_checkpoint_that_names_no_commit_is_not_stored(rig):
     async def scenario():
         job, host = await dispatched(rig)
-        desk, state = Desk(job, host), Checkpoint(step="code", definition="", base=job.base, head="--all")
+        desk, state = CallHandler(job, host), Checkpoint(step="code", definition="", base=job.base, head="--all")
         assert await call(desk, 1, 1, "save", **asdict(state)) == messages.REFUSED
         assert isinstance(desk.result.exception(), ValueError) and not await host.latest()
 
