@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
-from tdr.flow.job import ApprovalRequest, Decision, Failed, NeedsPerson, digest
+from tdr.flow.decisions import ApprovalRequest, Decision, RequestKind
+from tdr.flow.job import Failed, NeedsPerson, digest
 from tdr.flow.run import JobRun, Stop
 from tdr.flow.testing import HELD_OUT_DOUBT
 from tdr.redaction import redact
@@ -16,8 +17,8 @@ LARGE_BUDGET_USD = 100
 def approval(run: JobRun, text: str) -> Decision | None:
     """The approval of exactly this text, if that is the last word on it."""
     hashes = _hashes(text)
-    last = next((item for item in reversed(run.job.decisions) if item["hash"] in hashes), None)
-    return last if last and last["action"] == "approve" else None
+    last = next((item for item in reversed(run.job.decisions) if item.hash in hashes), None)
+    return last if last and last.action == "approve" else None
 
 
 def _hashes(text: str) -> set[str]:
@@ -25,7 +26,7 @@ def _hashes(text: str) -> set[str]:
     return {digest(text), digest(redact(text))}
 
 
-def ask(run: JobRun, kind: str, text: str, reason: str, grants: Mapping[str, Sequence[str]] = {}) -> NoReturn:
+def ask(run: JobRun, kind: RequestKind, text: str, reason: str, grants: Mapping[str, Sequence[str]] = {}) -> NoReturn:
     """Stop until a person has decided on `text`. Their approval adds `grants` to the checkpoint."""
     text = redact(text)
     run.state.asked = {"hash": digest(text), "grants": {name: list(items) for name, items in grants.items()}}
@@ -51,9 +52,9 @@ def clear_to_start(run: JobRun) -> None:
         _require(run, "budget", f"Let this task spend up to ${budget:,.2f}:\n\n{task.text}\n", reason, "budget_usd")
 
 
-def _require(run: JobRun, kind: str, text: str, reason: str, field: str) -> None:
+def _require(run: JobRun, kind: RequestKind, text: str, reason: str, field: str) -> None:
     if not approval(run, text):
-        if run.job.decisions and run.job.decisions[-1]["hash"] in _hashes(text):
+        if run.job.decisions and run.job.decisions[-1].hash in _hashes(text):
             raise Stop(Failed(f'The {kind} was refused. Set "{field}" in the task\'s file.', "refused"))
         ask(run, kind, text, reason)
 
@@ -62,15 +63,15 @@ async def take_decisions(run: JobRun) -> None:
     state = run.state
     while state.decided < len(run.job.decisions):
         decision = run.job.decisions[state.decided]
-        asked = state.asked.get("grants", {}) if decision["hash"] == state.asked.get("hash") else {}
-        if decision["action"] == "approve":
+        asked = state.asked.get("grants", {}) if decision.hash == state.asked.get("hash") else {}
+        if decision.action == "approve":
             grant(run, asked)
-        elif decision["action"] == "retry":
+        elif decision.action == "retry":
             _take_retry(run)
-            state.new_note = bool(decision["note"]) and state.step == "verify"
-        elif decision["kind"] not in ("flow", "budget"):
+            state.new_note = bool(decision.note) and state.step == "verify"
+        elif decision.kind not in ("flow", "budget"):
             await _take_refusal(run, decision, [version.rpartition(" ")[0] for version in asked.get("protected", ())])
-        state.notes += [decision["note"]] * bool(decision["note"])
+        state.notes += [decision.note] * bool(decision.note)
         state.decided, state.asked = state.decided + 1, {}
 
 
@@ -85,12 +86,12 @@ def _take_retry(run: JobRun) -> None:
 
 async def _take_refusal(run: JobRun, decision: Decision, protected: list[str]) -> None:
     state = run.state
-    refusal = f"A person refused it ({decision['kind']}). {decision['note'] or 'They gave no reason.'}"
-    run.record("revised" if decision["kind"] == "spec" else "reworked", "person", refusal)
+    refusal = f"A person refused it ({decision.kind}). {decision.note or 'They gave no reason.'}"
+    run.record("revised" if decision.kind == "spec" else "reworked", "person", refusal)
     if state.step in ("specify", "approve"):
         state.step, state.feedback = "specify", f"{refusal} Revise it."
         return
-    if decision["kind"] == "equivalent":  # the tests are too weak after all, which is the Reviewer's to mend
+    if decision.kind == "equivalent":  # the tests are too weak after all, which is the Reviewer's to mend
         state.equivalent, state.step, state.advice = {}, "strengthen", f"{refusal} Write tests that kill those mutants."
         return
     by_reviewer = [path for path in protected if path in state.frozen]

@@ -19,7 +19,7 @@ from tdr.roles.agent import Exhausted
 from tdr.roles.replies import Blocked
 from tdr.roles.turn import is_paid_for
 from tdr.sandbox.kills import again
-from tdr.verify import check_base
+from tdr.verify import Evidence, check_base
 
 STEPS: dict[Step, Callable[[JobRun], Awaitable[Step]]] = {
     "specify": specifying.specify,
@@ -90,7 +90,7 @@ async def _work(run: JobRun) -> Accepted:
         await _follow_base(run)
     state.turns = []
     await report.publish(run)
-    return Accepted(state.candidate, state.base, state.evidence)
+    return Accepted(state.candidate, state.base, Evidence.from_json(state.evidence))
 
 
 async def _follow_base(run: JobRun) -> None:

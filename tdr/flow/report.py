@@ -4,10 +4,13 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+import msgspec
+
 from tdr import imported
 from tdr.documents import Json
 from tdr.flow import approvals, scenarios, taking
-from tdr.flow.job import Checkpoint, Decision, digest
+from tdr.flow.decisions import Decision
+from tdr.flow.job import Checkpoint, digest
 from tdr.flow.run import JobRun
 from tdr.languages.paths import is_test_path
 from tdr.languages.results import file_of, names
@@ -69,7 +72,7 @@ async def publish(run: JobRun) -> None:
         "kind": run.kind,
         "spec": {"sha256": digest(state.spec), "commit": state.spec_commit} if state.spec else None,
         "scenarios": await scenario_tests(run, evidence),
-        "approvals": [decision for decision in run.job.decisions if decision["action"] == "approve"],
+        "approvals": [decision for decision in run.job.decisions if decision.action == "approve"],
         "audit": state.audit,
         "hostile_pass": state.probe if state.probe.get("tree") == evidence.tree else {},
         "models": _usage(state.calls),
@@ -80,7 +83,9 @@ async def publish(run: JobRun) -> None:
         "how_to_run": run.spec.run,
         "summary": state.summary,
     }
-    data = json.dumps(redact_data(evidence.as_json() | {"task": record}), indent=2, ensure_ascii=False)
+    data = json.dumps(
+        redact_data(evidence.as_json() | {"task": msgspec.to_builtins(record)}), indent=2, ensure_ascii=False
+    )
     if run.holdout:
         await run.host.publish("holdout.json", json.dumps({"holdout": run.holdout}, indent=2))
     await run.host.publish("evidence.json", data)
@@ -147,16 +152,16 @@ def _approvals(run: JobRun, record: Json) -> str:
         approval = approvals.approval(run, run.state.spec)
         how = _how(approval) if approval else "No person approved it: `spec_approval` let it pass."
         lines.append(f"The SPEC's SHA-256 is `{spec['sha256']}`, committed as `{spec['commit'][:12]}`. {how}")
-    others = [made for made in record["approvals"] if made["kind"] != "spec"]
-    lines += [f"Request {inline(made['hash'][:12])} ({inline(made['kind'])}): {_how(made)}" for made in others]
-    if rows := [(d["kind"], _who(d), d["via"], d["at"], d["hash"][:12], d["note"]) for d in record["approvals"]]:
+    others = [made for made in record["approvals"] if made.kind != "spec"]
+    lines += [f"Request {inline(made.hash[:12])} ({inline(made.kind)}): {_how(made)}" for made in others]
+    if rows := [(d.kind, _who(d), d.via, d.at, d.hash[:12], d.note) for d in record["approvals"]]:
         lines.append(table(("What", "Who", "How", "When", "Hash of the text", "Note"), rows))
     return "\n\n".join(lines)
 
 
 def _how(approval: Decision) -> str:
-    return _HOW_APPROVED.get(approval["via"], "How it was approved is not known.")
+    return _HOW_APPROVED.get(approval.via, "How it was approved is not known.")
 
 
 def _who(approval: Decision) -> str:
-    return f"an agent, for {approval['by']}" if approval["via"] == "relayed" else approval["by"]
+    return f"an agent, for {approval.by}" if approval.via == "relayed" else approval.by

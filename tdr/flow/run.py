@@ -6,13 +6,18 @@ import posixpath
 import re
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, Self
+
+import msgspec
 
 from tdr.documents import Json
 from tdr.events import timestamp
 from tdr.flow import network
+from tdr.flow.decisions import Decision
+from tdr.flow.definition import definition as definition
+from tdr.flow.definition import flow_of as flow_of
 from tdr.flow.job import Checkpoint, Failed, Host, Job, NeedsPerson, Outcome, Step, digest
 from tdr.languages.environments.building import environment_of
 from tdr.languages.paths import role_of
@@ -44,18 +49,6 @@ class Stop(Exception):
         self.outcome = outcome
 
 
-def flow_of(task: TaskFile) -> Flow:
-    """The one chosen, else the recommendation: a planner's of `advanced` as noted in the file, else the rules'."""
-    return task.flow or (Flow.ADVANCED if task.data.get("recommended") == Flow.ADVANCED else rate(task.text).flow)
-
-
-def definition(task: TaskFile) -> str:
-    """A hash of what the task asks for. Limits and permissions are no part of it, so changing them keeps the work."""
-    written = task.as_written or task
-    asked = (written.text, flow_of(task), written.subtasks, task.test_files, task.test_names)
-    return digest(json.dumps(asked, default=vars))
-
-
 @dataclass
 class JobRun:
     job: Job
@@ -69,6 +62,7 @@ class JobRun:
 
     @classmethod
     async def open(cls, job: Job, host: Host) -> Self:
+        job = replace(job, decisions=msgspec.convert(msgspec.to_builtins(job.decisions), list[Decision]))
         task = TaskFile.parse(job.task, job.stem)
         flow, asked, state = flow_of(task), definition(task), await host.latest()
         if not state or state.definition != asked:
@@ -186,7 +180,7 @@ class JobRun:
         )
         async with environment.tree(commit) as tree:
             approved = state.granted.get("commands", ())
-            shell = Shell(environment, tree, self.host, self.workspace.sandbox.full, task.network, approved)
+            shell = Shell(environment, tree, self.host, self.workspace.sandbox.isolates, task.network, approved)
             turn = await self._turn(role, commit)
             shell.asked = turn.asked
             desk = Desk(caller, Prompts(self.job.prompts, state.prompts), shell, brief, turn, self.save)
@@ -246,7 +240,7 @@ class JobRun:
     def record(self, outcome: str, by: str, reason: str = "") -> None:
         commit = self.state.candidate or self.state.head
         entry = {"outcome": outcome, "by": by, "commit": commit, "reason": redact(clip(reason, 2000))}
-        self.state.history.append({"at": timestamp(), **entry})  # type: ignore[typeddict-item]
+        self.state.history.append({"at": timestamp(), **entry})
 
     async def send_back(self, by: str, reason: str, to: Step = "code") -> Step:
         """Return the work to the Executor. That spends an attempt, unless only a moved tip broke it."""

@@ -35,7 +35,7 @@ async def approve(run: JobRun) -> Step:
     state, policy, dependencies = run.state, run.settings.spec_approval, run.spec.dependencies
     if not approvals.approval(run, state.spec):
         by_policy = policy == "always" or (policy == "advanced" and run.flow == Flow.ADVANCED)
-        if run.job.attended or by_policy or any(decision["kind"] == "spec" for decision in run.job.decisions):
+        if run.job.attended or by_policy or any(decision.kind == "spec" for decision in run.job.decisions):
             approvals.ask(run, "spec", state.spec, "Its SPEC waits for your approval.")
         if dependencies or run.spec.waive:
             needs = ", ".join(dependencies) or "a waiver of the property tests"
