@@ -6,7 +6,7 @@ import json
 import tomllib
 
 from tdr.languages.diff import FileDiff
-from tdr.languages.shared.tool_declarations import declares_only_tools
+from tdr.languages.shared.tool_declarations import declares_only_tools as declares_only_tools
 from tdr.verify.policy import Policy
 
 _PACKAGING = {"uv", "poetry", "pdm", "hatch", "flit", "setuptools", "setuptools_scm"}

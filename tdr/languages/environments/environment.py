@@ -99,6 +99,10 @@ class Environment:
         return self._python.borrowed if self._python else {}
 
     @property
+    def interpreter(self) -> Path:
+        return self.python
+
+    @property
     def is_users(self) -> bool:
         """Whether the Python packages are those of the user's own environment."""
         return bool(self._python and self._python.users)
