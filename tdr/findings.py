@@ -9,11 +9,16 @@ class Mender(StrEnum):
 
     EXECUTOR = "executor"  # the code is at fault
     REVIEWER = "reviewer"  # the tests are too weak
+    PERSON = "person"  # a check could not run, and no edit of the change is known to help
 
 
 @dataclass(frozen=True)
 class Finding:
-    """One fault. It rejects the change, unless one of the last three fields says who may allow it."""
+    """One fault. It rejects the change, unless one of the last three fields says who may allow it.
+
+    A suspicion stays cleared while its kind, path, subject and the text of its line stay the same. With no line, the
+    whole file must stay the same. So a suspicion about several lines has their code as its subject.
+    """
 
     message: str  # names the test, file or line, and what to do
     kind: str = ""  # a fixed name for the rule that found it, such as "lost_test"

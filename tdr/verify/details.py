@@ -1,44 +1,84 @@
-"""What the layers `coverage` and `mutation` keep in their `details`, for those who read the evidence."""
+"""What layers record beside their findings, for the EVIDENCE page and for the code that acts on a verdict.
 
-from collections.abc import Mapping
-from typing import Self
+The field names are keys of evidence.json. A named tuple is stored as a row.
+"""
 
-import msgspec
-from msgspec import UNSET, UnsetType
-
-from tdr.documents import Json
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 
-class _Details(msgspec.Struct, frozen=True):
-    @classmethod
-    def read(cls, details: Mapping[str, object]) -> Self:
-        """A layer that did not run has empty details, which give the defaults."""
-        return msgspec.convert(details, cls)
-
-    def stored(self) -> Json:
-        details: Json = msgspec.to_builtins(self)
-        return details
+class ChangedFile(NamedTuple):
+    path: str
+    role: str
+    extent: str  # how much of it changed, in a few words
 
 
-class CoverageDetails(_Details, frozen=True):
-    uncovered: dict[str, list[int]] = {}  # by path: the changed lines that no passing test runs
+class EditedLine(NamedTuple):
+    line: int  # on the base
+    old: str
+    new: str
 
 
-class ListedMutant(msgspec.Struct, frozen=True):
+@dataclass(frozen=True)
+class ProtectedEdit:
+    path: str
+    unprotected: bool  # whether a person has allowed it
+    rows: list[EditedLine]
+
+
+@dataclass(frozen=True, kw_only=True)
+class BoundaryDetails:
+    paths: list[str] = field(default_factory=list)  # those that the change may not alter, and must be put back
+    contract: list[ProtectedEdit] = field(default_factory=list)
+    files: list[ChangedFile] = field(default_factory=list)
+
+
+class ExcusedTest(NamedTuple):
+    """A failing test that the change is not blamed for."""
+
+    test: str
+    why: str
+    error: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class SuiteDetails:
+    green: bool = False  # no fault, other than those that a person may allow
+    tests: dict[str, str] = field(default_factory=dict)  # each new or required test's id to its outcome
+    output: str = ""  # of the test run, unless it was green
+    excused: list[ExcusedTest] = field(default_factory=list)
+
+
+class TestedFile(NamedTuple):
+    path: str
+    language: str
+    runner: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunnersDetails:
+    runners: list[TestedFile] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CoverageDetails:
+    uncovered: dict[str, list[int]] = field(default_factory=dict)  # path to the changed lines that no test runs
+
+
+@dataclass(frozen=True, kw_only=True)
+class MutantRecord:
     id: str
     path: str
     line: int
     diff: str
+    reason: str = ""  # why it was dismissed as equivalent
 
 
-class DismissedMutant(ListedMutant, frozen=True):
-    reason: str  # why no input can tell it from the code
-
-
-class MutationDetails(_Details, frozen=True):
-    survivors: list[ListedMutant] = []
-    equivalent: list[DismissedMutant] = []
-    kills: dict[str, int] = {}  # by the kind of test: "example" or "property"
-    controls: dict[str, str] = {}  # how each control ended
-    decided_by_dismissal: bool | UnsetType = UNSET  # the layer would fail if the `equivalent` ones counted
-    added: list[ListedMutant] | UnsetType = UNSET  # for a change of tests: the kills that the base's tests lack
+@dataclass(frozen=True, kw_only=True)
+class MutationDetails:
+    survivors: list[MutantRecord] = field(default_factory=list)
+    equivalent: list[MutantRecord] = field(default_factory=list)  # survivors that were dismissed
+    added: list[MutantRecord] = field(default_factory=list)  # for a change of kind `tests`: those that only it kills
+    kills: dict[str, int] = field(default_factory=dict)  # by kind of test: "example" and "property"
+    controls: dict[str, str] = field(default_factory=dict)  # each control's name to how it ended
+    decided_by_dismissal: bool = False  # the layer would fail if the dismissed mutants counted

@@ -1,13 +1,21 @@
-"""The verifier's result, and its stored form `evidence.json`."""
+"""The verifier's result, and its stored form `evidence.json`. A key may be added to that file, but never renamed."""
 
-from dataclasses import asdict, dataclass, field
+import json
+from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Self
+from typing import Self, TypeVar
+
+import msgspec
 
 from tdr.documents import Json, check_version
+from tdr.errors import InputError
+from tdr.findings import Mender
 from tdr.redaction import redact_data
+from tdr.verify.details import BoundaryDetails, CoverageDetails, MutationDetails, RunnersDetails, SuiteDetails
 
 VERSION = 1
+
+D = TypeVar("D")
 
 
 class Verdict(StrEnum):
@@ -27,10 +35,15 @@ class LayerStatus(StrEnum):
 
 @dataclass(frozen=True)
 class Reason:
-    """One fault, in words that an Executor can act on."""
+    """One fault, in words that an Executor can act on. The fields after `message` are those of its `Finding`."""
 
     layer: str
     message: str
+    kind: str = ""  # "unavailable" for a layer that could not run
+    path: str = ""
+    line: int = 0
+    subject: str = ""
+    mender: Mender = Mender.EXECUTOR
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +55,16 @@ class LayerResult:
     seconds: float = 0
     reason: str = ""  # why it did not run
     notes: list[str] = field(default_factory=list)
-    details: Json = field(default_factory=dict)  # such as survivors and uncovered lines
+    details: Json = field(default_factory=dict)  # as stored; `Evidence.mutation` and its like give them typed
+
+    @property
+    def ran(self) -> bool:
+        return self.status not in (LayerStatus.NOT_APPLICABLE, LayerStatus.UNAVAILABLE)
+
+    @property
+    def figures_text(self) -> str:
+        """Such as "passed 12, passed on base 10"."""
+        return ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in self.figures.items())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,25 +79,69 @@ class Evidence:
     protected: list[str] = field(default_factory=list)  # altered protected paths, which an approval would unprotect
     dependencies: list[str] = field(default_factory=list)  # added requirements that are not approved
     suspicions: list[str] = field(default_factory=list)  # what an Auditor, or with none a person, must clear
+    suspicion_ids: list[str] = field(default_factory=list)  # in the same order
     tests: dict[str, str] = field(default_factory=dict)  # each new or required test's id to its outcome
     tools: dict[str, str] = field(default_factory=dict)
     sandbox: str = ""
     reproduce: str = ""
 
     def layer(self, name: str) -> LayerResult | None:
-        return next((layer for layer in self.layers if layer.name == name), None)
+        for layer in self.layers:
+            if layer.name == name:
+                return layer
+        return None
+
+    @property
+    def boundary(self) -> BoundaryDetails:
+        return self._details("boundary", BoundaryDetails)
+
+    @property
+    def suite(self) -> SuiteDetails:
+        return self._details("suite", SuiteDetails)
+
+    @property
+    def runners(self) -> RunnersDetails:
+        return self._details("runners", RunnersDetails)
+
+    @property
+    def coverage(self) -> CoverageDetails:
+        return self._details("coverage", CoverageDetails)
+
+    @property
+    def mutation(self) -> MutationDetails:
+        return self._details("mutation", MutationDetails)
+
+    def _details(self, name: str, shape: type[D]) -> D:
+        """Empty if the layer did not run."""
+        layer = self.layer(name)
+        return msgspec.convert(layer.details if layer else {}, shape)
+
+    @property
+    def mender(self) -> Mender:
+        """Who acts next on a change that is not accepted. The code is mended before its tests are made stronger."""
+        asked = {reason.mender for reason in self.reasons}
+        for mender in (Mender.EXECUTOR, Mender.REVIEWER):
+            if mender in asked:
+                return mender
+        return Mender.PERSON
+
+    @property
+    def to_clear(self) -> list[str]:
+        """What `Policy.cleared` must hold to clear the suspicions: their ids, or their texts if none were stored."""
+        return self.suspicion_ids or self.suspicions
 
     def as_json(self) -> Json:
-        return {"version": VERSION} | asdict(self)
-
-    def redacted(self) -> Self:
-        return self.from_json(redact_data(self.as_json()))
+        """The content of evidence.json, equal to what is read back from that file."""
+        fields: Json = json.loads(json.dumps(msgspec.to_builtins(self)))  # `to_builtins` alone would keep tuples
+        return {"version": VERSION} | fields
 
     @classmethod
     def from_json(cls, data: Json) -> Self:
         check_version(data, VERSION, "evidence.json")
-        fields = {key: value for key, value in data.items() if key in cls.__dataclass_fields__}
-        fields["verdict"] = Verdict(data["verdict"])
-        fields["reasons"] = [Reason(**reason) for reason in data["reasons"]]
-        fields["layers"] = [LayerResult(**layer | {"status": LayerStatus(layer["status"])}) for layer in data["layers"]]
-        return cls(**fields)
+        try:
+            return msgspec.convert(data, cls)
+        except msgspec.ValidationError as error:
+            raise InputError(f"evidence.json is damaged: {error}. Verify the change again.") from None
+
+    def redacted(self) -> Self:
+        return self.from_json(redact_data(self.as_json()))

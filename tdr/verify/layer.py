@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
+from typing import Any
 
 from tdr.documents import Json
 from tdr.findings import Finding
@@ -17,7 +18,7 @@ class LayerReport:
     command: str = ""
     figures: Json = field(default_factory=dict)  # flat: names to numbers or short words
     notes: list[str] = field(default_factory=list)
-    details: Json = field(default_factory=dict)
+    details: Any = field(default_factory=dict)  # a dataclass, as in details.py; evidence.json stores its fields
     tools: dict[str, str] = field(default_factory=dict)  # name to version
 
 

@@ -1,8 +1,9 @@
 """All that a layer can ask for. It gets only those that its parameters name."""
 
 import inspect
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeVar
 
 from tdr.languages.change import Change
 from tdr.languages.diff import read_diff
@@ -13,6 +14,8 @@ from tdr.verify.policy import Policy
 from tdr.verify.runner import Runner
 from tdr.verify.runs import TestRuns
 from tdr.workspace.workspace import Workspace
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,8 +37,12 @@ class Needs:
         return Context(self.runs)
 
     async def give_to(self, layer: Layer) -> LayerReport:
-        wanted = inspect.signature(layer.check).parameters
-        return await layer.check(**{name: getattr(self, name) for name in wanted})
+        return await self.call(layer.check)
+
+    async def call(self, function: Callable[..., Awaitable[T]]) -> T:
+        """Call a function with the needs that its parameters name."""
+        wanted = inspect.signature(function).parameters
+        return await function(**{name: getattr(self, name) for name in wanted})
 
 
 async def read_change(base: str, candidate: str, policy: Policy, workspace: Workspace) -> Change:

@@ -22,7 +22,7 @@ class Policy:
     network: bool = False
     waive: tuple[str, ...] = ()  # layers that an approved SPEC waives
     equivalent: Mapping[str, str] = field(default_factory=dict)  # dismissed mutants: id to reason
-    cleared: tuple[str, ...] = ()  # texts from `Evidence.suspicions` that an Auditor or a person has cleared
+    cleared: tuple[str, ...] = ()  # ids or texts of the suspicions that an Auditor or a person has cleared
     home: str = ""  # for the reproduce command: the home that gave the settings,
     holdout_file: str = ""  # and the task file that holds the held-out tests
     stop_early: bool = False  # inside a task: stop at the first rejection

@@ -192,3 +192,8 @@ async def settings_at(mirror: Mirror, commit: str, path: str = "tdr.json") -> Se
     if content is None:
         return Settings()
     return Settings.from_bytes(content, source)
+
+
+async def missing_package(run: TestRun, commit: str, policy: Policy, workspace: Workspace) -> str:
+    """Which test of a commit's run fails for want of a declared package, and the cure; empty if none does."""
+    return lacking(run, await environment_of(workspace, commit, policy.settings))

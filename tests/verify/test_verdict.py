@@ -1,0 +1,116 @@
+"""The verdict, its reasons and its stored form, from results that are given."""
+
+import json
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, seed
+from hypothesis import strategies as st
+
+from tdr.errors import InputError
+from tdr.findings import Finding, Mender
+from tdr.verify import Evidence, LayerResult, LayerStatus, Verdict, render
+from tdr.verify.suspicions import is_cleared, suspicion_id
+from tdr.verify.verdict import LayerOutcome, reasons_of, verdict_of
+
+FAULT = Finding("It fails.", "failing_test", "tests/test_a.py", 3, "test_a")
+WEAK = Finding("No test runs it.", "uncovered", mender=Mender.REVIEWER)
+DOUBT = Finding("a.py:2 looks like a table of answers.", "table", "a.py", 2, "answer", suspicion=True)
+
+
+def found(*findings):
+    status = LayerStatus.FAILED if findings else LayerStatus.PASSED
+    return LayerOutcome(LayerResult(name="suite", status=status), list(findings))
+
+
+def unavailable(name="types", **how):
+    return LayerOutcome(LayerResult(name=name, status=LayerStatus.UNAVAILABLE, reason="No tool."), **how)
+
+
+def evidence_of(*outcomes):
+    layers = [outcome.result for outcome in outcomes]
+    commits = {"base": "a", "candidate": "b", "tree": "c"}
+    return Evidence(verdict=verdict_of(outcomes), tier=2, reasons=reasons_of(outcomes), layers=layers, **commits)
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "verdict"),
+    [
+        ([found()], "accepted"),
+        ([found(FAULT), unavailable()], "rejected"),
+        ([found(DOUBT)], "needs_approval"),
+        ([found(DOUBT), unavailable()], "inconclusive"),
+        ([found(DOUBT), unavailable(blocked=True)], "needs_approval"),
+        ([found(), unavailable(waived=True)], "accepted"),
+        ([unavailable(waived=True), unavailable(blocked=True)], "inconclusive"),
+    ],
+)
+def test_verdict(outcomes, verdict):
+    assert verdict_of(outcomes) == verdict
+
+
+OUTCOMES = st.one_of(
+    st.lists(st.sampled_from([FAULT, WEAK, DOUBT]), max_size=15).map(lambda findings: found(*findings)),
+    st.builds(unavailable, waived=st.booleans(), blocked=st.booleans()),
+)
+
+
+@seed(1)
+@given(st.lists(OUTCOMES, max_size=5))
+def test_only_a_change_with_no_reason_against_it_is_accepted_in_any_order(outcomes):
+    assert (verdict_of(outcomes) is Verdict.ACCEPTED) == (not reasons_of(outcomes))
+    assert verdict_of(outcomes) is verdict_of(outcomes[::-1])
+
+
+def test_a_reason_has_its_findings_fields():
+    [reason] = reasons_of([found(FAULT)])
+    assert (reason.kind, reason.path, reason.line, reason.subject) == ("failing_test", "tests/test_a.py", 3, "test_a")
+
+
+def test_one_cause_is_given_once_for_the_first_layer_that_it_stopped():
+    assert [reason.layer for reason in reasons_of([unavailable("lint"), unavailable("types")])] == ["lint"]
+
+
+def test_who_acts_next():
+    assert evidence_of(found(WEAK), unavailable()).mender is Mender.REVIEWER
+    assert evidence_of(found(*[WEAK] * 20)).mender is Mender.REVIEWER
+    assert evidence_of(found(*[WEAK] * 20, FAULT)).mender is Mender.EXECUTOR
+    assert evidence_of(unavailable()).mender is Mender.PERSON
+
+
+def test_evidence_comes_back_from_its_file_with_a_path_that_is_not_text():
+    evidence = evidence_of(found(replace(FAULT, path="caf\udce9.py")))
+    stored = json.loads(json.dumps(evidence.as_json()))
+    assert stored == evidence.as_json()
+    assert Evidence.from_json(stored) == evidence
+
+
+def test_evidence_with_only_the_first_keys_opens():
+    layer = {"name": "suite", "status": "failed", "details": {"excused": [["test_a", "is flaky", "boom"]]}}
+    older = {"reasons": [{"layer": "suite", "message": "It fails."}], "layers": [layer], "suspicions": ["A table."]}
+    evidence = Evidence.from_json(evidence_of(found(FAULT)).as_json() | older | {"task": {}})
+    assert evidence.suite.excused[0].why == "is flaky"
+    assert evidence.to_clear == ["A table."]
+    assert "| Layer | Status | Figures | Seconds |" in render(evidence)
+
+
+def test_damaged_evidence_is_named():
+    with pytest.raises(InputError, match=r"evidence\.json is damaged"):
+        Evidence.from_json({"verdict": "accepted"})
+
+
+def test_a_suspicion_stays_cleared_until_its_code_changes():
+    code = b"def answer(n):\n    return {1: 2}[n]\n"
+    identifier = suspicion_id(DOUBT, code)
+    assert suspicion_id(replace(DOUBT, message="Reworded.", line=3), b"import os\n" + code) == identifier
+    assert suspicion_id(DOUBT, code.replace(b"2", b"3")) != identifier
+    assert suspicion_id(replace(DOUBT, line=4), code + code) != identifier
+    assert suspicion_id(replace(DOUBT, subject="other"), code) != identifier
+    whole_file = replace(DOUBT, line=0)
+    assert suspicion_id(whole_file, code) != suspicion_id(whole_file, code + b"x = 1\n")
+
+
+def test_a_suspicion_is_cleared_by_its_id_or_its_text():
+    assert is_cleared(DOUBT, "table-1", ["table-1"])
+    assert is_cleared(DOUBT, "table-1", [DOUBT.message])
+    assert not is_cleared(DOUBT, "table-1", ["table-2"])
