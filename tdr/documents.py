@@ -2,6 +2,7 @@
 
 import functools
 import json
+import math
 import os
 import re
 import secrets
@@ -10,6 +11,8 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from pathlib import Path
 from typing import Any
+
+import safer
 
 from tdr import stray_keys
 from tdr.errors import EnvironmentFault, InputError
@@ -22,6 +25,7 @@ SCHEMAS = Path(__file__).parent / "schemas"
 Json = dict[str, Any]
 
 _MOST_WARNINGS = 10  # for one file
+_NUMBER = re.compile(r"-?\d{1,15}(\.\d+)?")
 _BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
 
 
@@ -169,17 +173,9 @@ def conform(data: Json, name: str, source: str, *, tolerant: bool = False) -> tu
     """
     warnings: list[str] = []
     clean = _coerce(data, schema(name), schema(name), "", warnings)
-    if errors := list(_validator(name).iter_errors(clean)):
-        from jsonschema.exceptions import best_match
-
-        error = best_match(errors)
-        path = list(map(str, error.absolute_path))
-        key = schema(name)["properties"].get(path[0], {}) if path else {}
-        if key.get("writeOnly"):
-            raise InputError(f'{source}: "{path[0]}" is wrong. {key["description"]}')
-        meaning = error.schema.get("description", "") if isinstance(error.schema, dict) else ""
-        where = f'"{".".join(path)}" is wrong: ' if path else ""
-        raise InputError(f"{source}: {where}{one_line(error.message, 240)}. {meaning}".strip())
+    errors = list(_validator(name).iter_errors(clean))
+    if errors:
+        raise InputError(f"{source}: {_best_complaint(errors, name)}")
     warnings = [f"{source}: {warning}" for warning in dict.fromkeys(warnings)]
     if warnings and schema(name).get("x-closed") and not tolerant:
         check_version(clean, 1, source)  # a newer format has keys of its own
@@ -187,7 +183,21 @@ def conform(data: Json, name: str, source: str, *, tolerant: bool = False) -> tu
     return clean, warnings
 
 
+def _best_complaint(errors: list[Any], name: str) -> str:
+    from jsonschema.exceptions import best_match
+
+    error = best_match(errors)
+    path = [str(part) for part in error.absolute_path]
+    key = schema(name)["properties"].get(path[0], {}) if path else {}
+    if key.get("writeOnly"):
+        return f'"{path[0]}" is wrong. {key["description"]}'
+    meaning = error.schema.get("description", "") if isinstance(error.schema, dict) else ""
+    where = f'"{".".join(path)}" is wrong: ' if path else ""
+    return f"{where}{one_line(error.message, 240)}. {meaning}".strip()
+
+
 def _coerce(value: Any, rule: Json, root: Json, at: str, warnings: list[str]) -> Any:
+    """The value as its writer meant it, as far as `rule` tells. `at` is its place, such as "budget."."""
     rule = stray_keys.resolved(rule, root)
     declared = rule.get("type", [])
     types = [declared] if isinstance(declared, str) else declared
@@ -198,19 +208,32 @@ def _coerce(value: Any, rule: Json, root: Json, at: str, warnings: list[str]) ->
     if isinstance(value, list):
         return [_coerce(item, rule.get("items", {}), root, at, warnings) for item in value if item is not None]
     if "enum" in rule:
-        spellings = {str(choice).lower(): choice for choice in rule["enum"]} | rule.get("x-aliases", {})
-        return spellings.get(str(value).strip().lower(), value)
+        return _choice(value, rule)
     if isinstance(value, str) and "string" not in types:
-        word = value.strip().lower()
-        if "boolean" in types:
-            return _BOOLEANS.get(word, value)
-        if {"integer", "number"} & set(types) and re.fullmatch(r"-?\d{1,15}(\.\d+)?", word):
-            value = float(word)
-    if isinstance(value, float) and value - value != 0:
+        value = _unquoted(value, types)
+    return _number(value, types) if isinstance(value, int | float) else value
+
+
+def _choice(value: Any, rule: Json) -> Any:
+    spellings = {str(choice).lower(): choice for choice in rule["enum"]} | rule.get("x-aliases", {})
+    return spellings.get(str(value).strip().lower(), value)
+
+
+def _unquoted(text: str, types: list[str]) -> str | bool | float:
+    word = text.strip().lower()
+    if "boolean" in types:
+        return _BOOLEANS.get(word, text)
+    if ("integer" in types or "number" in types) and _NUMBER.fullmatch(word):
+        return float(word)
+    return text
+
+
+def _number(value: float, types: list[str]) -> float | str:
+    if isinstance(value, float) and not math.isfinite(value):
         return str(value)  # NaN and infinity would pass every bound
     if isinstance(value, float) and value.is_integer() and "integer" in types:
         return int(value)
-    return json.dumps(value) if types == ["string"] and isinstance(value, int | float) else value
+    return json.dumps(value) if types == ["string"] else value
 
 
 def _coerce_keys(value: Json, rule: Json, root: Json, at: str, warnings: list[str]) -> Iterator[tuple[str, Any]]:
@@ -232,20 +255,15 @@ def _coerce_keys(value: Json, rule: Json, root: Json, at: str, warnings: list[st
 def write_atomic(path: Path, content: str | bytes, *, durable: bool = True) -> None:
     """Replace the file in one step, keeping its mode. Without `durable`, a power cut may lose the write."""
     path = Path(os.path.realpath(path))
-    scratch = path.with_name(f".{secrets.token_hex(6)}.tmp")
+    scratch = path.with_name(f".{secrets.token_hex(6)}.tmp")  # hidden, so that nothing takes it for a task
+    data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with scratch.open("wb") as file:
-            file.write(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
+        with safer.open(path, "wb", temp_file=str(scratch), make_parents=True) as file:
+            file.write(data)
             file.flush()
             if durable:
                 os.fsync(file.fileno())
-        if path.exists():
-            scratch.chmod(path.stat().st_mode)
-        scratch.replace(path)
     except OSError as error:
-        if scratch.exists():
-            scratch.unlink()
         raise EnvironmentFault(f"Cannot write {path}: {error.strerror}. The file is as it was.") from None
 
 

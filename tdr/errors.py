@@ -33,7 +33,7 @@ class DiskFull(MachineFault):
 
 
 class Killed(MachineFault):
-    """A child process was ended by a signal that TDR did not send. `workspace.kills.again` repeats the work."""
+    """A child process was ended by a signal that TDR did not send. The work that lost it is done again."""
 
 
 class OverBudget(TdrError):

@@ -5,8 +5,12 @@ written, through those archives, so a reader's place stays right when the log is
 """
 
 import fcntl
+import gzip
+import io
 import os
 import re
+import shutil
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
@@ -14,13 +18,16 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple, cast
 
 import orjson
+import safer
 
 from tdr.documents import Json
+from tdr.encoding import encode
 from tdr.errors import EnvironmentFault
 from tdr.redaction import redact
 from tdr.text import clip
 
 ROTATE_BYTES = 8 * 1024 * 1024
+_LONGEST_TEXT = 2000  # characters
 _LONGEST_LINE = 16 * 1024 * 1024
 
 
@@ -96,23 +103,15 @@ def extent(path: Path) -> tuple[int, int]:
 
 def compress(path: Path) -> None:
     """Compress the archives that are not yet. One caller at a time."""
-    import gzip
-    import shutil
-
     for archive in archives(path):
         if not archive.path.exists():
             continue
-        scratch = path.with_name(f".{path.name}.tmp")
-        try:
-            with archive.path.open("rb") as source, scratch.open("wb") as target:
-                with gzip.GzipFile(archive.path.name, "wb", 6, target) as packed:
-                    shutil.copyfileobj(source, packed)
-                target.flush()
-                os.fsync(target.fileno())
-            scratch.replace(f"{archive.path}.gz")
-            archive.path.unlink()
-        finally:
-            scratch.unlink(missing_ok=True)
+        with archive.path.open("rb") as source, safer.open(f"{archive.path}.gz", "wb", temp_file=True) as target:
+            with gzip.GzipFile(archive.path.name, "wb", 6, target) as packed:
+                shutil.copyfileobj(source, packed)
+            target.flush()
+            os.fsync(target.fileno())
+        archive.path.unlink()
 
 
 def _fit(value: Any) -> Any:
@@ -124,7 +123,9 @@ def _fit(value: Any) -> Any:
         return str(value)
     if isinstance(value, BaseException | Path):
         value = str(value)
-    return clip(redact(value), 2000).encode(errors="replace").decode() if isinstance(value, str) else value
+    if isinstance(value, str):
+        return encode(clip(redact(value), _LONGEST_TEXT)).decode()  # orjson refuses half of a surrogate pair
+    return value
 
 
 def read(path: Path, offset: int = 0) -> Iterator[tuple[Json, int]]:
@@ -168,10 +169,6 @@ def _parts(path: Path) -> Iterator[tuple[list[LogArchive], IO[bytes] | None]]:
 @contextmanager
 def _opened(archive: LogArchive) -> Iterator[IO[bytes]]:
     """Reading ends quietly where an archive is damaged, as a broken line is skipped."""
-    import gzip
-    import io
-    import zlib
-
     file: IO[bytes] = io.BytesIO()
     with suppress(FileNotFoundError):
         try:

@@ -38,9 +38,9 @@ def install_command(extra: str) -> str:
     if vcs := origin.get("vcs_info"):
         target = [f"tdr[{extra}] @ {vcs['vcs']}+{url}@{vcs['commit_id']}"]
     elif url.startswith("file:"):
-        target = ["-e"] * origin.get("dir_info", {}).get("editable", False) + [
-            f"{unquote(urlparse(url).path)}[{extra}]"
-        ]
+        target = [f"{unquote(urlparse(url).path)}[{extra}]"]
+        if origin.get("dir_info", {}).get("editable"):
+            target.insert(0, "-e")
     else:
         target = [f"tdr[{extra}] @ {url}" if url else f"{Path(__file__).parents[1]}[{extra}]"]
     return shlex.join([sys.executable, "-m", "uv", "pip", "install", "--python", sys.executable, *target])

@@ -111,20 +111,25 @@ def _block_cuts(text: str, starts: list[int], tokens: list["Token"]) -> Iterator
             columns = 0
         elif token.type == "th_open":
             columns += 1
-        if not token.map:
-            continue
-        start, end = starts[token.map[0]], starts[token.map[1]]
-        line = text[start : starts[token.map[0] + 1]].rstrip()
-        if token.level >= _DEEPEST - 1 and token.type in ("blockquote_open", "list_item_open"):
-            yield _Cut(start, end, NESTED)
-        elif token.type == "fence" and len(token.info.split()) > 1:
-            after_language = token.info.split(maxsplit=1)[1].rstrip()
-            yield _Cut(start + len(line) - len(after_language), start + len(line), LABEL)
-        elif token.type == "tr_open":
-            yield from _spare_cells(line, start, columns)
-        elif token.type == "paragraph_open":
-            notes = _FOOTNOTE.finditer(text, start, end)
-            yield from (_Cut(note.start(), end, DEFINITION) for note in notes if note[1] not in footnotes)
+        if token.map:
+            yield from _cuts_in_block(text, starts, token, columns, footnotes)
+
+
+def _cuts_in_block(text: str, starts: list[int], token: "Token", columns: int, footnotes: set[str]) -> Iterator[_Cut]:
+    """`columns` is the width of the table that it may lie in, and `footnotes` are those that the text uses."""
+    first, last = token.map or (0, 0)
+    start, end = starts[first], starts[last]
+    line = text[start : starts[first + 1]].rstrip()
+    if token.level >= _DEEPEST - 1 and token.type in ("blockquote_open", "list_item_open"):
+        yield _Cut(start, end, NESTED)
+    elif token.type == "fence" and len(token.info.split()) > 1:
+        after_language = token.info.split(maxsplit=1)[1].rstrip()
+        yield _Cut(start + len(line) - len(after_language), start + len(line), LABEL)
+    elif token.type == "tr_open":
+        yield from _spare_cells(line, start, columns)
+    elif token.type == "paragraph_open":
+        notes = _FOOTNOTE.finditer(text, start, end)
+        yield from (_Cut(note.start(), end, DEFINITION) for note in notes if note[1] not in footnotes)
 
 
 def _spare_cells(row: str, start: int, columns: int) -> Iterator[_Cut]:

@@ -62,20 +62,24 @@ class Home:
     def find(cls, given: Path | str | None = None, start: Path | None = None) -> Self:
         """The home for a command run in `start`. It may not exist yet; nothing is written."""
         start = (start or Path.cwd()).resolve()
-        if named := given or os.environ.get("TDR_HOME"):
+        named = given or os.environ.get("TDR_HOME")
+        if named:
             root = (start / os.path.expanduser(named)).resolve()
             if root.exists() and not root.is_dir():
                 raise InputError(f"{root} is a file. Give --home or TDR_HOME a folder.")
             return cls(root)
-        spare = cls(start).spare  # it stands in for what git clean has removed
-        has_tasks = (start / "tasks").is_dir() or spare.is_dir()
-        if has_tasks and any((folder / "config/models.json").is_file() for folder in (start, spare)):
+        if cls(start)._has_tasks_and_models():
             return cls(start)
         top = repository_root(start)
         for folder in (start, *start.parents):
             if (folder / ".tdr").is_dir() or folder == top:
                 return cls(folder / ".tdr")
         return cls(start / ".tdr")
+
+    def _has_tasks_and_models(self) -> bool:
+        """The spare copy stands in for what `git clean` has removed."""
+        has_tasks = self.tasks.is_dir() or self.spare.is_dir()
+        return has_tasks and any((folder / "config/models.json").is_file() for folder in (self.root, self.spare))
 
     def create(self) -> None:
         """Make what is missing, for this user alone. A `.tdr` folder keeps itself out of git."""

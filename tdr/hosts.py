@@ -3,6 +3,7 @@
 import ipaddress
 import re
 import socket
+from collections.abc import Iterable
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -131,3 +132,9 @@ def fault(text: str) -> str | None:
     except InputError as error:
         return str(error)
     return None
+
+
+def require_valid(entries: Iterable[str], lead: str) -> None:
+    """Raise InputError, with a message that starts with `lead`, for the first entry that is wrong."""
+    for problem in filter(None, map(fault, entries)):
+        raise InputError(f"{lead} {problem}")

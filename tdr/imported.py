@@ -1,15 +1,11 @@
 """A task that came from an issue says only what a reader of that issue saw."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 from tdr import hidden_markup
 from tdr.text import one_line
-
-if TYPE_CHECKING:
-    from tdr.task import Subtask, TaskFile
 
 
 @dataclass(frozen=True)
@@ -32,52 +28,23 @@ def notice(left_out: tuple[str, ...]) -> str:
     return f"Hidden text of the issue was left out, and no model is given it: {'; '.join(left_out)}."
 
 
-def as_seen(task: "TaskFile") -> "TaskFile":
-    """The task without hidden text, if it came from an issue and its file holds some. The file is not changed."""
-    if not _is_from_an_issue(task):
-        return task
-    first, _, rest = task.description.partition("\n\n")
-    if "\n" not in first and one_line(first, 200) == task.title:
-        seen = words(first, rest)
-    elif one_line(task.description, 200) == task.title:  # the issue had no title
-        seen = words("", task.description)
-    else:
-        seen = words(task.title, task.description)
-    if not seen.left_out:
-        return task
-    subtasks, warnings = task.subtasks, task.warnings
-    if any(_is_hidden(step, task.description, seen.text) for step in subtasks):
-        subtasks = tuple(step for step in subtasks if step.command)  # the description has the others
-    if task.status not in ("completed", "cancelled"):
-        cure = "Delete it from the file, or put it in a code block to keep it."
-        warnings += (f"tasks/{task.stem}.json: {notice(seen.left_out)} {cure}",)
-    return replace(
-        task,
-        title=seen.title or f"Issue {task.closes}",
-        description=seen.text,
-        subtasks=subtasks,
-        left_out=tuple(dict.fromkeys([*task.left_out, *seen.left_out])),
-        as_written=task,
-        warnings=warnings,
-    )
+def words_of_task(title: str, description: str) -> Words:
+    """From a task file that an issue gave, whose description may repeat its title."""
+    first, _, rest = description.partition("\n\n")
+    if "\n" not in first and one_line(first, 200) == title:
+        return words(first, rest)
+    if one_line(description, 200) == title:  # the issue had no title
+        return words("", description)
+    return words(title, description)
 
 
-def _is_from_an_issue(task: "TaskFile") -> bool:
-    """An import with no URL is known by its description, which starts with its title."""
-    if not task.closes:
-        return False
-    return bool(task.data.get("source")) or one_line(task.description, 200).startswith(task.title.removesuffix("…"))
-
-
-def _is_hidden(step: "Subtask", written: str, seen: str) -> bool:
+def is_hidden_step(title: str, description: str, written: str, seen: str) -> bool:
     """The planner makes steps of the items of a list, and those may have stood in a comment."""
-    if step.command:
-        return False
-    said = f"{step.title}\n{step.description}"
+    said = f"{title}\n{description}"
     only_hidden = _vocabulary(written) - _vocabulary(seen)
     if _vocabulary(said) & only_hidden or hidden_markup.visible(said)[1]:
         return True
-    opening = " ".join(step.title.removesuffix("…").split())
+    opening = " ".join(title.removesuffix("…").split())
     return opening in " ".join(written.split()) and opening not in " ".join(seen.split())
 
 

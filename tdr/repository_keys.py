@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from tdr.documents import Json
+from tdr.installer_variables import is_for_own_installers
 from tdr.stray_keys import is_free
 from tdr.text import one_line
 
@@ -16,7 +17,6 @@ TEST_KEYS = ("python", "setup", "test", "env", "services", "protect", "threshold
 LIMITS = ("budget", "limits")
 
 _ELSE = "If you want it, set it in your home's config/tdr.json."
-_FOR_INSTALLERS = re.compile(r"(uv|pip|poetry|pdm|pipenv|p?npm_config|yarn|xdg)_.*|home", re.IGNORECASE)
 _OUTSIDE = re.compile(r"""(^|[\s,="'])(/|~|file:)|(^|[\s,=/"'])\.\.(/|$)""", re.IGNORECASE)
 
 
@@ -46,8 +46,13 @@ def wishes(data: Json) -> Iterator[Wish]:
     if _OUTSIDE.search(data.get("python", "")) and not _is_usual_python(data["python"]):
         yield Wish("python", data["python"], "shows the sandbox an installation outside the repository")
     for name, value in data.get("env", {}).items():
-        if _FOR_INSTALLERS.fullmatch(name) and _OUTSIDE.search(value):
+        if _steers_installs(name) and _OUTSIDE.search(value):
             yield Wish("env", value, "shows installs a place outside the repository", name)
+
+
+def _steers_installs(variable: str) -> bool:
+    """Installers also find their settings through the home folder."""
+    return is_for_own_installers(variable) or variable.upper() == "HOME" or variable.upper().startswith("XDG_")
 
 
 def _is_usual_python(path: str) -> bool:
@@ -64,16 +69,7 @@ def combine(own: Json, limits: Mapping[str, float], offered: Json, trusted: Coll
 
     `limits` has each limit's value by the home's settings, defaults included. `trusted` holds digests of wishes.
     """
-    given, left_out = {}, []
-    for key, value in offered.items():
-        if key in (*TEST_KEYS, "carry", "hosts", "version") or is_free(key):
-            given[key] = value
-        elif key in LIMITS:
-            given[key] = {name: bar for name, bar in value.items() if name in limits and bar <= limits[name]}
-            raised = [name for name in value if name in limits and name not in given[key]]
-            left_out += [f'"{key}.{name}" is left out: a repository can only lower a limit. {_ELSE}' for name in raised]
-        elif key not in own:
-            left_out.append(f'"{key}" is left out: a repository gives only test and verifier keys. {_ELSE}')
+    given, left_out = _permitted(own, limits, offered)
     for wish in wishes(given.copy()):
         if wish.digest not in trusted and wish.key not in own:
             _withhold(wish, given)
@@ -83,6 +79,26 @@ def combine(own: Json, limits: Mapping[str, float], offered: Json, trusted: Coll
         if group in given:
             combined[group] = own.get(group, {}) | given[group]
     return combined, left_out
+
+
+def _permitted(own: Json, limits: Mapping[str, float], offered: Json) -> tuple[Json, list[str]]:
+    given, left_out = {}, []
+    for key, value in offered.items():
+        if key in (*TEST_KEYS, "carry", "hosts", "version") or is_free(key):
+            given[key] = value
+        elif key in LIMITS:
+            given[key], raised = _lowered(value, limits)
+            left_out += [f'"{key}.{name}" is left out: a repository can only lower a limit. {_ELSE}' for name in raised]
+        elif key not in own:
+            left_out.append(f'"{key}" is left out: a repository gives only test and verifier keys. {_ELSE}')
+    return given, left_out
+
+
+def _lowered(group: Json, limits: Mapping[str, float]) -> tuple[Json, list[str]]:
+    """Those of a group's limits that are no higher than the home's, and the names of the others."""
+    bars = {name: bar for name, bar in group.items() if name in limits}
+    raised = [name for name, bar in bars.items() if bar > limits[name]]
+    return {name: bar for name, bar in bars.items() if name not in raised}, raised
 
 
 def _withhold(wish: Wish, given: Json) -> None:

@@ -6,9 +6,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
+import msgspec
+
 from tdr import hosts, redaction, repository_keys
 from tdr.documents import Json, Syntax, check_version, conform, parse_json, read_json, schema
 from tdr.errors import InputError
+
+Number = int | float  # kept as it was written, so that 60 is not shown as 60.0
 
 _GROUPS = ("budget", "limits")  # a key of these may also stand at the top of the file
 _TRUSTED = "x-tdr-trusted"  # a key, so that it travels with a job to a worker
@@ -22,7 +26,7 @@ class Service:
 
     command: str
     ready: str = ""
-    seconds: float = 60
+    seconds: Number = 60
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,13 +46,13 @@ class Settings:
     services: tuple[Service, ...] = ()
     env_file: str | None = None
     protect: tuple[str, ...] = ()
-    thresholds: Mapping[str, float] = field(default_factory=dict)
+    thresholds: Mapping[str, Number] = field(default_factory=dict)
     smoke: str | None = None
     layers: Mapping[str, str] = field(default_factory=dict)
     waive: tuple[str, ...] = ()
     sandbox: str = "auto"
     hosts: tuple[str, ...] = ()
-    command_seconds: float = 600
+    command_seconds: Number = 600
     memory_mb: int = 4096
     disk_mb: int = 10240
     workers: int = 2
@@ -56,8 +60,8 @@ class Settings:
     hours: str | None = None
     timezone: str | None = None
     spec_approval: str = "advanced"
-    task_usd: float = 5
-    day_usd: float = 100
+    task_usd: Number = 5
+    day_usd: Number = 100
     notify: tuple[str, ...] = ()
     cluster: Mapping[str, Any] = field(default_factory=dict)
 
@@ -67,23 +71,9 @@ class Settings:
         clean, warnings = conform(_grouped(data, source), "tdr", source, tolerant=tolerant)
         check_version(clean, 1, source)
         redaction.learn_settings(clean)
-        for entry in clean.get("hosts", ()):
-            if fault := hosts.fault(entry):
-                raise InputError(f'{source}: "hosts" is wrong: {fault}')
-        flat = dict(clean)
-        for group in _GROUPS:
-            flat |= {key: value for key, value in clean.get(group, {}).items() if key in _keys_of(group)}
-        values = {
-            key: flat[key] for key in cls.__dataclass_fields__.keys() - {"data", "source", "warnings"} if key in flat
-        }
-        values |= {key: _shell(values[key]) for key in ("setup", "test", "smoke") if key in values}
-        values["services"] = [_service(item) for item in _entries(flat.get("services", [])).values()]
-        values["layers"] = {
-            name: _shell(item["command"] if isinstance(item, dict) else item)
-            for name, item in _entries(flat.get("layers", [])).items()
-        }
-        frozen: Json = {key: tuple(value) if isinstance(value, list) else value for key, value in values.items()}
-        return cls(data=clean, source=source, warnings=tuple(warnings), **frozen)
+        hosts.require_valid(clean.get("hosts", ()), f'{source}: "hosts" is wrong:')
+        settings = msgspec.convert(_as_fields(clean), cls)
+        return replace(settings, data=clean, source=source, warnings=tuple(warnings))
 
     @classmethod
     def load(cls, path: Path, *, tolerant: bool = False) -> Self:
@@ -121,6 +111,18 @@ class Settings:
         return replace(self.parse(data, self.source), warnings=warnings)
 
 
+def _as_fields(clean: Json) -> Json:
+    """The file's keys in the one form that `Settings` has for each."""
+    fields = {key: value for key, value in clean.items() if key in schema("tdr")["properties"]}
+    for group in _GROUPS:
+        fields |= {key: value for key, value in fields.pop(group, {}).items() if key in _keys_of(group)}
+    for key in fields.keys() & {"setup", "test", "smoke"}:
+        fields[key] = _shell(fields[key])
+    fields["services"] = [_command(item) for item in _entries(fields.get("services", [])).values()]
+    fields["layers"] = {name: _command(item)["command"] for name, item in _entries(fields.get("layers", [])).items()}
+    return fields
+
+
 def _untrusting(data: Json) -> Json:
     return {key: value for key, value in data.items() if key != _TRUSTED}
 
@@ -151,13 +153,15 @@ def _entries(value: Any) -> Json:
     """Commands by name, from a list of them, an object of them, or just one."""
     if isinstance(value, dict) and "command" not in value:
         return value
-    items = value if isinstance(value, list) else [value]
-    return {
-        item.get("name", f"own-{n}") if isinstance(item, dict) else f"own-{n}": item for n, item in enumerate(items, 1)
-    }
+    entries = {}
+    for number, item in enumerate(value if isinstance(value, list) else [value], 1):
+        unnamed = f"own-{number}"
+        entries[item.get("name", unnamed) if isinstance(item, dict) else unnamed] = item
+    return entries
 
 
-def _service(item: Any) -> Service:
-    if not isinstance(item, dict):
-        return Service(_shell(item))
-    return Service(_shell(item["command"]), _shell(item.get("ready", "")), item.get("seconds", 60))
+def _command(entry: Any) -> Json:
+    """An entry of `services` or `layers` as an object whose commands are shell text."""
+    if not isinstance(entry, dict):
+        return {"command": _shell(entry)}
+    return entry | {"command": _shell(entry["command"]), "ready": _shell(entry.get("ready", ""))}

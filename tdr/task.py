@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path, PurePosixPath
 from typing import Any, Self
@@ -170,15 +170,8 @@ class TaskFile:
         """Read a task file's object; `source` names the file in messages."""
         source = source or f"tasks/{stem}.json"
         clean, stray_keys = conform(_from_older_shapes(data), "task", source)
-        description = clean.get("description", "").strip()
-        title = one_line(clean.get("title", ""), 200) or one_line(description.partition("\n")[0], 72)
-        if not title:
-            raise InputError(f'{source}: the task says nothing. Give it a "title" or a "description".')
-        if len(clean.get("title", "")) > 200:
-            description = f"{clean['title']}\n\n{description}".strip()
-        for entry in clean.get("hosts", ()):
-            if fault := hosts.fault(entry):
-                raise InputError(f'{source}: "hosts" is wrong: {fault}')
+        title, description = _title_and_description(clean, source)
+        hosts.require_valid(clean.get("hosts", ()), f'{source}: "hosts" is wrong:')
         tests = clean.get("tests", [])
         test_files = _files(tests if isinstance(tests, dict) else {}, "tests", source)
         schedule = clean.get("schedule")
@@ -196,7 +189,7 @@ class TaskFile:
             depends_on=tuple(clean.get("depends_on", ())),
             subtasks=tuple(map(_subtask, clean.get("subtasks", ()))),
             test_files=test_files,
-            test_names=() if isinstance(tests, dict) else (tests,) if isinstance(tests, str) else tuple(tests),
+            test_names=_test_names(tests),
             holdout=_files(clean.get("holdout", {}), "holdout", source),
             allow=tuple(clean.get("allow", ())),
             unprotect=tuple(clean.get("unprotect", ())),
@@ -212,7 +205,52 @@ class TaskFile:
             closes_in=clean.get("closes_in", ""),
             left_out=tuple(clean.get("left_out", ())),
         )
-        return imported.as_seen(task)
+        return task.as_seen() if task._is_from_an_issue() else task
+
+    def as_seen(self) -> "TaskFile":
+        """The task without the text that a reader of its issue did not see. The file is not changed."""
+        seen = imported.words_of_task(self.title, self.description)
+        if not seen.left_out:
+            return self
+        subtasks, warnings = self.subtasks, self.warnings
+        steps = [(step.title, step.description) for step in subtasks if not step.command]
+        if any(imported.is_hidden_step(*step, self.description, seen.text) for step in steps):
+            subtasks = tuple(step for step in subtasks if step.command)  # the description has the others
+        if self.status not in (Status.COMPLETED, Status.CANCELLED):
+            cure = "Delete it from the file, or put it in a code block to keep it."
+            warnings += (f"tasks/{self.stem}.json: {imported.notice(seen.left_out)} {cure}",)
+        return replace(
+            self,
+            title=seen.title or f"Issue {self.closes}",
+            description=seen.text,
+            subtasks=subtasks,
+            left_out=tuple(dict.fromkeys([*self.left_out, *seen.left_out])),
+            as_written=self,
+            warnings=warnings,
+        )
+
+    def _is_from_an_issue(self) -> bool:
+        """An import with no URL is known by its description, which starts with its title."""
+        if not self.closes:
+            return False
+        return bool(self.data.get("source")) or one_line(self.description, 200).startswith(self.title.removesuffix("…"))
+
+
+def _title_and_description(clean: Json, source: str) -> tuple[str, str]:
+    """Either may be missing. A title that is too long for one line also opens the description."""
+    written, description = clean.get("title", ""), clean.get("description", "").strip()
+    title = one_line(written, 200) or one_line(description.partition("\n")[0], 72)
+    if not title:
+        raise InputError(f'{source}: the task says nothing. Give it a "title" or a "description".')
+    if len(written) > 200:
+        description = f"{written}\n\n{description}".strip()
+    return title, description
+
+
+def _test_names(tests: Json | list[str] | str) -> tuple[str, ...]:
+    if isinstance(tests, dict):
+        return ()
+    return (tests,) if isinstance(tests, str) else tuple(tests)
 
 
 def _files(files: Json, field: str, source: str) -> dict[str, str]:
@@ -226,7 +264,9 @@ def _files(files: Json, field: str, source: str) -> dict[str, str]:
 def _prose(value: Any) -> str:
     if isinstance(value, list):
         return "\n".join(f"- {_prose(item)}" for item in value)
-    return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _subtask(item: str | Json) -> Subtask:

@@ -3,6 +3,7 @@
 import re
 import shlex
 
+from tdr.encoding import encode
 from tdr.redaction import spans
 
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
@@ -43,7 +44,7 @@ def shell_word(text: str) -> str:
     """The text as one word that a person can paste into a shell, on one line whatever it holds."""
     if text.isprintable():
         return shlex.quote(text)
-    raw = text.encode(errors="replace")
+    raw = encode(text)
     return "$'" + "".join(chr(byte) if bytes([byte]).isalnum() else f"\\x{byte:02x}" for byte in raw) + "'"
 
 

@@ -11,6 +11,7 @@ if TYPE_CHECKING:  # a part is given changed files, and each of those knows its 
     from tdr.languages.parts.dependencies import Dependencies
     from tdr.languages.parts.environment import EnvironmentBuilder
     from tdr.languages.parts.gaming import GamingRules
+    from tdr.languages.parts.guidance import Guidance
     from tdr.languages.parts.linter import Linter
     from tdr.languages.parts.modules import Modules
     from tdr.languages.parts.mutator import Mutator
@@ -60,3 +61,4 @@ class Language:
     type_checker: TypeChecker | None = None
     coverage: CoverageRules | None = None
     mutator: Mutator | None = None
+    guidance: Guidance | None = None

@@ -5,15 +5,11 @@ OPENAI_BASE_URL is set beside OPENAI_API_KEY. Any other address gets the key tha
 """
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from tdr import hosts
 from tdr.documents import Json
-from tdr.models import catalog, providers, variables
+from tdr.models import providers, variables
 from tdr.models.providers import Provider
-
-if TYPE_CHECKING:
-    from tdr.models.config import ModelSpec
 
 NO_KEY = "none"  # given nothing, a client looks for a key by itself, or refuses to call a server that needs none
 
@@ -49,27 +45,35 @@ class KeyAccess:
         )
 
 
-def of_model(spec: "ModelSpec") -> KeyAccess:
-    """For a litellm name. What `options` say of the provider and the address wins, as it does in litellm."""
-    options = {name: value for name, value in spec.options.items() if value and isinstance(value, str)}
-    name = options.get("custom_llm_provider") or catalog.provider(options.get("model", spec.route)) or "openai"
-    base = options.get("base_url") or options.get("api_base") or spec.api_base
-    return resolve(providers.named(name), base or options.get("aws_bedrock_runtime_endpoint"), spec.api_key_env)
-
-
 def resolve(provider: Provider, base: str | None, named: str | None) -> KeyAccess:
     """For a client that speaks to `provider`, given the address and the variable that the settings name, if any."""
-    base = base or next(filter(None, map(variables.get, provider.bases)), None) or provider.server or None
-    if base is None:
-        keys, foreign = {name: variables.get(name) for name in provider.keys}, False
-    else:
-        owner = provider if is_at(provider, base) else providers.owner(base)
-        keys = keys_for(owner, base) if owner else {}
-        foreign = owner is not provider or (not any(keys.values()) and any(map(variables.get, provider.keys)))
+    base = base or _address_by_default(provider)
+    keys, foreign = _keys_at(provider, base)
     if named:
-        keys = {named: variables.get(named)}
-    variable = next((name for name, value in keys.items() if value), named)
-    return KeyAccess(provider, base, foreign, variable, keys.get(variable or "") or None, bool(named))
+        return KeyAccess(provider, base, foreign, named, variables.get(named) or None, named=True)
+    for variable, key in keys.items():
+        if key:
+            return KeyAccess(provider, base, foreign, variable, key)
+    return KeyAccess(provider, base, foreign)
+
+
+def _address_by_default(provider: Provider) -> str | None:
+    for variable in provider.bases:
+        if variables.get(variable):
+            return variables.get(variable)
+    return provider.server or None
+
+
+def _keys_at(provider: Provider, base: str | None) -> tuple[dict[str, str], bool]:
+    """The keys that may go to this address, by variable, and whether it is foreign to the provider."""
+    if base is None:
+        return {name: variables.get(name) for name in provider.keys}, False
+    if not is_at(provider, base):
+        owner = providers.owner(base)
+        return (keys_for(owner, base) if owner else {}), owner is not provider
+    keys = keys_for(provider, base)
+    is_withheld = any(map(variables.get, provider.keys)) and not any(keys.values())
+    return keys, is_withheld
 
 
 def is_at(provider: Provider, url: str) -> bool:

@@ -1,7 +1,7 @@
 """One try of an agent CLI, paid for from the budget."""
 
+import asyncio
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from tdr.languages.environments.environment import Environment
 from tdr.models import agents, retries
@@ -9,16 +9,14 @@ from tdr.models.agents import running
 from tdr.models.agents.base import AgentReport, AgentRequest, Credentials
 from tdr.models.faults import ModelFailed
 from tdr.models.key_guard import add_advice
+from tdr.models.terms import CallTerms
 from tdr.workspace.tree import Tree
-
-if TYPE_CHECKING:
-    from tdr.models.caller import Model
 
 LOGIN_TRIES = 4  # runs in one try, while others keep renewing the login first
 
 
 async def run_once(
-    model: "Model",
+    terms: CallTerms,
     prompt: str,
     faults: list[ModelFailed],
     *,
@@ -29,25 +27,25 @@ async def run_once(
     network: bool = False,
 ) -> str:
     """The agent's last words. `faults` are those of its earlier tries, and `network` is the task's."""
-    spec, why = model.spec, retries.complaint(faults)
+    spec, why = terms.spec, retries.complaint(faults)
     if problem := agents.sandbox_fault(spec, environment.sandbox):
         raise ModelFailed("unavailable", f'"{spec.at}" {problem}')
-    grant = agents.grant(spec)
+    grant = await asyncio.to_thread(agents.grant, spec)
     own = agents.network(spec, grant)
-    order = AgentRequest(
+    request = AgentRequest(
         spec=spec,
         grant=grant,
         network=own | environment.task_network if network else own,
         prompt=f"{prompt}\n\n{why}" if why else prompt,
-        variables={"TDR_TASK_ID": str(model.task_id), "TDR_STEP": step},
-        seconds=model.seconds,
+        variables={"TDR_TASK_ID": str(terms.task_id), "TDR_STEP": step},
+        seconds=terms.seconds,
         readonly=readonly,
-        charge=model.account.budgeted_cost,
-        confined=environment.sandbox.level != "none",
+        charge=terms.account.budgeted_cost,
+        confined=environment.sandbox.confines_files,
         last_try=retries.is_last_try(faults),
     )
     for number in range(LOGIN_TRIES):
-        report = await _paid_run(model, replace(order, alone=number > 0), step, environment, tree)
+        report = await _paid_run(terms, replace(request, alone=number > 0), step, environment, tree)
         if not report.overtaken:
             break
     if report.fault:
@@ -56,18 +54,18 @@ async def run_once(
 
 
 async def _paid_run(
-    model: "Model", order: AgentRequest, step: str, environment: Environment, tree: Tree
+    terms: CallTerms, request: AgentRequest, step: str, environment: Environment, tree: Tree
 ) -> AgentReport:
-    async with model.account.agent_run(step, order.grant.paid) as bill:
+    async with terms.account.agent_run(step, request.grant.paid) as bill:
         try:
-            report = await running.run(replace(order, allowance_usd=bill.usd), environment, tree)
+            report = await running.run(replace(request, allowance_usd=bill.usd), environment, tree)
         except ModelFailed as fault:  # it never started
             report = AgentReport(fault=fault)
         bill.usage, bill.cut_short, bill.failed = report.usage, report.cut_short, bool(report.fault)
     for what, sentence in report.login_news.items():
-        await model.meter.emit(f"login_{what}", role=model.role, model=model.name, reason=sentence)
+        await terms.meter.emit(f"login_{what}", role=terms.role, model=terms.spec.name, reason=sentence)
     if report.spent_allowance:
-        raise bill.used_up(model.name)
+        raise bill.used_up(terms.spec.name)
     return report
 
 

@@ -71,10 +71,20 @@ def _behind(name: str) -> Json:
         return original
     if original and original["litellm_provider"] in _CLOSED_MAKERS:  # behind a gateway
         return _abilities(original)
-    if namesakes and seller in _RESELLERS:  # open weights, which each host serves with limits of its own
-        by_size = sorted(namesakes, key=lambda facts: facts["max_input_tokens"])
-        tools = any(facts.get("supports_function_calling") for facts in namesakes)
-        return _abilities(by_size[(len(by_size) - 1) // 2]) | {"supports_function_calling": tools}
+    if namesakes and seller in _RESELLERS:
+        return _of_open_weights(namesakes)
+    return _of_family(seller, core)
+
+
+def _of_open_weights(namesakes: list[Json]) -> Json:
+    """Each host serves them with limits of its own, so the median is taken."""
+    by_size = sorted(namesakes, key=lambda facts: facts["max_input_tokens"])
+    median = by_size[(len(by_size) - 1) // 2]
+    tools = any(facts.get("supports_function_calling") for facts in namesakes)
+    return _abilities(median) | {"supports_function_calling": tools}
+
+
+def _of_family(seller: str, core: str) -> Json:
     for pattern, maker, context, output in _FAMILIES:
         if seller in (*_RESELLERS, maker) and re.search(pattern, core):
             return {"max_input_tokens": context, "max_output_tokens": output, "supports_function_calling": True}

@@ -1,85 +1,33 @@
 """`config/models.json`: which models play which role, in which flow."""
 
-import os
-import re
 import shlex
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, Self
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
 
 from tdr import hosts, redaction
 from tdr.documents import Json, check_version, conform
 from tdr.errors import EnvironmentFault, InputError
-from tdr.models import catalog, local, variables
-from tdr.models.access import KeyAccess, of_model
+from tdr.models import catalog, local
 from tdr.models.catalog import Price
+from tdr.models.spec import ROLES, ModelSpec
 from tdr.text import one_line
 
 if TYPE_CHECKING:
     from tdr.sandbox import Sandbox
 
-ROLES = ("reviewer", "executor", "auditor")
+__all__ = ["ROLES", "ModelSpec", "Models", "fault"]
+
 TIMEOUTS = {"planner": 120, "reviewer": 300, "executor": 300, "auditor": 180, "agent": 1800}
 LOCAL_TIMEOUT = 900
-
-
-@dataclass(frozen=True, kw_only=True)
-class ModelSpec:
-    """One MODEL. The fields are its keys; `at` is where in the file it stands."""
-
-    at: str = ""
-    model: str = ""
-    api_base: str | None = None
-    api_key_env: str | None = None
-    style: Literal["tools", "files"] | None = None
-    price: Price | None = None
-    context_tokens: int | None = None
-    max_tokens: int | None = None
-    options: Json = field(default_factory=dict)
-    llm: str | None = None
-    program: str | None = None
-    args: tuple[str, ...] = ()
-    command: tuple[str, ...] = ()
-    env: tuple[str, ...] = ()
-    paths: tuple[str, ...] = ()
-    hosts: tuple[str, ...] = field(default=(), repr=False)  # stored eval fingerprints are hashes of the repr
-
-    @property
-    def name(self) -> str:
-        return f"command/{os.path.basename(self.command[0])}" if self.command else self.model
-
-    @property
-    def is_agent(self) -> bool:
-        return bool(self.command) or self.model.startswith("agent/")
-
-    @property
-    def is_local(self) -> bool:
-        return self.model.startswith("local/")
-
-    @property
-    def route(self) -> str:
-        """The name to give litellm. A server's own name for a model is asked for in the OpenAI format."""
-        return f"openai/{self.model}" if self.api_base and not catalog.provider(self.model) else self.model
-
-    @property
-    def access(self) -> KeyAccess:
-        """Where its calls go, and with which key. For a litellm name; an agent has `agents.grant`."""
-        return of_model(self)
-
-    @property
-    def key(self) -> str | None:
-        """The key that may go to its address."""
-        if self.is_agent or self.is_local:
-            return variables.get(self.api_key_env or "") or None
-        return self.access.key
 
 
 def fault(spec: ModelSpec) -> str | None:
     """Why this model cannot be called, with the cure, as far as that shows without calling it."""
     name, variable = one_line(spec.name), spec.api_key_env
-    if variable and not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", variable):
+    if variable and not (variable.isascii() and variable.isidentifier()):
         return 'has an "api_key_env" that is not the name of a variable. Give the name there, not the key.'
-    if spec.api_base and not (re.match(r"https?://[^/\s]+", spec.api_base) and hosts.of_url(spec.api_base)):
+    if spec.api_base and not (spec.api_base.startswith(("http://", "https://")) and hosts.of_url(spec.api_base)):
         return 'has an "api_base" that is not a URL. Start it with http:// or https://.'
     if spec.is_agent:
         from tdr.models import agents
@@ -106,7 +54,7 @@ def _key_fault(spec: ModelSpec) -> str | None:
         needs_key = needs_key or (access.provider.needs_key and not access.base)
     if needs_key and not spec.key:
         return f'({name}) needs a key. Set {variable}, or name an "env_file" in config/tdr.json.'
-    if not re.fullmatch(r"[ -~]*", spec.key or ""):
+    if spec.key and not (spec.key.isascii() and spec.key.isprintable()):
         return f"({name}) cannot use the key in {variable}: it holds a stray character. Paste it again."
     return None
 
@@ -153,8 +101,12 @@ class Models:
 
     def check_flow(self, flow: str) -> None:
         """`check` for each role that this flow cannot do without."""
-        others = [] if flow == "simplified" else ["reviewer"] + ["auditor"] * self.enforce_audit
-        self.check(["executor", *others], flow)
+        roles = ["executor"]
+        if flow != "simplified":
+            roles.append("reviewer")
+            if self.enforce_audit:
+                roles.append("auditor")
+        self.check(roles, flow)
 
     def check_sandbox(self, flow: str, sandbox: "Sandbox") -> None:
         """Raise EnvironmentFault if an agent of this flow would have more network here than the user agreed to."""
@@ -206,7 +158,9 @@ def _spec(value: Json, at: str, source: str) -> ModelSpec:
     if rates := keys.get("price"):
         keys["price"] = Price(rates["input"], rates["output"], rates.get("cached"))
     for key, item in keys.items():
-        keys[key] = tuple(item) if isinstance(item, list) else item.strip() if isinstance(item, str) else item
-    for problem in filter(None, map(hosts.fault, keys.get("hosts", ()))):
-        raise InputError(f'{source}: in "{at}", {problem}')
+        if isinstance(item, list):
+            keys[key] = tuple(item)
+        elif isinstance(item, str):
+            keys[key] = item.strip()
+    hosts.require_valid(keys.get("hosts", ()), f'{source}: in "{at}",')
     return ModelSpec(**keys)

@@ -6,20 +6,11 @@ from datetime import date
 from tdr import hosts
 from tdr.documents import Json
 from tdr.models import catalog, local, providers, variables
-from tdr.models.config import ROLES, ModelSpec
+from tdr.models.agents import AGENTS
+from tdr.models.choices import CHOICES
+from tdr.models.spec import ROLES, ModelSpec
 
-# By provider: the everyday model and the strongest. Of each, the first name that litellm knows and has not retired.
-CHOICES = {
-    "anthropic": ("claude-sonnet-5-5 claude-sonnet-5 claude-sonnet-4-6", "claude-opus-5-5 claude-opus-5"),
-    "openai": ("gpt-6.2-sol gpt-6-sol gpt-5.4", "gpt-6.2-astra gpt-6-astra gpt-5.5"),
-    "gemini": ("gemini-flash-latest", "gemini-pro-latest"),
-    "deepseek": ("deepseek-v4-flash deepseek-chat", "deepseek-v4-pro"),
-    "xai": ("grok-4.7 grok-4.6", "grok-4.7"),
-    "mistral": ("mistral-large-latest", "mistral-large-latest"),
-    "openrouter": ("openai/gpt-6.2-sol", "openai/gpt-6.2-astra"),
-    "groq": ("openai/gpt-oss-120b", "openai/gpt-oss-120b"),
-}
-AGENTS = ("claude", "codex", "aider", "mini")
+__all__ = ["CHOICES", "detect", "everywhere"]
 
 
 def detect() -> tuple[Json, str] | None:
@@ -34,8 +25,10 @@ def detect() -> tuple[Json, str] | None:
             data = {"roles": dict.fromkeys(ROLES, usual), "advanced": dict.fromkeys(("reviewer", "auditor"), strong)}
             why = f"Using {usual}, and {strong} for advanced reviews, because {variable} is set."
             return data, why + _about_address(usual) + _about_others(len(keys) - 1)
-    if agent := next(filter(shutil.which, AGENTS), None):
-        return everywhere(f"agent/{agent}"), f"Using agent/{agent}, because no API key is set and {agent} is installed."
+    for agent in AGENTS:
+        program = agent.removeprefix("agent/")
+        if shutil.which(program):
+            return everywhere(agent), f"Using {agent}, because no API key is set and {program} is installed."
     return None
 
 

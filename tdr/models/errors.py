@@ -5,8 +5,10 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from tdr.encoding import decode
+from tdr.models.classify import classify
 from tdr.models.exchange import Exchange, parse
-from tdr.models.faults import ModelFailed, UnreadableReply, classify
+from tdr.models.faults import ModelFailed, UnreadableReply
 from tdr.models.notes import at, text_at
 from tdr.models.reply import MALFORMED_CALL
 from tdr.text import clip
@@ -47,7 +49,9 @@ class ProviderError:
             return ModelFailed("refused", f"the provider's content filter refused the request. {said}")
         fault = classify(self.status, self.message, self.headers)
         if fault.kind in ("rejected", "transient") and self.overflow:
-            return ModelFailed("overflow", str(fault))
+            overflow = ModelFailed("overflow", str(fault))
+            overflow.http_status = fault.http_status
+            return overflow
         return fault
 
 
@@ -90,6 +94,6 @@ def _words(body: bytes) -> str:
     error = document["error"] if isinstance(document.get("error"), dict) else document
     name = next((name for name in ("message", "error", "detail") if text_at(error, name)), None)
     if name is None:
-        return clip(body.decode(errors="replace").strip(), 4000)
+        return clip(decode(body).strip(), 4000)
     rest = {key: value for key, value in error.items() if key != name and value}
     return clip(f"{error[name]} {json.dumps(rest, ensure_ascii=False)}" if rest else error[name], 4000)

@@ -17,8 +17,8 @@ from typing import Any
 from tdr import hosts
 from tdr.models import access, providers, variables
 from tdr.models.access import NO_KEY, KeyAccess
-from tdr.models.config import ModelSpec
 from tdr.models.faults import ModelFailed
+from tdr.models.spec import ModelSpec
 
 _CREDENTIAL = re.compile(r"auth|key|token|secret|signature|credential", re.IGNORECASE)  # in a header's name
 _REDIRECTS = (301, 302, 303, 307, 308)

@@ -6,7 +6,7 @@ from typing import Literal
 from tdr.documents import Json
 from tdr.models import catalog, local, ollama
 from tdr.models.concessions import least_reply_room
-from tdr.models.config import ModelSpec
+from tdr.models.spec import ModelSpec
 
 Style = Literal["tools", "files", "agent"]
 
@@ -36,6 +36,10 @@ async def of(spec: ModelSpec) -> ModelLimits:
     if spec.is_local:
         context = spec.context_tokens or local.CONTEXT_TOKENS
         return ModelLimits(spec.style or "files", context, spec.max_tokens or local.REPLY_TOKENS, window=context)
+    return _of_listed(spec)
+
+
+def _of_listed(spec: ModelSpec) -> ModelLimits:
     facts = catalog.entry(spec.options.get("base_model") or spec.route)
     window = spec.context_tokens or facts.get("max_input_tokens")
     style = spec.style or ("tools" if facts.get("supports_function_calling") else "files")

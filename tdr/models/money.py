@@ -10,8 +10,8 @@ from dataclasses import dataclass, field, replace
 from tdr.documents import Json
 from tdr.errors import OverBudget
 from tdr.models import prices, reply_length, wire
-from tdr.models.config import ModelSpec
 from tdr.models.meter import DAY_CURE, Allowance, Call, CostRange, Meter
+from tdr.models.spec import ModelSpec
 from tdr.models.wire import Usage
 
 # Lengths of a reply, in tokens
@@ -55,6 +55,11 @@ class Bill:
         return OverBudget(f"{name} used up the ${self.usd:.2f} that the budget allowed. {cure}", self.grant.day_ends)
 
 
+def _choices(request: Json) -> int:
+    """How many replies it asks for."""
+    return int(request.get("n") or 1)
+
+
 class Account:
     """The money of one model at work for one role."""
 
@@ -71,23 +76,14 @@ class Account:
         With `share`, a tight day's budget is divided among the workers. Without, the call waits for all of it.
         """
         count = wire.count_tokens(request["messages"], request.get("tools"))
-        prompt, thinking = self._prompt_tokens(count), reply_length.thinking(request)
-        wanted = reply_length.asked(request) or longest or thinking + LONGEST_UNLISTED_REPLY
-        shortest = max(2 * reply_length.LEAST_THINKING if thinking else SHORTEST_REPLY, self._last.output_tokens)
-        usual = max(USUAL_REPLY + thinking, shortest) if share else wanted
-        choices = int(request.get("n") or 1)
-        sizes = (min(size, wanted) * choices for size in (shortest, usual, wanted))
-        least, enough, most = (self._tariff.most(prompt, size) for size in sizes)
+        prompt = self._prompt_tokens(count)
+        wanted = reply_length.asked(request) or longest or reply_length.thinking(request) + LONGEST_UNLISTED_REPLY
         if_killed = self._call(step, Usage(count, min(KILLED_REPLY, wanted)), 0, completed=False)
+        costs = [self._tariff.most(prompt, tokens) for tokens in self._reply_lengths(request, wanted, share)]
+        least, usual, most = costs
         with self._naming_the_ceiling():
-            reservation, grant = await self._meter.reserve(CostRange(least, enough, most, if_killed))
-        bill = Bill(grant, request)
-        if rate := self._tariff.rates(prompt).output:
-            if grant.bound:
-                bill.cut_at = int((grant.usd - self._tariff.most(prompt, 0)) * 1e6 / rate / choices + 1e-6)
-            # Providers count the limit against their rate limits, so none is sent where the model's own is paid for.
-            if bill.cut_at or not longest or reply_length.asked(request):
-                bill.request = reply_length.limited(request, bill.cut_at or wanted)
+            reservation, grant = await self._meter.reserve(CostRange(least, usual, most, if_killed))
+        bill = self._limited_bill(grant, request, prompt, wanted, longest)
         started, completed = time.monotonic(), False
         try:
             yield bill
@@ -96,6 +92,27 @@ class Account:
             call = self._call(step, bill.usage, time.monotonic() - started, completed) if bill.usage else None
             await asyncio.shield(self._settle(reservation, call))
         self._learn(bill.usage or Usage(), count)
+
+    def _reply_lengths(self, request: Json, wanted: int, share: bool) -> list[int]:
+        """The shortest reply that is worth a call, a usual one and the longest, in tokens."""
+        thinking = reply_length.thinking(request)
+        floor = 2 * reply_length.LEAST_THINKING if thinking else SHORTEST_REPLY
+        shortest = max(floor, self._last.output_tokens)
+        usual = max(USUAL_REPLY + thinking, shortest) if share else wanted
+        return [min(tokens, wanted) * _choices(request) for tokens in (shortest, usual, wanted)]
+
+    def _limited_bill(self, grant: Allowance, request: Json, prompt: int, wanted: int, longest: int | None) -> Bill:
+        bill = Bill(grant, request)
+        rate = self._tariff.rates(prompt).output
+        if not rate:
+            return bill
+        if grant.bound:
+            for_the_reply = grant.usd - self._tariff.most(prompt, 0)
+            bill.cut_at = int(for_the_reply * 1e6 / rate / _choices(request) + 1e-6)
+        # Providers count the limit against their rate limits, so none is sent where the model's own is paid for.
+        if bill.cut_at or not longest or reply_length.asked(request):
+            bill.request = reply_length.limited(request, bill.cut_at or wanted)
+        return bill
 
     def _prompt_tokens(self, count: int) -> int:
         """No fewer than the provider will count. Its figure for the last prompt covers what has not changed."""

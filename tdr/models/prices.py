@@ -8,7 +8,7 @@ from tdr import hosts
 from tdr.documents import Json
 from tdr.models import catalog
 from tdr.models.catalog import Price
-from tdr.models.config import ModelSpec
+from tdr.models.spec import ModelSpec
 from tdr.models.wire import Usage
 
 CACHE_WRITE_FACTOR = 1.25  # of the input price, where none is given: Anthropic's

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import orjson
 
 from tdr.documents import Json
+from tdr.encoding import encode
 
 MARK = "tdr"
 _REASONING = ("reasoning_content", "thinking_blocks", "reasoning_details", "reasoning_items")
@@ -33,7 +34,7 @@ def prepare(request: Json, *, without_reasoning: bool = False, fill_reasoning: b
     `fill_reasoning` is for the models that want a `reasoning_content` in every turn.
     """
     # The copy keeps litellm's edits out of the conversation, and lone surrogates off the wire.
-    history = json.loads(json.dumps(request["messages"], ensure_ascii=False).encode(errors="replace"))
+    history = json.loads(encode(json.dumps(request["messages"], ensure_ascii=False)))
     author = _digest([request["model"], request.get("api_base")])
     turns = list(_turns(history))
     start = len(turns) if without_reasoning else _last_fresh_start(turns, author)
@@ -121,7 +122,7 @@ def _as_object(arguments: str) -> str:
         loose = json.loads(arguments, strict=False, parse_constant=str)  # such as with a raw line break in a string
     except (ValueError, RecursionError):
         return "{}"
-    return json.dumps(loose, ensure_ascii=False).encode(errors="replace").decode() if isinstance(loose, dict) else "{}"
+    return encode(json.dumps(loose, ensure_ascii=False)).decode() if isinstance(loose, dict) else "{}"
 
 
 def _digest(value: object) -> str:

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 
 from tdr.documents import Json
+from tdr.encoding import encode
 from tdr.models.faults import ModelFailed, UnreadableReply
 from tdr.text import one_line
 
@@ -74,4 +75,4 @@ def finish_fault(finish: str, text: str = "") -> UnreadableReply | ModelFailed |
 
 def count_tokens(*parts: object) -> int:
     """A generous guess, with no tokenizer."""
-    return len(json.dumps(parts, ensure_ascii=False).encode(errors="replace")) // 3
+    return len(encode(json.dumps(parts, ensure_ascii=False))) // 3

@@ -3,8 +3,8 @@
 import asyncio
 import random
 import time
-from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from tdr.models.faults import ModelFailed, UnreadableReply
@@ -16,8 +16,6 @@ PAUSES = (0.25, 1.0)  # before the second try and the third
 WAIT_BEFORE_FALLBACK = 10  # a fallback starts with a cold cache, so a wait as short as this is the better buy
 BACKOFF = (2, 4, 8, 16)  # between rounds in which no model of the role answers
 LONGEST_WAIT = 59  # for resets that servers name; a later one pauses the queue
-
-_ASKED_AGAIN = ("transient", "unreadable", "limited")
 
 
 async def sleep(seconds: float) -> None:
@@ -42,7 +40,7 @@ class Tries:
     report: Callable[[ModelFailed], Awaitable[None]]
     has_fallback: bool
     is_agent: bool  # it has tried again by itself, and another run starts from the top
-    probing: bool = False  # the model was down in the last round, so one such fault shows that it still is
+    was_down: bool = False  # in the last round, so one such fault shows that it still is
     make_room: Callable[[ModelFailed], bool] = lambda fault: False  # mends a request that is too large, if it can
 
     async def persist(self, ask: Callable[[list[ModelFailed]], Awaitable[T]]) -> T:
@@ -66,37 +64,59 @@ class Tries:
 
     def _wait(self, fault: ModelFailed, earlier: list[ModelFailed]) -> float | None:
         """Seconds until the next try, or None if there is to be none."""
-        if is_last_try(earlier) or (self.probing and fault.kind in ("transient", "limited")):
+        if is_last_try(earlier):
             return None
-        if fault.kind == "unreadable" or (fault.kind == "refused" and not self.has_fallback):
+        if fault.kind == "unreadable":
             return 0
-        pause = PAUSES[len(earlier)]
-        if fault.kind in _ASKED_AGAIN and fault.until and not fault.guessed:
-            asked = fault.until - time.time()
+        if fault.kind == "refused":
+            return None if self.has_fallback else 0
+        if fault.kind in ("transient", "limited") and not self.was_down:
+            return self._wait_for_server(fault, PAUSES[len(earlier)])
+        return None
+
+    def _wait_for_server(self, fault: ModelFailed, pause: float) -> float | None:
+        if fault.named_time:
+            asked = fault.named_time - time.time()
             return max(pause, asked) if asked <= WAIT_BEFORE_FALLBACK else None
-        if fault.kind == "transient" or (fault.brief and not (self.has_fallback or self.is_agent)):
+        has_no_alternative = not (self.has_fallback or self.is_agent)
+        if fault.kind == "transient" or (fault.brief and has_no_alternative):
             return pause
         return None
 
 
 @dataclass
-class Patience:
+class Rounds:
     """How long a role waits, in rounds over its models, before it lets the queue pause."""
 
+    faults: dict[int, ModelFailed] = field(default_factory=dict)  # each model's latest, by its place in the chain
     began: float = 0  # Unix time at which the first round had failed
-    rounds: int = 0
+    _count: int = 0
 
-    def next_wait(self, faults: Iterable[ModelFailed]) -> float | None:
-        """Seconds until one of the models that failed so may answer. None if that is too far off."""
-        now, waits = time.time(), []
+    def record(self, place: int, fault: ModelFailed, had_answered: bool) -> None:
+        """A model that had answered before it failed shows that this is a new outage."""
+        self.faults[place] = fault
+        if had_answered:
+            self.began = self._count = 0
+
+    def next_wait(self) -> float | None:
+        """Seconds until one of the models may answer. None if that is too far off."""
+        now = time.time()
         self.began = self.began or now
-        waited = now - self.began
-        if self.rounds >= len(BACKOFF):
+        if self._count >= len(BACKOFF):
             return None
-        for fault in faults:
-            if fault.until and not fault.guessed:
-                waits.append(max(fault.until - now, BACKOFF[self.rounds]))
+        backoff = BACKOFF[self._count]
+        self._count += 1
+        waits = []
+        for fault in self.faults.values():
+            if fault.passes and fault.named_time:
+                waits.append(max(fault.named_time - now, backoff))
             elif fault.down:
-                waits.append(BACKOFF[self.rounds])
-        self.rounds += 1
-        return min(waits) if waits and waited + min(waits) <= LONGEST_WAIT else None
+                waits.append(backoff)
+        if not waits or now - self.began + min(waits) > LONGEST_WAIT:
+            return None
+        return min(waits)
+
+    def due_within(self, seconds: float) -> list[int]:
+        """The places of the models that may answer by then."""
+        then = time.time() + seconds + 1
+        return [place for place, fault in self.faults.items() if fault.passes and (fault.until or 0) <= then]

@@ -54,14 +54,18 @@ class Transfer:
         if exchange.too_long:
             raise exchange.too_long
         finish = notes.finish or self._finish
-        # What goes wrong after the provider has said why the reply ends changes nothing.
-        settled = finish and (error is None or self._timer.expired() or finish_fault(finish))
-        if finish and settled and not notes.error and not self.ended_unexplained:
+        if finish and self._is_settled(finish, error):
             return self._draft.reply(finish, notes)
         if self._timer.expired():
             raise self._late()
         self._billed = exchange.accepted and bool(self._draft.size or self._reported or not notes.error)
         return errors.read(exchange, error)
+
+    def _is_settled(self, finish: str, error: Exception | None) -> bool:
+        """What goes wrong after the provider has said why the reply ends changes nothing."""
+        if self._exchange.notes.error or self.ended_unexplained:
+            return False
+        return error is None or self._timer.expired() or bool(finish_fault(finish))
 
     def _late(self) -> ModelFailed | UnreadableReply:
         if self._timer.when() == self._deadline:

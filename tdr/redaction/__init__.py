@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar, cast
 
+from tdr.encoding import encode
 from tdr.redaction import shapes
 from tdr.redaction.learning import (
     learn,
@@ -20,7 +21,7 @@ from tdr.redaction.learning import (
     learn_variables,
     mark_secret,
 )
-from tdr.redaction.table import TABLE, Place
+from tdr.redaction.table import TABLE, Occurrence
 from tdr.redaction.values import STAND_IN, is_placeholder
 
 __all__ = [
@@ -101,13 +102,13 @@ def reveal(text: str, original: str = "") -> str:
     return MARK.sub(lambda mark: _concealed.get(mark[0], mark[0]), text)
 
 
-def known_in(text: str) -> list[Place]:
+def known_in(text: str) -> list[Occurrence]:
     """Where a known value stands whole. One that anybody might write, as "test-secret-key", does not count."""
     places = TABLE.whole(text)
     return [place for place in places if len(place.known.value) > 16 or not is_placeholder(place.known.value)]
 
 
-def with_stand_ins(text: str, places: Iterable[Place] | None = None) -> str:
+def with_stand_ins(text: str, places: Iterable[Occurrence] | None = None) -> str:
     """The text with a harmless word for each secret, or for those at `places`. A URL stays a URL."""
     found = spans(text) if places is None else _joined([(place.start, place.end) for place in places])
     return _replace(text, found, _stand_in)
@@ -137,7 +138,7 @@ def _tag(secret: str) -> str:
 
     installed = os.stat(__file__)
     salted = f"{installed.st_ino} {installed.st_mtime_ns} {secret}"
-    return hashlib.sha256(salted.encode(errors="replace")).hexdigest()[:8]
+    return hashlib.sha256(encode(salted)).hexdigest()[:8]
 
 
 def _joined(found: list[tuple[int, int]]) -> list[tuple[int, int]]:

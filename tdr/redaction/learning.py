@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from tdr.encoding import decode
 from tdr.redaction import shapes, values
 from tdr.redaction.table import TABLE
 
@@ -87,7 +88,7 @@ def learn_file(file: Path, where: str = "", *, all_secret: bool = False) -> None
         return
     if b"\0" in content:
         return
-    text = content.decode("utf-8-sig", errors="replace")
+    text = decode(content)
     learn_text(text, where or file.name)
     for name, value in _assignments(text) if all_secret else ():
         TABLE.add_variable(name, value, f"{name} in {where}", secret=values.may_be_key(name, value))

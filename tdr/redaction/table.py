@@ -19,7 +19,7 @@ class Known(NamedTuple):
     source: str  # as a message names it: 'DB_PASSWORD in "env"'
 
 
-class Place(NamedTuple):
+class Occurrence(NamedTuple):
     start: int
     end: int
     known: Known
@@ -102,21 +102,21 @@ class Table:
         self._follow_environment()
         return list(self._forms)
 
-    def whole(self, text: str) -> Iterator[Place]:
+    def whole(self, text: str) -> Iterator[Occurrence]:
         """Where a distinctive value stands whole, in any of its forms."""
         self._follow_environment()
         for form, known in self._forms.items():
             for start in _starts(text, form):
                 end = start + len(form)
                 if len(form) >= _ANCHOR or not (text[start - 1 : start].isalnum() or text[end : end + 1].isalnum()):
-                    yield Place(start, end, known)
+                    yield Occurrence(start, end, known)
 
-    def partial(self, text: str) -> Iterator[Place]:
+    def partial(self, text: str) -> Iterator[Occurrence]:
         """Where a plain word stands as a password, and where a value has lost its start or its end."""
         for pattern, known in self._plain_words.values():
             if known.value in text:
                 for match in pattern.finditer(text):
-                    yield Place(*match.span(match.lastindex or 0), known)
+                    yield Occurrence(*match.span(match.lastindex or 0), known)
         for form, known in self._forms.items():
             if form == known.value and len(form) > _ANCHOR and "\n" not in form:
                 yield from _heads(text, known)
@@ -130,7 +130,7 @@ def _starts(text: str, part: str) -> Iterator[int]:
         at = text.find(part, at + len(part))
 
 
-def _heads(text: str, known: Known) -> Iterator[Place]:
+def _heads(text: str, known: Known) -> Iterator[Occurrence]:
     value, end = known.value, 0
     for start in _starts(text, value[:_ANCHOR]):
         if start < end:
@@ -138,10 +138,10 @@ def _heads(text: str, known: Known) -> Iterator[Place]:
         end = start + _shared_start(value, text[start : start + len(value)])
         at_line_end = text[end : end + 1] in ("", "\n")
         if _is_piece(text[start:end], bool(_CUT_AFTER.match(text, end)), at_line_end):
-            yield Place(start, end, known)
+            yield Occurrence(start, end, known)
 
 
-def _tails(text: str, known: Known) -> Iterator[Place]:
+def _tails(text: str, known: Known) -> Iterator[Occurrence]:
     value, last = known.value, 0
     for anchor in _starts(text, value[-_ANCHOR:]):
         end = anchor + _ANCHOR
@@ -149,7 +149,7 @@ def _tails(text: str, known: Known) -> Iterator[Place]:
         start, last = end - _shared_start(value[::-1], before[::-1]), end
         at_line_start = text[start - 1 : start] in ("", "\n")
         if _is_piece(text[start:end], text.endswith(_CUT_BEFORE, 0, start), at_line_start):
-            yield Place(start, end, known)
+            yield Occurrence(start, end, known)
 
 
 def _shared_start(one: str, other: str) -> int:

@@ -6,6 +6,8 @@ from binascii import b2a_base64
 from collections.abc import Iterator
 from urllib.parse import quote, quote_plus, unquote
 
+from tdr.encoding import encode
+
 _SECRET_WORD = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL)S?\d*$")
 _SECRET_WORDS = {"PASS", "PWD", "PW", "PAT", "AUTH", "AUTHORIZATION", "COOKIE", "SALT", "PEPPER", "SIG", "SIGNATURE"}
 _OTHER_KEY = re.compile(r"(?:SORT|PARTITION|PRIMARY|FOREIGN|CACHE|ROUTING|RANGE|CONFIG|PROJECT|OBJECT)_KEY|MAX.*TOKENS")
@@ -125,7 +127,7 @@ def url_tokens(url: str) -> Iterator[str]:
 
 def forms(value: str) -> set[str]:
     """The value as it is, in a URL, in JSON, in a repr, in HTML, in a shell, as Latin-1, and in base64."""
-    raw = value.encode(errors="replace")
+    raw = encode(value)
     escaped = json.dumps(value)[1:-1]
     markup = value.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     found = {value, quote(raw, safe=""), quote(raw), quote_plus(raw), repr(value)[1:-1], repr(raw)[2:-1]}

@@ -9,7 +9,7 @@ import pytest
 
 from tdr.models import key_guard, variables
 from tdr.models.caller import NoModelLeft
-from tdr.models.config import ModelSpec
+from tdr.models.spec import ModelSpec
 from tdr.service.keys import load_keys
 
 KEYS = "OPENAI_API_KEY ANTHROPIC_AUTH_TOKEN DEEPSEEK_API_KEY AZURE_API_KEY GEMINI_API_KEY"

@@ -9,7 +9,8 @@ import pytest
 
 from tdr.errors import OverBudget
 from tdr.models.caller import AllLimited, NoModelLeft, UnreadableReply
-from tdr.models.faults import Outage, reset_time
+from tdr.models.faults import Outage
+from tdr.models.resets import reset_time
 from tests.support.model_server import Say, tool
 
 WIRES = pytest.mark.parametrize("wire", ["openai", "anthropic"])
@@ -141,7 +142,7 @@ def test_when_all_are_limited_the_pause_ends_at_the_first_reset(server, ledger, 
         ({"x-ratelimit-reset": "1800000030000"}, "", 30),
         ({}, "please try again in 2 hours 5 minutes.", 7500),
         ({"retry-after": "soon"}, "later", None),
-        ({}, "Try again in 1 month.", None),
+        ({}, "Try again in 1 month.", 8 * 86400),  # the longest pause
         ({}, "5-hour limit reached ∙ resets 3pm", 12 * 3600),
         ({}, "You've hit your limit · resets 3pm (Europe/Berlin)", 6 * 3600),
         ({}, "Your limit will reset at 3:30pm (Asia/Tokyo).", 22.5 * 3600),

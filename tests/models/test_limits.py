@@ -4,7 +4,7 @@ import pytest
 
 from tdr.models import catalog, limits, ollama, prices
 from tdr.models.caller import NoModelLeft
-from tdr.models.config import ModelSpec
+from tdr.models.spec import ModelSpec
 from tests.support.connections import only_the_stand_in as only_the_stand_in
 from tests.support.model_server import Say, tool
 

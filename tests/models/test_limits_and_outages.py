@@ -4,7 +4,8 @@ import time
 
 import pytest
 
-from tdr.models.faults import AllLimited, NoModelLeft, Outage, classify
+from tdr.models.classify import classify
+from tdr.models.faults import AllLimited, NoModelLeft, Outage
 from tests.support.model_server import Say, failure
 
 PRICE = {"input": 1, "output": 1}

@@ -5,6 +5,7 @@ from tdr.languages.javascript.dependencies import JavaScriptDependencies
 from tdr.languages.javascript.environment.builder import NodeEnvironmentBuilder
 from tdr.languages.javascript.files import FILES
 from tdr.languages.javascript.gaming import JavaScriptGamingRules
+from tdr.languages.javascript.guidance import GUIDANCE
 from tdr.languages.javascript.lint import JavaScriptLinter
 from tdr.languages.javascript.modules.reader import JavaScriptModules
 from tdr.languages.javascript.mutation.mutator import JavaScriptMutator
@@ -30,4 +31,5 @@ LANGUAGE = Language(
     type_checker=TypeScriptChecker(),
     coverage=JavaScriptCoverageRules(),
     mutator=JavaScriptMutator(),
+    guidance=GUIDANCE,
 )

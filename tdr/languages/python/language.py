@@ -6,6 +6,7 @@ from tdr.languages.python.dependencies.reader import PythonDependencies
 from tdr.languages.python.environment.builder import PythonEnvironmentBuilder
 from tdr.languages.python.files import FILES
 from tdr.languages.python.gaming.rules import PythonGamingRules
+from tdr.languages.python.guidance import GUIDANCE
 from tdr.languages.python.lint import PythonLinter
 from tdr.languages.python.meaning import PythonSyntax
 from tdr.languages.python.modules.reader import PythonModules
@@ -32,4 +33,5 @@ LANGUAGE = Language(
     type_checker=PythonTypeChecker(),
     coverage=PythonCoverageRules(),
     mutator=PythonMutator(),
+    guidance=GUIDANCE,
 )

@@ -1,21 +1,24 @@
-"""Coding agents' own programs in any role. To add one, write its file and name it in AGENTS."""
+"""Coding agents' own programs in any role. To add one, write its file and add its name to `_NAMES`."""
 
 from dataclasses import replace
+from importlib import import_module
 
 from tdr import hosts
 from tdr.models import providers
-from tdr.models.agents import aider, claude, codex, command, home, mini
+from tdr.models.agents import command, home
 from tdr.models.agents.base import Agent, Credentials, hosts_of
-from tdr.models.config import ModelSpec
+from tdr.models.spec import ModelSpec
 from tdr.sandbox import Network, Sandbox
 from tdr.text import one_line
 
-AGENTS = {
-    "agent/claude": claude.AGENT,
-    "agent/codex": codex.AGENT,
-    "agent/aider": aider.AGENT,
-    "agent/mini": mini.AGENT,
-}
+# Modules of this package, each with an `AGENT`. With no API key, TDR chooses the first that is installed.
+_NAMES = (
+    "claude",
+    "codex",
+    "aider",
+    "mini",
+)
+AGENTS: dict[str, Agent] = {f"agent/{name}": import_module(f"{__name__}.{name}").AGENT for name in _NAMES}
 
 
 def of(spec: ModelSpec) -> Agent:
@@ -52,7 +55,7 @@ def network(spec: ModelSpec, lent: Credentials) -> Network:
 
 def sandbox_fault(spec: ModelSpec, sandbox: Sandbox) -> str | None:
     """Why the agent may not run here until the user agrees. To turn the sandbox off is to agree."""
-    if sandbox.confines_network or sandbox.level == "none" or Network(spec.hosts).is_shared:
+    if sandbox.confines_network or not sandbox.confines_files or Network(spec.hosts).is_shared:
         return None
     return (
         f"({spec.name}) would reach this machine's whole network, since the sandbox here cannot confine it. "

@@ -7,6 +7,7 @@ from pathlib import Path
 import yaml
 
 from tdr.documents import Json
+from tdr.encoding import encode
 from tdr.models import catalog
 from tdr.models.agents import litellm_grant
 from tdr.models.agents.base import (
@@ -14,17 +15,17 @@ from tdr.models.agents.base import (
     AgentReport,
     AgentRequest,
     Credentials,
+    agents_file,
     crash,
-    left,
+    json_objects,
     litellm_fault,
     matching,
-    objects,
     section,
     users_file,
     users_files,
 )
-from tdr.models.config import ModelSpec
 from tdr.models.faults import ModelFailed
+from tdr.models.spec import ModelSpec
 from tdr.models.wire import QUIET, Usage
 from tdr.sandbox import ProcessResult
 
@@ -73,18 +74,18 @@ def _variables_in(options: Json) -> dict[str, str]:
     return found | {name.upper().replace("-", "_"): str(options[name]) for name in named}
 
 
-def start(order: AgentRequest, home: Path) -> tuple[list[str], dict[str, str]]:
-    (home / "message-file").write_text(f"Task:\n{order.prompt}", "utf-8", "replace")  # a first "/" would be a command
+def start(request: AgentRequest, home: Path) -> tuple[list[str], dict[str, str]]:
+    (home / "message-file").write_bytes(encode(f"Task:\n{request.prompt}"))  # a first "/" would be a command
     (prices := home / ".aider/caches/model_prices_and_context_window.json").parent.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(catalog.file(prices.stem), prices)  # or it downloads them on every run
-    arguments = litellm_grant.model_argument(order.spec)
+    arguments = litellm_grant.model_argument(request.spec)
     arguments += ["--yes-always", *(f"--no-{name}" for name in _OFF.split())]
-    arguments += [f"--{name}={home / name}" for name in _FILES] + ["--chat-mode=ask"] * order.readonly
+    arguments += [f"--{name}={home / name}" for name in _FILES] + ["--chat-mode=ask"] * request.readonly
     return arguments, QUIET | {"BROWSER": "true", "COLUMNS": "2000"}
 
 
 def used(home: Path) -> Usage:
-    events = objects(*left(home / "analytics-log").split("\n"))
+    events = json_objects(*agents_file(home / "analytics-log").split("\n"))
     sent = [event["properties"] for event in events if event.get("event") == "message_send"]
     prompt, reply, cost = (sum(one[key] for one in sent) for key in ("prompt_tokens", "completion_tokens", "cost"))
     return Usage(prompt, reply, 0, cost or None)
@@ -92,7 +93,7 @@ def used(home: Path) -> Usage:
 
 def finish(result: ProcessResult, home: Path) -> AgentReport:
     usage = used(home)
-    last = re.split(r"(?m)^LLM RESPONSE .*", left(home / "llm-history-file"))[1:][-1:]
+    last = re.split(r"(?m)^LLM RESPONSE .*", agents_file(home / "llm-history-file"))[1:][-1:]
     if words := "\n".join(re.findall(r"(?m)^ASSISTANT ?(.*)", "".join(last))).strip():
         return AgentReport(words, usage)
     errors = re.findall(r"(?m)^litellm\.\w+.*", result.output)

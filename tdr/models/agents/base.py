@@ -10,8 +10,10 @@ from typing import Any
 
 from tdr import hosts
 from tdr.documents import Json
-from tdr.models.config import ModelSpec
-from tdr.models.faults import Kind, ModelFailed, classify
+from tdr.encoding import decode, read_text
+from tdr.models.classify import classify
+from tdr.models.faults import Kind, ModelFailed
+from tdr.models.spec import ModelSpec
 from tdr.models.wire import Usage
 from tdr.sandbox import Network, ProcessResult
 from tdr.sandbox.process import OUTPUT_MIB
@@ -115,7 +117,7 @@ def users_folder(usual: str, variable: str) -> Path:
 def users_file(file: Path) -> str:
     """Empty if there is none."""
     try:
-        return file.expanduser().read_text("utf-8-sig", "replace") if file.expanduser().is_file() else ""
+        return read_text(file.expanduser()) if file.expanduser().is_file() else ""
     except OSError as error:
         raise ModelFailed("unavailable", f"cannot read {file}: {error.strerror}") from None
 
@@ -149,13 +151,13 @@ def too_long() -> ModelFailed:
     return ModelFailed("unreadable", f"its reply is over the limit of {OUTPUT_MIB} MiB")
 
 
-def left(file: Path) -> str:
+def agents_file(file: Path) -> str:
     """A file that the agent wrote. A link is not followed: it could lead out of the sandbox."""
     if file.resolve() != file or not file.is_file():
         return ""
     if file.stat().st_size > MAX_RECORD_MIB << 20:
         raise ModelFailed("rejected", f"its file {file.name} is over the limit of {MAX_RECORD_MIB} MiB")
-    return file.read_text("utf-8", "replace")
+    return read_text(file)
 
 
 def last_lines(file: Path) -> list[str]:
@@ -164,10 +166,10 @@ def last_lines(file: Path) -> list[str]:
         return []
     with file.open("rb") as stream:
         stream.seek(max(0, file.stat().st_size - (1 << 20)))
-        return stream.read(1 << 20).decode(errors="replace").split("\n")
+        return decode(stream.read(1 << 20)).split("\n")
 
 
-def objects(*texts: str) -> list[Json]:
+def json_objects(*texts: str) -> list[Json]:
     """The JSON objects among these texts. In them, null is absent."""
     found = []
     for text in texts:

@@ -1,17 +1,13 @@
 """Trying an agent for `tdr doctor`."""
 
-from typing import TYPE_CHECKING
-
 from tdr.languages.environments.environment import Environment
 from tdr.models import agents
 from tdr.models.agents.outcome import edits
-from tdr.models.config import ModelSpec
 from tdr.models.faults import ModelFailed
+from tdr.models.model import Model
+from tdr.models.spec import ModelSpec
 from tdr.text import one_line
 from tdr.workspace.tree import Tree
-
-if TYPE_CHECKING:
-    from tdr.models.caller import Model
 
 FILE = "tdr-doctor.txt"
 _JUDGES = {"auditor", "planner", "coordinator"}  # roles that never write
@@ -22,7 +18,7 @@ def must_write(spec: ModelSpec) -> bool:
     return not _JUDGES.intersection(spec.at.split("."))
 
 
-async def try_writing(model: "Model", environment: Environment, tree: Tree) -> str:
+async def try_writing(model: Model, environment: Environment, tree: Tree) -> str:
     """Have the agent write a file, and say how it is set up. Raises ModelFailed with the cause.
 
     An agent whose tools are blocked, by a hook or a permission, still answers. So an answer shows too little.

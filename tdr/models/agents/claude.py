@@ -16,16 +16,16 @@ from tdr.models.agents.base import (
     Credentials,
     crash,
     hosts_of,
+    json_objects,
     matching,
-    objects,
     section,
     shared_paths,
     users_file,
     users_files,
     users_folder,
 )
-from tdr.models.config import ModelSpec
-from tdr.models.faults import classify
+from tdr.models.classify import classify
+from tdr.models.spec import ModelSpec
 from tdr.models.wire import Usage
 from tdr.sandbox import ProcessResult
 
@@ -48,25 +48,38 @@ def grant(spec: ModelSpec) -> Credentials:
     folder = users_folder(_FOLDER, "CLAUDE_CONFIG_DIR")
     settings, left_out = claude_settings.for_the_sandbox(_read(folder / "settings.json"), shared_paths(spec))
     its_env = {name: str(value) for name, value in section(settings, "env").items()}
-    routing = {name: value for name, value in its_env.items() if re.fullmatch(f"{_OWN}|{_OF_A_CLOUD}", name)}
-    given = {name: value for name, value in (_exported() | routing).items() if value}  # its settings win
     helper = str(settings.pop("apiKeyHelper", None) or "")
-    if spec.api_key_env or not _is_usual_server(spec, given):
-        lent = _for_another_server(spec, given)
-    elif spec.api_base:
-        lent = _for_anthropic(given | {_BASE: spec.api_base}, helper, folder)
-    else:
-        lent = _for_a_cloud(given) or _for_anthropic(given, helper, folder)
+    lent = _credentials(spec, _routing(its_env), helper, folder)
     if "env" in settings:
-        kept = {name: value for name, value in its_env.items() if name not in routing and not _PROXY.fullmatch(name)}
-        settings["env"] = kept | {name: lent.variables[name] for name in routing.keys() & lent.variables.keys()}
+        settings["env"] = _env_for_the_sandbox(its_env, lent)
     if lent.key_commands and _may_be_rewritten(helper, folder, shared_paths(spec)):
-        settings["apiKeyHelper"], lent = helper, replace(lent, key_commands={})  # so it runs in the sandbox
+        settings["apiKeyHelper"] = helper  # so it runs in the sandbox
+        lent = replace(lent, key_commands={})
     elif lent.key_commands:
         settings["apiKeyHelper"] = f'cat "$HOME/{_HELPERS_KEY}"'
     files = users_files(folder, _FOLDER, "CLAUDE.md") | {f"{_FOLDER}/settings.json": json.dumps(settings)}
     note = f"Left out of its settings, as the sandbox lacks what they need: {', '.join(left_out)}."
     return lent | Credentials(files=files, folder=_FOLDER, notes=(note,) if left_out else ())
+
+
+def _routing(env: dict[str, str]) -> dict[str, str]:
+    """Those variables that choose a server or a credential."""
+    return {name: value for name, value in env.items() if re.fullmatch(f"{_OWN}|{_OF_A_CLOUD}", name)}
+
+
+def _env_for_the_sandbox(its_env: dict[str, str], lent: Credentials) -> dict[str, str]:
+    routing = _routing(its_env)
+    kept = {name: value for name, value in its_env.items() if name not in routing and not _PROXY.fullmatch(name)}
+    return kept | {name: lent.variables[name] for name in routing if name in lent.variables}
+
+
+def _credentials(spec: ModelSpec, in_its_settings: dict[str, str], helper: str, folder: Path) -> Credentials:
+    given = {name: value for name, value in (_exported() | in_its_settings).items() if value}
+    if spec.api_key_env or not _is_usual_server(spec, given):
+        return _for_another_server(spec, given)
+    if spec.api_base:
+        return _for_anthropic(given | {_BASE: spec.api_base}, helper, folder)
+    return _for_a_cloud(given) or _for_anthropic(given, helper, folder)
 
 
 def _exported() -> dict[str, str]:
@@ -154,33 +167,36 @@ def _with_login(folder: Path) -> Credentials:
 
 
 def _read(file: Path) -> Json:
-    return next(iter(objects(users_file(file))), {})
+    return next(iter(json_objects(users_file(file))), {})
 
 
-def start(order: AgentRequest, home: Path) -> tuple[list[str], dict[str, str]]:
-    spec = order.spec
+def start(request: AgentRequest, home: Path) -> tuple[list[str], dict[str, str]]:
+    spec = request.spec
     arguments = ["-p", "--output-format", "json", "--no-session-persistence", "--strict-mcp-config"]
     arguments += ["--permission-mode", "acceptEdits", "--allowedTools", "Bash"]
-    arguments += ["--max-budget-usd", f"{order.allowance_usd:g}"] if order.allowance_usd else []
+    arguments += ["--max-budget-usd", f"{request.allowance_usd:g}"] if request.allowance_usd else []
     arguments += ["--model", spec.llm.removeprefix("anthropic/")] if spec.llm else []
     return arguments, {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "CLAUDE_CODE_MAX_RETRIES": "2"}
 
 
 def finish(result: ProcessResult, home: Path) -> AgentReport:
-    found = objects(result.output) or objects(*result.output.split("\n"))
+    found = json_objects(result.output) or json_objects(*result.output.split("\n"))
     end = next((item for item in reversed(found) if "result" in item or item.get("type") == "result"), None)
     if end is None:
         return AgentReport(fault=crash(result))
-    used, words = end.get("usage") or {}, str(end.get("result") or end.get("errors") or "")
+    words = str(end.get("result") or end.get("errors") or "")
+    subtype = end.get("subtype", "success")
+    if not end.get("is_error") and subtype == "success":
+        return AgentReport(words, _usage(end))
+    status = end.get("api_error_status") or _status_in(words)
+    return AgentReport(words, _usage(end), classify(status, words or subtype), spent_allowance="budget" in subtype)
+
+
+def _usage(end: Json) -> Usage:
+    used = end.get("usage") or {}
     cached = used.get("cache_read_input_tokens", 0)
     prompt = used.get("input_tokens", 0) + used.get("cache_creation_input_tokens", 0) + cached
-    usage = Usage(prompt, int(used.get("output_tokens", 0)), cached, end.get("total_cost_usd"))
-    if not end.get("is_error") and end.get("subtype", "success") == "success":
-        return AgentReport(words, usage)
-    status = end.get("api_error_status") or _status_in(words)
-    return AgentReport(
-        words, usage, classify(status, words or str(end.get("subtype"))), "budget" in end.get("subtype", "")
-    )
+    return Usage(prompt, int(used.get("output_tokens", 0)), cached, end.get("total_cost_usd"))
 
 
 def _status_in(words: str) -> int | None:

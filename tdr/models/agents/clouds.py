@@ -20,8 +20,7 @@ def bedrock(given: Mapping[str, str], base: str | None) -> Credentials:
     profile = _aws_profile(given)
     regions = [value for name, value in given.items() if "AWS" in name and "REGION" in name]
     region = given.get("AWS_REGION") or next(iter(regions), profile.get("region", "us-east-1"))
-    keys = {name: given[name] for name in ("AWS_BEARER_TOKEN_BEDROCK", *_AWS_KEYS) if name in given}
-    keys = keys or {name: profile[name.lower()] for name in _AWS_KEYS if name.lower() in profile}
+    keys = _aws_keys(given, profile)
     services = [f"{name}.{one}.amazonaws.com" for one in (region, *regions) for name in ("bedrock-runtime", "bedrock")]
     advice = (
         "No AWS keys were found, and a profile that logs in by SSO, a role or a program cannot work in the sandbox. "
@@ -34,6 +33,11 @@ def bedrock(given: Mapping[str, str], base: str | None) -> Credentials:
         paid=True,
         advice="" if keys else advice,
     )
+
+
+def _aws_keys(given: Mapping[str, str], profile: Mapping[str, str]) -> dict[str, str]:
+    exported = {name: given[name] for name in ("AWS_BEARER_TOKEN_BEDROCK", *_AWS_KEYS) if name in given}
+    return exported or {name: profile[name.lower()] for name in _AWS_KEYS if name.lower() in profile}
 
 
 def vertex(given: Mapping[str, str], base: str | None) -> Credentials:

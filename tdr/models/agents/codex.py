@@ -15,16 +15,17 @@ from tdr.models.agents.base import (
     Credentials,
     crash,
     hosts_of,
+    json_objects,
     last_lines,
     matching,
-    objects,
     section,
     users_file,
     users_files,
     users_folder,
 )
-from tdr.models.config import ModelSpec
-from tdr.models.faults import ModelFailed, classify
+from tdr.models.classify import classify
+from tdr.models.faults import ModelFailed
+from tdr.models.spec import ModelSpec
 from tdr.models.wire import Usage
 from tdr.sandbox import ProcessResult
 
@@ -86,7 +87,7 @@ def _for_openai(spec: ModelSpec, config: Json, folder: Path) -> Credentials:
     common = Credentials(variables=base, hosts=hosts_of(config.get("openai_base_url"), base.get(_BASE)) or API_HOSTS)
     key = spec.key or variables.beside("CODEX_API_KEY", _BASE)
     exported = variables.beside("OPENAI_API_KEY", _BASE)
-    login = next(iter(objects(users_file(folder / "auth.json"))), {})
+    login = next(iter(json_objects(users_file(folder / "auth.json"))), {})
     if key:
         return common | Credentials(variables={"CODEX_API_KEY": key}, paid=True)
     if login and not variables.is_from_file(_BASE):
@@ -119,12 +120,12 @@ def _for_its_own_provider(spec: ModelSpec, name: str, config: Json, folder: Path
     return Credentials(variables=lent, hosts=hosts, paid=has_key or not hosts or bool(spec.price))
 
 
-def start(order: AgentRequest, home: Path) -> tuple[list[str], dict[str, str]]:
+def start(request: AgentRequest, home: Path) -> tuple[list[str], dict[str, str]]:
     """Not with `--ephemeral`: the record of its session is where `used` reads the tokens."""
-    spec = order.spec
+    spec = request.spec
     arguments = ["exec", "--json", "--skip-git-repo-check"]
-    own = "read-only" if order.readonly else "workspace-write"
-    arguments += ["--sandbox", "danger-full-access" if order.confined else own]  # its own cannot start inside TDR's
+    own = "read-only" if request.readonly else "workspace-write"
+    arguments += ["--sandbox", "danger-full-access" if request.confined else own]  # its own cannot start inside TDR's
     arguments += ["--model", spec.llm.removeprefix("openai/")] if spec.llm else []
     for setting in _OFF:
         arguments += ["-c", f"{setting}=false"]
@@ -138,7 +139,7 @@ def used(home: Path) -> Usage:
     """Its output gives tokens only at the end of a turn that succeeds. Each session's file has a running total."""
     totals = []
     for file in home.glob(f"{_FOLDER}/sessions/*/*/*/*.jsonl"):
-        counts = objects(*(line for line in last_lines(file) if '"total_token_usage"' in line))
+        counts = json_objects(*(line for line in last_lines(file) if '"total_token_usage"' in line))
         totals += [section(event, "payload", "info", "total_token_usage") for event in counts][-1:]
     return _total(totals)
 
@@ -148,7 +149,7 @@ def _total(usages: list[Json]) -> Usage:
 
 
 def finish(result: ProcessResult, home: Path) -> AgentReport:
-    events = objects(*result.output.split("\n"))
+    events = json_objects(*result.output.split("\n"))
     said = [item.get("text", "") for event in events if (item := event.get("item", {})).get("type") == "agent_message"]
     usage = _total([event.get("usage", {}) for event in events if event.get("type") == "turn.completed"])
     ends = [event for event in events if event.get("type") in ("turn.completed", "turn.failed", "error")]

@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from tdr.models.agents.base import Agent, AgentReport, AgentRequest, Credentials, crash, left, objects
-from tdr.models.config import ModelSpec
-from tdr.models.faults import classify
+from tdr.models.agents.base import Agent, AgentReport, AgentRequest, Credentials, agents_file, crash, json_objects
+from tdr.models.classify import classify
+from tdr.models.spec import ModelSpec
 from tdr.models.wire import Usage
 from tdr.sandbox import ProcessResult
 
@@ -16,13 +16,13 @@ def grant(spec: ModelSpec) -> Credentials:
     return Credentials(variables={spec.api_key_env: spec.key or ""} if spec.api_key_env else {})
 
 
-def start(order: AgentRequest, home: Path) -> tuple[list[str], dict[str, str]]:
-    allowance = {"TDR_BUDGET_USD": f"{order.allowance_usd:g}"} if order.allowance_usd else {}
-    return list(order.spec.command[1:]), allowance | {"TDR_USAGE_FILE": str(home / _USAGE)}
+def start(request: AgentRequest, home: Path) -> tuple[list[str], dict[str, str]]:
+    allowance = {"TDR_BUDGET_USD": f"{request.allowance_usd:g}"} if request.allowance_usd else {}
+    return list(request.spec.command[1:]), allowance | {"TDR_USAGE_FILE": str(home / _USAGE)}
 
 
 def used(home: Path) -> Usage:
-    told = next(iter(objects(left(home / _USAGE))), {})
+    told = next(iter(json_objects(agents_file(home / _USAGE))), {})
     return Usage(told.get("input_tokens", 0), told.get("output_tokens", 0), 0, told.get("cost_usd"))
 
 

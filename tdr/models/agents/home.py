@@ -7,9 +7,10 @@ import subprocess
 from pathlib import Path
 
 from tdr import redaction
+from tdr.encoding import decode, encode
 from tdr.models.agents.base import Credentials, shared_paths
-from tdr.models.config import ModelSpec
 from tdr.models.faults import ModelFailed
+from tdr.models.spec import ModelSpec
 from tdr.sandbox import reach
 from tdr.text import one_line
 
@@ -41,7 +42,7 @@ def furnish(home: Path, spec: ModelSpec, grant: Credentials) -> None:
     for name, text in (grant.files | printed).items():
         (home / name).parent.mkdir(parents=True, exist_ok=True)
         (home / name).touch(0o600)
-        (home / name).write_text(text, "utf-8", "replace")
+        (home / name).write_bytes(encode(text))
         if not name.endswith(".md"):
             redaction.learn_text(_VARIABLE_NAME.sub('= ""', text), f"the agent's {os.path.basename(name)}")
     if grant.folder:
@@ -73,12 +74,11 @@ def _key_from(command: str) -> str:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=KEY_COMMAND_SECONDS,
-            text=True,
-            errors="replace",
         )
     except subprocess.TimeoutExpired:
         raise ModelFailed("unavailable", f"{failed} did not end in {KEY_COMMAND_SECONDS} s") from None
-    if done.returncode or not done.stdout.strip():
-        raise ModelFailed("unavailable", f"{failed} gave none (status {done.returncode}): {done.stderr}")
-    redaction.learn(done.stdout.strip(), "the key lent to the agent")
-    return done.stdout.strip()
+    key = decode(done.stdout).strip()
+    if done.returncode or not key:
+        raise ModelFailed("unavailable", f"{failed} gave none (status {done.returncode}): {decode(done.stderr)}")
+    redaction.learn(key, "the key lent to the agent")
+    return key

@@ -3,16 +3,18 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from tdr.models import access, catalog, providers, variables
-from tdr.models.access import NO_KEY
+from tdr.models.access import NO_KEY, KeyAccess
 from tdr.models.agents import clouds
 from tdr.models.agents.base import Credentials, hosts_of, matching
-from tdr.models.config import ModelSpec
-from tdr.models.detect import CHOICES
+from tdr.models.choices import CHOICES
 from tdr.models.providers import Provider
+from tdr.models.spec import ModelSpec
 
 _OF_A_PROVIDER = re.compile(r"KEY|TOKEN|SECRET|CREDENTIAL|PASSWORD|_API_BASE$|_BASE_URL$")
+_MODEL_OPTIONS = ("--model", "-m")
 _SHORT_NAMES = {"sonnet|opus|haiku|claude": "anthropic", "gemini|flash": "gemini", "deepseek|r1": "deepseek"}
 
 
@@ -32,8 +34,14 @@ def model_argument(spec: ModelSpec) -> list[str]:
 
 def model_in(arguments: Sequence[str]) -> str | None:
     """The one that the user's `args` choose."""
-    found = re.findall(r"(?:^|\0)(?:--model|-m)[=\0]([^\0]+)", "\0".join(arguments))
-    return found[-1] if found else None
+    chosen = None
+    for previous, word in pairwise(["", *arguments]):
+        option, _, value = word.partition("=")
+        if previous in _MODEL_OPTIONS:
+            chosen = word or chosen
+        elif option in _MODEL_OPTIONS:
+            chosen = value or chosen
+    return chosen
 
 
 def is_providers(variable: str) -> bool:
@@ -60,27 +68,31 @@ def _first_with_a_key(spec: ModelSpec, stored: Mapping[str, str]) -> Provider:
 
 
 def _for_provider(spec: ModelSpec, provider: Provider, stored: Mapping[str, str]) -> Credentials:
-    own = {name: value for name, value in stored.items() if name in (*provider.keys, *provider.bases) and value}
-    stored_base = next(filter(None, map(own.get, provider.bases)), None)
+    stored_base = next(filter(None, map(stored.get, provider.bases)), None)
     allowed = access.resolve(provider, spec.api_base or stored_base, spec.api_key_env)
+    stored_keys = _stored_keys(spec, provider, stored, stored_base)
     lent = matching(rf"{re.escape(provider.names[0].upper())}_API_VERSION")
     if allowed.base:
         lent |= dict.fromkeys(provider.bases, allowed.base)
-    stored_keys = {name: value for name, value in own.items() if name in provider.keys}
-    belongs = not spec.api_base or provider.owns(spec.api_base) or access.same_origin(spec.api_base, stored_base or "")
-    if stored_keys and belongs and not allowed.named:
-        lent |= stored_keys
-    elif allowed.key and not allowed.litellm_arguments:
-        lent[allowed.variable or ""] = allowed.key
-    elif allowed.litellm_arguments:
-        lent |= dict.fromkeys(provider.keys[:1], allowed.key or NO_KEY)
+    lent |= stored_keys if stored_keys and not allowed.named else _key_variables(allowed)
     hosts = hosts_of(allowed.base) or tuple(f"{host}:443" for host in provider.hosts)
-    found = Credentials(
-        variables=lent, hosts=hosts, key_advice="" if stored_keys and belongs else allowed.advice(spec.at)
-    )
+    found = Credentials(variables=lent, hosts=hosts, key_advice="" if stored_keys else allowed.advice(spec.at))
     if allowed.foreign or allowed.named:
         return found
     return found | _cloud(provider, allowed.base, stored)
+
+
+def _stored_keys(spec: ModelSpec, provider: Provider, stored: Mapping[str, str], base: str | None) -> dict[str, str]:
+    """The provider's keys in the agent's own settings, unless `api_base` would take them where they never went."""
+    if spec.api_base and not (provider.owns(spec.api_base) or access.same_origin(spec.api_base, base or "")):
+        return {}
+    return {name: value for name, value in stored.items() if name in provider.keys and value}
+
+
+def _key_variables(allowed: KeyAccess) -> dict[str, str]:
+    if allowed.litellm_arguments:
+        return dict.fromkeys(allowed.provider.keys[:1], allowed.key or NO_KEY)
+    return {allowed.variable: allowed.key} if allowed.variable and allowed.key else {}
 
 
 def _cloud(provider: Provider, base: str | None, stored: Mapping[str, str]) -> Credentials:

@@ -45,16 +45,15 @@ class Loan:
 @asynccontextmanager
 async def lend(original: Path, copy: Path, seconds: float, *, alone: bool = False) -> AsyncIterator[Loan]:
     """Keep the login at `copy` for a run of up to `seconds`. With `alone`, take a turn however fresh it is."""
-    original, seconds = original.resolve(), seconds + MARGIN_SECONDS
-    copy.parent.mkdir(parents=True, exist_ok=True)
+    seconds += MARGIN_SECONDS
+    original = await asyncio.to_thread(original.resolve)
+    await asyncio.to_thread(copy.parent.mkdir, parents=True, exist_ok=True)
     with ExitStack() as stack:
         users_folder, folder = (_open(path.parent, stack) for path in (original, copy))
         has_turn = await _wait_for_turn(users_folder, original, seconds, alone)
         loan = Loan(original, lent_part(read(str(original))), has_turn)
         redaction.learn_text(loan.lent, "the agent's login")
-        copy.unlink(missing_ok=True)  # the agent's `paths` may have put a link to the original there
-        copy.touch(0o600)
-        copy.write_text(loan.lent)
+        await asyncio.to_thread(_write_copy, copy, loan.lent)
         order = {"original": str(original), "folder": folder, "name": copy.name, "lent": loan.lent}
         keeper = _start_keeper(order | {"turn": users_folder if has_turn else None, "seconds": seconds})
         try:
@@ -66,6 +65,12 @@ async def lend(original: Path, copy: Path, seconds: float, *, alone: bool = Fals
                 redaction.learn_text(text, "the agent's login")
 
 
+def _write_copy(copy: Path, text: str) -> None:
+    copy.unlink(missing_ok=True)  # the agent's `paths` may have put a link to the original there
+    copy.touch(0o600)
+    copy.write_text(text)
+
+
 def _open(folder: Path, stack: ExitStack) -> int:
     handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     stack.callback(os.close, handle)
@@ -73,7 +78,10 @@ def _open(folder: Path, stack: ExitStack) -> int:
 
 
 async def _wait_for_turn(folder: int, original: Path, seconds: float, alone: bool) -> bool:
-    """False if the login is fresh enough to need none. The lock is on the folder, so it leaves no file there."""
+    """False if the login is fresh enough to need none, as it may become while this waits.
+
+    The lock is on the folder, so that it leaves no file there, and the keeper inherits it. `filelock` can do neither.
+    """
     while alone or seconds_left(read(str(original))) <= seconds:
         try:
             fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)

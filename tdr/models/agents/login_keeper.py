@@ -51,16 +51,25 @@ def seconds_left(text: str) -> float:
 def renewal(lent: str, left: str) -> Values | None:
     """The values that a renewal changed; None if `left` is something other than the lent login, renewed."""
     before, after = dict(_values(parse(lent))), dict(_values(parse(left)))
-    changes = {path: value for path, value in after.items() if path in before and value != before[path]}
-    for path, old in before.items():
-        new = after.get(path)
-        if new != old and _IDENTITY.search(path[-1]):
-            return None
-        if old and _TOKEN.search(path[-1]) and not (new and type(new) is type(old) and _owner(new) == _owner(old)):
-            return None
+    if not all(_may_become(path[-1], old, after.get(path)) for path, old in before.items()):
+        return None
     sections = {path[:-1] for path in before}
-    dates = {path: value for path, value in after.items() if path not in before and _DATE.search(path[-1])}
-    return changes | {path: value for path, value in dates.items() if path[:-1] in sections}
+    changes = {}
+    for path, value in after.items():
+        is_changed = path in before and value != before[path]
+        is_new_date = path not in before and path[:-1] in sections and _DATE.search(path[-1])
+        if is_changed or is_new_date:
+            changes[path] = value
+    return changes
+
+
+def _may_become(name: str, old: Any, new: Any) -> bool:
+    """A renewal leaves the account as it was, and gives each token a successor with the same owner."""
+    if new != old and _IDENTITY.search(name):
+        return False
+    if old and _TOKEN.search(name):
+        return bool(new) and type(new) is type(old) and _owner(new) == _owner(old)
+    return True
 
 
 def parse(text: str) -> dict[str, Any]:

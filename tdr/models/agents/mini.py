@@ -7,22 +7,24 @@ from pathlib import Path
 
 from dotenv import dotenv_values
 
+from tdr.documents import Json
 from tdr.models.agents import litellm_grant
 from tdr.models.agents.base import (
     Agent,
     AgentReport,
     AgentRequest,
     Credentials,
+    agents_file,
     crash,
-    left,
+    json_objects,
     litellm_fault,
     matching,
-    objects,
+    section,
     users_file,
     users_folder,
 )
-from tdr.models.config import ModelSpec
 from tdr.models.faults import ModelFailed
+from tdr.models.spec import ModelSpec
 from tdr.models.wire import QUIET, Usage
 from tdr.sandbox import ProcessResult
 
@@ -40,16 +42,16 @@ def grant(spec: ModelSpec) -> Credentials:
     return Credentials(variables=own) | litellm_grant.grant(spec, [model], stored)
 
 
-def start(order: AgentRequest, home: Path) -> tuple[list[str], dict[str, str]]:
-    headers = {"X-TDR-Task": order.variables["TDR_TASK_ID"], "X-TDR-Step": order.variables["TDR_STEP"]}
+def start(request: AgentRequest, home: Path) -> tuple[list[str], dict[str, str]]:
+    headers = {"X-TDR-Task": request.variables["TDR_TASK_ID"], "X-TDR-Step": request.variables["TDR_STEP"]}
     settings = {
-        "run": {"task": order.prompt + _ANSWER},  # in a file, because an argument holds only 128 KiB
+        "run": {"task": request.prompt + _ANSWER},  # in a file, because an argument holds only 128 KiB
         "agent": {"step_limit": STEPS},
         "model": {"model_kwargs": {"extra_headers": {name: text for name, text in headers.items() if text.isascii()}}},
     }
     (home / "task.yaml").write_text(_yaml(settings))
-    arguments = litellm_grant.model_argument(order.spec)
-    arguments += ["-y", "--exit-immediately", "--agent-class=default", "-l", f"{order.allowance_usd:g}"]
+    arguments = litellm_grant.model_argument(request.spec)
+    arguments += ["-y", "--exit-immediately", "--agent-class=default", "-l", f"{request.allowance_usd:g}"]
     arguments += ["-c", "mini.yaml", "-c", str(home / "task.yaml"), "-o", str(home / "trajectory.json")]
     own = {"CONFIGURED": "true", "COST_TRACKING": "ignore_errors", "MODEL_RETRY_STOP_AFTER_ATTEMPT": "2"}
     return arguments, QUIET | {f"MSWEA_{name}": value for name, value in own.items()}
@@ -62,24 +64,36 @@ def _yaml(settings: object) -> str:
 
 
 def finish(result: ProcessResult, home: Path) -> AgentReport:
-    found = objects(left(home / "trajectory.json"))
+    found = json_objects(agents_file(home / "trajectory.json"))
     if not found:
         return AgentReport(fault=crash(result))
     info, messages = found[0].get("info", {}), found[0].get("messages", [])
-    replies = [message.get("extra", {}).get("response") for message in messages]
-    used = [reply.get("usage") or {} for reply in replies if isinstance(reply, dict)]
-    prompt, reply = (sum(one.get(f"{kind}_tokens", 0) for one in used) for kind in ("prompt", "completion"))
     stats, status = info.get("model_stats", {}), info.get("exit_status")
-    usage = Usage(prompt, reply, 0, stats.get("instance_cost") or None)
-    said = [message["content"] for message in messages if message.get("role") == "assistant" and message.get("content")]
+    usage = _usage(messages, stats)
     if status == "Submitted":
-        return AgentReport(info.get("submission", "").strip() or str(said[-1] if said else ""), usage)
+        return AgentReport(info.get("submission", "").strip() or _last_words(messages), usage)
     if status in ("LimitsExceeded", "RepeatedFormatError"):
         spent = status == "LimitsExceeded" and stats.get("api_calls", 0) < STEPS
         return AgentReport("", usage, ModelFailed("rejected", f"it stopped with {status}"), spent)
-    return AgentReport(
-        "", usage, litellm_fault(f"{status}: {messages[-1].get('content')}") if status else crash(result)
-    )
+    if not status:
+        return AgentReport("", usage, crash(result))
+    return AgentReport("", usage, litellm_fault(f"{status}: {messages[-1].get('content')}"))
+
+
+def _usage(messages: list[Json], stats: Json) -> Usage:
+    prompt_tokens = reply_tokens = 0
+    for message in messages:
+        used = section(message, "extra", "response", "usage")
+        prompt_tokens += used.get("prompt_tokens", 0)
+        reply_tokens += used.get("completion_tokens", 0)
+    return Usage(prompt_tokens, reply_tokens, 0, stats.get("instance_cost") or None)
+
+
+def _last_words(messages: list[Json]) -> str:
+    for message in reversed(messages):
+        if message.get("role") == "assistant" and message.get("content"):
+            return str(message["content"])
+    return ""
 
 
 AGENT = Agent(grant=grant, start=start, finish=finish, install="uv tool install mini-swe-agent")

@@ -1,5 +1,7 @@
 """What a run of an agent comes to: its own records, read in the light of how it ended and what it left."""
 
+import asyncio
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,19 +13,21 @@ from tdr.sandbox import ProcessResult
 from tdr.workspace.objects import split
 from tdr.workspace.tree import Tree
 
-Edits = dict[str, tuple[int, int] | None]  # for each changed path, its time and size; None if it is deleted
+FileStamps = dict[str, tuple[int, int] | None]  # for each changed path, its time and size; None if it is deleted
 
 
-async def edits(tree: Tree) -> Edits:
+async def edits(tree: Tree) -> FileStamps:
     """How the tree differs from its commit."""
     listed = set(split(await tree.git("ls-files", "-z", "--modified", "--others", "--exclude-standard")))
-    found: Edits = {}
-    for path in listed.intersection(await tree.paths()):
-        try:
-            about = (tree.path / path).lstat()
+    return await asyncio.to_thread(_stamps, tree.path, listed.intersection(await tree.paths()))
+
+
+def _stamps(folder: Path, paths: set[str]) -> FileStamps:
+    found: FileStamps = dict.fromkeys(paths)
+    for path in paths:
+        with suppress(OSError):
+            about = (folder / path).lstat()
             found[path] = about.st_mtime_ns, about.st_size
-        except OSError:
-            found[path] = None
     return found
 
 
@@ -58,37 +62,42 @@ def _sound(usage: Usage) -> Usage:
     return replace(counted, cost_usd=usage.cost_usd if is_figure(usage.cost_usd) else None)
 
 
-def judge(order: AgentRequest, result: ProcessResult, report: AgentReport, before: Edits, after: Edits) -> AgentReport:
+def judge(
+    request: AgentRequest, result: ProcessResult, report: AgentReport, before: FileStamps, after: FileStamps
+) -> AgentReport:
     """`before` and `after` are the tree's edits around this try."""
-    is_command, changed = bool(order.spec.command), before != after
+    is_command = bool(request.spec.command)
     if result.ended == "timeout":
-        return _at_the_timeout(order, result, report, has_work=bool(after) and not order.readonly)
+        return _at_the_timeout(request, result, report, has_work=bool(after) and not request.readonly)
     if result.ended:
         limits = {"memory": "ran out of memory", "disk": 'wrote more than the limit "disk_mb"'}
         return _ended(report, limits[result.ended], result)
-    if result.killed and not (is_command and order.last_try):
+    if result.killed and not (is_command and request.last_try):
         return replace(report, fault=ModelFailed("transient", "it was killed, as happens when memory runs out"))
-    if is_command and result.clipped and not report.fault and not changed:
-        return AgentReport(
-            fault=too_long()
-        )  # its words are all that it gave, and the part that is lost may undo the rest
-    if is_command and report.fault and report.fault.kind == "transient" and changed:
+    return _of_command(result, report, changed=before != after) if is_command else report
+
+
+def _of_command(result: ProcessResult, report: AgentReport, changed: bool) -> AgentReport:
+    if result.clipped and not report.fault and not changed:
+        # Its words are all that it gave, and the part that is lost may undo the rest.
+        return AgentReport(fault=too_long())
+    if changed and report.fault and report.fault.kind == "transient":
         return replace(report, fault=None)  # a script's status may be its last test's: let the diff be judged
     return report
 
 
-def _at_the_timeout(order: AgentRequest, result: ProcessResult, report: AgentReport, has_work: bool) -> AgentReport:
+def _at_the_timeout(request: AgentRequest, result: ProcessResult, report: AgentReport, has_work: bool) -> AgentReport:
     """An agent may finish and then hang. What it left is paid for, so it is judged and the agent is not run again."""
     if report.fault is None:
         return report
     if report.fault.kind != "transient" and not isinstance(report.fault, Crash):
         return replace(report, cut_short=True)
     if has_work:
-        note = f"[The agent was ended at its timeout of {order.seconds:g} s. This is the work that it had left.]"
+        note = f"[The agent was ended at its timeout of {request.seconds:g} s. This is the work that it had left.]"
         return replace(report, words=f"{report.words}\n\n{note}".strip(), fault=None, cut_short=True)
-    if order.readonly and report.words and result.output.strip() and not result.clipped:
+    if request.readonly and report.words and result.output.strip() and not result.clipped:
         return replace(report, fault=None, cut_short=True)
-    return _ended(report, f"timed out after {order.seconds:g} s", result)
+    return _ended(report, f"timed out after {request.seconds:g} s", result)
 
 
 def _ended(report: AgentReport, why: str, result: ProcessResult) -> AgentReport:

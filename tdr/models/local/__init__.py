@@ -24,7 +24,7 @@ REPLY_TOKENS = 768
 
 
 @dataclass(frozen=True)
-class Server:
+class LocalServer:
     """`url` is an OpenAI-style base on loopback."""
 
     url: str
@@ -32,7 +32,7 @@ class Server:
     process: "subprocess.Popen[bytes]" = field(repr=False)
 
 
-_servers: dict[tuple[Path, int], Server] = {}
+_servers: dict[tuple[Path, int], LocalServer] = {}
 _starting = threading.Lock()
 _turns: "weakref.WeakKeyDictionary[object, asyncio.Lock]" = weakref.WeakKeyDictionary()
 
@@ -74,12 +74,12 @@ def fetch(name: str = DEFAULT) -> Path:
     return path(name)
 
 
-async def serve(name: str = DEFAULT, context_tokens: int = CONTEXT_TOKENS) -> Server:
+async def serve(name: str = DEFAULT, context_tokens: int = CONTEXT_TOKENS) -> LocalServer:
     """This process's server for a fetched model, started if need be. It ends when this process does."""
     return await asyncio.to_thread(_serve, path(name), context_tokens)
 
 
-def _serve(file: Path, context_tokens: int) -> Server:
+def _serve(file: Path, context_tokens: int) -> LocalServer:
     with _starting:
         server = _servers.get((file, context_tokens))
         if not server or server.process.poll() is not None:
@@ -87,7 +87,7 @@ def _serve(file: Path, context_tokens: int) -> Server:
         return server
 
 
-def _start(file: Path, context_tokens: int) -> Server:
+def _start(file: Path, context_tokens: int) -> LocalServer:
     key, pipe = secrets.token_urlsafe(32), subprocess.PIPE
     argv = [sys.executable, "-P", str(Path(__file__).with_name("child.py"))]
     with tempfile.TemporaryFile() as log:
@@ -96,7 +96,7 @@ def _start(file: Path, context_tokens: int) -> Server:
         assert process.stdin and process.stdout
         process.stdin.write(json.dumps([str(file), key, context_tokens]).encode() + b"\n")
         if url := process.stdout.readline().decode().strip():
-            return Server(f"{url}/v1", key, process)
+            return LocalServer(f"{url}/v1", key, process)
         log.seek(0)
         raise ModelFailed("unavailable", f"llama.cpp cannot load {file}: {log.read().decode(errors='replace')[-600:]}")
 

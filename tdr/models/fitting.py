@@ -13,7 +13,7 @@ SHORTEST_REPLY = 1024
 
 
 @dataclass
-class Room:
+class RequestFitter:
     """One request. A provider may count the longest reply that it allows as a part of its size."""
 
     messages: list[Json]
@@ -23,7 +23,7 @@ class Room:
     _shrinks: int = 0
     _waits: int = 0
 
-    def make(self, fault: ModelFailed) -> bool:
+    def make_room(self, fault: ModelFailed) -> bool:
         """Shorten the reply or the prompt, and say whether that is worth another try."""
         size, asked = fault.size, reply_length.asked(self.sent or {}) or 0
         if size.affordable:
