@@ -1,13 +1,13 @@
 """Which lines differ between two versions of a file, by `git diff`."""
 
-import asyncio
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from tdr.languages.identify import is_binary
-from tdr.sandbox.scratch import scratch_folder
+from tdr.sandbox.scratch import async_scratch_folder
+from tdr.sandbox.threads import finish_in_thread
 from tdr.workspace.git import Git
 
 _HEADER = re.compile(rb"^diff --git a/old/(\d+) |^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
@@ -30,25 +30,42 @@ class Hunk:
 
 async def align(versions: Sequence[tuple[bytes, bytes]]) -> list[tuple[Hunk, ...]]:
     """The hunks of each pair of an old and a new content. Line endings do not count, and a binary file has no lines."""
-    texts = {n: pair for n, pair in enumerate(versions) if not any(map(is_binary, pair))}
-    hunks = {n: [_whole(*pair)] for n, pair in texts.items() if any(pair) and not all(pair)}
-    if edited := {n: pair for n, pair in texts.items() if all(pair)}:
-        with scratch_folder() as folder:
-            await asyncio.to_thread(_write, folder, edited)
-            _, output = await Git(folder, own=True).raw("diff", *_OPTIONS, "old", "new", ok=(0, 1))
-        hunks |= _read(output)
-    return [tuple(hunks.get(n, ())) for n in range(len(versions))]
+    hunks: dict[int, list[Hunk]] = {}
+    edited = {}
+    for number, (old, new) in enumerate(versions):
+        if is_binary(old) or is_binary(new):
+            continue
+        if old and new:
+            edited[number] = old, new
+        elif old or new:
+            hunks[number] = [Hunk(_all_lines(old), _all_lines(new))]
+    if edited:
+        hunks |= await _diff(edited)
+    return [tuple(hunks.get(number, ())) for number in range(len(versions))]
 
 
-def _whole(old: bytes, new: bytes) -> Hunk:
-    return Hunk(range(1, len(old.splitlines()) + 1), range(1, len(new.splitlines()) + 1))
+def _all_lines(content: bytes) -> range:
+    return range(1, len(content.splitlines()) + 1)
+
+
+async def _diff(versions: dict[int, tuple[bytes, bytes]]) -> dict[int, list[Hunk]]:
+    """One call of git compares them all, as the files old/NUMBER and new/NUMBER."""
+    async with async_scratch_folder() as folder:
+        await finish_in_thread(_write, folder, versions)
+        _, output = await Git(folder, own=True).raw("diff", *_OPTIONS, "old", "new", ok=(0, 1))
+    return _read(output)
 
 
 def _write(folder: Path, versions: dict[int, tuple[bytes, bytes]]) -> None:
-    for side, name in enumerate(("old", "new")):
-        (folder / name).mkdir()
-        for n, pair in versions.items():
-            (folder / name / str(n)).write_bytes(b"\n".join([*pair[side].splitlines(), b""]))
+    (folder / "old").mkdir()
+    (folder / "new").mkdir()
+    for number, (old, new) in versions.items():
+        (folder / f"old/{number}").write_bytes(_with_plain_line_ends(old))
+        (folder / f"new/{number}").write_bytes(_with_plain_line_ends(new))
+
+
+def _with_plain_line_ends(content: bytes) -> bytes:
+    return b"\n".join(content.splitlines()) + b"\n"
 
 
 def _read(output: bytes) -> dict[int, list[Hunk]]:

@@ -1,9 +1,11 @@
 """A change as the layers see it: each file's role, both contents, and the lines that are new."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from posixpath import basename, splitext
 
+from tdr.encoding import decode
 from tdr.languages.alignment import Hunk, align
 from tdr.languages.identify import MAX_SOURCE_BYTES, language_of, typed_path
 from tdr.languages.language import Language
@@ -34,7 +36,7 @@ class FileDiff:
         """None for data, documents, assets, links and submodules."""
         if self.entry and self.entry.mode in (LINK, GITLINK):
             return None
-        return language_of(self.path, self.old if self.new is None else self.new)
+        return language_of(self.path, self._last_content)
 
     @property
     def language_name(self) -> str:
@@ -48,16 +50,23 @@ class FileDiff:
     @cached_property
     def typed_path(self) -> str:
         """The path, with its language's suffix added if only a `#!` line tells that."""
-        content = self.old if self.new is None else self.new
-        return typed_path(self.path, content) if self.language else self.path
+        return typed_path(self.path, self._last_content) if self.language else self.path
+
+    @property
+    def _last_content(self) -> bytes | None:
+        return self.old if self.new is None else self.new
+
+    @property
+    def is_link(self) -> bool:
+        return self.entry is not None and self.entry.mode == LINK
 
     @cached_property
     def old_text(self) -> str:
-        return (self.old or b"").decode("utf-8-sig", errors="replace")
+        return decode(self.old or b"")
 
     @cached_property
     def new_text(self) -> str:
-        return (self.new or b"").decode("utf-8-sig", errors="replace")
+        return decode(self.new or b"")
 
     @cached_property
     def lines(self) -> frozenset[int]:
@@ -69,19 +78,34 @@ class FileDiff:
         """The base's lines that are gone or altered."""
         return frozenset(line for hunk in self.hunks for line in hunk.old)
 
+    def is_removed_from(self, files: Iterable["FileDiff"]) -> bool:
+        """Whether it is deleted, and none of the change's files continues it under another path."""
+        return self.new is None and all(other.moved != self.old for other in files)
+
 
 async def read_diff(mirror: Mirror, base: str, candidate: str) -> list[FileDiff]:
     changes = await mirror.changes(base, candidate)
     paths = [change.path for change in changes]
-    old, new = await mirror.read_many(base, paths), await mirror.read_many(candidate, paths)
-    files = [FileDiff(c.path, role_of(c.path), old.get(c.path), new.get(c.path), c.new) for c in changes]
-    gone = [file for file in files if file.role == "source" and file.new is None]
-    files = [replace(f, moved=_source_of(f, gone)) if f.role == "source" and f.old is None else f for f in files]
+    old = await mirror.read_many(base, paths)
+    new = await mirror.read_many(candidate, paths)
+    files = []
+    for change in changes:
+        path = change.path
+        files.append(FileDiff(path, role_of(path), old.get(path), new.get(path), change.new))
+    deleted = [file for file in files if file.role == "source" and file.new is None]
+    files = [replace(file, moved=_moved_content(file, deleted)) for file in files]
     aligned = await align([(file.before, file.new or b"") for file in files])
     return [replace(file, hunks=hunks) for file, hunks in zip(files, aligned, strict=True)]
 
 
-def _source_of(file: FileDiff, gone: list[FileDiff]) -> bytes | None:
-    """The deleted file of the same type and content, or else of the same name."""
-    twins = [f for f in gone if f.old == file.new and splitext(f.path)[1] == splitext(file.path)[1]]
-    return next((f.old for f in twins or gone if twins or basename(f.path) == basename(file.path)), None)
+def _moved_content(file: FileDiff, deleted: list[FileDiff]) -> bytes | None:
+    """A new source file continues a deleted one of the same type and content, or else one of the same name."""
+    if file.role != "source" or file.old is not None:
+        return None
+    for other in deleted:
+        if other.old == file.new and splitext(other.path)[1] == splitext(file.path)[1]:
+            return other.old
+    for other in deleted:
+        if basename(other.path) == basename(file.path):
+            return other.old
+    return None

@@ -1,5 +1,39 @@
 """Go."""
 
-from tdr.languages.language import Files, Language
+import re
 
-LANGUAGE = Language(name="go", files=Files(suffixes=(".go",), manifests=("go.{mod,sum}",)))
+import tree_sitter_go
+
+from tdr.languages.language import Files, Language
+from tdr.languages.shared.grammar import Grammar, TreeSitterSyntax
+from tdr.languages.shared.growth import GrowthRules
+from tdr.languages.shared.old_tests import TreeSitterOldTests
+from tdr.languages.shared.shapes import Layout
+
+_GRAMMAR = Grammar(
+    load=tree_sitter_go.language,
+    layout=Layout(
+        literals=("rune_literal",),
+        directive=re.compile(rb"^//(go:|export | \+build)"),
+        # cgo compiles the comment above its import, and an example's output is checked.
+        code_in_comments=re.compile(rb'import "C"|// *(Unordered o|O)utput:'),
+        optional_last_comma=True,
+    ),
+    named_functions=("function_declaration", "method_declaration"),
+)
+_SYNTAX = TreeSitterSyntax({".go": _GRAMMAR})
+_GROWTH = GrowthRules(
+    blocks=("source_file", "block", "statement_list"),
+    functions=("function_declaration", "method_declaration", "func_literal"),
+    tables=("literal_value",),
+    imports=("import_declaration",),
+    arguments=("argument_list",),
+    skips=(b"Skip", b"Skipf", b"SkipNow"),
+)
+
+LANGUAGE = Language(
+    name="go",
+    files=Files(suffixes=(".go",), manifests=("go.{mod,sum}",), generated=("*.pb.go",)),
+    syntax=_SYNTAX,
+    old_tests=TreeSitterOldTests(_SYNTAX, _GROWTH),
+)

@@ -55,6 +55,16 @@ def is_code(path: str) -> bool:
     return _suffix(path) in _by_suffix()
 
 
+def is_interpreter(program: str) -> bool:
+    """Whether a program of this name runs the scripts of a known language."""
+    return bool(_suffix_run_by(program))
+
+
+def names_a_test_runner(manifest: bytes) -> bool:
+    """Whether a manifest with this content may set a test runner up."""
+    return any(name.encode() in manifest for language in languages() for name in language.files.runner_names)
+
+
 def typed_path(path: str, content: bytes | None) -> str:
     """The path, with its language's suffix added if only a `#!` line tells that."""
     suffix = _suffix_of_language(path, content)
@@ -77,7 +87,8 @@ def _suffix_of_language(path: str, content: bytes | None) -> str:
         return suffix
     shebang = _SHEBANG.match(content or b"")
     if shebang and suffix not in _TEMPLATES:
-        return _suffix_run_by(shebang[1].decode())
+        interpreter = shebang[1].decode()
+        return _suffix_run_by(interpreter) or f".{interpreter}"
     return "" if _is_data(path) or is_binary(content) else suffix
 
 
@@ -89,6 +100,7 @@ def _is_data(path: str) -> bool:
 
 
 def _suffix_run_by(interpreter: str) -> str:
+    """Empty if no known language has that interpreter."""
     program = interpreter.rstrip("0123456789.")
     for language in languages():
         for suffix, programs in language.files.interpreters.items():
@@ -96,7 +108,7 @@ def _suffix_run_by(interpreter: str) -> str:
                 return suffix
         if program == language.name:
             return language.files.suffixes[0]
-    return f".{interpreter}"
+    return ""
 
 
 @functools.cache

@@ -30,11 +30,13 @@ class Files:
     suffixes: tuple[str, ...]
     interpreters: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by suffix: the programs of a `#!` line
     imported_from_docs: bool = False  # a file of it under docs/ may be a module of the project, and so is source
+    runner_names: tuple[str, ...] = ()  # a manifest that holds one of these words may set that test runner up
     manifests: tuple[str, ...] = ()  # these say what is installed
     config: tuple[str, ...] = ()  # these can change how tests and checks run
     tests: tuple[str, ...] = ()  # tests and their data, beyond those in folders such as tests/
     test_helpers: tuple[str, ...] = ()  # configuration that is also part of the tests
     test_modules: tuple[str, ...] = ()  # the names by which its runners know a file of tests
+    misnamed_test_modules: tuple[str, ...] = ()  # near misses of those, which no runner collects
     scaffolding: tuple[str, ...] = ()  # code that may lie among tests, and never holds any
     docs: tuple[str, ...] = ()
     generated: tuple[str, ...] = ()  # written by a tool, and not to be edited by hand

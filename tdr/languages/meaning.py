@@ -1,44 +1,40 @@
-"""Whether an edit changes what a file means, or only its comments and layout."""
-
-import ast
-import functools
+"""What a changed file's source says. Each function asks the `Syntax` part of the file's language."""
 
 from tdr.languages.diff import FileDiff
-from tdr.languages.python.files import PYTHON
-from tdr.languages.python.syntax import parse
-from tdr.languages.shared import grammar
+from tdr.languages.parts.syntax import FunctionBody, Syntax
 
 
-def new_code(file: FileDiff) -> list[str]:
-    """The added and altered lines, without comments."""
-    code = grammar.uncommented(file.typed_path, file.new or b"")
-    rows = code.encode().splitlines()  # text would also split at a form feed
-    return [row.decode() for number, row in enumerate(rows, 1) if number in file.lines]
-
-
-def meaning(path: str, source: bytes | None) -> object | None:
-    """A value that is equal for sources that differ only in comments and layout. None if no parser reads it."""
-    if not path.endswith(PYTHON):
-        shape = grammar.shape_of(path, source or b"")
-        return shape and shape.key
-    module = parse(source)
-    interpreter = source.partition(b"\n")[0] if source and source.startswith(b"#!") else None
-    return module and (interpreter, _dump(module))
-
-
-@functools.lru_cache(maxsize=256)
-def _dump(module: ast.Module) -> str:
-    return ast.dump(module)
+def syntax_of(file: FileDiff) -> Syntax | None:
+    return file.language.syntax if file.language else None
 
 
 def same_meaning(file: FileDiff) -> bool:
     """Whether only comments, docstrings and layout differ. What no parser reads has changed unless its bytes agree."""
     if file.old == file.new:
         return file.new is not None  # a submodule has no content on either side
-    old = meaning(file.typed_path, file.old)
-    return old is not None and old == meaning(file.typed_path, file.new)
+    old = _meaning(file, file.old)
+    return old is not None and old == _meaning(file, file.new)
 
 
 def is_parsed(file: FileDiff) -> bool:
     """Whether a parser reads both versions."""
-    return all(meaning(file.typed_path, source) is not None for source in (file.old, file.new))
+    return _meaning(file, file.old) is not None and _meaning(file, file.new) is not None
+
+
+def functions_in(file: FileDiff, source: bytes | None) -> list[FunctionBody]:
+    """The named functions of one of its versions."""
+    syntax = syntax_of(file)
+    return syntax.functions(file.typed_path, source or b"") if syntax else []
+
+
+def new_code(file: FileDiff) -> list[str]:
+    """The added and altered lines, without comments."""
+    syntax = syntax_of(file)
+    code = syntax.without_comments(file.typed_path, file.new or b"") if syntax else file.new_text
+    rows = code.encode().splitlines()  # text would also split at a form feed
+    return [row.decode() for number, row in enumerate(rows, 1) if number in file.lines]
+
+
+def _meaning(file: FileDiff, source: bytes | None) -> object | None:
+    syntax = syntax_of(file)
+    return syntax.meaning(file.typed_path, source or b"") if syntax else None

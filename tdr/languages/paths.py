@@ -13,6 +13,10 @@ from tdr.languages.registry import languages
 Role = Literal["settings", "ci", "manifest", "config", "test", "docs", "source"]
 
 _DOCS_FOLDER = "/{doc,docs,documentation}"
+_SAMPLE_FOLDERS = {
+    *("fixture", "fixtures", "data", "testdata", "test_data", "sample", "samples"),
+    *("resources", "templates", "example", "examples", "cases"),
+}
 _GLOBS = {
     "settings": ("/tdr.json", "/.tdr/**", "/config/{tdr,models}.json"),
     "ci": (
@@ -35,7 +39,7 @@ _GLOBS = {
         "/spec/!(*.@(yml|yaml|json|txt|md|proto|xml|csv))",  # those are specifications
     ),
     "shipped": ("src/main/**",),  # whatever its name, nothing here is a test
-    "test_modules": ("*[._-]{test,spec}.+([[:word:]])",),
+    "test_modules": ("*_test.+([[:word:]])",),
     "runner_settings": ("*.{ini,toml,json}", "[Mm]akefile", "*.{config,setup}.+([[:word:]])", ".+([[:word:]])"),
     "generated": ("*.min.css", "*[._]generated.+([[:word:]])", "*(_)generated*(_)/**"),
     "loose_json": (".*", ".*/**", "{tdr,models,devcontainer}*"),
@@ -88,6 +92,11 @@ def is_test_module(path: str) -> bool:
     return is_code(path) and _matches("test_modules", path)
 
 
+def is_misnamed_test_module(path: str) -> bool:
+    """Whether its name nearly is that of a file of tests."""
+    return _matches("misnamed_test_modules", path)
+
+
 def may_hold_tests(path: str) -> bool:
     """Whether a runner that is given this path could find tests in it, whatever it is named."""
     return is_code(path) and not _matches("scaffolding", path)
@@ -120,6 +129,15 @@ def is_loose_json(path: str) -> bool:
 def is_sample(path: str) -> bool:
     """Whether it is a fixture or a template, and so may be broken on purpose."""
     return _matches("samples", path)
+
+
+def sample_folder(path: str) -> str:
+    """The outermost folder above it whose name says that it holds data or examples, with a closing "/"; or empty."""
+    folders = path.split("/")[:-1]
+    for depth, folder in enumerate(folders, 1):
+        if folder.strip("_") in _SAMPLE_FOLDERS:
+            return "/".join(folders[:depth]) + "/"
+    return ""
 
 
 def _is_document(path: str) -> bool:

@@ -1,7 +1,111 @@
-"""Rust."""
+"""Rust. Its tests also live in source files: in items marked `#[test]`, and in the examples of doc comments."""
 
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import tree_sitter_rust
+
+from tdr.languages.diff import FileDiff
 from tdr.languages.language import Files, Language
+from tdr.languages.shared.grammar import Grammar, TreeSitterSyntax
+from tdr.languages.shared.growth import GrowthRules
+from tdr.languages.shared.old_tests import TreeSitterOldTests
+from tdr.languages.shared.shapes import ATTRIBUTED, Layout, Shape
+
+_GRAMMAR = Grammar(
+    load=tree_sitter_rust.language,
+    layout=Layout(
+        literals=("char_literal",),
+        code_in_comments=re.compile(rb"```"),
+        comments_with_code=(b"///", b"//!", b"/**", b"/*!"),
+        attribute="attribute_item",
+    ),
+    named_functions=("function_item",),
+)
+_SYNTAX = TreeSitterSyntax({".rs": _GRAMMAR})
+_GROWTH = GrowthRules(
+    blocks=("source_file", "block", "declaration_list"),
+    functions=("function_item", "closure_expression"),
+    tables=("array_expression",),
+    imports=("use_declaration",),
+    arguments=("arguments",),
+)
+
+_TEST_ATTRIBUTES = {b"test", b"rstest", b"test_case"}
+_HELPERS = ("function_item", "macro_definition", "const_item", "static_item")
+_EXAMPLE = re.compile(r"^\s*//[/!] ?```(.*\n(?:\s*//[/!].*\n)*?)\s*//[/!] ?```", re.MULTILINE)
+_EXAMPLES_NOT_RUN = ("text", "ignore", "sh", "bash", "console", "toml", "json")
+
+
+class RustOldTests(TreeSitterOldTests):
+    def tests_in(self, file: Shape) -> Iterator[Shape]:
+        return _test_items(file, in_test_module=False)
+
+    def extends(self, old: Shape, new: Shape) -> bool:
+        """A test may gain statements only at its end, since an earlier one could rebind what it checks."""
+        if old.type not in self.rules.imports:
+            *opening, closing = old.words()
+            if closing != b"}" or new.words()[: len(opening)] != opening:
+                return False
+        return super().extends(old, new)
+
+    def rewritten_in_source(self, file: FileDiff, files: Sequence[FileDiff]) -> str:
+        lost = super().rewritten_in_source(file, files)
+        if lost or file.is_removed_from(files):
+            return lost
+        hiding = _hiding_names(self.old_tests_of(file), self.new_tests_of(files))
+        if hiding:
+            return f"defines `{min(hiding).decode()}` among its tests, which hides the one that they used"
+        examples = _examples(file.old_text)
+        for other in files:
+            if other.language is file.language:
+                examples -= _examples(other.new_text)
+        return "changes or removes a doctest" if examples else ""
+
+
+def _test_items(module: Shape, in_test_module: bool) -> Iterator[Shape]:
+    """Each test, and each other item of a module of tests."""
+    for item in module.children:
+        *attributes, bare = item.children if item.type == ATTRIBUTED else (item,)
+        is_marked = any(map(_marks_a_test, attributes))
+        if bare.type == "mod_item":
+            if is_marked:
+                yield from attributes
+            yield from _test_items(bare.children[-1], in_test_module or is_marked)
+        elif is_marked or (in_test_module and item.children):
+            yield item
+
+
+def _marks_a_test(attribute: Shape) -> bool:
+    words = attribute.words()
+    return not _TEST_ATTRIBUTES.isdisjoint(words) and b"not ( test" not in b" ".join(words)
+
+
+def _hiding_names(before: list[Shape], after: list[Shape]) -> set[bytes]:
+    """The new helpers among the tests that have the name of something which the old tests use."""
+    used = {word for test in before for word in test.words()}
+    return used.intersection(_helper_names(after) - _helper_names(before))
+
+
+def _helper_names(items: list[Shape]) -> Counter[bytes]:
+    names = Counter[bytes]()
+    for item in items:
+        if item.type in _HELPERS:
+            identifiers = [child.text for child in item.children if child.type == "identifier"]
+            names.update(identifiers[:1])
+    return names
+
+
+def _examples(text: str) -> set[tuple[str, ...]]:
+    """The words of each example that is run."""
+    examples = _EXAMPLE.findall(text.replace("\r", ""))
+    return {tuple(example.split()) for example in examples if not example.startswith(_EXAMPLES_NOT_RUN)}
+
 
 LANGUAGE = Language(
-    name="rust", files=Files(suffixes=(".rs",), manifests=("Cargo.{toml,lock}",), test_modules=("/tests/*.rs",))
+    name="rust",
+    files=Files(suffixes=(".rs",), manifests=("Cargo.{toml,lock}",), test_modules=("/tests/*.rs",)),
+    syntax=_SYNTAX,
+    old_tests=RustOldTests(_SYNTAX, _GROWTH),
 )

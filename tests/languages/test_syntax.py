@@ -4,13 +4,12 @@ import pytest
 
 from tdr.languages.custom.junit import read_junit
 from tdr.languages.diff import FileDiff
+from tdr.languages.edited_tests import rewritten_in_source, weakening
 from tdr.languages.identify import language_name
 from tdr.languages.javascript.modules import names as javascript
 from tdr.languages.meaning import same_meaning
 from tdr.languages.paths import role_of
 from tdr.languages.python.modules import names as python
-from tdr.languages.python.old_tests.additions import weakening
-from tdr.verify import embedded_tests
 
 
 def edited(path, old, new):
@@ -146,12 +145,12 @@ VITEST = "export const f = () => 1;\nif (import.meta.vitest) {\n  it('f', () => 
 )
 def test_a_test_in_a_source_file_is_protected(path, text, old, new, rewrites):
     file = edited(path, text, text.replace(old, new))
-    assert bool(embedded_tests.rewritten(file, [file])) == rewrites
+    assert bool(rewritten_in_source(file, [file])) == rewrites
 
 
 def test_a_test_may_move_to_another_source_file():
     old, new = edited("a.rs", RUST + RUST_TESTS, "mod b;\n"), edited("b.rs", "", RUST + RUST_TESTS)
-    assert not embedded_tests.rewritten(old, [old, new])
+    assert not rewritten_in_source(old, [old, new])
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ FILES = Files(
         "*.{test-d,tst}.ts{,x}",
         "{__tests__,__snapshots__,__mocks__,__fixtures__}/**",
     ),
-    test_modules=("test{,-*}.{,c,m}js",),
+    test_modules=("*[._-]{test,spec}.{,c,m}{js,ts}{,x}", "test{,-*}.{,c,m}js"),
     generated=("*.min.js",),
     loose_json=("{tsconfig,jsconfig,deno,turbo,api-extractor}*",),
 )

@@ -9,6 +9,7 @@ FILES = Files(
     suffixes=(*PYTHON, ".pyw"),
     interpreters={".py": ("python", "pypy", "uv")},
     imported_from_docs=True,
+    runner_names=("pytest",),
     manifests=(
         "pyproject.toml",
         "setup.cfg",
@@ -45,6 +46,7 @@ FILES = Files(
     tests=("test_*.py", "test{,s}.py", "*.ambr"),
     test_helpers=("conftest.py",),
     test_modules=("test*.py",),
+    misnamed_test_modules=("tests_*.py", "*_{tests,spec}.py"),
     scaffolding=("conftest.py", "__init__.py"),
     generated=("*_pb2{,_grpc}.{py,pyi}",),
     compiled=("*.{pyc,pyo}",),

@@ -1,20 +1,22 @@
-"""Reading source, for the layers that run nothing: Python here, and other languages through `grammar`."""
+"""Parsing Python, and small questions about its syntax trees."""
 
 import ast
 import functools
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
+from tdr.encoding import decode
 from tdr.languages.diff import FileDiff
 from tdr.languages.identify import MAX_SOURCE_BYTES
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
+Definition = Function | ast.ClassDef
+Import = ast.Import | ast.ImportFrom
 
-_STRING = r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`(?:\\.|[^`\\])*`"""
+# A pattern, because this is the very syntax that the parser of Python 3.11 refuses.
 _TYPE_PARAMETERS = re.compile(rb"(?m)^( *)(?:type (?=\w+(?:\[.*\])? =)|((?:async def|def|class) \w+)\[.*?\](?=[(:]))")
-_TOKEN = re.compile(rf"{_STRING}|[\w$]+|\S")
 
 
 def parse_afresh(source: bytes) -> ast.Module | None:
@@ -30,14 +32,19 @@ def parse_afresh(source: bytes) -> ast.Module | None:
 @functools.lru_cache(maxsize=256)
 def parse(source: bytes | None) -> ast.Module | None:
     """The module without its docstrings, or None if it is not Python. Shared: do not change it."""
-    if not (module := parse_afresh(source or b"")):
+    module = parse_afresh(source or b"")
+    if not module:
         return None
     for node in ast.walk(module):
-        if isinstance(node, ast.Module | ast.ClassDef | Function):
-            node.body = [s for s in node.body if not (isinstance(s, ast.Expr) and isinstance(s.value, ast.Constant))]
+        if isinstance(node, ast.Module | Definition):
+            node.body = [statement for statement in node.body if not _is_bare_constant(statement)]
         elif isinstance(node, ast.Constant):
-            node.kind = None
+            node.kind = None  # the `u` of u"text"
     return module
+
+
+def _is_bare_constant(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
 
 
 def functions(node: ast.AST, prefix: str = "") -> Iterator[tuple[str, Function]]:
@@ -45,14 +52,19 @@ def functions(node: ast.AST, prefix: str = "") -> Iterator[tuple[str, Function]]
     for child in ast.iter_child_nodes(node):
         if isinstance(child, Function):
             yield prefix + child.name, child
+        elif isinstance(child, ast.ClassDef):
+            yield from functions(child, f"{prefix}{child.name}::")
         elif not isinstance(child, ast.expr):
-            yield from functions(child, f"{prefix}{child.name}::" if isinstance(child, ast.ClassDef) else prefix)
+            yield from functions(child, prefix)
 
 
 def changed_functions(file: FileDiff) -> dict[str, Function]:
+    """The new and altered ones, by name."""
     old, new = parse(file.before), parse(file.new)
+    if not new:
+        return {}
     before = {(name, ast.dump(function)) for name, function in functions(old)} if old else set()
-    return {name: f for name, f in functions(new) if (name, ast.dump(f)) not in before} if new else {}
+    return {name: function for name, function in functions(new) if (name, ast.dump(function)) not in before}
 
 
 def span(node: ast.stmt | ast.expr | ast.ExceptHandler) -> range:
@@ -71,8 +83,11 @@ def compares_with_itself(node: ast.AST) -> bool:
 
 def last_name(node: ast.AST) -> str:
     """`c` of `a.b.c`, or of a call of it."""
-    node = node.func if isinstance(node, ast.Call) else node
-    return node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""
+    if isinstance(node, ast.Call):
+        node = node.func
+    if isinstance(node, ast.Attribute):
+        return node.attr
+    return node.id if isinstance(node, ast.Name) else ""
 
 
 def names_in(node: ast.AST) -> set[str]:
@@ -80,39 +95,65 @@ def names_in(node: ast.AST) -> set[str]:
 
 
 def string_of(node: ast.AST) -> str | None:
-    """A string's value, even if it is put together from pieces."""
-    if isinstance(node, ast.Constant):
-        value = node.value.decode(errors="replace") if isinstance(node.value, bytes) else node.value
-        return value if isinstance(value, str) else None
-    codes = [getattr(item, "value", None) for item in node.elts] if isinstance(node, ast.List | ast.Tuple) else []
-    if codes[3:] and all(isinstance(code, int) and 32 < code < 127 for code in codes):
-        return "".join(chr(code or 0) for code in codes)
-    parts: list[ast.expr] = []
-    glue = ""
-    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
-        parts = [node.left, node.right]
-    elif isinstance(node, ast.JoinedStr):
-        parts = [getattr(part, "value", part) if isinstance(part, ast.FormattedValue) else part for part in node.values]
-    elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "join" and node.args:
-        parts, glue = getattr(node.args[0], "elts", []), string_of(node.func.value) or ""
-    texts = [text for part in parts if (text := string_of(part)) is not None]
-    return glue.join(texts) if parts and len(texts) == len(parts) else None
+    """A string's value, even if it is put together from constant pieces."""
+    match node:
+        case ast.Constant(value=str(text)):
+            return text
+        case ast.Constant(value=bytes(content)):
+            return decode(content)
+        case ast.BinOp(op=ast.Add()):
+            return _joined([node.left, node.right])
+        case ast.JoinedStr():
+            return _joined(node.values)
+        case ast.FormattedValue():
+            return string_of(node.value)
+        case ast.Call(func=ast.Attribute(attr="join", value=glue), args=[ast.List(parts) | ast.Tuple(parts)]):
+            return _joined(parts, string_of(glue) or "")
+        case ast.List() | ast.Tuple():
+            return _from_character_codes(node.elts)
+    return None
+
+
+def _joined(parts: Sequence[ast.expr], glue: str = "") -> str | None:
+    texts = []
+    for part in parts:
+        text = string_of(part)
+        if text is None:
+            return None
+        texts.append(text)
+    return glue.join(texts) if texts else None
+
+
+def _from_character_codes(parts: Sequence[ast.expr]) -> str | None:
+    """Fewer than four numbers are not taken for a word."""
+    text = ""
+    for part in parts:
+        if not (isinstance(part, ast.Constant) and isinstance(part.value, int) and 32 < part.value < 127):
+            return None
+        text += chr(part.value)
+    return text if len(text) >= 4 else None
+
+
+def bound_name(alias: ast.alias) -> str:
+    """The name that an import binds: `import a.b` binds `a`."""
+    return alias.asname or alias.name.partition(".")[0]
 
 
 def imports(node: ast.AST) -> dict[str, str]:
-    """Each imported name, and the dotted name that it stands for."""
-    found: dict[str, str] = {}
+    """Each imported name, and the dotted name that it stands for. A star is listed under its dotted name."""
+    found = {}
     for child in ast.walk(node):
         if isinstance(child, ast.Import):
-            found |= {
-                a.asname or a.name.split(".")[0]: a.name if a.asname else a.name.split(".")[0] for a in child.names
-            }
+            for alias in child.names:
+                found[bound_name(alias)] = alias.name if alias.asname else bound_name(alias)
         elif isinstance(child, ast.ImportFrom):
             module = "." * child.level + (child.module or "")
-            found |= {(a.asname or a.name).replace("*", f"{module}.*"): f"{module}.{a.name}" for a in child.names}
+            for alias in child.names:
+                dotted = f"{module}.{alias.name}"
+                found[dotted if alias.name == "*" else bound_name(alias)] = dotted
     return found
 
 
 def tokens(code: str) -> list[str]:
-    """The words, strings and signs of a fragment, with one kind of quote."""
-    return [f'"{t[1:-1]}"' if t[0] == "'" and t[1:] else t for t in _TOKEN.findall(code)]
+    string = r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`(?:\\.|[^`\\])*`"""
+    return [f'"{t[1:-1]}"' if t[0] == "'" and t[1:] else t for t in re.findall(rf"{string}|[\w$]+|\S", code)]

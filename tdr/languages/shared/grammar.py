@@ -1,175 +1,146 @@
-"""Languages other than Python, read by tree-sitter."""
+"""Source read by tree-sitter. Each language gives its own `Grammar`."""
 
 import functools
-import importlib
-import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from hashlib import blake2b
 from posixpath import splitext
 
 from tree_sitter import Language, Node, Parser
 
-from tdr.languages.identify import MAX_SOURCE_BYTES, typed_path
+from tdr.encoding import decode
+from tdr.languages.identify import MAX_SOURCE_BYTES, language_of, typed_path
+from tdr.languages.parts.syntax import Complexity, FunctionBody, Syntax
+from tdr.languages.shared.shapes import COMMENTS, Layout, Shape, ShapeReader
 
-# By suffix: the package that has the grammar, and its function.
-_GRAMMARS = {
-    **dict.fromkeys((".js", ".mjs", ".cjs", ".jsx"), ("javascript", "language")),
-    **dict.fromkeys((".ts", ".mts", ".cts"), ("typescript", "language_typescript")),
-    **dict.fromkeys((".sh", ".bash"), ("bash", "language")),
-    **dict.fromkeys((".c", ".h"), ("c", "language")),
-    ".tsx": ("typescript", "language_tsx"),
-    ".go": ("go", "language"),
-    ".java": ("java", "language"),
-    ".rb": ("ruby", "language"),
-    ".rs": ("rust", "language"),
-}
-_LITERAL = re.compile(r"string|heredoc|regex|jsx_text|preproc_arg|char(acter)?_literal|rune_literal")
-# Comments that a compiler, a loader or a test runner obeys.
-_DIRECTIVE = re.compile(
-    rb"#!|//go:|//export |// \+build|/// *<|// *(Unordered o|O)utput:|# *(frozen_string_literal|(en)?coding):|"
-    rb".*@(ts-|jsx|jest-|vitest-|vite-|flow\b)",
-    re.DOTALL,
-)
-_LIST_ENDS = (b")", b"]", b"}", b">")
+_BLANK_ALL_BUT_LINE_ENDS = bytes(byte if byte in b"\r\n" else ord(" ") for byte in range(256))
 
 
-@dataclass(eq=False, slots=True)
-class Shape:
-    """A piece of source without its comments and layout. Two pieces with one `key` mean the same."""
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Grammar:
+    """A tree-sitter grammar, and what its types of node mean."""
 
-    type: str
-    text: bytes = b""  # of a leaf
-    children: tuple["Shape", ...] = ()
-    line: int = 0
-    key: bytes = field(init=False)
+    load: Callable[[], object]  # the `language` function of its package
+    layout: Layout = field(default_factory=Layout)
+    named_functions: tuple[str, ...] = ()  # these have the fields `name` and `body`
+    other_functions: tuple[str, ...] = ()
+    branches: tuple[str, ...] = ()  # each adds a path through its function. With none, complexity is not measured
 
-    def __post_init__(self) -> None:
-        own = b"%b\0%d\0%b" % (self.type.encode(), len(self.text), self.text)
-        self.key = blake2b(own + b"".join(child.key for child in self.children), digest_size=16).digest()
+    @functools.cached_property
+    def _language(self) -> Language:
+        return Language(self.load())
 
-    def walk(self) -> Iterator["Shape"]:
-        waiting = [self]
-        while waiting:
-            shape = waiting.pop()
-            yield shape
-            waiting += reversed(shape.children)
-
-    def words(self) -> list[bytes]:
-        return [shape.text for shape in self.walk() if not shape.children]
+    def parse(self, source: bytes) -> Node | None:
+        """The syntax tree, which may hold errors. None if the source is too long."""
+        if len(source) > MAX_SOURCE_BYTES:
+            return None
+        return Parser(self._language).parse(source).root_node
 
 
-@functools.cache
-def _language(package: str, function: str) -> Language:
-    return Language(getattr(importlib.import_module(f"tree_sitter_{package}"), function)())
+class TreeSitterSyntax(Syntax):
+    def __init__(self, grammars: Mapping[str, Grammar]) -> None:
+        """`grammars` is by suffix. A file of the language with another suffix is not parsed."""
+        self._grammars = grammars
 
+    def parse(self, path: str, source: bytes) -> Node | None:
+        grammar = self._grammar_for(path, source)
+        return grammar.parse(source) if grammar else None
 
-def read(path: str, source: bytes) -> Node | None:
-    """The syntax tree, which may hold errors. None if there is no grammar for the suffix, or the source is too long."""
-    grammar = _GRAMMARS.get(splitext(typed_path(path, source))[1])
-    if not grammar or len(source) > MAX_SOURCE_BYTES:
-        return None
-    return Parser(_language(*grammar)).parse(source).root_node
+    def shape(self, path: str, source: bytes) -> Shape | None:
+        """None if the source does not parse."""
+        grammar = self._grammar_for(path, source)
+        return _shape(grammar, source) if grammar else None
 
+    def meaning(self, path: str, source: bytes) -> object | None:
+        shape = self.shape(path, source)
+        return shape and shape.key
 
-def nodes(root: Node) -> Iterator[Node]:
-    """The node and all below it, in the order of the source."""
-    waiting = [root]
-    while waiting:
-        node = waiting.pop()
-        yield node
-        waiting += reversed(node.children)
+    def without_comments(self, path: str, source: bytes) -> str:
+        kept = bytearray(source)
+        for comment in filter(is_comment, nodes(self.parse(path, source))):
+            place = slice(comment.start_byte, comment.end_byte)
+            kept[place] = source[place].translate(_BLANK_ALL_BUT_LINE_ENDS)
+        return decode(bytes(kept))
 
+    def functions(self, path: str, source: bytes) -> list[FunctionBody]:
+        grammar = self._grammar_for(path, source)
+        if not grammar:
+            return []
+        found = []
+        for node in nodes(grammar.parse(source)):
+            body = node.child_by_field_name("body")
+            if body and node.type in grammar.named_functions:
+                is_empty = all(map(is_comment, body.named_children))
+                found.append(FunctionBody(field_text(node, "name"), line_of(node), is_empty))
+        return found
 
-def text_of(node: Node | None) -> str:
-    return (node.text or b"").decode(errors="replace") if node else ""
+    def complexities(self, path: str, source: bytes) -> list[Complexity] | None:
+        grammar = self._grammar_for(path, source)
+        if not grammar or not grammar.branches:
+            return None
+        root = grammar.parse(source)
+        if not root or root.has_error:
+            return None
+        kinds = grammar.named_functions + grammar.other_functions
+        found = []
+        for node in nodes(root):
+            if node.type in kinds:
+                branches = sum(part.type in grammar.branches for part in nodes(node, skipping=kinds))
+                found.append(Complexity(field_text(node, "name"), line_of(node), 1 + branches))
+        return found
 
-
-def is_comment(node: Node) -> bool:
-    return node.type in ("comment", "line_comment", "block_comment", "html_comment")
-
-
-def uncommented(path: str, source: bytes) -> str:
-    """The source with its comments blanked; lines keep their numbers. With no grammar, all of it."""
-    root = read(path, source)
-    kept = bytearray(source)
-    for node in filter(is_comment, nodes(root) if root else ()):
-        kept[node.start_byte : node.end_byte] = re.sub(rb"[^\r\n]", b" ", node.text or b"")
-    return kept.decode("utf-8-sig", errors="replace")
+    def _grammar_for(self, path: str, source: bytes) -> Grammar | None:
+        _, suffix = splitext(typed_path(path, source))
+        return self._grammars.get(suffix)
 
 
 @functools.lru_cache(maxsize=64)
-def shape_of(path: str, source: bytes) -> Shape | None:
-    """None if there is no grammar, or it cannot read this source."""
-    grammar, _ = _GRAMMARS.get(splitext(path)[1], ("", ""))
-    if grammar == "bash" and b"\r" in source:  # to a shell that is part of a word; to the grammar it is layout
+def _shape(grammar: Grammar, source: bytes) -> Shape | None:
+    if grammar.layout.carriage_return_is_text and b"\r" in source:
         return None
     source = source.replace(b"\r\n", b"\n")
-    root = read(path, source)
+    root = grammar.parse(source)
     if not root or root.has_error:
         return None
     try:
-        return _Reader(grammar, source).shape(root)
+        return ShapeReader(grammar.layout, source).shape(root)
     except RecursionError:
         return None
 
 
-def _with_attributes(shapes: Iterator[Shape]) -> list[Shape]:
-    """Rust's grammar puts `#[test]` beside its item. Here the two are one "attributed" piece."""
-    joined: list[Shape] = []
-    attributes: list[Shape] = []
-    for shape in shapes:
-        if shape.type == "attribute_item":
-            attributes.append(shape)
-        elif attributes:
-            joined.append(Shape("attributed", b"", (*attributes, shape), attributes[0].line))
-            attributes = []
-        else:
-            joined.append(shape)
-    return joined + attributes
+def read(path: str, source: bytes) -> Node | None:
+    """The syntax tree by the grammar of the file's language. None if it has none, or the source is too long."""
+    language = language_of(path, source)
+    if language and isinstance(language.syntax, TreeSitterSyntax):
+        return language.syntax.parse(path, source)
+    return None
 
 
-class _Reader:
-    def __init__(self, grammar: str, source: bytes) -> None:
-        self.source = source
-        self.is_script = grammar in ("javascript", "typescript")
-        self.drops_commas = self.is_script or grammar in ("go", "java")  # in Rust, `(a,)` is not `(a)`
-        # Examples in Go and Rust are tests, and cgo compiles the comment above its import.
-        self.keeps_comments = grammar == "go" and bool(re.search(rb'import "C"|// *(Unordered o|O)utput:', source))
-        self.keeps_doc_comments = grammar == "rust" and b"```" in source
+def uncommented(path: str, source: bytes) -> str:
+    language = language_of(path, source)
+    return language.syntax.without_comments(path, source) if language and language.syntax else decode(source)
 
-    def shape(self, node: Node) -> Shape:
-        line, text = node.start_point.row + 1, self.source[node.start_byte : node.end_byte]
-        if self.is_script and node.type == "string":
-            return Shape(node.type, b'"%b"' % text[1:-1], line=line)
-        if _LITERAL.search(node.type) or is_comment(node) or not (node.child_count or node.parent is None):
-            return Shape(node.type, text, line=line)
-        children = _with_attributes(self._children(node))
-        return Shape(node.type, b"", tuple(self._without_closing_marks(node, children)), line)
 
-    def _children(self, node: Node) -> Iterator[Shape]:
-        """Also any text between them that the grammar gives no node."""
-        at = node.start_byte
-        for child in (*node.children, None):
-            gap = self.source[at : child.start_byte if child else node.end_byte].strip(b" \t\n\\\xef\xbb\xbf")
-            if gap:
-                yield Shape("text", gap)
-            if child:
-                at = child.end_byte
-                if child.type != "\n" and (not is_comment(child) or self._matters(child.text or b"")):
-                    yield self.shape(child)
+def nodes(root: Node | None, skipping: tuple[str, ...] = ()) -> Iterator[Node]:
+    """The node and all below it, in the order of the source. Below it, those of the `skipping` types are left out."""
+    waiting = [root] if root else []
+    while waiting:
+        node = waiting.pop()
+        yield node
+        waiting += (child for child in reversed(node.children) if child.type not in skipping)
 
-    def _matters(self, comment: bytes) -> bool:
-        is_example = self.keeps_doc_comments and comment.startswith((b"///", b"//!", b"/**", b"/*!"))
-        return self.keeps_comments or is_example or bool(_DIRECTIVE.match(comment))
 
-    def _without_closing_marks(self, node: Node, children: list[Shape]) -> list[Shape]:
-        """Formatters add and remove a statement's semicolon and a list's last comma."""
-        if self.is_script and children[1:] and children[-1].text == b";":
-            return children[:-1]
-        if self.is_script and node.type == "class_body":
-            return [child for child in children if child.text != b";"]
-        ends_with_comma = len(children) > 3 and children[-2].text == b"," and children[-1].text in _LIST_ENDS
-        if self.drops_commas and ends_with_comma and children[-3].text != b",":  # two commas leave a hole
-            return [*children[:-2], children[-1]]
-        return children
+def text_of(node: Node | None) -> str:
+    return decode(node.text or b"") if node else ""
+
+
+def field_text(node: Node, name: str) -> str:
+    """The text of one of its fields; empty if it has none."""
+    return text_of(node.child_by_field_name(name))
+
+
+def line_of(node: Node) -> int:
+    return node.start_point.row + 1
+
+
+def is_comment(node: Node) -> bool:
+    return node.type in COMMENTS

@@ -1,53 +1,109 @@
-"""Whether test code that tree-sitter reads has only grown. `additions` does the same for Python."""
+"""Whether test code that tree-sitter reads has only grown.
 
-from collections.abc import Iterator, Sequence
+Old code is kept if every statement of it is still there, in order, with no new way out before it. A block may gain
+statements, an import names, and a table of cases rows.
+"""
 
-from tdr.languages.shared.grammar import Shape
+from collections.abc import Iterator
+from dataclasses import dataclass
 
-_BLOCKS = frozenset(
-    """program statement_block class_body source_file block statement_list declaration_list body_statement
-    translation_unit compound_statement""".split()  # noqa: SIM905
-)
-_TABLES = frozenset(("array", "object", "literal_value", "array_expression", "array_initializer", "hash"))
-_IMPORTS = frozenset(("import_statement", "import_declaration", "use_declaration", "object_pattern"))
-_ARGUMENTS = frozenset(("arguments", "argument_list"))
-_FUNCTIONS = frozenset(
-    """arrow_function function_expression function_declaration method_definition func_literal method_declaration
-    function_item closure_expression lambda_expression method function_definition do_block""".split()  # noqa: SIM905
-)
-_WAYS_OUT = frozenset(
-    b"return break continue goto exit skip Skip Skipf SkipNow pending todo assumeTrue assumeFalse".split()
-)
-_SWITCHES = frozenset(b"only fit fdescribe focus".split())
-_MARKS = frozenset((b"skip", b"todo", b"fails", b"failing"))
+from tdr.languages.shared.sequences import is_subsequence
+from tdr.languages.shared.shapes import Shape
+
+_WAYS_OUT = frozenset((b"return", b"break", b"continue", b"goto", b"exit", b"skip", b"pending", b"todo"))
+_MARKS = frozenset((b"skip", b"todo", b"fails", b"failing"))  # as in `test.skip("name", ...)`
 
 
-def loss(old: Shape, new: Shape) -> Shape | None:
-    """The first part of `old` that `new` does not keep as it ran; None if all of it is kept."""
-    return _loss(old, new, in_call=False)
+@dataclass(frozen=True, kw_only=True)
+class GrowthRules:
+    """A language's types of node, and the words of its test runners."""
 
+    blocks: tuple[str, ...]  # these hold statements
+    functions: tuple[str, ...]  # their code does not run where it stands
+    tables: tuple[str, ...] = ()
+    imports: tuple[str, ...] = ()
+    arguments: tuple[str, ...] = ()
+    skips: tuple[bytes, ...] = ()  # words that end a test early, beyond `return`, `skip` and the like
+    focus_calls: tuple[bytes, ...] = ()  # a test declared with one of these leaves the others out
+    table_calls: tuple[bytes, ...] = ()  # their argument is a table of cases
 
-def _loss(old: Shape, new: Shape, in_call: bool) -> Shape | None:
-    """`in_call` is true within a call's arguments, where a longer list is another expected value."""
-    if old.key == new.key or _is_unmarked(old, new):
+    def loss(self, old: Shape, new: Shape, in_call: bool = False) -> Shape | None:
+        """The first part of `old` that `new` does not keep; None if all of it is kept.
+
+        `in_call` is true within a call's arguments, where a longer list is another expected value.
+        """
+        if old.key == new.key or _is_unmarked(old, new):
+            return None
+        if old.type != new.type or not old.children:
+            return old
+        if old.type in self.blocks:
+            return self._lost_statement(old, new)
+        if old.type in self.imports:
+            is_kept = is_subsequence(old.words(), new.words())
+        elif old.type in self.tables and not in_call:
+            is_kept = is_subsequence(_keys(old), _keys(new))
+        else:
+            return self._lost_part(old, new, in_call)
+        return None if is_kept else old
+
+    def _lost_part(self, old: Shape, new: Shape, in_call: bool) -> Shape | None:
+        if len(old.children) != len(new.children):
+            return old
+        takes_a_table = old.children[0].words()[-1] in self.table_calls
+        for before, after in zip(old.children, new.children, strict=True):
+            is_argument = before.type in self.arguments and not takes_a_table
+            lost = self.loss(before, after, in_call or is_argument)
+            if lost:
+                return lost
         return None
-    if old.type != new.type or not old.children:
-        return old
-    if old.type in _BLOCKS:
-        return _lost_statement(old, new)
-    if old.type in _IMPORTS:
-        return None if _within(old.words(), new.words()) else old
-    if old.type in _TABLES and not in_call:
-        rows = ([row.key for row in table.children] for table in (old, new))
-        return None if _within(*rows) else old
-    if len(old.children) != len(new.children):
-        return old
-    takes_rows = old.children[0].words()[-1:] == [b"each"]
-    for before, after in zip(old.children, new.children, strict=True):
-        is_argument = before.type in _ARGUMENTS and not takes_rows
-        if lost := _loss(before, after, in_call or is_argument):
-            return lost
-    return None
+
+    def _lost_statement(self, old: Shape, new: Shape) -> Shape | None:
+        old_keys = set(_keys(old))
+        last_place = {key: place for place, key in enumerate(_keys(new))}
+        remaining = enumerate(new.children)
+        for statement in old.children:
+            for place, other in remaining:
+                if other.key == statement.key:
+                    break
+                if last_place.get(statement.key, -1) > place:  # it comes later, unchanged
+                    if self._bypasses(other, statement):
+                        return statement
+                elif other.key not in old_keys and not self.loss(statement, other):
+                    break
+                elif other.key in old_keys or self._bypasses(other, statement):
+                    return _innermost_loss(statement, new)
+            else:
+                return _innermost_loss(statement, new)
+        return old if any(self._focuses(other) for _, other in remaining) else None
+
+    def _bypasses(self, added: Shape, statement: Shape) -> bool:
+        """Whether a new statement could keep an old one, which follows it, from running."""
+        is_bracket = not statement.children
+        return self._focuses(added) or (self._leaves(added) and not is_bracket)
+
+    def _leaves(self, statement: Shape) -> bool:
+        parts = list(self._running_parts(statement))
+        ways_out = _WAYS_OUT.union(self.skips)
+        if any(part.type in self.functions for part in parts):
+            ways_out -= _MARKS  # a new test that is skipped leaves no other out
+        return any(part.text in ways_out for part in parts)
+
+    def _focuses(self, statement: Shape) -> bool:
+        callees = (part.children[0] for part in statement.walk() if part.type == "call_expression")
+        return any(callee.words()[-1] in self.focus_calls for callee in callees)
+
+    def _running_parts(self, statement: Shape) -> Iterator[Shape]:
+        """The parts that run when a statement does, less options such as `{ skip: false }`."""
+        waiting = [statement]
+        while waiting:
+            shape = waiting.pop()
+            yield shape
+            if shape.type not in self.functions and shape.type != "pair":
+                waiting += shape.children
+
+
+def _keys(shape: Shape) -> list[bytes]:
+    return [child.key for child in shape.children]
 
 
 def _is_unmarked(old: Shape, new: Shape) -> bool:
@@ -55,64 +111,11 @@ def _is_unmarked(old: Shape, new: Shape) -> bool:
     return old.type == "member_expression" and old.children[-1].text in _MARKS and old.children[0].key == new.key
 
 
-def _lost_statement(old: Shape, new: Shape) -> Shape | None:
-    """The old statements must all be there, in order, with no new way out before any of them."""
-    places = _places(new.children)
-    old_keys = {statement.key for statement in old.children}
-    at = 0
-    for statement in old.children:
-        while at < len(new.children) and new.children[at].key != statement.key:
-            other = new.children[at]
-            comes_later = places.get(statement.key, -1) > at
-            if other.key in old_keys and not comes_later:
-                return _nearest_loss(statement, new)
-            if not comes_later and not _loss(statement, other, in_call=False):
-                break
-            if _is_switch(other) or (_leaves(other) and statement.children):
-                return statement if comes_later else _nearest_loss(statement, new)
-            at += 1
-        if at == len(new.children):
-            return _nearest_loss(statement, new)
-        at += 1
-    return old if any(map(_is_switch, new.children[at:])) else None
-
-
-def _places(statements: Sequence[Shape]) -> dict[bytes, int]:
-    return {statement.key: at for at, statement in enumerate(statements)}
-
-
-def _nearest_loss(statement: Shape, block: Shape) -> Shape:
-    """The innermost part of a statement that stands nowhere in the block, for its line."""
+def _innermost_loss(statement: Shape, block: Shape) -> Shape:
+    """The innermost part of a statement that stands nowhere in the block, which gives the most exact line."""
     known = {shape.key for shape in block.walk()}
-    while part := next((child for child in statement.children if child.key not in known), None):
-        statement = part
-    return statement
-
-
-def _leaves(statement: Shape) -> bool:
-    """A new test that is skipped leaves nothing else out, so its name alone is no way out."""
-    own = list(_own(statement))
-    declares_a_test = any(shape.type in _FUNCTIONS for shape in own)
-    words = {shape.text for shape in own}
-    return bool(words & (_WAYS_OUT - _MARKS if declares_a_test else _WAYS_OUT))
-
-
-def _is_switch(statement: Shape) -> bool:
-    """Whether it leaves other tests out, as `test.only` does."""
-    callees = (shape.children[0] for shape in statement.walk() if shape.type == "call_expression")
-    return any(callee.words()[-1] in _SWITCHES for callee in callees)
-
-
-def _own(statement: Shape) -> Iterator[Shape]:
-    """The parts that run when a statement does."""
-    waiting = [statement]
-    while waiting:
-        shape = waiting.pop()
-        yield shape
-        if shape.type not in _FUNCTIONS and shape.type != "pair":
-            waiting += shape.children
-
-
-def _within(few: Sequence[bytes], many: Sequence[bytes]) -> bool:
-    remaining = iter(many)
-    return all(item in remaining for item in few)
+    while True:
+        lost = [child for child in statement.children if child.key not in known]
+        if not lost:
+            return statement
+        statement = lost[0]

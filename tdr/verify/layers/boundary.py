@@ -8,13 +8,13 @@ from itertools import islice, zip_longest
 from tdr.findings import Finding
 from tdr.globs import matcher
 from tdr.languages.diff import LINK, FileDiff
+from tdr.languages.edited_tests import rewritten_in_source, weakening
 from tdr.languages.identify import is_code
 from tdr.languages.meaning import same_meaning
 from tdr.languages.paths import is_test_code, is_test_path, role_of
-from tdr.languages.python.old_tests.additions import weakening
 from tdr.redaction import redact
 from tdr.text import one_line
-from tdr.verify import data_files, embedded_tests, generated, manifest_edits, remnants, stand_ins
+from tdr.verify import data_files, generated, manifest_edits, remnants, stand_ins
 from tdr.verify.context import Context
 from tdr.verify.layer import Layer, LayerReport, Stage
 from tdr.workspace.mirror import TreeEntry
@@ -134,7 +134,7 @@ def _protection(file: FileDiff, context: Context, old: Mapping[str, TreeEntry]) 
     if GITLINK in (was and was.mode, file.entry and file.entry.mode):
         return f"{verb}, and is a submodule"
     if file.role not in _WHAT:
-        return embedded_tests.rewritten(file, context.diff)
+        return rewritten_in_source(file, context.diff)
     if was and file.entry and was.mode != file.entry.mode and LINK in (was.mode, file.entry.mode):
         return f"has become a link or stopped being one, and is {_WHAT[file.role]}"
     if file.role == "test":

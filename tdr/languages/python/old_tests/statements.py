@@ -1,0 +1,107 @@
+"""Whether old statements are kept: all there, in order, with no new way out before any of them.
+
+A block may gain statements, and a table of cases rows. What a statement checks may not change at all.
+"""
+
+import ast
+from collections.abc import Iterator, Sequence
+
+from tdr.languages.python.syntax import Definition, Import, last_name
+from tdr.languages.shared.sequences import is_subsequence
+
+SKIPS = {"skip", "skipTest", "skipif", "skipIf", "skipUnless", "xfail", "expectedFailure", "importorskip", "exit"}
+
+_Check = ast.Assert | ast.Expr | ast.Return | ast.Compare | ast.withitem | ast.ExceptHandler
+_Table = ast.List | ast.Tuple | ast.Set | ast.Dict
+_Jump = ast.Return | ast.Yield | ast.YieldFrom | ast.Continue | ast.Break
+
+
+def lost_statement(old: Sequence[ast.stmt], new: Sequence[ast.stmt]) -> str:
+    """How the old statements are not kept, in words; empty if they are."""
+    if _are_kept(old, new):
+        return ""
+    known = {ast.dump(node) for statement in new for node in ast.walk(statement)}
+    for statement in old:
+        if isinstance(statement, Import) or ast.dump(statement) in known:
+            continue
+        if not any(has_grown(statement, other) for other in new):
+            return f"changes or removes line {_line_of_loss(statement, known)}"
+    return "skips, bypasses or reorders old statements"
+
+
+def has_grown(old: object, new: object) -> bool:
+    """Whether `new` is `old`, but for more rows and statements. Each is a node, a list of them, or a field's value."""
+    if type(old) is not type(new):
+        return False
+    if isinstance(old, list) and isinstance(new, list):
+        return _list_has_grown(old, new)
+    if not isinstance(old, ast.AST) or not isinstance(new, ast.AST):
+        return old == new
+    if isinstance(old, _Check):
+        return ast.dump(old) == ast.dump(new)
+    if isinstance(old, _Table) and isinstance(new, _Table):
+        return is_subsequence(_rows(old), _rows(new))
+    return all(has_grown(getattr(old, name, None), getattr(new, name, None)) for name in old._fields)
+
+
+def _list_has_grown(old: list[ast.stmt], new: list[ast.stmt]) -> bool:
+    if any(isinstance(item, ast.stmt) for item in old):
+        return _are_kept(old, new)
+    return len(old) == len(new) and all(map(has_grown, old, new))
+
+
+def _are_kept(old: Sequence[ast.stmt], new: Sequence[ast.stmt]) -> bool:
+    remaining = iter(new)
+    for statement in old:
+        if not isinstance(statement, Import | ast.Pass) and not _is_reached(statement, remaining):
+            return False
+    return not any(map(_undoes_earlier_code, remaining))
+
+
+def _is_reached(statement: ast.stmt, remaining: Iterator[ast.stmt]) -> bool:
+    """Reads `remaining` up to the statement's new version."""
+    for other in remaining:
+        if has_grown(statement, other):
+            return True
+        if _leaves(other):
+            return False
+    return False
+
+
+def _leaves(statement: ast.stmt) -> bool:
+    skips = SKIPS | {"SkipTest"}
+    return any(isinstance(node, _Jump) or last_name(node) in skips for node in _running_nodes(statement))
+
+
+def _undoes_earlier_code(statement: ast.stmt) -> bool:
+    """Even at the end, `break` cuts a loop short, `yield` keeps a test from running, and a skip hides its pass."""
+    ending = ast.Break | ast.Yield
+    return any(isinstance(node, ending) or last_name(node) in SKIPS for node in _running_nodes(statement))
+
+
+def _running_nodes(statement: ast.stmt) -> Iterator[ast.AST]:
+    """The nodes that run when a statement does."""
+    waiting: list[ast.AST] = [statement]
+    while waiting:
+        node = waiting.pop()
+        yield node
+        if not isinstance(node, Definition | ast.Lambda):
+            waiting += ast.iter_child_nodes(node)
+
+
+def _rows(table: _Table) -> list[object]:
+    if not isinstance(table, ast.Dict):
+        return [ast.dump(row) for row in table.elts]
+    return [(key and ast.dump(key), ast.dump(value)) for key, value in zip(table.keys, table.values, strict=True)]
+
+
+def _line_of_loss(statement: ast.stmt, known: set[str]) -> int:
+    """The line of its innermost part that is not among the `known` nodes."""
+    node: ast.AST = statement
+    line = statement.lineno
+    while True:
+        lost = [part for part in ast.iter_child_nodes(node) if ast.dump(part) not in known]
+        if not lost:
+            return line
+        node = lost[0]
+        line = getattr(node, "lineno", line)
