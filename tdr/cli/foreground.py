@@ -8,10 +8,13 @@ from tdr.cli import exact, progress
 from tdr.cli.common import on_terminal, say, say_json, until, wait_for
 from tdr.documents import Json
 from tdr.errors import EnvironmentFault
-from tdr.flow.job import Accepted, ApprovalRequest, Failed, NeedsPerson, Outcome, Paused, digest
+from tdr.flow.decisions import ApprovalRequest
+from tdr.flow.job import Failed, NeedsPerson, Paused, digest
 from tdr.flow.report import dollars
+from tdr.landing.merge_queue import Landed
 from tdr.models import detect, local
 from tdr.queue import decisions
+from tdr.queue.endings import TaskEnd
 from tdr.redaction import redact
 from tdr.sandbox import Sandbox
 from tdr.service import journal, reports, review, running
@@ -66,7 +69,7 @@ def work(project: OpenHome, stem: str, *, flow: Flow | None = None, yes: bool = 
             break
     detail = wait_for(reports.detail(project, stem))
     say_json(detail) if as_json else _report(detail, outcome)
-    return 0 if isinstance(outcome, Accepted) else 1 if isinstance(outcome, Failed) else 3
+    return 0 if isinstance(outcome, Landed) else 1 if isinstance(outcome, Failed) else 3
 
 
 def _ask(project: OpenHome, stem: str, request: ApprovalRequest) -> bool:
@@ -92,9 +95,9 @@ def _ask(project: OpenHome, stem: str, request: ApprovalRequest) -> bool:
         return True
 
 
-def _report(detail: Json, outcome: Outcome) -> None:
+def _report(detail: Json, outcome: TaskEnd) -> None:
     name, evidence, commands = detail["task_id"], detail["evidence"], detail["commands"]
-    if isinstance(outcome, Accepted):
+    if isinstance(outcome, Landed):
         spent = dollars(detail["cost_usd"])
         say(f"{name} has landed on tdr/accepted as {outcome.commit[:12]}. Cost: {spent}.", "green", bold=True)
         told = evidence.get("task", {}) if evidence else {}

@@ -7,6 +7,7 @@ import time
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
 
@@ -18,65 +19,83 @@ from temporalio.exceptions import ActivityError, RetryState
 from temporalio.service import RPCError
 from temporalio.worker import Worker
 
-from tdr.cluster import checks, code
+from tdr.cluster import checks, transfer
 from tdr.cluster.call_handler import CallHandler
+from tdr.cluster.encryption import KeyPair
 from tdr.cluster.messages import REFUSED
-from tdr.cluster.seal import KeyPair
 from tdr.cluster.server import TemporalServer, Unreachable
 from tdr.cluster.workflows import GRACE_SECONDS, MAX_TRIES, CallWorkflow, Dispatch, JobWorkflow, Piece
+from tdr.digests import digest
 from tdr.errors import EnvironmentFault
-from tdr.flow.job import Accepted, Job, NeedsPerson, Outcome, Paused, digest
+from tdr.flow.job import Accepted, Job, NeedsPerson, Outcome, Paused
 from tdr.queue.host import LocalHost
 
 _SLOTS = 100_000  # each job holds one, and each of its calls another; they must never run out
 _LOOK_SECONDS = 15
-_PAUSE_SECONDS = (2, 300)
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 2, 300  # seconds
+
+_JobHandle = WorkflowHandle[JobWorkflow, None]
+
+
+@dataclass(frozen=True)
+class _OpenDispatch:
+    handler: CallHandler
+    id: str = field(default_factory=lambda: secrets.token_hex(8))
+    keys: KeyPair = field(default_factory=KeyPair)
 
 
 class Coordinator:
-    """A `Runner`, for all the jobs of one event loop."""
+    """A `JobRunner`, for all the jobs of one event loop."""
 
     def __init__(self, server: TemporalServer) -> None:
         self._server = server
-        self._desks: dict[str, CallHandler] = {}
-        self._keys: dict[str, KeyPair] = {}  # for each of them
+        self._dispatches: dict[str, _OpenDispatch] = {}
         self._opening: asyncio.Task[tuple[Worker, asyncio.Task[None]]] | None = None
         self._down_since = 0.0
 
     async def __call__(self, job: Job, host: LocalHost) -> Outcome:
         await host.latest()
+        opened = _OpenDispatch(CallHandler(job, host))
         try:
-            async with self._desk(job, host) as (name, desk, worker):
-                outcome = await self._dispatch(name, desk, worker)
-        except (Unreachable, RPCError) as error:
-            # The pause is as long as the outage has been: a restart costs seconds, and a night's outage few events.
-            now, (least, most) = time.time(), _PAUSE_SECONDS
-            self._down_since = self._down_since or now
-            fault = error if isinstance(error, Unreachable) else self._server.unreachable(error)
-            return Paused(str(fault), now + min(max(now - self._down_since, least), most))
-        if isinstance(outcome, Accepted) and (why := await checks.objection(job, host, outcome)):
-            if (checkpoint := await host.latest()) and checkpoint.step == "done":
-                checkpoint.step = "verify"
-                await host.save(checkpoint)
-            return NeedsPerson(f"The result of the worker {desk.worker} was refused: {why}. Nothing has landed.")
-        return outcome
+            async with self._taking_calls(opened) as worker:
+                outcome = await self._dispatch(opened, worker)
+        except Unreachable as fault:
+            return self._pause(fault)
+        except RPCError as error:
+            return self._pause(self._server.unreachable(error))
+        if not isinstance(outcome, Accepted):
+            return outcome
+        objection = await checks.objection(job, host, outcome)
+        if not objection:
+            return outcome
+        checkpoint = await host.latest()
+        if checkpoint and checkpoint.is_verified:
+            await host.save(checkpoint.unverified())
+        worker_name = opened.handler.worker
+        return NeedsPerson(f"The result of the worker {worker_name} was refused: {objection}. Nothing has landed.")
+
+    def _pause(self, fault: Unreachable) -> Paused:
+        """It is as long as the outage has been: a restart costs seconds, and a night's outage few events."""
+        now = time.time()
+        self._down_since = self._down_since or now
+        seconds = min(max(now - self._down_since, _SHORTEST_PAUSE), _LONGEST_PAUSE)
+        return Paused(str(fault), now + seconds)
 
     @asynccontextmanager
-    async def _desk(self, job: Job, host: LocalHost) -> AsyncIterator[tuple[str, CallHandler, Worker]]:
-        """Take calls for a new dispatch. One Temporal worker serves all, for as long as there are any."""
-        name, desk = secrets.token_hex(8), CallHandler(job, host)
-        self._desks[name], self._keys[name] = desk, KeyPair()
-        opening = self._opening = self._opening or asyncio.create_task(self._open())
+    async def _taking_calls(self, opened: _OpenDispatch) -> AsyncIterator[Worker]:
+        """One Temporal worker takes the calls of all dispatches, for as long as there are any."""
+        self._dispatches[opened.id] = opened
+        self._opening = self._opening or asyncio.create_task(self._open())
+        opening = self._opening
         try:
-            yield name, desk, (await asyncio.shield(opening))[0]
+            worker, _ = await asyncio.shield(opening)
+            yield worker
         finally:
-            del self._desks[name], self._keys[name]
-            if not self._desks:
+            del self._dispatches[opened.id]
+            if not self._dispatches:
                 self._opening = None
-                if not opening.cancel() and not opening.exception():
-                    worker, running = opening.result()
-                    await asyncio.wait([asyncio.create_task(worker.shutdown()), running], timeout=2)
-            await desk.close()
+                await _shut_down(opening)
+            await opened.handler.close()
 
     async def _open(self) -> tuple[Worker, asyncio.Task[None]]:
         worker = Worker(
@@ -96,36 +115,56 @@ class Coordinator:
 
     @activity.defn(name="tdr.answer")
     async def _answer(self, piece: Piece, data: bytes) -> bytes:
-        if piece.dispatch not in self._desks:
+        opened = self._dispatches.get(piece.dispatch)
+        if opened is None:
             return REFUSED
         try:
-            seal = self._keys[piece.dispatch].seal_with(piece.key)
-            data = seal.open(data, piece.label("call"))
+            cipher = opened.keys.cipher_with(piece.key)
+            data = cipher.decrypt(data, piece.label("call"))
         except (ValueError, InvalidTag):
             return REFUSED
-        return seal.close(await self._desks[piece.dispatch].take(piece, data), piece.label("answer"))
+        answer = await opened.handler.take(piece, data)
+        return cipher.encrypt(answer, piece.label("answer"))
 
     @activity.defn(name="tdr.attend")
     async def _attend(self, dispatch: Dispatch) -> None:
-        while dispatch.id in self._desks:
+        """Show Temporal that this coordinator still waits for the job."""
+        while dispatch.id in self._dispatches:
             activity.heartbeat()
             await asyncio.sleep(min(dispatch.heartbeat_seconds / 4, 1))
 
-    async def _dispatch(self, name: str, desk: CallHandler, worker: Worker) -> Outcome:
-        job, server, workspace = desk.job, self._server, desk.host.workspace
-        url, commit = await code.upstream(workspace.checkout, workspace.mirror, server.remote)
+    async def _dispatch(self, opened: _OpenDispatch, worker: Worker) -> Outcome:
+        handler = opened.handler
+        handle = await self._start_workflow(opened, worker)
+        self._down_since = 0
+        ended = asyncio.create_task(_end_of(handle))
+        reporting = asyncio.create_task(self._report_waits(handler.host, worker.client))
+        try:
+            either: list[asyncio.Future[Any]] = [handler.result, ended]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+            if handler.result.done():
+                return handler.result.result()
+            return _lost(ended.result())
+        finally:
+            reporting.cancel()
+            await _wind_up(handle, handler, ended)
+
+    async def _start_workflow(self, opened: _OpenDispatch, worker: Worker) -> _JobHandle:
+        server, job, host = self._server, opened.handler.job, opened.handler.host
+        workspace = host.workspace
+        url, commit = await transfer.upstream(workspace.checkout, workspace.mirror, server.remote)
         dispatch = Dispatch(
-            id=name,
-            task=str(desk.host.task.id)[:200],
+            id=opened.id,
+            task=str(host.task.id)[:200],
             queue=f"{server.queue}-verify" if job.verify_only else server.queue,
             coordinator=worker.task_queue,
             heartbeat_seconds=server.heartbeat_seconds,
             repository=digest(f"{socket.gethostname()}:{workspace.mirror.path}")[:16],
             url=url,
             commit=commit,
-            key=self._keys[name].public,
+            key=opened.keys.public,
         )
-        handle = await worker.client.start_workflow(
+        return await worker.client.start_workflow(
             JobWorkflow.run,
             dispatch,
             id=f"tdr-{job.run_id}",
@@ -133,19 +172,10 @@ class Coordinator:
             task_timeout=timedelta(seconds=min(max(server.heartbeat_seconds, 2), 10)),
             id_conflict_policy=WorkflowIDConflictPolicy.TERMINATE_EXISTING,  # what a killed coordinator left
         )
-        self._down_since = 0
-        ended = asyncio.create_task(_end_of(handle))
-        telling = asyncio.create_task(self._tell_of_waits(desk, worker.client))
-        try:
-            either: list[asyncio.Future[Any]] = [desk.result, ended]
-            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
-            return desk.result.result() if desk.result.done() else _lost(ended.result())
-        finally:
-            telling.cancel()
-            await _wind_up(handle, desk, ended)
 
-    async def _tell_of_waits(self, desk: CallHandler, client: Client) -> None:
-        told = ""
+    async def _report_waits(self, host: LocalHost, client: Client) -> None:
+        """Say so, once, while no worker is there to take the job."""
+        reported = ""
         await asyncio.sleep(1)
         while True:
             reason = ""
@@ -153,16 +183,21 @@ class Coordinator:
                 await self._server.require_workers(client)
             except EnvironmentFault as fault:
                 reason = str(fault)
-            if reason not in ("", told):
-                await desk.host.emit("cluster_waiting", reason=reason)
-            told = reason
+            if reason not in ("", reported):
+                await host.emit("cluster_waiting", reason=reason)
+            reported = reason
             await asyncio.sleep(_LOOK_SECONDS)
 
 
-Handle = WorkflowHandle[JobWorkflow, None]
+async def _shut_down(opening: asyncio.Task[tuple[Worker, asyncio.Task[None]]]) -> None:
+    if not opening.done():
+        opening.cancel()
+    elif not opening.exception():
+        worker, running = opening.result()
+        await asyncio.wait([asyncio.create_task(worker.shutdown()), running], timeout=2)
 
 
-async def _end_of(handle: Handle) -> Exception | None:
+async def _end_of(handle: _JobHandle) -> Exception | None:
     try:
         await handle.result()
     except (WorkflowFailureError, RPCError) as error:
@@ -182,13 +217,14 @@ def _lost(error: Exception | None) -> Outcome:
     return NeedsPerson(f"Its job was ended on the cluster: {cause.__cause__ or cause}", shared=True)
 
 
-async def _wind_up(handle: Handle, desk: CallHandler, ended: asyncio.Task[Exception | None]) -> None:
+async def _wind_up(handle: _JobHandle, handler: CallHandler, ended: asyncio.Task[Exception | None]) -> None:
     """Leave nothing running. A job that is under way is first given time to save its work."""
     try:
         with suppress(RPCError, TimeoutError):
-            async with asyncio.timeout(2 if desk.result.done() else GRACE_SECONDS):
-                if desk.attempt and not ended.done():
-                    await (asyncio.sleep(0) if desk.result.done() else handle.cancel())
+            async with asyncio.timeout(2 if handler.result.done() else GRACE_SECONDS):
+                if handler.attempt and not ended.done():
+                    if not handler.result.done():
+                        await handle.cancel()
                     await asyncio.wait([ended])
         if not ended.done():
             with suppress(RPCError, TimeoutError):

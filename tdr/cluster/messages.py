@@ -1,25 +1,140 @@
-"""A message is a line of JSON and then, perhaps, a git pack. Messages travel in batches, and a batch in pieces."""
+"""What a worker and its coordinator say to each other.
+
+A message is a line of JSON and then, perhaps, a git pack. Messages travel in batches, and a batch in pieces.
+"""
 
 import io
 import json
 from collections import deque
 from collections.abc import Iterator
-from typing import Any
+
+import msgspec
+
+from tdr.cluster.transfer import MirrorState
+from tdr.documents import Json
+from tdr.flow.job import Accepted, Failed, Job, NeedsPerson, Paused
+from tdr.models.meter import Allowance, Call, CostRange
 
 PIECE_BYTES = 500_000  # servers warn of a payload over 512 KiB, and refuse one over 2 MiB
 MORE, END, REFUSED = b"+", b".", b"!"  # the first byte of each piece of an answer
 
 
-def encode(data: Any, pack: bytes = b"") -> bytes:
-    line = json.dumps([data, len(pack)], default=str)
+class Message(msgspec.Struct, tag=True):
+    """Its class's name goes with it."""
+
+
+class OpenJob(Message):
+    worker: str
+    held: list[str]  # the commits that the worker's mirror has
+
+
+class EmitEvent(Message):
+    event: str
+    fields: Json
+
+
+class ReserveMoney(Message):
+    need: CostRange
+
+
+class SettleCall(Message):
+    reservation: str
+    call: Call | None
+
+
+class PublishPage(Message):
+    name: str
+    text: str
+
+
+class SaveCheckpoint(Message):
+    """Its pack has the checkpoint's new commits."""
+
+    diff: Json  # from the checkpoint before, by `json_diff`
+
+
+class JobStopped(Message):
+    """It asks for nothing. Its answer tells the worker that all before it is stored."""
+
+
+class JobAccepted(Message):
+    outcome: Accepted
+
+
+class JobFailed(Message):
+    outcome: Failed
+
+
+class JobNeedsPerson(Message):
+    outcome: NeedsPerson
+
+
+class JobPaused(Message):
+    outcome: Paused
+
+
+class JobUnworkable(Message):
+    """The worker met an InputError, such as a key that it lacks."""
+
+    reason: str
+
+
+class JobCrashed(Message):
+    reason: str
+    trace: str
+
+
+JobEnd = JobAccepted | JobFailed | JobNeedsPerson | JobPaused | JobUnworkable | JobCrashed
+WorkerMessage = OpenJob | EmitEvent | ReserveMoney | SettleCall | PublishPage | SaveCheckpoint | JobStopped | JobEnd
+
+
+class JobOpened(Message):
+    """Its pack has the commits that the worker lacks."""
+
+    job: Job
+    checkpoint: Json  # as stored; empty if there is none
+    mirror: MirrorState
+
+
+class MoneyReserved(Message):
+    reservation: str
+    allowance: Allowance
+
+
+class MoneyRefused(Message):
+    """The arguments of an OverBudget."""
+
+    reason: str
+    until: float | None
+
+
+class Acknowledged(Message):
+    """As the answer to `ReserveMoney`: ask again."""
+
+
+CoordinatorMessage = JobOpened | MoneyReserved | MoneyRefused | Acknowledged
+
+
+def encode(message: Message, pack: bytes = b"") -> bytes:
+    line = json.dumps([msgspec.to_builtins(message, enc_hook=str), len(pack)])
     return f"{line}\n".encode() + pack
 
 
-def decode(batch: bytes) -> Iterator[tuple[Any, bytes]]:
-    stream = io.BytesIO(batch)
-    for data, size in map(json.loads, stream):
-        yield data, stream.read(size)
+def decode_calls(batch: bytes) -> list[tuple[WorkerMessage, bytes]]:
+    return [(msgspec.convert(data, WorkerMessage), pack) for data, pack in _split(batch)]
+
+
+def decode_answer(batch: bytes) -> tuple[CoordinatorMessage, bytes]:
+    data, pack = next(_split(batch))
+    return msgspec.convert(data, CoordinatorMessage), pack
 
 
 def pieces(batch: bytes) -> deque[bytes]:
-    return deque(batch[at : at + PIECE_BYTES] for at in range(0, len(batch), PIECE_BYTES))
+    return deque(batch[start : start + PIECE_BYTES] for start in range(0, len(batch), PIECE_BYTES))
+
+
+def _split(batch: bytes) -> Iterator[tuple[object, bytes]]:
+    stream = io.BytesIO(batch)
+    for line in stream:
+        data, pack_size = json.loads(line)
+        yield data, stream.read(pack_size)

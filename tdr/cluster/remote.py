@@ -9,7 +9,6 @@ import copy
 import itertools
 from collections.abc import Coroutine
 from contextlib import suppress
-from dataclasses import asdict
 from typing import Any
 
 from cryptography.exceptions import InvalidTag
@@ -17,18 +16,21 @@ from temporalio.client import Client, WorkflowFailureError
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError
 
-from tdr.cluster import changes, code, messages
+from tdr.cluster import json_diff, messages, transfer
+from tdr.cluster.encryption import KeyPair
 from tdr.cluster.messages import END, MORE, REFUSED
-from tdr.cluster.seal import KeyPair
 from tdr.cluster.workflows import LONGEST_CALL, CallWorkflow, Dispatch, Piece
 from tdr.documents import Json
 from tdr.errors import OverBudget
-from tdr.flow.job import Checkpoint, Job
+from tdr.flow import stored
+from tdr.flow.checkpoint import Checkpoint
+from tdr.flow.job import Job
 from tdr.models.meter import Allowance, Call, CostRange
 from tdr.redaction import redact, redact_data
+from tdr.sandbox.threads import finish_in_thread
 from tdr.workspace.workspace import Workspace
 
-_LINGER_SECONDS = 0.1  # a posted message waits this long for company
+_LINGER_SECONDS = 0.1  # a posted message waits this long for others to go with it
 
 
 class CutOff(BaseException):
@@ -38,63 +40,78 @@ class CutOff(BaseException):
 class RemoteHost:
     def __init__(self, client: Client, dispatch: Dispatch, attempt: int, workspace: Workspace) -> None:
         self.workspace = workspace
-        self._client, self._dispatch, self._attempt = client, dispatch, attempt
+        self._client = client
+        self._dispatch = dispatch
+        self._attempt = attempt
         self._numbers = itertools.count(1)
         self._turn = asyncio.Lock()
         self._posted: list[bytes] = []
         self._sending: set[asyncio.Task[bytes]] = set()
         self._cut = False
         self._key = KeyPair()
-        self._seal = self._key.seal_with(dispatch.key)
-        self._saved: Json = {}
+        self._cipher = self._key.cipher_with(dispatch.key)
+        self._saved: Json = {}  # the checkpoint that the coordinator has, or has coming
         self._shared: set[str] = set()  # commits that the coordinator has
 
     async def open(self, worker: str) -> Job:
         """Fetch the job, its latest checkpoint and their code."""
         mirror = self.workspace.mirror
-        held = await code.holdings(mirror, self._dispatch.url, self._dispatch.commit)
-        answer, pack = await self.call("open", {"worker": worker, "held": held})
-        await code.stock(mirror, answer["code"], pack)
-        job, self._saved = Job(**answer["job"]), answer["checkpoint"]
-        self._shared = {job.base, *(Checkpoint(**self._saved).commits if self._saved else ())}
-        return job
+        held = await transfer.held_commits(mirror, self._dispatch.url, self._dispatch.commit)
+        opened, pack = await self.call(messages.OpenJob(worker, held))
+        assert isinstance(opened, messages.JobOpened)
+        await transfer.receive(mirror, opened.mirror, pack)
+        self._saved = opened.checkpoint
+        checkpoint = await self.latest()
+        self._shared = {opened.job.base}
+        if checkpoint:
+            self._shared.update(checkpoint.commits)
+        return opened.job
 
     async def latest(self) -> Checkpoint | None:
-        return Checkpoint(**copy.deepcopy(self._saved)) if self._saved else None
+        if not self._saved:
+            return None
+        return stored.load_checkpoint(copy.deepcopy(self._saved), "The coordinator's checkpoint")
 
     async def save(self, checkpoint: Checkpoint) -> None:
-        mirror, data, commits, shared = self.workspace.mirror, asdict(checkpoint), checkpoint.commits, {*self._shared}
+        mirror = self.workspace.mirror
+        data = stored.dump_checkpoint(checkpoint)
         if data == self._saved:
             return
-        pack = await code.pack(mirror, commits, shared)
-        self._post("amend", changes.between(self._saved, data), pack)
-        self._saved, self._shared = data, shared | set(commits)
-        mirror.keep("sent", data["candidate"] or data["head"])
+        commits = checkpoint.commits  # read before any await: the job goes on with the checkpoint
+        newest = checkpoint.candidate or checkpoint.head
+        pack = await transfer.pack(mirror, commits, set(self._shared))
+        self._post(messages.SaveCheckpoint(json_diff.between(self._saved, data)), pack)
+        self._saved = data
+        self._shared.update(commits)
+        await finish_in_thread(mirror.keep, "sent", newest)
 
     async def emit(self, event: str, **fields: Any) -> None:
-        self._post("emit", {"event": event, "fields": redact_data(fields)})
+        self._post(messages.EmitEvent(event, redact_data(fields)))
 
     async def reserve(self, need: CostRange) -> tuple[str, Allowance]:
-        while not (answer := (await self.call("reserve", asdict(need)))[0]):
-            pass  # other tasks still hold what is left of the day's budget
-        if "over" in answer:
-            raise OverBudget(*answer["over"])
-        return answer["reservation"], Allowance(**answer["grant"])
+        while True:  # until other tasks no longer hold what is left of the day's budget
+            answer, _ = await self.call(messages.ReserveMoney(need))
+            if isinstance(answer, messages.MoneyReserved):
+                return answer.reservation, answer.allowance
+            if isinstance(answer, messages.MoneyRefused):
+                raise OverBudget(answer.reason, answer.until)
 
     async def settle(self, reservation: str, call: Call | None) -> None:
-        self._post("settle", {"reservation": reservation, "call": call and asdict(call)})
+        self._post(messages.SettleCall(reservation, call))
 
     async def publish(self, name: str, text: str) -> None:
         """The coordinator does not know this machine's secrets. JSON comes redacted, or must stay exact."""
-        self._post("publish", {"name": name, "text": text if name.endswith(".json") else redact(text)})
+        if not name.endswith(".json"):
+            text = redact(text)
+        self._post(messages.PublishPage(name, text))
 
-    async def call(self, name: str, arguments: Json) -> tuple[Json, bytes]:
+    async def call(self, message: messages.WorkerMessage) -> tuple[messages.CoordinatorMessage, bytes]:
         """Send what is posted and then this, even if the caller is cancelled. Gives the answer, or raises CutOff."""
-        sending = self._start(self._exchange(messages.encode([name, arguments])))
+        sending = self._start(self._exchange(messages.encode(message)))
         await asyncio.wait([sending])
         if self._cut:
             raise CutOff
-        return next(messages.decode(sending.result()))
+        return messages.decode_answer(sending.result())
 
     def cut(self) -> None:
         """Give up the messages under way, and refuse all later ones."""
@@ -102,15 +119,16 @@ class RemoteHost:
         for sending in self._sending:
             sending.cancel()
 
-    def _post(self, name: str, arguments: Json, pack: bytes = b"") -> None:
+    def _post(self, message: messages.WorkerMessage, pack: bytes = b"") -> None:
         if self._cut:
             raise CutOff
         if not self._posted:
             self._start(self._exchange(b"", after=_LINGER_SECONDS))
-        self._posted.append(messages.encode([name, arguments], pack))
+        self._posted.append(messages.encode(message, pack))
 
     def _start(self, exchange: Coroutine[Any, Any, bytes]) -> asyncio.Task[bytes]:
-        self._sending.add(sending := asyncio.create_task(exchange))
+        sending = asyncio.create_task(exchange)
+        self._sending.add(sending)
         sending.add_done_callback(self._sending.discard)
         return sending
 
@@ -118,12 +136,15 @@ class RemoteHost:
         """One batch: all that is posted, and then `message`. Gives the answer to the last."""
         await asyncio.sleep(after)
         async with self._turn:
-            outgoing, self._posted = messages.pieces(b"".join([*self._posted, message])), []
+            outgoing = messages.pieces(b"".join([*self._posted, message]))
+            self._posted = []
             incoming, mark = [], END
             while not self._cut and (outgoing or mark == MORE):
                 last = len(outgoing) == 1
-                answer = await self._send(outgoing.popleft() if outgoing else b"", last)
-                mark, self._cut = answer[:1], self._cut or answer == REFUSED
+                piece = outgoing.popleft() if outgoing else b""  # an empty one asks for more of the answer
+                answer = await self._send(piece, last)
+                self._cut = self._cut or answer == REFUSED
+                mark = answer[:1]
                 incoming.append(answer[1:])
             return b"".join(incoming)
 
@@ -133,7 +154,7 @@ class RemoteHost:
         try:
             answer = await self._client.execute_workflow(
                 CallWorkflow.run,
-                args=[piece, self._seal.close(data, piece.label("call"))],
+                args=[piece, self._cipher.encrypt(data, piece.label("call"))],
                 id=name,
                 task_queue=self._dispatch.coordinator,
                 execution_timeout=LONGEST_CALL,
@@ -147,6 +168,6 @@ class RemoteHost:
                     await self._client.get_workflow_handle(name).terminate(reason="Its job has ended.")
             raise
         try:
-            return self._seal.open(answer, piece.label("answer"))
+            return self._cipher.decrypt(answer, piece.label("answer"))
         except (ValueError, InvalidTag):  # as is the answer for a dispatch that has ended, whose key is gone
             return REFUSED

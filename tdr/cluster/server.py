@@ -31,7 +31,7 @@ _POLL_SECONDS = 120  # a worker that lives renews its poll each minute
 
 
 class Unreachable(EnvironmentFault):
-    pass
+    """The server does not answer, or refuses this client."""
 
 
 class RedactedFailures(DefaultFailureConverter):
@@ -62,7 +62,9 @@ class TemporalServer:
     def parse(cls, keys: Mapping[str, Any], folder: Path) -> Self:
         """Files are relative to `folder`."""
         known = {key: value for key, value in keys.items() if key in cls.__dataclass_fields__}
-        known.update({key: str(folder / os.path.expanduser(keys[key])) for key in _FILES if keys.get(key)})
+        for key in _FILES:
+            if keys.get(key):
+                known[key] = str(folder / os.path.expanduser(keys[key]))
         server = cls(**known)
         host, _, port = server.address.rpartition(":")
         if not (host and port.isdecimal()) or any(mark in host for mark in "/@ "):
@@ -76,9 +78,12 @@ class TemporalServer:
         """The one that starts a worker."""
         words = ["tdr", "worker", "--address", self.address]
         for name in ("namespace", "queue", "api_key_env", *_FILES, "tls_server_name"):
-            if (value := getattr(self, name)) != getattr(TemporalServer, name):
+            value = getattr(self, name)
+            if value != getattr(TemporalServer, name):
                 words += [f"--{name.replace('_', '-')}", value]
-        return shlex.join(words + ([] if self.tls is None else ["--tls" if self.tls else "--no-tls"]))
+        if self.tls is not None:
+            words.append("--tls" if self.tls else "--no-tls")
+        return shlex.join(words)
 
     async def require_workers(self, client: Client) -> None:
         if not await self._has_workers(client):
@@ -103,11 +108,10 @@ class TemporalServer:
         return client
 
     def _tls(self) -> TLSConfig | bool:
-        try:
-            ca, cert, key = (Path(file).read_bytes() if (file := getattr(self, name)) else None for name in _FILES)
-        except OSError as error:
-            raise InputError(f"The cluster's TLS file {error.filename} cannot be read: {error.strerror}.") from None
-        wanted = bool(ca or cert or self.tls_server_name or self.api_key_env) if self.tls is None else self.tls
+        ca, cert, key = map(_read_tls_file, (self.tls_ca, self.tls_cert, self.tls_key))
+        wanted = self.tls
+        if wanted is None:
+            wanted = bool(ca or cert or self.tls_server_name or self.api_key_env)
         return wanted and TLSConfig(ca, self.tls_server_name or None, cert, key)
 
     async def _has_workers(self, client: Client) -> bool:
@@ -130,6 +134,13 @@ class TemporalServer:
             f"The Temporal server at {self.address} cannot be used ({cause or 'no answer'}). "
             "Start it, or mend the cluster's address, namespace, TLS or key."
         )
+
+
+def _read_tls_file(name: str) -> bytes | None:
+    try:
+        return Path(name).read_bytes() if name else None
+    except OSError as error:
+        raise InputError(f"The cluster's TLS file {error.filename} cannot be read: {error.strerror}.") from None
 
 
 @cache

@@ -8,7 +8,7 @@ from typing import Literal
 from temporalio import workflow
 from temporalio.common import RetryPolicy
 
-VERSION = 4
+VERSION = 5  # of what coordinators and workers say to each other
 MAX_TRIES = 10  # workers that one dispatch may lose
 GRACE_SECONDS = 10  # for a job that is stopped to save its work
 LONGEST_CALL = timedelta(hours=1)  # the coordinator may have to pack a whole repository

@@ -1,108 +1,157 @@
-"""`tdr/accepted`, the one ref that TDR writes in the user's repository."""
+"""The `Destination` that is the branch `tdr/accepted`, the one ref that TDR writes in the user's repository."""
 
 import asyncio
 import os
-import re
 import shlex
 from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from tdr.closing import defused
+from filelock import AsyncFileLock
+
 from tdr.errors import EnvironmentFault, InputError
 from tdr.home import Home
-from tdr.landing import BRANCH
-from tdr.sandbox.scratch import locked
+from tdr.landing import BRANCH, trailers
+from tdr.landing.following import BaseFollower
+from tdr.sandbox.threads import finish_in_thread
 from tdr.text import one_line
 from tdr.workspace.git import Git, GitError
 from tdr.workspace.mirror import Mirror
 
+LOCK_FILE = "tdr-landing"  # in the git folder that all worktrees of the repository have in common
 _REF = f"refs/heads/{BRANCH}"
-# A title is one line, so it cannot pass for this pair. A squash merge may quote them indented.
-_TRAILERS = re.compile(r"^[ \t]*TDR-Task: .*\n[ \t]*TDR-Run: (\S+)\s*?$", re.MULTILINE)
 
 
-def _with_safe_subject(message: str) -> str:
-    """The subject of TDR's commits is a task's title. A person's own commit stays as they wrote it."""
-    subject, newline, rest = message.partition("\n")
-    by_tdr = _TRAILERS.search(rest) or "\nTDR-Reverts: " in rest
-    return f"{defused(subject)}{newline}{rest}" if by_tdr else message
+class Heads(NamedTuple):
+    """Two commits in the user's repository. Each is empty where there is none."""
+
+    base: str
+    accepted: str
 
 
 @dataclass(frozen=True)
 class Preview:
     """The branch as it would be with the base taken in."""
 
-    base: str  # this and `accepted` are empty where there is no commit
-    accepted: str
-    start: str  # the base, or its stand-in
+    heads: Heads
+    start: str  # the base, or the empty commit in its place
     tip: str  # in the mirror
 
 
 class Branch:
     def __init__(self, home: Home, checkout: Path, base: str, mirror: Mirror) -> None:
-        self.checkout, self.mirror, self.base, self._git = checkout, mirror, base, Git(checkout)
+        self.checkout = checkout
+        self.base = base
+        self.mirror = mirror
         mirror.attach(checkout)
-        self._name, self._home = one_line(base.removeprefix("refs/heads/"), 500), one_line(str(home.root), 500)
-        self._shared: Path | None = None  # the folder that all worktrees of the repository have in common
-        self._line = asyncio.Lock()  # first in, first out
-        self._settled: tuple[str, str, str] | None = None  # the base and the branch when last seen, and their tip
+        self._git = Git(checkout)
+        self._base_name = one_line(base.removeprefix("refs/heads/"), 500)
+        self._home_name = one_line(str(home.root), 500)
+        self._lock_file: Path | None = None
+        self._waiters = asyncio.Lock()  # a file lock alone would not serve them in order
+        self._known_heads: Heads | None = None  # while they stay so, `_known_tip` holds
+        self._known_tip = ""
 
     @asynccontextmanager
     async def lock(self) -> AsyncIterator[None]:
-        """The right to move the branch, against all tasks, processes and homes."""
-        async with self._line:
-            self._shared = self._shared or self.checkout / await self._git("rev-parse", "--git-common-dir")
-            with ExitStack() as held:
-                while True:
-                    with suppress(BlockingIOError):
-                        held.enter_context(locked(self._shared, wait=False))
-                        break
-                    await asyncio.sleep(0.02)
-                yield
+        async with self._waiters, AsyncExitStack() as held:
+            if self._lock_file is None:
+                self._lock_file = self.checkout / await self._git("rev-parse", "--git-common-dir") / LOCK_FILE
+            try:
+                await held.enter_async_context(AsyncFileLock(self._lock_file))
+            except OSError as error:
+                cause = f"Cannot write {self._lock_file}: {error.strerror}."
+                raise EnvironmentFault(f"{BRANCH} could not be moved, and nothing is lost. {cause}") from None
+            yield
 
     async def tip(self) -> str:
-        """Where a task starts: the branch, once it has taken in the base. It is in the mirror."""
-        base, accepted = await self._heads()
-        if self._settled and self._settled[:2] == (base, accepted):
-            return self._settled[2]
+        if await self._heads() == self._known_heads:
+            return self._known_tip
         async with self.lock():
             return await self.follow_base()
 
     async def follow_base(self) -> str:
-        base, accepted = await self._heads()
-        if self._settled and self._settled[:2] == (base, accepted):
-            return self._settled[2]
-        preview = await self._join(base, accepted)
-        await self.adopt(preview)
-        return preview.tip
+        heads = await self._heads()
+        if heads != self._known_heads:
+            await self.adopt(await self._preview(heads))
+        return self._known_tip
 
-    async def adopt(self, preview: Preview) -> None:
-        """Move the branch as previewed, while `landing`."""
-        if preview.accepted not in ("", preview.tip):
-            await self._move(preview.accepted, preview.tip, preview.base)
-        self.mirror.keep("followed", preview.start)
-        self.mirror.keep("tip", preview.tip)
-        self._settled = (preview.base, preview.accepted and preview.tip, preview.tip)
+    async def advance(self, commit: str) -> None:
+        assert self._known_heads, "follow_base() comes first"
+        await self._move(self._known_heads, commit)
+        self._known_heads = Heads(self._known_heads.base, commit)
+        self._known_tip = commit
+
+    async def landed(self, run_id: str) -> str | None:
+        """The commit of that run, on the branch or already merged; failing that, a squash merge that quotes it."""
+        heads = [head for head in await self._heads() if head]
+        if not heads:
+            return None
+        found = await self._git("rev-list", "--topo-order", "-F", f"--grep={trailers.RUN}{run_id}", *heads, "--")
+        squash = None
+        for commit in found.split():
+            runs = await self.runs_in(commit)
+            if runs == [run_id]:
+                return commit
+            if run_id in runs:
+                squash = commit
+        return squash
+
+    async def runs_in(self, commit: str) -> list[str]:
+        return trailers.runs_in(await self._git("cat-file", "commit", commit))
 
     async def peek(self) -> str:
         """What `tip` would give, for those who only look: it moves nothing, and waits for no landing."""
         return (await self.preview()).tip
 
     async def preview(self) -> Preview:
-        return await self._join(*await self._heads())
+        return await self._preview(await self._heads())
 
-    async def _join(self, base: str, accepted: str) -> Preview:
-        if not accepted:
+    async def adopt(self, preview: Preview) -> None:
+        """Move the branch as previewed. The caller holds the lock."""
+        heads = preview.heads
+        if heads.accepted not in ("", preview.tip):
+            await self._move(heads, preview.tip)
+            heads = Heads(heads.base, preview.tip)
+        await finish_in_thread(self._keep, preview)
+        self._known_heads = heads
+        self._known_tip = preview.tip
+
+    async def copy_out(self, commit: str, known: Heads) -> None:
+        """Give the user's repository the objects of a commit in the mirror, less those of commits that it has."""
+        revisions = [commit] + [f"^{head}" for head in known if head]
+        wanted = "".join(f"{revision}\n" for revision in revisions)
+        _, pack = await self.mirror.git.raw("pack-objects", "--revs", "--stdout", stdin=wanted.encode())
+        await self._git("-c", "core.fsync=committed", "unpack-objects", "-q", stdin=pack)
+
+    def _keep(self, preview: Preview) -> None:
+        self.mirror.keep("followed", preview.start)
+        self.mirror.keep("tip", preview.tip)
+
+    async def _heads(self) -> Heads:
+        base_name = " ".join(self.base.split())
+        names = os.fsencode(f"{base_name}^{{commit}}\n{_REF}\n")
+        answers = await self._git("cat-file", "--batch-check=%(objectname)", stdin=names)
+        base, accepted = ("" if " " in answer else answer for answer in answers.split("\n"))  # "NAME missing"
+        if not base and await self._git.resolve("HEAD"):
+            raise InputError(f'{self.checkout} has no branch "{self.base}". Set "base" in config/tdr.json.')
+        return Heads(base, accepted)
+
+    async def _preview(self, heads: Heads) -> Preview:
+        if not heads.accepted:
             await self._refuse_clashing_names()
-        if base or accepted:
-            await self.mirror.fetch(self.checkout, *filter(None, (base, accepted)))
-        start = base or await self.mirror.empty_commit()
-        if accepted:
-            await self._refuse_anothers(start, accepted)
-        tip = await self._take_in(start, accepted) if accepted and base else accepted or start
-        return Preview(base, accepted, start, tip)
+        if any(heads):
+            await self.mirror.fetch(self.checkout, *filter(None, heads))
+        start = heads.base or await self.mirror.empty_commit()
+        if not heads.accepted:
+            return Preview(heads, start, start)
+        await self._refuse_other_homes_work(start, heads.accepted)
+        if not heads.base:
+            return Preview(heads, start, heads.accepted)
+        tip = await BaseFollower(self.mirror, self._base_name).take_in(start, heads.accepted)
+        return Preview(heads, start, tip)
 
     async def _refuse_clashing_names(self) -> None:
         """Git cannot have a branch whose name is a folder of another's."""
@@ -117,106 +166,29 @@ class Branch:
                 f"Rename that: {rename}"
             )
 
-    async def _heads(self) -> tuple[str, str]:
-        """The commits of the base and of the branch; empty where there is none."""
-        names = os.fsencode(f"{' '.join(self.base.split())}^{{commit}}\n{_REF}\n")
-        lines = (await self._git("cat-file", "--batch-check=%(objectname)", stdin=names)).split("\n")
-        base, accepted = ("" if " " in line else line for line in lines)
-        if not base and await self._git.resolve("HEAD"):
-            raise InputError(f'{self.checkout} has no branch "{self.base}". Set "base" in config/tdr.json.')
-        return base, accepted
+    async def _refuse_other_homes_work(self, base: str, accepted: str) -> None:
+        """Homes may share the branch if they follow one base. Otherwise each base would leak into the other.
 
-    async def _refuse_anothers(self, base: str, accepted: str) -> None:
-        """Homes may share the branch if they follow one base. Otherwise each base would leak into the other."""
+        Each move is noted in the reflog, in the stored form `tdr on BASE for HOME`.
+        """
         last = await self._git("log", "--walk-reflogs", "-1", "--grep-reflog=^tdr on ", "--format=%gs", _REF, "--")
-        theirs, _, home = last.removeprefix("tdr on ").partition(" for ")
-        if (
-            home not in ("", self._home)
-            and theirs != self._name
-            and not await self.mirror.git.is_ancestor(accepted, base)
-        ):
+        their_base, _, home = last.removeprefix("tdr on ").partition(" for ")
+        if home in ("", self._home_name) or their_base == self._base_name:
+            return
+        if not await self.mirror.git.is_ancestor(accepted, base):
             raise EnvironmentFault(
-                f"{BRANCH} holds work that the home {home} built on {theirs}, and this home follows {self._name}. "
+                f"{BRANCH} holds work that the home {home} built on {their_base}, "
+                f"and this home follows {self._base_name}. "
                 f"Give this home a clone of its own, or merge that work and then run: git branch -D {BRANCH}"
             )
 
-    async def _take_in(self, base: str, accepted: str) -> str:
-        git = self.mirror.git
-        if await git.is_ancestor(accepted, base):
-            return base
-        followed = await git.resolve("refs/tdr/followed")
-        if followed and not await git.is_ancestor(followed, base) and await git.is_ancestor(followed, accepted):
-            return await self._replay(followed, accepted, base)
-        if await git.is_ancestor(base, accepted):
-            return accepted
-        # A squash merge leaves no trace but a tree: the base has already taken in the commit that has that tree.
-        squashed = set((await git("log", "--format=%T", f"{accepted}..{base}")).split())
-        ours = [line.split() for line in (await git("log", "--format=%H %T", f"{base}..{accepted}")).splitlines()]
-        _, common = await git.raw("merge-base", base, accepted, ok=(0, 1))
-        since = next((commit for commit, tree in ours if tree in squashed), common.decode().strip())
-        tree = await self._merge(since or await self.mirror.empty_commit(), accepted, base)
-        return await self.mirror.commit(tree, [accepted, base], f"Take the base branch into {BRANCH}")
-
-    async def _replay(self, followed: str, accepted: str, tip: str) -> str:
-        """The base's history was rewritten. A merge would bring back what the user removed, so rebase on it."""
-        git = self.mirror.git
-        for commit in (await git("rev-list", "--reverse", "--no-merges", accepted, f"^{followed}", f"^{tip}")).split():
-            tree = await self._merge(await git("rev-parse", f"{commit}^"), tip, commit)
-            if tree != await self.mirror.tree_id(tip):
-                message = await git("log", "-1", "--format=%B", commit)
-                tip = await self.mirror.commit(tree, [tip], _with_safe_subject(message))
-        return tip
-
-    async def _merge(self, since: str, ours: str, theirs: str) -> str:
-        tree, conflicts = await self.mirror.merge(since, ours, theirs)
-        if conflicts:
-            raise EnvironmentFault(
-                f"{self._name} and {BRANCH} conflict in {', '.join(conflicts)}. "
-                f'On that branch run "git merge {BRANCH}", resolve the conflict and commit; the queue then goes on.'
-            )
-        return tree
-
-    async def advance(self, commit: str) -> None:
-        """Land a child of the tip that `tip` has just given, while `landing`."""
-        assert self._settled, "tip() comes first"
-        base, accepted, _ = self._settled
-        await self._move(accepted, commit, base)
-        self._settled = (base, commit, commit)
-
-    async def _move(self, old: str, new: str, base: str) -> None:
+    async def _move(self, heads: Heads, commit: str) -> None:
         in_use = await self._git("for-each-ref", "--format=%(worktreepath)", _REF)
         if in_use:
             raise EnvironmentFault(f"{BRANCH} is checked out in {in_use}, so it cannot move. Switch to another branch.")
-        note = ("--create-reflog", "-m", f"tdr on {self._name} for {self._home}")
+        note = ("--create-reflog", "-m", f"tdr on {self._base_name} for {self._home_name}")
         try:
-            await self.copy_out(new, old, base)
-            await self._git("-c", "core.fsync=reference", "update-ref", *note, _REF, new, old)
+            await self.copy_out(commit, heads)
+            await self._git("-c", "core.fsync=reference", "update-ref", *note, _REF, commit, heads.accepted)
         except GitError as error:
             raise EnvironmentFault(f"{BRANCH} could not be moved, and nothing is lost. {error}") from None
-
-    async def copy_out(self, commit: str, *known: str) -> None:
-        """Give the user's repository the objects of a commit in the mirror, less those of commits that it has."""
-        wanted = "".join(f"{line}\n" for line in (commit, *(f"^{other}" for other in known if other)))
-        _, pack = await self.mirror.git.raw("pack-objects", "--revs", "--stdout", stdin=wanted.encode())
-        await self._git("-c", "core.fsync=committed", "unpack-objects", "-q", stdin=pack)
-
-    async def landed(self, run_id: str) -> str | None:
-        """The commit of that run, on the branch or already merged; failing that, a squash merge that quotes it."""
-        heads = [head for head in await self._heads() if head]
-        if not heads:
-            return None
-        found = await self._git("rev-list", "--topo-order", "-F", f"--grep=TDR-Run: {run_id}", *heads, "--")
-        squash = None
-        for commit in found.split():
-            runs = await self._runs_of(commit)
-            if runs == [run_id]:
-                return commit
-            if run_id in runs:
-                squash = commit
-        return squash
-
-    async def is_one_task(self, commit: str) -> bool:
-        return len(await self._runs_of(commit)) == 1
-
-    async def _runs_of(self, commit: str) -> list[str]:
-        return _TRAILERS.findall(await self._git("cat-file", "commit", commit))

@@ -6,10 +6,12 @@ import stat
 import subprocess
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
+from tdr.encoding import decode
 from tdr.errors import TdrError
 from tdr.landing import BRANCH
-from tdr.sandbox.scratch import scratch_folder
+from tdr.sandbox.scratch import async_scratch_folder
 from tdr.text import clip
 from tdr.workspace.git import Git
 from tdr.workspace.mirror import FileChange
@@ -31,6 +33,16 @@ _FRESH_INDEX = ("-c", "core.splitIndex=false", "-c", "core.ignoreStat=false", "-
 FileId = tuple[int, int]  # device and inode, which see through a name's case where the file system does
 
 
+class Position(NamedTuple):
+    commit: str | None  # HEAD's; None before the first commit
+    branch: bytes  # empty if HEAD is detached
+
+
+async def position(git: Git) -> Position:
+    _, branch = await git.raw("symbolic-ref", "--quiet", "HEAD", ok=(0, 1))
+    return Position(await git.resolve("HEAD"), branch)
+
+
 async def refuse_if_busy(git: Git) -> None:
     folder = Path(await git("rev-parse", "--absolute-git-dir"))
     for mark, operation, way_out in _UNFINISHED:
@@ -46,7 +58,7 @@ async def refuse_if_busy(git: Git) -> None:
 async def in_the_way(git: Git, changes: Sequence[FileChange]) -> list[str]:
     """The files that applying these changes to HEAD would overwrite or delete, and whose content no commit has.
 
-    Git's own check spares neither an ignored file nor every edit that the index was told to overlook.
+    Git's own check protects neither an ignored file nor every edit that the index was told to overlook.
     """
     replaced = [change for change in changes if change.old and change.old.mode != GITLINK]
     written = [change for change in changes if change.new]
@@ -58,7 +70,7 @@ async def in_the_way(git: Git, changes: Sequence[FileChange]) -> list[str]:
 async def _edited(git: Git, changes: Sequence[FileChange]) -> set[str]:
     """Compared through an index of our own, which has no skip-worktree or assume-unchanged marks."""
     rows = "".join(f"{change.old.mode} {change.old.id}\t{change.path}\0" for change in changes if change.old)
-    with scratch_folder() as folder:
+    async with async_scratch_folder() as folder:
         env = {"GIT_INDEX_FILE": str(folder / "index")}
         await git(*_FRESH_INDEX, "update-index", "-z", "--index-info", stdin=os.fsencode(rows), env=env)
         await git.raw(*_FRESH_INDEX, "update-index", "-q", "--refresh", env=env, ok=(0, 1))
@@ -68,7 +80,9 @@ async def _edited(git: Git, changes: Sequence[FileChange]) -> set[str]:
 
 def _untracked(root: Path, replaced: Sequence[FileChange], written: Sequence[FileChange]) -> set[str]:
     tracked = {_file_id(root / change.path) for change in replaced}
-    met = {path for change in written for path in _standing_at(root, change)}
+    met: set[Path] = set()
+    for change in written:
+        met.update(_standing_at(root, change))
     return {path.relative_to(root).as_posix() for path in met if _file_id(path) not in tracked}
 
 
@@ -109,9 +123,10 @@ async def merge(git: Git, commit: str, tree: str, *, fast_forward: bool) -> None
     if done.returncode:
         if await git.resolve("MERGE_HEAD"):
             await _as_the_user(git, "merge", "--abort")
-        said = clip(done.stdout + done.stderr, 2000).strip()
+        said = clip(decode(done.stdout + done.stderr), 2000).strip()
         raise TdrError(f"Nothing was merged. Git said:\n{said}\nMend that and run: tdr merge")
-    if not fast_forward and await git.resolve("HEAD^2") == commit and await git("rev-parse", "HEAD^{tree}") != tree:
+    made_a_commit = not fast_forward and await git.resolve("HEAD^2") == commit
+    if made_a_commit and await git("rev-parse", "HEAD^{tree}") != tree:
         await _as_the_user(git, "reset", "--keep", "HEAD^")
         raise TdrError(
             "Git's merge gave other files than those that were checked, so it was taken back. "
@@ -119,9 +134,9 @@ async def merge(git: Git, commit: str, tree: str, *, fast_forward: bool) -> None
         )
 
 
-async def _as_the_user(git: Git, *args: str) -> subprocess.CompletedProcess[str]:
+async def _as_the_user(git: Git, *args: str) -> subprocess.CompletedProcess[bytes]:
     """With their identity, hooks and signing."""
     nameless, _ = await git.raw("config", "user.email", ok=(0, 1))
     identity = ["-c", "user.name=TDR", "-c", "user.email=tdr@localhost"] if nameless else []
     argv = ["git", "-C", str(git.folder), *identity, *args]
-    return await asyncio.to_thread(subprocess.run, argv, capture_output=True, text=True, errors="replace")
+    return await asyncio.to_thread(subprocess.run, argv, capture_output=True)

@@ -4,8 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from tdr.errors import EnvironmentFault
-from tdr.verify import LayerStatus, Policy, Verdict, verify
-from tdr.verify.registry import LAYERS
+from tdr.verify import Evidence, LayerStatus, Policy, Verdict, verify_only
 from tdr.workspace.workspace import Workspace
 
 
@@ -18,8 +17,10 @@ class MergedChecks:
     async def faults(self, merged: str, own: str) -> dict[str, str]:
         """What the merge breaks, by layer. EnvironmentFault if a check cannot tell."""
         # Apart, since a run of tests would take the frozen ones for tests that must pass.
-        static = await self._faults(merged, own, ("types", "lint"), self.frozen)
-        return static | await self._faults(merged, own, ("own_command",), {}) | await self._command_faults(merged, own)
+        faults = await self._faults(merged, own, ("types", "lint"), self.frozen)
+        faults |= await self._faults(merged, own, ("own_command",), {})
+        faults |= await self._command_faults(merged, own)
+        return faults
 
     async def _command_faults(self, merged: str, own: str) -> dict[str, str]:
         """Of `smoke` and the user's own layers. Those judge one tree alone, so the user's commit is tried too."""
@@ -40,18 +41,20 @@ class MergedChecks:
         if not await self.workspace.mirror.changes(own, merged):
             return {}
         settings = self.policy.settings
-        policy = replace(
-            self.policy,
-            settings=settings if own_layers else replace(settings, layers={}),
-            tier=max(LAYERS[name].tier for name in layers),
-            unprotect=("**",),  # what needed approval had it before it landed
-            frozen=frozen,
-            waive=tuple(name for name in LAYERS if name not in layers),
-        )
-        evidence = await verify(own, merged, policy, self.workspace)
-        if evidence.verdict is Verdict.INCONCLUSIVE:
-            raise EnvironmentFault(" ".join(reason.message for reason in evidence.reasons))
-        if evidence.verdict is not Verdict.REJECTED:
-            return {}
-        failed = [layer.name for layer in evidence.layers if layer.status is LayerStatus.FAILED]
-        return {name: " ".join(r.message for r in evidence.reasons if r.layer == name) for name in failed}
+        if not own_layers:
+            settings = replace(settings, layers={})
+        everything = ("**",)  # what needed approval had it before it landed
+        policy = replace(self.policy, settings=settings, unprotect=everything, frozen=frozen)
+        return _faults_in(await verify_only(layers, own, merged, policy, self.workspace))
+
+
+def _faults_in(evidence: Evidence) -> dict[str, str]:
+    if evidence.verdict is Verdict.INCONCLUSIVE:
+        raise EnvironmentFault(" ".join(reason.message for reason in evidence.reasons))
+    if evidence.verdict is not Verdict.REJECTED:
+        return {}
+    faults = {}
+    for layer in evidence.layers:
+        if layer.status is LayerStatus.FAILED:
+            faults[layer.name] = " ".join(reason.message for reason in evidence.reasons if reason.layer == layer.name)
+    return faults

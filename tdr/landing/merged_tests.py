@@ -5,10 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from tdr.errors import EnvironmentFault
-from tdr.languages.environments.building import environment_of
 from tdr.languages.results import WHOLE_SUITE, names
-from tdr.verify import Policy, TestRun, check_base, run_tests
-from tdr.verify.runner import lacking
+from tdr.verify import Policy, TestRun, check_base, missing_package, run_tests
 from tdr.workspace.workspace import Workspace
 
 RERUNS = 3
@@ -16,7 +14,7 @@ _MAX_SELECTED = 100  # with more failures than this, a rerun takes the whole sui
 
 
 @dataclass(frozen=True)
-class Result:
+class MergedTestsResult:
     broken: dict[str, str] = field(default_factory=dict)  # tests or test files that the merge breaks, with their errors
     already_red: list[str] = field(default_factory=list)  # these fail without the merge too
     flaky: list[str] = field(default_factory=list)  # these failed, and passed when run again
@@ -28,7 +26,7 @@ class MergedTests:
     policy: Policy
     workspace: Workspace
 
-    async def judge(self, merged: str, own: str) -> Result:
+    async def judge(self, merged: str, own: str) -> MergedTestsResult:
         """What fails on `merged` and not on the user's `own` commit. EnvironmentFault if the tests cannot tell."""
         run = await self._first_run(merged)
         red = _failures(run)
@@ -40,7 +38,8 @@ class MergedTests:
         broken = await self._confirm(merged, suspects)
         flaky = [] if broken else sorted(suspects)
         none_passed = not suspects and not run.passed()
-        return Result({test: red[test] for test in sorted(broken)}, sorted(already_red), flaky, none_passed)
+        errors = {test: red[test] for test in sorted(broken)}
+        return MergedTestsResult(errors, sorted(already_red), flaky, none_passed)
 
     async def failing_on(self, commit: str, tests: Collection[str]) -> set[str]:
         """Those of these tests that fail in a new run of the commit's whole suite."""
@@ -53,7 +52,7 @@ class MergedTests:
         with suppress(EnvironmentFault):  # as for a test file that cannot be imported, which may be the merge's doing
             return await check_base(commit, self.policy, self.workspace)  # cached by tree
         run = await self._run(commit)
-        missing = lacking(run, await environment_of(self.workspace, commit, self.policy.settings))
+        missing = await missing_package(run, commit, self.policy, self.workspace)
         if missing:
             raise EnvironmentFault(missing)
         return run

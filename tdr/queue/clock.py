@@ -12,8 +12,16 @@ from tdr.text import one_line
 
 SLACK_SECONDS = 60  # a stored time further ahead than this was read from a clock that has since been put back
 
-_NAMED = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@midnight": "0 0 * * *", "@weekly": "0 0 * * 0"}
-_NAMED |= {"@monthly": "0 0 1 * *", "@yearly": "0 0 1 1 *", "@annually": "0 0 1 1 *"}
+_DAY_MINUTES = 24 * 60
+_NAMED = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
 _SPAN = re.compile(r"\s*(\d\d?)(?:[:：](\d\d))?\s*[-–—~]\s*(\d\d?)(?:[:：](\d\d))?\s*")
 
 
@@ -52,14 +60,17 @@ def check_cron(cron: str, where: str) -> None:
 
 def next_due(cron: str, after: float, where: tzinfo) -> float:
     """In the hour that autumn repeats, a time on the clock may come round again; it is due only once."""
-    times = (moment.timestamp() for moment in _times(cron, datetime.fromtimestamp(after, where)))
-    return next((moment for moment in times if moment > after), float("inf"))
+    for moment in _times(cron, datetime.fromtimestamp(after, where)):
+        if moment.timestamp() > after:
+            return moment.timestamp()
+    return float("inf")
 
 
 def day_of(now: float, where: tzinfo) -> tuple[str, float]:
     """The date, and when it ends."""
     day = datetime.fromtimestamp(now, where).date()
-    return day.isoformat(), datetime.combine(day + timedelta(days=1), datetime.min.time(), where).timestamp()
+    midnight = datetime.combine(day + timedelta(days=1), datetime.min.time(), where)
+    return day.isoformat(), midnight.timestamp()
 
 
 def within_hours(settings: Settings, now: float) -> bool:
@@ -67,14 +78,22 @@ def within_hours(settings: Settings, now: float) -> bool:
         return True
     local = datetime.fromtimestamp(now, zone(settings))
     minute = local.hour * 60 + local.minute
-    return any((minute - start) % 1440 < ((end - start) % 1440 or 1440) for start, end in _spans(settings.hours))
+    for start, end in _spans(settings.hours):
+        length = (end - start) % _DAY_MINUTES or _DAY_MINUTES
+        if (minute - start) % _DAY_MINUTES < length:
+            return True
+    return False
 
 
 def _spans(hours: str, source: str = "config/tdr.json") -> list[tuple[int, int]]:
-    spans = []
-    for text in filter(None, hours.split(",")):
-        numbers = [int(number or 0) for number in found.groups()] if (found := _SPAN.fullmatch(text)) else []
-        if not numbers or max(numbers[::2]) > 24 or max(numbers[1::2]) > 59:
-            raise InputError(f'{source}: "hours" is wrong: "{one_line(text)}". Write it like "22:00-06:00".')
-        spans.append((numbers[0] * 60 + numbers[1], numbers[2] * 60 + numbers[3]))
-    return spans
+    """Each one's start and end, in minutes after midnight."""
+    return [_span(text, source) for text in hours.split(",") if text]
+
+
+def _span(text: str, source: str) -> tuple[int, int]:
+    found = _SPAN.fullmatch(text)
+    if found:
+        start_hour, start_minute, end_hour, end_minute = map(int, found.groups("0"))
+        if max(start_hour, end_hour) <= 24 and max(start_minute, end_minute) <= 59:
+            return start_hour * 60 + start_minute, end_hour * 60 + end_minute
+    raise InputError(f'{source}: "hours" is wrong: "{one_line(text)}". Write it like "22:00-06:00".')

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tdr import events
 from tdr.documents import write_atomic
+from tdr.encoding import read_text
 from tdr.errors import TdrError
 from tdr.home import Home
 
@@ -23,7 +24,7 @@ def keep(home: Home, file: Path, lost: str, *, fault: str = "was damaged", again
     name = os.path.relpath(file, home.root)
     stem = file.parent.name if file.parent.parent == home.state / "tasks" else ""
     if not file.is_file():
-        tell(home, f"{name} was missing. {lost}", stem=stem, again=again)
+        report(home, f"{name} was missing. {lost}", stem=stem, again=again)
         return
     with file.open("rb") as stream:
         content = hashlib.file_digest(stream, "sha256").hexdigest()[:8]
@@ -31,10 +32,10 @@ def keep(home: Home, file: Path, lost: str, *, fault: str = "was damaged", again
     if again or not copy.exists():
         shutil.copyfile(file, copy)
         message = f"{name} {fault}. {lost} The file is kept as {os.path.relpath(copy, home.root)}."
-        tell(home, message, stem=stem, again=True)
+        report(home, message, stem=stem, again=True)
 
 
-def tell(home: Home, message: str, *, stem: str = "", again: bool = False) -> None:
+def report(home: Home, message: str, *, stem: str = "", again: bool = False) -> None:
     """`stem` names the task that it concerns, if any."""
     note = _folder(home) / stem / f"{hashlib.sha256(os.fsencode(message)).hexdigest()[:16]}.txt"
     if again or not note.exists():
@@ -51,7 +52,7 @@ def notes(home: Home, since: float | None = None, stem: str = "") -> list[tuple[
         with suppress(OSError):
             written = note.stat().st_mtime
             if since <= written < time.time() + _SHOWN_SECONDS:
-                found.append((written, note, note.read_text(encoding="utf-8", errors="replace")))
+                found.append((written, note, read_text(note)))
     return [(note, message) for _, note, message in sorted(found)]
 
 

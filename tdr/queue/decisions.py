@@ -3,30 +3,22 @@
 import getpass
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Literal
+from dataclasses import replace
 
+from tdr.documents import Json
 from tdr.errors import InputError
 from tdr.events import timestamp
-from tdr.flow.job import ApprovalRequest, Decision, digest
+from tdr.flow.decisions import Action, ApprovalRequest, Decision
+from tdr.flow.definition import definition
 from tdr.home import Home
 from tdr.queue import locks, records, versions
 from tdr.queue.pause import Pause
 from tdr.queue.records import TaskRecord
 from tdr.queue.store import Store
-from tdr.task import Status, TaskFile, TaskId
-from tdr.text import shell_word
-
-Action = Literal["approve", "reject", "retry"]
+from tdr.task import Status, TaskFile
+from tdr.wording import command
 
 _SHORTEST_HASH = 8
-
-
-def command(verb: str, task_id: TaskId, *options: str) -> str:
-    """A line that a person can paste, whatever the id holds."""
-    name = str(task_id)
-    if name.startswith("-"):
-        return " ".join(["tdr", verb, *options, "--", shell_word(name)])
-    return " ".join(["tdr", verb, shell_word(name), *options])
 
 
 def decision(action: Action, request: ApprovalRequest | None = None, note: str = "", via: str = "command") -> Decision:
@@ -34,14 +26,17 @@ def decision(action: Action, request: ApprovalRequest | None = None, note: str =
         by = getpass.getuser()
     except (OSError, KeyError):
         by = "unknown"
-    kind, shown = (request["kind"], digest(request["text"])) if request else ("", "")
-    return Decision(action=action, kind=kind, hash=shown, note=note.strip(), by=by, via=via, at=timestamp())
+    made = Decision(action=action, note=note.strip(), by=by, via=via, at=timestamp())
+    if request is None:
+        return made
+    return replace(made, kind=request.kind, hash=request.hash, subject=request.subject)
 
 
 @contextmanager
 def holding(store: Store, stem: str) -> Iterator[TaskFile]:
     """The task, locked. One that is running is refused."""
-    if not (lock := locks.TaskLock.take(store.lock_path(stem))):
+    lock = locks.TaskLock.take(store.lock_path(stem))
+    if not lock:
         task_id, holder = store.read(stem).id, locks.holder(store.lock_path(stem))
         raise InputError(f"{task_id} is running in {holder}. Wait for it, or stop it: {command('cancel', task_id)}")
     try:
@@ -53,27 +48,30 @@ def holding(store: Store, stem: str) -> Iterator[TaskFile]:
 def request_of(store: Store, stem: str) -> ApprovalRequest | None:
     """What a blocked task waits to have approved. A SPEC is read afresh, as the person may have edited it."""
     request = TaskRecord.load_or_new(store.home, stem).request
-    if request and request["kind"] == "spec":
-        return ApprovalRequest(kind="spec", text=records.read_spec(store.home, stem) or request["text"])
+    if request and request.kind == "spec":
+        return replace(request, text=records.read_spec(store.home, stem) or request.text)
     return request
 
 
 def answer(
     store: Store, stem: str, action: Action, note: str, via: str, shown: str | None = None, release: bool = True
 ) -> ApprovalRequest:
-    """Approve or reject the open request. `shown` is the hash of the text that the person saw, or its start."""
+    """Approve or reject the open request. `shown` is the hash of the text that the person saw, or its start.
+
+    Without `release` the task stays blocked, for a caller that runs it itself.
+    """
     with holding(store, stem) as task:
         request = request_of(store, stem) if task.status == Status.BLOCKED else None
         if not request:
             cure = command("retry" if task.status in (Status.BLOCKED, Status.FAILED) else "show", task.id)
             raise InputError(f"{task.id} is {task.status} and waits for no approval. Try: {cure}")
         _check_hash(task, request, shown, via)
-        if "\0" in request["text"]:
+        if "\0" in request.text:
             raise InputError(f"logs/{stem}/SPEC.md is not UTF-8. Save it as UTF-8 and try again.")
         versions.answered(store.home, stem, request)
-        _decide(store, task, decision(action, request, note, via), release)
+        _decide(store, task, decision(action, request, note, via), release=release)
         event = "task_approved" if action == "approve" else "task_rejected"
-        store.emit(event, task_id=task.id, kind=request["kind"], hash=digest(request["text"]), via=via, note=note)
+        store.emit(event, task_id=task.id, kind=request.kind, hash=request.hash, via=via, note=note)
     return request
 
 
@@ -90,7 +88,7 @@ def _check_hash(task: TaskFile, request: ApprovalRequest, shown: str | None, via
     shown = shown.strip().lower()
     if len(shown) < _SHORTEST_HASH:
         raise InputError(f"Nothing was decided: a hash has at least {_SHORTEST_HASH} digits. To get it: {reading}")
-    if not digest(request["text"]).startswith(shown):
+    if not request.hash.startswith(shown):
         raise InputError(f"What {task.id} asks has changed since it was shown. Read it: {reading}")
 
 
@@ -107,7 +105,7 @@ def retry(store: Store, stem: str, note: str, via: str) -> ApprovalRequest | Non
             question = _keep_question(store, task, record, note)
         else:
             question = None
-            _decide(store, task, decision("retry", None, note, via), True)
+            _decide(store, task, decision("retry", None, note, via))
         Pause.end(store.home)
         store.emit("task_retried", task_id=task.id, note=note)
     return question
@@ -126,26 +124,27 @@ def _keep_question(store: Store, task: TaskFile, record: TaskRecord, note: str) 
 
 
 def _was_edited(home: Home, task: TaskFile, record: TaskRecord) -> bool:
-    from tdr.flow.run import definition
-
     if record.asked_under:
         return record.asked_under != records.circumstances(home, task)
     checkpoint = records.load_checkpoint(home, task.stem, record.run_id)
     return checkpoint is not None and checkpoint.definition != definition(task)
 
 
-def _decide(store: Store, task: TaskFile, made: Decision, release: bool) -> None:
+def _decide(store: Store, task: TaskFile, made: Decision, *, release: bool = True) -> None:
     record = TaskRecord.load_or_new(store.home, task.stem)
-    made["note"], record.note = f"{record.note}\n{made['note']}".strip(), ""
-    spent = made["action"] == "retry" and task.status == Status.FAILED
-    record.decisions.append(made)
-    record.request, record.stopped, record.starts, record.spared = None, False, 0, 0
+    record.decisions.append(replace(made, note=f"{record.note}\n{made.note}".strip()))
+    record.note = ""
+    record.request = None
+    record.stopped = False
+    record.starts = 0
+    record.queue_pauses = 0
     record.save(store.home, task.stem)
-    if release:
-        status = Status.SCHEDULED if task.schedule else Status.PENDING
-        store.update(
-            task.stem, {"status": status, "blocked_reason": None} | ({"current_iteration": 0} if spent else {})
-        )
+    if not release:
+        return
+    fields: Json = {"status": Status.SCHEDULED if task.schedule else Status.PENDING, "blocked_reason": None}
+    if made.action == "retry" and task.status == Status.FAILED:
+        fields["current_iteration"] = 0
+    store.update(task.stem, fields)
 
 
 def cancel(store: Store, stem: str, note: str) -> None:
@@ -164,6 +163,6 @@ def unlock(store: Store, stem: str, note: str) -> bool:
     locks.clear(path, force=True)
     with holding(store, stem) as task:
         if task.status.running:
-            _decide(store, task, decision("retry", None, note), True)
+            _decide(store, task, decision("retry", None, note))
     store.emit("task_unlocked", task_id=task.id, note=note)
     return there

@@ -1,12 +1,19 @@
 """The Host that the queue gives to a job."""
 
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+import msgspec
 
 from tdr.documents import Json, write_atomic
 from tdr.errors import EnvironmentFault, InputError
-from tdr.flow.job import Checkpoint
+from tdr.flow import stored
+from tdr.flow.checkpoint import Checkpoint
+from tdr.home import Home
 from tdr.models.meter import Allowance, Call, CostRange
 from tdr.queue import records, recovery, trust
 from tdr.queue.ledger import Ledger, Payer
@@ -14,11 +21,14 @@ from tdr.queue.records import TaskRecord
 from tdr.queue.snapshot import OPEN
 from tdr.queue.store import Store
 from tdr.redaction import redact
+from tdr.sandbox.threads import finish_in_thread
 from tdr.settings import Settings
 from tdr.task import TaskFile
 from tdr.text import clip
 from tdr.verify import settings_at
 from tdr.workspace.workspace import Workspace
+
+T = TypeVar("T")
 
 _REFUSALS_KEPT = 20
 _HISTORY_SHOWN = 30  # in the task's file, which has a size limit; the checkpoint has all
@@ -31,86 +41,132 @@ class LocalHost:
     workspace: Workspace
     task: TaskFile
     record: TaskRecord
-    saved: Json = field(default_factory=dict)  # the latest checkpoint
-    repository: Settings = field(default_factory=Settings)  # the base's tdr.json
+    checkpoint: Checkpoint | None = None  # the latest, as a copy that no job changes
+    _repository: Settings = field(default_factory=Settings)  # the base's tdr.json
+    _thread: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1))
+
+    @property
+    def home(self) -> Home:
+        return self.store.home
+
+    async def in_order(self, work: Callable[..., T], *args: Any, **keywords: Any) -> T:
+        """Do blocking work on this task's files, after all that was asked for earlier.
+
+        A caller that is cancelled first waits for it, so no write is lost and none comes late.
+        """
+        queued = self._thread.submit(work, *args, **keywords)
+        return await finish_in_thread(queued.result)
 
     async def start_from(self, base: str) -> None:
         """Take in the limits of the base's `tdr.json`, and say what of that file is left out.
 
         Raises InputError if that file is broken, which is no task's doing and so stops the queue.
         """
-        before, self.repository = self.repository, await settings_at(self.workspace.mirror, base)
-        if self.repository != before:
-            for warning in self.settings.over(self.repository).warnings:
+        repository = await settings_at(self.workspace.mirror, base)
+        if repository != self._repository:
+            self._repository = repository
+            for warning in self.settings.over(repository).warnings:
                 await self.emit("settings_left_out", reason=warning)
 
     async def emit(self, event: str, **fields: Any) -> None:
+        await self.in_order(self._emit, event, fields)
+
+    async def reserve(self, need: CostRange) -> tuple[str, Allowance]:
+        settings = await self.in_order(self._current_settings)
+        budget = settings.task_usd if self.task.budget_usd is None else self.task.budget_usd
+        payer = Payer(self.record.run_id, budget, self.task.stem)
+        return await Ledger(self.home).reserve(need, payer, settings)
+
+    async def settle(self, reservation: str, call: Call | None) -> None:
+        await self.in_order(Ledger(self.home).settle, reservation, call)
+
+    async def publish(self, name: str, text: str) -> None:
+        await self.in_order(self._publish, name, text)
+
+    async def latest(self) -> Checkpoint | None:
+        checkpoint = await self.in_order(records.load_checkpoint, self.home, self.task.stem, self.record.run_id)
+        if checkpoint is None:
+            self.checkpoint = None
+            return None
+        checkpoint = await recovery.usable(self.home, self.task.stem, checkpoint, self.workspace)
+        self.checkpoint = await self.in_order(self._with_all_calls, checkpoint)
+        return await asyncio.to_thread(_copy, self.checkpoint)
+
+    async def save(self, checkpoint: Checkpoint) -> None:
+        await self.in_order(self._save, stored.dump_checkpoint(checkpoint))  # dumped at once: the job goes on with it
+
+    def save_record(self) -> None:
+        self.record.save(self.home, self.task.stem)
+
+    def recount(self) -> None:
+        if self.checkpoint:
+            with suppress(EnvironmentFault):  # the checkpoint's own count stands
+                self.checkpoint = self._with_all_calls(self.checkpoint)
+
+    def progress(self, task: TaskFile, **result: Any) -> Json:
+        """The fields of the task's file that follow the checkpoint."""
+        checkpoint = self.checkpoint
+        if checkpoint is None:
+            return {"result": result} if result else {}
+        return {
+            "current_iteration": checkpoint.attempts_spent,
+            "current_subtask": checkpoint.subtask,
+            "history": _history(task, checkpoint, self.record.run_id),
+            "result": result | {"cost_usd": checkpoint.cost_usd},
+        }
+
+    def _emit(self, event: str, fields: Json) -> None:
         self.store.emit(event, **{"task_id": self.task.id} | fields)
         refusals = self.record.refusals
         if event == "network_refused" and fields["reason"] not in refusals and len(refusals) < _REFUSALS_KEPT:
             refusals.append(redact(fields["reason"]))
 
-    async def reserve(self, need: CostRange) -> tuple[str, Allowance]:
-        trust.require_own_state(self.store.home)  # the ledger is there
-        with suppress(InputError):  # a changed budget reaches a running task, unless it is broken or not trusted
-            current = trust.settings(self.store.home)
+    def _current_settings(self) -> Settings:
+        """A changed budget reaches a running task, unless it is broken or not trusted."""
+        trust.require_own_state(self.home)  # the ledger is there
+        with suppress(InputError):
+            current = trust.settings(self.home)
             self.settings = replace(self.settings, task_usd=current.task_usd, day_usd=current.day_usd)
-        settings = self.settings.over(self.repository)
-        budget = settings.task_usd if self.task.budget_usd is None else self.task.budget_usd
-        payer = Payer(self.record.run_id, budget, self.task.stem)
-        return await Ledger(self.store.home).reserve(need, payer, settings)
+        return self.settings.over(self._repository)
 
-    async def settle(self, reservation: str, call: Call | None) -> None:
-        Ledger(self.store.home).settle(reservation, call)
+    def _publish(self, name: str, text: str) -> None:
+        if not name.endswith(".json"):  # whose writer has redacted it as data
+            text = redact(text)
+        file = self.home.logs / self.task.stem / name.replace("/", "-")
+        write_atomic(file, text, durable=name == "SPEC.md")
 
-    def calls(self) -> list[Json]:
-        """The ledger's, which has those too that no checkpoint lived to record."""
-        return [asdict(call) for call in Ledger(self.store.home).calls(self.record.run_id)]
+    def _with_all_calls(self, checkpoint: Checkpoint) -> Checkpoint:
+        """The ledger has those too that no checkpoint lived to record."""
+        return checkpoint.with_calls(Ledger(self.home).calls(self.record.run_id))
 
-    def recount(self) -> None:
-        if self.saved:
-            with suppress(EnvironmentFault):  # the checkpoint's own count stands
-                self.saved = self.saved | {"calls": self.calls()}
-
-    async def publish(self, name: str, text: str) -> None:
-        text = text if name.endswith(".json") else redact(text)  # its writer has redacted JSON as data
-        write_atomic(self.store.home.logs / self.task.stem / name.replace("/", "-"), text, durable=name == "SPEC.md")
-
-    async def latest(self) -> Checkpoint | None:
-        checkpoint = records.load_checkpoint(self.store.home, self.task.stem, self.record.run_id)
-        if checkpoint:
-            checkpoint = await recovery.usable(self.store.home, self.task.stem, checkpoint, self.workspace)
-            checkpoint.calls = self.calls()
-        self.saved = asdict(checkpoint) if checkpoint else {}
-        return checkpoint
-
-    async def save(self, checkpoint: Checkpoint) -> None:
-        home, stem, data = self.store.home, self.task.stem, asdict(checkpoint)
-        if checkpoint.asked:  # the record is saved with the request
-            self.record.asked_under = records.circumstances(home, self.task)
-        if data != self.saved:
-            self.workspace.mirror.keep(self.record.run_id, checkpoint.head)
-            records.save_checkpoint(home, stem, self.record.run_id, data)
-            self.saved = data
-            if self.record.starts > 1:
-                self.record.starts = 1
-                self.record.save(home, stem)
-        spent = checkpoint.rejected >= self.task.max_iterations
-        status = {} if spent else {"status": checkpoint.status}
+    def _save(self, data: Json) -> None:
+        stem, record = self.task.stem, self.record
+        checkpoint = stored.load_checkpoint(data, stem)
+        if checkpoint.is_asking:  # the record is saved with the request
+            record.asked_under = records.circumstances(self.home, self.task)
+        if checkpoint != self.checkpoint:
+            self.workspace.mirror.keep(record.run_id, checkpoint.head)
+            records.save_checkpoint(self.home, stem, record.run_id, data)
+            self.checkpoint = checkpoint
+            if record.starts > 1:  # it has made progress
+                record.starts = 1
+                self.save_record()
+        has_attempts = checkpoint.attempts_spent < self.task.max_iterations
+        status = {"status": checkpoint.status} if has_attempts else {}
         with suppress(InputError):  # a person is halfway through saving it; the next write catches up
             self.store.update(stem, lambda task: self.progress(task) | status, only_from=OPEN, durable=False)
 
-    def progress(self, task: TaskFile, **result: Any) -> Json:
-        """The fields of the task's file that follow the checkpoint."""
-        if not self.saved:
-            return {"result": result} if result else {}
-        checkpoint, run, past = Checkpoint(**self.saved), self.record.run_id, task.data.get("history") or []
-        past = past if isinstance(past, list) else [past]
-        history = [entry for entry in past if not (isinstance(entry, dict) and entry.get("run") == run)]
-        history += [{**e, "reason": clip(e["reason"], 600), "run": run} for e in checkpoint.history[-_HISTORY_SHOWN:]]
-        return {
-            "current_iteration": checkpoint.rejected,
-            "current_subtask": checkpoint.subtask,
-            "history": history,
-            "result": result | {"cost_usd": checkpoint.cost_usd},
-        }
+
+def _copy(checkpoint: Checkpoint) -> Checkpoint:
+    return stored.load_checkpoint(stored.dump_checkpoint(checkpoint), "A checkpoint")
+
+
+def _history(task: TaskFile, checkpoint: Checkpoint, run_id: str) -> list[object]:
+    """What the file has from other runs or from a person, and then this run's attempts."""
+    written = task.data.get("history") or []
+    if not isinstance(written, list):
+        written = [written]
+    history = [entry for entry in written if not (isinstance(entry, dict) and entry.get("run") == run_id)]
+    for attempt in checkpoint.attempts[-_HISTORY_SHOWN:]:
+        history.append(msgspec.to_builtins(attempt) | {"reason": clip(attempt.reason, 600), "run": run_id})
+    return history

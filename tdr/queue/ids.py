@@ -4,37 +4,57 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+import msgspec
+
 from tdr import events
-from tdr.documents import read_json, write_json
 from tdr.errors import InputError
 from tdr.home import Home
+from tdr.queue import saved
 from tdr.task import task_key
+
+
+class _Numbering(msgspec.Struct, kw_only=True):
+    """Saves reading all the events each time; they tell the same."""
+
+    version: int = 1
+    highest: int  # the highest number given
+    events_read: int  # an offset in the event log
 
 
 def take_next(home: Home, keys: Iterable[str]) -> str:
     """The stem after these keys and every number that left a trace. The caller holds the lock on `tasks/`."""
     file = home.state / "ids.json"
-    highest, offset = _noted(file)
-    if offset > events.extent(home.events)[1]:
-        offset = 0
-    for event, after in events.read(home.events, offset):
-        offset = after
-        if "task_id" in event:
-            highest = max(highest, _number(event["task_id"]))
-    folders = [folder for folder in (home.tasks, home.logs, home.state / "tasks") if folder.is_dir()]
-    names = [name.partition(".")[0] for folder in folders for name in os.listdir(folder)]
-    number = max([highest, *map(_number, keys), *map(_number, names)]) + 1
-    write_json(file, {"version": 1, "highest": number, "events_read": offset}, durable=False)
-    return f"task-{number:03}"
+    numbering = _load(file)
+    _take_in_events(numbering, home)
+    numbers = [_number(name) for name in (*keys, *_names_on_disk(home))]
+    numbering.highest = max([numbering.highest, *numbers]) + 1
+    saved.write(file, numbering, durable=False)
+    return f"task-{numbering.highest:03}"
 
 
-def _noted(file: Path) -> tuple[int, int]:
-    """The highest number given, and how far the events were read. Without the file, the events tell the same."""
+def _load(file: Path) -> _Numbering:
     try:
-        noted = read_json(file)
-        return int(noted["highest"]), int(noted["events_read"])
-    except (FileNotFoundError, InputError, KeyError, TypeError, ValueError):
-        return 0, 0
+        return saved.load(file, _Numbering)
+    except (FileNotFoundError, InputError):
+        return _Numbering(highest=0, events_read=0)
+
+
+def _take_in_events(numbering: _Numbering, home: Home) -> None:
+    _, end = events.extent(home.events)
+    if numbering.events_read > end:  # the log was replaced
+        numbering.events_read = 0
+    for event, offset in events.read(home.events, numbering.events_read):
+        numbering.events_read = offset
+        if "task_id" in event:
+            numbering.highest = max(numbering.highest, _number(event["task_id"]))
+
+
+def _names_on_disk(home: Home) -> list[str]:
+    names = []
+    for folder in (home.tasks, home.logs, home.state / "tasks"):
+        if folder.is_dir():
+            names += [name.partition(".")[0] for name in os.listdir(folder)]
+    return names
 
 
 def _number(task_id: object) -> int:

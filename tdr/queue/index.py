@@ -1,30 +1,33 @@
-"""A line for each task file, so that only changed files are read again. It is disposable: the files are the truth."""
+"""A row for each task file, so that only changed files are read again. It is disposable: the files are the truth."""
 
 import hashlib
-import json
 import os
 import time
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple
+
+import msgspec
 
 from tdr.documents import write_atomic
 from tdr.errors import InputError, TdrError
 from tdr.home import Home, cache_dir
-from tdr.queue.quiet import SETTLE_NS
-from tdr.task import TaskFile, TaskId, read_task_file, task_key
+from tdr.queue import clock
+from tdr.task import Status, TaskFile, TaskId, read_task_file, task_key
 from tdr.text import clip
 
-_VERSION = 3
+SETTLE_NS = 20_000_000  # a file changed this recently could change again within one tick of the file system's clock
+_FORMAT = 4
 _WORTH_SAVING = 200  # files
+_LONGEST_NAME = 200  # bytes
+
+_Signature = tuple[int, ...]  # of a file's state; empty if it is not to be relied on
 
 
-class TaskRow(NamedTuple):
+class TaskRow(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     name: str
-    signature: str
-    problem: str = ""  # why the file is no task; the fields below are then empty
+    signature: _Signature = ()
     id: TaskId = ""
     key: str = ""
     title: str = ""
@@ -33,13 +36,14 @@ class TaskRow(NamedTuple):
     priority: int = 2
     created: float = 0
     updated: float = 0
+    cost_usd: float | None = None
     needs: tuple[str, ...] = ()  # the keys of its dependencies
     depends_on: tuple[TaskId, ...] = ()
     schedule: str | None = None
-    cost_usd: float | None = None
     reason: str = ""  # why it is blocked or failed
     warnings: tuple[str, ...] = ()
     stray_keys: tuple[str, ...] = ()
+    problem: str = ""  # why the file is no task; all but its name and signature is then empty
 
     @property
     def held(self) -> bool:
@@ -59,46 +63,60 @@ def is_task_name(name: str) -> bool:
 class Index:
     def __init__(self, home: Home) -> None:
         self._folder = home.tasks
-        self._file = cache_dir() / "indexes" / f"{hashlib.sha256(os.fsencode(home.root)).hexdigest()[:24]}.json"
-        self.rows: dict[str, TaskRow] = {}
-        with suppress(OSError, ValueError, TypeError, KeyError):
-            self.rows = {row[0]: TaskRow(*row) for row in json.loads(self._file.read_bytes())[str(_VERSION)]}
+        home_id = hashlib.sha256(os.fsencode(home.root)).hexdigest()[:24]
+        self._file = cache_dir() / "indexes" / f"{home_id}.{_FORMAT}.json"
+        self.rows: dict[str, TaskRow] = {}  # by file name
+        with suppress(OSError, ValueError):
+            rows = msgspec.json.decode(self._file.read_bytes(), type=list[TaskRow])
+            self.rows = {row.name: row for row in rows}
 
     def refresh(self, names: Iterable[str] | None = None) -> None:
         """Look again at these files, or at all."""
-        whole = names is None
-        if names is None:
-            names = {*self.rows, *(os.listdir(self._folder) if self._folder.is_dir() else ())}
-        changed, folder = 0, str(self._folder)
-        for name in filter(is_task_name, names):
+        if names is not None:
+            self._look_at(names)
+            return
+        present = os.listdir(self._folder) if self._folder.is_dir() else []
+        for name in self.rows.keys() - present:
+            del self.rows[name]
+        reread = self._look_at(present)
+        if len(self.rows) >= _WORTH_SAVING and reread * 100 > len(self.rows):
+            self._save()
+
+    def _look_at(self, names: Iterable[str]) -> int:
+        """Returns how many had to be read. Most of an idle tick is spent here."""
+        folder = str(self._folder)
+        reread = 0
+        for name in names:
+            known = self.rows.get(name)
+            if known is None and not is_task_name(name):
+                continue
             try:
                 stat = os.stat(f"{folder}/{name}")
-                signature = f"{stat.st_ino} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
-                if name not in self.rows or self.rows[name].signature != signature:
+                signature = (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+                if known is None or known.signature != signature:
                     settled = abs(time.time_ns() - stat.st_ctime_ns) > SETTLE_NS
-                    self.rows[name] = _read(self._folder / name, signature if settled else "", stat.st_mtime)
-                    changed += 1
+                    self.rows[name] = _read(self._folder / name, signature if settled else (), stat.st_mtime)
+                    reread += 1
             except OSError:
                 self.rows.pop(name, None)
-        if whole and len(self.rows) >= _WORTH_SAVING and changed * 100 > len(self.rows):
-            with suppress(TdrError):
-                write_atomic(self._file, json.dumps({_VERSION: list(self.rows.values())}), durable=False)
+        return reread
+
+    def _save(self) -> None:
+        """A row that msgspec cannot write, as with half of a surrogate pair, is left out and read each time."""
+        encoded = []
+        for row in self.rows.values():
+            with suppress(UnicodeEncodeError):
+                encoded.append(msgspec.Raw(msgspec.json.encode(row)))
+        with suppress(TdrError):
+            write_atomic(self._file, msgspec.json.encode(encoded), durable=False)
 
 
-def _read(path: Path, signature: str, modified: float) -> TaskRow:
+def _read(path: Path, signature: _Signature, modified: float) -> TaskRow:
     source = f"tasks/{path.name}"
     try:
-        if path.suffix != ".json" or len(os.fsencode(path.name)) > 200:
-            raise InputError(f"{source}: rename it. A task's file name ends in .json and has at most 200 bytes.")
-        task = TaskFile.parse(read_task_file(path), path.stem, source)
-        if task.schedule:
-            from tdr.queue.clock import check_cron
-
-            check_cron(task.schedule, f'{source}: "schedule"')
+        task = _parse(path, source)
     except InputError as error:
-        return TaskRow(path.name, signature, str(error).replace(str(path), source))
-    cost = task.result.get("cost_usd", None if task.status == "completed" else 0)
-    reason = task.data.get("blocked_reason") if task.status == "blocked" else task.result.get("reason")
+        return TaskRow(path.name, signature, problem=str(error).replace(str(path), source))
     return TaskRow(
         path.name,
         signature,
@@ -110,14 +128,39 @@ def _read(path: Path, signature: str, modified: float) -> TaskRow:
         priority=task.priority,
         created=_moment(task.data.get("created_at"), modified),
         updated=_moment(task.data.get("updated_at"), modified),
+        cost_usd=_cost(task),
         needs=tuple(map(task_key, task.depends_on)),
         depends_on=task.depends_on,
         schedule=task.schedule,
-        cost_usd=cost if isinstance(cost, int | float) and 0 <= cost < 1e12 else None,
-        reason=clip(str(reason or ""), 1500),
+        reason=clip(_reason(task), 1500),
         warnings=task.warnings,
         stray_keys=task.stray_keys,
     )
+
+
+def _parse(path: Path, source: str) -> TaskFile:
+    if path.suffix != ".json" or len(os.fsencode(path.name)) > _LONGEST_NAME:
+        raise InputError(f"{source}: rename it. A task's file name ends in .json and has at most 200 bytes.")
+    task = TaskFile.parse(read_task_file(path), path.stem, source)
+    if task.schedule:
+        clock.check_cron(task.schedule, f'{source}: "schedule"')
+    return task
+
+
+def _cost(task: TaskFile) -> float | None:
+    """None if it is unknown."""
+    if "cost_usd" not in task.result and task.status != Status.COMPLETED:
+        return 0
+    cost = task.result.get("cost_usd")
+    if isinstance(cost, int | float) and 0 <= cost < 1e12:
+        return float(cost)
+    return None
+
+
+def _reason(task: TaskFile) -> str:
+    if task.status == Status.BLOCKED:
+        return str(task.data.get("blocked_reason") or "")
+    return str(task.result.get("reason") or "")
 
 
 def _moment(text: object, otherwise: float) -> float:

@@ -5,46 +5,27 @@ import os
 import secrets
 import sqlite3
 import time
-from collections import defaultdict, deque
 from collections.abc import Callable, Collection
 from contextlib import closing, suppress
-from dataclasses import astuple, dataclass, fields
-from pathlib import Path
+from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 from tdr.documents import Json
 from tdr.errors import EnvironmentFault, TdrError
 from tdr.home import Home
 from tdr.models.meter import Allowance, Call, CostRange, Purse, total_cost
-from tdr.queue import clock, damage, live_calls, past_calls
+from tdr.queue import clock, live_calls, spend_database
+from tdr.queue.spend_database import CALL_COLUMNS, SpendRow, ended_calls
 from tdr.queue.store import Store
 from tdr.sandbox.scratch import locked
+from tdr.sandbox.threads import finish_in_thread
 from tdr.settings import Settings
 from tdr.task import TaskFile
 
 T = TypeVar("T")
 
-# Each step takes a file to the next version. A row under way has a `holder`, and the call to enter if that dies.
-_VERSIONS = (
-    [
-        "create table spend (id integer primary key, day text, run text, usd real, holder integer, at real)",
-        "create index by_day on spend (day)",
-        "create index by_run on spend (run)",
-    ],
-    [
-        *(f"alter table spend add column {name} text default ''" for name in ("task", "role", "step", "model")),
-        *(f"alter table spend add column {kind}_tokens integer default 0" for kind in ("input", "output", "cached")),
-        *(f"alter table spend add column {name} real default 0" for name in ("seconds", "cost_usd", "held")),
-        *(f"alter table spend add column {name} integer default 1" for name in ("budgeted", "completed")),
-        "create index under_way on spend (holder) where holder > 0",
-    ],
-)
-_NAMES = [field.name for field in fields(Call)]
-_CALL = ", ".join("usd" if name == "charged_usd" else name for name in _NAMES)
-_MARKS = ", ".join("?" * len(_NAMES))
-_INSERT = f"insert into spend (id, day, run, task, at, holder, held, {_CALL}) values (?, ?, ?, ?, ?, ?, ?, {_MARKS})"
 _AHEAD_SECONDS = 3600
-_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)  # the last is for a missing table
+_RETRY_SECONDS = 0.1
 
 
 class Payer(NamedTuple):
@@ -76,27 +57,65 @@ class Spend:
         return round(self.usd - self.unbudgeted_usd + self.ceiling_usd, 6)
 
 
+class _Reservation(NamedTuple):
+    """It names its day and run, in case the file is rebuilt during the call."""
+
+    row_id: int
+    day: str
+    run: str
+
+    def __str__(self) -> str:
+        return f"{self.row_id} {self.day} {self.run}"
+
+    @classmethod
+    def parse(cls, text: str) -> "_Reservation":
+        row_id, day, run = text.split(" ", 2)
+        return cls(int(row_id), day, run)
+
+
+class _KilledCall(NamedTuple):
+    stem: str
+    call: Call
+    task_cost: float | None  # with this call
+
+
 @dataclass(frozen=True)
 class Ledger:
+    """All but `reserve` blocks."""
+
     home: Home
 
     async def reserve(self, need: CostRange, payer: Payer, settings: Settings) -> tuple[str, Allowance]:
-        """Raises OverBudget. Where only others' holds are in the way, it waits for those to be settled."""
-        while True:
-            held = self._transact(lambda database: self._hold(database, need, payer, settings))
-            if held:
-                return held
-            await asyncio.sleep(0.1)
+        """Raises OverBudget. Where only others' reservations are in the way, it waits for those to be settled."""
+        granted: tuple[str, Allowance] | None = None
+
+        def try_once() -> None:
+            nonlocal granted
+            granted = self._transact(lambda database: self._reserve(database, need, payer, settings))
+
+        try:
+            while True:
+                await finish_in_thread(try_once)
+                if granted:
+                    return granted
+                await asyncio.sleep(_RETRY_SECONDS)
+        except asyncio.CancelledError:
+            if granted:  # nobody will make the call
+                await finish_in_thread(self.settle, granted[0], None)
+            raise
 
     def settle(self, reservation: str, call: Call | None) -> None:
+        reserved = _Reservation.parse(reservation)
         try:
-            self._transact(lambda database: _settle(database, reservation, call))
+            self._transact(lambda database: _settle(database, reserved, call))
         finally:
-            live_calls.release(self.home, int(reservation.partition(" ")[0]))
+            live_calls.release(self.home, reserved.row_id)
 
     def calls(self, run_id: str) -> list[Call]:
         """Those of one run that have ended, oldest first."""
-        return self._transact(lambda database: _calls(database, run_id)) if self._has_run() else []
+        if not self._has_run():
+            return []
+        return self._transact(lambda database: ended_calls(database, run_id))
 
     def sums(self, first_day: str, last_day: str) -> dict[tuple[str, str, str], Spend]:
         """By day, role and model."""
@@ -123,68 +142,65 @@ class Ledger:
         rows = self._transact(lambda database: database.execute(query, [int(since * 1e9), run_id]).fetchall())
         return any(model in models for (model,) in rows)
 
-    @property
-    def _path(self) -> Path:
-        return self.home.state / "spend.db"
-
     def _has_run(self) -> bool:
         return any((self.home.state / name).exists() for name in ("spend.db", "tasks", "plans"))
 
     def _transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        """Do the work in one transaction, on a file that is whole, of this version, and has no dead process's hold."""
-        killed: list[tuple[str, Call, float | None]] = []
+        """Do the work in one transaction, on a file that is whole, up to date and has no dead process's reservation."""
+        file = spend_database.path(self.home)
+        killed: list[_KilledCall] = []
         try:
             with locked(self.home.root):
-                if not self._path.exists():
-                    self._rebuild()
+                if not file.exists():
+                    spend_database.rebuild(self.home)
                 try:
                     return self._attempt(work, killed)
                 except sqlite3.DatabaseError as error:
-                    if error.sqlite_errorcode & 0xFF not in _DAMAGE:
+                    if not spend_database.is_damage(error):
                         raise
-                self._rebuild()
+                spend_database.rebuild(self.home)
                 return self._attempt(work, killed)
         except sqlite3.Error as error:
-            raise EnvironmentFault(f"Cannot use {self._path}: {error}.") from None
+            raise EnvironmentFault(f"Cannot use {file}: {error}.") from None
         finally:
-            for stem, call, task_cost in killed:
-                self._tell_of_killed(stem, call, task_cost)
+            for call in killed:
+                self._report_killed(call)
 
-    def _attempt(self, work: Callable[[sqlite3.Connection], T], killed: list[tuple[str, Call, float | None]]) -> T:
-        with closing(sqlite3.connect(self._path, timeout=30)) as database:
+    def _attempt(self, work: Callable[[sqlite3.Connection], T], killed: list[_KilledCall]) -> T:
+        with closing(sqlite3.connect(spend_database.path(self.home), timeout=30)) as database:
             with database:
-                if database.execute("pragma user_version").fetchone() == (1,):
-                    _upgrade(database, 1)
-                    self._fill_in(database)
+                spend_database.upgrade_if_old(database, self.home)
                 ended = self._end_killed(database)
             killed += ended
             with database:
                 return work(database)
 
-    def _end_killed(self, database: sqlite3.Connection) -> list[tuple[str, Call, float | None]]:
-        """Enter the calls whose process has died. Gives each with its task, and that task's new cost."""
+    def _end_killed(self, database: sqlite3.Connection) -> list[_KilledCall]:
+        """Enter the calls whose process has died."""
+        under_way = database.execute(f"select id, run, task, {CALL_COLUMNS} from spend where holder > 0").fetchall()
         ended = []
-        for row, run, stem, *call in database.execute(
-            f"select id, run, task, {_CALL} from spend where holder > 0"
-        ).fetchall():
-            if not live_calls.is_held(self.home, row):
-                database.execute("update spend set holder = 0, held = 0 where id = ?", [row])
-                live_calls.release(self.home, row)
-                ended.append((stem, _call(call), total_cost(one.cost_usd for one in _calls(database, run))))
+        for row_id, run_id, stem, *call in under_way:
+            if live_calls.is_live(self.home, row_id):
+                continue
+            database.execute("update spend set holder = 0, held = 0 where id = ?", [row_id])
+            live_calls.release(self.home, row_id)
+            task_cost = total_cost(one.cost_usd for one in ended_calls(database, run_id))
+            ended.append(_KilledCall(stem, spend_database.call_from(call), task_cost))
         return ended
 
-    def _tell_of_killed(self, stem: str, call: Call, task_cost: float | None) -> None:
+    def _report_killed(self, killed: _KilledCall) -> None:
         def with_cost(task: TaskFile) -> Json:
-            return {"result": {**task.result, "cost_usd": task_cost}}
+            return {"result": {**task.result, "cost_usd": killed.task_cost}}
 
         store, about = Store(self.home), {}
         with suppress(TdrError):  # the task's file may be broken or gone
-            if stem and (task := store.update(stem, with_cost, durable=False)):
+            task = killed.stem and store.update(killed.stem, with_cost, durable=False)
+            if task:
                 about = {"task_id": task.id}
         with suppress(TdrError):
-            store.emit("model_called", **about, **call.as_event())
+            store.emit("model_called", **about, **killed.call.as_event())
 
-    def _hold(
+    def _reserve(
         self, database: sqlite3.Connection, need: CostRange, payer: Payer, settings: Settings
     ) -> tuple[str, Allowance] | None:
         now = time.time()
@@ -195,74 +211,29 @@ class Ledger:
         grant = Purse(payer.budget_usd, by_task, settings.day_usd, today, midnight, held, settings.workers).grant(need)
         if not grant:
             return None
-        row = time.time_ns() + secrets.randbelow(1000)  # not the next number, which a rebuilt file would give again
-        call = need.if_killed.at_most(grant.usd)
-        database.execute(_INSERT, [row, day, payer.run, payer.task, now, os.getpid(), grant.usd, *astuple(call)])
-        live_calls.take(self.home, row)
-        return f"{row} {day} {payer.run}", grant
-
-    def _fill_in(self, database: sqlite3.Connection) -> None:
-        """The first version kept only dollars. The rest is in the events, but for calls that were cut short."""
-        told: dict[tuple[str, float | None], deque[Call]] = defaultdict(deque)
-        for _, run, call in sorted(past_calls.read(self.home), key=lambda past: past[0]):
-            told[run, call.cost_usd if call.budgeted else 0].append(call)
-        for row, run, usd in database.execute("select id, run, usd from spend order by at").fetchall():
-            alike = told[run, usd] or told["", usd]
-            if alike or usd != 0:
-                call = alike.popleft() if alike else Call(cost_usd=usd, charged_usd=usd or 0, completed=False)
-                change = f"update spend set holder = 0, ({_CALL}) = ({_MARKS}) where id = ?"
-                database.execute(change, [*astuple(call), row])
-            else:  # the provider refused it
-                database.execute("delete from spend where id = ?", [row])
-
-    def _rebuild(self) -> None:
-        fresh, zone = self._path.with_name(".spend.tmp"), past_calls.zone_of(self.home)
-        fresh.unlink(missing_ok=True)
-        with closing(sqlite3.connect(fresh)) as database, database:
-            _upgrade(database, 0)
-            rows = (
-                (None, clock.day_of(at, zone)[0], run, "", at, 0, 0, *astuple(call))
-                for at, run, call in past_calls.read(self.home)
-            )
-            calls = database.executemany(_INSERT, rows).rowcount
-            day, _ = clock.day_of(time.time(), zone)
-            (today,) = database.execute("select total(usd) from spend where day = ?", [day]).fetchone()
-        if calls > 0 or self._path.exists():
-            lost = (
-                f"The spend was counted again from logs/events.log: ${today:.2f} today. A call that is not in that "
-                "log, such as one that was under way, is lost and counts against no day's budget."
-            )
-            damage.keep(self.home, self._path, lost, again=True)
-        self._path.with_name("spend.db-journal").unlink(missing_ok=True)
-        fresh.replace(self._path)
+        row_id = time.time_ns() + secrets.randbelow(1000)  # not the next number, which a rebuilt file would give again
+        row = SpendRow(
+            id=row_id,
+            day=day,
+            run=payer.run,
+            task=payer.task,
+            at=now,
+            holder=os.getpid(),
+            held=grant.usd,
+            call=need.if_killed.at_most(grant.usd),
+        )
+        spend_database.insert(database, row)
+        live_calls.take(self.home, row_id)
+        return str(_Reservation(row_id, day, payer.run)), grant
 
 
-def _upgrade(database: sqlite3.Connection, version: int) -> None:
-    database.execute("begin immediate")
-    for statements in _VERSIONS[version:]:
-        for statement in statements:
-            database.execute(statement)
-    database.execute(f"pragma user_version = {len(_VERSIONS)}")
-
-
-def _call(values: Collection[object]) -> Call:
-    row: Json = dict(zip(_NAMES, values, strict=True))
-    row["budgeted"], row["completed"] = bool(row["budgeted"]), bool(row["completed"])
-    return Call(**row)
-
-
-def _calls(database: sqlite3.Connection, run_id: str) -> list[Call]:
-    rows = database.execute(f"select {_CALL} from spend where run = ? and holder = 0 order by at, id", [run_id])
-    return [_call(row) for row in rows]
-
-
-def _settle(database: sqlite3.Connection, reservation: str, call: Call | None) -> None:
-    """The reservation names its day and run, in case the file was rebuilt during the call."""
-    row, day, run_id = reservation.split(" ", 2)
+def _settle(database: sqlite3.Connection, reserved: _Reservation, call: Call | None) -> None:
     now = time.time()
-    stem, began = database.execute("select task, at from spend where id = ?", [int(row)]).fetchone() or ("", now)
-    database.execute("delete from spend where id = ?", [int(row)])
+    found = database.execute("select task, at from spend where id = ?", [reserved.row_id]).fetchone()
+    stem, began = found or ("", now)
+    database.execute("delete from spend where id = ?", [reserved.row_id])
     if call:
-        database.execute(_INSERT, [int(row), day, run_id, stem, began, 0, 0, *astuple(call)])
+        row = SpendRow(id=reserved.row_id, day=reserved.day, run=reserved.run, task=stem, at=began, call=call)
+        spend_database.insert(database, row)
         # Calls dated by a clock that was ahead must not use up a day that is still to come.
-        database.execute("update spend set day = '' where day > ? and at > ?", [day, now + _AHEAD_SECONDS])
+        database.execute("update spend set day = '' where day > ? and at > ?", [reserved.day, now + _AHEAD_SECONDS])

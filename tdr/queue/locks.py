@@ -7,13 +7,13 @@ that very folder, so a lock that someone has made since is never touched.
 
 import fcntl
 import os
-import re
 import secrets
 import shutil
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Self
 
@@ -22,6 +22,9 @@ from tdr.events import timestamp
 
 OLDER_LOCK_SECONDS = 300  # a lock with no token is the older scripts', whose pid is dead even while they work
 _TOKEN = "token-"
+_HALF_MADE_LOCK = f".{'[0-9a-f]' * 16}.lock"
+_HALF_WRITTEN_FILE = f".{'[0-9a-f]' * 12}.tmp"  # by `write_atomic`
+_ABANDONED_SECONDS = 60
 
 
 class TaskLock:
@@ -53,6 +56,7 @@ class TaskLock:
         return cls(path, token)
 
     def release(self) -> None:
+        fcntl.flock(self._token, fcntl.LOCK_UN)  # a child that another thread is just starting has the token open too
         os.close(self._token)
         clear(self._path)
 
@@ -75,14 +79,20 @@ def clear(path: Path, *, force: bool = False) -> bool:
 def sweep(tasks: Path) -> None:
     """Remove what a kill can leave beside the task files: a finished task's lock, and half-made locks and files."""
     for name in os.listdir(tasks):
-        with suppress(OSError):
-            if name.endswith(".lock.d"):
-                clear(tasks / name)
-            elif (
-                re.fullmatch(r"\.[0-9a-f]{12,16}\.(lock|tmp)", name)
-                and abs(time.time() - (tasks / name).stat().st_mtime) > 60
-            ):
-                shutil.rmtree(tasks / name) if name.endswith(".lock") else (tasks / name).unlink()
+        if name.endswith((".lock.d", ".lock", ".tmp")):
+            with suppress(OSError):
+                _remove_if_abandoned(tasks / name)
+
+
+def _remove_if_abandoned(path: Path) -> None:
+    if path.name.endswith(".lock.d"):
+        clear(path)
+    elif abs(time.time() - path.stat().st_mtime) <= _ABANDONED_SECONDS:
+        return
+    elif fnmatchcase(path.name, _HALF_MADE_LOCK):
+        shutil.rmtree(path)
+    elif fnmatchcase(path.name, _HALF_WRITTEN_FILE):
+        path.unlink()
 
 
 def is_held(path: Path) -> bool:
@@ -111,14 +121,16 @@ def _stale(path: Path, force: bool) -> Iterator[int | None]:
                 token = os.open(name, os.O_RDONLY, dir_fd=folder)
                 handles.callback(os.close, token)
                 fcntl.flock(token, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            stale = bool(tokens) or force or abs(time.time() - _made(path)) > OLDER_LOCK_SECONDS or not names
+            stale = bool(tokens) or force or not names or _age(path) > OLDER_LOCK_SECONDS
         except OSError:
             stale = False
         yield folder if stale else None
 
 
-def _made(path: Path) -> float:
+def _age(path: Path) -> float:
+    """In seconds. One from the future, by a clock that was ahead, is as old as it is early."""
     try:
-        return datetime.fromisoformat((path / "timestamp").read_text().strip()).timestamp()
+        made = datetime.fromisoformat((path / "timestamp").read_text().strip()).timestamp()
     except (OSError, ValueError):
-        return path.stat().st_mtime
+        made = path.stat().st_mtime
+    return abs(time.time() - made)

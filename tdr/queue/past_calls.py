@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, tzinfo
+from typing import NamedTuple
 
 from tdr import events
 from tdr.documents import Json
@@ -20,9 +21,31 @@ from tdr.task import task_key
 _MOST_TOKENS = 10**12
 
 
-def read(home: Home) -> Iterator[tuple[float, str, Call]]:
-    """The Unix time, the run and the call. The time is 0 for one that the log has lost, as when it was replaced."""
-    tasks, logged = _current_runs(home), Counter[str]()
+class PastCall(NamedTuple):
+    at: float  # Unix time; 0 for one that the log has lost, as when it was replaced
+    run_id: str  # empty unless it is of a task's current run
+    call: Call
+
+
+class _CurrentRun(NamedTuple):
+    stem: str
+    run_id: str
+
+
+def read(home: Home) -> Iterator[PastCall]:
+    runs = _current_runs(home)
+    logged = Counter[str]()
+    for past in _in_the_log(home, runs):
+        logged[past.run_id] += 1
+        yield past
+    for run in runs.values():
+        calls = _in_the_checkpoint(home, run)
+        not_logged = max(len(calls) - logged[run.run_id], 0)
+        for call in calls[:not_logged]:
+            yield PastCall(0, run.run_id, call)
+
+
+def _in_the_log(home: Home, runs: dict[str, _CurrentRun]) -> Iterator[PastCall]:
     reverted = {_key(event): place for event, place in events.read(home.events) if event["event"] == "task_reverted"}
     for event, place in events.read(home.events):
         if event["event"] != "model_called":
@@ -31,32 +54,35 @@ def read(home: Home) -> Iterator[tuple[float, str, Call]]:
             at = datetime.fromisoformat(event["timestamp"]).timestamp()
         except (KeyError, TypeError, ValueError):
             continue
-        _, run = tasks.get(_key(event), ("", "")) if place > reverted.get(_key(event), 0) else ("", "")
-        logged[run] += 1
-        yield at, run, _call(event)
-    for stem, run in tasks.values():
-        with suppress(InputError):
-            checkpoint = records.load_checkpoint(home, stem, run)
-            calls = checkpoint.calls if checkpoint else []
-            for call in calls[: max(len(calls) - logged[run], 0)]:
-                yield 0, run, _call(call)
+        key = _key(event)
+        is_current = key in runs and place > reverted.get(key, 0)
+        yield PastCall(at, runs[key].run_id if is_current else "", _call(event))
 
 
-def _call(told: Json) -> Call:
+def _in_the_checkpoint(home: Home, run: _CurrentRun) -> list[Call]:
+    """Read as if logged, since an old checkpoint says what a call cost but not what the budgets counted."""
+    with suppress(InputError):
+        checkpoint = records.load_checkpoint(home, run.stem, run.run_id)
+        if checkpoint:
+            return [_call(call.as_event()) for call in checkpoint.model_calls]
+    return []
+
+
+def _call(logged: Json) -> Call:
     """The log is a text file that anything may have written to."""
 
     def number(key: str) -> float | None:
-        value = told.get(key)
+        value = logged.get(key)
         return value if isinstance(value, int | float) and 0 <= value < math.inf else None
 
     def tokens(key: str) -> int:
         return min(int(number(key) or 0), _MOST_TOKENS)
 
-    cost, budgeted = number("cost_usd"), bool(told.get("budgeted", True))
+    cost, budgeted = number("cost_usd"), bool(logged.get("budgeted", True))
     return Call(
-        role=str(told.get("role", "unknown")),
-        step=str(told.get("step", "")),
-        model=str(told.get("model", "unknown")),
+        role=str(logged.get("role", "unknown")),
+        step=str(logged.get("step", "")),
+        model=str(logged.get("model", "unknown")),
         input_tokens=tokens("input_tokens"),
         output_tokens=tokens("output_tokens"),
         cached_tokens=tokens("cached_tokens"),
@@ -64,7 +90,7 @@ def _call(told: Json) -> Call:
         cost_usd=cost,
         charged_usd=(number("charged_usd") or cost or 0) if budgeted else 0,
         budgeted=budgeted,
-        completed=bool(told.get("completed", True)),
+        completed=bool(logged.get("completed", True)),
     )
 
 
@@ -75,14 +101,15 @@ def zone_of(home: Home) -> tzinfo:
         return clock.zone(Settings())
 
 
-def _current_runs(home: Home) -> dict[str, tuple[str, str]]:
-    """The stem and the run, by the task's key."""
+def _current_runs(home: Home) -> dict[str, _CurrentRun]:
+    """By the task's key."""
     index, runs = Index(home), {}
     index.refresh()
     for row in index.rows.values():
         with suppress(InputError):
             if (home.state / "tasks" / row.stem).is_dir():
-                runs[row.key or task_key(row.stem)] = row.stem, TaskRecord.load(home, row.stem).run_id
+                run_id = TaskRecord.load(home, row.stem).run_id
+                runs[row.key or task_key(row.stem)] = _CurrentRun(row.stem, run_id)
     return runs
 
 

@@ -1,18 +1,24 @@
 """Why the whole queue is standing still, in `state/pause.json`."""
 
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from tdr.documents import write_json
 from tdr.errors import InputError
 from tdr.home import Home
 from tdr.queue import saved
 from tdr.queue.clock import SLACK_SECONDS
 
-_DAY = 86400
-_LONGEST_SECONDS = 32 * _DAY  # a monthly quota
+_LONGEST_DAY_SECONDS = 25 * 3600  # as summer time ends
+_LONGEST_SECONDS = 32 * 86400  # a monthly quota
+
+
+@dataclass
+class LastFault:
+    """What ended a queue's last task, if it could end any. All the queue's workers share one."""
+
+    cause: str = ""
 
 
 @dataclass(frozen=True)
@@ -26,18 +32,19 @@ class Pause:
 
     @classmethod
     def begin(cls, home: Home, reason: str, until: float, cause: str) -> None:
-        write_json(_file(home), asdict(cls(reason, until, cause or "", settings_stamp(home), time.time())))
+        saved.write(_file(home), cls(reason, until, cause, settings_stamp(home), time.time()))
 
     @classmethod
     def load(cls, home: Home) -> Self | None:
         try:
-            return saved.build(cls, saved.read(_file(home)))
+            return saved.load(_file(home), cls)
         except (FileNotFoundError, InputError):  # the next task meets the cause again
             return None
 
     def holds(self, home: Home, now: float) -> bool:
         """One that began in the future was timed by a clock that was ahead, and is over."""
-        began = max(self.began or self.until - _DAY - 3600, self.until - _LONGEST_SECONDS)
+        began = self.began or self.until - _LONGEST_DAY_SECONDS
+        began = max(began, self.until - _LONGEST_SECONDS)
         return began - SLACK_SECONDS <= now < self.until and self.settings == settings_stamp(home)
 
     @staticmethod

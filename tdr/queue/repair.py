@@ -1,16 +1,14 @@
 """The task that mends tests which fail only once the user's commits and the landed work are merged."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 
 from tdr.documents import Json
-from tdr.errors import InputError
 from tdr.languages.results import WHOLE_SUITE, file_of
 from tdr.queue.store import Store
 from tdr.redaction import redact
 from tdr.task import Flow, Kind, Status, TaskFile
 from tdr.text import one_line
-from tdr.verify.policy import Policy
+from tdr.verify import Policy
 
 CHECK_CHARACTERS = 4000  # shown of what one check found
 _SOURCE = "tdr merge of tree "
@@ -19,7 +17,7 @@ _MAX_NAMED = 100  # past this, the task names the failing tests' files
 _NOT_RUNNING = (Status.PENDING, Status.QUEUED, Status.BLOCKED, Status.FAILED)
 
 
-def queue(store: Store, tree: str, failures: Mapping[str, str], policy: Policy) -> TaskFile:
+def queue_for_tests(store: Store, tree: str, failures: Mapping[str, str], policy: Policy) -> TaskFile:
     """The repair of these tests."""
     tests = sorted(failures.keys() - {WHOLE_SUITE})
     if len(tests) > _MAX_NAMED:
@@ -44,16 +42,16 @@ def queue_for_checks(store: Store, tree: str, faults: Mapping[str, str], policy:
         "Commits on the base branch and the work of earlier tasks were made apart, and together they fail these checks:"
         f"\n\n{describe(faults, CHECK_CHARACTERS)}\n\nMake them pass, and keep what each side set out to do."
     )
-    title = "Repair the checks that fail after merging"
-    return _add_once(
-        store, tree, {"title": title, "description": description, "kind": Kind.CHORE} | _network_of(policy)
-    )
+    fields = {"title": "Repair the checks that fail after merging", "description": description, "kind": Kind.CHORE}
+    return _add_once(store, tree, fields | _network_of(policy))
 
 
 def _network_of(policy: Policy) -> Json:
     """A repair needs what the merged tasks' tests had."""
-    hosts = list(policy.settings.hosts)
-    return {"network": policy.network, "hosts": hosts} if hosts else {"network": policy.network}
+    fields: Json = {"network": policy.network}
+    if policy.settings.hosts:
+        fields["hosts"] = list(policy.settings.hosts)
+    return fields
 
 
 def _add_once(store: Store, tree: str, fields: Json) -> TaskFile:
@@ -81,10 +79,4 @@ def describe(failures: Mapping[str, str], limit: int = 400) -> str:
 
 
 def _repairs(store: Store) -> Iterator[TaskFile]:
-    return (task for task in every_task(store) if str(task.data.get("source")).startswith(_SOURCE))
-
-
-def every_task(store: Store) -> Iterator[TaskFile]:
-    for row in store.snapshot().tasks.values():
-        with suppress(InputError):
-            yield store.read(row.stem)
+    return (task for task in store.read_all() if str(task.data.get("source")).startswith(_SOURCE))

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from tdr.errors import InputError
-from tdr.flow.run import definition, flow_of
+from tdr.flow.definition import definition, flow_of
 from tdr.queue import records
 from tdr.queue.records import TaskRecord
 from tdr.queue.store import Store
@@ -14,11 +14,13 @@ from tdr.task import Flow, TaskFile
 def read_keeping_flow(store: Store, stem: str) -> TaskFile:
     """The task, which the caller has locked. If another rating would void its paid work, its file gets the flow."""
     task = store.read(stem)
-    begun = None if task.flow else _paid_flow(store, task)
-    # The approval of the advanced flow quotes the rules' reasons, so new wording would void it too.
-    if begun is None or begun == flow_of(task) != Flow.ADVANCED:
+    if task.flow:
         return task
-    store.update(stem, {"flow": begun})
+    paid = _paid_flow(store, task)
+    # The approval of the advanced flow quotes the rules' reasons, so new wording would void it too.
+    if paid is None or (paid == flow_of(task) and paid != Flow.ADVANCED):
+        return task
+    store.update(stem, {"flow": paid})
     return store.read(stem)
 
 
@@ -28,7 +30,7 @@ def _paid_flow(store: Store, task: TaskFile) -> Flow | None:
     with suppress(InputError):  # the worker reports damaged state
         run_id = TaskRecord.load(store.home, task.stem).run_id
         checkpoint = records.load_checkpoint(store.home, task.stem, run_id)
-    if not checkpoint or not checkpoint.calls:
+    if not checkpoint or not checkpoint.model_calls:
         return None
     flows = {definition(replace(task, flow=flow)): flow for flow in Flow}
     return flows.get(checkpoint.definition)

@@ -3,8 +3,8 @@
 from contextlib import suppress
 from pathlib import Path
 
-from tdr.documents import Json, write_json
-from tdr.flow.job import ApprovalRequest
+from tdr.documents import Json
+from tdr.flow.decisions import ApprovalRequest
 from tdr.home import Home
 from tdr.queue import saved
 
@@ -13,21 +13,22 @@ REPLACED = "replaced"  # the last since then that gave way to another with no an
 
 
 def answered(home: Home, stem: str, request: ApprovalRequest) -> None:
-    _write(home, stem, request["kind"], {ANSWERED: request["text"]})
+    _write(home, stem, request.kind, {ANSWERED: request.text})
 
 
 def replaced(home: Home, stem: str, old: ApprovalRequest | None, new: ApprovalRequest | None) -> None:
     """Call it before `new` takes the place of an open request."""
-    if old and old != new:
-        _write(home, stem, old["kind"], earlier(home, stem, old["kind"]) | {REPLACED: old["text"]})
+    if old is None or (new and (new.kind, new.text) == (old.kind, old.text)):
+        return
+    _write(home, stem, old.kind, earlier(home, stem, old.kind) | {REPLACED: old.text})
 
 
 def earlier(home: Home, stem: str, kind: str) -> dict[str, str]:
     """The texts of that kind of request, by what became of them."""
-    texts = _read(home, stem).get(kind)
-    if not isinstance(texts, dict):
-        return {}
-    return {fate: texts[fate] for fate in (ANSWERED, REPLACED) if isinstance(texts.get(fate), str)}
+    with suppress(saved.Damaged):
+        texts = saved.convert(_read(home, stem).get(kind, {}), dict[str, str])
+        return {fate: texts[fate] for fate in (ANSWERED, REPLACED) if fate in texts}
+    return {}
 
 
 def _file(home: Home, stem: str) -> Path:
@@ -41,4 +42,4 @@ def _read(home: Home, stem: str) -> Json:
 
 
 def _write(home: Home, stem: str, kind: str, texts: dict[str, str]) -> None:
-    write_json(_file(home, stem), _read(home, stem) | {"version": 1, kind: texts})
+    saved.write(_file(home, stem), _read(home, stem) | {"version": 1, kind: texts})

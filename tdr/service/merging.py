@@ -2,27 +2,26 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from tdr.errors import EnvironmentFault, TdrError
 from tdr.flow.network import with_hosts
 from tdr.landing import BRANCH, checkout
-from tdr.landing.branch import Branch, Preview
+from tdr.landing.merge import PlannedMerge, listed
 from tdr.landing.merged_checks import MergedChecks
 from tdr.landing.merged_tests import MergedTests
 from tdr.queue import records, repair, repository
-from tdr.queue.decisions import command
+from tdr.sandbox.threads import finish_in_thread
 from tdr.service.project import OpenHome
 from tdr.service.reports import unmerged
 from tdr.task import Status, TaskFile, TaskId
-from tdr.text import one_line
 from tdr.verify import Policy, settings_at
+from tdr.wording import command
 from tdr.workspace.git import Git
 
 MAX_ROUNDS = 3  # times that the checks start again because the user has committed meanwhile
-_NAMES_SHOWN = 20
+_SILENT_WAIT_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -43,163 +42,117 @@ async def merge(project: OpenHome, tell: Callable[[str], object], *, untested: b
         return Merged(git.folder)
     branch = await project.branch()
     waiting = f"Waiting for {BRANCH}: a task may be landing on it. Ctrl-C is safe."
-    notice = asyncio.get_running_loop().call_later(2, tell, waiting)
+    notice = asyncio.get_running_loop().call_later(_SILENT_WAIT_SECONDS, tell, waiting)
     async with branch.lock():
         notice.cancel()
         for _ in range(MAX_ROUNDS):
-            attempt = await _Merge.prepare(project, branch, tell)
-            await attempt.refuse_to_overwrite()
-            red = None if untested else await attempt.test()
+            plan = await PlannedMerge.prepare(branch)
+            await plan.refuse_to_overwrite()
+            refused = None if untested else await _MergeTrial(project, plan, tell).refusal()
             await checkout.refuse_if_busy(git)
-            if await _position(git) == attempt.position:
-                return red or await attempt.apply(tested=not untested)
+            if await plan.is_current():
+                return refused or await _apply(project, plan, tested=not untested)
             tell("Your branch has moved, so the merge is checked again.")
     raise TdrError("Nothing was merged: your branch kept moving while the tests ran. Run it again: tdr merge")
 
 
-async def _position(git: Git) -> tuple[str | None, bytes]:
-    """HEAD's commit and its branch."""
-    _, name = await git.raw("symbolic-ref", "--quiet", "HEAD", ok=(0, 1))
-    return await git.resolve("HEAD"), name
+async def _apply(project: OpenHome, plan: PlannedMerge, *, tested: bool) -> Merged:
+    count = await unmerged(project)
+    await plan.apply()
+    if tested and plan.fast_forward:
+        await finish_in_thread(repair.withdraw, project.store)
+    await finish_in_thread(project.store.emit, "merged", commits=count)
+    return Merged(plan.branch.checkout, count)
 
 
 @dataclass(frozen=True)
-class _Merge:
-    """The merge of one commit of the user's, worked out in the mirror."""
+class _MergeTrial:
+    """Tests the merged tree, and queues a task to repair what the merge breaks."""
 
     project: OpenHome
-    branch: Branch
+    plan: PlannedMerge
     tell: Callable[[str], object]
-    position: tuple[str | None, bytes]
-    preview: Preview
-    own: str  # the user's commit
-    result: str  # a commit with the merged tree
 
-    @classmethod
-    async def prepare(cls, project: OpenHome, branch: Branch, tell: Callable[[str], object]) -> "_Merge":
-        position = await _position(Git(branch.checkout))
-        preview = await branch.preview()
-        head = position[0]
-        if head:
-            await branch.mirror.fetch(branch.checkout, head)
-        own = head or await branch.mirror.empty_commit()
-        return cls(project, branch, tell, position, preview, own, await _merged(branch, own, preview.tip))
-
-    @property
-    def git(self) -> Git:
-        return Git(self.branch.checkout)
-
-    @property
-    def fast_forward(self) -> bool:
-        return self.result == self.preview.tip
-
-    async def refuse_to_overwrite(self) -> None:
-        paths = await checkout.in_the_way(self.git, await self.branch.mirror.changes(self.own, self.result))
-        if paths:
-            raise TdrError(
-                f"Nothing was merged: it would overwrite what you have not committed in {self.git.folder}:\n"
-                f"{_listed(paths)}\nMove those files away, or stash your edits, then run: tdr merge"
-            )
-
-    async def test(self) -> Merged | None:
-        """The refusal, if the merge would break tests or the project's other checks."""
-        commits = await self.branch.mirror.git("rev-list", self.result, f"^{self.own}")
-        incoming = set(commits.split())
-        tasks = [task for task in repair.every_task(self.project.store) if str(task.result.get("commit")) in incoming]
+    async def refusal(self) -> Merged | None:
+        """None if the merge breaks neither tests nor the project's other checks."""
+        plan = self.plan
+        incoming = await plan.incoming()
+        tasks = await asyncio.to_thread(self._tasks_among, incoming)
         if incoming == {task.result["commit"] for task in tasks}:  # each was verified on the one before it
             return None
         self.tell("Testing the merged tree.")
         try:
-            joint = await self._joint_test(tasks)
-            found = await joint.judge(self.result, self.own)
-            checks = MergedChecks(joint.policy, joint.workspace, self._frozen_tests(tasks))
+            tests = MergedTests(await self._policy(tasks), await self.project.workspace())
+            found = await tests.judge(plan.result, plan.own)
+            checks = MergedChecks(tests.policy, tests.workspace, await asyncio.to_thread(self._frozen_tests, tasks))
             if found.none_passed:
-                await checks.require_a_runner(self.result, self.own)
-            faults = {} if found.broken else await checks.faults(self.result, self.own)
+                await checks.require_a_runner(plan.result, plan.own)
+            faults = {} if found.broken else await checks.faults(plan.result, plan.own)
         except EnvironmentFault as fault:
             raise EnvironmentFault(
                 f"Nothing was merged, as the merged tree could not be tested. {fault}\n"
                 "To merge all the same, run: tdr merge --untested"
             ) from None
         if found.already_red:
-            self.tell(f"These fail without the merge too:\n{_listed(found.already_red)}")
+            self.tell(f"These fail without the merge too:\n{listed(found.already_red)}")
         if found.flaky:
-            self.tell(f"These failed, and passed when run again:\n{_listed(found.flaky)}")
+            self.tell(f"These failed, and passed when run again:\n{listed(found.flaky)}")
         if found.broken:
-            return await self._refuse(joint, found.broken)
-        return await self._refuse_for_checks(faults, joint.policy) if faults else None
+            return await self._refuse_for_tests(found.broken, tests)
+        if faults:
+            return await self._refuse_for_checks(faults, tests.policy)
+        return None
+
+    def _tasks_among(self, commits: set[str]) -> list[TaskFile]:
+        return [task for task in self.project.store.read_all() if str(task.result.get("commit")) in commits]
 
     def _frozen_tests(self, tasks: Sequence[TaskFile]) -> dict[str, str]:
-        home, frozen = self.project.home, {}
+        home = self.project.home
+        frozen: dict[str, str] = {}
         for task in tasks:
-            checkpoint = records.load_checkpoint(
-                home, task.stem, records.TaskRecord.load_or_new(home, task.stem).run_id
-            )
+            run_id = records.TaskRecord.load_or_new(home, task.stem).run_id
+            checkpoint = records.load_checkpoint(home, task.stem, run_id)
             if checkpoint:
                 frozen.update(checkpoint.frozen)
         return frozen
 
-    async def _joint_test(self, tasks: Sequence[TaskFile]) -> MergedTests:
-        settings = self.project.settings.over(await settings_at(self.branch.mirror, self.result))
-        policy = Policy(settings=with_hosts(settings, tasks), network=any(task.network for task in tasks))
-        return MergedTests(policy, await self.project.workspace())
+    async def _policy(self, tasks: Sequence[TaskFile]) -> Policy:
+        """The tests get all the network that any of these tasks had."""
+        settings = self.project.settings.over(await settings_at(self.plan.branch.mirror, self.plan.result))
+        return Policy(settings=with_hosts(settings, tasks), network=any(task.network for task in tasks))
 
-    async def _refuse(self, joint: MergedTests, broken: dict[str, str]) -> Merged:
+    async def _refuse_for_tests(self, broken: dict[str, str], tests: MergedTests) -> Merged:
+        what_failed = f"these tests fail on the merged tree.\n{repair.describe(broken)}"
         # A task starts from the branch, so it cannot mend what fails only with the commits of another.
-        in_reach = broken.keys() if self.fast_forward else await joint.failing_on(self.preview.tip, broken)
-        task = None
-        cure = (
-            f"They fail only with your current branch, which tasks do not see. Merge on the branch that {BRANCH} "
-            "follows, or mend them by hand after: tdr merge --untested"
-        )
-        if in_reach:
-            tree = await self.branch.mirror.tree_id(self.preview.tip)
-            failures = {test: error for test, error in broken.items() if test in in_reach}
-            task = repair.queue(self.project.store, tree, failures, joint.policy)
-            cure = _how_to_repair(task)
-        refusal = f"Nothing was merged: these tests fail on the merged tree.\n{repair.describe(broken)}\n{cure}"
-        return Merged(self.git.folder, refusal=refusal, failing=list(broken), repair=task.id if task else None)
+        repairable = broken
+        if not self.plan.fast_forward:
+            on_the_branch = await tests.failing_on(self.plan.preview.tip, broken)
+            repairable = {test: error for test, error in broken.items() if test in on_the_branch}
+        if not repairable:
+            cure = _by_hand("They fail only with your current branch, which tasks do not see.")
+            return self._refused(what_failed, cure, list(broken))
+        tree = await self._branch_tree()
+        task = await finish_in_thread(repair.queue_for_tests, self.project.store, tree, repairable, tests.policy)
+        return self._refused(what_failed, _how_to_repair(task), list(broken), task.id)
 
     async def _refuse_for_checks(self, faults: dict[str, str], policy: Policy) -> Merged:
-        task = None
-        cure = (
-            f"Tasks do not see your current branch. Merge on the branch that {BRANCH} follows, "
-            "or mend them by hand after: tdr merge --untested"
-        )
-        if self.fast_forward:
-            tree = await self.branch.mirror.tree_id(self.preview.tip)
-            task = repair.queue_for_checks(self.project.store, tree, faults, policy)
-            cure = _how_to_repair(task)
-        found = repair.describe(faults, repair.CHECK_CHARACTERS)
-        refusal = f"Nothing was merged: these checks fail on the merged tree.\n{found}\n{cure}"
-        return Merged(self.git.folder, refusal=refusal, failing=list(faults), repair=task.id if task else None)
+        what_failed = f"these checks fail on the merged tree.\n{repair.describe(faults, repair.CHECK_CHARACTERS)}"
+        if not self.plan.fast_forward:
+            return self._refused(what_failed, _by_hand("Tasks do not see your current branch."), list(faults))
+        tree = await self._branch_tree()
+        task = await finish_in_thread(repair.queue_for_checks, self.project.store, tree, faults, policy)
+        return self._refused(what_failed, _how_to_repair(task), list(faults), task.id)
 
-    async def apply(self, *, tested: bool) -> Merged:
-        await self.refuse_to_overwrite()  # the tests may have taken minutes
-        preview, count = self.preview, await unmerged(self.project)
-        tree = await self.branch.mirror.tree_id(self.result)
-        await self.branch.copy_out(preview.tip, preview.accepted, preview.base)
-        await checkout.merge(self.git, preview.tip, tree, fast_forward=self.fast_forward)
-        with suppress(EnvironmentFault):  # the merge is made; the next task to start moves the branch, or says why not
-            await self.branch.adopt(preview)
-        if tested and self.fast_forward:
-            repair.withdraw(self.project.store)
-        self.project.store.emit("merged", commits=count)
-        return Merged(self.git.folder, count)
+    async def _branch_tree(self) -> str:
+        return await self.plan.branch.mirror.tree_id(self.plan.preview.tip)
+
+    def _refused(self, what_failed: str, cure: str, failing: list[str], repair_id: TaskId | None = None) -> Merged:
+        refusal = f"Nothing was merged: {what_failed}\n{cure}"
+        return Merged(self.plan.branch.checkout, refusal=refusal, failing=failing, repair=repair_id)
 
 
-async def _merged(branch: Branch, own: str, tip: str) -> str:
-    mirror = branch.mirror
-    if await mirror.git.is_ancestor(own, tip):
-        return tip
-    _, common = await mirror.git.raw("merge-base", own, tip, ok=(0, 1))
-    tree, conflicts = await mirror.merge(common.decode().strip() or await mirror.empty_commit(), own, tip)
-    if conflicts:
-        raise TdrError(
-            f"Nothing was merged: your branch and {BRANCH} conflict in:\n{_listed(conflicts)}\n"
-            f"To resolve that by hand, run: git merge {BRANCH}"
-        )
-    return await mirror.commit(tree, [own, tip], f"Merge {BRANCH}")
+def _by_hand(why: str) -> str:
+    return f"{why} Merge on the branch that {BRANCH} follows, or mend them by hand after: tdr merge --untested"
 
 
 def _how_to_repair(task: TaskFile) -> str:
@@ -207,10 +160,3 @@ def _how_to_repair(task: TaskFile) -> str:
         run = command("run", task.id)
         return f"{task.id} is queued to repair them. When it has landed, run tdr merge again. To run it now: {run}"
     return f"Their repair, {task.id}, is {task.status}. See why: {command('show', task.id)}"
-
-
-def _listed(names: Sequence[str]) -> str:
-    lines = [f"  {one_line(name, 300)}" for name in names[:_NAMES_SHOWN]]
-    if len(names) > _NAMES_SHOWN:
-        lines.append(f"  ... and {len(names) - _NAMES_SHOWN} more")
-    return "\n".join(lines)

@@ -27,7 +27,7 @@ from tdr.workspace import git
 if TYPE_CHECKING:
     from tdr.landing.branch import Branch
     from tdr.models.config import Models
-    from tdr.queue.worker import JobRunner, JobSetup
+    from tdr.queue.task_run import JobRunner, JobSetup
     from tdr.workspace.workspace import Workspace
 
 
@@ -249,7 +249,7 @@ class OpenHome:
 
     async def _site(self, models: "Models") -> "JobSetup":
         from tdr.landing.merge_queue import MergeQueue
-        from tdr.queue.worker import JobSetup
+        from tdr.queue.task_run import JobSetup
         from tdr.sandbox import Sandbox
         from tdr.workspace.workspace import Workspace
 

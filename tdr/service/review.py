@@ -74,7 +74,13 @@ async def asked(project: OpenHome, stem: str, request: ApprovalRequest) -> Json:
         if old not in compared:
             changes += f"--- {_VERSIONS[fate]}\n+++ this version\n{await _hunks(old, text)}"
         compared.add(old)
-    return {**request, "hash": digest(text), "changes": changes, "marked_text": marked if marked != text else None}
+    return {
+        "kind": request.kind,
+        "text": text,
+        "hash": digest(text),
+        "changes": changes,
+        "marked_text": marked if marked != text else None,
+    }
 
 
 async def _hunks(old: str, new: str) -> str:

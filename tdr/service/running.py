@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from tdr.documents import Held
 from tdr.errors import EnvironmentFault, InputError, TdrError
-from tdr.queue import damage, decisions, locks, quiet, trust
+from tdr.queue import damage, decisions, locks, trust
 from tdr.queue.pause import Pause
 from tdr.queue.scheduler import Scheduler
 from tdr.queue.snapshot import QueueSnapshot
@@ -19,12 +19,13 @@ from tdr.service.project import OpenHome
 from tdr.task import Flow, Status
 
 if TYPE_CHECKING:
-    from tdr.flow.job import Outcome
+    from tdr.queue.endings import TaskEnd
 
 
-async def run(project: OpenHome, stem: str, *, flow: Flow | None = None, attended: bool = False) -> "Outcome":
-    """Work one task to its end, whatever its status but `completed`. `Accepted` means that it has landed."""
-    from tdr.flow.job import Accepted, NeedsPerson
+async def run(project: OpenHome, stem: str, *, flow: Flow | None = None, attended: bool = False) -> "TaskEnd":
+    """Work one task to its end, whatever its status but `completed`."""
+    from tdr.flow.job import NeedsPerson
+    from tdr.landing.merge_queue import Landed
     from tdr.queue.started_flow import read_keeping_flow
     from tdr.queue.worker import TaskWorker
 
@@ -32,7 +33,7 @@ async def run(project: OpenHome, stem: str, *, flow: Flow | None = None, attende
     project.create()
     with decisions.holding(store, stem) as task:
         if task.status == Status.COMPLETED:
-            return Accepted(str(task.result.get("commit", "")), "", {})
+            return Landed(str(task.result.get("commit", "")))
         if task.schedule:
             raise InputError(f'{task.id} is a template with a "schedule". The daemon and tdr tick make tasks from it.')
         board = store.snapshot()
@@ -63,7 +64,7 @@ async def tick(project: OpenHome, workers: int | None, stoppable: Callable[[Call
     if not home.tasks.is_dir():
         return Tick(0, [], None, None)
     home.create()
-    seen, scheduler = quiet.stamp(home), Scheduler(store, project, workers)
+    scheduler = Scheduler(store, project, workers)
     stoppable(scheduler.stop)
     began = time.time() - 0.02  # a file's time may lag the clock
     store.emit("heartbeat_started")
@@ -75,8 +76,6 @@ async def tick(project: OpenHome, workers: int | None, stoppable: Callable[[Call
         await _tidy_if_due(project)
     store.emit("heartbeat_completed", started=scheduler.started)
     problems, pause = problems_of(project, board), Pause.load(home)
-    if seen and not (scheduler.started or pause or board.ready()):
-        quiet.remember(home, seen, scheduler.next_due, problems)
     problems += [message for _, message in damage.notes(home, began)]
     return Tick(scheduler.started, problems, pause, scheduler.fault)
 

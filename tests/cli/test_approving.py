@@ -6,6 +6,7 @@ import pytest
 
 from tdr.cli import exact
 from tdr.documents import write_atomic
+from tdr.flow.decisions import ApprovalRequest
 from tdr.flow.job import digest
 from tdr.queue import versions
 from tdr.queue.records import TaskRecord
@@ -40,7 +41,7 @@ def test_a_revision_shows_what_it_dropped_though_a_version_went_unanswered(rig):
     ask(rig, text=f"{SPEC}First\n")
     assert rig.cli("show", "1", "--json").json["request"]["changes"] == ""
     rig.cli("reject", "1")
-    versions.replaced(rig.home, "task-001", {"kind": "spec", "text": f"{SPEC}Second\n"}, None)
+    versions.replaced(rig.home, "task-001", ApprovalRequest(kind="spec", text=f"{SPEC}Second\n"), None)
     ask(rig)
     shown = rig.cli("show", "1").out
     assert "\n-First\n" in shown and "\n-Second\n" in shown

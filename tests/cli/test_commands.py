@@ -7,9 +7,10 @@ import subprocess
 import sys
 
 import pytest
+from filelock import FileLock
 
 from tdr.cli import progress
-from tdr.sandbox.scratch import locked
+from tdr.landing.branch import LOCK_FILE
 from tests.support.model_server import Say
 from tests.support.repos import write
 from tests.support.rig import cli, feature, files, until
@@ -285,7 +286,7 @@ def test_while_a_task_lands_merge_says_that_it_waits(rig):
     rig.task()
     rig.server.script("code", files(feature("double")))
     assert rig.cli("run", "1").status == 0
-    with locked(rig.repo / ".git"):
+    with FileLock(rig.repo / ".git" / LOCK_FILE):
         assert rig.spawn("init").wait(60) == 0  # what only reads does not wait
         merging = rig.spawn("merge")
         assert merging.stdout.readline().startswith("Waiting for tdr/accepted")

@@ -1,17 +1,20 @@
 """The coordinator's end, driven with no server: fencing, and the checks before landing."""
 
 import asyncio
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import pytest
 
-from tdr.cluster import checks, messages
+from tdr.cluster import checks, json_diff, messages
 from tdr.cluster.call_handler import CallHandler
 from tdr.cluster.workflows import Piece
-from tdr.flow.job import Accepted, Checkpoint, Failed, Job
-from tdr.flow.run import definition
+from tdr.flow import stored
+from tdr.flow.checkpoint import Checkpoint
+from tdr.flow.definition import definition
+from tdr.flow.job import Accepted, Failed, Job
 from tdr.queue.host import LocalHost
 from tdr.queue.records import TaskRecord
+from tdr.verify import Evidence, Verdict
 from tests.support import money
 from tests.support.rig import DOUBLE
 from tests.support.waiting import CEILING
@@ -26,19 +29,19 @@ async def dispatched(rig, **fields):
     return Job(run_id=host.record.run_id, stem=task.stem, task=task.data, base=base), host
 
 
-def call(desk, attempt, number, name, /, **arguments):
-    return desk.take(Piece("dispatch", attempt, number, True), messages.encode([name, arguments]))
+def call(handler, attempt, number, message):
+    return handler.take(Piece("dispatch", attempt, number, True), messages.encode(message))
 
 
 def test_a_piece_acts_once_a_replaced_attempt_never_and_the_first_outcome_stands(rig):
     async def scenario():
-        desk = CallHandler(*await dispatched(rig))
+        handler = CallHandler(*await dispatched(rig))
 
         def note(attempt, number, text):
-            return call(desk, attempt, number, "emit", event="note", fields={"text": text})
+            return call(handler, attempt, number, messages.EmitEvent("note", {"text": text}))
 
         def finish(attempt, number, reason):
-            return call(desk, attempt, number, "finish", kind="Failed", fields={"reason": reason})
+            return call(handler, attempt, number, messages.JobFailed(Failed(reason)))
 
         taken = await asyncio.gather(note(1, 1, "first"), note(1, 1, "delivered twice"))
         taken += [await note(2, 1, "successor")]
@@ -46,7 +49,7 @@ def test_a_piece_acts_once_a_replaced_attempt_never_and_the_first_outcome_stands
         taken += [await finish(2, 2, "in time")]
         refused += [await finish(3, 1, "again"), await note(2, 3, "after the end")]
         assert messages.REFUSED not in taken and set(refused) == {messages.REFUSED}
-        assert desk.result.result() == Failed("in time")
+        assert handler.result.result() == Failed("in time")
 
     asyncio.run(scenario())
     assert [event["text"] for event in rig.events("note")] == ["first", "successor"]
@@ -55,10 +58,10 @@ def test_a_piece_acts_once_a_replaced_attempt_never_and_the_first_outcome_stands
 def test_a_successor_gets_the_spec_that_a_lost_worker_wrote(rig):
     async def scenario():
         job, host = await dispatched(rig)
-        desk = CallHandler(replace(job, spec="The old one."), host)
-        await call(desk, 1, 1, "publish", name="SPEC.md", text="The revision.")
-        answer, _ = next(messages.decode((await call(desk, 2, 1, "open", worker="w", held=[]))[1:]))
-        return answer["job"]["spec"]
+        handler = CallHandler(replace(job, spec="The old one."), host)
+        await call(handler, 1, 1, messages.PublishPage("SPEC.md", "The revision."))
+        answer, _ = messages.decode_answer((await call(handler, 2, 1, messages.OpenJob("w", [])))[1:])
+        return answer.job.spec
 
     assert asyncio.run(scenario()) == "The revision."
 
@@ -69,21 +72,23 @@ def test_a_wait_for_the_days_budget_leaves_the_line_free_for_a_save(rig, monkeyp
 
     async def scenario():
         job, host = await dispatched(rig)
-        desk, (anothers, _) = CallHandler(job, host), await host.reserve(money.need(0.9))
-        answers = [await asyncio.wait_for(call(desk, 1, 1, "reserve", **asdict(money.need(0.5))), CEILING)]
+        handler, (anothers, _) = CallHandler(job, host), await host.reserve(money.need(0.9))
+        answers = [await asyncio.wait_for(call(handler, 1, 1, messages.ReserveMoney(money.need(0.5))), CEILING)]
+        monkeypatch.setattr("tdr.cluster.call_handler.RESERVE_SECONDS", CEILING)
         await host.settle(anothers, money.paid(0.1))
-        answers += [await call(desk, 1, 2, "reserve", **asdict(money.need(0.5)))]
-        return [list(next(messages.decode(answer[1:]))[0]) for answer in answers]
+        answers += [await call(handler, 1, 2, messages.ReserveMoney(money.need(0.5)))]
+        return [type(messages.decode_answer(answer[1:])[0]) for answer in answers]
 
-    assert asyncio.run(scenario()) == [[], ["reservation", "grant"]]
+    assert asyncio.run(scenario()) == [messages.Acknowledged, messages.MoneyReserved]
 
 
 def test_a_checkpoint_that_names_no_commit_is_not_stored(rig):
     async def scenario():
         job, host = await dispatched(rig)
-        desk, state = CallHandler(job, host), Checkpoint(step="code", definition="", base=job.base, head="--all")
-        assert await call(desk, 1, 1, "save", **asdict(state)) == messages.REFUSED
-        assert isinstance(desk.result.exception(), ValueError) and not await host.latest()
+        handler, state = CallHandler(job, host), Checkpoint.start("", "--all")
+        saving = messages.SaveCheckpoint(json_diff.between({}, stored.dump_checkpoint(state)))
+        assert await call(handler, 1, 1, saving) == messages.REFUSED
+        assert isinstance(handler.result.exception(), ValueError) and not await host.latest()
 
     asyncio.run(scenario())
 
@@ -109,11 +114,14 @@ def test_the_coordinator_checks_a_result_itself(rig, fault, words):
         head = await mirror.amend(job.base, {"double.py": DOUBLE} | more, "Work")
         message = f"Work\n\nTDR-Task: task-001\nTDR-Run: {'another' if fault == 'trailer' else job.run_id}\n"
         commit = await mirror.commit(head, [head if fault == "two commits" else job.base], message)
-        evidence = {"base": job.base, "tree": await mirror.tree_id(job.base if fault == "tree" else commit)}
-        evidence["verdict"] = "rejected" if fault == "verdict" else "accepted"
-        state = Checkpoint(step="done", definition=definition(host.task), base=job.base, head=head, evidence=evidence)
-        state.granted = {"protected": ["tests/test_calc.py deleted"]}  # which no person approved
-        await host.save(replace(state, candidate=head if fault == "unsaved" else commit))
+        tree = await mirror.tree_id(job.base if fault == "tree" else commit)
+        verdict = Verdict.REJECTED if fault == "verdict" else Verdict.ACCEPTED
+        evidence = Evidence(verdict=verdict, base=job.base, candidate=commit, tree=tree, tier=1, reasons=[], layers=[])
+        state = {"step": "done", "definition": definition(host.task), "base": job.base, "head": head}
+        state["candidate"] = head if fault == "unsaved" else commit
+        state["evidence"] = evidence.as_json()
+        state["granted"] = {"protected": ["tests/test_calc.py deleted"]}  # which no person approved
+        await host.save(stored.load_checkpoint(state, "test"))
         return await checks.objection(job, host, Accepted(commit, job.base, evidence))
 
     said = asyncio.run(objection())

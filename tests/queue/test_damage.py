@@ -182,7 +182,7 @@ def test_a_retry_keeps_the_work_and_the_question(rig):
         assert (shown["status"], shown["request"], shown["diff"]) == ("blocked", asked["request"], asked["diff"])
     approve_and_land(rig)
     assert steps(rig) == ["code"]
-    assert TaskRecord.load(rig.home, "task-001").decisions[0]["note"] == "after status\nafter cancel"
+    assert TaskRecord.load(rig.home, "task-001").decisions[0].note == "after status\nafter cancel"
     assert git(rig.repo, "show", "tdr/accepted:conftest.py") == "# shared"
 
 

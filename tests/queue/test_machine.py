@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 import psutil
 import pytest
 
-from tdr.queue import worker
+from tdr.queue import shared_faults
 from tdr.queue.records import TaskRecord
 from tdr.sandbox import disk, kills
 from tests.support.model_server import tool
@@ -105,7 +105,7 @@ def test_a_git_that_is_always_killed_pauses_the_queue_but_not_for_ever(rig, monk
     assert "git read-tree was killed" in rig.cli("tick").out
     assert (rig.status(), deaths()) == ("pending", kills.TRIES**2)
     record = TaskRecord.load(rig.home, "task-001")
-    record.spared = worker.MAX_SPARED
+    record.queue_pauses = shared_faults.MAX_QUEUE_PAUSES
     record.save(rig.home, "task-001")
     rig.cli("tick")
     assert "short of memory" in rig.read()["blocked_reason"]

@@ -12,7 +12,7 @@ from unittest import mock
 import pytest
 
 from tdr import events
-from tdr.queue import daemon, locks, quiet, recurring
+from tdr.queue import daemon, locks, recurring
 from tdr.queue.ledger import Ledger
 from tdr.queue.pause import Pause
 from tdr.queue.records import TaskRecord, load_checkpoint
@@ -136,17 +136,12 @@ def test_a_pause_that_was_timed_by_a_clock_that_was_ahead_is_over(rig):
     assert Pause(**undated | {"until": time.time() + 600}).holds(rig.home, time.time())
 
 
-def test_a_schedule_and_the_idle_tick_go_by_the_corrected_clock(rig):
+def test_a_schedule_goes_by_the_corrected_clock(rig):
     rig.task(schedule="0 3 * * *", status="scheduled")
     store = rig.project().store
     with ahead(400):
         [name], due = recurring.spawn(store, store.snapshot(), Settings(), time.time())
         (rig.home.tasks / name).unlink()
-        with mock.patch.object(quiet, "stamp", return_value="same"):
-            quiet.remember(rig.home, "same", due, [])
-            assert quiet.recall(rig.home) == []
-    with mock.patch.object(quiet, "stamp", return_value="same"):
-        assert quiet.recall(rig.home) is None
     made, due = recurring.spawn(store, store.snapshot(), Settings(), time.time())
     assert (made, due < time.time() + 1.1 * DAY) == ([], True)
     assert len(recurring.spawn(store, store.snapshot(), Settings(), due)[0]) == 1

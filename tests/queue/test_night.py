@@ -10,7 +10,7 @@ from unittest import mock
 import psutil
 import pytest
 
-from tdr.queue import locks, worker
+from tdr.queue import endings, locks, task_run
 from tdr.queue.records import TaskRecord
 from tests.support.model_server import Say, tool
 from tests.support.repos import commit, git, write
@@ -205,7 +205,7 @@ def test_a_killed_run_leaves_no_process_and_resumes_without_paying_again(rig):
 
 def test_a_task_that_keeps_killing_its_worker_is_blocked(rig):
     rig.task(status="executing")
-    TaskRecord(starts=worker.MAX_STARTS).save(rig.home, "task-001")
+    TaskRecord(starts=task_run.MAX_STARTS).save(rig.home, "task-001")
     rig.cli("tick")
     assert (rig.status(), rig.server.requests) == ("blocked", [])
 
@@ -214,7 +214,7 @@ def test_a_task_that_keeps_killing_its_worker_is_blocked(rig):
 def test_a_crash_between_landing_and_the_status_write_lands_each_text_once(rig, monkeypatch, title, runs):
     notes(rig, "a")
     with monkeypatch.context() as crash:
-        crash.setattr(worker.TaskWorker, "_complete", lambda *_: None)
+        crash.setattr(endings, "complete", lambda *_: None)
         rig.cli("run", "a")
     assert (rig.status("a"), rig.landed()) == ("verifying", ["a"])
     edit(rig, "a", title=title)
@@ -368,12 +368,14 @@ def test_detach_returns_at_once_and_reports_each_outcome_once(rig):
     assert rig.cli("tick", "--detach").out == "HEARTBEAT_OK\n"
 
 
-def test_an_idle_tick_is_remembered_until_any_file_changes(rig, monkeypatch):
+def test_an_idle_tick_reads_no_task_file_until_it_changes(rig, monkeypatch):
     rig.task("a", status="deferred")
     write(rig.home.tasks, {"bad.json": "{"})
-    until(lambda: rig.cli("tick") and (rig.home.state / "quiet.json").exists())
+    monkeypatch.setattr("tdr.queue.index._WORTH_SAVING", 1)
+    time.sleep(0.05)  # a file that has only just changed is not remembered
+    rig.cli("tick")
     with monkeypatch.context() as unread:
-        unread.setattr("tdr.queue.store.Store.snapshot", None)
+        unread.setattr("tdr.queue.index.read_task_file", None)
         ran = rig.cli("tick")
     assert (ran.out, "bad.json" in ran.err) == ("HEARTBEAT_OK\n", True)
     file = rig.home.tasks / "a.json"

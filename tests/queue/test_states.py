@@ -11,11 +11,12 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from tdr.errors import InputError
+from tdr.flow.decisions import ApprovalRequest
 from tdr.flow.job import Accepted, Failed, NeedsPerson, Paused
 from tdr.landing.merge_queue import MergeQueue
 from tdr.queue import decisions
 from tdr.queue.scheduler import Scheduler
-from tdr.queue.worker import JobSetup
+from tdr.queue.task_run import JobSetup
 from tests.support.model_server import ModelServer
 from tests.support.repos import make_repo
 from tests.support.rig import Rig
@@ -23,7 +24,7 @@ from tests.support.rig import Rig
 STEMS = ["a", "b", "c", "d"]
 ENDS = {
     "fail": Failed("no"),
-    "ask": NeedsPerson("look", {"kind": "budget", "text": "more?"}),
+    "ask": NeedsPerson("look", ApprovalRequest(kind="budget", text="more?")),
     "pause": Paused("wait", 0),
 }
 NEXT = {

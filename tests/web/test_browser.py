@@ -82,7 +82,7 @@ def test_the_buttons_work_by_pointer_and_by_keyboard(rig, web, page):
     expect(page.get_by_role("heading", level=1)).to_have_text("Nothing needs you")
     made = [TaskRecord.load(rig.home, f"task-00{number}").decisions for number in (1, 2, 3)]
     expected = [("approve", ""), ("reject", "Cover zero too."), ("retry", "")]
-    assert [(only["action"], only["note"]) for [only] in made] == expected
+    assert [(only.action, only.note) for [only] in made] == expected
     page.get_by_role("link", name="Queue", exact=True).click()
     page.wait_for_load_state()
     page.keyboard.type("/修\n")

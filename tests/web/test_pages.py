@@ -20,9 +20,7 @@ LONGER = CALC["calc.py"] + "\n\ndef sub(a, b):\n    return a - b\n\n\ndef idle()
 
 
 def decided(rig, stem="task-001"):
-    return [
-        (made["action"], made["hash"], made["note"], made["via"]) for made in TaskRecord.load(rig.home, stem).decisions
-    ]
+    return [(made.action, made.hash, made.note, made.via) for made in TaskRecord.load(rig.home, stem).decisions]
 
 
 def test_a_home_that_does_not_exist_is_shown_empty_and_is_not_made(tmp_path):

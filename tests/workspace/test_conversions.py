@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from tdr.cluster import code
+from tdr.cluster import transfer
 from tdr.errors import EnvironmentFault, InputError
 from tdr.workspace.mirror import Mirror
 from tdr.workspace.objects import MAX_FILE_BYTES
@@ -209,7 +209,7 @@ def test_a_worker_converts_line_endings_and_refuses_filters(repo, tmp_path):
 
     def send():
         mirror, head = mirror_of(repo)
-        run(code.stock(worker, *run(code.supply(mirror, head, None, []))))
+        run(transfer.receive(worker, *run(transfer.supply(mirror, head, [], []))))
         return head
 
     assert in_tree(worker, send(), "calc.py").endswith(b"\r\n")

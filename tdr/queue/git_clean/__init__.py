@@ -1,10 +1,9 @@
 """Keeping a home that lies in a checkout safe from `git clean -xfd`.
 
-Git spares a folder that holds a repository, unless it tracks a file there. So a `.tdr/` that git does not track gets an
-empty one (`marker`). Any other home gets one in `state/` and in `logs/`, and a spare copy of its other files (`spare`).
+Git leaves a folder that holds a repository, unless it tracks a file there. So a `.tdr/` that git does not track gets an
+empty one (see `marker`). Any other home gets one in `state/` and in `logs/`, and a `backup` of its other files.
 """
 
-import subprocess
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from tdr.sandbox.scratch import remove
 
 def protect(home: Home) -> None:
     """Does nothing outside a checkout. A failure, as in a read-only repository, does not stop the work."""
-    with suppress(OSError, TdrError, subprocess.CalledProcessError):
+    with suppress(OSError, TdrError):
         checkout = _checkout_around(home)
         if not checkout:
             return
@@ -37,8 +36,8 @@ def protect(home: Home) -> None:
         backup.refresh(home, tracked)
 
 
-def keep_up(home: Home) -> None:
-    """Bring the spare copy up to date, if the home has one."""
+def update_backup(home: Home) -> None:
+    """Bring the backup up to date, if the home has one."""
     if home.spare.is_dir():
         protect(home)
 

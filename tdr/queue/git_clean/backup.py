@@ -1,6 +1,6 @@
 """Hard links in `state/spare/` to a home's untracked files, from which they are put back after `git clean`.
 
-A clean is told from a person's deleting a task by the canary: an ignored file that only a clean would remove.
+The canary is an ignored file that only a clean would remove. It tells a clean from a person deleting a task.
 """
 
 import os
@@ -26,7 +26,7 @@ def refresh(home: Home, tracked: Collection[Path]) -> None:
             with suppress(FileNotFoundError):
                 _link(home.root / name, home.spare / name)
         if home.canary.exists():
-            for name in set(_spared(home)) - wanted:
+            for name in set(_backed_up(home)) - wanted:
                 (home.spare / name).unlink()
 
 
@@ -35,7 +35,7 @@ def restore(home: Home) -> bool:
     if not home.spare.is_dir() or home.canary.exists() or not _is_our_own(home):
         return False
     with locked(home.spare):
-        lost = [name for name in _spared(home) if not os.path.lexists(home.root / name)]
+        lost = [name for name in _backed_up(home) if not os.path.lexists(home.root / name)]
         for name in lost:
             _link(home.spare / name, home.root / name)
         home.create()
@@ -46,7 +46,7 @@ def restore(home: Home) -> bool:
 
 
 def _is_our_own(home: Home) -> bool:
-    """A spare copy that came with the repository would turn its files into untracked ones, which need no trust."""
+    """A backup that came with the repository would turn its files into untracked ones, which need no trust."""
     with suppress(Held):
         return not tracked_files([home.spare, home.canary])
     return False
@@ -62,7 +62,7 @@ def _own_files(home: Home) -> Iterator[Path]:
         yield from _files_in(folder, without=home.spare)
 
 
-def _spared(home: Home) -> list[Path]:
+def _backed_up(home: Home) -> list[Path]:
     return [file.relative_to(home.spare) for file in _files_in(home.spare, without=home.spare / ".git")]
 
 

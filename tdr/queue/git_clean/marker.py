@@ -1,15 +1,15 @@
-"""An empty repository that makes `git clean` spare its folder, and the line that hides that folder from git."""
+"""An empty repository that makes `git clean` leave its folder alone, and the line that hides that folder from git."""
 
 import os
-import re
 import shutil
-import subprocess
 import tempfile
 from pathlib import Path
 
 from tdr.home import MARKER_NOTE, is_marker
-from tdr.queue.trust.tracked import POINTERS
+from tdr.queue.trust.tracked import git
 
+# A line of an ignore file cannot hold a line break, so a wildcard stands for one.
+_AS_PATTERN = str.maketrans({"\\": r"\\", "*": r"\*", "?": r"\?", "[": r"\[", " ": r"\ ", "\r": "?", "\n": "?"})
 _FILES = {
     "HEAD": "ref: refs/heads/none\n",
     # Being bare, it is nobody's working tree: git that is run in the folder refuses to add, clean or name a root.
@@ -23,7 +23,7 @@ _FILES = {
 def tracked(checkout: Path, folder: Path) -> set[Path]:
     """The files that git tracks in a home's own folders, and in a `.tdr` anywhere."""
     places = [folder] if folder.name == ".tdr" else [folder / name for name in ("tasks", "config", "logs", "state")]
-    names = _git(checkout, "--literal-pathspecs", "ls-files", "-z", "--", *places).split("\0")
+    names = git(checkout, "--literal-pathspecs", "ls-files", "-z", "--", *places).split("\0")
     return {checkout / name for name in names if name}
 
 
@@ -32,11 +32,7 @@ def place(checkout: Path, folder: Path) -> bool:
     if folder == checkout:
         return False
     exclude(checkout, folder)
-    try:
-        _git(checkout, "check-ignore", "--quiet", "--", f"./{folder.relative_to(checkout)}")
-    except subprocess.CalledProcessError as error:
-        if error.returncode != 1:
-            raise
+    if not git(checkout, "check-ignore", "--", f"./{folder.relative_to(checkout)}", ok=(0, 1)):
         remove(folder)  # a .gitignore takes it back in
         return False
     if not (folder / ".git").exists():
@@ -56,17 +52,11 @@ def remove(folder: Path) -> None:
 
 def exclude(checkout: Path, path: Path) -> None:
     """Add the path to the repository's `info/exclude`, which is this clone's own and is never committed."""
-    literal = re.sub(r"([\\*?\[ ])", r"\\\1", path.relative_to(checkout).as_posix())
-    line = os.fsencode("/" + re.sub("[\r\n]", "?", literal))
-    file = checkout / _git(checkout, "rev-parse", "--git-path", "info/exclude").removesuffix("\n")
+    pattern = path.relative_to(checkout).as_posix().translate(_AS_PATTERN)
+    line = os.fsencode(f"/{pattern}")
+    file = checkout / git(checkout, "rev-parse", "--git-path", "info/exclude").removesuffix("\n")
     before = file.read_bytes() if file.exists() else b""
     if line not in before.splitlines():
         file.parent.mkdir(exist_ok=True)
         with file.open("ab") as stream:
             stream.write(b"\n# TDR's own\n" + line + b"\n")
-
-
-def _git(checkout: Path, *arguments: str | Path) -> str:
-    env = {name: value for name, value in os.environ.items() if name not in POINTERS}
-    argv = ["git", "-C", checkout, "-c", "core.fsmonitor=false", *arguments]
-    return os.fsdecode(subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=True).stdout)

@@ -1,4 +1,4 @@
-"""The one decision on what a repository may make TDR do. docs/trust.md has the rules.
+"""The one decision on what a repository may make TDR do.
 
 `tracked` finds what git put into a home, `history` tells the user's own commits from pulled ones, `record` holds what
 the user has allowed, and `standing` puts the three together.
@@ -24,7 +24,7 @@ from tdr.settings import Settings
 from tdr.text import one_line
 
 _NAMED = 3  # files in a message
-_WISHES = "tdr.json"
+_REPOSITORY_SETTINGS = "tdr.json"
 
 
 class Untrusted(Held):
@@ -37,7 +37,9 @@ def require(home: Home) -> None:
     if not found.waiting:
         return
     names = [one_line(name_of(file, home)) for file in found.waiting]
-    listed = ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED} more" if len(names) > _NAMED else "")
+    listed = ", ".join(names[:_NAMED])
+    if len(names) > _NAMED:
+        listed += f" and {len(names) - _NAMED} more"
     was_trusted = found.record and found.record.shared
     cause = f"git has changed {listed} since you trusted it" if was_trusted else f"git tracks {listed}"
     raise Untrusted(
@@ -75,10 +77,12 @@ def settings(home: Home, *, tolerant: bool = False) -> Settings:
         data = {}
     finally:
         require(home)
-    return with_wishes(home, Settings.parse(data, str(home.settings_file), tolerant=tolerant) if data else Settings())
+    given = Settings.parse(data, str(home.settings_file), tolerant=tolerant) if data else Settings()
+    return with_wishes(home, given)
 
 
 def with_wishes(home: Home, given: Settings) -> Settings:
+    """The settings, with what the user has allowed the repository's `tdr.json`."""
     try:
         return given.trusting(wishes(repository.locate(home, given)))
     except (InputError, OSError):  # whatever needs the repository says why there is none
@@ -130,12 +134,12 @@ def _record(home: Home, found: Standing, files: Iterable[File]) -> TrustRecord:
 def wishes(checkout: Path) -> set[str]:
     """The digests of what the repository's `tdr.json` is allowed beyond test and verifier keys."""
     record = TrustRecord.load("repository", checkout)
-    return record.of(_WISHES) if record else set()
+    return record.of(_REPOSITORY_SETTINGS) if record else set()
 
 
 def allow_wishes(checkout: Path, digests: Iterable[str]) -> None:
     record = TrustRecord.load("repository", checkout) or TrustRecord.new("repository", checkout)
-    record.add(_WISHES, frozenset(digests))
+    record.add(_REPOSITORY_SETTINGS, frozenset(digests))
     record.save()
 
 

@@ -3,20 +3,18 @@
 import hashlib
 import os
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from tdr.documents import read_json, write_json
+import platformdirs
+
 from tdr.errors import EnvironmentFault, InputError
 from tdr.home import private_folder
-
-_MOST_BYTES = 256 * 2**20
+from tdr.queue import saved
 
 
 def folder() -> Path:
-    import platformdirs
-
     return platformdirs.user_data_path("tdr") / "trust"
 
 
@@ -26,7 +24,7 @@ class TrustRecord:
 
     kind: str  # "home" or "repository"
     place: str
-    allowed: dict[str, list[str]] = field(default_factory=dict)  # by file: git's ids of versions, or digests of wishes
+    allowed: dict[str, list[str]] = field(default_factory=dict)  # by file: git's ids of versions, or digests of keys
     shared: bool = False  # `tdr trust` has allowed this home's tracked files
     version: int = 1
 
@@ -37,11 +35,8 @@ class TrustRecord:
     @classmethod
     def load(cls, kind: str, place: Path) -> Self | None:
         """A damaged one allows nothing."""
-        empty = cls.new(kind, place)
-        with suppress(OSError, InputError, TypeError, AttributeError):
-            record = cls(**read_json(empty.file, _MOST_BYTES))
-            if record.version == 1 and all(isinstance(versions, list) for versions in record.allowed.values()):
-                return record
+        with suppress(OSError, InputError):
+            return saved.load(cls.new(kind, place).file, cls)
         return None
 
     @property
@@ -60,7 +55,7 @@ class TrustRecord:
         except OSError as error:
             cure = "Set XDG_DATA_HOME to a folder of your own."
             raise EnvironmentFault(f"Trust cannot be kept in {folder()}: {error.strerror}. {cure}") from None
-        write_json(self.file, asdict(self))
+        saved.write(self.file, self)
 
     def delete(self) -> None:
         self.file.unlink(missing_ok=True)

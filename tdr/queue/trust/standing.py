@@ -22,6 +22,8 @@ from tdr.task import TaskFile, read_task_file
 
 
 class Part(Enum):
+    """What a tracked file is to a home."""
+
     LINK = auto()  # or a submodule
     SETTINGS = auto()
     MODELS = auto()
@@ -33,6 +35,8 @@ class Part(Enum):
 
 @dataclass(frozen=True)
 class Standing:
+    """How far a home is trusted at this moment."""
+
     record: TrustRecord | None
     parts: dict[File, Part]  # every tracked file that can have an effect
     waiting: list[File]
@@ -46,12 +50,17 @@ def of(home: Home) -> Standing:
     record = TrustRecord.load("home", home.root)
     parts = dict(_parts(home, record))
     new = [file for file in parts if not (record and file.versions <= record.of(file.path))]
+    cleared = _needing_no_trust(new, parts, record)
+    waiting = [file for file in new if file not in cleared]
+    return Standing(record, parts, waiting, list(cleared))
+
+
+def _needing_no_trust(files: list[File], parts: dict[File, Part], record: TrustRecord | None) -> set[File]:
     if record is None:
-        cleared = {file for file in new if says_nothing(file, parts[file])}
-    else:
-        cleared = {file for file in new if record.shared and _may_be_pulled(file, parts[file])}
-        cleared |= set(own_edits([file for file in new if file not in cleared], record))
-    return Standing(record, parts, [file for file in new if file not in cleared], list(cleared))
+        return {file for file in files if says_nothing(file, parts[file])}
+    pulled = {file for file in files if record.shared and _may_be_pulled(file, parts[file])}
+    others = [file for file in files if file not in pulled]
+    return pulled | set(own_edits(others, record))
 
 
 def key_files(home: Home, env_file: str | None) -> list[Path]:
@@ -108,7 +117,9 @@ def _env_file(home: Home) -> str | None:
 def _removed(places: dict[Path, Part], record: TrustRecord) -> Iterator[File]:
     """Without its settings a home has other models and another budget. Git still lists what the user deleted."""
     for path in places:
-        checkout = tracked.checkout_of(path) if record.of(path) and not path.exists() else None
+        if path.exists() or not record.of(path):
+            continue
+        checkout = tracked.checkout_of(path)
         if checkout and not tracked.git(checkout, "ls-files", "--", *tracked.pathspecs(checkout, [path])):
             yield File(checkout, path, frozenset([ABSENT]))
 

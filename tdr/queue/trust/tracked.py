@@ -2,22 +2,21 @@
 
 import functools
 import os
-import subprocess
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from tdr.documents import Held
+from tdr.encoding import decode
 from tdr.home import repository_root
-from tdr.queue.quiet import SETTLE_NS
-from tdr.sandbox.kills import TRIES
+from tdr.queue import blocking_git
+from tdr.queue.index import SETTLE_NS
 from tdr.text import one_line
 
 ABSENT = ""  # the version of a file that is not there
 
-POINTERS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")  # set in a hook, for another repository
 _LINK_MODES = ("120000", "160000")  # a symbolic link, a submodule
 _MOST_HOPS = 40  # as the kernel allows
 _BATCH = 200  # paths on one command line
@@ -47,7 +46,9 @@ def files(places: Iterable[Path]) -> list[File]:
     waiting = set(places)
     while waiting:
         steps = {step for place in waiting for step in _way_to(place)}
-        listed = [file for checkout, paths in _by_checkout(steps).items() for file in _listed(checkout, paths)]
+        listed: list[File] = []
+        for checkout, paths in _by_checkout(steps).items():
+            listed += _listed(checkout, paths)
         waiting = {file.path for file in listed if file.is_link and file.path not in found}
         found |= {file.path: file for file in listed}
     return list(found.values())
@@ -98,19 +99,24 @@ def checkout_of(path: Path) -> Path | None:
 
 def _way_to(place: Path) -> Iterator[Path]:
     """Each link that is followed to reach a place, and then the place as it really is."""
-    at, ahead, hops = Path(place.anchor), list(place.parts[1:]), 0
+    at = Path(place.anchor)
+    ahead = list(place.parts[1:])
+    hops = 0
     while ahead and hops <= _MOST_HOPS:
         at = Path(os.path.normpath(at / ahead.pop(0)))
         if os.path.islink(at):
             yield at
-            ahead, at, hops = [*at.readlink().parts, *ahead], at.parent, hops + 1
+            ahead = [*at.readlink().parts, *ahead]
+            at = at.parent
+            hops += 1
     yield at
 
 
 def _by_checkout(paths: Iterable[Path]) -> dict[Path, list[Path]]:
     groups = defaultdict(list)
     for path in paths:
-        if os.path.lexists(path) and (checkout := checkout_of(path)):
+        checkout = os.path.lexists(path) and checkout_of(path)
+        if checkout:
             groups[checkout].append(path)
     return groups
 
@@ -118,7 +124,8 @@ def _by_checkout(paths: Iterable[Path]) -> dict[Path, list[Path]]:
 def _listed(checkout: Path, paths: list[Path]) -> Iterator[File]:
     versions, links = defaultdict(set), set()
     for batch in _batches(paths):
-        for entry in _entries(checkout, tuple(sorted(pathspecs(checkout, batch))), _index_stamp(checkout)):
+        specs = tuple(sorted(pathspecs(checkout, batch)))
+        for entry in _entries(checkout, specs, _index_stamp(checkout)):
             about, _, name = entry.partition("\t")
             mode, version, _ = about.split()
             versions[name].add(version)
@@ -155,18 +162,13 @@ def _batches(paths: list[Path]) -> Iterator[list[Path]]:
     return (paths[start : start + _BATCH] for start in range(0, len(paths), _BATCH))
 
 
-def git(checkout: Path, *arguments: str | Path, stdin: str = "") -> str:
-    env = {name: value for name, value in os.environ.items() if name not in POINTERS and "_PATHSPECS" not in name}
-    env["GIT_NO_LAZY_FETCH"] = "1"
-    argv = ["git", "-C", checkout, "-c", "core.fsmonitor=false", *arguments]
+def git(checkout: Path, *arguments: str | Path, stdin: str = "", ok: Collection[int] = (0,)) -> str:
+    """Its output. Raises Unchecked unless its exit status is `ok`."""
     try:
-        for _ in range(TRIES):
-            ended = subprocess.run(argv, env=env, input=os.fsencode(stdin), capture_output=True, process_group=0)
-            if ended.returncode >= 0:
-                break
+        ended = blocking_git.run(checkout, *arguments, stdin=stdin)
     except FileNotFoundError:
         raise Unchecked("git is not installed. Install it and run the command again.") from None
-    if ended.returncode:
-        cause = one_line(ended.stderr.decode(errors="replace"), 600) or "it was killed"
+    if ended.returncode not in ok:
+        cause = one_line(decode(ended.stderr), 600) or "it was killed"
         raise Unchecked(f"git cannot say whether {checkout} tracks TDR's home: {cause}")
     return os.fsdecode(ended.stdout)

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from tdr.cluster import code
+from tdr.cluster import transfer
 from tdr.workspace.mirror import Mirror
 from tests.support.repos import commit, git, make_repo, mirror_of
 
@@ -17,14 +17,14 @@ def send(checkout, folder, remote="origin"):
     ours, head = mirror_of(checkout)
     ours.keep("followed", head)
 
-    async def transfer():
+    async def sending():
         theirs = await Mirror.open(folder / "worker.git")
-        held = await code.holdings(theirs, *await code.upstream(checkout, ours, remote))
-        about, pack = await code.supply(ours, head, None, held)
-        await code.stock(theirs, about, pack)
+        held = await transfer.held_commits(theirs, *await transfer.upstream(checkout, ours, remote))
+        about, pack = await transfer.supply(ours, head, [], held)
+        await transfer.receive(theirs, about, pack)
         return theirs, len(pack)
 
-    theirs, size = asyncio.run(transfer())
+    theirs, size = asyncio.run(sending())
     git(theirs.path, "fsck", "--connectivity-only")
     assert git(theirs.path, "rev-parse", "refs/tdr/base") == head
     return theirs, size
@@ -79,4 +79,4 @@ def test_a_shallow_clone_with_a_submodule_arrives_whole(repo, tmp_path):
     ],
 )
 def test_a_remotes_credentials_stay_behind(url, sent):
-    assert code.without_credentials(url) == sent
+    assert transfer.without_credentials(url) == sent

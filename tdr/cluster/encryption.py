@@ -19,23 +19,23 @@ class KeyPair:
         self._private = X25519PrivateKey.generate()
         self.public = self._private.public_key().public_bytes_raw().hex()
 
-    def seal_with(self, their_public: str) -> "Seal":
-        """The other end gets the same seal from its pair and this one's `public`."""
+    def cipher_with(self, their_public: str) -> "Cipher":
+        """The other end gets the same cipher from its pair and this one's `public`."""
         shared = self._private.exchange(X25519PublicKey.from_public_bytes(bytes.fromhex(their_public)))
         both = " ".join(sorted([self.public, their_public]))
-        return Seal(HKDF(SHA256(), 32, salt=None, info=f"tdr {both}".encode()).derive(shared))
+        return Cipher(HKDF(SHA256(), 32, salt=None, info=f"tdr {both}".encode()).derive(shared))
 
 
-class Seal:
+class Cipher:
     """`label` says which piece it is and which way it goes, so that none can be passed off as another."""
 
     def __init__(self, key: bytes) -> None:
-        self._cipher = AESGCM(key)
+        self._aes = AESGCM(key)
 
-    def close(self, data: bytes, label: str) -> bytes:
+    def encrypt(self, data: bytes, label: str) -> bytes:
         nonce = os.urandom(_NONCE_BYTES)
-        return nonce + self._cipher.encrypt(nonce, data, label.encode())
+        return nonce + self._aes.encrypt(nonce, data, label.encode())
 
-    def open(self, sealed: bytes, label: str) -> bytes:
-        """Raises InvalidTag if it was altered, or closed with another key or label."""
-        return self._cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], label.encode())
+    def decrypt(self, encrypted: bytes, label: str) -> bytes:
+        """Raises InvalidTag if it was altered, or encrypted with another key or label."""
+        return self._aes.decrypt(encrypted[:_NONCE_BYTES], encrypted[_NONCE_BYTES:], label.encode())
