@@ -4,8 +4,7 @@ from tdr.flow.run import JobRun
 from tdr.globs import matcher
 from tdr.languages.environments.building import updated_locks
 from tdr.languages.paths import role_of
-from tdr.verify.layers import supply_chain
-from tdr.verify.needs import Needs
+from tdr.verify import dependencies_approved
 
 
 async def refresh(run: JobRun) -> None:
@@ -14,8 +13,7 @@ async def refresh(run: JobRun) -> None:
     changed = [change.path for change in await run.changes() if role_of(change.path) == "manifest"]
     if not changed:
         return
-    context = (await Needs.open(state.base, state.head, await run.policy(), run.workspace)).context
-    if not await supply_chain.all_approved(context):
+    if not await dependencies_approved(state.base, state.head, await run.policy(), run.workspace):
         return
     made = await updated_locks(run.workspace, state.head, run.settings, changed, state.base)
     allowed = {path: content for path, content in made.items() if not allow or matcher(allow)(path)}
