@@ -113,7 +113,7 @@ class _MergeTrial:
             run_id = records.TaskRecord.load_or_new(home, task.stem).run_id
             checkpoint = records.load_checkpoint(home, task.stem, run_id)
             if checkpoint:
-                frozen.update(checkpoint.frozen)
+                frozen.update(checkpoint.frozen_tests)
         return frozen
 
     async def _policy(self, tasks: Sequence[TaskFile]) -> Policy:
