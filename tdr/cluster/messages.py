@@ -19,67 +19,67 @@ PIECE_BYTES = 500_000  # servers warn of a payload over 512 KiB, and refuse one 
 MORE, END, REFUSED = b"+", b".", b"!"  # the first byte of each piece of an answer
 
 
-class Message(msgspec.Struct, tag=True):
-    """Its class's name goes with it."""
+class _Tagged(msgspec.Struct, tag=True):
+    """A message, which is sent with its class's name."""
 
 
-class OpenJob(Message):
+class OpenJob(_Tagged):
     worker: str
     held: list[str]  # the commits that the worker's mirror has
 
 
-class EmitEvent(Message):
+class EmitEvent(_Tagged):
     event: str
     fields: Json
 
 
-class ReserveMoney(Message):
+class ReserveMoney(_Tagged):
     need: CostRange
 
 
-class SettleCall(Message):
+class SettleCall(_Tagged):
     reservation: str
     call: Call | None
 
 
-class PublishPage(Message):
+class PublishPage(_Tagged):
     name: str
     text: str
 
 
-class SaveCheckpoint(Message):
+class SaveCheckpoint(_Tagged):
     """Its pack has the checkpoint's new commits."""
 
     diff: Json  # from the checkpoint before, by `json_diff`
 
 
-class JobStopped(Message):
+class JobStopped(_Tagged):
     """It asks for nothing. Its answer tells the worker that all before it is stored."""
 
 
-class JobAccepted(Message):
+class JobAccepted(_Tagged):
     outcome: Accepted
 
 
-class JobFailed(Message):
+class JobFailed(_Tagged):
     outcome: Failed
 
 
-class JobNeedsPerson(Message):
+class JobNeedsPerson(_Tagged):
     outcome: NeedsPerson
 
 
-class JobPaused(Message):
+class JobPaused(_Tagged):
     outcome: Paused
 
 
-class JobUnworkable(Message):
+class JobUnworkable(_Tagged):
     """The worker met an InputError, such as a key that it lacks."""
 
     reason: str
 
 
-class JobCrashed(Message):
+class JobCrashed(_Tagged):
     reason: str
     trace: str
 
@@ -88,7 +88,7 @@ JobEnd = JobAccepted | JobFailed | JobNeedsPerson | JobPaused | JobUnworkable | 
 WorkerMessage = OpenJob | EmitEvent | ReserveMoney | SettleCall | PublishPage | SaveCheckpoint | JobStopped | JobEnd
 
 
-class JobOpened(Message):
+class JobOpened(_Tagged):
     """Its pack has the commits that the worker lacks."""
 
     job: Job
@@ -96,26 +96,26 @@ class JobOpened(Message):
     mirror: MirrorState
 
 
-class MoneyReserved(Message):
+class MoneyReserved(_Tagged):
     reservation: str
     allowance: Allowance
 
 
-class MoneyRefused(Message):
+class MoneyRefused(_Tagged):
     """The arguments of an OverBudget."""
 
     reason: str
     until: float | None
 
 
-class Acknowledged(Message):
+class Acknowledged(_Tagged):
     """As the answer to `ReserveMoney`: ask again."""
 
 
 CoordinatorMessage = JobOpened | MoneyReserved | MoneyRefused | Acknowledged
 
 
-def encode(message: Message, pack: bytes = b"") -> bytes:
+def encode(message: WorkerMessage | CoordinatorMessage, pack: bytes = b"") -> bytes:
     line = json.dumps([msgspec.to_builtins(message, enc_hook=str), len(pack)])
     return f"{line}\n".encode() + pack
 
