@@ -1,0 +1,65 @@
+"""What runs off the event loop keeps its order, and a cancellation leaves nothing half done."""
+
+import asyncio
+import threading
+
+import pytest
+
+from tdr.queue.host import LocalHost
+from tdr.queue.ledger import Ledger, Payer
+from tdr.queue.records import TaskRecord
+from tdr.queue.scheduler import Scheduler
+from tdr.sandbox.scratch import locked
+from tdr.settings import Settings
+from tests.support import money
+from tests.support.waiting import CEILING
+
+
+def test_a_reservation_that_is_cancelled_while_it_waits_for_the_ledger_holds_no_money(rig):
+    async def scenario():
+        with locked(rig.home.root):  # the loop must go on meanwhile, or this never ends
+            reserving = asyncio.create_task(Ledger(rig.home).reserve(money.need(1), Payer("run", 5), Settings()))
+            await asyncio.sleep(0)
+            reserving.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await reserving
+
+    asyncio.run(scenario())
+    assert (list((rig.home.state / "holds").iterdir()), Ledger(rig.home).calls("run")) == ([], [])
+
+
+def test_a_hosts_writes_keep_their_order_and_outlast_a_cancellation(rig):
+    rig.task()
+    store, gate = rig.project().store, threading.Event()
+    host = LocalHost(store, Settings(), None, store.read("task-001"), TaskRecord())
+
+    async def scenario():
+        writes = [asyncio.create_task(host.in_order(gate.wait, CEILING))]
+        writes += [asyncio.create_task(host.emit("note", number=number)) for number in range(20)]
+        await asyncio.sleep(0)
+        for write in writes:
+            write.cancel()
+        gate.set()
+        await asyncio.wait(writes)
+        return [event["number"] for event in rig.events("note")]
+
+    assert asyncio.run(scenario()) == list(range(20))
+
+
+def test_a_task_that_is_claimed_as_the_queue_stops_is_put_back(rig):
+    rig.task()
+    project = rig.project()
+
+    async def scenario():
+        scheduler, loop = Scheduler(project.store, project), asyncio.get_running_loop()
+
+        def stop_at_the_claim(event):
+            if event.get("to") == "executing":
+                loop.call_soon_threadsafe(scheduler.stop)
+
+        project.store.listeners.append(stop_at_the_claim)
+        await scheduler.run(forever=True)
+
+    asyncio.run(scenario())
+    assert [event["to"] for event in rig.events("status_changed")] == ["executing", "pending"]
+    assert (list(rig.home.tasks.glob("*.lock.d")), rig.server.requests) == ([], [])
