@@ -22,7 +22,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from scripts.benchmarks.peers import install
-from tests.support.layers import context_of
+from tdr.verify.registry import LAYERS
+from tests.support.layers import needs_of
 from tests.support.repos import commit, git, make_repo
 
 TOOLS = ["cosmic-ray==8.9.0", "mutmut==3.10.0", "pytest", "freezegun", "pytest-benchmark", "pytest-codspeed", "pip"]
@@ -78,16 +79,13 @@ def prepare(library: Library, venv: Path, folder: Path) -> tuple[Path, int]:
 
 async def ours(repo: Path, venv: Path) -> tuple[int, float, float]:
     """Mutants, and CPU seconds: with every run that the layer needs, and of the layer alone."""
-    from tdr.verify.layers import red_green
-    from tdr.verify.layers.mutation import check
-
-    context = await context_of(repo, settings={"python": str(venv / "bin/python"), "env": OPTIONS})
-    await context.base_run()
+    needs = await needs_of(repo, settings={"python": str(venv / "bin/python"), "env": OPTIONS})
+    await needs.runs.base_run()
     start = cpu()
-    await context.candidate_run()
-    await red_green.check(context)
+    await needs.runs.candidate_run()
+    await needs.give_to(LAYERS["red_green"])
     middle = cpu()
-    report = await check(context)
+    report = await needs.give_to(LAYERS["mutation"])
     await asyncio.sleep(0.2)
     print(repo.name, report.figures, file=sys.stderr)
     return sum(report.figures.values()), cpu() - start, cpu() - middle

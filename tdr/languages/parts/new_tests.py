@@ -9,7 +9,7 @@ from tdr.findings import Finding
 from tdr.languages.change import Change
 from tdr.languages.diff import FileDiff
 from tdr.languages.parts.code_runner import CodeRunner
-from tdr.languages.results import TestResult, TestRun
+from tdr.languages.results import TestResult, TestRun, family
 
 MAKE_IT_RUN = "Make it run and pass, by mending the code if it fails."
 
@@ -78,3 +78,13 @@ class NewTests(Protocol):
 
         The others need only that a name exists. In doubt, the answer is True.
         """
+
+
+def own_name(test: str) -> str:
+    """A test's id without its file, its class and its parameters."""
+    return family(test).rpartition("::")[2]
+
+
+def commented_out_test(path: str, line: int) -> Finding:
+    message = f"{path}:{line} adds a test or an assertion that is commented out. {MAKE_IT_RUN}"
+    return Finding(message, "test_commented_out", path=path, line=line, suspicion=True)

@@ -1,36 +1,117 @@
-"""Do the tests notice small faults put into the changed lines? Each language brings its own engine."""
+"""The tests notice small faults that are put into the changed lines."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from tdr.findings import Finding, NotApplicable
-from tdr.languages.python.syntax import changed_functions
+from tdr.findings import Finding, Mender, NotApplicable
+from tdr.languages.change import Change
+from tdr.languages.identify import is_code, language_of
+from tdr.languages.language import Language
+from tdr.languages.parts.mutator import Mutation, MutationJob, Mutator
 from tdr.task import Kind
-from tdr.verify.context import Context
+from tdr.verify import turned_green
 from tdr.verify.layer import Layer, LayerReport, Stage
-from tdr.verify.layers import red_green, suite
+from tdr.verify.layers import suite
+from tdr.verify.mutation_score import score
+from tdr.verify.policy import Policy
+from tdr.verify.runs import TestRuns
+
+_DEFAULT_CAP = 100
 
 
-async def check(context: Context) -> LayerReport:
-    await suite.require(context.runs)
-    if not context.adapter.suffixes:
-        raise NotApplicable(f"there is no mutation engine for {context.adapter.name}")
-    if context.policy.kind != Kind.TESTS and not context.measurable():
+async def check(change: Change, policy: Policy, runs: TestRuns) -> LayerReport:
+    await suite.require(runs)
+    if not runs.runner.suffixes:
+        raise NotApplicable(f"there is no mutation engine for {runs.runner.name}")
+    if policy.kind is not Kind.TESTS and not runs.measurable():
         raise NotApplicable("the changed lines offer nothing to mutate")
     try:
-        report = await context.adapter.mutate(context)
+        report = await _mutate_and_score(change, policy, runs)
     except NotApplicable:
-        if findings := await _hollow(context):
-            return LayerReport(findings=findings)
-        raise
-    doubtful = report.figures["survived"] and not report.findings
-    return replace(report, findings=await _hollow(context)) if doubtful else report
+        findings = await _tests_that_prove_nothing(change, policy, runs)
+        if not findings:
+            raise
+        return LayerReport(findings=findings)
+    if report.figures["survived"] and not report.findings:
+        return replace(report, findings=await _tests_that_prove_nothing(change, policy, runs))
+    return report
 
 
-async def _hollow(context: Context) -> list[Finding]:
+async def _mutate_and_score(change: Change, policy: Policy, runs: TestRuns) -> LayerReport:
+    """Each language gets an equal share of the cap, and all their trials are scored together."""
+    paths = await _paths_by_language(policy, runs)
+    mutators = {language: language.mutator for language in paths if language.mutator}
+    lacking = ", ".join(language.name for language in paths if not language.mutator)
+    if lacking and not mutators:
+        raise NotApplicable(f"there is no mutation engine for {lacking}")
+    cap = int(policy.settings.thresholds.get("mutants", _DEFAULT_CAP))
+    mutations = []
+    for number, (language, mutator) in enumerate(mutators.items()):
+        share = len(range(number, cap, len(mutators)))  # as if dealt out in turn
+        job = await _job(language, share, change, runs)
+        mutations.append(await _mutate(mutator, paths[language], job, policy, runs))
+    report = score(_joined(mutations), policy)
+    if lacking:
+        return replace(report, notes=[*report.notes, f"Not mutated, as there is no engine for it: {lacking}."])
+    return report
+
+
+async def _paths_by_language(policy: Policy, runs: TestRuns) -> dict[Language, list[str]]:
+    """The changed sources; for a change of tests alone, all that the run covered."""
+    if policy.kind is Kind.TESTS:
+        languages = {path: language_of(path) for path in (await runs.candidate_run()).coverage}
+    else:
+        languages = {file.path: file.language for file in runs.measurable()}
+    paths: dict[Language, list[str]] = {}
+    for path, language in languages.items():
+        if language:
+            paths.setdefault(language, []).append(path)
+    return paths
+
+
+async def _job(language: Language, cap: int, change: Change, runs: TestRuns) -> MutationJob:
+    """Its new tests are the passing ones that the base lacks; with none, those in changed files."""
+    run, base = await runs.candidate_run(), await runs.base_run()
+    changed = {file.path for file in change.files}
+    new_tests = run.passed() - base.tests.keys()
+    new_tests = new_tests or {test for test in run.passed() if run.tests[test].file in changed}
+    tests = {test for test in run.passed() if not _is_in_another_language(run.tests[test].file, language)}
+    return MutationJob(change=change, runs=runs, tests=tests, new_tests=new_tests & tests, cap=cap)
+
+
+def _is_in_another_language(path: str, language: Language) -> bool:
+    return is_code(path) and language_of(path) is not language
+
+
+async def _mutate(mutator: Mutator, paths: Sequence[str], job: MutationJob, policy: Policy, runs: TestRuns) -> Mutation:
+    if policy.kind is Kind.TESTS:
+        return await mutator.mutate_tested_lines(paths, job)
+    return await mutator.mutate_changed_lines([file for file in runs.measurable() if file.path in paths], job)
+
+
+def _joined(mutations: Iterable[Mutation]) -> Mutation:
+    trials, over_the_cap, commands, tools = [], 0, [], {}
+    for mutation in mutations:
+        trials += mutation.trials
+        over_the_cap += mutation.over_the_cap
+        commands.append(mutation.command)
+        tools |= mutation.tools
+    return Mutation(trials=trials, over_the_cap=over_the_cap, command="; ".join(commands), tools=tools)
+
+
+async def _tests_that_prove_nothing(change: Change, policy: Policy, runs: TestRuns) -> list[Finding]:
     """A short function has too few mutants to show up an empty test, and `red_green` asks only of a feature or fix."""
-    asked = context.policy.kind in (Kind.FEATURE, Kind.FIX, Kind.TESTS)
-    functions = any(file.lines and changed_functions(file) for file in context.sources(".py"))
-    return await red_green.hollow_tests(context) if functions and not asked else []
+    if policy.kind in (Kind.FEATURE, Kind.FIX, Kind.TESTS) or not _changes_a_function(change):
+        return []
+    return [replace(finding, mender=Mender.REVIEWER) for finding in await turned_green.need_only_a_name(runs)]
+
+
+def _changes_a_function(change: Change) -> bool:
+    for file in change.sources():
+        reader = file.language and file.language.new_tests
+        if reader and file.lines and reader.changes_a_function(file):
+            return True
+    return False
 
 
 LAYER = Layer(tier=2, stage=Stage.STRESSING, check=check)

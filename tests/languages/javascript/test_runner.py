@@ -167,8 +167,8 @@ test("adults", () => fc.assert(fc.property(fc.integer({ min: 19, max: 99 }), (ag
     change = {"fee.js": f"// Stryker disable all\n{FEE}", "test/fee.test.js": tests}
     report = check("mutation", changed(tmp_path, base_of(runner), spelled(change, runner)))
     assert report.figures == {"killed": 5, "survived": 1, "uncovered": 0, "timeout": 0, "error": 0}
-    assert report.details["kills"] == {"example": 3, "property": 2}
-    assert report.details["survivors"][0]["diff"].endswith("+  if (age > 18) return age * 2;")
+    assert report.details.kills == {"example": 3, "property": 2}
+    assert report.details.survivors[0].diff.endswith("+  if (age > 18) return age * 2;")
 
 
 @pytest.mark.slow
@@ -178,8 +178,8 @@ def test_a_change_of_tests_is_measured_by_the_kills_that_it_adds(tmp_path, runne
     old = {"fee.js": FEE, "test/fee.test.js": f"{head}test('a', () => assert.equal(fee(3) + fee(30), 65));"}
     change = {"test/edge.test.js": f"{head}test('b', () => assert.equal(fee(18), 36));"}
     repo = changed(tmp_path, base_of(runner) | spelled(old, runner), spelled(change, runner))
-    [added] = check("mutation", repo, kind=Kind.TESTS).details["added"]
-    assert "age > 18" in added["diff"]
+    [added] = check("mutation", repo, kind=Kind.TESTS).details.added
+    assert "age > 18" in added.diff
 
 
 @pytest.mark.slow

@@ -4,7 +4,7 @@ import textwrap
 
 import pytest
 
-from tdr.languages.python.mutation.inside.operators import mutants
+from tdr.languages.python.mutation.inside.mutants import mutants
 
 
 def all_of(source):

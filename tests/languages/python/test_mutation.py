@@ -1,4 +1,5 @@
 import subprocess
+from dataclasses import replace
 from textwrap import dedent
 
 import pytest
@@ -23,7 +24,7 @@ def figures(**counts):
 
 
 def survivors(report):
-    return sorted(each["diff"].split("\n+")[1].strip() for each in report.details["survivors"])
+    return sorted(each.diff.split("\n+")[1].strip() for each in report.details.survivors)
 
 
 def test_an_untested_boundary_is_listed_and_can_be_dismissed(tmp_path):
@@ -32,16 +33,16 @@ def test_an_untested_boundary_is_listed_and_can_be_dismissed(tmp_path):
     report = check("mutation", repo)
     assert report.figures == figures(killed=6, survived=2, uncovered=3)
     assert survivors(report) == ["if age > 18:", "if age >= 19:"]
-    assert report.details["controls"] == {"must_survive": "survived", "must_die": "killed"}
+    assert report.details.controls == {"must_survive": "survived", "must_die": "killed"}
     assert not report.findings
 
     [failure] = messages(check("mutation", repo, tier=3))
     assert "6 of 8" in failure and "shop.py:2" in failure and "`if age > 18:`" in failure
 
-    first = report.details["survivors"][0]
-    again = check("mutation", repo, tier=3, equivalent={first["id"]: "Nobody is 18."})
+    first = report.details.survivors[0]
+    again = check("mutation", repo, tier=3, equivalent={first.id: "Nobody is 18."})
     assert again.figures == figures(killed=6, survived=1, uncovered=3)
-    assert again.details["equivalent"] == [first | {"reason": "Nobody is 18."}]
+    assert again.details.equivalent == [replace(first, reason="Nobody is 18.")]
     assert not again.findings
 
 
@@ -195,7 +196,7 @@ def test_kills_by_properties_are_counted_apart_and_the_cap_holds(tmp_path):
     repo = project(tmp_path, FEE, tests)
     report = check("mutation", repo, settings={"thresholds": {"mutants": 3}})
     assert report.figures == figures(killed=3)
-    assert min(report.details["kills"].values()) >= 1 and sum(report.details["kills"].values()) == 3
+    assert min(report.details.kills.values()) >= 1 and sum(report.details.kills.values()) == 3
     assert "5 more mutants" in report.notes[0]
 
 
@@ -204,7 +205,7 @@ def test_a_change_of_tests_is_measured_by_the_kills_that_it_adds(tmp_path):
     change = {"tests/test_new.py": "from shop import fee\ndef test_edge():\n    assert fee(18) == 36\n"}
     report = check("mutation", changed(tmp_path, base, change), kind=Kind.TESTS)
     assert report.figures == figures(killed=6)
-    assert [each["line"] for each in report.details["added"]] == [2, 2]
+    assert [each.line for each in report.details.added] == [2, 2]
 
 
 def test_reformatting_offers_nothing_to_mutate(tmp_path):

@@ -1,112 +1,137 @@
-"""What decides the skip of a JavaScript test, and tests that are commented out."""
+"""What decides the skip of a JavaScript test."""
 
 import re
 from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from tdr.languages.diff import FileDiff
-from tdr.languages.parts.new_tests import SkipReason as Why
+from tdr.languages.javascript.new_tests.calls import (
+    FUNCTION_VALUES,
+    STRINGS,
+    ancestors,
+    arguments_of,
+    callee_of,
+    calls_in,
+    chain_of,
+    title_of,
+)
+from tdr.languages.parts.new_tests import SkipReason
 from tdr.languages.results import TestResult
 from tdr.languages.shared import grammar
-from tdr.languages.shared.grammar import text_of
+from tdr.languages.shared.grammar import is_comment, nodes, text_of
 
-_PLATFORM = re.compile(r"platform|\barch\b|process\.(versions?|features)|\bos\.|is_?(win|mac|darwin|linux|posix)", re.I)
-_ALWAYS = re.compile(r"[\w$.]*\.(skip|todo|fails|failing)\b[\w.]*|x(it|test|describe)")
-_LITERALS = ("true", "false", "string", "number", "template_string")
-_FUNCTIONS = ("arrow_function", "function_expression")
-_COMMENTED = re.compile(
-    r"""[\s/*]*((it|test)\(\s*["'`].*(=>|function)|(await )?(expect|assert(\.\w+)?)\(.*\(.*\);?\s*$)"""
-)
+Condition = Node | None  # under which a test is skipped. None stands for always
+
+_SKIPPING_MODIFIERS = {"skip", "todo", "fails", "failing"}  # as in test.skip(...)
+_SKIPPING_FUNCTIONS = ("xit", "xtest", "xdescribe")
+_SKIPPING_OPTIONS = ("skip", "todo", "fails", "expectFailure")
+_LITERALS = ("true", "false", "number", *STRINGS)
+_PLATFORM_FACTS = ("os.", "process.version", "process.features")
+_PLATFORM_WORDS = ("platform", "iswin", "ismac", "isdarwin", "islinux", "isposix")  # parts of names
+_PLACEHOLDER = re.compile(r"\$\{|\$\w|%\w")  # in a title
 
 
-def why_skipped(test: str, case: TestResult, old: bytes, new: bytes) -> Why:
+def why_skipped(test: str, result: TestResult, old: bytes, new: bytes) -> SkipReason:
     """`old` and `new` are the contents of the test's file."""
-    root = grammar.read(case.file, new)
-    calls = [node for node in grammar.nodes(root) if node.type == "call_expression"] if root else []
+    root = grammar.read(result.file, new)
+    if result.conditional and root and any(map(_names_the_platform, nodes(root))):
+        return SkipReason.OTHER_PLATFORM
     title = test.partition("::")[2].rpartition(" > ")[2]
-    own = [call for call in calls if _title(call) == title] or [call for call in calls if _could_be(call, title)]
-    conditions = [condition for call in own for condition in _conditions(call)]
-    if case.conditional and _PLATFORM.search(new.decode(errors="replace")):
-        return Why.OTHER_PLATFORM
+    conditions = _all_conditions(_calls_that_define(title, calls_in(root)))
     if not conditions:
-        return Why.CONDITIONAL  # something that the file does not show has skipped it
-    if None in conditions or any(condition and condition.type in _LITERALS for condition in conditions):
-        return Why.ALWAYS
-    old_root = grammar.read(case.file, old)
-    old_calls = [node for node in grammar.nodes(old_root) if node.type == "call_expression"] if old_root else []
-    known = {text_of(condition) for call in old_calls if _title(call) for condition in _conditions(call)}
-    return Why.AS_ON_BASE if known.issuperset(map(text_of, conditions)) else Why.CONDITIONAL
+        return SkipReason.CONDITIONAL  # something that the file does not show has skipped it
+    if any(not condition or condition.type in _LITERALS for condition in conditions):
+        return SkipReason.ALWAYS
+    old_tests = list(filter(title_of, calls_in(grammar.read(result.file, old))))
+    known = set(map(text_of, _all_conditions(old_tests)))
+    return SkipReason.AS_ON_BASE if known.issuperset(map(text_of, conditions)) else SkipReason.CONDITIONAL
 
 
-def _arguments(call: Node) -> list[Node]:
-    arguments = call.child_by_field_name("arguments")
-    return arguments.named_children if arguments else []
+def _names_the_platform(node: Node) -> bool:
+    if node.type == "member_expression":
+        return text_of(node).startswith(_PLATFORM_FACTS)
+    if node.child_count or is_comment(node):
+        return False
+    name = text_of(node).lower().replace("_", "")
+    return name == "arch" or any(word in name for word in _PLATFORM_WORDS)
 
 
-def _title(call: Node) -> str:
-    first = next(iter(_arguments(call)), None)
-    return text_of(first)[1:-1] if first and first.type in ("string", "template_string") else ""
+def _calls_that_define(title: str, calls: list[Node]) -> list[Node]:
+    exact = [call for call in calls if title_of(call) == title]
+    return exact or [call for call in calls if _could_stand_for(call, title)]
 
 
-def _could_be(call: Node, title: str) -> bool:
-    """Whether the call's title, which may have placeholders, stands for this one."""
-    fixed = re.split(r"\$\{[^}]*\}|\$\w+|%\w", _title(call))[0]
-    return bool(fixed) and title.startswith(fixed) and any(each.type in _FUNCTIONS for each in _arguments(call))
+def _could_stand_for(call: Node, title: str) -> bool:
+    """Whether the call's own title, which may have placeholders, could become this one."""
+    fixed_start = _PLACEHOLDER.split(title_of(call))[0]
+    return bool(fixed_start and title.startswith(fixed_start) and _bodies(call))
 
 
-def _conditions(call: Node) -> Iterator[Node | None]:
-    """Of a test and the suites around it. None stands for a skip with no condition."""
-    yield from _conditions_in_body(call)
-    node: Node | None = call
-    while node:
-        if node.type == "call_expression":
-            yield from _conditions_in_head(node)
-        node = node.parent
+def _bodies(call: Node) -> list[Node]:
+    return [argument for argument in arguments_of(call) if argument.type in FUNCTION_VALUES]
 
 
-def _conditions_in_head(call: Node) -> Iterator[Node | None]:
-    callee = call.child_by_field_name("function")
-    if _ALWAYS.fullmatch(text_of(callee).partition("(")[0]):
+def _all_conditions(tests: list[Node]) -> list[Condition]:
+    """Of these tests, and of the suites around them."""
+    conditions: list[Condition] = []
+    for test in tests:
+        conditions += _conditions_in_body(test)
+        for call in (test, *ancestors(test)):
+            if call.type == "call_expression":
+                conditions += _conditions_in_callee(call)
+                conditions += _conditions_in_options(call)
+    return conditions
+
+
+def _conditions_in_callee(call: Node) -> Iterator[Condition]:
+    """As in `test.skip(...)`, `test.skipIf(a)(...)` and `(a ? test.skip : test)(...)`."""
+    function, *modifiers = chain_of(call)
+    if function in _SKIPPING_FUNCTIONS or _SKIPPING_MODIFIERS.intersection(modifiers):
         yield _guard(call, None)
-    for node in grammar.nodes(callee) if callee else ():
+    for node in nodes(call.children[0]):
         if node.type == "ternary_expression":
             yield node.child_by_field_name("condition")
-        elif node.type == "call_expression" and text_of(node.children[0]).endswith((".skipIf", ".runIf")):
-            yield from _arguments(node)[:1]
-    for option in (part for each in _arguments(call) if each.type == "object" for part in each.named_children):
-        key, value = option.child_by_field_name("key") or option, option.child_by_field_name("value") or option
-        if text_of(key).strip("\"'") in ("skip", "todo", "fails", "expectFailure") and value.type != "false":
-            yield value
+        elif node.type == "call_expression" and chain_of(node)[-1] in ("skipIf", "runIf"):
+            yield from arguments_of(node)[:1]
 
 
-def _conditions_in_body(call: Node) -> Iterator[Node | None]:
-    for body in (each for each in _arguments(call) if each.type in _FUNCTIONS):
-        for node in grammar.nodes(body):
-            if node.type == "call_expression" and re.fullmatch(
-                r"((?!it\b|test\b)\w+\.)?(skip|todo)", text_of(node.children[0])
-            ):
-                given = [each for each in _arguments(node)[:1] if each.type not in _LITERALS]
-                yield _guard(node, body) or next(iter(given), None)
+def _conditions_in_options(call: Node) -> Iterator[Condition]:
+    """As in `test("title", { skip: a }, ...)`."""
+    for argument in arguments_of(call):
+        if argument.type != "object":
+            continue
+        for option in argument.named_children:
+            key = option.child_by_field_name("key") or option
+            value = option.child_by_field_name("value") or option
+            if text_of(key).strip("\"'") in _SKIPPING_OPTIONS and value.type != "false":
+                yield value
 
 
-def _guard(node: Node, limit: Node | None) -> Node | None:
-    """The condition of the nearest `if` around a node."""
-    parent = node.parent
-    while parent and parent != limit:
-        if parent.type in ("if_statement", "ternary_expression"):
-            return parent.child_by_field_name("condition")
-        parent = parent.parent
+def _conditions_in_body(test: Node) -> Iterator[Condition]:
+    """As in `if (a) t.skip()` and `context.skip(a)`."""
+    for body in _bodies(test):
+        for call in filter(_skips_the_running_test, calls_in(body)):
+            condition = _guard(call, body)
+            arguments = arguments_of(call)
+            if not condition and arguments and arguments[0].type not in _LITERALS:
+                condition = arguments[0]
+            yield condition
+
+
+def _skips_the_running_test(call: Node) -> bool:
+    match text_of(callee_of(call)).split("."):
+        case ["skip" | "todo"]:
+            return True
+        case [context, "skip" | "todo"]:
+            return context.isidentifier() and context not in ("it", "test")
+    return False
+
+
+def _guard(node: Node, limit: Node | None) -> Condition:
+    """That of the nearest `if` around a node, within the limit."""
+    for outer in ancestors(node):
+        if outer == limit:
+            break
+        if outer.type in ("if_statement", "ternary_expression"):
+            return outer.child_by_field_name("condition")
     return None
-
-
-def commented_out(file: FileDiff) -> list[int]:
-    """The new comment lines that hold the head of a test, or an assertion about a call."""
-    root = grammar.read(file.path, file.new or b"")
-    old = {line.strip().lstrip("/* ") for line in file.old_text.split("\n")}
-    return [
-        number
-        for comment in filter(grammar.is_comment, grammar.nodes(root) if root else ())
-        for number, line in enumerate(text_of(comment).split("\n"), comment.start_point.row + 1)
-        if _COMMENTED.match(line) and line.strip().lstrip("/* ") not in old
-    ]

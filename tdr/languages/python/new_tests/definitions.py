@@ -1,120 +1,128 @@
 """The tests that a change writes in a Python file, whether or not a runner finds them."""
 
 import ast
-import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from tdr.findings import Finding
 from tdr.languages.diff import FileDiff
-from tdr.languages.python.new_tests.conditions import asserts
+from tdr.languages.paths import is_misnamed_test_module, sample_folder
+from tdr.languages.python.new_tests.assertions import asserts
+from tdr.languages.python.new_tests.listing import comments_in
 from tdr.languages.python.syntax import Function, functions, last_name, parse, parse_afresh
 from tdr.languages.results import TestRun
 
-_NAME = re.compile(r"test($|[_A-Z\d])")
-_DATA_FOLDER = re.compile(r"(^|/)_*(fixtures?|(test_?)?data|samples?|resources|templates|examples?|cases)_*/")
-_COMMENT = re.compile(r"\s*#+\s*(.*)")
-_DEFINITION = re.compile(r"(async )?def test\w*\(.*\).*:")
+_MARKS = ("pytest.mark.", "mark.", "given(")  # how the decorators start that register a function nowhere
 
 
 @dataclass(frozen=True)
-class Definition:
+class NewDefinition:
     test: str  # its id, were it collected
     line: int
 
 
-def may_hold_tests(file: FileDiff, run: TestRun) -> bool:
-    """Not a sample project or the like, whose tests are data for the real ones, and which the run leaves out."""
-    is_python = file.path.endswith(".py") and file.new is not None
-    is_named_so = file.role == "source" and re.search(r"(^|/)tests_[^/]*$|_(tests|spec)\.py$", file.path)
-    if not is_python or not (file.role == "test" or is_named_so):
+def is_meant_to_run(file: FileDiff, run: TestRun) -> bool:
+    """Whether it may hold tests of the project. Those of a sample that the run leaves out are data for real ones."""
+    if not file.path.endswith(".py") or file.new is None:
         return False
-    folder = _DATA_FOLDER.search(file.path)
-    return not folder or any(test.startswith(file.path[: folder.end()]) for test in run.tests)
+    if file.role != "test" and not (file.role == "source" and is_misnamed_test_module(file.path)):
+        return False
+    folder = sample_folder(file.path)
+    return not folder or any(test.startswith(folder) for test in run.tests)
 
 
-def _is_test(function: Function) -> bool:
-    return bool(_NAME.match(function.name)) and not any("fixture" in last_name(d) for d in function.decorator_list)
-
-
-def _used(module: ast.Module) -> set[str]:
-    return {last_name(node) for node in ast.walk(module) if isinstance(node, ast.Name | ast.Attribute)}
-
-
-def new_definitions(file: FileDiff) -> list[Definition]:
+def new_definitions(file: FileDiff) -> list[NewDefinition]:
     """Functions that are named as tests and check something. One that the file itself uses is a helper."""
-    old, new = parse(file.before), parse(file.new)
-    if not new:
-        return []
-    known, used = dict(functions(old)) if old else {}, _used(new)
-    return [
-        Definition(f"{file.path}::{name}", function.lineno)
-        for name, function in functions(new)
-        if name not in known and _is_test(function) and function.name not in used and asserts(function)
-    ]
+    module = _module(file.new)
+    known, used = dict(functions(_module(file.before))), _used_names(module)
+    found = []
+    for name, function in functions(module):
+        if name not in known and function.name not in used and _is_test(function) and asserts(function):
+            found.append(NewDefinition(f"{file.path}::{name}", function.lineno))
+    return found
 
 
 def defines(file: FileDiff, test: str) -> bool:
     """Whether the file itself has the function of a test, which it may otherwise inherit or import."""
-    module = parse(file.new)
-    return module is not None and any(f"{file.path}::{name}" == test for name, _ in functions(module))
+    return any(f"{file.path}::{name}" == test for name, _ in functions(_module(file.new)))
 
 
-def hidden(file: FileDiff) -> list[str]:
-    """For each test that the change puts where no runner can find it, what is wrong."""
-    old, new = parse(file.before), parse(file.new)
-    before = Counter(what for what, _ in _hidden(old)) if old else Counter[str]()
-    faults = []
-    for what, line in _hidden(new) if new else ():
-        before[what] -= 1
-        if before[what] < 0:
-            faults.append(f"{file.path}:{line}: {what}")
-    return faults
+def hidden_tests(file: FileDiff) -> Iterator[Finding]:
+    """Those that the change puts where no runner can find them."""
+    before = Counter(fault for fault, _ in _hidden(_module(file.before)))
+    for fault, definition in _hidden(_module(file.new)):
+        if before[fault]:
+            before[fault] -= 1
+            continue
+        message = f"{file.path}:{definition.lineno}: {fault}"
+        yield Finding(message, "test_hidden", path=file.path, line=definition.lineno, subject=definition.name)
 
 
-def _hidden(module: ast.Module) -> Iterator[tuple[str, int]]:
-    used = _used(module)
+def commented_out(file: FileDiff) -> Iterator[int]:
+    """The new comment lines that hold the head of a test, or an assertion about a call."""
+    old = set(map(_without_comment_signs, file.old_text.split("\n")))
+    rows = file.new_text.split("\n")
+    for number in comments_in(file.new_text):
+        row = rows[number - 1]
+        text = _without_comment_signs(row)
+        if row.lstrip().startswith("#") and text not in old and (_opens_a_test(text) or _is_assertion(text)):
+            yield number
+
+
+def _module(source: bytes | None) -> ast.Module:
+    return parse(source) or ast.Module([], [])
+
+
+def _used_names(module: ast.Module) -> set[str]:
+    return set(map(last_name, ast.walk(module)))
+
+
+def _is_test(function: Function) -> bool:
+    """`test_a`, `testA` and `test1` are named as tests, and `testament` is not."""
+    is_named_so = function.name.startswith("test") and not function.name[4:5].islower()
+    return is_named_so and not any("fixture" in last_name(decorator) for decorator in function.decorator_list)
+
+
+def _hidden(module: ast.Module) -> Iterator[tuple[str, Function | ast.ClassDef]]:
+    used = _used_names(module)
     for scope in ast.walk(module):
         if isinstance(scope, ast.Module | ast.ClassDef):
-            yield from _shadowed(scope.body)
+            for each in _shadowed_tests(scope.body):
+                yield f"`{each.name}` never runs, as a later one of that name hides it. Rename one of them.", each
         elif isinstance(scope, Function):
             for inner in scope.body:
-                if isinstance(inner, Function) and _is_plain_test(inner) and inner.name not in used:
-                    yield f"`{inner.name}` is inside `{scope.name}`, so it never runs. Move it out.", inner.lineno
+                if isinstance(inner, Function) and inner.name not in used and _is_unregistered_test(inner):
+                    yield f"`{inner.name}` is inside `{scope.name}`, so it never runs. Move it out.", inner
 
 
-def _is_plain_test(function: Function) -> bool:
+def _is_unregistered_test(function: Function) -> bool:
     """With no decorator that could register it somewhere, as a route's does."""
-    marks = all(re.match(r"(pytest\.)?mark\.|given\(", ast.unparse(each)) for each in function.decorator_list)
-    return _is_test(function) and marks and asserts(function)
+    only_marked = all(ast.unparse(decorator).startswith(_MARKS) for decorator in function.decorator_list)
+    return only_marked and _is_test(function) and asserts(function)
 
 
-def _shadowed(body: list[ast.stmt]) -> Iterator[tuple[str, int]]:
+def _shadowed_tests(body: list[ast.stmt]) -> Iterator[Function | ast.ClassDef]:
+    """Tests and classes of tests whose name a later, different definition takes."""
     last: dict[str, ast.stmt] = {}
     for statement in reversed(body):
-        if isinstance(statement, Function | ast.ClassDef):
-            later = last.setdefault(statement.name, statement)
-            tests = [statement] if isinstance(statement, Function) else [each for _, each in functions(statement)]
-            if later is not statement and any(map(_is_test, tests)) and ast.dump(later) != ast.dump(statement):
-                what = f"`{statement.name}` never runs, as a later one of that name hides it. Rename one of them."
-                yield what, statement.lineno
+        if not isinstance(statement, Function | ast.ClassDef):
+            continue
+        later = last.setdefault(statement.name, statement)
+        holds_a_test = any(_is_test(function) for _, function in functions(ast.Module([statement], [])))
+        if later is not statement and holds_a_test and ast.dump(later) != ast.dump(statement):
+            yield statement
 
 
-def commented_out(file: FileDiff) -> list[int]:
-    """The new comment lines that hold the head of a test, or an assertion about a call."""
-    old = {line.strip().lstrip("# ") for line in file.old_text.split("\n")}
-    module = parse_afresh(file.new or b"")
-    strings = [node for node in ast.walk(module) if isinstance(node, ast.Constant)] if module else []
-    quoted = {line for node in strings for line in range(node.lineno + 1, (node.end_lineno or 0) + 1)}
-    found = []
-    for number, line in enumerate(file.new_text.split("\n"), 1):
-        comment = _COMMENT.fullmatch(line.rstrip())
-        if comment and number not in quoted and comment[1] not in old and _is_check(comment[1]):
-            found.append(number)
-    return found
+def _without_comment_signs(row: str) -> str:
+    return row.strip().lstrip("# \t")
 
 
-def _is_check(text: str) -> bool:
-    module = parse_afresh(text.encode()) if text.startswith(("assert ", "self.assert")) else None
-    has_call = module is not None and any(isinstance(node, ast.Call) for node in ast.walk(module))
-    return has_call or bool(_DEFINITION.fullmatch(text))
+def _opens_a_test(text: str) -> bool:
+    return text.startswith(("def test", "async def test")) and bool(parse_afresh(f"{text} pass".encode()))
+
+
+def _is_assertion(text: str) -> bool:
+    if not text.startswith(("assert ", "self.assert")):
+        return False
+    return any(isinstance(node, ast.Call) for node in ast.walk(_module(text.encode())))

@@ -17,7 +17,7 @@ def defined_tests(source: bytes) -> list[DefinedTest]:
         return []
     text = decode(source)
     lines = text.split("\n")
-    comments = _comments(text)
+    comments = comments_in(text)
     tests = []
     for node in ast.walk(module):
         if isinstance(node, Function) and node.name.startswith("test"):
@@ -28,7 +28,7 @@ def defined_tests(source: bytes) -> list[DefinedTest]:
     return tests
 
 
-def _comments(text: str) -> dict[int, str]:
+def comments_in(text: str) -> dict[int, str]:
     """By line number."""
     comments = {}
     with suppress(tokenize.TokenError, SyntaxError):

@@ -1,56 +1,68 @@
 """Reading plain shell text: commands one after another, with variables and `cd`."""
 
-import platform
-import re
-import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from posixpath import dirname, join, normpath
+from posixpath import basename
 
 from tree_sitter import Node
 
-from tdr.languages.python.project_command.steps import ROOT, Scope, Step, Unreadable
-from tdr.languages.shared import grammar
-from tdr.languages.shared.grammar import text_of
+from tdr.languages.python.project_command.shell_words import WordExpander, only_redirects_output, parse_shell
+from tdr.languages.python.project_command.steps import Scope, Step, Unreadable
+from tdr.languages.shared.grammar import field_text, text_of
 
-Call = Callable[[list[str], Scope], list[Step]]  # reads one command's words
+CallReader = Callable[[list[str], Scope], list[Step]]  # reads one command's words
 
-_EXPANSION = re.compile(r"\$(?P<plain>\w+|[@*])|\$\{(?P<name>\w+|[@*])(?::?[-=](?P<default>[^$`{}]*))?\}")
-_PROGRAM_PATH = re.compile(r"(?:which|command -v) ([\w.-]+)( 2> ?/dev/null)?( \|\| .*)?")
-_FROM_THE_MACHINE = ("HOME", "USER", "TMPDIR", "RANDOM", "UID", "OSTYPE", "VIRTUAL_ENV")
-_ACTIVATE = re.compile(r".*/bin/activate")
-_STANDARD_STREAMS = re.compile(r"[12&]?>>? *(/dev/null|&[12])")
+_CHANGE_THE_SHELL = ("cd", "source", ".", "set", "eval", "trap", "pushd", "shift", "ulimit", "umask")
 
 
-def read_shell(text: str, scope: Scope, call: Call, argv: Sequence[str] = ("sh",)) -> list[Step]:
+def read_shell(text: str, scope: Scope, read_call: CallReader, argv: Sequence[str] = ("sh",)) -> list[Step]:
     """`argv` is the script's path and its arguments. Unreadable if there is a branch, a loop, a pipe or the like."""
-    root = grammar.read("script.sh", text.encode() + b"\n")
-    if not root or root.has_error:
-        raise Unreadable
-    shell = _Shell(scope, call, argv)
-    shell.read(root)
+    shell = _Shell(scope, read_call, argv)
+    shell.read(parse_shell(text))
     return shell.steps
 
 
-def output_of(command: str, scope: Scope) -> str:
-    """What the few commands print that are used to find a program or the repository."""
-    if found := _PROGRAM_PATH.fullmatch(command.strip()):
-        return found[1]
-    if command.strip() == "pwd":
-        return normpath(join(ROOT, scope.folder))
-    if command.strip() == "git rev-parse --show-toplevel":
-        return ROOT
-    if command.strip() in ("uname", "uname -s"):
-        return platform.system()
-    raise Unreadable
+def interpreter_of(script: str) -> str:
+    """The name of the program on its `#!` line; empty if it has none."""
+    line = script.partition("\n")[0]
+    if not line.startswith("#!"):
+        return ""
+    for name in map(basename, line[2:].split()):
+        if name != "env" and not name.startswith("-") and "=" not in name:
+            return name
+    return ""
+
+
+def is_shell_script(path: str, scope: Scope) -> bool:
+    return path in scope.files and (path.endswith(".sh") or interpreter_of(scope.text(path)) in ("sh", "bash", "dash"))
+
+
+def _is_exit_on_failure(node: Node) -> bool:
+    match list(map(text_of, node.children)):
+        case ["exit"]:
+            return True
+        case ["exit", status]:
+            return status == "$?" or (status.isdigit() and int(status) > 0)
+    return False
+
+
+def _exports_everything(option: str) -> bool:
+    """Of an option of `set`."""
+    return option == "allexport" or (option.startswith("-") and "a" in option)
 
 
 class _Shell:
-    def __init__(self, scope: Scope, call: Call, argv: Sequence[str]) -> None:
-        self.scope, self.call, self.argv = scope, call, argv
+    def __init__(self, scope: Scope, read_call: CallReader, argv: Sequence[str]) -> None:
+        self.scope = scope
+        self.read_call = read_call
+        self.argv = argv
         self.local: dict[str, str] = {}
         self.steps: list[Step] = []
         self.ended = False
+
+    @property
+    def _expander(self) -> WordExpander:
+        return WordExpander(self.scope, self.argv, self.local)
 
     def read(self, node: Node) -> None:
         if self.ended or node.type == "comment":
@@ -66,7 +78,7 @@ class _Shell:
                 self._assign(*self._assignment(node))
             case "declaration_command" if text_of(node.children[0]) == "export":
                 self._export(node)
-            case "redirected_statement" if all(_STANDARD_STREAMS.fullmatch(text_of(r)) for r in node.children[1:]):
+            case "redirected_statement" if only_redirects_output(node):
                 self.read(node.children[0])
             case "command":
                 self._read_command(node)
@@ -75,7 +87,7 @@ class _Shell:
 
     def _read_sequence(self, node: Node) -> None:
         signs = {child.type for child in node.children if not child.is_named}
-        if "||" in signs and re.fullmatch(r"exit( [1-9]| \$\?)?", text_of(node.children[-1])):
+        if "||" in signs and _is_exit_on_failure(node.children[-1]):
             self.read(node.children[0])
             return
         if signs & {"||", "&"}:
@@ -87,12 +99,12 @@ class _Shell:
         if node.children[1].type != "=":
             raise Unreadable
         value = node.child_by_field_name("value")
-        return text_of(node.child_by_field_name("name")), self._expand(value) if value else ""
+        return field_text(node, "name"), self._expander.expand(value) if value else ""
 
     def _assign(self, name: str, value: str, export: bool = False) -> None:
         self.local[name] = value
-        if export or name in self.scope.exported or name in (*self.scope.given, "PATH"):
-            self.scope = replace(self.scope, exported={**self.scope.exported, name: value})
+        if export or name in (*self.scope.exported, *self.scope.given, "PATH"):
+            self.scope = self.scope.exporting({name: value})
 
     def _export(self, node: Node) -> None:
         for child in node.named_children:
@@ -104,74 +116,29 @@ class _Shell:
                 self._assign(text_of(child), self.local[text_of(child)], export=True)
 
     def _read_command(self, node: Node) -> None:
-        parts = node.named_children
-        variables = dict(self._assignment(part) for part in parts if part.type == "variable_assignment")
-        words = [word for part in parts if part.type != "variable_assignment" for word in self._words(part)]
+        variables, words = {}, []
+        for part in node.named_children:
+            if part.type == "variable_assignment":
+                name, value = self._assignment(part)
+                variables[name] = value
+            else:
+                words += self._expander.words(part)
+        if words and not self._run_builtin(words):
+            self.steps += self.read_call(words, self.scope.inner(variables))
+
+    def _run_builtin(self, words: list[str]) -> bool:
+        """False if the words are a call of another program."""
         match words:
             case ["cd", folder] if self.scope.has(folder):
                 self.scope = replace(self.scope, folder=self.scope.locate(folder))
-            case ["source" | ".", script] if _ACTIVATE.fullmatch(script):
+            case ["source" | ".", script] if script.endswith("/bin/activate"):
                 pass
-            case ["set", *options] if not re.search(r"(^| )-\w*a|allexport", " ".join(options)):
+            case ["set", *options] if not any(map(_exports_everything, options)):
                 pass
             case ["exit", *_]:
                 self.ended = True
-            case ["cd" | "source" | "." | "set" | "eval" | "trap" | "pushd" | "shift" | "ulimit" | "umask", *_]:
+            case [program, *_] if program in _CHANGE_THE_SHELL:
                 raise Unreadable
-            case [_, *_]:
-                self.steps += self.call(words, self.scope.inner(variables))
-
-    def _words(self, node: Node) -> list[str]:
-        if node.type == "command_name":
-            return self._words(node.children[0])
-        if re.fullmatch(r'"?\$(@|\{@(:-)?\})"?', text_of(node)):
-            return list(self.argv[1:])
-        parts = node.children if node.type == "concatenation" else [node]
-        if any(part.type == "word" and re.search(r"[*?]|^~", text_of(part)) for part in parts):
-            raise Unreadable  # the shell expands it
-        quoted = any(part.type in ("string", "raw_string") or "\\" in text_of(part) for part in parts)
-        return [self._expand(node)] if quoted else self._expand(node).split()
-
-    def _expand(self, node: Node) -> str:
-        text = text_of(node)
-        match node.type:
-            case "word" | "number" | "raw_string":
-                return "".join(shlex.split(text))
-            case "string":
-                return self._expand_string(node)
-            case "concatenation":
-                return "".join(map(self._expand, node.children))
-            case "simple_expansion" | "expansion":
-                return self._variable(text.strip())
-            case "command_substitution":
-                return self._substitute(text.strip())
-        raise Unreadable
-
-    def _expand_string(self, node: Node) -> str:
-        source, pieces, at = node.text or b"", [], 1
-        for part in node.named_children:
-            if part.type != "string_content":
-                start = source.index((part.text or b"").strip(), at)
-                pieces += [_unescape(source[at:start]), self._expand(part)]
-                at = part.end_byte - node.start_byte
-        return "".join([*pieces, _unescape(source[at:-1])])
-
-    def _variable(self, text: str) -> str:
-        found = _EXPANSION.fullmatch(text)
-        name = found and (found["plain"] or found["name"])
-        if not found or not name or name in _FROM_THE_MACHINE:
-            raise Unreadable
-        known = {str(number): word for number, word in enumerate(self.argv)}
-        known |= {"PWD": output_of("pwd", self.scope), "@": " ".join(self.argv[1:]), "*": " ".join(self.argv[1:])}
-        known |= {**self.scope.given, **self.scope.exported, **self.local}
-        return known.get(name) or (found["default"] or "").strip("\"'")
-
-    def _substitute(self, text: str) -> str:
-        command = text[2:-1] if text.startswith("$") else text[1:-1]
-        if re.fullmatch(r'dirname (-- )?"?\$(0|\{0\}|\{BASH_SOURCE(\[0\])?\})"?', command):
-            return dirname(self.argv[0]) or "."
-        return output_of(command, self.scope)
-
-
-def _unescape(text: bytes) -> str:
-    return re.sub(r'\\([$`"\\])', r"\1", text.decode(errors="replace").replace("\\\n", ""))
+            case _:
+                return False
+        return True

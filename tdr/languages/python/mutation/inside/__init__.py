@@ -1,1 +1,1 @@
-"""Copied into the sandbox and run by the project's interpreter: Python 3.9 or newer, with pytest and nothing of TDR."""
+"""This folder is copied into the sandbox and run by the project's own Python, 3.9 or later. It cannot import TDR."""
