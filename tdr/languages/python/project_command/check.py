@@ -5,11 +5,13 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from posixpath import join, normpath, relpath
+from typing import Any
 
 from tdr.encoding import decode
 from tdr.findings import NotApplicable
 from tdr.languages.change import Change
 from tdr.languages.diff import FileDiff
+from tdr.languages.environments.building import environment_of
 from tdr.languages.environments.environment import Environment
 from tdr.languages.identify import language_of
 from tdr.languages.parts.code_runner import CodeRunner
@@ -127,7 +129,11 @@ class _PythonSteps:
             environment = await self.runs.environment()
         packages = [package for package in self.command.packages if not environment.version_of(canonical(package))]
         if packages and self._of_kind("other"):
-            environment = await self.runs.environment_with(commit, packages)
+            runs: Any = self.runs
+            of_base = environment is await runs.base_environment()
+            manifests, hosts_of = (self.change.base,) * 2 if of_base else (self.change.candidate, self.change.hosts_of)
+            wanted = [*runs.policy.dependencies, *packages]
+            environment = await environment_of(runs.runner.workspace, manifests, runs.settings, wanted, hosts_of)
         linters = {step.arguments[0] for step in self._of_kind("linter")}
         missing = sorted(linter for linter in linters if not environment.version_of(linter))
         return await environment.with_tools(missing) if missing else environment
