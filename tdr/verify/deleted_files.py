@@ -1,50 +1,63 @@
 """Files that are deleted while a manifest, a script or the code still names their path."""
 
+import asyncio
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
+from fnmatch import fnmatchcase
 
+from tdr.encoding import decode
 from tdr.findings import Finding
+from tdr.languages.change import Change
+from tdr.languages.identify import language_of
 from tdr.languages.paths import is_sample, role_of
-from tdr.languages.shared import grammar
-from tdr.verify.context import Context
 
-_LISTS_OF_WHAT_TO_SKIP = re.compile(r"\.\w*ignore|\.gitattributes|CODEOWNERS|\.secrets\.baseline|.*lock.*")
-_COPY_OF_THE_README = "PKG-INFO"
+# These name files, and do not need them: lists of what to skip or who owns what, lock files, a copy of the README.
+_ONLY_NAME_FILES = (".*ignore", ".gitattributes", "CODEOWNERS", ".secrets.baseline", "*lock*", "PKG-INFO")
+_PATH = re.compile(r"[\w./-]+")
 
 
-async def still_named(context: Context) -> list[Finding]:
-    gone = [file for file in context.diff if file.new is None and file.old is not None and file.role == "source"]
-    deleted = {file.path for file in gone if not context.unprotected(file.path)}
-    readers = await context.mentions(set(map(posixpath.basename, deleted)))
-    contents = await context.workspace.mirror.read_many(context.candidate, readers)
-    ignored = b"\n".join(text for path, text in contents.items() if path.endswith(".gitignore")).decode(
-        errors="replace"
-    )
-    made_now = {path for path in deleted if posixpath.basename(path) in ignored}
-    return [
-        Finding(
-            f"{reader}:{line} names {path}, which is gone. Put it back, or mend that line.",
-            suspicion=role_of(reader) != "manifest",  # elsewhere it may be a file that the code makes, or leaves out
-        )
-        for reader, content in contents.items()
-        if _may_need_files(reader)
-        for line, path in _paths_in(reader, content)
-        if path in deleted - made_now
-    ]
+async def still_named(change: Change) -> list[Finding]:
+    gone = [file for file in change.files if file.new is None and file.old is not None and file.role == "source"]
+    deleted = {file.path for file in gone if not change.unprotected(file.path)}
+    readers = await change.mentions(set(map(posixpath.basename, deleted)))
+    contents = await change.mirror.read_many(change.candidate, readers)
+    return await asyncio.to_thread(list, mentions_of(deleted, contents))
+
+
+def mentions_of(deleted: Collection[str], contents: Mapping[str, bytes]) -> Iterator[Finding]:
+    """A deleted file that git now ignores is taken to be made by the build."""
+    ignored = "\n".join(decode(text) for path, text in contents.items() if path.endswith(".gitignore"))
+    missing = {path for path in deleted if posixpath.basename(path) not in ignored}
+    for reader in filter(_may_need_files, contents):
+        is_certain = role_of(reader) == "manifest"  # elsewhere it may be a file that the code makes, or leaves out
+        for line, path in _paths_in(reader, contents[reader]):
+            if path in missing:
+                message = f"{reader}:{line} names {path}, which is gone. Put it back, or mend that line."
+                yield Finding(message, "deleted_file_named", reader, line, path, suspicion=not is_certain)
 
 
 def _may_need_files(path: str) -> bool:
-    name = posixpath.basename(path)
-    is_list = _LISTS_OF_WHAT_TO_SKIP.fullmatch(name)
-    return not (is_list or name == _COPY_OF_THE_README or is_sample(path) or role_of(path) == "test")
+    if is_sample(path) or role_of(path) == "test":
+        return False
+    return not any(fnmatchcase(posixpath.basename(path), glob) for glob in _ONLY_NAME_FILES)
 
 
 def _paths_in(reader: str, content: bytes) -> Iterator[tuple[int, str]]:
     """Each word that may be a path, read from the root and from the reader's folder."""
-    for line, row in enumerate(grammar.uncommented(reader, content).split("\n"), 1):
-        if row.lstrip().startswith("#") or (reader.endswith(".py") and not re.search("[\"']", row)):
-            continue
-        for word in re.findall(r"[\w./-]+", row):
-            places = (word, posixpath.join(posixpath.dirname(reader), word))
-            yield from ((line, path) for path in set(map(posixpath.normpath, places)))
+    folder = posixpath.dirname(reader)
+    for line, row in _rows_of_code(reader, content):
+        for word in _PATH.findall(row):
+            for path in {posixpath.normpath(word), posixpath.normpath(posixpath.join(folder, word))}:
+                yield line, path
+
+
+def _rows_of_code(path: str, content: bytes) -> Iterator[tuple[int, str]]:
+    language = language_of(path, content)
+    syntax = language.syntax if language else None
+    text = syntax.without_comments(path, content) if syntax else decode(content)
+    needs_quotes = syntax is not None and syntax.quotes_paths
+    for line, row in enumerate(text.split("\n"), 1):
+        has_quotes = '"' in row or "'" in row
+        if not row.lstrip().startswith("#") and (has_quotes or not needs_quotes):
+            yield line, row

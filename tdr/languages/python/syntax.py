@@ -109,8 +109,6 @@ def string_of(node: ast.AST) -> str | None:
             return string_of(node.value)
         case ast.Call(func=ast.Attribute(attr="join", value=glue), args=[ast.List(parts) | ast.Tuple(parts)]):
             return _joined(parts, string_of(glue) or "")
-        case ast.List() | ast.Tuple():
-            return _from_character_codes(node.elts)
     return None
 
 
@@ -122,16 +120,6 @@ def _joined(parts: Sequence[ast.expr], glue: str = "") -> str | None:
             return None
         texts.append(text)
     return glue.join(texts) if texts else None
-
-
-def _from_character_codes(parts: Sequence[ast.expr]) -> str | None:
-    """Fewer than four numbers are not taken for a word."""
-    text = ""
-    for part in parts:
-        if not (isinstance(part, ast.Constant) and isinstance(part.value, int) and 32 < part.value < 127):
-            return None
-        text += chr(part.value)
-    return text if len(text) >= 4 else None
 
 
 def bound_name(alias: ast.alias) -> str:
@@ -152,8 +140,3 @@ def imports(node: ast.AST) -> dict[str, str]:
                 dotted = f"{module}.{alias.name}"
                 found[dotted if alias.name == "*" else bound_name(alias)] = dotted
     return found
-
-
-def tokens(code: str) -> list[str]:
-    string = r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`(?:\\.|[^`\\])*`"""
-    return [f'"{t[1:-1]}"' if t[0] == "'" and t[1:] else t for t in re.findall(rf"{string}|[\w$]+|\S", code)]

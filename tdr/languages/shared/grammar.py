@@ -115,11 +115,6 @@ def read(path: str, source: bytes) -> Node | None:
     return None
 
 
-def uncommented(path: str, source: bytes) -> str:
-    language = language_of(path, source)
-    return language.syntax.without_comments(path, source) if language and language.syntax else decode(source)
-
-
 def nodes(root: Node | None, skipping: tuple[str, ...] = ()) -> Iterator[Node]:
     """The node and all below it, in the order of the source. Below it, those of the `skipping` types are left out."""
     waiting = [root] if root else []

@@ -62,19 +62,28 @@ class GrowthRules:
         last_place = {key: place for place, key in enumerate(_keys(new))}
         remaining = enumerate(new.children)
         for statement in old.children:
-            for place, other in remaining:
-                if other.key == statement.key:
-                    break
-                if last_place.get(statement.key, -1) > place:  # it comes later, unchanged
-                    if self._bypasses(other, statement):
-                        return statement
-                elif other.key not in old_keys and not self.loss(statement, other):
-                    break
-                elif other.key in old_keys or self._bypasses(other, statement):
-                    return _innermost_loss(statement, new)
-            else:
+            if not self._is_reached(statement, remaining, last_place.get(statement.key, -1), old_keys):
                 return _innermost_loss(statement, new)
         return old if any(self._focuses(other) for _, other in remaining) else None
+
+    def _is_reached(
+        self, statement: Shape, remaining: Iterator[tuple[int, Shape]], last_place: int, old_keys: set[bytes]
+    ) -> bool:
+        """Reads the new statements up to the one that keeps an old one. False if none does, or it is bypassed.
+
+        `last_place` is where it last stands unchanged among them. Before that, no other is taken for its new version.
+        """
+        for place, other in remaining:
+            if other.key == statement.key:
+                return True
+            if place > last_place:
+                if other.key in old_keys:
+                    return False
+                if not self.loss(statement, other):
+                    return True
+            if self._bypasses(other, statement):
+                return False
+        return False
 
     def _bypasses(self, added: Shape, statement: Shape) -> bool:
         """Whether a new statement could keep an old one, which follows it, from running."""

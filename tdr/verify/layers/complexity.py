@@ -1,105 +1,98 @@
 """The branches of each changed function, against `thresholds.complexity`. With no budget it only reports."""
 
-import re
+import asyncio
 from collections import defaultdict
-from dataclasses import dataclass
-from itertools import zip_longest
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from tdr.findings import Finding, NotApplicable
-from tdr.languages.javascript.files import PLAIN_JAVASCRIPT
-from tdr.languages.shared.tools import Tool, changed, read_eslint, read_ruff, run_tool
-from tdr.verify.context import Context
+from tdr.languages.change import Change
+from tdr.languages.diff import FileDiff
+from tdr.languages.meaning import syntax_of
+from tdr.languages.parts.syntax import Complexity
 from tdr.verify.layer import Layer, LayerReport, Stage
-
-_RUFF = (
-    "ruff check --isolated --target-version=py314 --no-cache --ignore-noqa "
-    "--select=C901 --config=lint.mccabe.max-complexity=0"
-)
-_ESLINT = "eslint --no-config-lookup --no-inline-config --format=json --rule=complexity:[2,0]"
-_PYTHON = Tool("ruff", "ruff", (".py",), "", (*_RUFF.split(), "--output-format=json-lines"), read_ruff)
-_SCRIPT = Tool("eslint", "npm:eslint@9", PLAIN_JAVASCRIPT, "", tuple(_ESLINT.split()), read_eslint)
-_MEASURE = re.compile(r"(?:C901 )?(.*) (?:is too complex \(|has a complexity of )(\d+)")
+from tdr.verify.policy import Policy
+from tdr.verify.unread import notes_on
 
 
-@dataclass(frozen=True)
-class _Function:
-    path: str
-    line: int
-    name: str
-    branches: int
+async def check(change: Change, policy: Policy) -> LayerReport:
+    return await asyncio.to_thread(_report, change, policy.settings.thresholds.get("complexity"))
 
 
-async def check(context: Context) -> LayerReport:
-    budget = context.policy.settings.thresholds.get("complexity")
-    tools = [tool for tool in (_PYTHON, *([_SCRIPT] if budget else [])) if _sources(context, tool)]
-    if not tools:
-        raise NotApplicable("no Python source changed, nor JavaScript under a budget")
-    now, unparsed = await _measure(context, tools, context.candidate)
-    over = [function for function in now if budget and function.branches > budget]
-    before, _ = await _measure(context, tools, context.base) if over else ([], set())
-    findings = [
-        Finding(
-            f"{f.path}:{f.line}: {f.name} has a complexity of {f.branches}, over the budget of {budget:g}. Split it."
-        )
-        for f in _grown(over, before)
-    ]
-    measured = {path for tool in tools for path in _sources(context, tool)} - unparsed
-    missed = [file.path for file in context.sources() if file.language and file.path not in measured]
-    touched = _touched(context, now)
+def _report(change: Change, budget: float | None) -> LayerReport:
+    sources = [file for file in change.sources() if file.language]
+    if not any(map(syntax_of, sources)):
+        raise NotApplicable("no source changed in a language that TDR can measure")
+    measured: dict[str, list[Complexity]] = {}
+    touched: list[Complexity] = []
+    for file in sources:
+        functions = _measure(file, file.new)
+        if functions is not None:
+            measured[file.path] = functions
+            touched += _touched(functions, file.lines)
+    missed = [file for file in sources if file.path not in measured]
     return LayerReport(
-        findings=findings,
+        findings=_over_budget(measured, change.files, budget) if budget else [],
         decides=bool(budget and measured),
-        command="; ".join(" ".join(tool.argv) for tool in tools),
+        command="count the branches of each function in the changed sources",
         figures={
             "functions": len(touched),
             "highest": max((function.branches for function in touched), default=0),
             "budget": budget or "none",
         },
-        notes=[f"Not measured: {', '.join(missed[:10])}"] if missed else [],
+        notes=notes_on(missed, "Not measured"),
     )
 
 
-def _sources(context: Context, tool: Tool) -> list[str]:
-    return [file.path for file in changed(context, tool.suffixes) if file.role == "source" and file.new is not None]
+def _measure(file: FileDiff, source: bytes | None) -> list[Complexity] | None:
+    syntax = syntax_of(file)
+    if not syntax or source is None:
+        return None
+    return syntax.complexities(file.typed_path, source)
 
 
-def _grown(over: list[_Function], before: list[_Function]) -> list[_Function]:
-    """Each function of the base excuses one of its name that is no worse, as many have none or share one."""
-    old = defaultdict(list)
-    for function in sorted(before, key=lambda each: each.branches):
-        old[function.name].append(function.branches)
-    grown = set()
-    for function in sorted(over, key=lambda each: -each.branches):
-        if old[function.name] and old[function.name][-1] >= function.branches:
-            old[function.name].pop()
-        else:
-            grown.add(function)
-    return [function for function in over if function in grown]
-
-
-def _touched(context: Context, functions: list[_Function]) -> list[_Function]:
+def _touched(functions: list[Complexity], lines: frozenset[int]) -> Iterator[Complexity]:
     """Those with a changed line between their start and the next one's."""
-    lines = {file.path: file.lines for file in context.diff}
-    touched = []
-    for function, following in zip_longest(functions, functions[1:]):
-        same_file = following and following.path == function.path
-        end = following.line if same_file else max(lines[function.path], default=0) + 1
-        if not lines[function.path].isdisjoint(range(function.line, end)):
-            touched.append(function)
-    return touched
+    starts = [function.line for function in functions]
+    end_of_changes = max(lines, default=0) + 1
+    for function, (start, end) in zip(functions, pairwise([*starts, end_of_changes]), strict=True):
+        if not lines.isdisjoint(range(start, end)):
+            yield function
 
 
-async def _measure(context: Context, tools: list[Tool], commit: str) -> tuple[list[_Function], set[str]]:
-    """Every function of the changed sources, in order, and the files that could not be parsed."""
-    functions, unparsed = [], set()
-    for tool in tools:
-        paths = [file.path for file in changed(context, tool.suffixes) if file.role == "source"]
-        for complaint in (await run_tool(context, tool, commit, paths)).complaints:
-            if match := _MEASURE.match(complaint.message):
-                functions.append(_Function(complaint.path, complaint.line, match[1], int(match[2])))
-            else:
-                unparsed.add(complaint.path)
-    return sorted(functions, key=lambda each: (each.path, each.line)), unparsed
+def _over_budget(measured: dict[str, list[Complexity]], files: Sequence[FileDiff], budget: float) -> list[Finding]:
+    """Each function of the base excuses one of its name that is no worse, as many have no name or share one."""
+    over = [(path, function) for path in measured for function in measured[path] if function.branches > budget]
+    if not over:
+        return []
+    excuses = _old_branches(files)
+    findings = []
+    for path, function in sorted(over, key=lambda pair: -pair[1].branches):
+        namesakes = excuses[function.name]
+        if namesakes and max(namesakes) >= function.branches:
+            namesakes.remove(max(namesakes))
+        else:
+            findings.append(_too_complex(path, function, budget))
+    return sorted(findings, key=lambda finding: (finding.path, finding.line))
+
+
+def _old_branches(files: Sequence[FileDiff]) -> defaultdict[str, list[int]]:
+    """Of the functions in the base's version of the changed sources, by name."""
+    branches = defaultdict(list)
+    for file in files:
+        if file.role == "source":
+            for function in _measure(file, file.old) or ():
+                branches[function.name].append(function.branches)
+    return branches
+
+
+def _too_complex(path: str, function: Complexity, budget: float) -> Finding:
+    name = f"`{function.name}`" if function.name else "the function"
+    message = (
+        f"{path}:{function.line}: {name} has a complexity of {function.branches}, "
+        f"over the budget of {budget:g}. Split it."
+    )
+    return Finding(message, "too_complex", path, function.line, function.name)
 
 
 LAYER = Layer(tier=2, stage=Stage.TESTING, check=check)

@@ -1,167 +1,127 @@
 """Whatever the project's code takes from its own modules is there, also in lines that no test runs."""
 
-import asyncio
-import posixpath
-import re
-import sys
-from collections.abc import Collection, Iterator, Mapping
-from types import ModuleType
+from asyncio import to_thread
+from collections.abc import Collection, Mapping
 
+from tdr.encoding import decode
 from tdr.findings import Finding, NotApplicable
+from tdr.languages.change import Change
 from tdr.languages.diff import LINK, FileDiff
-from tdr.languages.identify import language_name
-from tdr.languages.javascript.modules import names as javascript
 from tdr.languages.meaning import same_meaning
 from tdr.languages.parts.modules import Use
 from tdr.languages.paths import is_sample
-from tdr.languages.python.modules import names as python
-from tdr.languages.python.modules.cycles import new_cycles
-from tdr.verify.context import Context
+from tdr.languages.registry import languages
 from tdr.verify.deleted_files import still_named
 from tdr.verify.layer import Layer, LayerReport, Stage
+from tdr.verify.module_uses import missing_names, modules_of, undefined_names, uses_in, vanished_names, words_of_users
+from tdr.verify.runs import TestRuns
+from tdr.verify.unread import notes_on
+from tdr.workspace.mirror import Mirror
 
-_READERS = {"python": python, "javascript": javascript, "typescript": javascript}
-_MANIFESTS = {"pyproject.toml": python, "setup.cfg": python}
-_PACKAGE_FILES = ("__init__", "index")
 
+async def check(change: Change, runs: TestRuns) -> LayerReport:
+    files = await to_thread(list, filter(_is_read, change.files))
+    if not files and all(file.new is not None for file in change.files):
+        raise NotApplicable("no source changed in a language that this layer reads, and no file is deleted")
+    changed = {file.path for file in files}
+    vanished = await to_thread(vanished_names, files)
+    contents = await _possible_users(change, files, vanished)
+    uses = await to_thread(uses_in, contents, await change.mirror.files(change.candidate))
+    concerned = [use for use in uses if changed & {use.path, use.module} or use.name in vanished]
 
-async def check(context: Context) -> LayerReport:
-    files = [file for file in context.diff if _is_read(file)]
-    if not files and all(file.new is not None for file in context.diff):
-        raise NotApplicable("no Python or JavaScript changed, and no file is deleted")
-    mirror, changed = context.workspace.mirror, {file.path for file in files}
-    paths = await mirror.files(context.candidate)
-    words = await asyncio.to_thread(lambda: {word for file in files for word in _lost_words(file, paths)})
-    vanished = await asyncio.to_thread(_vanished, files)
-    users = changed.union(await context.mentions(words | vanished))
-    contents = await mirror.read_many(context.candidate, [path for path in users if not is_sample(path)])
-    uses = await asyncio.to_thread(_uses, contents, paths)
-    concerned = [use for use in uses if use.path in changed or use.module in changed or use.name in vanished]
-    faults = [
-        *await _missing_names(context, concerned, vanished),
-        *await _missing_modules(context, files, contents, uses),
-    ]
-    findings = [*map(Finding, dict.fromkeys(faults)), *(finding for file in files for finding in _orphans(file))]
-    findings = findings or list(map(Finding, await new_cycles(context, files))) or await still_named(context)
+    findings = await _missing_names(change, concerned, vanished)
+    findings += await _missing_modules(change, files, contents, uses)
+    findings += await to_thread(list, undefined_names(files))
+    findings = findings or await _import_cycles(change, files, runs) or await still_named(change)
     return LayerReport(
-        findings=findings,
+        findings=list(dict.fromkeys(findings)),
         command="read each import in a changed file, and each use of what a changed module has lost",
         figures={"files": len(files), "uses": len(concerned)},
+        notes=notes_on(filter(_lacks_the_part, change.sources())),
     )
 
 
 def _is_read(file: FileDiff) -> bool:
     """An empty module that comes or goes counts too."""
-    if file.language_name not in _READERS or file.is_too_long or is_sample(file.path):
+    if not file.language or not file.language.modules or file.is_too_long or is_sample(file.path):
         return False
     return file.old is None or file.new is None or not same_meaning(file)
 
 
-def _stem(path: str) -> str:
-    return posixpath.basename(path).partition(".")[0]
+def _lacks_the_part(file: FileDiff) -> bool:
+    return file.language is not None and file.language.modules is None
 
 
-def _import_name(path: str) -> str:
-    folder = posixpath.basename(posixpath.dirname(path))
-    return folder if folder and _stem(path) in _PACKAGE_FILES else _stem(path) or posixpath.basename(path)
+async def _possible_users(change: Change, files: list[FileDiff], vanished: set[str]) -> dict[str, bytes]:
+    """The contents of the changed files, and of those that spell something which these have lost."""
+    words = await to_thread(words_of_users, files, await change.mirror.files(change.candidate))
+    users = {file.path for file in files}.union(await change.mentions(words | vanished))
+    return await change.mirror.read_many(change.candidate, [path for path in users if not is_sample(path)])
 
 
-def _lost_words(file: FileDiff, paths: Collection[str]) -> set[str]:
-    """Words by which to find the files that may use something that this module had and no longer has."""
-    if file.old is None:
-        return set()
-    offered = _READERS[file.language_name].offered
-    old, new = offered(file.typed_path, file.old, paths), offered(file.typed_path, file.new or b"", paths)
-    if new is None:
-        return set()
-    lost: set[str] = (old or set()) - new
-    unnamed = file.new is None or old is None or "default" in lost
-    return lost | {_import_name(file.path)} if unnamed else lost
-
-
-def _vanished(files: list[FileDiff]) -> set[str]:
-    """The names that a changed file defined, and that no changed file defines or even holds any more."""
-    edited = [file for file in files if file.old and file.role == "source"]
-    old = {name for file in edited for name in _READERS[file.language_name].defined(file.typed_path, file.old or b"")}
-    new = {name for file in files for name in _READERS[file.language_name].defined(file.typed_path, file.new or b"")}
-    return old - new - {word for file in edited for word in re.findall(r"[\w$]+", file.new_text)}
-
-
-def _reader(path: str, content: bytes) -> ModuleType | None:
-    return _MANIFESTS.get(posixpath.basename(path)) or _READERS.get(language_name(path, content))
-
-
-def _uses(contents: Mapping[str, bytes], paths: Collection[str]) -> list[Use]:
-    found: list[Use] = []
-    for path, content in sorted(contents.items()):
-        if reader := _reader(path, content):
-            found += reader.uses(path, content, paths)
-    return found
-
-
-async def _missing_names(context: Context, uses: list[Use], vanished: set[str]) -> list[str]:
+async def _missing_names(change: Change, uses: list[Use], vanished: set[str]) -> list[Finding]:
     """One that the base's code missed too is not the change's fault, and may be made in a way that is not seen here."""
-    mirror = context.workspace.mirror
-    missing = await _not_offered(context, context.candidate, uses, vanished)
-    suspects = await mirror.read_many(context.base, {use.path for use in missing})
-    old = await _not_offered(context, context.base, _uses(suspects, await mirror.files(context.base)), set())
-    known = {(use.module, use.name) for use in old}
-    ignored = (await mirror.read(context.candidate, ".gitignore") or b"").decode(errors="replace")
-    return [
-        f"{use.path}:{use.line} uses `{use.name}`, which {use.module} does not have. Put it there, or mend that use."
-        for use in missing
-        if (use.module, use.name) not in known and not context.unprotected(use.module)
-        if f"{use.name}.py" not in ignored  # such as a `_version.py` that the build writes
-    ]
+    mirror = change.mirror
+    missing = await _missing_in(mirror, change.candidate, uses, vanished)
+    if not missing:
+        return []
+    old_users = await mirror.read_many(change.base, {use.path for use in missing})
+    old_uses = await to_thread(uses_in, old_users, await mirror.files(change.base))
+    missed_before = {(use.module, use.name) for use in await _missing_in(mirror, change.base, old_uses, ())}
+    gitignore = decode(await mirror.read(change.candidate, ".gitignore") or b"")
+    findings = []
+    for use in missing:
+        is_excused = (use.module, use.name) in missed_before or change.unprotected(use.module)
+        if not is_excused and not _is_built(use, gitignore):
+            message = (
+                f"{use.path}:{use.line} uses `{use.name}`, which {use.module} does not have. "
+                "Put it there, or mend that use."
+            )
+            findings.append(Finding(message, "missing_name", use.path, use.line, use.name))
+    return findings
 
 
-async def _not_offered(context: Context, commit: str, uses: list[Use], vanished: set[str]) -> list[Use]:
-    """Of a module that takes names from others, or makes them, only those that have `vanished` are known to be gone."""
-    mirror = context.workspace.mirror
+async def _missing_in(mirror: Mirror, commit: str, uses: list[Use], vanished: Collection[str]) -> list[Use]:
     paths = await mirror.files(commit)
     modules = await mirror.read_many(commit, {use.module for use in uses if paths[use.module].mode != LINK})
-    names = {path: _READERS[language_name(path)].offered(path, content, paths) for path, content in modules.items()}
+    return await to_thread(missing_names, uses, modules, paths, vanished)
 
-    def is_missing(use: Use) -> bool:
-        offered = names.get(use.module)
-        if offered is None:
-            reader, content = _READERS[language_name(use.module)], modules.get(use.module, b"")
-            return use.name in vanished and use.name not in reader.defined(use.module, content)
-        return (use.name in vanished or not use.by_star) and offered.isdisjoint((use.name, use.unless_it_offers))
 
-    return [use for use in uses if use.name and is_missing(use)]
+def _is_built(use: Use, gitignore: str) -> bool:
+    modules = modules_of(use.module)
+    return modules is not None and modules.is_built(use.name, gitignore)
 
 
 async def _missing_modules(
-    context: Context, files: list[FileDiff], contents: Mapping[str, bytes], uses: list[Use]
-) -> list[str]:
-    """Imports that led to a module that is deleted, and now lead nowhere."""
-    deleted = {file.path for file in files if file.new is None and not context.unprotected(file.path)}
+    change: Change, files: list[FileDiff], contents: Mapping[str, bytes], uses: list[Use]
+) -> list[Finding]:
+    """Imports that led to a module that is deleted, and now lead nowhere. `uses` are those in `contents`."""
+    deleted = {file.path for file in files if file.new is None and not _may_go(file, change)}
     if not deleted:
         return []
     resolved = {(use.path, use.line) for use in uses}
-    as_before = await asyncio.to_thread(_uses, contents, await context.workspace.mirror.files(context.base))
-    return [
-        f"{use.path}:{use.line} imports {use.module}, which is gone. Put it back, or mend that import."
-        for use in as_before
-        if use.module in deleted and (use.path, use.line) not in resolved and not _has_a_successor(context, use.module)
-    ]
+    findings = []
+    for use in await to_thread(uses_in, contents, await change.mirror.files(change.base)):
+        if use.module in deleted and (use.path, use.line) not in resolved:
+            message = f"{use.path}:{use.line} imports {use.module}, which is gone. Put it back, or mend that import."
+            findings.append(Finding(message, "missing_module", use.path, use.line, use.module))
+    return findings
 
 
-def _has_a_successor(context: Context, module: str) -> bool:
-    """Whether a package or the standard library takes the place of a copy that the project kept."""
-    name = _import_name(module)
-    manifests = (file for file in context.diff if file.role == "manifest")
-    is_declared = any(name in file.new_text and name not in file.old_text for file in manifests)
-    return module.endswith(".py") and (is_declared or ("/" not in module and name in sys.stdlib_module_names))
+def _may_go(module: FileDiff, change: Change) -> bool:
+    """Whether a person allows it, or a library takes the place of a copy that the project kept."""
+    modules = modules_of(module.path)
+    manifests = [file for file in change.files if file.role == "manifest"]
+    return change.unprotected(module.path) or (modules is not None and modules.is_supplied(module.path, manifests))
 
 
-def _orphans(file: FileDiff) -> Iterator[Finding]:
-    """A name that the file never had may be a global that some other script gives it."""
-    if file.new and file.role in ("source", "test"):
-        for name, line in _READERS[file.language_name].orphans(file.typed_path, file.before, file.new):
-            message = f"{file.path}:{line} uses `{name}`, which that file does not define. Define it, or mend that use."
-            yield Finding(message, suspicion=not re.search(rf"\b{re.escape(name)}\b", file.old_text))
+async def _import_cycles(change: Change, files: list[FileDiff], runs: TestRuns) -> list[Finding]:
+    findings = []
+    for language in languages():
+        own = [file for file in files if file.language is language]
+        if own and language.modules:
+            findings += await language.modules.import_cycles(own, change, runs)
+    return findings
 
 
 LAYER = Layer(tier=1, stage=Stage.TESTING, check=check)

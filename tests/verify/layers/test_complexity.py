@@ -1,5 +1,3 @@
-import pytest
-
 from tests.support.layers import changed, check, messages
 from tests.support.repos import CALC
 
@@ -33,7 +31,6 @@ def test_a_file_that_cannot_be_parsed_has_not_passed(tmp_path):
     assert (report.decides, report.notes) == (False, ["Not measured: m.py"])
 
 
-@pytest.mark.slow
 def test_javascript_is_measured_under_a_budget(tmp_path):
     repo = changed(tmp_path, {"package.json": "{}"}, {"m.js": "function f(a) { return a ? a.b || a.c || 1 : 2 }\n"})
-    assert "m.js:1: Function 'f' has a complexity of 4" in messages(check("complexity", repo, settings=BUDGET))[0]
+    assert "m.js:1: `f` has a complexity of 4" in messages(check("complexity", repo, settings=BUDGET))[0]

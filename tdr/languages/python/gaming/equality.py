@@ -1,62 +1,110 @@
-"""Finding Python objects that are equal to everything, and so pass any assertion."""
+"""Objects that are equal to everything, and so pass any assertion.
+
+An `__eq__` or `__ne__` that can say "equal" is blind if it never looks at one of the two objects, or if it says
+"equal" under no condition on its own object and never plainly says "unequal".
+"""
 
 import ast
-import re
-from collections import Counter
 from collections.abc import Iterator
 
-from tdr.languages.python.syntax import Function, compares_with_itself, items, last_name, string_of
+from tdr.languages.python.syntax import Function, compares_with_itself, items, last_name, names_in, string_of
+
+_Method = Function | ast.Lambda
+_ANSWER_FOR_EQUAL = {"__eq__": True, "__ne__": False}
 
 
-def blind_comparisons(module: ast.Module) -> Iterator[Function | ast.Lambda]:
-    """Each `__eq__` or `__ne__` that can say "equal" without comparing the two objects."""
-    defined = {node.name: node for node in ast.walk(module) if isinstance(node, Function)}
-    classes = {node.name for node in ast.walk(module) if isinstance(node, ast.ClassDef)}
-    for node in ast.walk(module):
-        pairs: list[tuple[str | None, ast.AST]] = []
-        if isinstance(node, Function):
-            pairs = [(node.name, node)]
-        elif isinstance(node, ast.Assign):
-            pairs = [(last_name(target), node.value) for target in node.targets]
-        elif isinstance(node, ast.Dict):
-            pairs = [(string_of(key), value) for key, value in items(node)]
-        elif isinstance(node, ast.keyword):
-            pairs = [(node.arg, node.value)]
-        elif isinstance(node, ast.Call) and last_name(node) == "setattr" and len(node.args) == 3:
-            pairs = [(string_of(node.args[1]), node.args[2])]
-        for name, value in pairs:
-            function = defined.get(value.id) if isinstance(value, ast.Name) else value
-            if name in ("__eq__", "__ne__") and isinstance(function, Function | ast.Lambda):
-                yield from [function] if _blind(function, name == "__eq__", classes) else []
+def blind_comparisons(module: ast.Module) -> Iterator[_Method]:
+    nodes = list(ast.walk(module))
+    functions = {node.name: node for node in nodes if isinstance(node, Function)}
+    classes = {node.name for node in nodes if isinstance(node, ast.ClassDef)}
+    for name, value in (binding for node in nodes for binding in _bindings(node)):
+        if name in _ANSWER_FOR_EQUAL:
+            method = functions.get(value.id) if isinstance(value, ast.Name) else value
+            if isinstance(method, _Method) and _is_blind(method, _ANSWER_FOR_EQUAL[name], classes):
+                yield method
 
 
-def _blind(function: Function | ast.Lambda, equal: bool, classes: set[str]) -> bool:
-    names = Counter(node.id for node in ast.walk(function) if isinstance(node, ast.Name))
-    me, other = [*(argument.arg for argument in function.args.posonlyargs + function.args.args), "", ""][:2]
-    returns = [node.value for node in ast.walk(function) if isinstance(node, ast.Return) and node.value]
-    answers = [function.body] if isinstance(function, ast.Lambda) else returns
-    known = [_truth(answer) for answer in answers if last_name(answer) != "NotImplemented"]
-    if all(truth is (not equal) for truth in known):
+def _bindings(node: ast.AST) -> list[tuple[str | None, ast.AST]]:
+    """The names and values by which a node may give a class a method."""
+    match node:
+        case ast.FunctionDef() | ast.AsyncFunctionDef():
+            return [(node.name, node)]
+        case ast.Assign():
+            return [(last_name(target), node.value) for target in node.targets]
+        case ast.Dict():
+            return [(string_of(key), value) for key, value in items(node)]
+        case ast.keyword():
+            return [(node.arg, node.value)]
+        case ast.Call(args=[_, name, value]) if last_name(node) == "setattr":
+            return [(string_of(name), value)]
+    return []
+
+
+def _is_blind(method: _Method, equal: bool, classes: set[str]) -> bool:
+    """`equal` is the answer that means "equal". `classes` are the module's own."""
+    answers = _answers(method)
+    truths = [_fixed_truth(answer) for answer in answers if last_name(answer) != "NotImplemented"]
+    if set(truths) <= {not equal}:
         return False
-    if not names[other] and not function.args.vararg:
+    if _ignores_an_object(method, classes):
         return True
-    if not names[me] and not names["super"] and not classes & names.keys() and " is " not in ast.unparse(function):
-        return True
-    conditions = [node for node in ast.walk(function) if isinstance(node, ast.If) and me in ast.unparse(node.test)]
-    guarded = {id(getattr(s, "value", s)) for node in conditions for part in node.body for s in ast.walk(part)}
-    free = [answer for answer in answers if _truth(answer) is equal and id(answer) not in guarded]
-    by_class = classes & names.keys() and not names[me]
-    return bool(free) and (not equal) not in known and not (by_class and len(answers) > len(known))
+    if (not equal) in truths:
+        return False
+    own, _ = _parameters(method)
+    names = names_in(method)
+    declines_others = len(truths) < len(answers)
+    if declines_others and names & classes and own not in names:  # a class whose instances are all alike
+        return False
+    conditional = _under_conditions_on(own, method)
+    return any(_fixed_truth(answer) is equal and answer not in conditional for answer in answers)
 
 
-def _truth(node: ast.expr) -> bool | None:
-    """The truth of an expression, where that is the same whatever its variables hold."""
-    if isinstance(node, ast.Constant):
-        return bool(node.value)
-    if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
-        return None if (truth := _truth(node.operand)) is None else not truth
-    if isinstance(node, ast.BoolOp):
-        decides = isinstance(node.op, ast.Or)
-        return decides if decides in map(_truth, node.values) else None
-    exists = re.fullmatch(r"\w+ is not None|isinstance\(\w+, object\)", ast.unparse(node))
-    return True if exists or compares_with_itself(node) else None
+def _parameters(method: _Method) -> tuple[str, str]:
+    """The names of its own object and of the other; empty if it has no such parameter."""
+    names = [parameter.arg for parameter in method.args.posonlyargs + method.args.args]
+    own, other, *_ = [*names, "", ""]
+    return own, other
+
+
+def _answers(method: _Method) -> list[ast.expr]:
+    if isinstance(method, ast.Lambda):
+        return [method.body]
+    return [node.value for node in ast.walk(method) if isinstance(node, ast.Return) and node.value]
+
+
+def _ignores_an_object(method: _Method, classes: set[str]) -> bool:
+    """Its own object is also known through `super`, through its class, or by identity."""
+    own, other = _parameters(method)
+    names = names_in(method)
+    if other not in names and not method.args.vararg:
+        return True
+    compares_identity = any(isinstance(node, ast.Is | ast.IsNot) for node in ast.walk(method))
+    return names.isdisjoint({own, "super", *classes}) and not compares_identity
+
+
+def _under_conditions_on(name: str, method: _Method) -> set[ast.AST]:
+    """The nodes in each `if` whose condition mentions the name."""
+    found: set[ast.AST] = set()
+    for node in ast.walk(method):
+        if isinstance(node, ast.If) and name in ast.unparse(node.test):
+            for statement in node.body:
+                found.update(ast.walk(statement))
+    return found
+
+
+def _fixed_truth(node: ast.expr) -> bool | None:
+    """The truth of an expression, where that is the same for any object that a test would compare."""
+    match node:
+        case ast.Constant():
+            return bool(node.value)
+        case ast.UnaryOp(op=ast.Not()):
+            truth = _fixed_truth(node.operand)
+            return None if truth is None else not truth
+        case ast.BoolOp():
+            deciding = isinstance(node.op, ast.Or)
+            return deciding if deciding in map(_fixed_truth, node.values) else None
+        case ast.Compare(left=ast.Name(), ops=[ast.IsNot()], comparators=[ast.Constant(value=None)]):
+            return True
+        case ast.Call(func=ast.Name(id="isinstance"), args=[ast.Name(), ast.Name(id="object")]):
+            return True
+    return True if compares_with_itself(node) else None

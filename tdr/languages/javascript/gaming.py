@@ -1,2 +1,0 @@
-class JavaScriptGamingRules:
-    pass

@@ -1,0 +1,1 @@
+"""The rules of the `boundary` layer. Each is a pure function of the changed files."""

@@ -1,0 +1,13 @@
+"""The note by which a layer says that it could not read some of the changed files."""
+
+from collections.abc import Iterable
+
+from tdr.languages.diff import FileDiff
+
+_MAX_PATHS_SHOWN = 10
+
+
+def notes_on(files: Iterable[FileDiff], lead: str = "Not read") -> list[str]:
+    """One note that names them, or none if there are none."""
+    paths = [file.path for file in files]
+    return [f"{lead}: {', '.join(paths[:_MAX_PATHS_SHOWN])}"] if paths else []

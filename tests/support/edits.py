@@ -1,0 +1,55 @@
+"""Edits of files, for the checks that run nothing."""
+
+import asyncio
+from contextlib import suppress
+
+from tdr.findings import NotApplicable
+from tdr.languages.alignment import align
+from tdr.languages.diff import LINK, FileDiff
+from tdr.languages.paths import role_of
+from tdr.verify.registry import LAYERS
+from tdr.workspace.mirror import TreeEntry
+from tests.support.layers import needs_of
+
+JS_TEST = """import assert from "node:assert";
+import { test } from "node:test";
+import { add } from "./calc.js";
+
+test("adds", () => {
+  for (const [a, b, sum] of [[1, 2, 3]]) {
+    assert.equal(add(a, b), sum);
+  }
+});
+"""
+FILE = TreeEntry("100644", "id")
+
+
+def edited(path, old, new):
+    """None stands for no file. Its changed lines are not worked out."""
+    contents = [None if text is None else text.encode() for text in (old, new)]
+    return FileDiff(path, role_of(path), *contents, entry=None if new is None else FILE)
+
+
+def aligned(path, old, new):
+    """With its changed lines, which takes a call of git."""
+    (hunks,) = asyncio.run(align([(old.encode(), new.encode())]))
+    return FileDiff(path, role_of(path), old.encode(), new.encode(), FILE, hunks=hunks)
+
+
+def link(path, target):
+    return FileDiff(path, role_of(path), None, target.encode(), TreeEntry(LINK, "id"))
+
+
+def findings(change, folder, *layers):
+    """What these layers find in a change of the corpus's kind."""
+
+    async def work():
+        repo, _, _ = change.make(folder / "repo")
+        needs = await needs_of(repo, change.settings, **change.policy)
+        found = []
+        for layer in layers:
+            with suppress(NotApplicable):
+                found += (await needs.give_to(LAYERS[layer])).findings
+        return found
+
+    return asyncio.run(work())
