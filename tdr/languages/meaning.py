@@ -27,14 +27,6 @@ def functions_in(file: FileDiff, source: bytes | None) -> list[FunctionBody]:
     return syntax.functions(file.typed_path, source or b"") if syntax else []
 
 
-def new_code(file: FileDiff) -> list[str]:
-    """The added and altered lines, without comments."""
-    syntax = syntax_of(file)
-    code = syntax.without_comments(file.typed_path, file.new or b"") if syntax else file.new_text
-    rows = code.encode().splitlines()  # text would also split at a form feed
-    return [row.decode() for number, row in enumerate(rows, 1) if number in file.lines]
-
-
 def _meaning(file: FileDiff, source: bytes | None) -> object | None:
     syntax = syntax_of(file)
     return syntax.meaning(file.typed_path, source or b"") if syntax else None
