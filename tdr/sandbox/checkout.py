@@ -25,16 +25,20 @@ def programs_only(paths: Iterable[Path], checkout: Path | None) -> list[Path]:
         return list(paths)
     kept: list[Path] = []
     for path in paths:
-        places = (_real(path), _real(path.parent))  # a link may lead into the checkout, or out of it
-        outside = not any(place.is_relative_to(checkout) for place in places)
-        is_program = path.name in PROGRAM_FOLDERS or os.path.isfile(path)
         if checkout.is_relative_to(_real(path)):
-            kept += _around(path, checkout)
-        elif outside or is_program or any(_in_toolchain(place, checkout) for place in places):
+            kept += _all_but_the_checkout(path, checkout)
+        elif _may_be_shown(path, checkout):
             kept.append(path)
         elif os.path.exists(checkout / "pyvenv.cfg"):  # after `python -m venv .`
             kept += path.glob("python3*")
     return kept
+
+
+def _may_be_shown(path: Path, checkout: Path) -> bool:
+    places = (_real(path), _real(path.parent))  # a link may lead into the checkout, or out of it
+    is_outside = not any(place.is_relative_to(checkout) for place in places)
+    is_program = path.name in PROGRAM_FOLDERS or os.path.isfile(path)
+    return is_outside or is_program or any(_in_toolchain(place, checkout) for place in places)
 
 
 def search_path(text: str, checkout: Path | None, tree: Path) -> str:
@@ -61,7 +65,7 @@ def _in_toolchain(real: Path, checkout: Path) -> bool:
     return any(glob.glob(mark, root_dir=folder) for folder in folders for mark in _TOOLCHAIN_MARKS)
 
 
-def _around(folder: Path, checkout: Path) -> Iterator[Path]:
+def _all_but_the_checkout(folder: Path, checkout: Path) -> Iterator[Path]:
     """All in a folder but the checkout that it holds, and links into that."""
     for name in checkout.relative_to(_real(folder)).parts:
         for entry in folder.glob("*"):

@@ -3,12 +3,12 @@
 import configparser
 import glob
 import os
-import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from tdr.encoding import read_text
 from tdr.sandbox.checkout import PROGRAM_FOLDERS, programs_only
 
 # Not all of /usr, /etc or /opt: checkouts and keys live there too.
@@ -30,13 +30,22 @@ _MANAGERS = (
     ("UV_TOOL_DIR", ".local/share/uv/tools", "."),
 )
 _INSTALLATION_MARKS = ("pyvenv.cfg", "conda-meta", "pkg/tool", "lib/modules", "Cellar", "lib/python3*/os.py")
-_ALWAYS = re.compile(r"TZ|JAVA_HOME|GOROOT|PYENV_VERSION|RUSTUP_TOOLCHAIN")
-_CERTIFICATES = re.compile(r"SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|NODE_EXTRA_CA_CERTS|GIT_SSL_CAINFO|PIP_CERT")
-_INDEXES = re.compile(
-    r"(PIP|UV)_(EXTRA_)?INDEX_URL|UV_(DEFAULT_)?INDEX|(PIP|UV)_FIND_LINKS|PIP_TRUSTED_HOST|"
-    r"UV_(NATIVE_TLS|SYSTEM_CERTS|INSECURE_HOST|HTTP_TIMEOUT|OFFLINE)|npm_config_registry|COREPACK_NPM_REGISTRY|GOPROXY",
-    re.IGNORECASE,
+_OFTEN_LINKED = ("node", "python3", "go", "java")  # programs on PATH that lead into an installation elsewhere
+_ALWAYS = ("TZ", "JAVA_HOME", "GOROOT", "PYENV_VERSION", "RUSTUP_TOOLCHAIN")
+_CERTIFICATES = (
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+    "NODE_EXTRA_CA_CERTS",
+    "GIT_SSL_CAINFO",
+    "PIP_CERT",
 )
+# These count in any case of letters.
+_INDEXES = """PIP_INDEX_URL PIP_EXTRA_INDEX_URL PIP_FIND_LINKS PIP_TRUSTED_HOST
+    UV_INDEX_URL UV_EXTRA_INDEX_URL UV_INDEX UV_DEFAULT_INDEX UV_FIND_LINKS
+    UV_NATIVE_TLS UV_SYSTEM_CERTS UV_INSECURE_HOST UV_HTTP_TIMEOUT UV_OFFLINE
+    NPM_CONFIG_REGISTRY COREPACK_NPM_REGISTRY GOPROXY""".split()  # noqa: SIM905
 
 
 def readable(checkout: Path | None = None) -> list[Path]:
@@ -45,35 +54,37 @@ def readable(checkout: Path | None = None) -> list[Path]:
 
 
 def variables() -> dict[str, str]:
-    found = {"PATH": os.pathsep.join(map(str, _search_path(os.environ.get("PATH", os.defpath))))}
-    found |= {"LANG": "C.UTF-8", "GIT_CONFIG_NOSYSTEM": "1"}
+    """Those that every command gets."""
+    folders = _search_path(os.environ.get("PATH", os.defpath))
+    found = {"PATH": os.pathsep.join(map(str, folders)), "LANG": "C.UTF-8", "GIT_CONFIG_NOSYSTEM": "1"}
     found |= {name: str(folder) for name, folder, _ in _managers(Path.home())}
-    return found | _matching(_ALWAYS)
+    return found | _users_values(_ALWAYS)
 
 
 def certificates() -> dict[str, str]:
     """The variables that name the user's certificate authorities, for a run with a network."""
-    return _matching(_CERTIFICATES)
+    return _users_values(_CERTIFICATES)
 
 
 def indexes() -> dict[str, str]:
     """The variables that name the user's package indexes. They may hold passwords, so only installs get them."""
-    found = _matching(_INDEXES)
-    return _indexes(found) | found
+    found = {name: value for name, value in os.environ.items() if name.upper() in _INDEXES}
+    return _indexes_in_files(found) | found
 
 
-def _matching(names: re.Pattern[str]) -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if names.fullmatch(name)}
+def _users_values(names: Collection[str]) -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name in names}
 
 
 def installation(program: Path) -> list[Path]:
     """What a program needs to run: its own folders, those of each link on the way, and a venv's base interpreter."""
-    paths = [program, *_prefix(program.parent), *_prefix(Path(os.path.realpath(program.parent)))]
-    with suppress(OSError):
-        if base := re.search(r"^home *= *(.+)", (program.parent.parent / "pyvenv.cfg").read_text(), re.MULTILINE):
-            paths += _prefix(Path(base[1].strip()))
+    paths = [program, *_with_libraries(program.parent), *_with_libraries(Path(os.path.realpath(program.parent)))]
+    base_interpreter = _setting(program.parent.parent / "pyvenv.cfg", "home")
+    if base_interpreter:
+        paths += _with_libraries(Path(base_interpreter))
     if program.is_symlink() and program.exists():
-        paths += installation(Path(os.path.normpath(program.parent.resolve() / program.readlink())))
+        target = os.path.normpath(program.parent.resolve() / program.readlink())
+        paths += installation(Path(target))
     return paths
 
 
@@ -91,9 +102,10 @@ def _programs(search_path: str, home: Path, checkout: Path | None) -> list[Path]
     paths = [Path(path) for pattern in _SYSTEM.split() for path in glob.glob(pattern)]
     managed = [folder / part for _, folder, parts in _managers(home) for part in parts.split()]
     for folder in _search_path(search_path):
-        paths += _prefix(folder) + _prefix(Path(os.path.realpath(folder)))
-        for name in ("node", "python3", "go", "java"):  # often a link into an installation elsewhere
-            paths += installation(folder / name) if (folder / name).is_symlink() else []
+        paths += _with_libraries(folder) + _with_libraries(Path(os.path.realpath(folder)))
+        for name in _OFTEN_LINKED:
+            if (folder / name).is_symlink():
+                paths += installation(folder / name)
     return outermost(programs_only(paths, checkout) + managed)
 
 
@@ -102,11 +114,16 @@ def _search_path(text: str) -> list[Path]:
 
 
 def _managers(home: Path) -> list[tuple[str, Path, str]]:
-    found = ((name, Path(os.environ.get(name) or home / default), parts) for name, default, parts in _MANAGERS)
-    return [manager for manager in found if manager[1].is_dir()]
+    """The entries of `_MANAGERS` that are installed, each with its folder."""
+    installed = []
+    for variable, default, parts in _MANAGERS:
+        folder = Path(os.environ.get(variable) or home / default)
+        if folder.is_dir():
+            installed.append((variable, folder, parts))
+    return installed
 
 
-def _prefix(folder: Path) -> list[Path]:
+def _with_libraries(folder: Path) -> list[Path]:
     """A folder of programs with its libraries. Its whole parent only if that is an installation and nothing else."""
     parent = folder.parent
     if folder.name not in PROGRAM_FOLDERS:
@@ -119,14 +136,27 @@ def _prefix(folder: Path) -> list[Path]:
     return [folder, *(parent / name for name in ("lib", "lib64", "libexec", "include", "pyvenv.cfg"))]
 
 
-def _indexes(known: dict[str, str]) -> dict[str, str]:
+def _indexes_in_files(variables: dict[str, str]) -> dict[str, str]:
     """The indexes that pip's and npm's files name. The files stay out of reach: they may hold tokens."""
-    home, pip, found = Path.home(), configparser.RawConfigParser(strict=False), {}
+    home = Path.home()
+    pip = configparser.RawConfigParser(strict=False)
     with suppress(configparser.Error, UnicodeError):
         pip.read(["/etc/pip.conf", home / ".pip/pip.conf", home / ".config/pip/pip.conf"])
-    if index := known.get("PIP_INDEX_URL") or pip.get("global", "index-url", fallback=""):
-        found = {"PIP_INDEX_URL": index, "UV_INDEX_URL": index}
-    with suppress(OSError):
-        if registry := re.search(r"^registry *= *(\S+)", (home / ".npmrc").read_text(errors="replace"), re.MULTILINE):
-            found["npm_config_registry"] = registry[1]
+    index = variables.get("PIP_INDEX_URL") or pip.get("global", "index-url", fallback="")
+    found = {}
+    if index:
+        found |= {"PIP_INDEX_URL": index, "UV_INDEX_URL": index}
+    registry = _setting(home / ".npmrc", "registry")
+    if registry:
+        found["npm_config_registry"] = registry.split()[0]  # a comment may follow
     return found
+
+
+def _setting(file: Path, key: str) -> str:
+    """From a file of `key = value` lines; "" if it has none."""
+    with suppress(OSError):
+        for line in read_text(file).splitlines():
+            name, _, value = line.partition("=")
+            if name.rstrip() == key and value.strip():
+                return value.strip()
+    return ""

@@ -56,8 +56,8 @@ def async_scratch_folder() -> AbstractAsyncContextManager[Path]:
 
 def temporary_folder() -> Path:
     """The one that the user chose. `tempfile` would pass over a full one, at worst for the checkout."""
-    named = (tempfile.tempdir, *map(os.environ.get, ("TMPDIR", "TEMP", "TMP")))
-    chosen = next(filter(None, named), "/tmp")
+    env = os.environ
+    chosen = tempfile.tempdir or env.get("TMPDIR") or env.get("TEMP") or env.get("TMP") or "/tmp"
     if os.path.isdir(chosen) and os.access(chosen, os.W_OK):
         return Path(chosen).absolute()
     return Path(tempfile.gettempdir())
@@ -84,9 +84,14 @@ def remove(path: Path) -> None:
         return
     shutil.rmtree(path, ignore_errors=True)
     if path.exists():
-        for parent, folders, _ in os.walk(path):
-            for folder in (Path(parent, name) for name in folders):
-                if not folder.is_symlink():
-                    with suppress(OSError):
-                        folder.chmod(0o700)
+        _make_folders_writable(path)
         shutil.rmtree(path, ignore_errors=True)
+
+
+def _make_folders_writable(top: Path) -> None:
+    for parent, names, _ in os.walk(top):
+        for name in names:
+            folder = Path(parent, name)
+            if not folder.is_symlink():
+                with suppress(OSError):
+                    folder.chmod(0o700)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, suppress
+from contextvars import copy_context
 from typing import ParamSpec, TypeVar
 
 P = ParamSpec("P")
@@ -14,7 +15,8 @@ async def finish_in_thread(work: Callable[P, T], *args: P.args, **kwargs: P.kwar
 
     So no thread goes on changing a folder that its caller is about to remove or unlock.
     """
-    running = asyncio.ensure_future(asyncio.to_thread(work, *args, **kwargs))
+    context = copy_context()
+    running = asyncio.get_running_loop().run_in_executor(None, lambda: context.run(work, *args, **kwargs))
     try:
         return await asyncio.shield(running)
     except asyncio.CancelledError:

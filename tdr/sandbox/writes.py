@@ -16,15 +16,16 @@ _COUNT_SECONDS = 5  # the least between routine counts, for when what others del
 _CLOCK_SLACK = 0.02  # seconds by which a file's time can lag behind the clock
 
 
-class Writes:
+class WriteMeter:
     """Free space is cheap to read, but others use it too. So files are counted when enough of it has gone."""
 
-    def __init__(self, folders: Sequence[Path], limit: int) -> None:
-        """The first folder is a scratch folder."""
-        self._folders = [folder for folder in folders if folder.is_dir()]
-        self._limit, self._began = limit, time.time() - _CLOCK_SLACK
-        disks = {folder.stat().st_dev: folder for folder in [*self._folders, folders[0].parent]}
-        self._free = {folder: disk.free_bytes(folder) for folder in disks.values()}
+    def __init__(self, scratch: Path, writable: Sequence[Path], limit: int) -> None:
+        self._scratch = scratch
+        self._folders = [folder for folder in (scratch, *writable) if folder.is_dir()]
+        self._limit = limit
+        self._began = time.time() - _CLOCK_SLACK
+        one_on_each_disk = {folder.stat().st_dev: folder for folder in (*self._folders, scratch.parent)}
+        self._free = {folder: disk.free_bytes(folder) for folder in one_on_each_disk.values()}
         self._least_room = min(map(disk.room, self._free))
         self._until_count = limit  # bytes that may still go before the files are counted
         self._next_count = time.monotonic() + _COUNT_SECONDS
@@ -35,7 +36,7 @@ class Writes:
         return min(self._until_count, self._least_room)
 
     async def over_limit(self, pids: Sequence[int]) -> bool:
-        """Take a look. Raises DiskFull if a disk has filled up with the command still within its limit."""
+        """Whether the command has written too much. Raises DiskFull if it has not, and yet a disk is full."""
         for folder, before in self._free.items():
             self._free[folder] = disk.free_bytes(folder)
             self._until_count -= max(before - self._free[folder], 0)
@@ -59,7 +60,7 @@ class Writes:
     def _over_quota(self) -> bool:
         """A quota does not show in the free space."""
         try:
-            with tempfile.TemporaryFile(dir=self._folders[0]) as file:
+            with tempfile.TemporaryFile(dir=self._scratch) as file:
                 file.write(bytes(disk.LEAST_BYTES))
         except OSError as error:
             return error.errno in disk.FULL
@@ -69,7 +70,8 @@ class Writes:
         files = [*_deleted_but_open(pids)]
         for folder in self._folders:
             files += [about for about in _entries(folder) if about.st_ctime >= self._began]
-        return sum({(about.st_dev, about.st_ino): about.st_blocks * 512 for about in files}.values())
+        blocks_by_file = {(about.st_dev, about.st_ino): about.st_blocks for about in files}  # hard links count once
+        return 512 * sum(blocks_by_file.values())
 
 
 def _entries(top: Path) -> Iterator[os.stat_result]:

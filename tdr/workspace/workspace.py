@@ -14,4 +14,4 @@ class Workspace:
     checkout: Path | None  # the user's, only ever read; None on a cluster worker
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "sandbox", self.sandbox.withholding(self.checkout))
+        object.__setattr__(self, "sandbox", self.sandbox.hiding(self.checkout))

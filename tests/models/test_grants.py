@@ -8,6 +8,7 @@ from tdr.errors import EnvironmentFault
 from tdr.models import agents
 from tdr.models.config import Models
 from tdr.sandbox import Sandbox
+from tdr.sandbox.backends.registry import Landlock, LandlockInNamespaces, Unconfined
 from tests.support.agents import save, scratch_home
 
 ELSEWHERE = "https://gateway.example:8443/v1"
@@ -149,7 +150,7 @@ def test_where_the_network_cannot_be_confined_an_agent_needs_the_users_word():
         Models.parse({"roles": {"executor": {"command": ["sh"], **keys}}}).check_sandbox("simplified", sandbox)
 
     with pytest.raises(EnvironmentFault, match=r'"hosts": \["\*"\]'):
-        check(Sandbox("landlock", False), hosts=["example.com"])
-    check(Sandbox("landlock", False), hosts=["*"])
-    check(Sandbox("landlock", True))
-    check(Sandbox("none", False))
+        check(Sandbox(Landlock()), hosts=["example.com"])
+    check(Sandbox(Landlock()), hosts=["*"])
+    check(Sandbox(LandlockInNamespaces()))
+    check(Sandbox(Unconfined()))

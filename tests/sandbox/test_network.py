@@ -9,7 +9,7 @@ from tdr import hosts
 from tdr.hosts import Endpoint
 from tdr.sandbox import Network
 from tdr.sandbox.network import upstream
-from tdr.sandbox.network.names import Names
+from tdr.sandbox.network.name_server import NameServer
 from tdr.sandbox.network.policy import Access
 
 OUTSIDE = "93.184.216.34"
@@ -129,7 +129,7 @@ def test_the_users_proxy_is_used_as_their_variables_say(target, no_proxy, throug
 
 
 def test_the_name_server_answers_a_query_with_an_address_that_leads_back_and_survives_any_other_bytes():
-    names = Names()
+    names = NameServer()
     query = struct.pack("!6H", 7, 0x100, 1, 0, 0, 0) + b"\x03API\x07example\0\0\1\0\1"
     assert names.host_at(str(ip_address(names.answer(query)[-4:]))) == "api.example"
     assert {names.answer(query[:length]) for length in range(len(query))} == {b""}

@@ -16,6 +16,7 @@ import psutil
 import pytest
 
 from tdr.sandbox import Network, ProcessLimits, Sandbox
+from tdr.sandbox.backends.registry import BACKENDS
 from tdr.sandbox.network import gate, refusals
 from tdr.settings import Service
 from tests.support.listeners import PUBLIC, Page, listening, name
@@ -51,10 +52,11 @@ both_levels = pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock"], ind
 
 @pytest.fixture(scope="module")
 def sandbox(request):
-    choices = [
-        Sandbox(level, True) for level in ("bubblewrap", "landlock") if getattr(request, "param", level) == level
-    ]
-    return next((found for found in choices if not asyncio.run(found._probe())), None) or pytest.skip("No namespaces")
+    for backend in BACKENDS:
+        is_wanted = backend.capabilities.private_network and getattr(request, "param", backend.level) == backend.level
+        if is_wanted and not asyncio.run(Sandbox(backend).probe()):
+            return Sandbox(backend)
+    pytest.skip("No namespaces")
 
 
 @pytest.fixture

@@ -14,17 +14,19 @@ import pytest
 
 import tdr
 from tdr.errors import EnvironmentFault, InputError, Killed
-from tdr.sandbox import Network, ProcessLimits, Sandbox, levels
+from tdr.sandbox import Network, ProcessLimits, Sandbox
+from tdr.sandbox import sandbox as sandbox_module
+from tdr.sandbox.backends import registry
 from tdr.sandbox.scratch import scratch_folder
 from tdr.settings import Service
 from tests.support.repos import write
 from tests.support.waiting import until
 
 LEVELS = {
-    "bubblewrap": Sandbox("bubblewrap", True),
-    "landlock": Sandbox("landlock", True),
-    "partial": Sandbox("landlock", False),
-    "none": Sandbox("none", False),
+    "bubblewrap": Sandbox(registry.Bubblewrap()),
+    "landlock": Sandbox(registry.LandlockInNamespaces()),
+    "partial": Sandbox(registry.Landlock()),
+    "none": Sandbox(registry.Unconfined()),
 }
 confined = pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock", "partial"], indirect=True)
 full = pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock"], indirect=True)
@@ -33,7 +35,7 @@ full = pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock"], indirect=T
 @pytest.fixture(scope="module", params=LEVELS)
 def sandbox(request):
     found = LEVELS[request.param]
-    if found.level != "none" and (why := asyncio.run(found._probe())):
+    if why := asyncio.run(found.probe()):
         pytest.skip(why)
     return found
 
@@ -217,8 +219,9 @@ def test_cancelling_ends_the_whole_tree(sandbox, tree, detached):
 def test_killing_tdr_ends_the_whole_tree(sandbox, tree, tmp_path, detached):
     script, alive = detached
     code = (
-        "import asyncio, sys; from tdr.sandbox import *\n"
-        f"asyncio.run({sandbox!r}.run(['sh', '-c', sys.argv[1]], sys.argv[2], ProcessLimits()))"
+        "import asyncio, sys; from tdr.sandbox import *; from tdr.sandbox.backends.registry import *\n"
+        f"sandbox = Sandbox({type(sandbox.backend).__name__}())\n"
+        "asyncio.run(sandbox.run(['sh', '-c', sys.argv[1]], sys.argv[2], ProcessLimits()))"
     )
     env = os.environ | {"TMPDIR": str(tmp_path)}
     with subprocess.Popen([sys.executable, "-c", code, f"{script}; sleep 600", tree], env=env) as tdr:
@@ -236,7 +239,7 @@ def test_a_sandbox_that_is_killed_gives_no_result_and_leaves_no_process(sandbox,
         before = psutil.Process().children()
         task = asyncio.create_task(sandbox.run(["sh", "-c", f"{script}; sleep 600"], tree, ProcessLimits()))
         await asyncio.to_thread(until, alive)
-        await asyncio.sleep(0 if sandbox.full else 0.6)  # without namespaces, TDR must have seen the processes
+        await asyncio.sleep(0 if sandbox.isolates else 0.6)  # without namespaces, TDR must have seen the processes
         [first] = set(psutil.Process().children()).difference(before)
         first.kill()
         await task
@@ -286,7 +289,7 @@ def test_a_folder_on_path_shows_no_more_of_the_checkout(sandbox, tree, tmp_path,
     monkeypatch.setenv("PATH", f"{tmp_path / on_path}:{checkout}/.venv/bin:{os.environ['PATH']}")
     script = f"for top in {checkout} {tmp_path}/link; do for name in {' '.join(private)}; do cat $top/$name; done; done"
     script += f"; cat {checkout}/.venv/lib/a {tmp_path}/work/share/a"
-    output = sh(sandbox.withholding(checkout), tree, script, split=True).output
+    output = sh(sandbox.hiding(checkout), tree, script, split=True).output
     assert output == ("installed around " if on_path == "work/bin" else "installed ")
 
 
@@ -298,7 +301,7 @@ def test_a_script_of_the_repository_on_path_is_the_trees_own(sandbox, tree, tmp_
     for program in (*checkout.glob("bin/*"), *tree.glob("bin/*")):
         program.chmod(0o755)
     monkeypatch.setenv("PATH", f"{checkout}/bin:{os.environ['PATH']}")
-    assert sh(sandbox.withholding(checkout), tree, "tool; built").output == "new built\n"
+    assert sh(sandbox.hiding(checkout), tree, "tool; built").output == "new built\n"
 
 
 def test_services_start_in_order_and_are_ready_before_the_command(sandbox, tree):
@@ -325,12 +328,12 @@ def test_auto_falls_back_but_never_to_none(monkeypatch, tmp_path):
     (tmp_path / "bwrap").write_text("#!/bin/sh\necho bwrap: setting up uid map: Permission denied; exit 1\n")
     (tmp_path / "bwrap").chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
-    monkeypatch.setattr(levels, "_probed", {})
+    monkeypatch.setattr(sandbox_module, "_probed", {})
     with pytest.raises(EnvironmentFault, match="uid map"):
         asyncio.run(Sandbox.open("bubblewrap"))
     with suppress(EnvironmentFault):  # a kernel without Landlock
         assert asyncio.run(Sandbox.open()).level == "landlock"
-    monkeypatch.setattr(levels, "_probed", {})
+    monkeypatch.setattr(sandbox_module, "_probed", {})
     monkeypatch.setattr(sys, "platform", "darwin")
     with pytest.raises(EnvironmentFault, match='"sandbox": "none"'):
         asyncio.run(Sandbox.open())
@@ -340,7 +343,7 @@ def test_auto_falls_back_but_never_to_none(monkeypatch, tmp_path):
 
 @full
 def test_a_tdr_inside_the_sandbox_does_not_sweep_away_the_tree_that_it_runs_in(sandbox):
-    code = "import os; from tdr.workspace.scratch import sweep; os.utime('..', (1, 1)); sweep()"
+    code = "import os; from tdr.sandbox.scratch import sweep; os.utime('..', (1, 1)); sweep()"
     source = Path(tdr.__file__).parent
     with scratch_folder() as folder:
         (tree := folder / "tree").mkdir()

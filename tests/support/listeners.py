@@ -56,10 +56,10 @@ def name(monkeypatch, **places):
             raise OSError("no such name")
         return [ip_address(places[host.removesuffix(".test")])]
 
-    def place_of(address, interfaces):
-        return addresses.Place.PUBLIC if str(address) == PUBLIC else addresses.place_of(address, interfaces)
+    def scope_of(address, interfaces):
+        return addresses.AddressScope.PUBLIC if str(address) == PUBLIC else addresses.scope_of(address, interfaces)
 
     monkeypatch.setattr(gate, "resolve", find)
-    monkeypatch.setattr(policy, "place_of", place_of)
+    monkeypatch.setattr(policy, "scope_of", scope_of)
     monkeypatch.setenv("no_proxy", ".test")
     return asked

@@ -21,26 +21,34 @@ _METADATA = [ip_network(text) for text in ("168.63.129.16", "100.100.100.200", "
 _LISTENING = "0A"
 
 
-class Place(Enum):
+class AddressScope(Enum):
     PUBLIC = auto()
     PRIVATE = auto()
     MACHINE = auto()
     SPECIAL = auto()  # link-local, multicast, a cloud's metadata
 
 
-def place_of(address: Address, interfaces: Collection[Interface]) -> Place:
+def scope_of(address: Address, interfaces: Collection[Interface]) -> AddressScope:
     address = _unwrapped(address)
     if address.is_loopback or address.is_unspecified or any(address == own.ip for own in interfaces):
-        return Place.MACHINE
-    if address.is_link_local or address.is_multicast or address in _PROTOCOL_ASSIGNMENTS:
-        return Place.SPECIAL
-    if any(address in network for network in _METADATA):
-        return Place.SPECIAL
+        return AddressScope.MACHINE
+    if _is_special(address):
+        return AddressScope.SPECIAL
+    if _is_private(address, interfaces):
+        return AddressScope.PRIVATE
+    return AddressScope.PUBLIC
+
+
+def _is_special(address: Address) -> bool:
+    if address.is_link_local or address.is_multicast:
+        return True
+    return any(address in network for network in (_PROTOCOL_ASSIGNMENTS, *_METADATA))
+
+
+def _is_private(address: Address, interfaces: Collection[Interface]) -> bool:
     if not address.is_global or (address.version == 6 and address not in _GLOBAL_UNICAST):
-        return Place.PRIVATE
-    if any(address in own.network for own in interfaces):  # with IPv6, the printer next door has a global address
-        return Place.PRIVATE
-    return Place.PUBLIC
+        return True
+    return any(address in own.network for own in interfaces)  # with IPv6, the printer next door has a global address
 
 
 def _unwrapped(address: Address) -> Address:
@@ -68,6 +76,9 @@ def listening_ports() -> set[int]:
     ports = set()
     for table in ("tcp", "tcp6"):
         with suppress(OSError):
-            rows = [line.split() for line in Path("/proc/net", table).read_text().splitlines()[1:]]
-            ports |= {int(row[1].rpartition(":")[2], 16) for row in rows if row[3] == _LISTENING}
+            _heading, *lines = Path("/proc/net", table).read_text().splitlines()
+            for line in lines:
+                _, local_address, _, state, *_ = line.split()
+                if state == _LISTENING:
+                    ports.add(int(local_address.rpartition(":")[2], 16))
     return ports

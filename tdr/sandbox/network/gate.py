@@ -14,15 +14,15 @@ from tdr import hosts
 from tdr.hosts import Address, Endpoint
 from tdr.sandbox.network import addresses, upstream
 from tdr.sandbox.network.policy import Access, Network
-from tdr.sandbox.network.refusals import Refusals, RefusedConnection
+from tdr.sandbox.network.refusals import RefusalLog, RefusedConnection
 from tdr.sandbox.network.upstream import Streams, Upstream
 
 _CONNECT_SECONDS = 30
 _SECONDS_BEFORE_NEXT_ADDRESS = 4
 
 
-class Refused(Exception):
-    """The message is the refusal's."""
+class NotAllowed(Exception):
+    """The policy refuses the connection. The message says how a person can allow it."""
 
 
 @dataclass(frozen=True)
@@ -34,14 +34,16 @@ class Route:
 
 
 class Gate:
-    def __init__(self, network: Network, refusals: Refusals, proxy_variables: Mapping[str, str]) -> None:
-        self.network, self.refusals, self._proxy_variables = network, refusals, proxy_variables
+    def __init__(self, network: Network, refusals: RefusalLog, proxy_variables: Mapping[str, str]) -> None:
+        self.network = network
+        self._refusals = refusals
+        self._proxy_variables = proxy_variables
         self.unreachable: set[Endpoint] = set()
         self._finding_more = asyncio.Lock()
         self._speak_tls: set[Endpoint] = set()
 
     async def route(self, endpoint: Endpoint, scheme: str = "https") -> Route:
-        """Raises Refused, or OSError if the host cannot be found."""
+        """Raises NotAllowed, or OSError if the host cannot be found."""
         route = await self._judge(endpoint, scheme)
         is_open = route and route.access is Access.FULL
         if not (is_open or hosts.address_of(endpoint.host) or hosts.is_loopback(endpoint.host)):
@@ -55,17 +57,19 @@ class Gate:
         """To the host; or without `tunnel`, to the user's proxy if there is one. Raises OSError."""
         try:
             async with asyncio.timeout(_CONNECT_SECONDS):
-                if route.upstream:
-                    return await (route.upstream.tunnel(route.endpoint) if tunnel else route.upstream.open())
-                return await _connect(route.addresses, route.endpoint.port)
+                if not route.upstream:
+                    return await _connect(route.addresses, route.endpoint.port)
+                if tunnel:
+                    return await route.upstream.tunnel(route.endpoint)
+                return await route.upstream.open()
         except OSError:
             self.unreachable.add(route.endpoint)
             raise
 
-    async def refuse(self, endpoint: Endpoint) -> Refused:
+    async def refuse(self, endpoint: Endpoint) -> NotAllowed:
         refusal = RefusedConnection(endpoint, self.network.setting)
-        await self.refusals.add(refusal)
-        return Refused(str(refusal))
+        await self._refusals.add(refusal)
+        return NotAllowed(str(refusal))
 
     async def require_tls(self, route: Route) -> None:
         """Bytes that only begin like TLS could be commands to a database. Checking the certificate is the client's."""
@@ -99,7 +103,8 @@ class Gate:
         allowed = [address for address in found if judged[address] is not Access.NONE]
         if not allowed or (proxy and allowed != found):  # the user's proxy would choose among them all
             return None
-        return Route(endpoint, Access.FETCH if Access.FETCH in judged.values() else Access.FULL, allowed, proxy)
+        least = Access.FETCH if Access.FETCH in judged.values() else Access.FULL
+        return Route(endpoint, least, allowed, proxy)
 
     async def _find_more(self) -> None:
         async with self._finding_more:
@@ -121,14 +126,20 @@ async def _connect(choices: list[Address], port: int) -> Streams:
 
 
 async def resolve(host: str) -> list[Address]:
-    """The two families take turns, so that a broken one costs one wait. Raises OSError."""
+    """The host's addresses, in the order in which to try them. Raises OSError."""
     if host in hosts.LOOPBACK_NAMES or host.endswith(".localhost"):
         loopbacks = [ip_address("127.0.0.1"), ip_address("::1")]
         return loopbacks[::-1] if ":" in host else loopbacks
-    if address := hosts.address_of(host):
+    address = hosts.address_of(host)
+    if address:
         return [address]
     rows = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
-    found = list(dict.fromkeys(ip_address(str(row[4][0]).partition("%")[0]) for row in rows))
+    texts = [str(socket_address[0]).partition("%")[0] for *_, socket_address in rows]
+    return _alternating_families([ip_address(text) for text in dict.fromkeys(texts)])
+
+
+def _alternating_families(found: list[Address]) -> list[Address]:
+    """IPv4 and IPv6 take turns, so that a broken one costs one wait."""
     preferred = [address for address in found if address.version == found[0].version]
     others = [address for address in found if address not in preferred]
     return [address for pair in zip_longest(preferred, others) for address in pair if address]

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from functools import cached_property
 
 from tdr.hosts import EVERYTHING, Address, Endpoint, HostEntry, canonical, parse
-from tdr.sandbox.network.addresses import Interface, Place, place_of
+from tdr.sandbox.network.addresses import AddressScope, Interface, scope_of
 
 _LOCAL_SUFFIXES = (".localhost", ".local", ".internal", ".lan", ".home.arpa", ".localdomain")
 
@@ -61,19 +61,25 @@ class Network:
 
     def access(self, endpoint: Endpoint, address: Address | None, interfaces: Collection[Interface] = ()) -> Access:
         """To the address that the endpoint's host has. None if only the user's own proxy can resolve it."""
-        place = place_of(address, interfaces) if address else _place_by_name(endpoint.host)
-        spellings = [endpoint, Endpoint(canonical(str(address)), endpoint.port)] if address else [endpoint]
-        listed = [entry for entry in self.listed if any(map(entry.matches, spellings))]
-        if self.is_shared or any(not entry.is_wildcard for entry in listed):
-            return Access.FULL
-        if listed and place in (Place.PUBLIC, Place.PRIVATE):  # strangers may own names under a wildcard
+        scope = scope_of(address, interfaces) if address else _scope_by_name(endpoint.host)
+        if self.is_shared or self._is_listed(endpoint, address, scope):
             return Access.FULL
         is_source = any(entry.matches(endpoint) for entry in self.named_by_repository)
-        if place is Place.PUBLIC and (is_source or self._may_be_public(endpoint)):
+        if scope is AddressScope.PUBLIC and (is_source or self._may_be_public(endpoint)):
             return Access.FULL
-        if is_source and place is not Place.SPECIAL:
+        if is_source and scope is not AddressScope.SPECIAL:
             return Access.FETCH
         return Access.NONE
+
+    def _is_listed(self, endpoint: Endpoint, address: Address | None, scope: AddressScope) -> bool:
+        """Strangers may own names under a wildcard, so one never leads to this machine or a special address."""
+        spellings = [endpoint]
+        if address:
+            spellings.append(Endpoint(canonical(str(address)), endpoint.port))
+        entries = [entry for entry in self.listed if any(map(entry.matches, spellings))]
+        if scope in (AddressScope.PUBLIC, AddressScope.PRIVATE):
+            return bool(entries)
+        return any(not entry.is_wildcard for entry in entries)
 
     def _may_be_public(self, endpoint: Endpoint) -> bool:
         return self.public or any(entry.matches(endpoint) for entry in self._allowed_if_public)
@@ -83,8 +89,8 @@ class Network:
         return [parse(text) for text in self.if_public]
 
 
-def _place_by_name(name: str) -> Place:
-    return Place.PRIVATE if "." not in name or name.endswith(_LOCAL_SUFFIXES) else Place.PUBLIC
+def _scope_by_name(name: str) -> AddressScope:
+    return AddressScope.PRIVATE if "." not in name or name.endswith(_LOCAL_SUFFIXES) else AddressScope.PUBLIC
 
 
 NO_NETWORK = Network(setting="")

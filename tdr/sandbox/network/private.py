@@ -7,19 +7,22 @@ import socket
 import struct
 import sys
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
 from itertools import product
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
 
 from tdr import hosts
+from tdr.encoding import decode
 from tdr.errors import EnvironmentFault, Killed
 from tdr.hosts import Endpoint
 from tdr.sandbox.network import addresses, proxy
+from tdr.sandbox.network.acceptor import Acceptor
 from tdr.sandbox.network.gate import Gate
-from tdr.sandbox.network.names import Names
-from tdr.sandbox.network.server import Server
+from tdr.sandbox.network.name_server import NameServer
+from tdr.sandbox.network.peer import Peer
+from tdr.sandbox.threads import entered_in_thread, finish_in_thread
 from tdr.text import one_line
 
 # A command cannot listen below port 1024, so these are in the way of none of its servers.
@@ -32,8 +35,11 @@ _MOST_WATCHED = 10_000
 
 class PrivateNetwork:
     def __init__(self, gate: Gate, joiner: Popen[bytes], channel: socket.socket) -> None:
-        self._gate, self._joiner, self._channel = gate, joiner, channel
-        self._names, self._server = Names(), Server()
+        self._gate = gate
+        self._joiner = joiner
+        self._channel = channel
+        self._names = NameServer()
+        self._acceptor = Acceptor()
         self._sockets: list[socket.socket] = []
         self._direct = dict(self._listed_places())
         self._answered: dict[Endpoint, bool] = {}  # for each place that was tried: whether anything ever listened
@@ -42,22 +48,11 @@ class PrivateNetwork:
     @asynccontextmanager
     async def open(cls, gate: Gate) -> AsyncIterator["PrivateNetwork"]:
         """The joiner starts up while the sandbox does."""
-        ours, theirs = socket.socketpair()
-        argv = [sys.executable, "-IS", str(Path(__file__).with_name("joiner.py")), str(theirs.fileno())]
-        with (
-            ours,
-            theirs,
-            Popen(
-                argv, stdin=DEVNULL, stderr=PIPE, env={}, pass_fds=[theirs.fileno()], start_new_session=True
-            ) as joiner,
-        ):
-            theirs.close()
-            ours.setblocking(False)
-            network = cls(gate, joiner, ours)
+        async with entered_in_thread(_start_joiner()) as (joiner, channel):
+            network = cls(gate, joiner, channel)
             try:
                 yield network
             finally:
-                joiner.kill()  # it is still there only if the sandbox never stood
                 await network._close()
 
     async def attach(self, pid: int) -> None:
@@ -70,12 +65,12 @@ class PrivateNetwork:
             async for made in _received(self._channel):
                 self._sockets.append(made)
         self._channel.close()
-        _, complaint = self._joiner.communicate()  # it ends with its channel
+        _, complaint = await finish_in_thread(self._joiner.communicate)  # it ends with its channel
         if self._joiner.returncode < 0:
             raise Killed("the process that sets up the sandbox's network was killed")
         if self._joiner.returncode:
             raise EnvironmentFault(
-                f"The sandbox's private network did not start: {one_line(complaint.decode(errors='replace'), 300)}. "
+                f"The sandbox's private network did not start: {one_line(decode(complaint), 300)}. "
                 f'To use the machine\'s whole network, add "*" to {self._gate.network.setting}.'
             )
         for made in self._sockets:
@@ -96,17 +91,18 @@ class PrivateNetwork:
                 yield (place, port), place if is_localhost else entry.pattern
 
     def _answer_on(self, made: socket.socket) -> None:
+        """Tell by its type what a socket from the joiner is for, and serve it."""
         made.setblocking(False)
         if made.type == socket.SOCK_RAW:
             asyncio.get_running_loop().add_reader(made, self._note_attempts, made)
         elif made.type == socket.SOCK_DGRAM:
             asyncio.get_running_loop().add_reader(made, self._answer_query, made)
         elif made.getsockname() == PROXY:
-            self._server.listen(made, partial(proxy.serve_proxy, self._gate))
+            self._acceptor.listen(made, partial(proxy.serve_proxy, self._gate))
         else:
-            self._server.listen(made, self._serve_direct)
+            self._acceptor.listen(made, self._serve_direct)
 
-    async def _serve_direct(self, client: proxy.Peer) -> None:
+    async def _serve_direct(self, client: Peer) -> None:
         address, port, *_ = client.writer.get_extra_info("sockname")
         host = self._direct.get((address, port)) or self._names.host_at(address)
         await proxy.serve_direct(self._gate, client, Endpoint(host, port))
@@ -123,14 +119,17 @@ class PrivateNetwork:
                 with suppress(struct.error):
                     port, flags = struct.unpack_from("!H11xB", packet, (packet[0] & 0xF) * 4)
                     tried = Endpoint(self._names.host_at(address), port)
-                    if not flags & _RESET and tried in self._answered:
-                        self._answered[tried] = True
-                    elif len(self._answered) < _MOST_WATCHED:
-                        self._answered.setdefault(tried, not flags & _RESET)
+                    self._note_attempt(tried, answered=not flags & _RESET)
+
+    def _note_attempt(self, tried: Endpoint, *, answered: bool) -> None:
+        if tried in self._answered:
+            self._answered[tried] |= answered
+        elif len(self._answered) < _MOST_WATCHED:
+            self._answered[tried] = answered
 
     async def _close(self) -> None:
         try:
-            await self._server.stop()
+            await self._acceptor.stop()
         finally:
             for made in self._sockets:
                 if made.type == socket.SOCK_RAW:
@@ -147,6 +146,23 @@ class PrivateNetwork:
         for endpoint in closed:
             if endpoint.port in served or not hosts.is_loopback(endpoint.host):
                 await self._gate.refuse(endpoint)
+
+
+@contextmanager
+def _start_joiner() -> Iterator[tuple[Popen[bytes], socket.socket]]:
+    """The process of `joiner.py`, and the channel to it."""
+    ours, theirs = socket.socketpair()
+    with ours:
+        with theirs:
+            handle = theirs.fileno()
+            argv = [sys.executable, "-IS", str(Path(__file__).with_name("joiner.py")), str(handle)]
+            joiner = Popen(argv, stdin=DEVNULL, stderr=PIPE, env={}, pass_fds=[handle], start_new_session=True)
+        ours.setblocking(False)
+        with joiner:
+            try:
+                yield joiner, ours
+            finally:
+                joiner.kill()  # it is still there only if the sandbox never stood
 
 
 async def _received(channel: socket.socket) -> AsyncIterator[socket.socket]:

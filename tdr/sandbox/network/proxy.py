@@ -6,56 +6,19 @@ import os
 import socket
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 import h11
 
 from tdr import hosts
 from tdr.hosts import Endpoint
-from tdr.sandbox.network.gate import Gate, Refused, Route
+from tdr.sandbox.network.gate import Gate, NotAllowed, Route
+from tdr.sandbox.network.peer import CHUNK_BYTES, Peer, relay
 from tdr.sandbox.network.policy import Access
 
-_CHUNK = 256 << 10
-_LONGEST_HEAD = 256 << 10
 _TLS_HANDSHAKE = b"\x16"
 _HOP_HEADERS = (b"connection", b"keep-alive", b"proxy-connection", b"proxy-authorization", b"proxy-authenticate")
 _CLOSE = (b"Connection", b"close")
-
-
-@dataclass
-class Peer:
-    """One end of a connection."""
-
-    reader: asyncio.StreamReader
-    writer: asyncio.StreamWriter
-    http: h11.Connection
-
-    @classmethod
-    def of(cls, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, *, is_client: bool) -> "Peer":
-        return cls(reader, writer, h11.Connection(h11.SERVER if is_client else h11.CLIENT, _LONGEST_HEAD))
-
-    async def receive(self) -> object:
-        while (event := self.http.next_event()) is h11.NEED_DATA:
-            self.http.receive_data(await self.reader.read(_CHUNK))
-        return event
-
-    async def send(self, event: h11.Event) -> None:
-        self.writer.write(self.http.send(event) or b"")
-        await self.writer.drain()
-
-    @property
-    def unread(self) -> bytes:
-        return self.http.trailing_data[0]
-
-    def __enter__(self) -> "Peer":
-        return self
-
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        """To close waits until all is sent, which a peer that has stopped reading would make for ever."""
-        if kind is asyncio.CancelledError:
-            self.writer.transport.abort()
-        self.writer.close()
 
 
 async def serve_proxy(gate: Gate, client: Peer, login: bytes = b"") -> None:
@@ -70,7 +33,7 @@ async def serve_proxy(gate: Gate, client: Peer, login: bytes = b"") -> None:
             await _connect(gate, client, request)
         else:
             await _forward(gate, client, request)
-    except Refused as refusal:
+    except NotAllowed as refusal:
         await _answer(client, 403, str(refusal))
     except (h11.ProtocolError, ValueError):
         await _answer(client, 400, "The sandbox's proxy takes CONNECT host:port, or a request for an http:// URL.")
@@ -86,8 +49,8 @@ async def serve_direct(gate: Gate, client: Peer, endpoint: Endpoint) -> None:
             await _fetch_only(gate, client, route, b"")
         else:
             with Peer.of(*await gate.open(route), is_client=False) as server:
-                await _relay(client, server, b"")
-    except Refused as refusal:
+                await relay(client, server, b"")
+    except NotAllowed as refusal:
         if endpoint.port == 80:
             await client.receive()
             await _answer(client, 403, str(refusal))
@@ -105,7 +68,7 @@ async def _connect(gate: Gate, client: Peer, request: h11.Request) -> None:
         return
     with Peer.of(*await gate.open(route), is_client=False) as server:
         await client.send(established)
-        await _relay(client, server, client.unread)
+        await relay(client, server, client.unread)
 
 
 async def _forward(gate: Gate, client: Peer, request: h11.Request) -> None:
@@ -115,17 +78,20 @@ async def _forward(gate: Gate, client: Peer, request: h11.Request) -> None:
         raise ValueError(url)
     authority = str(endpoint).removesuffix(":80").encode()
     path = url.partition("//")[2].removeprefix(parts.netloc)
-    headers = [(b"Host", authority), *(row for row in request.headers.raw_items() if row[0].lower() != b"host")]
-    direct = h11.Request(method=request.method, target=path if path[:1] == "/" else f"/{path}", headers=headers)
+    if not path.startswith("/"):
+        path = f"/{path}"
+    others = [(name, value) for name, value in request.headers.raw_items() if name.lower() != b"host"]
+    direct = h11.Request(method=request.method, target=path, headers=[(b"Host", authority), *others])
     await _exchange(gate, client, await gate.route(endpoint, "http"), direct)
 
 
 async def _fetch_only(gate: Gate, client: Peer, route: Route, first: bytes) -> None:
-    first = first or await client.reader.read(_CHUNK)
+    """Serve a connection that may only download. `first` is what the client has sent already."""
+    first = first or await client.reader.read(CHUNK_BYTES)
     if first.startswith(_TLS_HANDSHAKE):
         await gate.require_tls(route)
         with Peer.of(*await gate.open(route), is_client=False) as server:
-            await _relay(client, server, first)
+            await relay(client, server, first)
         return
     client.http.receive_data(first)
     try:
@@ -135,7 +101,7 @@ async def _fetch_only(gate: Gate, client: Peer, route: Route, first: bytes) -> N
     if isinstance(request, h11.Request):
         try:
             await _exchange(gate, client, route, request)
-        except Refused as refusal:
+        except NotAllowed as refusal:
             await _answer(client, 403, str(refusal))
 
 
@@ -173,12 +139,14 @@ async def _exchange(gate: Gate, client: Peer, route: Route, request: h11.Request
             await asyncio.wait([upload])
         if switched:
             client.writer.write(server.unread)
-            await _relay(client, server, client.unread)
+            await relay(client, server, client.unread)
 
 
 def _passed_on(headers: Iterable[tuple[bytes, bytes]], upgrades: bool = False) -> list[tuple[bytes, bytes]]:
     rows = list(headers)
-    dropped = [*_HOP_HEADERS] if upgrades else [*_HOP_HEADERS, b"upgrade"]
+    dropped = list(_HOP_HEADERS)
+    if not upgrades:
+        dropped.append(b"upgrade")
     if any(name.lower() == b"transfer-encoding" for name, _ in rows):
         dropped.append(b"content-length")  # a server that believed it would take the rest for a second request
     kept = [row for row in rows if row[0].lower() not in dropped]
@@ -188,8 +156,10 @@ def _passed_on(headers: Iterable[tuple[bytes, bytes]], upgrades: bool = False) -
 async def _upload(client: Peer, server: Peer) -> None:
     try:
         with suppress(OSError):  # a server may answer and close before it has read all
-            while isinstance(event := await client.receive(), h11.Data):
+            event = await client.receive()
+            while isinstance(event, h11.Data):
                 await server.send(event)
+                event = await client.receive()
             await server.send(h11.EndOfMessage())
     except h11.ProtocolError:
         server.writer.transport.abort()
@@ -216,35 +186,17 @@ async def _download(server: Peer, client: Peer) -> bool:
             return False
 
 
-async def _relay(client: Peer, server: Peer, first: bytes) -> None:
-    """Until both have finished sending, or one breaks off."""
-
-    async def copy(source: Peer, target: Peer) -> None:
-        try:
-            while chunk := await source.reader.read(_CHUNK):
-                target.writer.write(chunk)
-                await target.writer.drain()
-            if target.writer.can_write_eof():
-                target.writer.write_eof()
-        except OSError:
-            source.writer.close()
-            target.writer.close()
-
-    server.writer.write(first)
-    await asyncio.gather(copy(client, server), copy(server, client))
-
-
 async def _answer(client: Peer, status: int, text: str, *more: tuple[bytes, bytes]) -> None:
     """Unless an answer has begun. Programs that show only the status line get the text there too."""
     if client.http.our_state not in (h11.IDLE, h11.SEND_RESPONSE):
         return
-    line = " ".join(text.split()).encode("ascii", "replace")
+    line = " ".join(text.split()).encode("ascii", "backslashreplace")
     headers = [(b"Content-Type", b"text/plain"), (b"Content-Length", b"%d" % (len(line) + 1)), _CLOSE, *more]
     await client.send(h11.Response(status_code=status, reason=line, headers=headers))
     await client.send(h11.Data(line + b"\n"))
     client.writer.write_eof()
     async with asyncio.timeout(2):  # to close on an unread body would reset the connection, and lose the answer
-        while await client.reader.read(_CHUNK):
+        while await client.reader.read(CHUNK_BYTES):
             pass
 
 

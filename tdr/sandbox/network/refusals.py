@@ -22,7 +22,7 @@ class RefusedConnection:
 
     @property
     def fields(self) -> Json:
-        """Of its event."""
+        """The free fields of its event."""
         return {"host": self.endpoint.host, "port": self.endpoint.port, "reason": str(self)}
 
     def __str__(self) -> str:
@@ -30,8 +30,8 @@ class RefusedConnection:
         return f"The sandbox refused a connection to {self.endpoint}. {cure}"
 
 
-@dataclass
-class Refusals:
+@dataclass(eq=False)
+class RefusalLog:
     """Keeps each refusal once, and tells of it the first time."""
 
     tell: Callable[[RefusedConnection], Awaitable[None]]
@@ -47,24 +47,24 @@ async def _warn(refusal: RefusedConnection) -> None:
     logging.getLogger("tdr").warning(redact(str(refusal)))
 
 
-ON_STANDARD_ERROR = Refusals(_warn)
-_current: ContextVar[Refusals] = ContextVar("refusals")
+ON_STANDARD_ERROR = RefusalLog(_warn)
+_current: ContextVar[RefusalLog] = ContextVar("refusals")
 
 
-def logged_with(emit: Callable[..., None]) -> Refusals:
+def logged_with(emit: Callable[..., None]) -> RefusalLog:
     """For a command that has a home and no task: each is an event, and goes to standard error too."""
 
     async def tell(refusal: RefusedConnection) -> None:
         emit(EVENT, **refusal.fields)
         await _warn(refusal)
 
-    return Refusals(tell)
+    return RefusalLog(tell)
 
 
 @contextmanager
 def told_to(tell: Callable[[RefusedConnection], Awaitable[None]]) -> Iterator[list[RefusedConnection]]:
     """Hear of the refusals of every run in this block, however deep. Outside one they go where the sandbox says."""
-    refusals = Refusals(tell)
+    refusals = RefusalLog(tell)
     token = _current.set(refusals)
     try:
         yield refusals.found
@@ -72,8 +72,8 @@ def told_to(tell: Callable[[RefusedConnection], Awaitable[None]]) -> Iterator[li
         _current.reset(token)
 
 
-def listener(otherwise: Refusals) -> Refusals:
-    """That of the block in which this runs, if there is one."""
+def current_log(otherwise: RefusalLog) -> RefusalLog:
+    """The log of the `told_to` block in which this runs, if there is one."""
     return _current.get(otherwise)
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import os
 import ssl
 import struct
 from collections.abc import Mapping
@@ -14,7 +13,6 @@ from urllib.parse import unquote, urlsplit
 from tdr import hosts
 from tdr.errors import InputError
 from tdr.hosts import Endpoint
-from tdr.sandbox.network.link import PROXY_VARIABLES
 
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
@@ -43,8 +41,9 @@ class Upstream:
     async def tunnel(self, target: Endpoint) -> Streams:
         """Raises OSError."""
         reader, writer = await self.open()
+        handshake = self._connect if self.speaks_http else self._socks
         try:
-            await (self._connect if self.speaks_http else self._socks)(target, reader, writer)
+            await handshake(target, reader, writer)
         except (asyncio.IncompleteReadError, asyncio.LimitOverrunError, ValueError):
             writer.close()
             raise ConnectionError(f"your proxy at {self.endpoint} gave no valid answer") from None
@@ -86,10 +85,6 @@ def basic_login(user: bytes, password: bytes) -> bytes:
     return b"Basic " + base64.b64encode(user + b":" + password)
 
 
-def users_variables() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if PROXY_VARIABLES.fullmatch(name)}
-
-
 def choose(target: Endpoint, scheme: str, variables: Mapping[str, str]) -> Upstream | None:
     """The proxy that these variables name for "http" or "https". Raises OSError if it is of no known kind."""
 
@@ -97,7 +92,8 @@ def choose(target: Endpoint, scheme: str, variables: Mapping[str, str]) -> Upstr
         return (variables.get(name) or variables.get(name.upper(), "")).strip()
 
     url = value(f"{scheme}_proxy") or value("all_proxy")
-    if not url or hosts.is_loopback(target.host) or any(_covers(word, target) for word in _words(value("no_proxy"))):
+    exceptions = value("no_proxy").replace(",", " ").split()
+    if not url or hosts.is_loopback(target.host) or any(_covers(word, target) for word in exceptions):
         return None
     with suppress(ValueError, KeyError):
         parts = urlsplit(url if "://" in url else f"http://{url}")
@@ -106,10 +102,6 @@ def choose(target: Endpoint, scheme: str, variables: Mapping[str, str]) -> Upstr
         user, password = (unquote(text or "").encode() for text in (parts.username, parts.password))
         return Upstream(parts.scheme, endpoint, user, password)
     raise ConnectionError(f"your {scheme}_proxy is not the address of an HTTP, HTTPS or SOCKS5 proxy")
-
-
-def _words(text: str) -> list[str]:
-    return text.replace(",", " ").split()
 
 
 def _covers(word: str, target: Endpoint) -> bool:

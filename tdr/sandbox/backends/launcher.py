@@ -17,12 +17,13 @@ _libc = ctypes.CDLL(None, use_errno=True)
 _NEW_MOUNTS, _NEW_IPC, _NEW_USER, _NEW_PIDS, _NEW_NETWORK = 0x20000, 0x8000000, 0x10000000, 0x20000000, 0x40000000
 _MOUNT_SETATTR, _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 442, 444, 445, 446
 _PARENT_DEATH_SIGNAL, _SECCOMP, _SUBREAPER, _NO_NEW_PRIVILEGES = 1, 22, 36, 38
+_RECURSIVE_BIND, _AT_FDCWD, _AT_RECURSIVE = 0x5000, -100, 0x8000
 _READ, _FILE_RIGHTS = 0b1101, 0b11100000000000111  # execute, read and list; the rights that apply to a file
 _SOCKET_CALL = {"x86_64": (0xC000003E, 41), "aarch64": (0xC00000B7, 198), "riscv64": (0xC00000F3, 198)}
 _DEVICES = [f"/dev/{name}" for name in ("null", "zero", "full", "random", "urandom", "tty")]
 
 
-class Plan:
+class LaunchPlan:
     argv: list[str]
     env: dict[str, str]
     folder: str
@@ -41,9 +42,12 @@ def _call(function: str, *args: int | bytes | None) -> int:
     return result
 
 
-def _enter_namespaces(plan: Plan) -> None:
+def _enter_namespaces(plan: LaunchPlan) -> None:
     maps = {"uid_map": f"{plan.user[0]} {os.getuid()} 1", "gid_map": f"{plan.user[1]} {os.getgid()} 1"}
-    _call("unshare", _NEW_USER | _NEW_MOUNTS | _NEW_PIDS | _NEW_IPC | (0 if plan.network else _NEW_NETWORK))
+    namespaces = _NEW_USER | _NEW_MOUNTS | _NEW_PIDS | _NEW_IPC
+    if not plan.network:
+        namespaces |= _NEW_NETWORK
+    _call("unshare", namespaces)
     for name, text in ({"setgroups": "deny"} | maps).items():
         with open(f"/proc/self/{name}", "wb") as file:
             file.write(text.encode())
@@ -53,18 +57,26 @@ def _enter_namespaces(plan: Plan) -> None:
         os.close(handle)
 
 
-def _build_root(plan: Plan) -> None:
-    root, mask = os.fsencode(plan.root), os.umask(0o022)
+def _bind(outside: str, target: bytes, writable: bool) -> None:
+    if not os.path.exists(target):
+        os.makedirs(os.path.dirname(target), exist_ok=True)
+        if os.path.isdir(outside):
+            os.mkdir(target)
+        else:
+            os.close(os.open(target, os.O_CREAT))
+    _call("mount", os.fsencode(outside), target, None, _RECURSIVE_BIND, None)
+    if not writable:
+        read_only = struct.pack("4Q", 1, 0, 0, 0)
+        _call("syscall", _MOUNT_SETATTR, _AT_FDCWD, target, _AT_RECURSIVE, read_only, len(read_only))
+
+
+def _build_root(plan: LaunchPlan) -> None:
+    root = os.fsencode(plan.root)
+    mask = os.umask(0o022)
     _call("mount", b"tmpfs", root, b"tmpfs", 0, None)
-    for inside, outside, writable in [*((device, device, True) for device in _DEVICES), *plan.mounts]:
-        target = root + os.fsencode(inside)
-        if not os.path.exists(target):
-            os.makedirs(target if os.path.isdir(outside) else os.path.dirname(target), exist_ok=True)
-            if not os.path.isdir(outside):
-                os.close(os.open(target, os.O_CREAT))
-        _call("mount", os.fsencode(outside), target, None, 0x5000, None)  # a recursive bind
-        if not writable:
-            _call("syscall", _MOUNT_SETATTR, -100, target, 0x8000, struct.pack("4Q", 1, 0, 0, 0), 32)
+    devices = [(device, device, True) for device in _DEVICES]
+    for inside, outside, writable in devices + plan.mounts:
+        _bind(outside, root + os.fsencode(inside), writable)
     for kind, inside, options in ((b"proc", "/proc", None), (b"devpts", "/dev/pts", b"newinstance,ptmxmode=0666")):
         os.mkdir(plan.root + inside)
         _call("mount", kind, root + inside.encode(), kind, 0xA, options)  # no setuid, no programs
@@ -75,9 +87,10 @@ def _build_root(plan: Plan) -> None:
     os.chroot(root)
 
 
-def _restrict(plan: Plan) -> None:
+def _restrict(plan: LaunchPlan) -> None:
     version = _call("syscall", _CREATE_RULESET, None, 0, 1)
-    rights = (1 << 13 + sum(version >= since for since in (2, 3, 5, 9))) - 1
+    known_rights = 13 + sum(version >= since for since in (2, 3, 5, 9))  # each of these versions added one
+    rights = (1 << known_rights) - 1
     scopes = 0b11 if version >= 6 else 0  # signals and abstract sockets
     ruleset = _call("syscall", _CREATE_RULESET, struct.pack("3Q", rights, 0, scopes), 24, 0)
     rules = [(inside, writable) for inside, _, writable in plan.mounts] + [(device, True) for device in _DEVICES]
@@ -85,7 +98,9 @@ def _restrict(plan: Plan) -> None:
     for path, writable in rules:
         with suppress(FileNotFoundError):
             handle = os.open(path, os.O_PATH)
-            allowed = (rights if writable else _READ) & (rights if os.path.isdir(path) else _FILE_RIGHTS)
+            allowed = rights if writable else _READ
+            if not os.path.isdir(path):
+                allowed &= _FILE_RIGHTS
             _call("syscall", _ADD_RULE, ruleset, 1, struct.pack("=Qi", allowed, handle), 0)
             os.close(handle)
     _call("prctl", _NO_NEW_PRIVILEGES, 1, 0, 0, 0)
@@ -115,13 +130,14 @@ def _refuse_sockets(allow_local: bool) -> None:
     _call("prctl", _SECCOMP, 2, struct.pack("HP", len(steps), ctypes.addressof(code)), 0, 0)
 
 
-def _start(plan: Plan) -> None:
+def _start(plan: LaunchPlan) -> None:
     os.setsid()
     if sys.platform == "linux":
         _call("prctl", _PARENT_DEATH_SIGNAL, signal.SIGKILL, 0, 0, 0)
     if plan.root:
         _build_root(plan)
-        if command := os.fork():
+        command = os.fork()
+        if command:
             os._exit(_wait(command))  # this is process 1: its end is the end of all
     os.chdir(plan.folder)
     if plan.landlock:
@@ -132,9 +148,11 @@ def _start(plan: Plan) -> None:
 
 
 def _wait(child: int) -> int:
-    while (ended := os.wait())[0] != child:
-        pass
-    code = os.waitstatus_to_exitcode(ended[1])
+    """The child's exit status. Orphans that end meanwhile are reaped too."""
+    ended, status = os.wait()
+    while ended != child:
+        ended, status = os.wait()
+    code = os.waitstatus_to_exitcode(status)
     return 128 - code if code < 0 else code
 
 
@@ -145,22 +163,28 @@ def _finish(child: int, status: int) -> None:
     with suppress(OSError):
         while True:
             if not os.waitpid(-1, os.WNOHANG)[0]:
-                for pid in filter(str.isdigit, os.listdir("/proc")):
-                    with suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:
-                        if int(file.read().rpartition(b")")[2].split()[1]) == os.getpid():
-                            os.kill(int(pid), signal.SIGKILL)
+                _kill_children()
     os._exit(status)
 
 
+def _kill_children() -> None:
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:
+            _state, parent, *_ = file.read().rpartition(b")")[2].split()
+            if int(parent) == os.getpid():
+                os.kill(int(pid), signal.SIGKILL)
+
+
 def main(plan_handle: int, lifeline: int) -> None:
-    plan = Plan()
+    plan = LaunchPlan()
     with open(plan_handle, "rb") as file:
         vars(plan).update(marshal.load(file))
     if sys.platform == "linux":
         _call("prctl", _SUBREAPER, 1, 0, 0, 0)
     if plan.root:
         _enter_namespaces(plan)
-    if not (child := os.fork()):
+    child = os.fork()
+    if not child:
         os.close(lifeline)
         _start(plan)
     signal.signal(signal.SIGIO, lambda *_: _finish(child, 137))  # sent when TDR's end of the pipe closes

@@ -13,7 +13,7 @@ _IPV4_QUESTION = struct.pack("!HH", 1, 1)
 _ANSWER_FLAGS, _NO_SUCH_NAME = 0x8580, 3
 
 
-class Names:
+class NameServer:
     def __init__(self) -> None:
         self._addresses: dict[str, str] = {}
         self._names: dict[str, str] = {}

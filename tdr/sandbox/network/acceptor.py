@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import h11
 
-from tdr.sandbox.network.proxy import Peer
+from tdr.sandbox.network.peer import Peer
 
 Serve = Callable[[Peer], Awaitable[None]]
 MOST_CONNECTIONS = 256  # at once; each takes two of TDR's file handles, and further ones wait
@@ -15,7 +15,7 @@ _LAST_SECONDS = 1  # for passing on what the command sent just before it ended
 _PAUSE_SECONDS = 0.02
 
 
-class Server:
+class Acceptor:
     def __init__(self) -> None:
         self._listeners: dict[socket.socket, Serve] = {}
         self._tasks: set[asyncio.Task[None]] = set()
