@@ -9,7 +9,7 @@ from tdr.text import one_line
 Verdict = Literal["allow", "ask", "unknown", "deny"]
 
 MAX_CHARACTERS = 100_000
-# `ask` outranks `unknown`: a full sandbox runs `unknown`, which must not carry a publishing command past its approval.
+# `ask` outranks `unknown`: a sandbox that isolates runs `unknown`, and no `git push` may ride along with that.
 _GRAVEST_FIRST: tuple[Verdict, ...] = ("deny", "ask", "unknown", "allow")
 
 MESSAGES: dict[Verdict, dict[str, str]] = {
@@ -42,6 +42,7 @@ MESSAGES: dict[Verdict, dict[str, str]] = {
         "unbounded": "The scan cannot tell what it would discard or end. Name the exact files or process ids.",
     },
 }
+_VERDICT_OF = {rule: verdict for verdict, messages in MESSAGES.items() for rule in messages}
 
 
 class TooComplex(Exception):
@@ -57,7 +58,7 @@ class Flag:
 
     @classmethod
     def of(cls, rule: str, command: str) -> Self:
-        verdict = next(verdict for verdict, messages in MESSAGES.items() if rule in messages)
+        verdict = _VERDICT_OF[rule]
         return cls(verdict, rule, MESSAGES[verdict][rule], one_line(command[:2000], 200))
 
 

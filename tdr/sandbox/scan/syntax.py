@@ -10,6 +10,7 @@ from itertools import pairwise
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
+from tdr.encoding import decode, encode
 from tdr.sandbox.scan.judgement import TooComplex
 
 # In here-documents and inside ${...} the grammar misses substitutions, so they are found in the text.
@@ -17,6 +18,11 @@ _LOOSE = re.compile(r"\\[$`\\\n]|`(?:\\.|[^`\\])*`|\$\(|\$\{(?:\w+|[@*])\}|\$[\d
 _PARENTHESIS = re.compile(r"""\\.|'[^'\n]*'|"[^"\n]*"|[()]""")
 _BRACES = re.compile(r"\{([^{},]*,[^{}]*)\}")
 _ESCAPE = re.compile(r"\\(?:x([0-9a-fA-F]{1,2})|u([0-9a-fA-F]{1,4})|U0000([0-9a-fA-F]{4})|(0?[0-7]{1,3})|([nt\\'\"]))")
+# For a script that the grammar cannot read.
+_HERE_DOCUMENT = re.compile(r"(<<-?\s*['\"]?(\w++)[^\n]*+)(?:.*?\n\t*\2(?=\n|$)|.*)", re.DOTALL)
+_ROUGH_COMMAND = re.compile(r"""(?:'[^']*'|"[^"]*"|(?<=\S)#|[^\n;&|(){}'"#])+|#.*""")
+_LEADING_KEYWORDS = re.compile(r"^\s*(?:(?:if|then|else|elif|while|until|do)\s+)*")
+_MOST_MENDS = 8
 _PARSE_SECONDS = 1
 _SIMPLE = ("command", "declaration_command", "unset_command", "file_redirect")
 
@@ -30,9 +36,9 @@ def parse(script: str) -> Node:
     """The script's syntax tree. Where the grammar would misread it, an equivalent spelling is parsed."""
     script = re.sub(r"(?m)^(?=\\.)", "''", script)  # else a line that starts with a backslash joins the one above
     script = re.sub(r"(?m)(^|[;&|] *)(?=\{[^\s{}\"']*,)", r"\1''", script)  # else {a,b} as a command opens a block
-    source = script.encode(errors="replace") + b"\n"
+    source = encode(script) + b"\n"
     root = _tree(source)
-    for _ in range(8):
+    for _ in range(_MOST_MENDS):
         mended = bytearray(source)
         for start, end, text in sorted(_mends(root, source), reverse=True):
             mended[start:end] = text
@@ -55,8 +61,12 @@ def _tree(source: bytes) -> Node:
 
 def _mends(root: Node, source: bytes) -> Iterator[tuple[int, int, bytes]]:
     """The grammar splits a word at a line continuation, and after a long pipeline runs two lines into one command."""
-    for node in descendants(root) if source.count(b"\n") > 1 else ():
-        parts = [part for part in node.children if part.type != "comment"] if node.type in _SIMPLE else []
+    if source.count(b"\n") <= 1:
+        return
+    for node in descendants(root):
+        if node.type not in _SIMPLE:
+            continue
+        parts = [part for part in node.children if part.type != "comment"]
         for left, right in pairwise(parts):
             gap = source[left.end_byte : right.start_byte]
             if gap and not gap.replace(b"\\\n", b""):
@@ -65,7 +75,13 @@ def _mends(root: Node, source: bytes) -> Iterator[tuple[int, int, bytes]]:
                 yield left.end_byte, left.end_byte, b";"
 
 
-def touching(nodes: list[Node]) -> list[list[Node]]:
+def rough_commands(script: str) -> list[str]:
+    """The commands of a script with a syntax error, cut apart at whatever may end one."""
+    without_documents = _HERE_DOCUMENT.sub(r"\1", script)
+    return [_LEADING_KEYWORDS.sub("", part) for part in _ROUGH_COMMAND.findall(without_documents)]
+
+
+def whole_words(nodes: list[Node]) -> list[list[Node]]:
     """The nodes of each word: the grammar ends a word early where a backslash follows a quote."""
     words: list[list[Node]] = []
     for node in nodes:
@@ -79,12 +95,25 @@ def touching(nodes: list[Node]) -> list[list[Node]]:
 def descendants(*roots: Node) -> Iterator[Node]:
     pending = list(roots)
     while pending:
-        yield (node := pending.pop())
+        node = pending.pop()
+        yield node
         pending += node.children
 
 
 def spelling(node: Node | None) -> str:
-    return ((node and node.text) or b"").decode(errors="replace")
+    if not node or not node.text:
+        return ""
+    return decode(node.text)
+
+
+def spelling_of_words(words: list[list[Node]]) -> str:
+    """Without the empty quotes that `parse` may have put first."""
+    spelled = ["".join(map(spelling, word)) for word in words]
+    return " ".join(spelled).removeprefix("''")
+
+
+def is_small_number(text: str) -> bool:
+    return text.isascii() and text.isdigit() and len(text) <= 4
 
 
 def pieces(text: str) -> Iterator[tuple[str, str]]:
@@ -95,12 +124,15 @@ def pieces(text: str) -> Iterator[tuple[str, str]]:
         token, position = found[0], found.end()
         if token == "$(":
             end = _closing(text, position)
-            yield "variable" if text.startswith("(", position) else "script", text[position:end]
+            is_arithmetic = text.startswith("(", position)
+            yield "variable" if is_arithmetic else "script", text[position:end]
             position = end + 1
         elif token[0] == "`":
             yield "script", re.sub(r"\\([$`\\])", r"\1", token[1:-1])
+        elif token[0] == "$":
+            yield "variable", token.strip("${}")
         else:
-            yield ("variable", token.strip("${}")) if token[0] == "$" else ("text", token[1].strip("\n"))
+            yield "text", token[1].strip("\n")
     yield "text", text[position:]
 
 
@@ -115,20 +147,24 @@ def _closing(text: str, start: int) -> int:
 
 def alternatives(word: str) -> Iterator[str]:
     """Brace expansion: a{b,c} gives ab and ac."""
-    if found := _BRACES.search(word):
-        for choice in found[1].split(","):
-            yield from alternatives(word[: found.start()] + choice + word[found.end() :])
-    else:
+    found = _BRACES.search(word)
+    if not found:
         yield word
+        return
+    for choice in found[1].split(","):
+        yield from alternatives(word[: found.start()] + choice + word[found.end() :])
 
 
 def unescape(text: str) -> str:
     """The backslash escapes of $'...', printf and echo -e."""
 
     def character(found: re.Match[str]) -> str:
-        if letter := found[5]:
+        *hexadecimals, octal, letter = found.groups()
+        if letter:
             return {"n": "\n", "t": "\t"}.get(letter, letter)
-        return chr(int(found[4], 8) if found[4] else int(found[1] or found[2] or found[3], 16))
+        if octal:
+            return chr(int(octal, 8))
+        return chr(int("".join(filter(None, hexadecimals)), 16))
 
     return _ESCAPE.sub(character, text)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tdr.sandbox.scan import MAX_CHARACTERS, scan
+from tdr.sandbox.scan import MAX_CHARACTERS, dispatch, scan, table
 from tdr.sandbox.scan.judgement import MESSAGES
 
 _SECTIONS = re.split(r"(?m)^\[([a-z-]+)\]$", Path(__file__).with_name("commands.txt").read_text("utf-8"))[1:]
@@ -98,3 +98,30 @@ def test_mangled_scripts_get_a_verdict_with_its_reason():
         first, second = chance.choices(scripts, k=2)
         judgement = scan(first[: chance.randint(0, len(first))] + second[chance.randint(0, len(second)) :])
         assert bool(judgement.reason) == (judgement.verdict != "allow")
+
+
+def test_the_table_names_each_program_once_and_only_real_flags_and_handlers():
+    entries = table.entries()
+    names = [name for entry in entries for name in entry.names.split()]
+    assert len(names) == len(set(names))
+    flags = {rule.flag for entry in entries for rule in entry.rules}
+    assert flags <= {rule for messages in MESSAGES.values() for rule in messages}
+    assert all(callable(dispatch.handler_named(entry.handler)) for entry in entries if entry.handler)
+
+
+@pytest.mark.parametrize(
+    ("script", "rule"),
+    [
+        ("uv pip --quiet install x", "network"),
+        ("uv run pytest --with-coverage", "allow"),
+        ("uv --directory / run rm -rf usr", "recursive-delete"),
+        ("cargo +nightly publish", "publish"),
+        ("pip install --no-index x.whl", "allow"),
+        ("aws s3 rm s3://b --recursive", "system-control"),
+        ("git push --forc", "forced-push"),
+        ("crontab -l", "allow"),
+        ("kill -s 1 1234", "allow"),
+    ],
+)
+def test_rules_see_a_programs_own_options_wherever_they_stand(script, rule):
+    assert deciding(script) == {rule}
