@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tdr.sandbox import checkout, reach
-from tdr.sandbox.backends.backend import Capabilities, Layout, Mount
+from tdr.sandbox.backends.backend import Capabilities, Mount, SandboxLayout
 from tdr.sandbox.network.link import NetworkLink
 
 
@@ -45,7 +45,7 @@ class LayoutBuilder:
             paths.append(self.grant.tree)
         return paths
 
-    def build(self, argv: list[str]) -> Layout:
+    def build(self, argv: list[str]) -> SandboxLayout:
         """Also makes the private folders and files, in `scratch`."""
         for name in ("home", "tmp", "shm"):
             (self.scratch / name).mkdir()
@@ -53,7 +53,7 @@ class LayoutBuilder:
         if self.link.shared:
             system += reach.RESOLVER
         links = self._root_links(system)
-        return Layout(
+        return SandboxLayout(
             argv=argv,
             env=self._variables(),
             folder=str(self.grant.tree),

@@ -143,7 +143,7 @@ def _indexes_in_files(variables: dict[str, str]) -> dict[str, str]:
     with suppress(configparser.Error, UnicodeError):
         pip.read(["/etc/pip.conf", home / ".pip/pip.conf", home / ".config/pip/pip.conf"])
     index = variables.get("PIP_INDEX_URL") or pip.get("global", "index-url", fallback="")
-    found = {}
+    found: dict[str, str] = {}
     if index:
         found |= {"PIP_INDEX_URL": index, "UV_INDEX_URL": index}
     registry = _setting(home / ".npmrc", "registry")

@@ -30,7 +30,7 @@ class Mount(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class SandboxLayout:
     """All that one command gets."""
 
     argv: list[str]
@@ -66,7 +66,7 @@ class Backend(Protocol):
     async def probe(self, run: RunScript) -> str:
         """Try the real thing. Gives a sentence on why it does not work here, or "" if it does."""
 
-    def prepare(self, layout: Layout) -> AbstractContextManager[SandboxProcess]:
+    def prepare(self, layout: SandboxLayout) -> AbstractContextManager[SandboxProcess]:
         """The process that runs the command. It must end all that it started when the command or TDR ends.
 
         Variables stay off its command line, where other users could read them.

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from tdr.sandbox.backends.backend import Capabilities, Layout, RunScript, SandboxProcess, probe_with_a_shell
+from tdr.sandbox.backends.backend import Capabilities, RunScript, SandboxLayout, SandboxProcess, probe_with_a_shell
 
 
 class Bubblewrap:
@@ -20,7 +20,7 @@ class Bubblewrap:
         return await probe_with_a_shell(self.level, run)
 
     @contextmanager
-    def prepare(self, layout: Layout) -> Iterator[SandboxProcess]:
+    def prepare(self, layout: SandboxLayout) -> Iterator[SandboxProcess]:
         options_file = layout.scratch / "options"
         options_file.write_bytes(b"".join(os.fsencode(word) + b"\0" for word in _options(layout)))
         program = shutil.which("bwrap") or "bwrap"
@@ -29,7 +29,7 @@ class Bubblewrap:
             yield SandboxProcess([program, "--args", str(handle), "--", *layout.argv], [handle])
 
 
-def _options(layout: Layout) -> list[str]:
+def _options(layout: SandboxLayout) -> list[str]:
     user, group = layout.user
     options = ["--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--new-session", "--die-with-parent"]
     options += ["--uid", str(user), "--gid", str(group)]

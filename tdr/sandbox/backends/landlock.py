@@ -3,7 +3,7 @@
 import sys
 from contextlib import AbstractContextManager
 
-from tdr.sandbox.backends.backend import Capabilities, Layout, RunScript, SandboxProcess, probe_with_a_shell
+from tdr.sandbox.backends.backend import Capabilities, RunScript, SandboxLayout, SandboxProcess, probe_with_a_shell
 from tdr.sandbox.backends.launching import with_launcher
 
 
@@ -21,5 +21,5 @@ class Landlock:
             return "landlock is not installed."
         return await probe_with_a_shell(self.level, run)
 
-    def prepare(self, layout: Layout) -> AbstractContextManager[SandboxProcess]:
+    def prepare(self, layout: SandboxLayout) -> AbstractContextManager[SandboxProcess]:
         return with_launcher(layout, landlock=True, namespaces=False)

@@ -2,7 +2,7 @@
 
 from contextlib import AbstractContextManager
 
-from tdr.sandbox.backends.backend import Capabilities, Layout, SandboxProcess
+from tdr.sandbox.backends.backend import Capabilities, SandboxLayout, SandboxProcess
 from tdr.sandbox.backends.landlock import Landlock
 from tdr.sandbox.backends.launching import with_launcher
 
@@ -11,5 +11,5 @@ class LandlockInNamespaces(Landlock):
     description = "Landlock in namespaces: writes, reads, network and processes confined"
     capabilities = Capabilities(confined_files=True, private_network=True, hidden_processes=True, mounts=True)
 
-    def prepare(self, layout: Layout) -> AbstractContextManager[SandboxProcess]:
+    def prepare(self, layout: SandboxLayout) -> AbstractContextManager[SandboxProcess]:
         return with_launcher(layout, landlock=True, namespaces=True)

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tdr.sandbox.backends.backend import Layout, SandboxProcess
+from tdr.sandbox.backends.backend import SandboxLayout, SandboxProcess
 
 _LAUNCHER = Path(__file__).with_name("launcher.py")
 
 
 @contextmanager
-def with_launcher(layout: Layout, *, landlock: bool, namespaces: bool) -> Iterator[SandboxProcess]:
+def with_launcher(layout: SandboxLayout, *, landlock: bool, namespaces: bool) -> Iterator[SandboxProcess]:
     root = layout.scratch / "root"
     root.mkdir()
     plan = {  # the fields of `launcher.LaunchPlan`

@@ -2,7 +2,7 @@
 
 from contextlib import AbstractContextManager
 
-from tdr.sandbox.backends.backend import Capabilities, Layout, RunScript, SandboxProcess
+from tdr.sandbox.backends.backend import Capabilities, RunScript, SandboxLayout, SandboxProcess
 from tdr.sandbox.backends.launching import with_launcher
 
 
@@ -14,5 +14,5 @@ class Unconfined:
     async def probe(self, run: RunScript) -> str:
         return ""  # it depends on nothing that a machine could lack
 
-    def prepare(self, layout: Layout) -> AbstractContextManager[SandboxProcess]:
+    def prepare(self, layout: SandboxLayout) -> AbstractContextManager[SandboxProcess]:
         return with_launcher(layout, landlock=False, namespaces=False)

@@ -5,6 +5,7 @@ command goes to `dispatch`, which looks the program up in programs.toml. An entr
 may name a function in `handlers/` for what a rule cannot say.
 """
 
+from tdr.encoding import decode, encode
 from tdr.sandbox.scan.judgement import MAX_CHARACTERS, Flag, Judgement, TooComplex, Verdict
 from tdr.sandbox.scan.state import ScriptState
 from tdr.sandbox.scan.walker import ScriptWalker
@@ -17,7 +18,8 @@ def scan(script: str) -> Judgement:
     if len(script) > MAX_CHARACTERS:
         return Judgement.of([Flag.of("too-large", script[:200])])
     state = ScriptState()
-    text = script.removeprefix("\ufeff").replace("\r\n", "\n").replace("\0", "")
+    text = decode(encode(script))  # as a file of it would read, with no byte order mark
+    text = text.replace("\r\n", "\n").replace("\0", "")
     try:
         ScriptWalker(state).script(text)
     except (TooComplex, RecursionError):
