@@ -3,19 +3,11 @@
 from collections.abc import Iterator
 
 from tdr.languages.diff import FileDiff
-from tdr.languages.javascript.new_tests.calls import lines_of
+from tdr.languages.javascript.calls import lines_of
+from tdr.languages.javascript.syntax import FUNCTIONS
 from tdr.languages.parts.coverage import ChangedStatements
 from tdr.languages.results import TestRun
 from tdr.languages.shared import grammar
-
-_FUNCTIONS = (
-    "arrow_function",
-    "function_declaration",
-    "function_expression",
-    "generator_function",
-    "generator_function_declaration",
-    "method_definition",
-)
 
 
 class JavaScriptCoverageRules:
@@ -27,6 +19,6 @@ class JavaScriptCoverageRules:
 def _lines_in_functions(file: FileDiff) -> Iterator[int]:
     """Less the line on which each body opens, which runs when the function is defined."""
     root = grammar.read(file.typed_path, file.new or b"")
-    for node in grammar.nodes(root) if root else ():
-        if node.type == "statement_block" and node.parent and node.parent.type in _FUNCTIONS:
+    for node in grammar.nodes(root):
+        if node.type == "statement_block" and node.parent and node.parent.type in FUNCTIONS:
             yield from lines_of(node)[1:]

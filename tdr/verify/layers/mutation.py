@@ -1,6 +1,6 @@
 """The tests notice small faults that are put into the changed lines."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from tdr.findings import Finding, Mender, NotApplicable
@@ -89,14 +89,13 @@ async def _mutate(mutator: Mutator, paths: Sequence[str], job: MutationJob, poli
     return await mutator.mutate_changed_lines([file for file in runs.measurable() if file.path in paths], job)
 
 
-def _joined(mutations: Iterable[Mutation]) -> Mutation:
-    trials, over_the_cap, commands, tools = [], 0, [], {}
-    for mutation in mutations:
-        trials += mutation.trials
-        over_the_cap += mutation.over_the_cap
-        commands.append(mutation.command)
-        tools |= mutation.tools
-    return Mutation(trials=trials, over_the_cap=over_the_cap, command="; ".join(commands), tools=tools)
+def _joined(mutations: Sequence[Mutation]) -> Mutation:
+    return Mutation(
+        trials=[trial for mutation in mutations for trial in mutation.trials],
+        over_the_cap=sum(mutation.over_the_cap for mutation in mutations),
+        command="; ".join(mutation.command for mutation in mutations),
+        tools={name: version for mutation in mutations for name, version in mutation.tools.items()},
+    )
 
 
 async def _tests_that_prove_nothing(change: Change, policy: Policy, runs: TestRuns) -> list[Finding]:

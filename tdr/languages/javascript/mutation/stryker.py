@@ -14,7 +14,7 @@ from tree_sitter import Node
 
 from tdr.encoding import decode
 from tdr.findings import Unavailable
-from tdr.languages.javascript.new_tests.calls import ancestors, chain_of
+from tdr.languages.javascript.calls import ancestors, chain_of
 from tdr.languages.parts.mutator import MutantTrial, MutationJob
 from tdr.languages.shared import grammar
 from tdr.text import one_line

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from tdr.languages.diff import FileDiff
-from tdr.languages.javascript.new_tests.calls import calls_in, chain_of, first_line
+from tdr.languages.javascript.calls import calls_in, chain_of
 from tdr.languages.shared import grammar
-from tdr.languages.shared.grammar import is_comment, nodes, text_of
+from tdr.languages.shared.grammar import is_comment, line_of, nodes, text_of
 
 _TEST_OPENINGS = tuple(f"{name}({quote}" for name in ("it", "test") for quote in "\"'`")
 _ASSERTION_OPENINGS = ("expect(", "assert(", "assert.")
@@ -18,7 +18,7 @@ def find(file: FileDiff) -> Iterator[int]:
         return
     old = set(map(_without_comment_signs, file.old_text.split("\n")))
     for comment in filter(is_comment, nodes(root)):
-        for number, line in enumerate(text_of(comment).split("\n"), first_line(comment)):
+        for number, line in enumerate(text_of(comment).split("\n"), line_of(comment)):
             text = _without_comment_signs(line)
             if text not in old and (_opens_a_test(text) or _is_assertion(text, file.path)):
                 yield number

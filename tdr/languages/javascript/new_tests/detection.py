@@ -8,8 +8,8 @@ from tree_sitter import Node
 from tdr.encoding import decode
 from tdr.languages.change import Change
 from tdr.languages.diff import FileDiff
+from tdr.languages.javascript.calls import FUNCTION_VALUES, arguments_of, calls_in, chain_of, lines_of
 from tdr.languages.javascript.files import JAVASCRIPT
-from tdr.languages.javascript.new_tests.calls import FUNCTION_VALUES, arguments_of, calls_in, chain_of, lines_of
 from tdr.languages.parts.code_runner import CodeRunner
 from tdr.languages.results import RunRequest, file_of
 from tdr.languages.shared import grammar

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from tdr.languages.diff import FileDiff
-from tdr.languages.javascript.new_tests.calls import FUNCTION_VALUES, arguments_of, callee_of, chain_of, first_line
+from tdr.languages.javascript.calls import FUNCTION_VALUES, arguments_of, callee_of, chain_of
 from tdr.languages.shared import grammar
-from tdr.languages.shared.grammar import nodes, text_of
+from tdr.languages.shared.grammar import field_text, line_of, nodes, text_of
 from tdr.languages.shared.idle_assertions import IdleAssertion
 
 _VALUES = ("number", "true", "false", "array", "object")  # literals that nobody would write as a message
@@ -24,11 +24,11 @@ def find(file: FileDiff) -> Iterator[tuple[int, IdleAssertion]]:
     uses = Counter(_words(root))
     for node in nodes(root):
         if node.type == "function_declaration" and _is_never_called(node, uses):
-            yield first_line(node), IdleAssertion.ASSERTIONS_NEVER_RUN
-        elif node.type == "expression_statement" and first_line(node) in file.lines:
+            yield line_of(node), IdleAssertion.ASSERTIONS_NEVER_RUN
+        elif node.type == "expression_statement" and line_of(node) in file.lines:
             fault = _fault_of(node)
             if fault:
-                yield first_line(node), fault
+                yield line_of(node), fault
 
 
 def _words(node: Node) -> list[str]:
@@ -37,7 +37,7 @@ def _words(node: Node) -> list[str]:
 
 def _is_never_called(function: Node, uses: Counter[str]) -> bool:
     is_exported = function.parent and function.parent.type == "export_statement"
-    if is_exported or uses[text_of(function.child_by_field_name("name"))] > 1:
+    if is_exported or uses[field_text(function, "name")] > 1:
         return False
     return not {"assert", "expect"}.isdisjoint(_words(function))
 
@@ -55,7 +55,7 @@ def _fault_of(statement: Node) -> IdleAssertion | None:
 
 
 def _operator(node: Node) -> str:
-    return text_of(node.child_by_field_name("operator"))
+    return field_text(node, "operator")
 
 
 def _is_uncalled_matcher(expression: Node) -> bool:
@@ -71,7 +71,7 @@ def _is_uncalled_matcher(expression: Node) -> bool:
 def _fault_of_truth_check(claim: Node, *others: Node) -> IdleAssertion | None:
     if claim.type != "binary_expression" and others and others[0].type in _VALUES:
         return IdleAssertion.VALUE_AS_MESSAGE
-    if _operator(claim) == "||" and text_of(claim.child_by_field_name("right")) == "true":
+    if _operator(claim) == "||" and field_text(claim, "right") == "true":
         return IdleAssertion.ALWAYS_TRUE
     return None
 
@@ -101,5 +101,5 @@ def _named_values(body: Node) -> dict[str, str]:
     values = {}
     for node in nodes(body):
         if node.type == "variable_declarator":
-            values[text_of(node.child_by_field_name("name"))] = text_of(node.child_by_field_name("value"))
+            values[field_text(node, "name")] = field_text(node, "value")
     return values

@@ -2,7 +2,7 @@
 
 from tree_sitter import Node
 
-from tdr.languages.javascript.new_tests.calls import calls_in, is_test, title_of
+from tdr.languages.javascript.calls import calls_in, is_test, title_of
 from tdr.languages.parts.new_tests import DefinedTest
 from tdr.languages.shared import grammar
 from tdr.languages.shared.grammar import is_comment, nodes, text_of

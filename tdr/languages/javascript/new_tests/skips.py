@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from tdr.languages.javascript.new_tests.calls import (
+from tdr.languages.javascript.calls import (
     FUNCTION_VALUES,
     STRINGS,
     ancestors,

@@ -22,9 +22,9 @@ def table(path: str, text: str, *keys: str) -> dict[str, Any]:
     except (ValueError, RecursionError, configparser.Error):
         return {}
     for key in keys:
-        found = found.get(key)
-        if not isinstance(found, dict):
+        if not isinstance(found.get(key), dict):
             return {}
+        found = found[key]
     return found
 
 
@@ -57,7 +57,7 @@ def _values(files: Mapping[str, bytes], tables: Sequence[tuple[str, ...]], name:
                 yield settings[name]
 
 
-def _parse(path: str, text: str) -> Any:
+def _parse(path: str, text: str) -> dict[str, Any]:
     if path.endswith(".toml"):
         return tomllib.loads(text)
     if path.endswith(".json"):

@@ -159,7 +159,7 @@ def _other_returns(value: ast.AST) -> Iterator[ast.AST]:
 def _altered(node: Any) -> Any:
     if isinstance(node, ast.Dict):
         return copy_with(node, values=list(map(_altered, node.values)))
-    if isinstance(node, _COLLECTIONS):
+    if isinstance(node, (ast.List, ast.Tuple, ast.Set)):
         return copy_with(node, elts=list(map(_altered, node.elts)))
     if isinstance(node, ast.JoinedStr):
         return copy_with(node, values=[ast.Constant("XX"), *node.values])

@@ -4,15 +4,13 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from tdr.languages.shared.grammar import is_comment, nodes, text_of
+from tdr.languages.shared.grammar import field_text, is_comment, line_of, nodes, text_of
 
 FUNCTION_VALUES = ("arrow_function", "function_expression")
 STRINGS = ("string", "template_string")
 
 
 def calls_in(root: Node | None) -> list[Node]:
-    if not root:
-        return []
     return [node for node in nodes(root) if node.type == "call_expression"]
 
 
@@ -32,7 +30,7 @@ def chain_of(node: Node | None) -> list[str]:
     names = []
     while node and node.type in ("call_expression", "member_expression"):
         if node.type == "member_expression":
-            names.append(text_of(node.child_by_field_name("property")))
+            names.append(field_text(node, "property"))
         node = node.child_by_field_name("object") or callee_of(node)
     return [text_of(node), *reversed(names)]
 
@@ -59,9 +57,5 @@ def ancestors(node: Node) -> Iterator[Node]:
         parent = parent.parent
 
 
-def first_line(node: Node) -> int:
-    return node.start_point.row + 1
-
-
 def lines_of(node: Node) -> range:
-    return range(first_line(node), node.end_point.row + 2)
+    return range(line_of(node), node.end_point.row + 2)
