@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from tdr.findings import NotApplicable
 from tests.support.changes import code
 from tests.support.layers import changed, check
 
@@ -207,3 +208,9 @@ def test_each_new_javascript_test_runs_or_is_accounted_for(tmp_path):
     base = {"package.json": '{"scripts": {"test": "node --test test/a.test.js"}}', "test/a.test.js": old}
     report = check("new_tests", changed(tmp_path, base, {"test/a.test.js": old + new} | apart), tier=1)
     assert outcomes(report) == expected(new, *apart)
+
+
+def test_tests_in_a_language_with_no_reader_are_reported_as_unread(tmp_path):
+    repo = changed(tmp_path, {"notes.md": "Notes.\n"}, {"a_test.go": "package a\n"})
+    with pytest.raises(NotApplicable, match=r"TDR cannot read the tests in a_test\.go"):
+        check("new_tests", repo, tier=1, settings={"test": "true"})

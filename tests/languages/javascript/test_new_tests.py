@@ -1,0 +1,66 @@
+"""Reading new JavaScript tests. Nothing here is run."""
+
+import pytest
+
+from tdr.languages.javascript.new_tests import commented_out, detection, idle_assertions, skips
+from tdr.languages.parts.new_tests import SkipReason
+from tdr.languages.results import TestResult as Result
+from tdr.languages.shared.idle_assertions import IdleAssertion
+from tests.support.new_files import new_file
+
+
+def with_body(body):
+    return new_file("a.test.js", f"test('a', () => {{\n{body}\n}});")
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("assert.equal(f(1), 2);", True),
+        ("expect(\n  result\n).toBe(2);", True),
+        ("expect(f).toBeDefined();", False),
+        ("assert.ok(f);", False),
+        ("assert.equal(typeof f, 'function');", False),
+        ("expect(true).toBe(true);", False),
+        ("console.log('assert.equal(f(1), 2)');", False),
+    ],
+)
+def test_whether_a_test_asserts_something_of_a_value(body, expected):
+    assert detection.asserts_anything(with_body(body)) is expected
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("assert(f(1), 2);", [IdleAssertion.VALUE_AS_MESSAGE]),
+        ("assert.ok(f(1) || true);", [IdleAssertion.ALWAYS_TRUE]),
+        ("expect(f(1)).not.toBeNull;", [IdleAssertion.CHECK_NOT_ASSERTED]),
+        ("expect(f(1)).to.be.true;", []),
+        ("const b = f(1); expect(b).toBe(f(1));", [IdleAssertion.COMPARED_WITH_ITSELF]),
+        ("function later() { assert.equal(f(1), 2); }", [IdleAssertion.ASSERTIONS_NEVER_RUN]),
+        ("function later() { assert.equal(f(1), 2); } later();", []),
+    ],
+)
+def test_lines_that_only_look_like_checks(body, expected):
+    assert [fault for _, fault in idle_assertions.find(with_body(body))] == expected
+
+
+def test_only_code_in_comments_is_a_commented_out_test():
+    body = "// it('b', () => {\n/*\n * expect(f(1)).toBe(2);\n */\n// assert(a) is what f() does\n'// assert(f(1))';"
+    assert list(commented_out.find(with_body(body))) == [2, 4]
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("describe.skip('b', () => { it('a 1', () => {}); });", SkipReason.ALWAYS),
+        ("test.skip.each([1])('a %i', () => {});", SkipReason.ALWAYS),
+        ("test.skipIf(isWindows)('a 1', () => {});", SkipReason.OTHER_PLATFORM),
+        ("test('a 1', { skip: !DATABASE }, () => {});", SkipReason.AS_ON_BASE),
+        ("test('a 1', (t) => { if (LATER) t.skip(); }); // on any platform", SkipReason.CONDITIONAL),
+    ],
+)
+def test_the_reason_for_a_skip_is_read_from_its_conditions(source, expected):
+    old = b"test('old', { skip: !DATABASE }, () => {});"
+    result = Result("skipped", "a.test.js", conditional=True)
+    assert skips.why_skipped("a.test.js::a 1", result, old, source.encode()) is expected
