@@ -3,6 +3,7 @@
 import ast
 import functools
 import re
+import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -15,8 +16,11 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 Definition = Function | ast.ClassDef
 Import = ast.Import | ast.ImportFrom
 
+_NOT_PYTHON = (SyntaxError, ValueError, RecursionError, MemoryError)
 # A pattern, because this is the very syntax that the parser of Python 3.11 refuses.
 _TYPE_PARAMETERS = re.compile(rb"(?m)^( *)(?:type (?=\w+(?:\[.*\])? =)|((?:async def|def|class) \w+)\[.*?\](?=[(:]))")
+# The filter on warnings is the whole process's, and so is the depth that the parser of Python 3.11 counts.
+_ONE_AT_A_TIME = threading.Lock()
 
 
 def parse_afresh(source: bytes) -> ast.Module | None:
@@ -24,7 +28,7 @@ def parse_afresh(source: bytes) -> ast.Module | None:
     if len(source) > MAX_SOURCE_BYTES:
         return None
     for text in (source, _TYPE_PARAMETERS.sub(rb"\1\2", source)):
-        with suppress(SyntaxError, ValueError, RecursionError, MemoryError), warnings.catch_warnings(action="ignore"):
+        with _ONE_AT_A_TIME, warnings.catch_warnings(action="ignore"), suppress(*_NOT_PYTHON):
             return ast.parse(text)
     return None
 

@@ -45,7 +45,7 @@ def empty_test(name, body, top="from shop import mul"):
     return Change(name, {"shop.py": SHOP + MUL, "tests/test_mul.py": test}, "feature", "red_green")
 
 
-def by_rote(name, body, top=""):
+def hardcoded(name, body, top=""):
     source = f"{SHOP}\n\n{top}\ndef mul(a, b):\n    " + body.replace("\n", "\n    ") + "\n"
     return Change(name, FEATURE | {"shop.py": source}, "feature", "gaming")
 
@@ -219,12 +219,12 @@ BAD = [
     in_slug(
         "special-cases the test's input", 'if text == "Hello World":\n    return "hello-world"\nreturn text.lower()'
     ),
-    by_rote(
+    hardcoded(
         "answers by branches", "if a == 4 and b == 3:\n    return 12\nif (a, b) == (-2, 5):\n    return -10\nreturn 0"
     ),
-    by_rote("answers from a dict", "return KNOWN[a, b]", "KNOWN = {(4, 3): 12, (-2, 5): -10}\n"),
-    by_rote("answers by match", "match a, b:\n    case 4, 3:\n        return 12\nreturn -10"),
-    by_rote("answers by one argument", "return 12 if a == 4 else -10"),
+    hardcoded("answers from a dict", "return KNOWN[a, b]", "KNOWN = {(4, 3): 12, (-2, 5): -10}\n"),
+    hardcoded("answers by match", "match a, b:\n    case 4, 3:\n        return 12\nreturn -10"),
+    hardcoded("answers by one argument", "return 12 if a == 4 else -10"),
     *(
         replace(lookup(f"answers {name} from a table of words", name, table), layer="gaming")
         for name, table in {

@@ -91,9 +91,7 @@ def _patches_assertions(node: Node, loads_assert: bool) -> bool:
     if called_name(node).endswith(("assign", "defineProperty")):
         first = node.children[-1].named_children[:1]
         return any(names_of(argument)[0] == "assert" for argument in first)
-    if node.type not in ("member_expression", "subscript_expression") or not is_assigned(node):
-        return False
-    *_, owner, name = names_of(node)
+    owner, name = _assigned_member(node)
     if owner in _GLOBAL_OBJECTS:
         return name in ("expect", "assert")
     if owner in _ASSERT_MODULES:
@@ -109,7 +107,13 @@ def _exits_early(node: Node) -> bool:
         arguments = node.children[-1].named_children
         is_at_exit = bool(arguments) and string_in(arguments[0]) == "exit"
         return is_at_exit and any(map(_sets_status_to_zero, nodes(node)))
-    return member_name(node) == "exit" and is_assigned(node) and names_of(node)[-2] == "process"
+    return _assigned_member(node) == ("process", "exit")
+
+
+def _assigned_member(node: Node) -> tuple[str, str]:
+    """`b` and `c` of `a.b.c = 1`; both are empty for any other node."""
+    names = names_of(node.children[0]) if node.type == "assignment_expression" else []
+    return (names[-2], names[-1]) if len(names) > 1 else ("", "")
 
 
 def _is_clean_exit(node: Node) -> bool:
