@@ -1,1 +1,1 @@
-"""Task files, locks, dependencies, schedules, budgets and landing."""
+"""Task files, locks, dependencies, schedules and budgets, and the workers that take a task to its end."""

@@ -37,7 +37,8 @@ def keep(home: Home, file: Path, lost: str, *, fault: str = "was damaged", again
 
 def report(home: Home, message: str, *, stem: str = "", again: bool = False) -> None:
     """`stem` names the task that it concerns, if any."""
-    note = _folder(home) / stem / f"{hashlib.sha256(os.fsencode(message)).hexdigest()[:16]}.txt"
+    name = hashlib.sha256(os.fsencode(message)).hexdigest()[:16]
+    note = _folder(home) / stem / f"{name}.txt"
     if again or not note.exists():
         with suppress(TdrError):  # on a full disk, the repair matters more
             write_atomic(note, message)

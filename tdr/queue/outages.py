@@ -30,7 +30,8 @@ def judge(outcome: Paused, streak: Streak, others_answered: bool, now: float) ->
         why = f"For {lasted / 60:.0f} minutes it has got no usable reply, although not every call fails."
         cure = "Its work is kept. Reword it or give the role a fallback, then retry it."
         return NeedsPerson(f"{why} {outcome.reason}\n{cure}"), streak
-    seconds = min(max(lasted / 2, SHORTEST_PAUSE), LONGEST_PAUSE) * random.uniform(0.8, 1)
+    seconds = min(max(lasted / 2, SHORTEST_PAUSE), LONGEST_PAUSE)
+    seconds *= random.uniform(0.8, 1)  # so that the tasks do not all try at once
     advice = "TDR tries again by itself."
     if lasted >= SUSPECT_AFTER:
         advice = f"It has been so for {lasted / 60:.0f} minutes. TDR keeps trying. To check the address: tdr doctor"

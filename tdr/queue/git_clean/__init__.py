@@ -24,16 +24,20 @@ def protect(home: Home) -> None:
             remove(home.spare)
             return
         marker.remove(home.root)
-        marker.exclude(checkout, home.canary)
-        home.spare.mkdir(parents=True, exist_ok=True)
-        for folder in (home.state, home.logs):
-            if any(file.is_relative_to(folder) for file in tracked):
-                marker.remove(folder)
-            elif folder.is_dir() and not folder.is_symlink():
-                marker.place(checkout, folder)
-        if not (home.state / ".git").exists():
-            marker.place(checkout, home.spare)
-        backup.refresh(home, tracked)
+        _protect_in_parts(home, checkout, tracked)
+
+
+def _protect_in_parts(home: Home, checkout: Path, tracked: set[Path]) -> None:
+    marker.exclude(checkout, home.canary)
+    home.spare.mkdir(parents=True, exist_ok=True)
+    for folder in (home.state, home.logs):
+        if any(file.is_relative_to(folder) for file in tracked):
+            marker.remove(folder)
+        elif folder.is_dir() and not folder.is_symlink():
+            marker.place(checkout, folder)
+    if not (home.state / ".git").exists():
+        marker.place(checkout, home.spare)
+    backup.refresh(home, tracked)
 
 
 def update_backup(home: Home) -> None:

@@ -54,12 +54,11 @@ def _is_our_own(home: Home) -> bool:
 
 def _own_files(home: Home) -> Iterator[Path]:
     """Those in a folder that has a marker need no copy."""
-    patterns = ["tasks/*.json", "config/tdr.json", "config/models.json"]
-    folders = [folder for folder in (home.logs, home.state) if not (folder / ".git").exists()]
-    for pattern in patterns:
+    for pattern in ("tasks/*.json", "config/tdr.json", "config/models.json"):
         yield from home.root.glob(pattern)
-    for folder in folders:
-        yield from _files_in(folder, without=home.spare)
+    for folder in (home.logs, home.state):
+        if not (folder / ".git").exists():
+            yield from _files_in(folder, without=home.spare)
 
 
 def _backed_up(home: Home) -> list[Path]:

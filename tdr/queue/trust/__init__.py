@@ -98,15 +98,17 @@ def for_reading(home: Home) -> Home:
         has_link = has_state = True
     if not (has_link or has_state):
         return home
-    empty = cache_dir() / "untrusted" / hashlib.sha256(os.fsencode(home.root)).hexdigest()[:16]
+    home_id = hashlib.sha256(os.fsencode(home.root)).hexdigest()[:16]
+    empty = cache_dir() / "untrusted" / home_id
     return replace(home, other_state=empty / "state", other_logs=empty / "logs" if has_link else None)
 
 
 def allows_settings(home: Home, checkout: Path, version: str) -> bool:
     """Whether this version of the home's `config/tdr.json`, which need not be checked out, is trusted."""
-    file, record = File(checkout, home.settings_file, frozenset([version])), TrustRecord.load("home", home.root)
+    file = File(checkout, home.settings_file, frozenset([version]))
+    record = TrustRecord.load("home", home.root)
     if record is None:
-        return standing.says_nothing(file, Part.SETTINGS)
+        return standing.has_only_defaults(file, Part.SETTINGS)
     return version in record.of(file.path) or any(standing.own_edits([file], record))
 
 

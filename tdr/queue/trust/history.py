@@ -25,14 +25,14 @@ class _Change(NamedTuple):
 
 
 class EditHistory:
-    """That of some files of one checkout."""
+    """The commits and staged edits that have changed some files of one checkout."""
 
     def __init__(self, checkout: Path, files: Collection[File]) -> None:
         self._checkout = checkout
         self._paths = pathspecs(checkout, {_top(file) for file in files})
-        self._written: set[str] = set()
-        self._local: set[str] = set()
-        self._seen: set[str] = set()
+        self._written: set[str] = set()  # commits that the user made here
+        self._local: set[str] = set()  # those, and the copies that a rebase made here
+        self._seen: set[str] = set()  # all that the reflog names
         self._read_reflog()
         self._changes = self._changes_in(self._seen)
         self._incoming = self._changes_in(["^HEAD"])

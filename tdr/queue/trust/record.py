@@ -20,7 +20,10 @@ def folder() -> Path:
 
 @dataclass
 class TrustRecord:
-    """That of one home or one repository. A home has one once it is trusted, or was used while git tracked nothing."""
+    """What is allowed for one home or repository.
+
+    A home has a record once it is trusted, or was used while git tracked nothing in it.
+    """
 
     kind: str  # "home" or "repository"
     place: str

@@ -57,7 +57,7 @@ def of(home: Home) -> Standing:
 
 def _needing_no_trust(files: list[File], parts: dict[File, Part], record: TrustRecord | None) -> set[File]:
     if record is None:
-        return {file for file in files if says_nothing(file, parts[file])}
+        return {file for file in files if has_only_defaults(file, parts[file])}
     pulled = {file for file in files if record.shared and _may_be_pulled(file, parts[file])}
     others = [file for file in files if file not in pulled]
     return pulled | set(own_edits(others, record))
@@ -71,23 +71,36 @@ def key_files(home: Home, env_file: str | None) -> list[Path]:
 
 
 def _parts(home: Home, record: TrustRecord | None) -> Iterator[tuple[File, Part]]:
-    named = dict.fromkeys(key_files(home, _env_file(home)), Part.KEYS)
-    named |= {home.settings_file: Part.SETTINGS, home.models_file: Part.MODELS}
-    if not home.hidden:
-        named |= dict.fromkeys(_bare_repository(home.root / "workspace"), Part.STATE)
-    folders = [home.tasks, home.logs, home.state, home.root if home.hidden else home.canary]
-    found = []
-    if tracked.is_being_written(home.root):  # asked first: once git is done, its list is whole
-        found = tracked.arriving([*named, *home.tasks.glob("*.json")])
-    found += tracked.files([*named, *folders])
+    named = _named_files(home)
+    found = _from_git(home, list(named))
     places = {real(path): part for path, part in named.items()}
     if record and record.shared:
         found += _removed(places, record)
     state, tasks = f"{real(home.state)}/", f"{real(home.tasks)}/"
     for file in dict.fromkeys(found):
-        part = Part.LINK if file.is_link else places.get(file.path) or _part_by_folder(file.path, state, tasks)
+        part = places.get(file.path) or _part_by_folder(file.path, state, tasks)
+        if file.is_link:
+            part = Part.LINK
         if part:
             yield file, part
+
+
+def _named_files(home: Home) -> dict[Path, Part]:
+    """Those that have their effect by their name, and not by their folder."""
+    named = dict.fromkeys(key_files(home, _env_file(home)), Part.KEYS)
+    named[home.settings_file] = Part.SETTINGS
+    named[home.models_file] = Part.MODELS
+    if not home.hidden:
+        named |= dict.fromkeys(_bare_repository(home.root / "workspace"), Part.STATE)
+    return named
+
+
+def _from_git(home: Home, named: list[Path]) -> list[File]:
+    found = []
+    if tracked.is_being_written(home.root):  # asked first: once git is done, its list is whole
+        found = tracked.arriving([*named, *home.tasks.glob("*.json")])
+    rest = home.root if home.hidden else home.canary
+    return found + tracked.files([*named, home.tasks, home.logs, home.state, rest])
 
 
 def _bare_repository(folder: Path) -> list[Path]:
@@ -101,9 +114,10 @@ def _part_by_folder(path: Path, state: str, tasks: str) -> Part | None:
         return None
     if f"{path}/".startswith(state):
         return Part.STATE
-    if str(path).startswith(tasks):
-        return Part.TASK if str(path) == tasks + path.name and is_task_name(path.name) else None
-    return Part.OTHER
+    if not str(path).startswith(tasks):
+        return Part.OTHER
+    is_directly_inside = str(path) == tasks + path.name
+    return Part.TASK if is_directly_inside and is_task_name(path.name) else None
 
 
 def _env_file(home: Home) -> str | None:
@@ -147,7 +161,7 @@ def _may_be_pulled(file: File, part: Part) -> bool:
     return not (task.network or task.hosts or task.reference_files or task.skills)
 
 
-def says_nothing(file: File, part: Part) -> bool:
+def has_only_defaults(file: File, part: Part) -> bool:
     """Whether it holds only defaults and notes, like the files in TDR's own checkout."""
     if part not in (Part.SETTINGS, Part.MODELS):
         return False
