@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from tdr import hidden_markup, imported, invisible
-from tdr.flow.run import definition
+from tdr.flow.definition import definition
 from tdr.task import TaskFile
 
 HIDDEN = [

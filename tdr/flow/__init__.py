@@ -1,1 +1,1 @@
-"""One task's way, from its file to an accepted commit."""
+"""One task's way, from its file to a verified commit. Start at `loop.run_job`."""

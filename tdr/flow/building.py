@@ -2,118 +2,147 @@
 
 import asyncio
 import re
-from collections.abc import Collection
+from collections.abc import Sequence
+from typing import NoReturn
 
-from tdr.flow import approvals, taking
-from tdr.flow.job import NeedsPerson, Step
-from tdr.flow.run import JobRun, Stop
-from tdr.languages.paths import role_of
+from msgspec.structs import replace
+
+from tdr.encoding import decode
+from tdr.flow import approvals, attempts, file_remarks, questions, work
+from tdr.flow.job import NeedsPerson, Stop
+from tdr.flow.progress import Detour
+from tdr.flow.role_turns import open_role
+from tdr.flow.run import JobRun
+from tdr.flow.steps import ReviewTests, Step, Verify, WriteCode
+from tdr.flow.target_file import only_target
 from tdr.redaction import redact
 from tdr.roles import executor
-from tdr.roles.desk import Desk
+from tdr.roles.executor import Ending
 from tdr.roles.replies import Blocked
-from tdr.roles.shell import Refused
-from tdr.roles.spec import Spec
-from tdr.task import Subtask, TaskFile, inside_tree
+from tdr.roles.runner import RoleRunner
+from tdr.roles.shell import CommandRefused
+from tdr.task import Subtask
 from tdr.text import clip, one_line
+from tdr.workspace.intake import Remark
 
-_COMMAND = "task's own command"
-_FILE = re.compile(r"(?<![\w/.-])[\w/.-]+\.(?:py|[cm]?js|ts|md|rst|txt)\b", re.ASCII)
-_PRODUCT = re.compile(r"[A-Z]\w*\.js|node\.js")  # as Node.js or Vue.js
+# The Executor is told to write "test NAME contradicts the SPEC", and may put that in its own words.
+_MENTIONS_A_TEST = re.compile(r"(?i)\btests?\b|test_|测试|測試")
+_MENTIONS_A_CONFLICT = re.compile(r"(?i)\bspec\b|contradict|矛盾")
 
 
-async def write_code(run: JobRun) -> Step:
+async def write_code(run: JobRun, step: WriteCode) -> Step:
     """One turn of the Executor: the next subtask, or the whole task. Its edits are committed however it ends."""
-    state, subtasks = run.state, run.task.subtasks
-    subtask = subtasks[state.subtask] if state.subtask < len(subtasks) else None
-    current = state.subtask if subtask and len(subtasks) > 1 else None
-    await run.emit("execution_started", attempt=state.rejected + 1, subtask=current)
-    async with run.desk("executor", state.head) as desk:
+    attempt, subtask = run.history.spent + 1, _subtask_number(run)
+    await run.emit("execution_started", attempt=attempt, subtask=subtask)
+    async with open_role(run, "executor", run.work.head) as runner:
         try:
-            succeeded, words = True, ""
-            if not (subtask and subtask.command) or _COMMAND in state.feedback.partition("\n")[0]:
-                succeeded, words = await _implement(run, desk, current)
-            if subtask and subtask.command:
-                succeeded, words = await _run_command(run, desk, subtask)
+            ending = await _work(run, step, runner)
         except Blocked as why:
-            return _take_refusal(run, desk, str(why))
+            return _after_giving_up(run, step, runner, str(why))
         finally:
-            remarks = await asyncio.shield(taking.take(run, desk.shell.tree, f"Attempt {state.rejected + 1}"))
-            state.head, state.candidate = desk.shell.tree.commit, ""
-            taking.record(run, remarks)
-    state.summary, state.rebased = redact(clip(words, 4000)), False
-    await run.emit("execution_completed", attempt=state.rejected + 1, subtask=current, commit=state.head)
-    if objection := taking.objection(run, remarks):
-        return await run.send_back("flow", objection if succeeded else f"{objection}\n{words}")
-    if not succeeded:
-        if subtask and subtask.command:
-            return await run.send_back(_COMMAND, f"`{one_line(subtask.command)}` failed.\n{words}")
-        return await run.send_back("flow", words)
-    state.subtask = min(state.subtask + 1, len(subtasks))
-    more = state.subtask < len(subtasks)
-    state.feedback = f"The subtask before ended with: {state.summary}" if more and state.summary else ""
-    return "code" if more else "verify"
+            remarks = await _commit(run, runner, f"Attempt {attempt}")
+    run.work.summary = redact(clip(ending.words, 4000))
+    run.work.rebased = False
+    await run.emit("execution_completed", attempt=attempt, subtask=subtask, commit=run.work.head)
+
+    objection = file_remarks.objection(run, remarks)
+    if objection or not ending.succeeded:
+        return await _reject(run, ending, objection)
+    return _next_subtask(run)
 
 
-async def _implement(run: JobRun, desk: Desk, current: int | None) -> tuple[bool, str]:
-    """Whether the work may go on to be judged, and the Executor's last words."""
-    state = run.state
-    target = only_target(run.task, run.spec, await run.mirror.files(state.head))
-    original = await run.mirror.read(state.base, target) if target and state.feedback else None
-    finished, words = await executor.implement(
-        desk,
-        subtasks=run.task.subtasks,
-        current=current,
-        tests=[*state.frozen, *run.task.test_names],
-        allow=run.task.allow,
-        changed=[change.path for change in await run.changes() if change.path not in state.frozen],
-        feedback=taking.with_remarks(run, state.feedback),
-        target=target,
-        original=(original or b"").decode(errors="replace"),
-    )
-    # Work that was cut short may be half done, and only acceptance tests could tell.
-    return finished or bool((state.frozen or run.task.test_names) and not desk.mishaps), words
+def _subtask_number(run: JobRun) -> int | None:
+    """The index of the subtask to do, or None if the Executor is to work on the task as a whole."""
+    count = len(run.task.subtasks)
+    return run.work.subtask if count > 1 and run.work.subtask < count else None
 
 
-def only_target(task: TaskFile, spec: Spec, files: Collection[str]) -> str | None:
-    """The file to change, where the task leaves no doubt. "a.py" may mean the repository's "src/a.py"."""
-
-    def existing(name: str) -> list[str]:
-        return [name] if name in files else [path for path in files if path.endswith(f"/{name}")]
-
-    named = [n for n in _FILE.findall(task.text) if inside_tree(n) and (not _PRODUCT.fullmatch(n) or existing(n))]
-    for given in (task.allow, spec.allow, named):
-        names = {re.sub(r"^\.?/", "", name) for name in given}
-        if sources := {path for name in names for path in existing(name) or [name] if role_of(path) != "test"}:
-            path = sources.pop()
-            return path if not sources and inside_tree(path) and re.fullmatch(r"[^*?\[]+\.\w+", path) else None
-    return None
+def _scripted_subtask(run: JobRun) -> Subtask | None:
+    """The next subtask, if it is a command to run."""
+    remaining = run.task.subtasks[run.work.subtask :]
+    return remaining[0] if remaining and remaining[0].command else None
 
 
-async def _run_command(run: JobRun, desk: Desk, subtask: Subtask) -> tuple[bool, str]:
+async def _work(run: JobRun, step: WriteCode, runner: RoleRunner) -> Ending:
+    """A subtask that is a command needs no model, unless the command has failed."""
+    scripted = _scripted_subtask(run)
+    if not scripted:
+        return await _implement(run, step, runner)
+    if step.failed_check == "command":
+        await _implement(run, step, runner)
     try:
-        succeeded, output = await desk.shell.run(subtask.command, subtask.seconds)
-    except Refused as refusal:
-        reason = f"The subtask's command `{subtask.command}`: {str(refusal).splitlines()[0]}"
-        _ask_for_commands(run, desk, reason)
-        raise Stop(NeedsPerson(reason)) from None
-    return succeeded, f"$ {subtask.command}\n{output}"
+        succeeded, output = await runner.shell.run(scripted.command, scripted.seconds)
+    except CommandRefused as refusal:
+        _stop_for_a_person(run, step, runner, f"The subtask's command `{scripted.command}`: {refusal.reason}")
+    return Ending(succeeded, f"$ {scripted.command}\n{output}")
 
 
-def _ask_for_commands(run: JobRun, desk: Desk, reason: str) -> None:
-    if commands := list(dict.fromkeys(desk.shell.asked)):
-        text = "Let these exact commands run in the sandbox, with the network:\n\n" + "\n\n".join(commands) + "\n"
-        run.state.feedback += "\n\nA person was asked to allow these commands:\n" + "\n".join(commands)
-        approvals.ask(run, "commands", text, reason, {"commands": commands})
+async def _implement(run: JobRun, step: WriteCode, runner: RoleRunner) -> Ending:
+    tests = [*run.tests.frozen, *run.task.test_names]
+    target = only_target(run.task, run.spec, await run.mirror.files(run.work.head))
+    original = await run.mirror.read(run.work.base, target) if target and step.feedback else None
+    ending = await executor.implement(
+        runner,
+        subtasks=run.task.subtasks,
+        current=_subtask_number(run),
+        tests=tests,
+        allow=run.task.allow,
+        changed=await work.changed_code(run),
+        feedback=file_remarks.with_remarks(run, step.feedback),
+        first_fault=step.first_fault,
+        target=target,
+        original=decode(original or b""),
+    )
+    # Work that was cut short may still be complete, but only acceptance tests could tell.
+    if tests and not runner.turn.mishaps:
+        return Ending(True, ending.words)
+    return ending
 
 
-def _take_refusal(run: JobRun, desk: Desk, why: str) -> Step:
+async def _commit(run: JobRun, runner: RoleRunner, message: str) -> Sequence[Remark]:
+    remarks = await asyncio.shield(file_remarks.commit_edits(run, runner.tree, message))
+    run.work.head = runner.tree.commit
+    run.work.candidate = ""
+    file_remarks.record(run, remarks)
+    return remarks
+
+
+async def _reject(run: JobRun, ending: Ending, objection: str) -> Step:
+    if ending.succeeded:
+        return await attempts.send_back(run, "flow", objection)
+    if objection:
+        return await attempts.send_back(run, "flow", f"{objection}\n{ending.words}")
+    scripted = _scripted_subtask(run)
+    if scripted:
+        reason = f"`{one_line(scripted.command)}` failed.\n{ending.words}"
+        return await attempts.send_back(run, "task's own command", reason, failed_check="command")
+    return await attempts.send_back(run, "flow", ending.words)
+
+
+def _next_subtask(run: JobRun) -> Step:
+    count = len(run.task.subtasks)
+    run.work.subtask = min(run.work.subtask + 1, count)
+    if run.work.subtask == count:
+        return Verify()
+    if run.work.summary:
+        return WriteCode(feedback=f"The subtask before ended with: {run.work.summary}")
+    return WriteCode()
+
+
+def _after_giving_up(run: JobRun, step: WriteCode, runner: RoleRunner, why: str) -> Step:
     """A dispute over a test that a model wrote goes to the Reviewer, once. All else goes to a person."""
-    reason = f"The Executor gave up: {why}"
-    names_a_test = re.search(r"(?i)\btests?\b|test_|测试|測試", why) and re.search(r"(?i)\bspec\b|contradict|矛盾", why)
-    by_a_model = run.state.frozen.keys() - run.task.test_files.keys()
-    if names_a_test and by_a_model and run.another("dispute", 1):
-        run.state.dispute = f"The Executor says: {why}"
-        return "tests"
-    _ask_for_commands(run, desk, reason)
-    raise Stop(NeedsPerson(reason))
+    is_dispute = _MENTIONS_A_TEST.search(why) and _MENTIONS_A_CONFLICT.search(why)
+    written_by_a_model = run.tests.frozen.keys() - run.task.test_files.keys()
+    if is_dispute and written_by_a_model and run.history.take(Detour.DISPUTE):
+        return ReviewTests(doubt=f"The Executor says: {why}", disputed=True, then=step)
+    _stop_for_a_person(run, step, runner, f"The Executor gave up: {why}")
+
+
+def _stop_for_a_person(run: JobRun, step: WriteCode, runner: RoleRunner, reason: str) -> NoReturn:
+    """If commands were held back for want of an approval, that is what the person is asked for."""
+    commands = list(dict.fromkeys(runner.shell.asked))
+    if not commands:
+        raise Stop(NeedsPerson(reason))
+    asked = "\n".join(["A person was asked to allow these commands:", *commands])
+    run.go_to(replace(step, feedback=f"{step.feedback}\n\n{asked}"))
+    approvals.ask(run, questions.commands(commands), reason)

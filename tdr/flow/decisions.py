@@ -1,7 +1,7 @@
 """What a job asks a person to approve, and what the person decides."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from tdr.digests import digest
 
@@ -35,9 +35,6 @@ class ApprovalRequest:
     def hash(self) -> str:
         """Names the text, so that a front door can tell that the person saw this version of it."""
         return digest(self.text)
-
-    def __getitem__(self, name: str) -> Any:
-        return getattr(self, name)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,7 +4,7 @@ import json
 
 from tdr.digests import digest
 from tdr.roles.planner_rules import rate
-from tdr.task import Flow, TaskFile
+from tdr.task import Flow, Kind, TaskFile
 
 
 def flow_of(task: TaskFile) -> Flow:
@@ -24,3 +24,17 @@ def definition(task: TaskFile) -> str:
     written = task.as_written or task
     asked = (written.text, flow_of(task), written.subtasks, task.test_files, task.test_names)
     return digest(json.dumps(asked, default=vars))
+
+
+def kind_of(task: TaskFile) -> Kind:
+    """The kind that was chosen, or else the rules' guess.
+
+    A task that brings tests is defined by them, so a guess that would forbid what they ask is not made.
+    """
+    if task.kind:
+        return task.kind
+    guess = rate(task.text).kind
+    brings_tests = task.test_files or task.test_names
+    if brings_tests and guess not in (Kind.FEATURE, Kind.FIX):
+        return Kind.CHORE
+    return guess

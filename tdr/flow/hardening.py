@@ -1,86 +1,124 @@
 """Steps that add tests to code that passes: stronger ones from the Reviewer, and hostile ones from the Auditor."""
 
-from tdr.flow import approvals, trials
-from tdr.flow.job import Step
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from tdr.flow import approvals, attempts, questions, trials, work, written_tests
+from tdr.flow.progress import Detour, HostilePass
+from tdr.flow.role_turns import open_role
 from tdr.flow.run import JobRun
+from tdr.flow.steps import Done, HostileProbe, Step, Strengthen, Verify
+from tdr.languages.results import TestResult
+from tdr.redaction import redact
 from tdr.roles import auditor, reviewer
 from tdr.roles.prompts import fenced
-from tdr.verify.evidence import Evidence
 
-MAX_FINDINGS = 2
+_MOST_MUTANTS_SHOWN = 25
+_WHY_NO_CLEAN_PASS = {
+    Detour.HOSTILE_FINDING: f"All {Detour.HOSTILE_FINDING.limit} hostile passes found faults, which are now fixed.",
+    Detour.UNSOUND_PROBE: "The hostile pass could not be finished, twice.",
+}
 
 
-async def strengthen(run: JobRun) -> Step:
-    """Close gaps in coverage and kills with more tests. The code is frozen, and no attempt is spent."""
-    state, evidence = run.state, Evidence.from_json(run.state.evidence)
-    mutation = evidence.layer("mutation")
-    survivors = {item["id"]: item for item in mutation.details.get("survivors", ())} if mutation else {}
-    gaps = [f"- {reason.layer}: {reason.message}" for reason in evidence.reasons]
-    gaps += [f"Mutant {name}:\n{fenced(item['diff'], 'diff')}" for name, item in list(survivors.items())[:25]]
+async def strengthen(run: JobRun, step: Strengthen) -> Step:
+    """Close gaps in coverage and mutation with more tests. The code is frozen, and no attempt is spent."""
     await run.emit("tests_started")
-    async with run.desk("reviewer", state.head) as desk:
-        diff, changed = await run.the_change()
-        equivalent = await reviewer.strengthen(
-            desk,
-            gaps="\n".join([*gaps, state.advice]),
-            diff=diff,
-            changed=[*changed, *state.frozen],
-            target=await trials.new_test_path(run),
+    async with open_role(run, "reviewer", run.work.head) as runner:
+        dismissed = await reviewer.strengthen(
+            runner,
+            gaps=_gaps(step),
+            diff=await work.diff_for_review(run),
+            changed=[*await work.changed_code(run), *run.tests.frozen],
+            target=await written_tests.new_path(run, run.task.title),
         )
-        files = await trials.tests_added_in(run, desk.shell.tree)
-    state.equivalent |= {name: reason for name, reason in equivalent.items() if name in survivors}
-    state.advice = ""
-    if files:
-        result = await trials.run_files(run, state.head, files)
-        failing = trials.failures(result)
-        if real := {name: case for name, case in failing.items() if not trials.is_mistake(case)}:
-            state.doubts.append(trials.describe(real))  # the test or the code is wrong, and the Auditor says which
-        if failing or result.broken or len(result.passed()) < max(len(result.tests), 1):
-            why = trials.describe(failing) or result.broken or "some were skipped, or none ran"
-            state.advice = f"The last added tests were dropped, as they do not all pass on the code:\n{why}"
-        else:
-            await run.freeze(files, "Stronger tests")
-        run.record("strengthened", "Reviewer", state.advice or f"Added {', '.join(files)}.")
-    return "verify"
+        files = await written_tests.take_new_files(run, runner.tree)
+    survivors = {mutant.id for mutant in step.evidence.mutation.survivors}
+    run.tests.equivalent |= {mutant: reason for mutant, reason in dismissed.items() if mutant in survivors}
+    if not files:
+        return Verify()
+    advice = await _freeze_if_passing(run, files)
+    attempts.record(run, "strengthened", "Reviewer", advice or f"Added {', '.join(files)}.")
+    return Verify(advice=advice)
 
 
-async def probe(run: JobRun) -> Step:
+def _gaps(step: Strengthen) -> str:
+    lines = [questions.list_reasons(step.evidence)]
+    for mutant in step.evidence.mutation.survivors[:_MOST_MUTANTS_SHOWN]:
+        lines.append(f"Mutant {mutant.id}:\n{fenced(mutant.diff, 'diff')}")
+    return "\n".join([*lines, step.advice])
+
+
+async def _freeze_if_passing(run: JobRun, files: dict[str, bytes]) -> str:
+    """Says why they were dropped, if they were."""
+    result = await trials.run_files(run, run.work.head, files)
+    failing = trials.failures(result)
+    well_written = {name: case for name, case in failing.items() if not trials.is_mistake(case)}
+    if well_written:  # either the test or the code is wrong, and the Auditor will say which
+        run.tests.doubts.append(redact(trials.describe(well_written)))
+    all_ran_and_passed = result.tests and len(result.passed()) == len(result.tests)
+    if failing or result.broken or not all_ran_and_passed:
+        why = trials.describe(failing) or result.broken or "some were skipped, or none ran"
+        return f"The last added tests were dropped, as they do not all pass on the code:\n{why}"
+    await work.freeze(run, files, "Stronger tests")
+    return ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Attack:
+    """What came of the Auditor's tests."""
+
+    count: int = 0
+    sound_files: dict[str, bytes] = field(default_factory=dict)
+    findings: dict[str, TestResult] = field(default_factory=dict)  # the sound tests that fail
+    unsound: str = ""  # what was wrong with the others
+
+
+async def probe(run: JobRun, step: HostileProbe) -> Step:
     """The Auditor, blind to the evidence, attacks the change. Only a test that fails is a finding."""
-    state, tree = run.state, run.state.evidence["tree"]
-    diff, changed = await run.the_change()
-    if state.rounds.get("findings", 0) >= MAX_FINDINGS:
-        return _by_approval(run, diff, f"All {MAX_FINDINGS} hostile passes found faults, which are now fixed.")
-    if state.rounds.get("unsound", 0) >= 2:
-        return _by_approval(run, diff, "The hostile pass could not be finished, twice.")
-    async with run.desk("auditor", state.candidate) as desk:
-        target = await trials.new_test_path(run)
-        unsound = await auditor.probe(desk, diff=diff, changed=changed, target=target, feedback=state.advice)
-        files = await trials.tests_added_in(run, desk.shell.tree)
-    found, count = {}, 0
-    if files:
-        result = await trials.run_files(run, state.candidate, files)
-        failing, count = trials.failures(result), len(result.tests)
-        wrong = {name: case for name, case in failing.items() if name in result.errors or trials.is_mistake(case)}
-        files = {path: text for path, text in files.items() if path not in {case.file for case in wrong.values()}}
-        found = {name: case for name, case in failing.items() if name not in wrong and case.file in ("", *files)}
-        unsound = trials.describe(wrong) or result.broken or unsound
-    await run.emit("probe_completed", tests=count, findings=len(found), tree=tree)
-    state.advice = ""
-    if found:
-        run.another("findings", MAX_FINDINGS)
-        await run.freeze(files, "Tests from the hostile pass")
-        return await run.send_back("Auditor", f"The code fails on hostile inputs.\n{trials.describe(found)}")
+    diff = await work.diff_for_review(run)
+    for detour, reason in _WHY_NO_CLEAN_PASS.items():
+        if run.history.is_used_up(detour):
+            question = questions.no_clean_hostile_pass(detour, reason, diff)
+            if not approvals.approval_of(run, question):
+                approvals.ask(run, question, reason)
+            return _passed(run, step, f"{reason} That was approved: see Approvals.")
+
+    async with open_role(run, "auditor", run.work.candidate) as runner:
+        changed = await work.changed_code(run)
+        target = await written_tests.new_path(run, run.task.title)
+        cut_short = await auditor.probe(runner, diff=diff, changed=changed, target=target, feedback=step.advice)
+        files = await written_tests.take_new_files(run, runner.tree)
+    attack = await _run_attack(run, files)
+    await run.emit("probe_completed", tests=attack.count, findings=len(attack.findings), tree=step.evidence.tree)
+
+    if attack.findings:
+        run.history.take(Detour.HOSTILE_FINDING)
+        await work.freeze(run, attack.sound_files, "Tests from the hostile pass")
+        reason = f"The code fails on hostile inputs.\n{trials.describe(attack.findings)}"
+        return await attempts.send_back(run, "Auditor", reason)
+    unsound = attack.unsound or cut_short
     if unsound:
-        run.another("unsound", 2)
-        state.advice = f"Your last tests were dropped, as they did not run soundly:\n{unsound}"
-        return "probe"
-    state.probe = {"tree": tree, "result": f"No finding: the Auditor left {count} tests, and none fails."}
-    return "done"
+        run.history.take(Detour.UNSOUND_PROBE)
+        return replace(step, advice=f"Your last tests were dropped, as they did not run soundly:\n{unsound}")
+    return _passed(run, step, f"No finding: the Auditor left {attack.count} tests, and none fails.")
 
 
-def _by_approval(run: JobRun, diff: str, reason: str) -> Step:
-    text = f"{reason} Accept this change without a clean hostile pass:\n\n{fenced(diff, 'diff')}\n"
-    if not approvals.approval(run, text):
-        approvals.ask(run, "findings", text, reason)
-    run.state.probe = {"tree": run.state.evidence["tree"], "result": f"{reason} That was approved: see Approvals."}
-    return "done"
+async def _run_attack(run: JobRun, files: dict[str, bytes]) -> _Attack:
+    """A file that holds a badly written test is dropped whole."""
+    if not files:
+        return _Attack()
+    result = await trials.run_files(run, run.work.candidate, files)
+    failing = trials.failures(result)
+    mistaken = {name: case for name, case in failing.items() if name in result.errors or trials.is_mistake(case)}
+    dropped = {case.file for case in mistaken.values()}
+    sound = {path: content for path, content in files.items() if path not in dropped}
+    counted = {"", *sound}  # a runner may not name the file
+    findings = {name: case for name, case in failing.items() if name not in mistaken and case.file in counted}
+    unsound = trials.describe(mistaken) or result.broken
+    return _Attack(count=len(result.tests), sound_files=sound, findings=findings, unsound=unsound)
+
+
+def _passed(run: JobRun, step: HostileProbe, result: str) -> Done:
+    run.audits.hostile_pass = HostilePass(tree=step.evidence.tree, result=result)
+    return Done(evidence=step.evidence, rules=step.rules)

@@ -1,45 +1,31 @@
-"""The seam between a task's flow and whoever runs it: what goes in, what it may ask for, what comes out.
+"""The seam between a task's flow and whoever runs it: what goes in, what it may ask for, and what comes out.
 
-Jobs, checkpoints and outcomes hold JSON values only, so `asdict` and `cls(**data)` carry them anywhere.
+msgspec converts a job and each outcome to JSON's values and back, so they can go to another machine.
 """
 
 from dataclasses import dataclass, field
-from typing import Literal, Protocol, TypedDict
+from typing import Literal, Protocol
 
-from tdr.digests import digest as digest
 from tdr.documents import Json
-from tdr.flow import decisions as typed
-from tdr.flow.checkpoint import Checkpoint as Checkpoint
-from tdr.flow.checkpoint import Step as Step
+from tdr.flow.checkpoint import Checkpoint
+from tdr.flow.decisions import ApprovalRequest, Decision
+from tdr.flow.progress import MAX_REWORKS as MAX_REWORKS
 from tdr.models.meter import Meter
 from tdr.verify.evidence import Evidence
 from tdr.workspace.workspace import Workspace
 
 
-class ApprovalRequest(TypedDict):
-    kind: str
-    text: str
-
-
-class Decision(TypedDict):
-    action: Literal["approve", "reject", "retry"]
-    kind: str
-    hash: str
-    note: str
-    by: str
-    via: str
-    at: str
-
-
 @dataclass(frozen=True, kw_only=True)
 class Job:
+    """One task, with all that is needed to work on it. The user's three files come as they were written."""
+
     run_id: str
-    stem: str
-    task: Json  # the task file as read
+    stem: str  # of the task's file
+    task: Json
     base: str  # the commit to build on; if the checkpoint has another, the work is rebased
     settings: Json = field(default_factory=dict)
     models: Json = field(default_factory=dict)
-    decisions: list[typed.Decision] = field(default_factory=list)
+    decisions: list[Decision] = field(default_factory=list)
     spec: str = ""  # SPEC.md as it stands, which a person may have edited
     references: dict[str, str] = field(default_factory=dict)  # files from outside the repository
     skills: dict[str, str] = field(default_factory=dict)
@@ -58,9 +44,10 @@ class Host(Meter, Protocol):
         """Its mirror holds the job's base and the latest checkpoint's commits."""
 
     async def save(self, checkpoint: Checkpoint) -> None:
-        """Store it and its commits durably."""
+        """Store it and its commits durably. The job goes on changing this object, so copy it before any wait."""
 
-    async def latest(self) -> Checkpoint | None: ...
+    async def latest(self) -> Checkpoint | None:
+        """The last that was saved."""
 
     async def publish(self, name: str, text: str) -> None:
         """Store a page for people to read: SPEC.md, EVIDENCE.md, evidence.json or a transcript."""
@@ -68,6 +55,8 @@ class Host(Meter, Protocol):
 
 @dataclass(frozen=True)
 class Accepted:
+    """The work is verified."""
+
     commit: str  # one commit on `base`, ready to land
     base: str
     evidence: Evidence
@@ -75,20 +64,26 @@ class Accepted:
 
 @dataclass(frozen=True)
 class Failed:
+    """The work cannot go on without a retry."""
+
     reason: str
     cause: Literal["attempts", "model", "outage", "rebase", "refused"] = "attempts"  # an outage would fail any task
 
 
 @dataclass(frozen=True)
 class NeedsPerson:
+    """The work waits for an approval, an answer or a repair."""
+
     reason: str
-    request: typed.ApprovalRequest | None = None
+    request: ApprovalRequest | None = None
     shared: bool = False  # of the machine, so that the next task may meet it too
     fault: bool = False  # of the machine or the input, not of the work
 
 
 @dataclass(frozen=True)
 class Paused:
+    """The work can go on later, with nobody's help."""
+
     reason: str
     until: float  # Unix time
     down: list[str] = field(default_factory=list)  # in an outage, the models; the queue then chooses how long to wait
@@ -97,3 +92,10 @@ class Paused:
 
 
 Outcome = Accepted | Failed | NeedsPerson | Paused
+
+
+class Stop(Exception):
+    """Ends the job, from any depth, with this outcome."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        self.outcome = outcome

@@ -1,49 +1,124 @@
-"""One task's way. Each step does one piece of work and names the next; a checkpoint is saved between them.
-
-specify -> approve -> tests -> code -> verify -> audit -> probe -> done
-                                ^        | ^        |        |
-                                |        v |        |        |
-                                |     strengthen    |        |
-                                +---- rejected -----+--------+
-"""
+"""Running a job: one step after another, with a checkpoint saved between them. `steps` has the map."""
 
 from collections.abc import Awaitable, Callable
 from functools import partial
+from typing import Any
 
 from tdr.errors import DiskFull, EnvironmentFault, InputError, MachineFault, OverBudget
-from tdr.flow import approvals, building, hardening, judging, network, rebase, report, specifying, testing
-from tdr.flow.job import Accepted, Failed, Host, Job, NeedsPerson, Outcome, Paused, Step
-from tdr.flow.run import JobRun, Stop
+from tdr.flow import (
+    answers,
+    approvals,
+    attempts,
+    auditing,
+    building,
+    hardening,
+    network,
+    rebase,
+    report,
+    specifying,
+    steps,
+    testing,
+    verifying,
+)
+from tdr.flow.job import Accepted, Failed, Host, Job, NeedsPerson, Outcome, Paused, Stop
+from tdr.flow.policy import policy_for
+from tdr.flow.run import JobRun
+from tdr.flow.steps import Step
 from tdr.models.faults import AllLimited, NoModelLeft, Outage
-from tdr.roles.agent import Exhausted
+from tdr.roles.conversation import Exhausted
 from tdr.roles.replies import Blocked
-from tdr.roles.turn import is_paid_for
 from tdr.sandbox.kills import again
-from tdr.verify import Evidence, check_base
+from tdr.verify import check_base
 
-STEPS: dict[Step, Callable[[JobRun], Awaitable[Step]]] = {
-    "specify": specifying.specify,
-    "approve": specifying.approve,
-    "tests": testing.write_tests,
-    "code": building.write_code,
-    "verify": judging.verify,
-    "strengthen": hardening.strengthen,
-    "audit": judging.audit,
-    "probe": hardening.probe,
+# Each function is given its step, and returns the next.
+STEPS: dict[type[Step], Callable[[JobRun, Any], Awaitable[Step]]] = {
+    steps.Specify: specifying.specify,
+    steps.ApproveSpec: specifying.approve,
+    steps.WriteTests: testing.write_tests,
+    steps.ReviewTests: testing.review_tests,
+    steps.WriteCode: building.write_code,
+    steps.Verify: verifying.verify,
+    steps.AwaitApproval: verifying.verify_again,
+    steps.Strengthen: hardening.strengthen,
+    steps.Audit: auditing.audit,
+    steps.HostileProbe: hardening.probe,
 }
-_BEFORE_VERIFYING = ("specify", "approve", "tests", "code")
 
 
 async def run_job(job: Job, host: Host) -> Outcome:
     """Take the job from its latest checkpoint to an outcome. Cancelling it saves the work so far."""
-    return await network.telling_refusals(_outcome(job, host), host)
+    return await network.reporting_refusals(_outcome_of(_run(job, host)), host)
 
 
-async def _outcome(job: Job, host: Host) -> Outcome:
-    run = None
+async def _run(job: Job, host: Host) -> Accepted:
+    run = await again(partial(JobRun.open, job, host))
     try:
-        run = await again(partial(JobRun.open, job, host))
-        return await _work(run)
+        await _resume(run)
+        while not isinstance(run.step, steps.Done):
+            _stop_if_only_verifying(run)
+            await run.save()
+            run.go_to(await again(partial(_take_step, run)))
+            await _follow_base(run)
+        run.checkpoint.turns.clear()
+        await report.publish(run, run.step.evidence)
+        return Accepted(run.work.candidate, run.work.base, run.step.evidence)
+    finally:
+        await run.save()
+
+
+async def _resume(run: JobRun) -> None:
+    """Catch up with all that has changed since the checkpoint, and check what is needed before anything is paid."""
+    job = run.job
+    await answers.take_decisions(run)
+    if not job.verify_only:
+        run.models.check_sandbox(run.flow, run.workspace.sandbox)
+    approvals.require_leave_to_start(run)
+    specifying.adopt_edited_spec(run)
+    await _follow_base(run)
+    attempts.stop_if_spent(run)
+    if await verifying.is_outdated(run):
+        run.go_to(steps.Verify())
+    if isinstance(run.step, steps.BeforeVerifying) and not (job.verify_only or job.contract):
+        await again(partial(check_base, run.work.base, await policy_for(run), run.workspace))
+
+
+def _stop_if_only_verifying(run: JobRun) -> None:
+    if run.job.verify_only and isinstance(run.step, steps.BeforeVerifying):
+        raise Stop(Failed(steps.coding_ahead(run.step).feedback, "rebase"))
+
+
+async def _follow_base(run: JobRun) -> None:
+    """An interrupted turn first goes on with the files that it knows."""
+    if not any(turn.is_paid_for for turn in run.turns_of(run.step)):
+        await again(partial(rebase.follow, run))
+
+
+async def _take_step(run: JobRun) -> Step:
+    """The step's turns are kept if it is interrupted, and dropped if it ends, well or badly."""
+    step, head = run.step, run.work.head
+    run.turns_begun = 0
+    try:
+        following = await STEPS[type(step)](run, step)
+    except DiskFull:
+        if isinstance(run.step, steps.WriteCode):  # its files may be cut short, and no turn may build on those
+            run.work.head = head
+            run.drop_turns(step)
+        raise
+    except (Stop, Blocked, Exhausted):
+        run.drop_turns(step)
+        raise
+    except NoModelLeft as fault:
+        if not fault.outage:  # the conversation itself may be what no model could take
+            run.drop_turns(step)
+        raise
+    run.drop_turns(step)
+    return following
+
+
+async def _outcome_of(work: Awaitable[Accepted]) -> Outcome:
+    """What each fault means for the job."""
+    try:
+        return await work
     except Stop as stop:
         return stop.outcome
     except Blocked as why:
@@ -62,60 +137,3 @@ async def _outcome(job: Job, host: Host) -> Outcome:
         return Paused(str(fault), 0)
     except (EnvironmentFault, InputError) as fault:
         return NeedsPerson(str(fault), fault=True, shared=isinstance(fault, EnvironmentFault))
-    finally:
-        if run:
-            await run.save()
-
-
-async def _work(run: JobRun) -> Accepted:
-    state = run.state
-    await approvals.take_decisions(run)
-    if not run.job.verify_only:
-        run.models.check_sandbox(run.flow, run.workspace.sandbox)
-    approvals.clear_to_start(run)
-    specifying.adopt_edited_spec(run)
-    await _follow_base(run)
-    run.stop_if_spent()
-    if state.step not in _BEFORE_VERIFYING and (
-        state.judged_by != run.rules or await judging.has_outdated_message(run)
-    ):
-        state.step = "verify"
-    if state.step in _BEFORE_VERIFYING and not (run.job.verify_only or run.job.contract):
-        await again(partial(check_base, state.base, await run.policy(), run.workspace))
-    while state.step != "done":
-        if run.job.verify_only and state.step in _BEFORE_VERIFYING:
-            raise Stop(Failed(state.feedback, "rebase"))
-        await run.save()
-        state.step = await again(partial(_step, run))
-        await _follow_base(run)
-    state.turns = []
-    await report.publish(run)
-    return Accepted(state.candidate, state.base, Evidence.from_json(state.evidence))
-
-
-async def _follow_base(run: JobRun) -> None:
-    """An unfinished turn first goes on with the files that it knows."""
-    if not any(map(is_paid_for, run.turns_of(run.state.step))):
-        await again(partial(rebase.follow, run))
-
-
-async def _step(run: JobRun) -> Step:
-    """Its turns are kept if it is interrupted, and dropped if it ends, well or badly."""
-    state, step, before = run.state, run.state.step, run.state.head
-    run.turns_begun = 0
-    try:
-        following = await STEPS[step](run)
-    except DiskFull:
-        if state.step == "code":  # its files may be cut short, and the next turn must not build on those
-            state.head = before
-            run.drop_turns(step)
-        raise
-    except (Stop, Blocked, Exhausted):
-        run.drop_turns(step)
-        raise
-    except NoModelLeft as fault:
-        if not fault.outage:  # the conversation itself may be what no model could take
-            run.drop_turns(step)
-        raise
-    run.drop_turns(step)
-    return following

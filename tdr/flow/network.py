@@ -1,4 +1,4 @@
-"""A job and the network: the hosts that its task adds, and telling of the connections that the sandbox refused."""
+"""A job and the network: the hosts that its task adds, and the connections that the sandbox refused."""
 
 from collections.abc import Awaitable, Iterable
 from dataclasses import replace
@@ -12,20 +12,26 @@ from tdr.task import TaskFile
 
 
 def with_hosts(settings: Settings, tasks: Iterable[TaskFile]) -> Settings:
-    own = [host for task in tasks for host in task.hosts]
-    if not own:
+    added = [host for task in tasks for host in task.hosts]
+    if not added:
         return settings
-    return Settings.parse({"hosts": list(dict.fromkeys([*settings.hosts, *own]))}).over(settings)
+    hosts = list(dict.fromkeys([*settings.hosts, *added]))
+    return Settings.parse({"hosts": hosts}).over(settings)
 
 
-async def telling_refusals(work: Awaitable[Outcome], host: Host) -> Outcome:
-    async def tell(refusal: RefusedConnection) -> None:
+async def reporting_refusals(work: Awaitable[Outcome], host: Host) -> Outcome:
+    """Log each refused connection. If the work stops, its reason names them, as they may be the cause."""
+
+    async def log(refusal: RefusedConnection) -> None:
         await host.emit(refusals.EVENT, **refusal.fields)
 
-    with refusals.told_to(tell) as refused:
+    with refusals.told_to(log) as refused:
         outcome = await work
     if not isinstance(outcome, Failed | NeedsPerson):
         return outcome
-    untold = refusals.describe(refusal for refusal in refused if str(refusal) not in outcome.reason)
-    first, _, rest = outcome.reason.partition("\n")  # a reason is often shown cut short
-    return replace(outcome, reason="\n".join(filter(None, (first, redact(untold), rest)))) if untold else outcome
+    unmentioned = refusals.describe(refusal for refusal in refused if str(refusal) not in outcome.reason)
+    if not unmentioned:
+        return outcome
+    first_line, _, rest = outcome.reason.partition("\n")  # they go near the top, as a reason is often cut short
+    parts = [first_line, redact(unmentioned), rest]
+    return replace(outcome, reason="\n".join(part for part in parts if part))

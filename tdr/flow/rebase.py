@@ -1,34 +1,49 @@
 """Moving a job's work onto a new base."""
 
+from tdr.flow import attempts
 from tdr.flow.run import JobRun
+from tdr.flow.steps import AfterVerifying, Verify
 from tdr.roles.prompts import fenced
 from tdr.text import clip
 
 
 async def follow(run: JobRun) -> None:
     """Carry the work over. What was verified is verified again; a file in conflict is redone from the new base."""
-    state, mirror, new = run.state, run.mirror, run.job.base
-    old, work = state.base, state.head
-    if old == new:
+    work, new_base = run.work, run.job.base
+    if work.base == new_base:
         return
-    if old == work:
-        state.base = state.head = new
+    if work.base == work.head:
+        work.base = work.head = new_base
         return
-    tree, conflicts = await mirror.merge(old, new, work)
-    head = await mirror.commit(tree, [new], "Rebase")
+    head, conflicts = await _merged(run, new_base)
+    files = await run.mirror.files(head)
+    to_redo = await _to_redo(run, conflicts) if conflicts else ""
+    lost_tests = any(path in run.tests.frozen for path in conflicts)
+
+    # Nothing is awaited until the step is set too, so no checkpoint holds half of a move.
+    work.base, work.head, work.candidate = new_base, head, ""
+    run.tests.frozen = {path: files[path].id for path in run.tests.frozen if path in files and path not in conflicts}
     if conflicts:
-        theirs = await mirror.files(new)
-        head = await mirror.amend(head, {path: theirs.get(path) for path in conflicts}, "Set aside what conflicts")
-    files = await mirror.files(head)
-    lost = fenced(clip(await mirror.diff(old, work, paths=conflicts), 10_000), "diff") if conflicts else ""
-    lost_tests = not state.frozen.keys().isdisjoint(conflicts)
-    state.base, state.head, state.candidate = new, head, ""
-    state.frozen = {path: files[path].id for path in state.frozen if path in files and path not in conflicts}
-    state.rebased = state.rebased or bool(conflicts) or state.step in ("strengthen", "audit", "probe", "done")
+        work.rebased = True
+        await attempts.send_back(run, "merge", to_redo, lost_tests=lost_tests)
+    elif isinstance(run.step, AfterVerifying):
+        work.rebased = True
+        run.go_to(Verify())
+    await run.emit("task_rebased", base=new_base, conflicts=conflicts)
+
+
+async def _merged(run: JobRun, new_base: str) -> tuple[str, list[str]]:
+    """The work as a commit on the new base, and the paths in conflict, which that commit leaves as on the base."""
+    mirror = run.mirror
+    tree, conflicts = await mirror.merge(run.work.base, new_base, run.work.head)
+    head = await mirror.commit(tree, [new_base], "Rebase")
     if conflicts:
-        reason = f"Work that landed meanwhile also changed {', '.join(conflicts)}.\nRedo this part on top:\n{lost}"
-        state.advice = reason if lost_tests else ""
-        await run.send_back("merge", reason, "tests" if lost_tests else "code")
-    elif state.rebased and state.step not in ("tests", "code"):
-        state.step = "verify"
-    await run.emit("task_rebased", base=new, conflicts=conflicts)
+        on_base = await mirror.files(new_base)
+        head = await mirror.amend(head, {path: on_base.get(path) for path in conflicts}, "Set aside what conflicts")
+    return head, conflicts
+
+
+async def _to_redo(run: JobRun, conflicts: list[str]) -> str:
+    lost = await run.mirror.diff(run.work.base, run.work.head, paths=conflicts)
+    shown = fenced(clip(lost, 10_000), "diff")
+    return f"Work that landed meanwhile also changed {', '.join(conflicts)}.\nRedo this part on top:\n{shown}"

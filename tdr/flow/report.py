@@ -1,26 +1,20 @@
-"""What a task adds to the verifier's EVIDENCE: scenarios, approvals, the audit, models and attempts."""
+"""Publishing a task's EVIDENCE.md and evidence.json: the verifier's evidence, with what the task adds to it."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
-import msgspec
-
 from tdr import imported
-from tdr.documents import Json
-from tdr.flow import approvals, scenarios, taking
+from tdr.flow import approvals, questions, task_evidence
 from tdr.flow.decisions import Decision
-from tdr.flow.job import Checkpoint, digest
 from tdr.flow.run import JobRun
-from tdr.languages.paths import is_test_path
-from tdr.languages.results import file_of, names
+from tdr.flow.task_evidence import ModelTotals, TaskEvidence
 from tdr.redaction import redact, redact_data
-from tdr.task import Kind
-from tdr.verify import render
-from tdr.verify.evidence import Evidence, Reason, Verdict
+from tdr.roles.verdicts import AuditVerdict
+from tdr.verify import Evidence, Reason, Section, Verdict, render
 from tdr.verify.markdown import block, bullets, inline, table
+from tdr.wording import dollars
 
-_ABOUT_FILES = (taking.LEFT_OUT, taking.PUT_BACK)
 _HOW_APPROVED = {  # by a decision's `via`
     "terminal": "A person approved it. They answered at the terminal that showed it.",
     "web": "A person approved it. They answered on the page that showed it.",
@@ -28,140 +22,112 @@ _HOW_APPROVED = {  # by a decision's `via`
     "relayed": "An agent relayed its approval, with the hash of the text. TDR has only the agent's word for the reply.",
     "--yes": "It was approved unread, by `--yes`.",
 }
+_AGENT_CAVEAT = "An agent CLI worked in the sandbox, with the hosts that it is allowed. Its commands were not scanned."
 
 
-async def scenario_tests(run: JobRun, evidence: Evidence) -> dict[str, list[str]]:
-    """Each scenario's passing tests. Tests that the task brings are their own scenarios."""
-    passed = [name for name, outcome in evidence.tests.items() if outcome == "passed"]
-    own = {given: tests for given in run.own_tests if (tests := [id_ for id_ in passed if names(given, id_)])}
-    wanted = run.spec.failure_modes if run.own_tests else (*run.spec.scenarios, *run.spec.failure_modes)
-    if not wanted or run.kind == Kind.DOCS:
-        return own
-    paths = {change.path for change in await run.changes()} | set(map(file_of, passed))
-    matched = scenarios.match(wanted, await run.mirror.read_many(run.state.head, filter(is_test_path, paths)))
-    return own | {name: [id_ for id_ in passed if any(t.is_(id_) for t in tests)] for name, tests in matched.items()}
-
-
-async def with_scenarios(run: JobRun, evidence: Evidence) -> Evidence:
-    """A scenario with no passing test turns an acceptance into a rejection."""
-    if evidence.verdict != Verdict.ACCEPTED:
-        return evidence
-    unmapped = [name for name, tests in (await scenario_tests(run, evidence)).items() if not tests]
-    reasons = [Reason("scenarios", f'No passing test is named for "{name}". Add one.') for name in unmapped]
-    return replace(evidence, verdict=Verdict.REJECTED, reasons=reasons) if reasons else evidence
-
-
-def summary(evidence: Evidence, state: Checkpoint) -> str:
-    """The verifier's results in a few lines, for the Auditor."""
-    rows = [f"- {layer.name}: {layer.status} {json.dumps(layer.figures)} {layer.reason}" for layer in evidence.layers]
-    rows += [f"- mutant {name} was dismissed as equivalent: {reason}" for name, reason in state.equivalent.items()]
-    rows += [f"The Reviewer wrote tests that fail on this code. Is the code wrong?\n{doubt}" for doubt in state.doubts]
-    return "\n".join(rows)
-
-
-async def publish(run: JobRun) -> None:
-    state, evidence = run.state, Evidence.from_json(run.state.evidence)
-    if state.audit.get("verdict") == "fail":
-        veto = Reason("audit", " ".join([state.audit["feedback"], *state.audit["issues"]]))
-        evidence = replace(evidence, verdict=Verdict.REJECTED, reasons=[*evidence.reasons, veto])
-    record = {
-        "task_id": run.task.id,
-        "title": run.task.title,
-        "run": run.job.run_id,
-        "flow": run.flow,
-        "kind": run.kind,
-        "spec": {"sha256": digest(state.spec), "commit": state.spec_commit} if state.spec else None,
-        "scenarios": await scenario_tests(run, evidence),
-        "approvals": [decision for decision in run.job.decisions if decision.action == "approve"],
-        "audit": state.audit,
-        "hostile_pass": state.probe if state.probe.get("tree") == evidence.tree else {},
-        "models": _usage(state.calls),
-        "cost_usd": state.cost_usd,
-        "attempts": state.history,
-        "prompts": state.prompts,
-        "skills": {name: digest(text) for name, text in run.job.skills.items()},
-        "how_to_run": run.spec.run,
-        "summary": state.summary,
-    }
-    data = json.dumps(
-        redact_data(evidence.as_json() | {"task": msgspec.to_builtins(record)}), indent=2, ensure_ascii=False
-    )
+async def publish(run: JobRun, evidence: Evidence) -> None:
+    evidence = _with_veto(evidence, run.audits.verdict)
+    task = await task_evidence.gather(run, evidence)
     if run.holdout:
         await run.host.publish("holdout.json", json.dumps({"holdout": run.holdout}, indent=2))
-    await run.host.publish("evidence.json", data)
-    files = bullets(entry["reason"] for entry in state.history if entry["outcome"] in _ABOUT_FILES)
-    page = render(evidence, list(_sections(run, record)), [("Files left out or put back", files)])
+    data = redact_data(evidence.as_json() | {"task": task.as_json()})
+    await run.host.publish("evidence.json", json.dumps(data, indent=2, ensure_ascii=False))
+
+    files = bullets(attempt.reason for attempt in task.attempts if attempt.is_about_a_file)
+    page = render(evidence, list(_sections(run, task)), [("Files left out or put back", files)])
     await run.host.publish("EVIDENCE.md", redact(page))
 
 
-def _usage(calls: Sequence[Json]) -> list[Json]:
-    rows = []
-    for role, model in dict.fromkeys((call["role"], call["model"]) for call in calls):
-        own = [call for call in calls if (call["role"], call["model"]) == (role, model)]
-        row = {"role": role, "model": model, "calls": len(own)}
-        for key in ("input_tokens", "cached_tokens", "output_tokens", "seconds", "cost_usd"):
-            values = [call[key] for call in own]
-            row[key] = None if None in values else round(sum(values), 6)
-        rows.append(row)
-    return rows
+def _with_veto(evidence: Evidence, audit: AuditVerdict | None) -> Evidence:
+    if not audit or audit.verdict != "fail":
+        return evidence
+    veto = Reason("audit", " ".join([audit.feedback, *audit.issues]), kind="veto")
+    return replace(evidence, verdict=Verdict.REJECTED, reasons=[*evidence.reasons, veto])
 
 
-def dollars(usd: float | None) -> str:
-    return "unknown" if usd is None else f"${usd:,.4f}" if 0 < usd < 0.1 else f"${usd:,.2f}"
-
-
-def _sections(run: JobRun, record: Json) -> Iterable[tuple[str, str]]:
-    state = run.state
-    about = [inline(f"{run.task.id}: {run.task.title}"), f"Flow: {run.flow}. Kind: {run.kind}."]
-    if run.task.left_out:
-        about.append(inline(imported.notice(run.task.left_out)))
-    yield "Task", "\n\n".join(about)
-    if record["scenarios"]:
-        rows = [(name, ", ".join(tests) or "none") for name, tests in record["scenarios"].items()]
+def _sections(run: JobRun, task: TaskEvidence) -> Iterator[Section]:
+    yield "Task", _about(run)
+    if task.scenarios:
+        rows = [(scenario, ", ".join(tests) or "none") for scenario, tests in task.scenarios.items()]
         yield "Scenarios", table(("Scenario", "Passing tests"), rows)
-    if state.spec or record["approvals"]:
-        yield "Approvals", _approvals(run, record)
-    if state.audit:
-        words = "\n".join([state.audit["feedback"], *state.audit["issues"]]).strip()
-        yield "Audit", f"Verdict: {state.audit['verdict']}." + (f"\n\n{block(words)}" if words else "")
-    if probe := record["hostile_pass"]:
-        yield "Hostile pass", f"{probe['result']} This holds for the tree `{probe['tree']}` alone."
-    usage = [(*list(row.values())[:6], f"{row['seconds']:.1f}", dollars(row["cost_usd"])) for row in record["models"]]
-    heads = ("Role", "Model", "Calls", "Tokens in", "Cached", "Tokens out", "Seconds", "Cost")
-    agents = any(row["model"].startswith(("agent/", "command/")) for row in record["models"])
-    models = table(heads, usage)
-    if agents:
-        models += "\n\nAn agent CLI worked in the sandbox, with the hosts that it is allowed."
-        models += " Its commands were not scanned."
-    yield "Models", models
-    attempts = (item for item in state.history if item["outcome"] not in _ABOUT_FILES)
-    history = [(item["outcome"], item["by"], item["commit"][:12], item["reason"]) for item in attempts]
-    history += [("accepted", "verifier", state.candidate[:12], "")] if state.step == "done" else []
-    if history:
-        yield "Attempts", table(("Outcome", "By", "Commit", "Reason"), history)
-    hashes = [(f"prompt {name}", value) for name, value in sorted(record["prompts"].items())]
-    hashes += [(f"skill {name}", value) for name, value in record["skills"].items()]
-    yield "Prompts and skills", table(("Name", "SHA-256"), hashes)
-    if record["how_to_run"]:
-        yield "How to run it", f"From the SPEC; not checked.\n\n{block(record['how_to_run'])}"
+    if task.spec or task.approvals:
+        yield "Approvals", _approvals(run, task)
+    if task.audit:
+        yield "Audit", _audit(task.audit)
+    if task.hostile_pass:
+        yield "Hostile pass", f"{task.hostile_pass.result} This holds for the tree `{task.hostile_pass.tree}` alone."
+    yield "Models", _models(task.models)
+    attempts = _attempts(run)
+    if attempts:
+        yield "Attempts", table(("Outcome", "By", "Commit", "Reason"), attempts)
+    yield "Prompts and skills", _hashes(task)
+    if task.how_to_run:
+        yield "How to run it", f"From the SPEC; not checked.\n\n{block(task.how_to_run)}"
 
 
-def _approvals(run: JobRun, record: Json) -> str:
-    lines = []
-    if spec := record["spec"]:
-        approval = approvals.approval(run, run.state.spec)
+def _about(run: JobRun) -> str:
+    paragraphs = [inline(f"{run.task.id}: {run.task.title}"), f"Flow: {run.flow}. Kind: {run.kind}."]
+    if run.task.left_out:
+        paragraphs.append(inline(imported.notice(run.task.left_out)))
+    return "\n\n".join(paragraphs)
+
+
+def _approvals(run: JobRun, task: TaskEvidence) -> str:
+    paragraphs = []
+    if task.spec:
+        approval = approvals.approval_of(run, questions.spec(run.checkpoint.spec))
         how = _how(approval) if approval else "No person approved it: `spec_approval` let it pass."
-        lines.append(f"The SPEC's SHA-256 is `{spec['sha256']}`, committed as `{spec['commit'][:12]}`. {how}")
-    others = [made for made in record["approvals"] if made.kind != "spec"]
-    lines += [f"Request {inline(made.hash[:12])} ({inline(made.kind)}): {_how(made)}" for made in others]
-    if rows := [(d.kind, _who(d), d.via, d.at, d.hash[:12], d.note) for d in record["approvals"]]:
-        lines.append(table(("What", "Who", "How", "When", "Hash of the text", "Note"), rows))
-    return "\n\n".join(lines)
+        paragraphs.append(f"The SPEC's SHA-256 is `{task.spec.sha256}`, committed as `{task.spec.commit[:12]}`. {how}")
+    for approval in task.approvals:
+        if approval.kind != "spec":
+            paragraphs.append(f"Request {inline(approval.hash[:12])} ({inline(approval.kind)}): {_how(approval)}")
+    if task.approvals:
+        heads = ("What", "Who", "How", "When", "Hash of the text", "Note")
+        paragraphs.append(table(heads, map(_approval_row, task.approvals)))
+    return "\n\n".join(paragraphs)
 
 
 def _how(approval: Decision) -> str:
     return _HOW_APPROVED.get(approval.via, "How it was approved is not known.")
 
 
-def _who(approval: Decision) -> str:
-    return f"an agent, for {approval.by}" if approval.via == "relayed" else approval.by
+def _approval_row(approval: Decision) -> tuple[str, ...]:
+    who = f"an agent, for {approval.by}" if approval.via == "relayed" else approval.by
+    return approval.kind, who, approval.via, approval.at, approval.hash[:12], approval.note
+
+
+def _audit(audit: AuditVerdict) -> str:
+    paragraphs = [f"Verdict: {audit.verdict}."]
+    words = "\n".join([audit.feedback, *audit.issues]).strip()
+    if words:
+        paragraphs.append(block(words))
+    return "\n\n".join(paragraphs)
+
+
+def _models(models: list[ModelTotals]) -> str:
+    heads = ("Role", "Model", "Calls", "Tokens in", "Cached", "Tokens out", "Seconds", "Cost")
+    paragraphs = [table(heads, map(_model_row, models))]
+    if any(totals.model.startswith(("agent/", "command/")) for totals in models):
+        paragraphs.append(_AGENT_CAVEAT)
+    return "\n\n".join(paragraphs)
+
+
+def _model_row(totals: ModelTotals) -> tuple[object, ...]:
+    tokens = (totals.input_tokens, totals.cached_tokens, totals.output_tokens)
+    return totals.role, totals.model, totals.calls, *tokens, f"{totals.seconds:.1f}", dollars(totals.cost_usd)
+
+
+def _attempts(run: JobRun) -> list[tuple[str, str, str, str]]:
+    rows: list[tuple[str, str, str, str]] = []
+    for attempt in run.history.attempts:
+        if not attempt.is_about_a_file:
+            rows.append((attempt.outcome, attempt.by, attempt.commit[:12], attempt.reason))
+    if run.checkpoint.is_verified:
+        rows.append(("accepted", "verifier", run.work.candidate[:12], ""))
+    return rows
+
+
+def _hashes(task: TaskEvidence) -> str:
+    rows = [(f"prompt {name}", sha256) for name, sha256 in sorted(task.prompts.items())]
+    rows += [(f"skill {name}", sha256) for name, sha256 in task.skills.items()]
+    return table(("Name", "SHA-256"), rows)

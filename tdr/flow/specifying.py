@@ -1,58 +1,82 @@
-"""The steps before any code: the SPEC and its approval."""
+"""The steps before any test or code: the SPEC and its approval."""
 
-from tdr.flow import approvals
-from tdr.flow.job import NeedsPerson, Step, digest
-from tdr.flow.run import JobRun, Stop
+from dataclasses import replace
+
+from tdr.digests import digest
+from tdr.flow import approvals, attempts, questions
+from tdr.flow.job import NeedsPerson, Stop
+from tdr.flow.progress import AcceptanceTests, Audits, Grants, WorkSoFar
+from tdr.flow.role_turns import open_role
+from tdr.flow.run import JobRun
+from tdr.flow.steps import ApproveSpec, Specify, Step, WriteTests
 from tdr.redaction import redact
-from tdr.roles import reviewer, spec
-from tdr.roles.replies import as_list, as_text
+from tdr.roles import reviewer, spec_page
 from tdr.task import Flow
 
-_WHY = {2: "Coverage, mutation and an audit guard it.", 3: "Risky work: hostile and held-out tests guard it too."}
+_WHY_THIS_TIER = {
+    2: "Coverage, mutation and an audit guard it.",
+    3: "Risky work: hostile and held-out tests guard it too.",
+}
 
 
-async def specify(run: JobRun) -> Step:
-    state, tier = run.state, run.flow.tier
+async def specify(run: JobRun, step: Specify) -> Step:
+    checkpoint, tier = run.checkpoint, run.flow.tier
     await run.emit("review_started")
-    async with run.desk("reviewer", state.base) as desk:
-        previous = run.job.spec or state.spec
+    async with open_role(run, "reviewer", run.work.base) as runner:
+        previous = run.job.spec or checkpoint.spec
         reply = await reviewer.write_spec(
-            desk, tier=tier, own_tests=run.own_tests, previous=previous, feedback=state.feedback
+            runner, tier=tier, own_tests=run.own_tests, previous=previous, feedback=step.feedback
         )
-    await run.emit("review_completed", verdict=reply["verdict"])
-    if reply["verdict"] != "approve":
-        said = (item for key in ("questions", "feedback", "reason", "instructions") for item in as_list(reply.get(key)))
-        questions = "".join(f"\n- {as_text(item)}" for item in said)
-        raise Stop(NeedsPerson(f"The Reviewer sent the task back. Answer in its description or a note.{questions}"))
-    page = spec.render(reply, run.task.title, tier, _WHY[tier], run.own_tests, run.task.allow)
-    state.spec, state.feedback = redact(page), ""
-    await run.host.publish("SPEC.md", state.spec)
-    return "approve"
+    await run.emit("review_completed", verdict=reply.verdict)
+    if reply.verdict != "approve":
+        listed = "".join(f"\n- {question}" for question in reply.questions)
+        raise Stop(NeedsPerson(f"The Reviewer sent the task back. Answer in its description or a note.{listed}"))
+    page = spec_page.render(reply.fields, run.task.title, tier, _WHY_THIS_TIER[tier], run.own_tests, run.task.allow)
+    checkpoint.spec = redact(page)
+    await run.host.publish("SPEC.md", checkpoint.spec)
+    return ApproveSpec()
 
 
-async def approve(run: JobRun) -> Step:
+async def approve(run: JobRun, _: ApproveSpec) -> Step:
     """Wait for a person where one is needed, then commit the page under its hash."""
-    state, policy, dependencies = run.state, run.settings.spec_approval, run.spec.dependencies
-    if not approvals.approval(run, state.spec):
-        by_policy = policy == "always" or (policy == "advanced" and run.flow == Flow.ADVANCED)
-        if run.job.attended or by_policy or any(decision.kind == "spec" for decision in run.job.decisions):
-            approvals.ask(run, "spec", state.spec, "Its SPEC waits for your approval.")
-        if dependencies or run.spec.waive:
-            needs = ", ".join(dependencies) or "a waiver of the property tests"
-            approvals.ask(run, "spec", state.spec, f"Its SPEC needs your approval for: {needs}.")
-    state.granted["dependencies"] = list(dependencies)
-    cleared = dict.fromkeys(await run.mirror.files(state.base)) | {"SPEC.md": state.spec}
-    message = f"SPEC for {run.task.id}\n\nTDR-Spec: {digest(state.spec)}\n"
-    state.spec_commit = await run.mirror.amend(state.base, cleared, message)
-    return "tests"
+    checkpoint = run.checkpoint
+    question = questions.spec(checkpoint.spec)
+    reason = _why_a_person_is_needed(run)
+    if reason and not approvals.approval_of(run, question):
+        approvals.ask(run, question, reason)
+    run.approvals.granted = replace(run.approvals.granted, dependencies=list(run.spec.dependencies))
+
+    spec_alone = dict.fromkeys(await run.mirror.files(run.work.base)) | {"SPEC.md": checkpoint.spec}
+    message = f"SPEC for {run.task.id}\n\nTDR-Spec: {digest(checkpoint.spec)}\n"
+    checkpoint.spec_commit = await run.mirror.amend(run.work.base, spec_alone, message)
+    return WriteTests()
+
+
+def _why_a_person_is_needed(run: JobRun) -> str:
+    """Empty if the SPEC may pass unread."""
+    setting = run.settings.spec_approval
+    by_setting = setting == "always" or (setting == "advanced" and run.flow == Flow.ADVANCED)
+    was_read_before = any(decision.kind == "spec" for decision in run.job.decisions)
+    if run.job.attended or by_setting or was_read_before:
+        return "Its SPEC waits for your approval."
+    if run.spec.dependencies:
+        return f"Its SPEC needs your approval for: {', '.join(run.spec.dependencies)}."
+    if run.spec.waive:
+        return "Its SPEC needs your approval for: a waiver of the property tests."
+    return ""
 
 
 def adopt_edited_spec(run: JobRun) -> None:
     """A person's edit replaces the SPEC. It voids the approval, and the tests and code that were built on it."""
-    state = run.state
-    if state.spec and run.job.spec not in ("", state.spec) and state.step != "specify":
-        run.record("revised", "person", "SPEC.md was edited.")
-        state.spec, state.step, state.head, state.candidate = run.job.spec, "approve", state.base, ""
-        state.frozen, state.holdout, state.audit, state.probe, state.rounds = {}, {}, {}, {}, {}
-        state.granted, state.equivalent, state.doubts = {}, {}, []
-        state.subtask, state.feedback, state.advice, state.dispute, state.rebased = 0, "", "", "", False
+    checkpoint = run.checkpoint
+    was_edited = checkpoint.spec and run.job.spec not in ("", checkpoint.spec)
+    if not was_edited or isinstance(run.step, Specify):
+        return
+    attempts.record(run, "revised", "person", "SPEC.md was edited.")
+    checkpoint.spec = run.job.spec
+    checkpoint.work = WorkSoFar(base=run.work.base, head=run.work.base)
+    checkpoint.tests = AcceptanceTests()
+    checkpoint.audits = Audits()
+    checkpoint.approvals.granted = Grants()
+    checkpoint.history.detours = {}
+    run.go_to(ApproveSpec())

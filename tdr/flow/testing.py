@@ -1,142 +1,149 @@
-"""The step that writes acceptance tests, sees them red, and freezes them."""
+"""The steps that write acceptance tests, see them fail, and freeze them."""
 
+import asyncio
 from collections.abc import Mapping
 
-from tdr.flow import scenarios, trials
-from tdr.flow.job import NeedsPerson, Step
-from tdr.flow.run import JobRun, Stop, runnable
-from tdr.models.caller import NoModelLeft
+from msgspec.structs import replace
+
+from tdr.encoding import decode
+from tdr.flow import attempts, scenarios, trials, work, written_tests
+from tdr.flow.job import NeedsPerson, Stop
+from tdr.flow.paths_of_tests import HOLDOUT_MARK, runnable
+from tdr.flow.progress import Detour
+from tdr.flow.role_turns import open_role
+from tdr.flow.run import JobRun
+from tdr.flow.steps import ReviewTests, Step, WriteTests
+from tdr.flow.written_tests import DraftTests
+from tdr.models.faults import NoModelLeft
 from tdr.roles import reviewer
-from tdr.roles.agent import Exhausted
+from tdr.roles.conversation import Exhausted
 from tdr.roles.prompts import fenced
+from tdr.sandbox.threads import finish_in_thread
 from tdr.task import Flow, Kind
 from tdr.text import clip
 
-MAX_DRAFTS = 3
-HELD_OUT_DOUBT = "The held-out tests failed every attempt"
-_NONE_HELD_OUT = 'Add the held-out tests, in a file with "tdr_holdout" in its name.'
-_MISSING = ("ImportError", "ModuleNotFoundError", "AttributeError", "")  # how absent behaviour shows at import
+_HOLDOUT_DRAFTS = 2
+_NONE_HELD_OUT = f'Add the held-out tests, in a file with "{HOLDOUT_MARK}" in its name.'
+_NEED_NO_TESTS = (Kind.DOCS, Kind.TESTS)
 
 
-async def write_tests(run: JobRun) -> Step:
-    state, task = run.state, run.task
-    if state.dispute:
-        return await _look_again(run)
+async def write_tests(run: JobRun, step: WriteTests) -> Step:
     if run.own_tests:
-        await run.freeze(task.test_files, "The task's acceptance tests")
-        if fault := await _fault_on_base(run, task.test_files, task.test_names):
-            reason = f'The task\'s own tests cannot prove it. {fault}\nMend its "tests" or "kind".'
-            raise Stop(NeedsPerson(reason, fault=True))
-        if run.flow == Flow.ADVANCED and not run.holdout and run.kind not in (Kind.DOCS, Kind.TESTS):
-            await _hold_out(run)
-        return "code"
-    if run.kind in (Kind.DOCS, Kind.TESTS) or (run.kind == Kind.CHORE and not run.spec.scenarios):
-        return "code"
+        await _take_own_tests(run)
+        return step.then
+    if run.kind in _NEED_NO_TESTS or (run.kind == Kind.CHORE and not run.spec.scenarios):
+        return step.then
 
-    files, held = await _draft(run, state.advice)
-    if fault := await _fault_on_base(run, files | held, ()):
-        draft = "\n".join(f"{path}\n{fenced(content.decode(errors='replace'))}" for path, content in files.items())
-        fault += f"\nWrite them again. This draft was dropped:\n{clip(draft, 8000)}"
-        await run.put_back(list(state.frozen), thaw=True)
-        state.holdout = {}
+    draft = await _draft(run, step.advice)
+    fault = await _freeze_if_sound(run, draft)
+    if not fault:
+        return step.then
+    redraft = replace(step, advice=fault)
+    if not run.history.take(Detour.REDRAFT):
+        run.go_to(redraft)
+        tries = Detour.REDRAFT.limit + 1
+        raise Stop(NeedsPerson(f"The Reviewer wrote no usable acceptance tests in {tries} tries. {fault}"))
+    return redraft
+
+
+async def review_tests(run: JobRun, step: ReviewTests) -> Step:
+    before = DraftTests(await run.mirror.read_many(run.work.head, run.tests.frozen), run.tests.holdout)
+    draft = await _draft(run, f"{step.doubt}\nIf a test contradicts the SPEC, mend it. If not, say so.")
+    if draft == before:
+        fault = "It kept the tests as they are."
     else:
-        await run.freeze(files, "Acceptance tests")
-        state.holdout = held
-        fault = _gaps(run, files)
-    state.advice = fault
-    if fault and not run.another("drafts", MAX_DRAFTS - 1):
-        raise Stop(NeedsPerson(f"The Reviewer wrote no usable acceptance tests in {MAX_DRAFTS} tries. {fault}"))
-    return "tests" if fault else "code"
+        fault = await trials.fault_on_base(run, draft.files, run.task.test_names) or await _gaps(run, draft)
+    attempts.record(run, "revised", "Reviewer", f"{step.doubt}\n{fault or 'The Reviewer changed the tests.'}")
+    run.go_to(step.then)  # the Reviewer has had its one look, however this step ends
+
+    if fault and step.disputed:
+        raise Stop(NeedsPerson(f"{step.doubt}\nThe Reviewer looked again. {fault}"))
+    if fault:
+        return step.then
+    run.tests.holdout = draft.held_out
+    await work.freeze(run, draft.visible, "Revise the acceptance tests", in_place_of_all=True)
+    return replace(step.then, feedback=f"{step.then.feedback}\n\nThe Reviewer has since revised the tests.".strip())
 
 
-async def _hold_out(run: JobRun) -> None:
-    """Held-out tests beside the task's own. If two drafts give none, the work goes on and EVIDENCE says why."""
-    written, commit = await _tests_alone(run)
-    helpers = {path: written[path] for path in written.keys() - runnable(written)}
-    target, fault = await trials.new_test_path(run, "tdr_holdout"), ""
-    for _ in range(2):
+async def _take_own_tests(run: JobRun) -> None:
+    task = run.task
+    await work.freeze(run, task.test_files, "The task's acceptance tests")
+    fault = await trials.fault_on_base(run, task.test_files, task.test_names)
+    if fault:
+        reason = f'The task\'s own tests cannot prove it. {fault}\nMend its "tests" or "kind".'
+        raise Stop(NeedsPerson(reason, fault=True))
+    if run.flow == Flow.ADVANCED and not run.holdout and run.kind not in _NEED_NO_TESTS:
+        await _add_holdout(run)
+
+
+async def _add_holdout(run: JobRun) -> None:
+    """Held-out tests beside the task's own. If no draft gives any, the work goes on and EVIDENCE says why."""
+    frozen, commit = await _tests_without_code(run)
+    helpers = {path: frozen[path] for path in frozen.keys() - runnable(frozen)}
+    target = await written_tests.new_path(run, HOLDOUT_MARK)
+    fault = ""
+    for _ in range(_HOLDOUT_DRAFTS):
         await run.emit("tests_started")
-        async with run.desk("reviewer", commit) as desk:
+        async with open_role(run, "reviewer", commit) as runner:
             try:
-                await reviewer.hold_out(desk, own_tests=run.own_tests, feedback=fault, target=target)
+                await reviewer.hold_out(runner, own_tests=run.own_tests, feedback=fault, target=target)
             except (NoModelLeft, Exhausted) as error:
                 fault = str(error)
                 break
-            _, held = await trials.tests_left_in(run, desk.shell.tree, commit)
-        if not (fault := await _fault_on_base(run, helpers | held, ()) if held else _NONE_HELD_OUT):
-            run.state.holdout = held
+            held_out = (await written_tests.take_draft(run, runner.tree, since=commit)).held_out
+        fault = await trials.fault_on_base(run, helpers | held_out) if held_out else _NONE_HELD_OUT
+        if not fault:
+            run.tests.holdout = held_out
             return
-    run.record("skipped", "Reviewer", f"It wrote no usable held-out tests. {fault}")
+    attempts.record(run, "skipped", "Reviewer", f"It wrote no usable held-out tests. {fault}")
 
 
-async def _tests_alone(run: JobRun) -> tuple[dict[str, bytes], str]:
+async def _tests_without_code(run: JobRun) -> tuple[dict[str, bytes], str]:
     """The frozen tests, and a commit that has them and none of the new code."""
-    state = run.state
-    written = await run.mirror.read_many(state.head, state.frozen)
-    return written, await run.mirror.amend(state.base, written, "Acceptance tests") if written else state.base
+    frozen = await run.mirror.read_many(run.work.head, run.tests.frozen)
+    if not frozen:
+        return {}, run.work.base
+    return frozen, await run.mirror.amend(run.work.base, frozen, "Acceptance tests")
 
 
-async def _draft(run: JobRun, feedback: str) -> tuple[dict[str, bytes], dict[str, str]]:
-    """The visible and the held-out tests after the Reviewer's turn."""
-    state = run.state
-    written, commit = await _tests_alone(run)
+async def _draft(run: JobRun, feedback: str) -> DraftTests:
+    """All the tests, after one turn of the Reviewer. It cannot alter those that the task brings."""
+    frozen, commit = await _tests_without_code(run)
     await run.emit("tests_started")
-    async with run.desk("reviewer", commit) as desk:
-        for path, text in state.holdout.items():
-            desk.shell.tree.write(path, text)
-        target = next(iter(runnable(written)), None) or await trials.new_test_path(run)
-        paths = [*written, *state.holdout]
-        await reviewer.write_tests(desk, tier=run.flow.tier, written=paths, feedback=feedback, target=target)
-        files, held = await trials.tests_left_in(run, desk.shell.tree, state.base)
-    return files | {path: written[path] for path in run.task.test_files if path in written}, held
+    async with open_role(run, "reviewer", commit) as runner:
+        for path, text in run.tests.holdout.items():
+            await finish_in_thread(runner.tree.write, path, text)
+        targets = runnable(frozen) or [await written_tests.new_path(run, run.task.title)]
+        written = [*frozen, *run.tests.holdout]
+        await reviewer.write_tests(runner, tier=run.flow.tier, written=written, feedback=feedback, target=targets[0])
+        draft = await written_tests.take_draft(run, runner.tree, since=run.work.base)
+    own = {path: frozen[path] for path in run.task.test_files if path in frozen}
+    return DraftTests(draft.visible | own, draft.held_out)
 
 
-async def _fault_on_base(run: JobRun, files: Mapping[str, bytes | str], names: tuple[str, ...]) -> str:
-    """What is wrong with how these tests behave before the change, if anything."""
-    if not files and not names:
-        return "No test file was written. Tests go in the project's test folder."
-    result = await trials.run_files(run, run.state.base, files, names)
-    red = trials.failures(result)
-    broken = {
-        name: case
-        for name, case in red.items()
-        if trials.is_mistake(case)
-        or (name in result.errors and case.exception not in _MISSING and not trials.raised_in_source(case))
-    }
-    if broken:
-        return (
-            f"They fail from a mistake of their own, not because the behaviour is missing:\n{trials.describe(broken)}"
-        )
-    if not red and not result.passed():
-        return f"No test ran:\n{clip(result.broken or result.output, 1500)}"
-    if run.kind == Kind.REFACTOR and red:
-        return f"For a refactor they must pass before the change, but these fail:\n{trials.describe(red)}"
-    if run.kind in (Kind.FEATURE, Kind.FIX) and not red:
-        return f"For a {run.kind} at least one must fail before the change, but they all pass already."
-    return ""
+async def _freeze_if_sound(run: JobRun, draft: DraftTests) -> str:
+    """What the Reviewer must still do, if anything. A draft that misbehaves is dropped, and one with gaps is kept."""
+    fault = await trials.fault_on_base(run, draft.files)
+    if fault:
+        await work.discard(run, list(run.tests.frozen))
+        run.tests.holdout = {}
+        return f"{fault}\nWrite them again. This draft was dropped:\n{_quoted(draft.visible)}"
+    run.tests.holdout = draft.held_out
+    await work.freeze(run, draft.visible, "Acceptance tests")
+    return await _gaps(run, draft)
 
 
-def _gaps(run: JobRun, files: Mapping[str, bytes]) -> str:
-    matched = {} if run.own_tests else scenarios.match((*run.spec.scenarios, *run.spec.failure_modes), files)
+def _quoted(files: Mapping[str, bytes]) -> str:
+    blocks = [f"{path}\n{fenced(decode(content))}" for path, content in files.items()]
+    return clip("\n".join(blocks), 8000)
+
+
+async def _gaps(run: JobRun, draft: DraftTests) -> str:
+    """What the draft lacks."""
+    if run.own_tests:
+        return ""
+    matched = await asyncio.to_thread(scenarios.match, run.spec.all_scenarios, draft.visible)
     gaps = [f'No test is named for the scenario "{name}". Add one.' for name, tests in matched.items() if not tests]
-    if run.flow == Flow.ADVANCED and not (run.holdout or run.own_tests) and run.another("holdout", 1):
+    if run.flow == Flow.ADVANCED and not run.holdout and run.history.take(Detour.ASK_FOR_HOLDOUT):
         gaps.append(_NONE_HELD_OUT)
     return "\n".join(gaps)
-
-
-async def _look_again(run: JobRun) -> Step:
-    """The Reviewer's one look at tests that are in doubt."""
-    state, doubt = run.state, run.state.dispute
-    before = await run.mirror.read_many(state.head, state.frozen)
-    files, held = await _draft(run, f"{doubt}\nIf a test contradicts the SPEC, mend it. If not, say so.")
-    state.dispute, state.step = "", "code"
-    kept = "It kept the tests as they are." if (files, held) == (before, state.holdout) else ""
-    fault = kept or await _fault_on_base(run, files | held, run.task.test_names) or _gaps(run, files)
-    run.record("revised", "Reviewer", f"{doubt}\n{fault or 'The Reviewer changed the tests.'}")
-    if not fault:
-        await run.put_back(list(before), thaw=True)
-        await run.freeze(files, "Revise the acceptance tests")
-        state.holdout, state.feedback = held, f"{state.feedback}\n\nThe Reviewer has since revised the tests.".strip()
-    elif not doubt.startswith(HELD_OUT_DOUBT):
-        raise Stop(NeedsPerson(f"{doubt}\nThe Reviewer looked again. {fault}"))
-    return "code"

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
-from tdr.documents import Json
-from tdr.roles.agent import Exhausted
-from tdr.roles.desk import Assignment, Desk
+from tdr.redaction import redact
+from tdr.roles.assignment import Assignment
+from tdr.roles.conversation import Exhausted
 from tdr.roles.replies import as_list, as_text, read_verdict
+from tdr.roles.runner import RoleRunner
+from tdr.roles.verdicts import AuditVerdict
 
 _SCHEMA = {
     "type": "object",
@@ -14,30 +16,39 @@ _SCHEMA = {
 }
 
 
-async def audit(desk: Desk, *, diff: str, changed: Sequence[str], results: str, suspicions: Sequence[str]) -> Json:
-    """`verdict` (pass or fail), `feedback` and `issues`."""
-    reply = await desk.do(
-        Assignment(
-            template="audit",
-            step="audit",
-            variables={"diff": diff, "results": results, "suspicions": suspicions, "changed": changed},
-            read=lambda text: read_verdict(text, ("pass", "fail")),
-            schema=_SCHEMA,
-            focus=changed,
-        )
-    )
-    issues = [as_text(issue) for issue in as_list(reply.get("issues"))]
-    return {"verdict": reply["verdict"], "feedback": as_text(reply.get("feedback")), "issues": issues}
-
-
-async def probe(desk: Desk, *, diff: str, changed: Sequence[str], target: str, feedback: str) -> str:
-    """Try hostile inputs, without the verifier's results, leaving tests in the tree. Says why, if it was cut short."""
-    variables = {"diff": diff, "feedback": feedback}
+async def audit(
+    runner: RoleRunner, *, diff: str, changed: Sequence[str], results: str, suspicions: Sequence[str]
+) -> AuditVerdict:
     assignment = Assignment(
-        template="probe", step="audit", variables=variables, read=str, writes="may", focus=changed, target=target
+        template="audit",
+        step="audit",
+        variables={"diff": diff, "results": results, "suspicions": suspicions, "changed": changed},
+        read=_read_audit,
+        schema=_SCHEMA,
+        focus=changed,
+    )
+    return await runner.do(assignment)
+
+
+async def probe(runner: RoleRunner, *, diff: str, changed: Sequence[str], target: str, feedback: str) -> str:
+    """Try hostile inputs, without the verifier's results, leaving tests in the tree. Says why, if it was cut short."""
+    assignment = Assignment(
+        template="probe",
+        step="audit",
+        variables={"diff": diff, "feedback": feedback},
+        read=str,
+        writes="may",
+        focus=changed,
+        target=target,
     )
     try:
-        await desk.do(assignment)
+        await runner.do(assignment)
     except Exhausted as cap:
         return str(cap)
     return ""
+
+
+def _read_audit(text: str) -> AuditVerdict:
+    reply = read_verdict(text, ("pass", "fail"))
+    issues = [redact(as_text(issue)) for issue in as_list(reply.get("issues"))]
+    return AuditVerdict(reply["verdict"], redact(as_text(reply.get("feedback"))), issues)

@@ -1,33 +1,47 @@
 """The Executor writes the code. What it says is kept for people to read; only what it changes counts."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from tdr.roles.agent import Exhausted
-from tdr.roles.desk import Assignment, Desk
+from tdr.roles.assignment import Assignment
+from tdr.roles.conversation import Exhausted
+from tdr.roles.runner import RoleRunner
 from tdr.task import Subtask
 
 
+class Ending(NamedTuple):
+    """How a turn of the Executor ended."""
+
+    succeeded: bool  # it ended as the Executor meant it to
+    words: str  # its last
+
+
 async def implement(
-    desk: Desk,
+    runner: RoleRunner,
     *,
     subtasks: Sequence[Subtask],
-    current: int | None,
-    tests: Sequence[str],
+    current: int | None,  # the index of the subtask to do; None for the whole task
+    tests: Sequence[str],  # the acceptance tests
     allow: Sequence[str],
-    changed: Sequence[str],
+    changed: Sequence[str],  # by earlier turns
     feedback: str,
-    target: str | None,
-    original: str,
-) -> tuple[bool, str]:
-    """Work on the subtask at index `current`, or with None on the whole task. `original` is the target on the base.
-
-    Returns whether the turn ended as the Executor meant it to, and its last words.
-    """
-    variables = {"subtasks": subtasks, "current": current, "tests": tests, "allow": allow}
+    first_fault: str,  # the part of the feedback that a small model has room for
+    target: str | None,  # the one file to change, if that is known
+    original: str,  # that file on the base
+) -> Ending:
     assignment = Assignment(
         template="code",
         step="code",
-        variables=variables | {"changed": changed, "feedback": feedback, "original": original},
+        variables={
+            "subtasks": subtasks,
+            "current": current,
+            "tests": tests,
+            "allow": allow,
+            "changed": changed,
+            "feedback": feedback,
+            "first_fault": first_fault,
+            "original": original,
+        },
         read=str,
         writes="must" if current is None else "may",  # a subtask may be to look, or be done already
         focus=[*tests, *changed, *filter(None, [target])],
@@ -35,7 +49,8 @@ async def implement(
         temperature=0.7 if feedback else None,
     )
     try:
-        words = await desk.do(assignment)
+        words = await runner.do(assignment)
     except Exhausted as cap:
-        return False, str(cap)
-    return not desk.mishaps, "\n".join([*desk.mishaps, words]).strip()
+        return Ending(False, str(cap))
+    mishaps = runner.turn.mishaps
+    return Ending(not mishaps, "\n".join([*mishaps, words]).strip())

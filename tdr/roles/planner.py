@@ -3,33 +3,51 @@
 import json
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+
+import msgspec
 
 from tdr.documents import Json
 from tdr.errors import InputError
-from tdr.models.caller import UnreadableReply
-from tdr.roles.desk import Assignment, Desk
-from tdr.roles.plan import Recommendation
-from tdr.roles.planner_kinds import STRICT
-from tdr.roles.planner_rules import estimates
+from tdr.models.caller import Caller
+from tdr.models.faults import UnreadableReply
+from tdr.roles.assignment import Assignment, Brief
+from tdr.roles.plan import Recommendation, files_of, size_of
+from tdr.roles.planner_kinds import NEED_A_RED_TEST
+from tdr.roles.prompts import Prompts
 from tdr.roles.replies import as_list, as_text, json_objects
+from tdr.roles.runner import RoleRunner
+from tdr.roles.shell import ScannedShell
 from tdr.task import Flow, Kind, Subtask
 from tdr.text import one_line
 
 _SCHEMA = {"type": "object", "properties": {"flow": {"enum": list(Flow)}}, "required": ["flow"]}
+_MOST_SUBTASKS = 20
 
 
-async def refine(desk: Desk, plan: Recommendation) -> Recommendation:
-    def read(text: str) -> Recommendation:
-        for reply in json_objects(text):
-            with suppress(InputError):
-                return _revised(plan, reply)
-        raise UnreadableReply(f'no JSON with a "flow" in: {one_line(text, 300)}')
-
-    shown = {key: value for key, value in plan.as_json().items() if key not in ("minutes", "tokens", "version")}
-    rating = json.dumps(shown, ensure_ascii=False)
-    return await desk.do(
-        Assignment(template="plan", step="plan", variables={"rating": rating}, read=read, schema=_SCHEMA)
+async def refine(plan: Recommendation, request: str, caller: Caller, shell: ScannedShell) -> Recommendation:
+    """Raises what `RoleRunner.do` raises."""
+    assignment = Assignment(
+        template="plan",
+        step="plan",
+        variables={"rating": _shown(plan)},
+        read=partial(_read, plan),
+        schema=_SCHEMA,
     )
+    runner = RoleRunner(caller, Prompts({}, {}), shell, Brief(task=request, kind=plan.kind))
+    return await runner.do(assignment)
+
+
+def _shown(plan: Recommendation) -> str:
+    subtasks = [{"title": subtask.title, "description": subtask.description} for subtask in plan.subtasks]
+    return json.dumps(msgspec.to_builtins(plan) | {"subtasks": subtasks}, ensure_ascii=False)
+
+
+def _read(plan: Recommendation, text: str) -> Recommendation:
+    for reply in json_objects(text):
+        with suppress(InputError):
+            return _revised(plan, reply)
+    raise UnreadableReply(f'no JSON with a "flow" in: {one_line(text, 300)}')
 
 
 def _revised(plan: Recommendation, reply: Json) -> Recommendation:
@@ -37,17 +55,31 @@ def _revised(plan: Recommendation, reply: Json) -> Recommendation:
     flow = Flow.parse(as_text(reply.get("flow")))
     if plan.flow == Flow.ADVANCED and flow != plan.flow:  # only a person may take risky work off that flow
         return replace(plan, reasons=(*plan.reasons, f"The planner model thinks that {flow} would do."))
-    plan = replace(plan, flow=flow)
-    allowed = STRICT if plan.kind in STRICT else tuple(Kind)  # only the request's own words may spare it a red test
-    if reply.get("kind") in allowed:
-        plan = replace(plan, kind=Kind(reply["kind"]))
-    if isinstance(lines := reply.get("lines"), int) and lines > 0:
-        plan = replace(plan, size="small" if lines < 100 else "medium" if lines <= 500 else "large")
-    if isinstance(files := reply.get("files"), int) and files > 0:
-        plan = replace(plan, files="1-2" if files < 3 else "3-5" if files < 6 else "6+")
-    items = [item if isinstance(item, dict) else {"title": item} for item in as_list(reply.get("subtasks"))[:20]]
-    subtasks = tuple(Subtask(one_line(as_text(item.get("title"))), as_text(item.get("description"))) for item in items)
+    lines, files = _count(reply.get("lines")), _count(reply.get("files"))
+    subtasks = tuple(map(_subtask, as_list(reply.get("subtasks"))[:_MOST_SUBTASKS]))
     reasons = tuple(one_line(as_text(reason), 300) for reason in as_list(reply.get("reasons")))
-    plan = replace(plan, subtasks=subtasks or plan.subtasks, reasons=reasons or plan.reasons)
-    minutes, tokens = estimates(plan.size, len(plan.subtasks))
-    return replace(plan, minutes=minutes, tokens=tokens)
+    return replace(
+        plan,
+        flow=flow,
+        kind=_kind(plan.kind, reply.get("kind")),
+        size=size_of(lines) if lines else plan.size,
+        files=files_of(files) if files else plan.files,
+        subtasks=subtasks or plan.subtasks,
+        reasons=reasons or plan.reasons,
+    )
+
+
+def _kind(by_rules: Kind, said: object) -> Kind:
+    """Only the request's own words may spare it a red test."""
+    allowed = NEED_A_RED_TEST if by_rules in NEED_A_RED_TEST else tuple(Kind)
+    return Kind(str(said)) if said in allowed else by_rules
+
+
+def _count(value: object) -> int:
+    return max(value, 0) if isinstance(value, int) else 0
+
+
+def _subtask(item: object) -> Subtask:
+    if not isinstance(item, dict):
+        return Subtask(one_line(as_text(item)))
+    return Subtask(one_line(as_text(item.get("title"))), as_text(item.get("description")))

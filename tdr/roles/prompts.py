@@ -1,12 +1,16 @@
 """Prompts are templates in `templates/`. One that uses an undefined name fails; it does not render as nothing."""
 
-import hashlib
 import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import jinja2.sandbox
+
+from tdr.digests import digest
+from tdr.encoding import read_text
 from tdr.errors import InputError
+from tdr.languages.identify import language_name
 from tdr.redaction import conceal
 from tdr.text import clip
 
@@ -31,11 +35,9 @@ class Prompts:
     """`overrides` replace templates by name. `used` collects the hash of each template that was rendered."""
 
     def __init__(self, overrides: Mapping[str, str], used: dict[str, str]) -> None:
-        import jinja2.sandbox
-
         def source(name: str) -> str:
-            text = overrides.get(name) or (FOLDER / f"{name}.j2").read_text(encoding="utf-8")
-            used[name] = hashlib.sha256(text.encode(errors="replace")).hexdigest()
+            text = overrides.get(name) or read_text(FOLDER / f"{name}.j2")
+            used[name] = digest(text)
             return text
 
         self._templates = jinja2.sandbox.SandboxedEnvironment(
@@ -45,15 +47,13 @@ class Prompts:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        self._templates.filters |= {"clip": clip, "fenced": fenced}
+        self._templates.filters |= {"clip": clip, "fenced": fenced, "language_name": language_name}
 
     def render(self, name: str, /, **variables: Any) -> str:
         """Every prompt is made here, so this is where its secrets are concealed."""
-        from jinja2 import TemplateError
-
         try:
             return conceal(self._templates.get_template(name).render(variables).strip())
-        except TemplateError as error:
+        except jinja2.TemplateError as error:
             raise InputError(f'The prompt template "{name}" cannot be used: {error}.') from None
 
 

@@ -6,12 +6,15 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tdr.documents import Json
-from tdr.models.caller import UnreadableReply
+from tdr.models.faults import UnreadableReply
 from tdr.text import one_line
 
 _DECODER = json.JSONDecoder(strict=False)
+_BLOCKED = re.compile(r"[\s*_#>`]*BLOCKED[*_`]*\s*[:：][*_`]*(?P<why>.*)", re.DOTALL)
+_OBJECT_START = re.compile(r'\{\s*"')
+_ANY_VERDICT = re.compile(r'"verdict"\s*:\s*"?\s*(\w*)')  # also in JSON that is broken
 _LONGEST_TOKEN = 16  # an error this near the end of a piece may come from the cut
-_REREADS = 20
+_REREADS = 20  # how often over the text may be read in the search for objects
 
 
 class Blocked(Exception):
@@ -19,8 +22,9 @@ class Blocked(Exception):
 
 
 def refuse_if_blocked(text: str) -> None:
-    if found := re.match(r"[\s*_#>`]*BLOCKED[*_`]*\s*[:：][*_`]*(.*)", text, re.DOTALL):
-        raise Blocked(found[1].strip() or "no reason was given")
+    found = _BLOCKED.match(text)
+    if found:
+        raise Blocked(found["why"].strip() or "no reason was given")
 
 
 def json_objects(text: str) -> Iterator[Json]:
@@ -29,7 +33,7 @@ def json_objects(text: str) -> Iterator[Json]:
     It gives up on thousands of objects that are nested and never closed, since each is read to the end of them all.
     """
     end, patience = 0, _REREADS * len(text) + 1_000_000
-    for start in re.finditer(r'\{\s*"', text):
+    for start in _OBJECT_START.finditer(text):
         if start.start() < end:
             continue
         found, length = _object_at(text, start.start())
@@ -59,16 +63,19 @@ def _object_at(text: str, start: int) -> tuple[Json | None, int]:
 
 def read_verdict(text: str, choices: Sequence[str]) -> Json:
     """The reply's object with a verdict. The first choice approves, and stands only if nothing else says otherwise."""
-    found = [
-        item | {"verdict": verdict}
-        for item in json_objects(text)
-        if (verdict := str(item.get("verdict")).strip().lower()) in choices
-    ]
-    if refusals := [item for item in found if item["verdict"] != choices[0]]:
+    approvals, refusals = [], []
+    for item in json_objects(text):
+        item["verdict"] = str(item.get("verdict")).strip().lower()
+        if item["verdict"] == choices[0]:
+            approvals.append(item)
+        elif item["verdict"] in choices:
+            refusals.append(item)
+    if refusals:
         return refusals[-1]
-    if not found or {word.lower() for word in re.findall(r'"verdict"\s*:\s*"?\s*(\w*)', text)} != {choices[0]}:
+    mentioned = {word.lower() for word in _ANY_VERDICT.findall(text)}
+    if not approvals or mentioned != {choices[0]}:
         raise UnreadableReply(f'no single JSON "verdict" of {" or ".join(choices)} in: {one_line(text, 300)}')
-    return found[-1]
+    return approvals[-1]
 
 
 def as_text(value: Any) -> str:
@@ -77,8 +84,12 @@ def as_text(value: Any) -> str:
         return "\n".join(map(as_text, value))
     if isinstance(value, dict) and all(isinstance(item, str) for item in value.values()):
         return ": ".join(value.values())
-    return "" if value is None else value.strip() if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if isinstance(value, str):
+        return value.strip()
+    return "" if value is None else json.dumps(value, ensure_ascii=False)
 
 
 def as_list(value: Any) -> list[Any]:
-    return [item for item in (value if isinstance(value, list) else [value]) if item]
+    """Models put one item where a list was asked for. Empty items are dropped."""
+    items = value if isinstance(value, list) else [value]
+    return [item for item in items if item]

@@ -1,72 +1,107 @@
 """The Reviewer writes the SPEC and the tests, and never the code."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from tdr.documents import Json
-from tdr.models.caller import UnreadableReply
-from tdr.roles import spec
-from tdr.roles.desk import Assignment, Desk, Writes
+from tdr.languages.guidance import all_guidance
+from tdr.models.faults import UnreadableReply
+from tdr.roles import spec_page
+from tdr.roles.assignment import Assignment, Writes
 from tdr.roles.replies import as_list, as_text, json_objects, read_verdict
+from tdr.roles.runner import RoleRunner
 
-_REQUIREMENT = re.compile(r"(npm:|pypi:)?[@\w][\w/.-]*(\[[\w, -]+\])? *([<>=!~@][<>=!~^\d.*, a-z-]+)?")
-_TEXT = {"type": "string", "maxLength": 160}
+# A name, extras and a version, as every ecosystem writes them. It keeps out prose, options and addresses.
+_REQUIREMENT = re.compile(r"[@\w][\w/.-]*(\[[\w, -]+\])? *([<>=!~@][<>=!~^\d.*, a-z-]+)?")
+_SHORT_TEXT = {"type": "string", "maxLength": 160}
 _SCENARIO = {
     "type": "object",
-    "properties": {"name": {"type": "string", "pattern": "^[a-z_]{3,30}$"}, "given": _TEXT, "expect": _TEXT},
+    "properties": {
+        "name": {"type": "string", "pattern": "^[a-z_]{3,30}$"},
+        "given": _SHORT_TEXT,
+        "expect": _SHORT_TEXT,
+    },
     "required": ["name", "given", "expect"],
 }
 
 
-async def write_spec(desk: Desk, *, tier: int, own_tests: Sequence[str], previous: str, feedback: str) -> Json:
-    """The reply, whose verdict is `approve` or sends the task back."""
-    properties: Json = {"instructions": _TEXT}
+@dataclass(frozen=True)
+class SpecReply:
+    verdict: str  # any but "approve" sends the task back
+    questions: list[str]  # for the task's owner, if it is sent back
+    fields: Json  # as the model gave them, for `spec_page.render`
+
+
+async def write_spec(
+    runner: RoleRunner, *, tier: int, own_tests: Sequence[str], previous: str, feedback: str
+) -> SpecReply:
+    properties: Json = {"instructions": _SHORT_TEXT}
     if not own_tests:
         properties["scenarios"] = {"type": "array", "items": _SCENARIO, "minItems": 1, "maxItems": 3}
     properties["verdict"] = {"enum": ["approve", "revise"]}
-    return await desk.do(
-        Assignment(
-            template="spec",
-            step="spec",
-            variables={"tier": tier, "own_tests": own_tests, "previous": previous, "feedback": feedback},
-            read=_read_spec,
-            schema={"type": "object", "properties": properties, "required": list(properties)},
-            focus=own_tests,
-        )
+    assignment = Assignment(
+        template="spec",
+        step="spec",
+        variables={"tier": tier, "own_tests": own_tests, "previous": previous, "feedback": feedback},
+        read=_read_spec,
+        schema={"type": "object", "properties": properties, "required": list(properties)},
+        focus=own_tests,
     )
+    return await runner.do(assignment)
 
 
-def _read_spec(text: str) -> Json:
-    reply = read_verdict(text, ("approve", "revise", "reject"))
-    for name, _ in spec.entries(reply.get("dependencies")):
-        if not _REQUIREMENT.fullmatch(name):
-            raise UnreadableReply(f'the dependency "{name}" is not a package\'s name with an optional version')
-    return reply
-
-
-async def write_tests(desk: Desk, *, tier: int, written: Sequence[str], feedback: str, target: str) -> None:
+async def write_tests(runner: RoleRunner, *, tier: int, written: Sequence[str], feedback: str, target: str) -> None:
     """Write acceptance tests into the tree, or mend those `written`."""
     variables = {"tier": tier, "written": written, "feedback": feedback}
-    await _test_turn(desk, "tests", variables, written, target, writes="may" if written else "must")
+    await runner.do(_writing_tests("tests", variables, written, target, writes="may" if written else "must"))
 
 
-async def hold_out(desk: Desk, *, own_tests: Sequence[str], feedback: str, target: str) -> None:
+async def hold_out(runner: RoleRunner, *, own_tests: Sequence[str], feedback: str, target: str) -> None:
     """Write held-out tests beside those that the task brings."""
-    await _test_turn(desk, "holdout", {"own_tests": own_tests, "feedback": feedback}, own_tests, target)
+    await runner.do(_writing_tests("holdout", {"own_tests": own_tests, "feedback": feedback}, own_tests, target))
 
 
-async def strengthen(desk: Desk, *, gaps: str, diff: str, changed: Sequence[str], target: str) -> dict[str, str]:
+async def strengthen(
+    runner: RoleRunner, *, gaps: str, diff: str, changed: Sequence[str], target: str
+) -> dict[str, str]:
     """Add tests for the `gaps`. Returns the mutants that the Reviewer calls equivalent: id to reason."""
-    words = await _test_turn(desk, "strengthen", {"gaps": gaps, "diff": diff}, changed, target)
-    items = [item for found in json_objects(words) for item in as_list(found.get("equivalent"))]
-    return {as_text(i.get("id")): as_text(i["reason"]) for i in items if isinstance(i, dict) and i.get("reason")}
+    words = await runner.do(_writing_tests("strengthen", {"gaps": gaps, "diff": diff}, changed, target))
+    dismissed = {}
+    for reply in json_objects(words):
+        for claim in as_list(reply.get("equivalent")):
+            if isinstance(claim, dict) and claim.get("reason"):
+                dismissed[as_text(claim.get("id"))] = as_text(claim["reason"])
+    return dismissed
 
 
-async def _test_turn(
-    desk: Desk, template: str, variables: Json, focus: Sequence[str], target: str, writes: Writes = "may"
-) -> str:
-    return await desk.do(
-        Assignment(
-            template=template, step="tests", variables=variables, read=str, writes=writes, focus=focus, target=target
-        )
+def _writing_tests(
+    template: str, variables: Mapping[str, object], focus: Sequence[str], target: str, writes: Writes = "may"
+) -> Assignment[str]:
+    return Assignment(
+        template=template,
+        step="tests",
+        variables=variables,
+        read=str,
+        writes=writes,
+        focus=focus,
+        target=target,
     )
+
+
+def _read_spec(text: str) -> SpecReply:
+    reply = read_verdict(text, ("approve", "revise", "reject"))
+    for name, _ in spec_page.entries(reply.get("dependencies")):
+        if not _is_requirement(name):
+            raise UnreadableReply(f'the dependency "{name}" is not a package\'s name with an optional version')
+    questions: list[str] = []
+    for key in ("questions", "feedback", "reason", "instructions"):
+        questions += map(as_text, as_list(reply.get(key)))
+    return SpecReply(reply["verdict"], questions, reply)
+
+
+def _is_requirement(name: str) -> bool:
+    prefix, colon, rest = name.partition(":")
+    if colon and prefix and any(prefix == guidance.package_prefix for guidance in all_guidance()):
+        name = rest
+    return bool(_REQUIREMENT.fullmatch(name))

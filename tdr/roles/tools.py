@@ -1,93 +1,107 @@
 """The tools of a `tools`-style model. Each answers with text, also when it was used wrongly."""
 
-import difflib
+import asyncio
 import json
-from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
+from typing import NamedTuple
 
 from tdr.documents import Json
 from tdr.errors import InputError
-from tdr.redaction import conceal, reveal
-from tdr.roles.shell import Refused, Shell
+from tdr.languages.guidance import all_guidance
+from tdr.redaction import conceal
+from tdr.roles import file_tools
+from tdr.roles.outline import outline
+from tdr.roles.shell import CommandRefused, ScannedShell
 from tdr.sandbox import disk
-from tdr.text import clip, one_line
-from tdr.workspace import repairs
-from tdr.workspace.tree import Tree
+from tdr.sandbox.threads import finish_in_thread
+from tdr.text import one_line
 
-PAGE_LINES = 300
-PAGE_CHARACTERS = 16_000
-MAX_FILE_BYTES = 20_000_000
-_COMPARED = 200  # characters of a line, in the search for the nearest one; the work grows with their square
 
-# Each tool's description, required parameters and optional ones. They are sent with every call, so they are short.
+class _Tool(NamedTuple):
+    description: str  # it is sent with every call, so it is short
+    required: tuple[str, ...]
+    optional: tuple[str, ...] = ()
+
+
 _TOOLS = {
-    "read": ("Read a file, or list a folder.", ["path"], ["start", "end"]),
-    "search": ("Find lines by regular expression, within a path or glob.", ["pattern"], ["path"]),
-    "edit": ("Replace text that occurs exactly once in a file.", ["path", "old", "new"], []),
-    "write": ("Create or overwrite a file.", ["path", "content"], []),
-    "run": ("Run bash at the repository's root.", ["command"], []),
+    "read": _Tool("Read a file, or list a folder.", ("path",), ("start", "end")),
+    "search": _Tool("Find lines by regular expression, within a path or glob.", ("pattern",), ("path",)),
+    "edit": _Tool("Replace text that occurs exactly once in a file.", ("path", "old", "new")),
+    "write": _Tool("Create or overwrite a file.", ("path", "content")),
+    "run": _Tool("Run bash at the repository's root.", ("command",)),
 }
+READING = ("read", "search")
+WRITING = ("edit", "write")
+
 _NUMBERS = ("start", "end")
-_HABITS = {"file_path": "path", "file": "path", "glob": "path", "cmd": "command", "query": "pattern"}
-_HABITS |= {f"{side}_{form}": side for side in ("old", "new") for form in ("string", "str", "text")}
+_ALIASES = {  # the names that models have learnt for the parameters of other agents' tools
+    "file_path": "path",
+    "file": "path",
+    "glob": "path",
+    "cmd": "command",
+    "query": "pattern",
+    **dict.fromkeys(("old_string", "old_str", "old_text"), "old"),
+    **dict.fromkeys(("new_string", "new_str", "new_text"), "new"),
+}
+_MOST_MATCHES = 60
+_BAD_PATTERN = 128  # the status of `git grep`
 
 
 def definition(name: str) -> Json:
-    description, required, optional = _TOOLS[name]
-    types = {key: {"type": "integer" if key in _NUMBERS else "string"} for key in required + optional}
-    parameters = {"type": "object", "properties": types, "required": required}
-    return {"type": "function", "function": {"name": name, "description": description, "parameters": parameters}}
+    tool = _TOOLS[name]
+    types = {key: {"type": "integer" if key in _NUMBERS else "string"} for key in tool.required + tool.optional}
+    parameters = {"type": "object", "properties": types, "required": list(tool.required)}
+    return {"type": "function", "function": {"name": name, "description": tool.description, "parameters": parameters}}
 
 
-def outline(paths: Iterable[str], limit: int) -> str:
-    """At most about `limit` lines: every path if they fit, else folders with their counts, as deep as fits."""
-    best: list[str] = []
-    parts = [path.split("/") for path in paths]
-    for depth in range(1, 12):
-        rows = Counter("/".join(part[:depth]) + "/" * (len(part) > depth) for part in parts)
-        if len(rows) > limit and best:
-            break
-        best = [f"{name} ({count} files)" if name.endswith("/") else name for name, count in sorted(rows.items())]
-    return "\n".join(best[:limit] + [f"... and {len(best) - limit} more"] * (len(best) > limit))
+def paths_in(arguments: str) -> list[str]:
+    """The file that a call of `edit` or `write` names, if its arguments can be read."""
+    try:
+        path = _given(arguments).get("path")
+    except (ValueError, AttributeError, RecursionError):
+        return []
+    return [path] if isinstance(path, str) else []
 
 
-def write_file(tree: Tree, path: str, content: str, request: str = "") -> None:
-    """Write text in the encoding and line endings of the file that it replaces, unless `request` asks for others."""
-    target, data = tree.locate(path), reveal(content).encode(errors="replace")
-    if target.exists():
-        old = _bytes(target)
-        if b"\0" in old[:8000] and not repairs.is_wide(old):
-            raise InputError(f"{path} is not UTF-8 text, so text cannot be written over it. Use a command.")
-        data = reveal(content, old.decode(errors="replace")).encode(errors="replace")
-        data = repairs.repair(path, old, data, request).content
-    tree.write(path, data)
+def _given(arguments: str) -> Json:
+    return {_ALIASES.get(key, key): value for key, value in json.loads(arguments, strict=False).items()}
 
 
-def _endings_of(existing: bytes, text: str) -> bytes:
-    data = text.encode(errors="replace")
-    mostly_crlf = existing.count(b"\r\n") * 2 > existing.count(b"\n")
-    return data.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n") if mostly_crlf else data
+def _parameters(name: str, arguments: str) -> dict[str, str | int]:
+    """Raises InputError, in words for the model."""
+    tool = _TOOLS[name]
+    usage = f"{name} takes a JSON object with the text of {', '.join(tool.required)}."
+    try:
+        given = _given(arguments)
+        keys = [*tool.required, *filter(given.get, tool.optional)]
+        return {key: _typed(key, given[key]) for key in keys}
+    except json.JSONDecodeError as error:
+        near = one_line(arguments[max(error.pos - 60, 0) : error.pos + 60])
+        fault = f"the call was not run, as its arguments are not valid JSON ({error.msg}, near: {near})."
+        raise InputError(f"{fault} {usage}") from None
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError, OverflowError):
+        raise InputError(usage) from None
 
 
-def _bytes(file: Path) -> bytes:
-    if not file.is_file():
-        raise InputError(f"{file.name} is no file here. List its folder with read, or use search.")
-    if file.stat().st_size > MAX_FILE_BYTES:
-        raise InputError(f"{file.name} is too large to open. Use search.")
-    return file.read_bytes()
+def _typed(key: str, value: str | int) -> str | int:
+    if key in _NUMBERS:
+        return int(value)
+    if not isinstance(value, str):
+        raise TypeError(key)
+    return value
 
 
 @dataclass(frozen=True)
 class Toolbox:
-    shell: Shell
-    writes: bool
+    """Has a method for each tool, of the same name."""
+
+    shell: ScannedShell
+    writes: bool  # whether the model may change the tree
     request: str = ""  # the task's words
 
     @property
-    def names(self) -> list[str]:
-        return list(_TOOLS) if self.writes else ["read", "search"]
+    def names(self) -> tuple[str, ...]:
+        return tuple(_TOOLS) if self.writes else READING
 
     @property
     def definitions(self) -> list[Json]:
@@ -99,22 +113,9 @@ class Toolbox:
     async def _answer(self, name: str, arguments: str) -> str:
         if name not in self.names:
             return f"Error: there is no tool {name!r}. Use {', '.join(self.names)}."
-        _, required, optional = _TOOLS[name]
         try:
-            given = {_HABITS.get(key, key): value for key, value in json.loads(arguments, strict=False).items()}
-            values = {key: given[key] for key in required} | {key: given[key] for key in optional if given.get(key)}
-            values = {key: int(value) if key in _NUMBERS else value + "" for key, value in values.items()}
-        except json.JSONDecodeError as error:
-            near = one_line(arguments[max(error.pos - 60, 0) : error.pos + 60])
-            return (
-                f"Error: the call was not run, as its arguments are not valid JSON ({error.msg}, near: {near}). "
-                f"{name} takes a JSON object with the text of {', '.join(required)}."
-            )
-        except (ValueError, TypeError, KeyError, AttributeError, RecursionError, OverflowError):
-            return f"Error: {name} takes a JSON object with the text of {', '.join(required)}."
-        try:
-            answer: str = await getattr(self, name)(**values)
-        except Refused as refusal:
+            answer: str = await getattr(self, name)(**_parameters(name, arguments))
+        except CommandRefused as refusal:
             return str(refusal)
         except (InputError, ValueError) as error:
             return f"Error: {error}"
@@ -127,60 +128,34 @@ class Toolbox:
     async def read(self, path: str, start: int = 1, end: int = 0) -> str:
         tree = self.shell.tree
         target = tree.locate(path)
-        if target.is_dir():
-            prefix = "" if target == tree.path else f"{tree.relative(target)}/"
-            return (
-                outline([p.removeprefix(prefix) for p in await tree.paths() if p.startswith(prefix)], 200) or "Empty."
-            )
-        content = _bytes(target)
-        if b"\0" in content[:8000]:
-            return f"A binary file of {len(content)} bytes."
-        shown = conceal(content.decode(errors="replace")).encode()  # whole, as a page may start inside a secret
-        lines = [line.decode() for line in shown.splitlines()]
-        start, room, page = max(start, 1), PAGE_CHARACTERS, []
-        for line in lines[start - 1 : end if end >= start else start - 1 + PAGE_LINES]:
-            page.append(clip(line, 2000))
-            if (room := room - len(page[-1]) - 1) < 0:
-                break
-        if len(page) < len(lines):
-            page.append(f"[lines {start}-{start + len(page) - 1} of {len(lines)}; give start and end for others]")
-        return "\n".join(page) or "Empty."
+        if not await asyncio.to_thread(target.is_dir):
+            return await asyncio.to_thread(file_tools.read_page, target, start, end)
+        prefix = "" if target == tree.path else f"{tree.relative(target)}/"
+        inside = [file.removeprefix(prefix) for file in await tree.paths() if file.startswith(prefix)]
+        return outline(inside, 200) or "Empty."
 
     async def search(self, pattern: str, path: str = ".") -> str:
-        self.shell.tree.locate(path)
+        self.shell.tree.locate(path)  # refuses a path that leads out of the tree
         grep = ["git", "-c", "core.quotePath=false", "grep", "--no-index", "--exclude-standard", "-In"]
+        skipped = [f":!{folder}" for guidance in all_guidance() for folder in guidance.installed_folders]
         for syntax in ("-P", "-E", "-F"):  # what is no regular expression is meant literally
-            argv = [*grep, syntax, "-e", pattern, "--", path, ":!node_modules", ":!.venv"]
+            argv = [*grep, syntax, "-e", pattern, "--", path, *skipped]
             result = await self.shell.environment.run(argv, self.shell.tree, seconds=30, services=False)
-            if result.status != 128:
+            if result.status != _BAD_PATTERN:
                 break
         lines = [line[:200] for line in conceal(result.output).splitlines()]
-        more = [f"[{len(lines) - 60} more; narrow the search]"] * (len(lines) > 60)
-        return "\n".join(lines[:60] + more) or ("The search timed out." if result.ended else "No match.")
+        if len(lines) > _MOST_MATCHES:
+            lines[_MOST_MATCHES:] = [f"[{len(lines) - _MOST_MATCHES} more; narrow the search]"]
+        return "\n".join(lines) or ("The search timed out." if result.ended else "No match.")
 
     async def edit(self, path: str, old: str, new: str) -> str:
-        target = self.shell.tree.locate(path)
-        content = _bytes(target)
-        text = content.decode(errors="replace")
-        old, new = reveal(old, text), reveal(new, text)
-        if repairs.is_wide(content) or not ((old + new).isascii() or repairs.is_utf8(content)):
-            return f"Error: {path} is not UTF-8. Edit only plain ASCII in it, or use a command that keeps its encoding."
-        wanted = _endings_of(content, old)
-        count = content.count(wanted) if old else 0
-        if count > 1:
-            return f"Error: that text occurs {count} times. Include more of the lines around it."
-        if count == 0:
-            lines = [line[:_COMPARED] for line in conceal(text).splitlines()[:20_000]]
-            first = conceal(old).strip("\n").partition("\n")[0]
-            near = difflib.get_close_matches(first[:_COMPARED], lines, n=1)
-            hint = f" The nearest line is {lines.index(near[0]) + 1}: {near[0]!r}" if near else ""
-            return f"Error: that text is not in the file. Copy it exactly, indentation included.{hint}"
-        target.write_bytes(content.replace(wanted, _endings_of(content, new)))
+        await finish_in_thread(file_tools.edit_file, self.shell.tree, path, old, new)
         return "Edited."
 
     async def write(self, path: str, content: str) -> str:
-        write_file(self.shell.tree, path, content, self.request)
+        await finish_in_thread(file_tools.write_file, self.shell.tree, path, content, self.request)
         return "Written."
 
     async def run(self, command: str) -> str:
-        return (await self.shell.run(command))[1]
+        _, output = await self.shell.run(command)
+        return output

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tdr.flow.job import digest
+from tdr.digests import digest
 from tests.support.model_server import Say, tool
 from tests.support.repos import commit, git, write
 from tests.support.rig import DOUBLE, DOUBLE_TEST, PASS, SPEC, files

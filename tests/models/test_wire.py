@@ -7,7 +7,7 @@ import pytest
 
 from tdr.models import exchange, wire
 from tdr.models.faults import ModelFailed, UnreadableReply
-from tdr.roles.history import shrink
+from tdr.roles.shrinking import shrink
 from tests.support.connections import only_the_stand_in as only_the_stand_in
 from tests.support.model_server import REAL_NAMES, Say, failure, tool
 

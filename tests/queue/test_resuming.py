@@ -5,11 +5,13 @@ import itertools
 import json
 import os
 
+import msgspec
 import pytest
 
 from tdr.documents import write_json
 from tdr.queue import saved
-from tdr.roles.turn import Edits, Turn
+from tdr.roles.edits import TurnEdits
+from tdr.roles.turn import Turn
 from tdr.workspace.mirror import Mirror
 from tests.support.impatience import tick_after_the_pause
 from tests.support.model_server import Say, tool
@@ -111,7 +113,7 @@ def test_after_a_kill_it_goes_on_and_every_figure_has_the_killed_call(rig):
 
 
 def test_edits_of_every_kind_reach_a_new_tree(repo, tmp_path, monkeypatch):
-    monkeypatch.setattr("tdr.roles.turn.MAX_EDITS_MIB", 1)
+    monkeypatch.setattr("tdr.roles.edits.MAX_EDITS_MIB", 1)
     commit(repo, {"gone.txt": "x", "folder/a.txt": "x", "file": "x", ".gitignore": "*.log\n"})
     secret = "q7Lm2Vx9Rt4Zp8Kd3Wn6"
     monkeypatch.setenv("DEPLOY_TOKEN", secret)
@@ -124,7 +126,7 @@ def test_edits_of_every_kind_reach_a_new_tree(repo, tmp_path, monkeypatch):
         base = git(repo, "rev-parse", "HEAD")
         await mirror.fetch(repo, base)
         async with mirror.tree(base) as tree:
-            edits = Edits(tree, turn)
+            edits = TurnEdits(tree, turn)
             await edits.restore()
             for name in ("gone.txt", "file", "folder/a.txt"):
                 (tree.path / name).unlink()
@@ -141,9 +143,9 @@ def test_edits_of_every_kind_reach_a_new_tree(repo, tmp_path, monkeypatch):
             edits.watch(["named.log", "../elsewhere"])
             await edits.keep()
         assert turn.not_kept == ["big"] and "own" not in str(turn.edits) and secret not in str(turn)
-        write_json(tmp_path / "turn.json", vars(turn))
+        write_json(tmp_path / "turn.json", msgspec.to_builtins(turn))
         async with mirror.tree(base) as tree:
-            await Edits(tree, Turn(**saved.read(tmp_path / "turn.json"))).restore()
+            await TurnEdits(tree, msgspec.convert(saved.read(tmp_path / "turn.json"), Turn)).restore()
             assert (tree.path / "file/中 b").read_bytes() == b"\xff\0\r\n" and os.access(
                 tree.path / "file/中 b", os.X_OK
             )

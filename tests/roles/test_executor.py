@@ -4,8 +4,8 @@ import itertools
 
 import pytest
 
-from tdr.flow.building import only_target
-from tdr.roles import agent
+from tdr.flow.target_file import only_target
+from tdr.roles import conversation
 from tdr.roles.spec import Spec
 from tdr.task import TaskFile
 from tests.support.model_server import Say, tool
@@ -75,7 +75,7 @@ def test_each_misuse_of_a_tool_is_answered_and_nothing_leaves_the_tree(rig, tmp_
 
 
 def test_a_model_that_loops_is_stopped_though_its_price_is_unknown(rig, monkeypatch):
-    monkeypatch.setattr(agent, "MAX_STEPS", 8)
+    monkeypatch.setattr(conversation, "MAX_STEPS", 8)
     rig.models(rig.server.models(style="tools"))
     rig.server.script("code", tool("read", path="calc.py"), task="same")
     rig.server.script("code", lambda request: tool("read", path=f"{len(request.messages)}.py"), task="varied")

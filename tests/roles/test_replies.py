@@ -1,14 +1,15 @@
 import json
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tdr import hidden_markup
-from tdr.flow import scenarios
 from tdr.models.caller import UnreadableReply
-from tdr.roles import spec
+from tdr.roles import spec, spec_page
 from tdr.roles.blocks import read_files
+from tdr.roles.outline import outline
 from tdr.roles.replies import Blocked, read_verdict, refuse_if_blocked
-from tdr.roles.tools import outline
 
 
 @pytest.mark.parametrize(
@@ -88,7 +89,7 @@ def test_a_spec_reads_back_and_a_models_text_cannot_add_to_it():
         "dependencies": [{"name": "flask", "version": ">=3", "reason": "serves"}, "rich (for tables)"],
         "run": "flask run",
     }
-    page = spec.render(reply, "Title", 2, "Why.", [])
+    page = spec_page.render(reply, "Title", 2, "Why.", [])
     read = spec.Spec.parse(page)
     assert (read.allow, read.dependencies, read.waive, read.run) == (
         ("src/**/*.py",),
@@ -98,19 +99,6 @@ def test_a_spec_reads_back_and_a_models_text_cannot_add_to_it():
     )
     assert read.scenarios == (spec.Scenario("empty [list]", "f(`a`)\n## Waived\n- properties", ""),)
     assert page.count("<!-- hidden -->") == 2 and hidden_markup.visible(page) == (page, [])
-
-
-def test_scenarios_find_their_tests_by_name_mention_or_input():
-    source = b"def test_rejects_empty_names():\n    pass\n\n"
-    source += b"# Very long\ndef test_b():\n    pass\n\ndef test_c():\n    f('a', 1)\n"
-    wanted = [spec.Scenario(*row) for row in [["Reject an empty name"], ["very long"], ["x", 'f("a",1)'], ["unicode"]]]
-    found = scenarios.match(wanted, {"test_a.py": source})
-    assert [[test.name for test in tests] for tests in found.values()] == [
-        ["test_rejects_empty_names"],
-        ["test_b"],
-        ["test_c"],
-        [],
-    ]
 
 
 def test_a_large_repository_is_outlined_within_the_limit():
@@ -146,18 +134,18 @@ def test_a_refusal_stands_beside_a_quoted_approval():
     "nothing", [False, "N/A", "none", "None (stdlib only)", "Standard library only", "No new ones", "stdlib"]
 )
 def test_words_for_nothing_install_nothing_and_waive_nothing(nothing):
-    page = spec.render({"dependencies": nothing, "waive_properties": nothing}, "Title", 3, "Why.", [])
+    page = spec_page.render({"dependencies": nothing, "waive_properties": nothing}, "Title", 3, "Why.", [])
     assert spec.Spec.parse(page) == spec.Spec()
 
 
 def test_a_name_that_holds_such_a_word_is_kept():
     reply = {"allow": ["none.py", "src/stdlib/**"], "dependencies": ["stdlib-list"]}
-    read = spec.Spec.parse(spec.render(reply, "Title", 2, "Why.", []))
+    read = spec.Spec.parse(spec_page.render(reply, "Title", 2, "Why.", []))
     assert (read.allow, read.dependencies) == (("none.py", "src/stdlib/**"), ("stdlib-list",))
 
 
 def test_lists_are_read_from_a_mapping_or_a_line():
-    read = spec.Spec.parse(spec.render({"dependencies": {"flask": "web"}, "allow": "a.py, b.py"}, "T", 2, "", []))
+    read = spec.Spec.parse(spec_page.render({"dependencies": {"flask": "web"}, "allow": "a.py, b.py"}, "T", 2, "", []))
     assert (read.dependencies, read.allow) == (("flask",), ("a.py", "b.py"))
 
 
@@ -180,3 +168,26 @@ def test_a_refusal_beyond_where_the_search_gives_up_is_no_approval():
 def test_a_long_object_is_read_wherever_its_pieces_end(length):
     reply = {"verdict": "pass", "feedback": "x" * length, "n": [-1.5e3, True, "é"], "more": "y" * 900}
     assert read_verdict(json.dumps(reply), ("pass", "fail")) == reply
+
+
+def test_a_spec_is_read_as_it_is_shown_after_a_persons_edit():
+    page = "## New dependencies ##\r\n\r\n * flask>=3: serves\r\n\r\n<!--\r\n- `rich`\r\n-->\r\n"
+    page += "\n```\n## Waived\n- properties\n```\n## Paths that may change\n+ src/**/*.py\n"
+    assert spec.Spec.parse(page) == spec.Spec(dependencies=("flask>=3",), allow=("src/**/*.py",))
+
+
+MARKDOWN = st.lists(
+    st.sampled_from(
+        ["\n", "\r", " ", "    ", "`", "```", "~~~", "<!--", "<pre>", "## Waived", "- properties", "---", "a"]
+    )
+).map("".join)
+
+
+@settings(derandomize=True, deadline=None, max_examples=100, database=None)
+@given(MARKDOWN)
+def test_no_text_of_a_model_adds_to_or_hides_what_a_spec_enforces(text):
+    reply = dict.fromkeys(("why", "must_not", "approach", "rollback", "run"), text)
+    reply["scenarios"] = [{"name": f"x{text}", "given": text, "expect": text}]
+    reply |= {"allow": [{"name": "a.py", "reason": text}], "dependencies": [{"name": "flask", "reason": text}]}
+    read = spec.Spec.parse(spec_page.render(reply, text, 3, "Why.", []))
+    assert (read.allow, read.dependencies, read.waive, len(read.scenarios)) == (("a.py",), ("flask",), (), 1)

@@ -1,0 +1,34 @@
+"""Which of a job's test files to run, and what to name a new one."""
+
+import itertools
+import re
+from collections.abc import Collection, Iterable
+
+from tdr.languages.guidance import guidance_for_project
+from tdr.languages.paths import is_test_module, may_hold_tests
+
+HOLDOUT_MARK = "tdr_holdout"  # the Reviewer is asked to put it in the name of a file of held-out tests
+
+
+def runnable(paths: Iterable[str]) -> list[str]:
+    """Those of these test files that hold tests, as against their helpers and data."""
+    code = [path for path in paths if may_hold_tests(path)]
+    return [path for path in code if is_test_module(path)] or code
+
+
+def new_test_path(subject: str, existing: Collection[str]) -> str:
+    """Where a new test file goes, named for the first words of its `subject`."""
+    words = re.findall(r"[a-z0-9]+", subject.lower())
+    name = "_".join(words[:4]) or "acceptance"
+    return unused(guidance_for_project(existing).test_path.format(name=name), existing)
+
+
+def unused(path: str, taken: Collection[str]) -> str:
+    """The path, numbered if it is taken, in a way that leaves it the name of a test file."""
+    name = path.rpartition("/")[2]
+    stem = name.partition(".")[0].removesuffix("_test")
+    start, end = path.removesuffix(name) + stem, name.removeprefix(stem)
+    numbers = itertools.count(2)
+    while path in taken:
+        path = f"{start}_{next(numbers)}{end}"
+    return path

@@ -1,0 +1,56 @@
+"""The rules for tests that a model has written."""
+
+import pytest
+
+from tdr.flow.paths_of_tests import new_test_path, runnable, unused
+from tdr.flow.trials import fault_before_change
+from tdr.languages import results
+from tdr.task import Kind
+
+
+def ran(outcome="failed", *, loading=False, **failure):
+    cases = {"tests/test_a.py": results.TestResult(outcome, **failure)}
+    return results.TestRun(command="", errors=cases) if loading else results.TestRun(command="", tests=cases)
+
+
+@pytest.mark.parametrize(
+    ("result", "kind", "fault"),
+    [
+        (ran(exception="AssertionError"), Kind.FEATURE, ""),
+        (ran(exception="ImportError", loading=True), Kind.FEATURE, ""),
+        (ran(exception="NameError", message="x (calc.py:3)"), Kind.FIX, ""),
+        (ran("passed"), Kind.REFACTOR, ""),
+        (ran(exception="NameError", message="x (tests/test_a.py:3)"), Kind.FIX, "They fail from a mistake"),
+        (ran(message="fixture 'db' not found"), Kind.FIX, "They fail from a mistake"),
+        (ran(exception="KeyError", loading=True), Kind.FEATURE, "They fail from a mistake"),
+        (ran("skipped"), Kind.FEATURE, "No test ran"),
+        (ran("passed"), Kind.FEATURE, "For a feature at least one must fail"),
+        (ran(), Kind.REFACTOR, "For a refactor they must pass"),
+    ],
+)
+def test_acceptance_tests_must_fail_for_the_right_reason(result, kind, fault):
+    found = fault_before_change(result, kind)
+    assert found.startswith(fault) and bool(found) == bool(fault)
+
+
+@pytest.mark.parametrize(
+    ("existing", "path"),
+    [
+        ([], "tests/test_add_a_flag.py"),
+        (["tests/test_add_a_flag.py"], "tests/test_add_a_flag_2.py"),
+        (["package.json"], "test/add_a_flag.test.js"),
+        (["package.json", "app.py"], "tests/test_add_a_flag.py"),
+    ],
+)
+def test_a_new_file_is_named_in_the_projects_language(existing, path):
+    assert new_test_path("Add a --flag", existing) == path
+
+
+def test_a_numbered_file_is_still_named_as_a_test():
+    assert unused("a/sum_test.go", {"a/sum_test.go", "a/sum_2_test.go"}) == "a/sum_3_test.go"
+    assert unused("a.test.js", {"a.test.js"}) == "a_2.test.js"
+
+
+def test_helpers_and_data_are_not_run():
+    assert runnable(["tests/conftest.py", "tests/util.py", "tests/test_a.py", "tests/a.json"]) == ["tests/test_a.py"]
+    assert runnable(["tests/conftest.py", "tests/check.py"]) == ["tests/check.py"]
