@@ -11,6 +11,7 @@ from tdr.flow import network
 from tdr.flow.checkpoint import Checkpoint
 from tdr.flow.definition import definition, flow_of, kind_of
 from tdr.flow.job import Host, Job
+from tdr.flow.paths_of_tests import runnable as runnable
 from tdr.flow.progress import AcceptanceTests, Approvals, Audits, ModelUse, TaskHistory, WorkSoFar
 from tdr.flow.steps import Specify, Step, WriteCode, WriteTests
 from tdr.models.config import Models
@@ -112,7 +113,7 @@ class JobRun:
 
     @property
     def history(self) -> TaskHistory:
-        return self.checkpoint.history
+        return self.checkpoint.past
 
     @property
     def step(self) -> Step:
@@ -134,7 +135,7 @@ def _first_checkpoint(task: TaskFile, base: str, earlier: Checkpoint | None) -> 
     checkpoint = Checkpoint.start(definition(task), base)
     checkpoint.step = _first_step(task)
     if earlier:
-        checkpoint.history = TaskHistory(attempts=earlier.attempts)
+        checkpoint.past = TaskHistory(attempts=earlier.attempts)
         checkpoint.usage = ModelUse(calls=earlier.usage.calls, transcripts=earlier.usage.transcripts)
         checkpoint.approvals = Approvals(decisions_taken=earlier.decisions_taken, notes=earlier.approvals.notes)
     return checkpoint

@@ -1,0 +1,1 @@
+from tdr.roles.conversation import Exhausted as Exhausted
