@@ -1,1 +1,1 @@
-"""Where code runs: the git mirror and its trees, test environments, the sandbox and the command scan."""
+"""TDR's git mirror of a repository, the disposable trees made from it, and how their edits become commits."""

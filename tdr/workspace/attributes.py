@@ -1,5 +1,6 @@
 """What the user's git configuration says about a file's bytes, and a git that obeys it but runs no filter."""
 
+import asyncio
 import os
 import shutil
 from collections.abc import Collection, Mapping
@@ -7,7 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from tdr.sandbox.scratch import scratch_folder
+from tdr.sandbox.scratch import async_scratch_folder
+from tdr.sandbox.threads import finish_in_thread
 from tdr.workspace.git import Git
 from tdr.workspace.objects import Files, contents, index_info, joined, split
 
@@ -45,11 +47,13 @@ class GitSettings:
         if not (checkout / ".git").is_dir():
             local = await git.path("info/attributes")
         usual = f"{os.environ.get('XDG_CONFIG_HOME') or '~/.config'}/git/attributes"
+        users = values.get("core.attributesfile", usual)
+        local_text, global_text = await asyncio.to_thread(_attribute_texts, checkout, local, users)
         return cls(
             autocrlf=values.get("core.autocrlf", "false"),
             eol=values.get("core.eol", "native"),
-            local_attributes=_text(local),
-            global_attributes=_text(checkout / os.path.expanduser(values.get("core.attributesfile", usual))),
+            local_attributes=local_text,
+            global_attributes=global_text,
             filters=filters,
             lfs_storage=values.get("lfs.storage") or "lfs",
         )
@@ -60,8 +64,15 @@ class GitSettings:
         return f"[core]\nautocrlf = {self.autocrlf}\neol = {self.eol}\n"
 
 
+def _attribute_texts(checkout: Path, local: Path, users: str) -> tuple[str, str]:
+    return _text(local), _text(checkout / os.path.expanduser(users))
+
+
 def _text(file: Path) -> str:
-    return os.fsdecode(file.read_bytes()) if os.path.isfile(file) and os.access(file, os.R_OK) else ""
+    """Every byte is kept, since git gets it back."""
+    if os.path.isfile(file) and os.access(file, os.R_OK):
+        return os.fsdecode(file.read_bytes())
+    return ""
 
 
 @dataclass(frozen=True)
@@ -72,8 +83,11 @@ class PlainGit:
     folder: Path
     work: Path
 
-    def prepare(self, settings: GitSettings, last_rule: str = "* -filter") -> Self:
-        """The last rule overrides all other attributes."""
+    async def prepare(self, settings: GitSettings, last_rule: str = "* -filter") -> None:
+        """Comes before any command. The last rule overrides all other attributes."""
+        await finish_in_thread(self._write_settings, settings, last_rule)
+
+    def _write_settings(self, settings: GitSettings, last_rule: str) -> None:
         own = self.folder / "git"
         for needed in (own / "refs", own / "info", self.work):
             needed.mkdir(parents=True, exist_ok=True)
@@ -83,7 +97,6 @@ class PlainGit:
             config.write(settings.line_endings)
         (own / "info/attributes").write_bytes(os.fsencode(f"{settings.local_attributes}\n{last_rule}\n"))
         (own / "global-attributes").write_bytes(os.fsencode(settings.global_attributes))
-        return self
 
     @property
     def variables(self) -> dict[str, str]:
@@ -93,7 +106,7 @@ class PlainGit:
         self, *args: str, stdin: bytes | None = None, env: Mapping[str, str] = {}, ok: tuple[int, ...] = (0,)
     ) -> str:
         own = self.folder / "git"
-        places = {"GIT_DIR": str(own), "GIT_OBJECT_DIRECTORY": str(self.mirror.folder.absolute() / "objects")}
+        places = {"GIT_DIR": str(own), "GIT_OBJECT_DIRECTORY": str(self.mirror.objects)}
         options = ("-c", f"core.attributesFile={own / 'global-attributes'}", "-c", "core.safecrlf=false")
         variables = self.variables | places | dict(env)
         _, output = await Git(self.work, own=True).raw(*options, *args, stdin=stdin, env=variables, ok=ok)
@@ -107,23 +120,35 @@ def is_attribute_file(path: str) -> bool:
 async def values(mirror: Git, settings: GitSettings, name: str, files: Files, paths: Collection[str]) -> dict[str, str]:
     """The attribute's value for those paths that have one, by the settings and the `.gitattributes` among `files`."""
     sources = {path: entry for path, entry in files.items() if is_attribute_file(path) and entry.is_file}
+    known = await _values_so_far(mirror, settings, name, sources)
+    if known is None:
+        return {}
+    unknown = [path for path in paths if path not in known]
+    if unknown:
+        found = await _ask_git(mirror, settings, name, sources, unknown)
+        known |= {path: found.get(path, "") for path in unknown}
+    return {path: known[path] for path in paths if known[path]}
+
+
+async def _values_so_far(mirror: Git, settings: GitSettings, name: str, sources: Files) -> dict[str, str] | None:
+    """The entry of `_remembered`, which the caller adds to."""
     key = (name, settings.local_attributes, settings.global_attributes, *sources.items())
     if key not in _remembered:
-        texts = [os.fsdecode(text) for text in (await contents(mirror, sources)).values()]
-        is_set = any(f"{name}=" in text for text in (*texts, settings.local_attributes, settings.global_attributes))
+        texts = [settings.local_attributes, settings.global_attributes]
+        texts += map(os.fsdecode, (await contents(mirror, sources)).values())
+        is_set = any(f"{name}=" in text for text in texts)
         if len(_remembered) >= _MAX_REMEMBERED:
             _remembered.clear()
         _remembered[key] = {} if is_set else None
-    known = _remembered[key]
-    if known is None:
-        return {}
-    if unknown := [path for path in paths if path not in known]:
-        with scratch_folder() as folder:
-            git = PlainGit(mirror, folder, folder / "empty").prepare(settings, last_rule="")
-            await git("update-index", "-z", "--index-info", stdin=index_info(sources))
-            found = _parse(await git("check-attr", "--cached", "-z", "--stdin", name, stdin=joined(unknown)))
-        known |= {path: found.get(path, "") for path in unknown}
-    return {path: known[path] for path in paths if known[path]}
+    return _remembered[key]
+
+
+async def _ask_git(mirror: Git, settings: GitSettings, name: str, sources: Files, paths: list[str]) -> dict[str, str]:
+    async with async_scratch_folder() as folder:
+        git = PlainGit(mirror, folder, folder / "empty")
+        await git.prepare(settings, last_rule="")
+        await git("update-index", "-z", "--index-info", stdin=index_info(sources))
+        return _parse(await git("check-attr", "--cached", "-z", "--stdin", name, stdin=joined(paths)))
 
 
 async def filters_in_checkout(checkout: Path, paths: Collection[str]) -> dict[str, str]:

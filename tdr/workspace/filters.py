@@ -13,11 +13,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tdr.errors import EnvironmentFault
-from tdr.sandbox.scratch import scratch_folder
+from tdr.sandbox.scratch import async_scratch_folder
+from tdr.sandbox.threads import finish_in_thread
 from tdr.workspace import lfs
 from tdr.workspace.attributes import GitSettings, is_attribute_file
-from tdr.workspace.git import Git, GitError
-from tdr.workspace.objects import Files, TreeEntry, index_info, joined, split
+from tdr.workspace.git import Git, GitError, as_options
+from tdr.workspace.objects import PLAIN_FILE, Files, TreeEntry, index_info, joined, split
 
 # Installed programs, which need none of the repository's files but their own settings.
 _SELF_CONTAINED = re.compile(r"""["']?(/\S*/)?git-(lfs|crypt)["']? [\w %=-]+""")
@@ -26,7 +27,7 @@ _OWN_INDEX = ("core.sparseCheckout=false", "core.splitIndex=false", "core.safecr
 
 
 @dataclass(frozen=True)
-class _Stage:
+class _FilterGit:
     """The user's git, in the folder where a filter runs."""
 
     folder: Path
@@ -38,7 +39,8 @@ class _Stage:
             async with asyncio.timeout(MAX_SECONDS):
                 return await Git(self.folder)(*self.options, *args, stdin=stdin, env=self.env)
         except TimeoutError:
-            raise GitError(f"in {self.folder}: nothing in {MAX_SECONDS} seconds. Does it ask for a password?") from None
+            said = f"nothing in {MAX_SECONDS} seconds. Does it ask for a password?"
+            raise GitError(f"in {self.folder}: {said}", said) from None
 
 
 @dataclass(frozen=True)
@@ -73,15 +75,15 @@ class Filter:
     async def clean(self, sources: Mapping[str, Path]) -> dict[str, str]:
         """Store each file in the mirror as `git add` would under that path, and give the ids."""
         ids = {}
-        async with self._stage("clean", sources) as git:
+        async with self._git_for("clean", sources) as git:
             for path, source in sources.items():
                 try:
                     ids[path] = await git("hash-object", "-w", f"--path={path}", "--", source)
                 except GitError as error:
-                    raise self._failure(path, error, git) from None
+                    raise self._failure(path, error) from None
         if self.name == lfs.NAME:
             storage = await self._lfs_storage()
-            entries = {path: TreeEntry("100644", id_) for path, id_ in ids.items()}
+            entries = {path: TreeEntry(PLAIN_FILE, id_) for path, id_ in ids.items()}
             for pointer in (await lfs.pointers(self.mirror, entries)).values():
                 pointer.keep_spare(storage, self.mirror.folder)
         return ids
@@ -91,20 +93,21 @@ class Filter:
         return Path(common, self.settings.lfs_storage)
 
     async def _check_out(self, entries: Files, folder: Path) -> None:
-        async with self._stage("smudge", entries) as git:
+        async with self._git_for("smudge", entries) as git:
             await git("update-index", "-z", "--index-info", stdin=index_info(entries))
             try:
                 await git("checkout-index", "--force", f"--prefix={folder}/", "-z", "--stdin", stdin=joined(entries))
             except GitError as error:
                 unwritten = [path for path in entries if not (folder / path).exists()]
-                raise self._failure((unwritten or list(entries))[0], error, git) from None
+                culprit, *_ = unwritten or entries
+                raise self._failure(culprit, error) from None
 
     async def _fill_pointers(self, entries: Files, folder: Path) -> None:
         storage = await self._lfs_storage()
         missing = {}
         for path, pointer in (await lfs.pointers(self.mirror, entries)).items():
             pointer.restore(storage, self.mirror.folder)
-            if not await asyncio.to_thread(pointer.copy, storage, folder / path):
+            if not await finish_in_thread(pointer.copy, storage, folder / path):
                 missing[path] = pointer
         cause = ""
         if missing and self.smudges:  # it downloads them, as for the user's own `git checkout`
@@ -119,33 +122,38 @@ class Filter:
                     f'Run "git lfs install" and "git lfs fetch --all" there.{cause}'
                 )
 
-    def _failure(self, path: str, error: GitError, stage: _Stage) -> EnvironmentFault:
-        said = str(error).partition(f"{stage.folder}: ")[2]
+    def _failure(self, path: str, error: GitError) -> EnvironmentFault:
         return EnvironmentFault(
             f'The git filter "{self.name}" failed on {path}. Mend it in {self.checkout}, and commit any script that '
-            f"it calls. Git said: {said}"
+            f"it calls. Git said: {error.said}"
         )
 
     @asynccontextmanager
-    async def _stage(self, direction: str, paths: Collection[str]) -> AsyncIterator[_Stage]:
+    async def _git_for(self, direction: str, paths: Collection[str]) -> AsyncIterator[_FilterGit]:
+        """A git that will run the filter, to "clean" or to "smudge" these paths."""
         git_dir = await Git(self.checkout)("rev-parse", "--absolute-git-dir")
-        with scratch_folder() as scratch:
+        async with async_scratch_folder() as scratch:
             folder = scratch / "stage"
             folder.mkdir()
             own = {"GIT_WORK_TREE": str(folder), "GIT_INDEX_FILE": str(scratch / "index")}
-            await self._furnish(folder, own)
+            await self._fill(folder, own)
             (folder / ".git").symlink_to(git_dir)
             if any("%f" in command for command in self.commands.values()):
-                self._remove_old_versions(folder, paths)
-            settings = list(_OWN_INDEX)
-            for key, command in self.commands.items():  # a script named by its full path is taken from here too
-                settings.append(f"filter.{self.name}.{key}={command.replace(f'{self.checkout}/', f'{folder}/')}")
-            if direction in self.commands or "process" in self.commands:
-                settings.append(f"filter.{self.name}.required=true")  # or git passes the content on when it fails
-            places = {"GIT_DIR": git_dir, "GIT_OBJECT_DIRECTORY": str(self.mirror.folder.absolute() / "objects")}
-            yield _Stage(folder, [word for setting in settings for word in ("-c", setting)], own | places)
+                await finish_in_thread(self._remove_old_versions, folder, paths)
+            places = {"GIT_DIR": git_dir, "GIT_OBJECT_DIRECTORY": str(self.mirror.objects)}
+            yield _FilterGit(folder, as_options(self._settings(direction, folder)), own | places)
 
-    async def _furnish(self, folder: Path, env: Mapping[str, str]) -> None:
+    def _settings(self, direction: str, folder: Path) -> list[str]:
+        settings = list(_OWN_INDEX)
+        for key, command in self.commands.items():
+            moved = command.replace(f"{self.checkout}/", f"{folder}/")  # a script named by its full path
+            settings.append(f"filter.{self.name}.{key}={moved}")
+        if direction in self.commands or "process" in self.commands:
+            settings.append(f"filter.{self.name}.required=true")  # or git passes the content on when it fails
+        return settings
+
+    async def _fill(self, folder: Path, env: Mapping[str, str]) -> None:
+        """Give the folder where the filter runs what it may need, all of it the user's."""
         if all(map(_SELF_CONTAINED.fullmatch, self.commands.values())):
             needed = [path for path in self.files if is_attribute_file(path) or path == ".lfsconfig"]
             await self.mirror("read-tree", self.commit, env=env)
@@ -154,7 +162,11 @@ class Filter:
             return
         await self.mirror("read-tree", "--reset", "-u", self.commit, env=env)
         only_ignored = () if self.lend_untracked else ("--ignored", "--exclude-standard")
-        for path in split(await Git(self.checkout)("ls-files", "-z", "--others", "--directory", *only_ignored)):
+        untracked = await Git(self.checkout)("ls-files", "-z", "--others", "--directory", *only_ignored)
+        await finish_in_thread(self._link_from_checkout, folder, split(untracked))
+
+    def _link_from_checkout(self, folder: Path, paths: list[str]) -> None:
+        for path in paths:
             link = folder / path
             if not is_attribute_file(path) and link.parent.resolve() == link.parent:
                 with suppress(FileExistsError, NotADirectoryError):

@@ -5,36 +5,22 @@ since. So a sandbox never sees it. The history up to a commit of the user's is p
 share read-only, and each tree gets what is newer in its own `.git`.
 """
 
-import hashlib
-import os
+import asyncio
 import shutil
 import tempfile
-from collections.abc import Awaitable, Callable, Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from tdr.sandbox.scratch import remove
-from tdr.workspace.cache import age_in_days
+from tdr.sandbox.threads import entered_in_thread, finish_in_thread
+from tdr.workspace import partial_clone
+from tdr.workspace.archives import ArchiveStore, HistoryArchive
+from tdr.workspace.conversions import Converter
 from tdr.workspace.git import Git
-from tdr.workspace.objects import quoted
+from tdr.workspace.listings import Listings
+from tdr.workspace.objects import as_lines, quoted
 
-FOLDER = "history"
 _MOST_OWN_BYTES = 1 << 20  # a tree that would get more has a newer archive made
-_MOST_PACKS = 16  # an archive links the packs of the one before, up to this many
-_KEPT_DAYS = 7
-
-
-@dataclass(frozen=True)
-class Archive:
-    """A git object folder with all that `commit` reaches."""
-
-    commit: str
-    folder: Path
-
-    @property
-    def packs(self) -> list[Path]:
-        return list(self.folder.glob("pack/*.pack"))
 
 
 @dataclass(frozen=True)
@@ -49,62 +35,68 @@ class _Tag:
 
 
 @dataclass(frozen=True)
-class History:
+class TreeHistory:
     mirror: Git
-    settled: Callable[[str], Awaitable[str]]  # gives the ancestor of a commit on which later ones are likely to build
-    partial: bool  # the mirror may lack old files
+    listings: Listings
+    converter: Converter  # it knows which commits are the user's
 
-    async def give(self, commit: str, git_folder: Path) -> Path:
+    async def install(self, commit: str, git_folder: Path) -> Path:
         """Put a commit's objects and tags into a tree's `.git`. Gives the archive that git there reads too."""
         own = git_folder / "objects"
-        archive = await self._archive_below(commit) or await self._make(await self.settled(commit), None)
+        archive = await self._archive_below(commit)
+        if not archive:
+            archive = await self._make_archive(await self._shared_ancestor(commit), None)
         await self._pack(commit, archive, own)
         if _size(own) > _MOST_OWN_BYTES:
-            settled = await self.settled(commit)
-            if not await self.mirror.is_ancestor(settled, archive.commit):
-                archive = await self._make(settled, archive)
-                remove(own)
+            shared = await self._shared_ancestor(commit)
+            if not await self.mirror.is_ancestor(shared, archive.commit):
+                archive = await self._make_archive(shared, archive)
+                await finish_in_thread(remove, own)
                 await self._pack(commit, archive, own)
-        (own / "info").mkdir(parents=True, exist_ok=True)
-        (own / "info/alternates").write_bytes(os.fsencode(f"{_alternate(archive.folder)}\n"))
-        await self._give_tags(git_folder)
-        if (self.mirror.folder / "shallow").exists():
-            shutil.copy(self.mirror.folder / "shallow", git_folder)
+        await finish_in_thread(self._write_settings, git_folder, archive)
+        await self._install_tags(git_folder)
         return archive.folder
 
-    async def _give_tags(self, git_folder: Path) -> None:
-        """Those of the commits that the tree has. Versioning tools read them."""
+    def _write_settings(self, git_folder: Path, archive: HistoryArchive) -> None:
         (git_folder / "refs").mkdir(exist_ok=True)
+        (git_folder / "objects/info").mkdir(exist_ok=True)
+        (git_folder / "objects/info/alternates").write_bytes(as_lines([_alternate(archive.folder)]))
+        if (self.mirror.folder / "shallow").exists():
+            shutil.copy(self.mirror.folder / "shallow", git_folder)
+
+    async def _shared_ancestor(self, commit: str) -> str:
+        """The commit to archive for this one: the last of the user's, on which other trees are likely to build."""
+        shared = await self.converter.last_users_commit(commit) or commit
+        await self.listings.complete(shared)
+        return shared
+
+    async def _install_tags(self, git_folder: Path) -> None:
+        """Those of the commits that the tree has. Versioning tools read them."""
         if not any(self.mirror.folder.glob("refs/tags/*")):
             return
         listing = await self.mirror("for-each-ref", "--format=%(refname) %(objectname) %(*objectname)", "refs/tags")
         tags = [_Tag(*line.split(" ")) for line in listing.split("\n") if line]
         own = {"GIT_OBJECT_DIRECTORY": str(git_folder / "objects")}
-        found = await self.mirror(
-            "cat-file", "--batch-check=%(objectname)", stdin=_lines(t.commit for t in tags), env=own
-        )
+        commits = as_lines(tag.commit for tag in tags)
+        found = await self.mirror("cat-file", "--batch-check=%(objectname)", stdin=commits, env=own)
         present = set(found.split("\n"))
         given = [tag for tag in tags if tag.commit in present]
-        await self._copy(_lines(tag.id for tag in given if tag.annotates), git_folder / "objects")
-        (git_folder / "packed-refs").write_bytes(_lines(f"{tag.id} {tag.ref}" for tag in given))
+        await self._copy(as_lines(tag.id for tag in given if tag.annotates), git_folder / "objects")
+        (git_folder / "packed-refs").write_bytes(as_lines(f"{tag.id} {tag.ref}" for tag in given))
 
     @property
-    def _root(self) -> Path:
-        return self.mirror.folder.absolute() / FOLDER
+    def _archives(self) -> ArchiveStore:
+        return ArchiveStore(self.mirror.folder)
 
     @property
-    def _depth(self) -> str:
-        """Ends an archive's name: when a shallow clone is deepened, the same commit reaches more."""
-        shallow = self.mirror.folder / "shallow"
-        ends = sorted(shallow.read_bytes().split()) if shallow.exists() else []
-        return hashlib.sha256(b"".join(ends)).hexdigest()[:8]
+    def _may_lack_old_files(self) -> bool:
+        return partial_clone.source_of(self.mirror) is not None
 
-    async def _archive_below(self, commit: str) -> Archive | None:
+    async def _archive_below(self, commit: str) -> HistoryArchive | None:
         """The newest archive that holds nothing outside this commit's history."""
-        for folder in sorted(self._root.glob(f"*.{self._depth}"), key=_made, reverse=True):
-            archive = Archive(folder.stem, folder)
-            if _is_whole(archive) and await self._reaches(commit, archive.commit):
-                os.utime(folder)
+        for archive in await asyncio.to_thread(self._archives.newest_first):
+            if await self._reaches(commit, archive.commit):
+                archive.mark_used()
                 return archive
         return None
 
@@ -114,90 +106,43 @@ class History:
         status, _ = await self.mirror.raw("merge-base", "--is-ancestor", ancestor, commit, ok=(0, 1, 128))
         return status == 0
 
-    async def _make(self, commit: str, below: Archive | None) -> Archive:
-        """Safe when several processes make the same one at once."""
-        self._root.mkdir(exist_ok=True)
-        self._drop_unused()
-        archive = Archive(commit, self._root / f"{commit}.{self._depth}")
-        with tempfile.TemporaryDirectory(dir=self._root, prefix="new-") as folder:
+    async def _make_archive(self, commit: str, older: HistoryArchive | None) -> HistoryArchive:
+        """It shares the packs of an older one where it can."""
+        archives = self._archives
+        await finish_in_thread(archives.make_room)
+        async with entered_in_thread(tempfile.TemporaryDirectory(dir=archives.folder, prefix="new-")) as folder:
             fresh = Path(folder, "objects")
-            linked = below is not None and await self._reaches(commit, below.commit) and _link(below, fresh)
-            await self._pack(commit, below if linked else None, fresh)
-            (fresh / "contents").write_text(_contents(fresh))
-            if archive.folder.exists() and not _is_whole(archive):
-                remove(archive.folder)
-            try:
-                fresh.rename(archive.folder)
-            except OSError:
-                if not _is_whole(archive):
-                    raise
-        return archive
+            linked = None
+            if older and await self._reaches(commit, older.commit) and await finish_in_thread(older.link_into, fresh):
+                linked = older
+            await self._pack(commit, linked, fresh)
+            return await finish_in_thread(archives.add, commit, fresh)
 
-    def _drop_unused(self) -> None:
-        for folder in self._root.iterdir():
-            with suppress(OSError):
-                if age_in_days(folder) > _KEPT_DAYS:
-                    remove(folder)
-
-    async def _pack(self, commit: str, below: Archive | None, objects: Path) -> None:
+    async def _pack(self, commit: str, below: HistoryArchive | None, objects: Path) -> None:
         """Store in `objects` what the commit reaches and the archive lacks."""
         (objects / "pack").mkdir(parents=True, exist_ok=True)
         if below is None:
             await self._copy(await self._list(commit), objects)
         elif commit != below.commit:
             ids = await self._list(commit, f"^{below.commit}")
-            if self.partial:  # an older commit may have these files too, while the archive does not
+            if self._may_lack_old_files:  # an older commit may have these files too, while the archive does not
                 ids += await self._list(f"{commit}^{{tree}}", f"^{below.commit}^{{tree}}")
             await self._copy(ids, objects)
 
     async def _copy(self, ids: bytes, objects: Path) -> None:
         if not ids:
             return
-        source = quoted(self.mirror.folder.absolute() / "objects")
+        source = quoted(self.mirror.objects)
         env = {"GIT_OBJECT_DIRECTORY": str(objects), "GIT_ALTERNATE_OBJECT_DIRECTORIES": source}
         options = ("--quiet", "--non-empty", "--window=0", "--compression=1", "--delta-base-offset")
         await self.mirror("pack-objects", *options, objects / "pack/pack", stdin=ids, env=env)
 
     async def _list(self, *revisions: str) -> bytes:
-        missing = "allow-any" if self.partial else "error"
+        missing = "allow-any" if self._may_lack_old_files else "error"
         _, ids = await self.mirror.raw(
             "rev-list", "--objects", "--no-object-names", f"--missing={missing}", *revisions, "--"
         )
         return ids
-
-
-def _lines(items: Iterable[str]) -> bytes:
-    return os.fsencode("".join(f"{item}\n" for item in items))
-
-
-def _link(archive: Archive, objects: Path) -> bool:
-    """False if it has too many packs, or the file system has no hard links."""
-    if len(archive.packs) >= _MOST_PACKS:
-        return False
-    try:
-        shutil.copytree(archive.folder / "pack", objects / "pack", copy_function=os.link)
-    except OSError:
-        remove(objects)
-        return False
-    return True
-
-
-def _contents(objects: Path) -> str:
-    return "".join(f"{file.name} {file.stat().st_size}\n" for file in sorted(objects.glob("pack/*")))
-
-
-def _is_whole(archive: Archive) -> bool:
-    try:
-        return (archive.folder / "contents").read_bytes() == _contents(archive.folder).encode()
-    except OSError:
-        return False
-
-
-def _made(folder: Path) -> float:
-    try:
-        return (folder / "contents").stat().st_mtime
-    except OSError:
-        return 0
 
 
 def _size(objects: Path) -> int:

@@ -1,19 +1,21 @@
-"""Making a commit of a model's turn: what goes in, what stays out, and what is put back. None of it is silent."""
+"""Making a commit of a model's turn. Each file that is left out or put right gets a remark, so nothing is silent."""
 
 import asyncio
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from tdr.errors import InputError
 from tdr.redaction import redact
+from tdr.sandbox.threads import finish_in_thread
 from tdr.text import one_line
 from tdr.workspace import repairs, secret_edits
-from tdr.workspace.leftovers import Leftovers, names
-from tdr.workspace.objects import GITLINK, LITTER, MAX_FILE_BYTES, joined, split
-from tdr.workspace.tree import Edits, Tree
+from tdr.workspace.edits import TreeEdits, is_same_file, replace_content, touched_paths
+from tdr.workspace.objects import EXECUTABLE, GITLINK, LITTER, MAX_FILE_BYTES, Files, joined, split
+from tdr.workspace.stray_files import StrayFileFinder, is_named_in
+from tdr.workspace.tree import Tree
 
 _MAX_NAMED = 10  # paths in one remark
 
@@ -40,16 +42,16 @@ async def take(tree: Tree, message: str, request: str, base: str = "") -> list[R
 
     A secret that the commit `base` holds may stay. By default that is the tree's own commit.
     """
-    remarks = await _ignored(tree, request)
-    remarks += await _set_leftovers_aside(tree, request)
+    remarks = await _ignored_files(tree, request)
+    remarks += await _leave_out_stray_files(tree, request)
     async with tree.edits() as edits:
         remarks += await _in_submodules(tree, edits, request)
-        remarks += await _mind_secrets(tree, edits, request, base or tree.commit)
-        remarks += await _repair(tree, edits, request)
-        for refusal in await tree.store(edits, message):
-            remarks.append(
-                Remark(RemarkKind.FAULT if refusal.fault else RemarkKind.REFUSED, [refusal.path], refusal.why)
-            )
+        remarks += await _protect_secrets(tree, edits, request, base or tree.commit)
+        files = await tree.converter.files(tree.commit)
+        remarks += await finish_in_thread(_restore_formats, tree.path, files, edits, request)
+        for unstored in await tree.store(edits, message):
+            kind = RemarkKind.FAULT if unstored.fault else RemarkKind.REFUSED
+            remarks.append(Remark(kind, [unstored.path], unstored.why))
     return remarks
 
 
@@ -58,7 +60,7 @@ def _listed(paths: Sequence[str]) -> str:
     return shown if len(paths) <= _MAX_NAMED else f"{shown} and {len(paths) - _MAX_NAMED} more"
 
 
-async def _ignored(tree: Tree, request: str) -> list[Remark]:
+async def _ignored_files(tree: Tree, request: str) -> list[Remark]:
     """New files that a rule of the repository keeps out."""
     untracked = split(await tree.git("ls-files", "-zo", *(f"--exclude={pattern}" for pattern in LITTER)))
     paths = sorted(set(untracked).difference(await tree.paths(), tree.ignored))
@@ -71,7 +73,7 @@ async def _ignored(tree: Tree, request: str) -> list[Remark]:
     for at in range(0, len(words), 4):
         source, line, pattern, path = words[at : at + 4]
         path = path.removeprefix("./")
-        kind = RemarkKind.NEEDED if names(request, path) else RemarkKind.IGNORED
+        kind = RemarkKind.NEEDED if is_named_in(request, path) else RemarkKind.IGNORED
         groups.setdefault((kind, f'the rule "{pattern}" in {source}, line {line}'), []).append(path)
     cure = "If it is needed, give it another name or add an exception to that file."
     return [
@@ -80,29 +82,26 @@ async def _ignored(tree: Tree, request: str) -> list[Remark]:
     ]
 
 
-async def _set_leftovers_aside(tree: Tree, request: str) -> list[Remark]:
+async def _leave_out_stray_files(tree: Tree, request: str) -> list[Remark]:
     tracked = await tree.converter.files(tree.commit)
     new = [path for path in await tree.paths() if path not in tracked]
     if not new:
         return []
-    edited = split(await tree.git("diff-files", "-z", "--name-only", "--ignore-submodules"))
-    found = Leftovers(tree.path, tracked, request).among(new, edited)
+    finder = StrayFileFinder(tree.path, tracked, request)
+    found = await asyncio.to_thread(finder.among, new, await touched_paths(tree.git))
     folders = tuple(path for path in found if path.endswith("/"))
     tree.ignored += [path for path in new if path in found or path.startswith(folders)]
     groups: dict[str, list[str]] = {}
     for path, kind in found.items():
         groups.setdefault(kind, []).append(path)
-    return [
-        Remark(
-            RemarkKind.LEFTOVER,
-            group,
-            f"Not part of the change, as {kind} that the task does not name: {_listed(group)}",
-        )
-        for kind, group in groups.items()
-    ]
+    remarks = []
+    for kind, group in groups.items():
+        text = f"Not part of the change, as {kind} that the task does not name: {_listed(group)}"
+        remarks.append(Remark(RemarkKind.LEFTOVER, group, text))
+    return remarks
 
 
-async def _in_submodules(tree: Tree, edits: Edits, request: str) -> list[Remark]:
+async def _in_submodules(tree: Tree, edits: TreeEdits, request: str) -> list[Remark]:
     remarks = []
     for path, edited in (await _edits_by_submodule(tree, edits, request)).items():
         text = (
@@ -113,7 +112,7 @@ async def _in_submodules(tree: Tree, edits: Edits, request: str) -> list[Remark]
     return remarks
 
 
-async def _edits_by_submodule(tree: Tree, edits: Edits, request: str) -> dict[str, list[str]]:
+async def _edits_by_submodule(tree: Tree, edits: TreeEdits, request: str) -> dict[str, list[str]]:
     found = {}
     for path, entry in (await tree.converter.files(tree.commit)).items():
         if entry.mode != GITLINK or path in edits.written:  # a file in its place is an edit like any other
@@ -122,22 +121,26 @@ async def _edits_by_submodule(tree: Tree, edits: Edits, request: str) -> dict[st
         if not folder.is_dir() or folder.resolve() != folder:
             found[path] = [path]
             continue
-        inside = await _edited(tree.submodules[path], request) if path in tree.submodules else os.listdir(folder)
-        if edited := sorted({f"{path}/{name}" for name in inside}.difference(tree.ignored)):
+        if path in tree.submodules:
+            inside = await _edited(tree.submodules[path], request)
+        else:  # it could not be filled, so all that is there is new
+            inside = await asyncio.to_thread(os.listdir, folder)
+        edited = sorted({f"{path}/{name}" for name in inside}.difference(tree.ignored))
+        if edited:
             found[path] = edited
     return found
 
 
 async def _edited(submodule: Tree, request: str) -> list[str]:
-    await _set_leftovers_aside(submodule, request)
+    await _leave_out_stray_files(submodule, request)
     async with submodule.edits() as edits:
         deeper = await _edits_by_submodule(submodule, edits, request)
         return [*edits.written, *edits.gone, *(path for paths in deeper.values() for path in paths)]
 
 
-async def _mind_secrets(tree: Tree, edits: Edits, request: str, base: str) -> list[Remark]:
+async def _protect_secrets(tree: Tree, edits: TreeEdits, request: str, base: str) -> list[Remark]:
     """Put back those that the model was not shown, and keep new copies of known ones out of the mirror."""
-    await asyncio.to_thread(secret_edits.restore, tree, edits, request)
+    await finish_in_thread(secret_edits.restore, tree, edits, request)
     remarks = []
     for leak in await secret_edits.take_out(tree, edits, base):
         path = one_line(redact(leak.path), 200)
@@ -149,41 +152,50 @@ async def _mind_secrets(tree: Tree, edits: Edits, request: str, base: str) -> li
     return remarks
 
 
-async def _repair(tree: Tree, edits: Edits, request: str) -> list[Remark]:
-    """Also takes out of `edits` what cannot be repaired, and what is no edit once it is."""
-    files, remarks, dropped = await tree.converter.files(tree.commit), [], set()
-    moved_scripts = {PurePosixPath(path).name for path in edits.gone if files[path].mode == "100755"}
-    for path in edits.written:
-        file, existed = tree.path / path, path in files and files[path].is_file
-        if file.is_symlink() or not os.access(file, os.R_OK):
-            continue
+def _restore_formats(root: Path, files: Files, edits: TreeEdits, request: str) -> list[Remark]:
+    """Put back encodings, line endings and executable bits. A file that cannot keep them is left out of `edits`."""
+    remarks = []
+    dropped = set()
+    moved_scripts = {PurePosixPath(path).name for path in edits.gone if files[path].mode == EXECUTABLE}
+    for path in _readable_files(root, edits.written):
+        file = root / path
         try:
-            put_back = _repair_content(tree, edits, path, request) if existed else []
+            if path in files and files[path].is_file:
+                put_back = _restore_content(path, file, edits.originals / path, request)
+                put_back += _restore_mode(file, files[path].mode == EXECUTABLE, request)
+                if put_back and is_same_file(file, edits.originals / path):  # that was the whole edit
+                    dropped.add(path)
+            else:
+                put_back = _restore_mode(file, file.name in moved_scripts, request)
         except InputError as error:
             remarks.append(Remark(RemarkKind.REFUSED, [path], f"Not part of the change: {error}"))
             dropped.add(path)
             continue
-        was_script = files[path].mode == "100755" if existed else file.name in moved_scripts
-        if was_script and not file.stat().st_mode & 0o100 and not repairs.may_lose_executable_bit(request):
-            file.chmod(file.stat().st_mode | 0o111)
-            put_back.append("executable bit")
         if put_back:
             text = f"Put back, as the task does not ask for another: the {' and '.join(put_back)} of {path}"
             remarks.append(Remark(RemarkKind.REPAIRED, [path], text))
-            if existed and tree.matches(path, edits.originals / path):
-                dropped.add(path)
-    edits.written = [path for path in edits.written if path not in dropped]
+    edits.leave_out(dropped)
     return remarks
 
 
-def _repair_content(tree: Tree, edits: Edits, path: str, request: str) -> list[str]:
-    file, original = tree.path / path, edits.originals / path
+def _readable_files(root: Path, paths: list[str]) -> list[str]:
+    return [path for path in paths if not (root / path).is_symlink() and os.access(root / path, os.R_OK)]
+
+
+def _restore_content(path: str, file: Path, original: Path, request: str) -> list[str]:
+    """Gives what it put back. Raises InputError if the file's encoding cannot be kept."""
     if max(file.stat().st_size, original.stat().st_size) > MAX_FILE_BYTES:
         return []
     repaired = repairs.repair(path, original.read_bytes(), file.read_bytes(), request)
     if repaired.put_back:
-        mode = file.stat().st_mode
-        file.unlink()  # it may be read-only, or a hard link
-        file.write_bytes(repaired.content)
-        file.chmod(mode & 0o777)
+        replace_content(file, repaired.content)
     return repaired.put_back
+
+
+def _restore_mode(file: Path, was_script: bool, request: str) -> list[str]:
+    """Gives what it put back."""
+    mode = file.stat().st_mode
+    if not was_script or mode & 0o100 or repairs.may_lose_executable_bit(request):
+        return []
+    file.chmod(mode | 0o111)
+    return ["executable bit"]

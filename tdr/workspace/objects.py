@@ -8,7 +8,9 @@ from pathlib import Path
 
 from tdr.workspace.git import Git
 
-GITLINK = "160000"
+PLAIN_FILE = "100644"
+EXECUTABLE = "100755"
+GITLINK = "160000"  # a submodule
 MAX_FILE_BYTES = 50_000_000  # of one file that a change writes
 _NO_DOWNLOADS = {"GIT_NO_LAZY_FETCH": "1"}  # in a partial clone
 
@@ -30,14 +32,41 @@ class TreeEntry:
 Files = Mapping[str, TreeEntry]
 
 
+@dataclass(frozen=True)
+class FileChange:
+    """One path that differs. A rename is a deletion and an addition."""
+
+    path: str
+    old: TreeEntry | None
+    new: TreeEntry | None
+
+
+def replacing(old: TreeEntry | None, id_: str) -> TreeEntry:
+    """A file with new content, which is executable if the one in its place was."""
+    was_executable = old is not None and old.mode == EXECUTABLE
+    return TreeEntry(EXECUTABLE if was_executable else PLAIN_FILE, id_)
+
+
 def joined(items: Iterable[str]) -> bytes:
     """Standard input for a git command with `-z`."""
     return os.fsencode("".join(f"{item}\0" for item in items))
 
 
+def as_lines(items: Iterable[str]) -> bytes:
+    """Standard input for a git command that reads one item a line."""
+    return os.fsencode("".join(f"{item}\n" for item in items))
+
+
 def split(output: str) -> list[str]:
     """The items in the output of a git command with `-z`."""
     return output.split("\0")[:-1]
+
+
+def path_named_in(file: Path) -> Path | None:
+    """For one of the mirror's files that holds a path; None if it is missing."""
+    if not file.exists():
+        return None
+    return Path(os.fsdecode(file.read_bytes()))
 
 
 def quoted(folder: Path) -> str:
@@ -53,8 +82,15 @@ def index_info(entries: Mapping[str, TreeEntry | None]) -> bytes:
     return joined(rows)
 
 
+async def tree_with(git: Git, commit: str, entries: Mapping[str, TreeEntry | None], env: Mapping[str, str]) -> str:
+    """The id of the commit's tree with these entries changed. `env` must name an index file to work in."""
+    await git("read-tree", commit, env=env)
+    await git("update-index", "-z", "--index-info", stdin=index_info(entries), env=env)
+    return await git("write-tree", env=env)
+
+
 def file_mode(status: os.stat_result) -> str:
-    return "100755" if status.st_mode & 0o100 else "100644"
+    return EXECUTABLE if status.st_mode & 0o100 else PLAIN_FILE
 
 
 async def sizes(git: Git, entries: Files) -> dict[str, int]:
@@ -79,7 +115,7 @@ async def contents(git: Git, entries: Files) -> dict[str, bytes]:
 
 
 def _ids(entries: Files) -> bytes:
-    return "\n".join(entry.id for entry in entries.values()).encode()
+    return as_lines(entry.id for entry in entries.values())
 
 
 async def large_files(git: Git, base: str, candidate: str) -> dict[str, int]:
@@ -92,6 +128,12 @@ async def large_files(git: Git, base: str, candidate: str) -> dict[str, int]:
         if mode != GITLINK:
             written[path] = TreeEntry(mode, id_)
     return {path: size for path, size in (await sizes(git, written)).items() if size > MAX_FILE_BYTES}
+
+
+def oversized(folder: Path, paths: Iterable[str]) -> dict[str, int]:
+    """The size of each of these files on disk that is past the limit."""
+    found = {path: (folder / path).lstat().st_size for path in paths}
+    return {path: size for path, size in found.items() if size > MAX_FILE_BYTES}
 
 
 def too_large(path: str, size: int) -> str:

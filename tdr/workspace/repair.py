@@ -4,21 +4,23 @@ import asyncio
 import os
 import secrets
 import shutil
-from collections.abc import AsyncIterator, Collection, Iterable
-from contextlib import ExitStack, asynccontextmanager, suppress
+from collections.abc import Collection, Iterable
+from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from tdr.encoding import decode
 from tdr.errors import TdrError
-from tdr.sandbox.scratch import locked
-from tdr.workspace import cache, history
+from tdr.sandbox.threads import finish_in_thread
+from tdr.workspace import archives, cache
 from tdr.workspace.git import Git, GitError
 from tdr.workspace.mirror import Mirror
+from tdr.workspace.objects import as_lines
 
 _MOST_LOOSE_OBJECTS = 2000
 _MOST_PACKS = 50
 _UNREADABLE = "was no readable repository"
-_NOT_CARRIED = ("HEAD", "config", "info", "packed-refs", history.FOLDER)
+_NOT_CARRIED = ("HEAD", "config", "info", "packed-refs", archives.FOLDER)
 
 
 @dataclass(frozen=True)
@@ -29,8 +31,7 @@ class Mended:
 
 async def open_cached(path: Path) -> Mirror:
     """A mirror in the cache, mended and marked as used. Those who never run a queue have the cache pruned here."""
-    if path.exists():
-        os.utime(path)
+    if await asyncio.to_thread(_mark_used, path):
         await mend(path)
     await asyncio.to_thread(cache.prune)
     mirror = await Mirror.open(path)
@@ -40,11 +41,19 @@ async def open_cached(path: Path) -> Mirror:
     return mirror
 
 
+def _mark_used(path: Path) -> bool:
+    """False if it does not exist."""
+    try:
+        os.utime(path)
+    except FileNotFoundError:
+        return False
+    return True
+
+
 async def missing(git: Git, names: Iterable[str]) -> list[str]:
     """Those of these hashes that name no readable object."""
     names = list(dict.fromkeys(names))
-    listed = "".join(f"{name}\n" for name in names).encode()
-    _, output = await git.raw("cat-file", "--batch-check=%(objectname)", stdin=listed, ok=(0, 128))
+    _, output = await git.raw("cat-file", "--batch-check=%(objectname)", stdin=as_lines(names), ok=(0, 128))
     present = set(output.decode().splitlines())
     return [name for name in names if name not in present]
 
@@ -60,26 +69,39 @@ async def mend(path: Path) -> Mended | None:
     """Broken refs are moved out. Where more is wrong, a new mirror takes the old one's place."""
     if not await examine(path):
         return None
-    async with _alone(path):
-        kept = path.with_name(f"{path.name}.damaged-{secrets.token_hex(4)}")
+    async with _lock(path):
         fault = await examine(path)
         if not fault:  # another process has mended it
             return None
+        kept = path.with_name(f"{path.name}.damaged-{secrets.token_hex(4)}")
         if not await _is_readable(path):
-            path.rename(kept)
-            await Mirror.open(path)
-            await asyncio.to_thread(_carry_over, kept, path)
-        empty_objects = [file for file in path.glob("objects/??/*") if not file.stat().st_size]
-        for file in [*await _broken_refs(path), *empty_objects]:
-            target = kept / file.relative_to(path)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            file.replace(target)
+            await _start_anew(path, kept)
+            await finish_in_thread(_carry_over, kept, path)
+        await finish_in_thread(_move_out_damage, path, await _broken_refs(path), kept)
         status, _ = await Git(path, own=True).raw("rev-list", "--quiet", "--all", ok=(0, 1, 128))
         if status:
-            path.rename(kept / "rest")
-            await Mirror.open(path)
+            await _start_anew(path, kept / "rest")
             fault = "had lost part of its history"
         return Mended(fault, kept)
+
+
+def _lock(path: Path) -> AbstractAsyncContextManager[object]:
+    from filelock import AsyncFileLock  # slow to import, and damage is rare
+
+    return AsyncFileLock(path.with_name(f".{path.name}.mending.lock"), run_in_executor=False)
+
+
+async def _start_anew(path: Path, kept: Path) -> None:
+    await finish_in_thread(path.rename, kept)
+    await Mirror.open(path)
+
+
+def _move_out_damage(path: Path, broken_refs: list[Path], kept: Path) -> None:
+    empty_objects = [file for file in path.glob("objects/??/*") if not file.stat().st_size]
+    for file in broken_refs + empty_objects:
+        target = kept / file.relative_to(path)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        file.replace(target)
 
 
 def _about_refs(path: Path, broken: list[Path]) -> str:
@@ -94,15 +116,20 @@ async def _is_readable(path: Path) -> bool:
 
 
 async def _broken_refs(path: Path) -> list[Path]:
-    """Git will not list them, so the files are read."""
+    targets = await asyncio.to_thread(_ref_targets, path)
+    hashes = {target for target in targets.values() if len(target) == 40 and target.isascii() and target.isalnum()}
+    sound = hashes.difference(await missing(Git(path, own=True), hashes))
+    return sorted(file for file, target in targets.items() if target not in sound)
+
+
+def _ref_targets(path: Path) -> dict[Path, str]:
+    """Git will not list a broken ref, so the files are read."""
     targets = {}
     for file in path.glob("refs/**/[!.]*"):
         with suppress(OSError):  # a folder, or gone
             if file.suffix != ".lock":
-                targets[file] = file.read_bytes()[:100].decode("ascii", errors="replace").strip()
-    hashes = {target for target in targets.values() if len(target) == 40 and target.isalnum()}
-    sound = hashes.difference(await missing(Git(path, own=True), hashes))
-    return sorted(file for file, target in targets.items() if target not in sound)
+                targets[file] = decode(file.read_bytes()[:100]).strip()
+    return targets
 
 
 def _carry_over(old: Path, new: Path) -> None:
@@ -113,19 +140,6 @@ def _carry_over(old: Path, new: Path) -> None:
                 shutil.copytree(entry, new / entry.name, dirs_exist_ok=True)
             else:
                 shutil.copy2(entry, new)
-
-
-@asynccontextmanager
-async def _alone(path: Path) -> AsyncIterator[None]:
-    turn = path.with_name(f".{path.name}.mending")
-    turn.mkdir(exist_ok=True)
-    with ExitStack() as held:
-        while True:
-            with suppress(BlockingIOError):
-                held.enter_context(locked(turn, wait=False))
-                break
-            await asyncio.sleep(0.05)
-        yield
 
 
 async def is_untidy(mirror: Mirror) -> bool:
@@ -142,7 +156,7 @@ async def collect(mirror: Mirror, wanted: Collection[str]) -> None:
     """Pack the objects, and drop old ones that neither a ref nor a `wanted` commit reaches."""
     git = mirror.git
     parents = sorted(set(wanted).difference(await missing(git, wanted)))
-    header = [f"tree {await git('mktree', stdin=b'')}", *(f"parent {commit}" for commit in parents)]
+    header = [f"tree {await git.empty_tree()}", *(f"parent {commit}" for commit in parents)]
     header += [f"{role} TDR <tdr@localhost> 0 +0000" for role in ("author", "committer")]
     text = "\n".join([*header, "", "Commits that are still needed", ""])
     mirror.keep("wanted", await git("hash-object", "-t", "commit", "-w", "--stdin", stdin=text.encode()))

@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 
 from tdr.errors import InputError
 
+# These search the words of a task, to tell what it asks for.
 _ENDINGS = re.compile(r"(?i)\b(line[- ]?(ending|break|terminator)s?|newlines|crlf|lf|eol|dos2unix|unix2dos)\b|换行")
 _ENCODING = re.compile(r"(?i)\b(utf-?(8|16|32)|(re-?)?encod(e|ing)|iconv)\b|编码")
 _BOM = re.compile(r"(?i)\b(bom|byte[- ]order mark)s?\b")
@@ -19,9 +20,10 @@ _NOT_EXECUTABLE = re.compile(
     r"(?i)chmod\s+(-R\s+)?(\w*-\w*x|0?[46][046]{2})\b|\b0?644\b|non-?executable|(\bnot|n't|no longer) (be )?executable"
     r"|\b(remove|drop|clear|unset|strip|take)\w* .{0,60}(\bexec(ut\w+)? (bit|flag|perm|mode)|\+x)|取消.{0,20}执行"
 )
+
 _LINE = re.compile(rb"(?m)^(.*?)(\r?\n)")
 _WIDE_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
-_UNKNOWN = "\ufffd".encode()
+_REPLACEMENT_CHARACTER = "\ufffd".encode()
 _UNREADABLE = bytes(range(128, 256)) + b"?"  # what stands in a line where its own characters were not understood
 
 
@@ -63,7 +65,9 @@ def repair(path: str, old: bytes, new: bytes, request: str) -> Repaired:
         ("line endings", _ENDINGS, _keep_endings),
     )
     for what, subject, keep in steps:
-        loses_characters = subject is _ENCODING and new.count(_UNKNOWN) > old.count(_UNKNOWN)
+        loses_characters = subject is _ENCODING and new.count(_REPLACEMENT_CHARACTER) > old.count(
+            _REPLACEMENT_CHARACTER
+        )
         if _asks(request, subject, path, only_form or is_wide(old)) and not loses_characters:
             continue
         kept = keep(old, content)
@@ -101,26 +105,36 @@ def _keep_encoding(old: bytes, new: bytes) -> bytes | None:
         return new if new[:2] == old[:2] else None
     if is_utf8(old) or not is_utf8(new):
         return new
-    unharmed = set(old.splitlines())
-    originals: dict[bytes, deque[bytes]] = defaultdict(deque)
-    for line in old.splitlines():
-        if not line.isascii():
-            originals[line.translate(None, _UNREADABLE)].append(line)
+    return _with_original_lines(old.splitlines(), new.splitlines(keepends=True))
+
+
+def _with_original_lines(old: list[bytes], new: list[bytes]) -> bytes | None:
+    """A spoiled line is matched to its original by its ASCII characters, and in order where several are alike."""
+    unharmed = set(old)
+    originals = _by_ascii_part(old)
     lines, used = [], set()
-    for line in new.splitlines(keepends=True):
+    for line in new:
         text = line.rstrip(b"\r\n")
-        likeness = text.translate(None, _UNREADABLE)
-        if text.isascii() and text in unharmed:
-            lines.append(line)
-        elif originals.get(likeness):
-            lines.append(originals[likeness].popleft() + line[len(text) :])
-            used.add(likeness)
+        ascii_part = text.translate(None, _UNREADABLE)
+        is_untouched = text.isascii() and text in unharmed
+        if originals.get(ascii_part) and not is_untouched:
+            lines.append(originals[ascii_part].popleft() + line[len(text) :])
+            used.add(ascii_part)
         elif text.isascii() or text in unharmed:
             lines.append(line)
         else:
             return None
-    one_of_several_is_gone = any(originals[likeness] for likeness in used)
+    one_of_several_is_gone = any(originals[ascii_part] for ascii_part in used)
     return None if one_of_several_is_gone else b"".join(lines)
+
+
+def _by_ascii_part(lines: list[bytes]) -> dict[bytes, deque[bytes]]:
+    """Those lines that have other characters too."""
+    found: dict[bytes, deque[bytes]] = defaultdict(deque)
+    for line in lines:
+        if not line.isascii():
+            found[line.translate(None, _UNREADABLE)].append(line)
+    return found
 
 
 def _keep_bom(old: bytes, new: bytes) -> bytes:
@@ -142,7 +156,9 @@ def _keep_endings(old: bytes, new: bytes) -> bytes:
         own[text].append(ending)
 
     def restore(line: re.Match[bytes]) -> bytes:
-        return line[1] + (own[line[1]].popleft() if own.get(line[1]) else usual)
+        text = line[1]
+        endings = own.get(text)
+        return text + (endings.popleft() if endings else usual)
 
     return _LINE.sub(restore, new)
 

@@ -3,16 +3,19 @@
 import asyncio
 import os
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from tdr.encoding import decode, encode
 from tdr.redaction import known_in, redact, reveal, with_stand_ins
 from tdr.redaction.table import TABLE, Known
-from tdr.workspace.conversions import encrypted
+from tdr.sandbox.threads import finish_in_thread
+from tdr.workspace.conversions import Converter, encrypted
+from tdr.workspace.edits import TreeEdits, replace_content
 from tdr.workspace.git import Git
 from tdr.workspace.objects import MAX_FILE_BYTES
-from tdr.workspace.tree import Edits, Tree
+from tdr.workspace.tree import Tree
 
 CURE = "Read it from the environment as the code runs."
 _OVERLAP_BYTES = 1 << 16  # between the parts of a large file; no secret is longer
@@ -25,7 +28,7 @@ class Leak:
     dropped: bool  # the whole file was left out, since the secret could not be taken out of it
 
 
-def restore(tree: Tree, edits: Edits, request: str) -> None:
+def restore(tree: Tree, edits: TreeEdits, request: str) -> None:
     """Where a file was written with a mark in the place of a secret, put the secret back."""
     for path in edits.written:
         written = text_of(tree.path / path)
@@ -47,39 +50,55 @@ def _with_hidden_lines(text: str, original: str) -> str:
             hidden[shown.strip()].append(line.strip())
     lines = text.split("\n")
     for number, line in enumerate(lines):
-        if waiting := hidden.get(line.strip()):
+        waiting = hidden.get(line.strip())
+        if waiting:
             lines[number] = line.replace(line.strip(), waiting.popleft())
     return "\n".join(lines)
 
 
-async def take_out(tree: Tree, edits: Edits, base: str) -> list[Leak]:
+async def take_out(tree: Tree, edits: TreeEdits, base: str) -> list[Leak]:
     """Put a stand-in, which the verifier rejects, for each known secret that the base lacks; or drop the file."""
     found = await asyncio.to_thread(_known_by_path, tree.path, edits.written)
     if not found:
         return []
-    converter, leaks = tree.converter, []
-    files = await converter.files(base)
-    filters = await converter.attribute("filter", files, found)
-    exempt = encrypted({path: name for path, name in filters.items() if converter.has_effect(name)})
+    exempt = await _stored_encrypted(tree.converter, base, found)
     values = {known.value for held in found.values() for known in held}
-    public = {value for value in values if value in "\0".join(files) or await holds(converter.mirror, base, value)}
+    public = await _already_in(tree.converter, base, values)
+    leaks = []
     for path in sorted(found.keys() - exempt):
-        if secret := [known for known in found[path] if known.value not in public]:
-            text = text_of(tree.path / path)
-            if places := [place for place in known_in(text) if place.known in secret]:
-                rewrite(tree.path / path, with_stand_ins(text, places))
-            is_left = not set(secret).isdisjoint(await asyncio.to_thread(list, _known(tree.path, path)))
-            leaks.append(Leak(path, secret[0].source, dropped=is_left))
-    dropped = {leak.path for leak in leaks if leak.dropped}
-    edits.written = [path for path in edits.written if path not in dropped]
+        secrets = [known for known in found[path] if known.value not in public]
+        if secrets:
+            leaks.append(await finish_in_thread(_take_out_of_file, tree.path, path, secrets))
+    edits.leave_out({leak.path for leak in leaks if leak.dropped})
     return leaks
+
+
+async def _stored_encrypted(converter: Converter, base: str, paths: Collection[str]) -> list[str]:
+    filters = await converter.attribute("filter", await converter.files(base), paths)
+    return encrypted({path: name for path, name in filters.items() if converter.has_effect(name)})
+
+
+async def _already_in(converter: Converter, base: str, values: set[str]) -> set[str]:
+    """Those of the values that the base has, in a file or in a file's name."""
+    names = "\0".join(await converter.files(base))
+    return {value for value in values if value in names or await holds(converter.mirror, base, value)}
+
+
+def _take_out_of_file(root: Path, path: str, secrets: list[Known]) -> Leak:
+    text = text_of(root / path)
+    places = [place for place in known_in(text) if place.known in secrets]
+    if places:
+        rewrite(root / path, with_stand_ins(text, places))
+    is_left = not set(secrets).isdisjoint(_known(root, path))
+    return Leak(path, secrets[0].source, dropped=is_left)
 
 
 async def fit_to_keep(text: str, git: Git, base: str) -> str:
     """What `restore` and `take_out` do for a file, for a model's text that is kept outside the mirror."""
     text = reveal(text)
     places = known_in(text)
-    public = {value for value in {place.known.value for place in places} if await holds(git, base, value)}
+    values = {place.known.value for place in places}
+    public = {value for value in values if await holds(git, base, value)}
     return with_stand_ins(text, [place for place in places if place.known.value not in public])
 
 
@@ -93,13 +112,13 @@ async def learn_rare_words(git: Git, base: str) -> None:
 async def holds(git: Git, commit: str, value: str) -> bool:
     """Whether any file of the commit has this text; or, of a text with several lines, the last long one."""
     line = max(reversed(value.splitlines()), key=len)
-    absent, _ = await git.raw("grep", "-qF", "-f", "-", commit, stdin=line.encode(errors="replace"), ok=(0, 1, 128))
+    absent, _ = await git.raw("grep", "-qF", "-f", "-", commit, stdin=encode(line), ok=(0, 1, 128))
     return not absent
 
 
 def searchable(content: bytes) -> str:
     """Without its zero bytes, text in UTF-16 reads as any other."""
-    return content.replace(b"\0", b"").decode(errors="replace")
+    return decode(content.replace(b"\0", b""))
 
 
 def _known_by_path(root: Path, paths: list[str]) -> dict[str, list[Known]]:
@@ -135,7 +154,4 @@ def text_of(file: Path, limit: int = MAX_FILE_BYTES) -> str:
 
 
 def rewrite(file: Path, text: str) -> None:
-    mode = file.stat().st_mode & 0o777
-    file.unlink()  # it may be read-only, or a hard link
-    file.write_bytes(text.encode(errors="surrogateescape"))
-    file.chmod(mode)
+    replace_content(file, text.encode(errors="surrogateescape"))

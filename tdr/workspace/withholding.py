@@ -21,14 +21,16 @@ def withheld(variables: Mapping[str, str], tree: Tree, allowed: Collection[str])
     try:
         for path in (*tree.ignored, *tree.converter.decrypted):
             text = _text(tree.path / path)
-            if (masked := with_stand_ins(text)) != text:
+            masked = with_stand_ins(text)
+            if masked != text:
                 originals[tree.path / path] = text
                 rewrite(tree.path / path, masked)
         changed = {name: _masked(name, value) for name, value in variables.items() if name not in allowed}
         yield {name: value for name, value in changed.items() if value != variables[name]}
     finally:
         for file, original in originals.items():
-            if text := _text(file):
+            text = _text(file)
+            if text:
                 rewrite(file, without_stand_ins(text, original))
 
 

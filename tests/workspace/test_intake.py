@@ -7,9 +7,9 @@ import pytest
 from tdr.errors import InputError
 from tdr.workspace import intake
 from tdr.workspace.intake import RemarkKind
-from tdr.workspace.leftovers import Leftovers
 from tdr.workspace.objects import MAX_FILE_BYTES
 from tdr.workspace.repairs import may_lose_executable_bit, repair
+from tdr.workspace.stray_files import StrayFileFinder
 from tests.support.repos import commit, git, make_repo, mirror_of, write
 
 BOM = b"\xef\xbb\xbf"
@@ -78,7 +78,9 @@ def test_leftovers_and_ignored_files_stay_out_and_are_named(repo):
 )
 def test_what_counts_as_a_leftover(tmp_path, path, request_, stays_out):
     write(tmp_path, {path: "", "tests/test_a.py": 'open("tests/used.orig")'})
-    assert bool(Leftovers(tmp_path, ["tests/test_a.py"], request_).among([path], ["tests/test_a.py"])) == stays_out
+    assert (
+        bool(StrayFileFinder(tmp_path, ["tests/test_a.py"], request_).among([path], ["tests/test_a.py"])) == stays_out
+    )
 
 
 def test_modes_endings_and_encodings_are_put_back_and_the_rest_is_refused(repo):

@@ -8,7 +8,7 @@ from tree_sitter import Node
 from tdr.sandbox.scan.handlers.network import is_loopback
 from tdr.sandbox.scan.marks import FETCHED, FIELD_BREAK
 from tdr.sandbox.scan.syntax import spelling
-from tdr.sandbox.scan.words import WordExpander
+from tdr.sandbox.scan.words import WordEvaluator
 
 _SOCKET_FOLDERS = ("/dev/tcp/", "/dev/udp/")  # bash opens a connection for a path in these
 
@@ -18,10 +18,10 @@ class Redirects:
     """Those of one command or block."""
 
     nodes: Sequence[Node]
-    words: WordExpander
+    words: WordEvaluator
 
     @classmethod
-    def of(cls, outer: Sequence[Node], words: WordExpander) -> "Redirects":
+    def of(cls, outer: Sequence[Node], words: WordEvaluator) -> "Redirects":
         """The grammar files a redirect that follows a here-document under that."""
         nodes = []
         for node in outer:

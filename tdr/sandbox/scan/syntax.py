@@ -119,7 +119,10 @@ def is_small_number(text: str) -> bool:
 def pieces(text: str) -> Iterator[tuple[str, str]]:
     """Cut text in which only `$`, backticks and backslashes count into "text", "script" and "variable" pieces."""
     position = 0
-    while found := _LOOSE.search(text, position):
+    while True:
+        found = _LOOSE.search(text, position)
+        if not found:
+            break
         yield "text", text[position : found.start()]
         token, position = found[0], found.end()
         if token == "$(":

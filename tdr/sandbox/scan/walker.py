@@ -10,7 +10,7 @@ from tdr.sandbox.scan.marks import UNKNOWN
 from tdr.sandbox.scan.redirects import Redirects
 from tdr.sandbox.scan.state import ScriptState
 from tdr.sandbox.scan.syntax import spelling
-from tdr.sandbox.scan.words import WordExpander, is_computed
+from tdr.sandbox.scan.words import WordEvaluator, is_computed
 
 
 class ScriptWalker:
@@ -18,7 +18,7 @@ class ScriptWalker:
 
     def __init__(self, state: ScriptState) -> None:
         self.state = state
-        self._words = WordExpander(state, self._visit, self.script)
+        self._words = WordEvaluator(state, self._visit, self.script)
         self._forks = ForkBombFinder()
         self._running: set[str] = set()  # the functions whose calls are being judged
 

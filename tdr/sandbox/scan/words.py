@@ -17,7 +17,7 @@ _ESCAPED_QUOTE = re.compile(r'(\\[^"])|\\(")')  # other escapes are matched so t
 
 
 @dataclass(frozen=True)
-class WordExpander:
+class WordEvaluator:
     state: ScriptState
     judge_node: Callable[[Node, str], str]  # takes the standard input too, and gives the output
     judge_script: Callable[[str], str]

@@ -3,28 +3,31 @@
 import asyncio
 import os
 import shutil
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from tdr.errors import InputError
-from tdr.sandbox.scratch import scratch_folder
+from tdr.sandbox.scratch import async_scratch_folder
+from tdr.sandbox.threads import finish_in_thread
 from tdr.workspace import attributes, lfs
 from tdr.workspace.conversions import Converter
-from tdr.workspace.git import Git
+from tdr.workspace.fetching import Fetcher
+from tdr.workspace.git import Git, as_options
 from tdr.workspace.objects import (
     GITLINK,
     LITTER,
     MAX_FILE_BYTES,
     TreeEntry,
+    as_lines,
     index_info,
     joined,
+    oversized,
+    replacing,
     sizes,
     split,
     too_large,
 )
-
-Fetch = Callable[[Path, str], Awaitable[None]]  # brings a commit of a submodule into the mirror
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class WorkingTree:
     checkout: Path
     converter: Converter
     parent: str
-    fetch: Fetch
+    fetcher: Fetcher
 
     async def commit(self, ignore: Sequence[str] = ()) -> str:
         """Untracked litter and `ignore` are left out. The same files always give the same commit."""
@@ -44,16 +47,17 @@ class WorkingTree:
             git("ls-files", "-zs"),
             git("ls-files", "-zo", "--exclude-standard", *(f"-x{pattern}" for pattern in (*LITTER, *ignore))),
         )
-        staged = [(path, TreeEntry(*about.split()[:2])) for about, path in (row.split("\t", 1) for row in split(rows))]
+        staged = list(map(_path_and_entry, split(rows)))
         submodules = {path for path, entry in staged if entry.mode == GITLINK}
         untracked = [path for path in split(others) if not path.endswith("/")]
         await self._copy_staged({path: entry for path, entry in staged if entry.mode != GITLINK})
-        with scratch_folder() as folder:
+        async with async_scratch_folder() as folder:
             if index.exists():
-                shutil.copy2(index, folder / "index")
+                await finish_in_thread(shutil.copy2, index, folder / "index")
             touched = split(await self._git(folder, "diff-files", "-z", "--name-only", "--ignore-submodules=dirty"))
             await self._add(folder, list(dict.fromkeys([*touched, *untracked])))
-            if dirty := await self._dirty(submodules):
+            dirty = await self._edited_submodules(submodules)
+            if dirty:
                 await self._git(folder, "update-index", "-z", "--index-info", stdin=index_info(dirty))
             tree = await self._git(folder, "write-tree")
         return await self.converter.mirror.commit_tree(tree, [self.parent], "The working tree\n", dated=False)
@@ -63,78 +67,92 @@ class WorkingTree:
         settings = ["core.splitIndex=false", "core.safecrlf=false", f"core.bigFileThreshold={MAX_FILE_BYTES}"]
         for name in self.converter.settings.filters:
             settings += [f"filter.{name}.{setting}" for setting in ("clean=", "process=", "required=false")]
-        objects = self.converter.mirror.folder / "objects"
-        env = {"GIT_INDEX_FILE": str(folder / "index"), "GIT_OBJECT_DIRECTORY": str(objects)}
-        options = [word for setting in settings for word in ("-c", setting)]
-        return await Git(self.checkout)(*options, *args, stdin=stdin, env=env)
+        env = {"GIT_INDEX_FILE": str(folder / "index"), "GIT_OBJECT_DIRECTORY": str(self.converter.mirror.objects)}
+        return await Git(self.checkout)(*as_options(settings), *args, stdin=stdin, env=env)
 
     async def _copy_staged(self, staged: Mapping[str, TreeEntry]) -> None:
-        git, known = Git(self.checkout), {entry.id for entry in (await self.converter.files(self.parent)).values()}
+        """Give the mirror what the user has added to their index and not committed."""
+        git = Git(self.checkout)
+        known = {entry.id for entry in (await self.converter.files(self.parent)).values()}
         missing = {path: entry for path, entry in staged.items() if entry.id not in known}
+        if not missing:
+            return
         for path, size in (await sizes(git, missing)).items():
             if size > MAX_FILE_BYTES:
                 raise InputError(too_large(path, size))
-        for_pack = "".join(f"{id_}\n" for id_ in {entry.id for entry in missing.values()})
-        if for_pack:
-            _, pack = await git.raw("pack-objects", "--stdout", stdin=for_pack.encode())
-            await self.converter.mirror("unpack-objects", "-q", stdin=pack)
+        _, pack = await git.raw("pack-objects", "--stdout", stdin=as_lines({entry.id for entry in missing.values()}))
+        await self.converter.mirror("unpack-objects", "-q", stdin=pack)
 
     async def _add(self, folder: Path, paths: Sequence[str]) -> None:
-        regular = [path for path in paths if self._is_regular(path)]
+        gone, regular = await asyncio.to_thread(self._gone_and_regular, paths)
         named = await attributes.filters_in_checkout(self.checkout, regular)
         filters = {path: name for path, name in named.items() if self.converter.has_effect(name)}
         untouched = await self._large_but_unchanged(folder, [path for path in regular if filters.get(path) != lfs.NAME])
-        gone = [path for path in paths if self._is_gone(path)]
         if gone:
             await self._git(folder, "update-index", "-z", "--force-remove", "--stdin", stdin=joined(gone))
         handled = {*gone, *filters, *untouched}
-        if plain := [path for path in paths if path not in handled]:
+        plain = [path for path in paths if path not in handled]
+        if plain:
             await self._git(folder, "update-index", "-z", "--add", "--replace", "--stdin", stdin=joined(plain))
-        if entries := await self.converter.clean(self.parent, self.checkout, filters) | untouched:
-            await self._git(folder, "update-index", "-z", "--index-info", stdin=index_info(await self._moded(entries)))
+        entries = await self.converter.clean(self.parent, self.checkout, filters) | untouched
+        if entries:
+            rows = index_info(await self._with_true_modes(entries))
+            await self._git(folder, "update-index", "-z", "--index-info", stdin=rows)
 
-    async def _moded(self, entries: Mapping[str, TreeEntry]) -> Mapping[str, TreeEntry]:
+    async def _with_true_modes(self, entries: Mapping[str, TreeEntry]) -> Mapping[str, TreeEntry]:
         """On a file system with no executable bit, files keep the modes that they had."""
         if await Git(self.checkout)("config", "--type=bool", "--default=true", "core.fileMode") == "true":
             return entries
         known = await self.converter.files(self.parent)
-        scripts = {path for path in entries if path in known and known[path].mode == "100755"}
-        return {path: TreeEntry("100755" if path in scripts else "100644", entry.id) for path, entry in entries.items()}
+        return {path: replacing(known.get(path), entry.id) for path, entry in entries.items()}
+
+    def _gone_and_regular(self, paths: Sequence[str]) -> tuple[list[str], list[str]]:
+        """Links and submodules are in neither list."""
+        gone, regular = [], []
+        for path in paths:
+            file = self.checkout / path
+            if self._is_gone(path):
+                gone.append(path)
+            elif file.is_file() and not file.is_symlink():
+                regular.append(path)
+        return gone, regular
 
     def _is_gone(self, path: str) -> bool:
         file = self.checkout / path
         if os.path.realpath(file.parent) != os.path.normpath(self.checkout.resolve() / path / ".."):
-            return True
+            return True  # one of its folders has become a link
         return not (file.is_symlink() or file.is_file() or (file / ".git").exists())
-
-    def _is_regular(self, path: str) -> bool:
-        file = self.checkout / path
-        return file.is_file() and not file.is_symlink() and not self._is_gone(path)
 
     async def _large_but_unchanged(self, folder: Path, paths: Sequence[str]) -> dict[str, TreeEntry]:
         """Refuses any other file past the limit, before git stores it."""
-        known, unchanged = await self.converter.files(self.parent), {}
-        for path in paths:
-            size = (self.checkout / path).stat().st_size
-            if size <= MAX_FILE_BYTES:
-                continue
+        known = await self.converter.files(self.parent)
+        unchanged = {}
+        for path, size in (await asyncio.to_thread(oversized, self.checkout, paths)).items():
             if path not in known or await self._git(folder, "hash-object", "--", path) != known[path].id:
                 raise InputError(too_large(path, size))
             unchanged[path] = known[path]
         return unchanged
 
-    async def _dirty(self, submodules: Collection[str]) -> dict[str, TreeEntry]:
+    async def _edited_submodules(self, submodules: Collection[str]) -> dict[str, TreeEntry]:
         """For each submodule with edits that are not committed, a commit that has them."""
-        mirror, dirty = self.converter.mirror, {}
+        mirror = self.converter.mirror
+        dirty = {}
         for path in sorted(submodules):
             inner = self.checkout / path
             head = (inner / ".git").exists() and await Git(inner).resolve("HEAD")
             if not head:
                 continue
             if not await mirror.resolve(head):
-                await self.fetch(inner, head)
+                await self.fetcher.fetch_submodule(inner, head)
             converter = await self.converter.of_submodule(self.parent, path)
-            commit = await WorkingTree(inner, converter, head, self.fetch).commit()
+            commit = await WorkingTree(inner, converter, head, self.fetcher).commit()
             if await mirror("diff-tree", "--name-only", "--ignore-submodules=none", head, commit):
                 dirty[path] = TreeEntry(GITLINK, commit)
         return dirty
+
+
+def _path_and_entry(row: str) -> tuple[str, TreeEntry]:
+    """From a row of `git ls-files --stage`."""
+    about, _, path = row.partition("\t")
+    mode, id_, _ = about.split()
+    return path, TreeEntry(mode, id_)
