@@ -30,6 +30,7 @@ class TreeEntry:
 
 
 Files = Mapping[str, TreeEntry]
+_REMOVED = TreeEntry("0", "0" * 40)  # how `git update-index` is told to drop a path
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,8 @@ def index_info(entries: Mapping[str, TreeEntry | None]) -> bytes:
     """Standard input for `git update-index -z --index-info`. None removes the path."""
     rows = []
     for path, entry in entries.items():
-        rows.append(f"{entry.mode} {entry.id}\t{path}" if entry else f"0 {'0' * 40}\t{path}")
+        written = entry or _REMOVED
+        rows.append(f"{written.mode} {written.id}\t{path}")
     return joined(rows)
 
 

@@ -147,7 +147,9 @@ def _texts(root: Path, path: str) -> Iterator[str]:
 
 def text_of(file: Path, limit: int = MAX_FILE_BYTES) -> str:
     """Empty for a file that is missing, binary, large or a link. `rewrite` keeps every byte."""
-    if file.is_symlink() or not file.is_file() or file.stat().st_size > limit or not os.access(file, os.R_OK):
+    if file.is_symlink() or not file.is_file():
+        return ""
+    if file.stat().st_size > limit or not os.access(file, os.R_OK):
         return ""
     content = file.read_bytes()
     return "" if b"\0" in content else content.decode(errors="surrogateescape")

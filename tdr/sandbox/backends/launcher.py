@@ -36,14 +36,18 @@ class LaunchPlan:
 
 
 def _call(function: str, *args: int | bytes | None) -> int:
-    result: int = getattr(_libc, function)(*(ctypes.c_long(a) if isinstance(a, int) else a for a in args))
+    """Call a function of the C library. Raises OSError if it fails."""
+    c_args = [ctypes.c_long(arg) if isinstance(arg, int) else arg for arg in args]
+    result: int = getattr(_libc, function)(*c_args)
     if result < 0:
-        raise OSError(ctypes.get_errno(), f"{function}{args[:2]}: {os.strerror(ctypes.get_errno())}")
+        number = ctypes.get_errno()
+        raise OSError(number, f"{function}{args[:2]}: {os.strerror(number)}")
     return result
 
 
 def _enter_namespaces(plan: LaunchPlan) -> None:
-    maps = {"uid_map": f"{plan.user[0]} {os.getuid()} 1", "gid_map": f"{plan.user[1]} {os.getgid()} 1"}
+    user, group = plan.user
+    maps = {"uid_map": f"{user} {os.getuid()} 1", "gid_map": f"{group} {os.getgid()} 1"}
     namespaces = _NEW_USER | _NEW_MOUNTS | _NEW_PIDS | _NEW_IPC
     if not plan.network:
         namespaces |= _NEW_NETWORK

@@ -48,4 +48,5 @@ class NameServer:
                 address = bytes(map(int, self.address_for(name).split(".")))
                 records.append(b"\xc0\x0c" + _IPV4_QUESTION + struct.pack("!IH4s", 3600, 4, address))
             flags = _ANSWER_FLAGS
-        return query[:2] + struct.pack("!5H", flags, 1, len(records), 0, 0) + question + b"".join(records)
+        header = query[:2] + struct.pack("!5H", flags, 1, len(records), 0, 0)
+        return header + question + b"".join(records)

@@ -85,6 +85,7 @@ def _compiled(globs: str) -> re.Pattern[str]:
 
 def _arguments(after_name: Tokens) -> Tokens | None:
     """None if the name is not called. A string after it is a call without brackets."""
+    after_name = list(dropwhile(_is_line_break, after_name))
     if not after_name:
         return None
     if after_name[0].text == "(":

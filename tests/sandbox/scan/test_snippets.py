@@ -10,7 +10,7 @@ def calls(source, globs, backticks_run=False):
 
 
 def test_a_call_is_found_with_or_without_brackets_but_not_in_a_comment():
-    assert calls("a.go(\n'x', 'y'); go \"z\"\ngo = 'no' # go('no')", "go") == [["x", "y"], ["z"]]
+    assert calls("a.go\n(\n'x', 'y'); go \"z\"\ngo = 'no' # go('no')", "go") == [["x", "y"], ["z"]]
 
 
 def test_a_glob_with_a_dot_names_the_owner():

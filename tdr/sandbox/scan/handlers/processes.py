@@ -12,7 +12,11 @@ _JUDGED_IN_A_CONTAINER = ("sh", "bash", "rm")  # and every database client
 
 def kill(call: ProgramCall) -> None:
     """Process 1 is init, and -1 is every process. Before a process id, -1 names a signal."""
-    targets = [word for before, word in pairwise(["", *call.args]) if (before, word) not in (("-s", "1"), ("-n", "1"))]
+    targets = []
+    for before, word in pairwise(["", *call.args]):
+        is_signal_one = word == "1" and before in ("-s", "-n")
+        if not is_signal_one:
+            targets.append(word)
     if len(targets) > 1 and targets[0].startswith("-"):
         del targets[0]
     if "1" in targets or "-1" in targets:
