@@ -5,7 +5,7 @@
     run(task)       work one task to its end                     -> Task
     verify()        judge any change, with no model and no home  -> Evidence
 
-The names in `__all__` are the whole public API; docs/api.md describes them. Each is imported when it is first used.
+The names in `__all__` are the whole public API; docs/reference/api.md describes them. Each is imported on first use.
 """
 
 import sys

@@ -94,7 +94,7 @@ def test_outside_a_repository_it_says_so(tmp_path):
 @pytest.mark.skipif(not shutil.which("jq"), reason="jq is not installed")
 @pytest.mark.parametrize(("approved", "status"), [("", 3), ("1", 0)])
 def test_the_documented_ci_step_takes_a_maintainers_approval(repo, tmp_path, approved, status):
-    page = (Path(__file__).parents[2] / "docs/ci.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/how-to/verify-pull-requests.md").read_text()
     script = page.partition("name: Verify\n        run: |\n")[2].partition("```")[0]
     test = CALC["tests/test_calc.py"].replace("add(2, 3) == 5", "add(2, 4) == 6")
     env = os.environ | {"BASE": git(repo, "rev-parse", "HEAD"), "HEAD": commit(repo, {"tests/test_calc.py": test})}

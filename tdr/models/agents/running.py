@@ -20,7 +20,7 @@ from tdr.models.agents.home import furnish, installation, program
 from tdr.models.wire import Usage
 from tdr.sandbox import CommandKilled, ProcessResult
 from tdr.sandbox.scratch import async_scratch_folder, remove
-from tdr.sandbox.threads import finish_in_thread
+from tdr.sandbox.threads import entered_in_thread, finish_in_thread
 from tdr.workspace.tree import Tree
 from tdr.workspace.withholding import withheld
 
@@ -75,7 +75,7 @@ async def _start(request: AgentRequest, environment: Environment, tree: Tree, ho
     spec, executable = request.spec, program(request.spec) or ""
     arguments, own = await asyncio.to_thread(agents.of(spec).start, request, home)
     the_projects = [name for name in agents.of(spec).keys if name in environment.settings.env and name not in spec.env]
-    with withheld(environment.settings.env, tree, allowed=spec.env) as stand_ins:
+    async with entered_in_thread(withheld(environment.settings.env, tree, allowed=spec.env)) as stand_ins:
         hidden = stand_ins | dict.fromkeys(the_projects, "")  # a key for the tests would displace the agent's login
         try:
             return await environment.run(
