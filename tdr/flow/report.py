@@ -1,5 +1,6 @@
 """Publishing a task's EVIDENCE.md and evidence.json: the verifier's evidence, with what the task adds to it."""
 
+import asyncio
 import json
 from collections.abc import Iterator
 from dataclasses import replace
@@ -30,12 +31,18 @@ async def publish(run: JobRun, evidence: Evidence) -> None:
     task = await task_evidence.gather(run, evidence)
     if run.holdout:
         await run.host.publish("holdout.json", json.dumps({"holdout": run.holdout}, indent=2))
-    data = redact_data(evidence.as_json() | {"task": task.as_json()})
-    await run.host.publish("evidence.json", json.dumps(data, indent=2, ensure_ascii=False))
+    await run.host.publish("evidence.json", await asyncio.to_thread(_as_json, evidence, task))
+    await run.host.publish("EVIDENCE.md", await asyncio.to_thread(_as_page, run, evidence, task))
 
+
+def _as_json(evidence: Evidence, task: TaskEvidence) -> str:
+    data = redact_data(evidence.as_json() | {"task": task.as_json()})
+    return json.dumps(data, indent=2, ensure_ascii=False)
+
+
+def _as_page(run: JobRun, evidence: Evidence, task: TaskEvidence) -> str:
     files = bullets(attempt.reason for attempt in task.attempts if attempt.is_about_a_file)
-    page = render(evidence, list(_sections(run, task)), [("Files left out or put back", files)])
-    await run.host.publish("EVIDENCE.md", redact(page))
+    return redact(render(evidence, list(_sections(run, task)), [("Files left out or put back", files)]))
 
 
 def _with_veto(evidence: Evidence, audit: AuditVerdict | None) -> Evidence:

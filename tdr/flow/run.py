@@ -2,7 +2,6 @@
 
 import asyncio
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self, TypeVar
 
 import msgspec
@@ -35,6 +34,7 @@ class JobRun:
     host: Host
     task: TaskFile
     flow: Flow
+    kind: Kind
     settings: Settings
     models: Models
     checkpoint: Checkpoint
@@ -43,15 +43,17 @@ class JobRun:
     @classmethod
     async def open(cls, job: Job, host: Host) -> Self:
         task = TaskFile.parse(job.task, job.stem)
+        flow, kind, asked = await asyncio.to_thread(_rated, task)
         checkpoint = await host.latest()
-        if not checkpoint or checkpoint.definition != definition(task):
-            checkpoint = _first_checkpoint(task, job.base, checkpoint)
+        if not checkpoint or checkpoint.definition != asked:
+            checkpoint = _first_checkpoint(asked, _first_step(task, flow), job.base, earlier=checkpoint)
         settings = Settings.parse(job.settings).over(await settings_at(host.workspace.mirror, job.base))
         return cls(
             job=job,
             host=host,
             task=task,
-            flow=flow_of(task),
+            flow=flow,
+            kind=kind,
             settings=network.with_hosts(settings, [task]),
             models=Models.parse(job.models, "config/models.json"),
             checkpoint=checkpoint,
@@ -74,10 +76,6 @@ class JobRun:
         await asyncio.shield(self.host.save(self.checkpoint))
 
     # The task
-
-    @cached_property
-    def kind(self) -> Kind:
-        return kind_of(self.task)
 
     @property
     def own_tests(self) -> list[str]:
@@ -130,10 +128,14 @@ class JobRun:
         self.checkpoint.turns = [turn for turn in self.checkpoint.turns if turn.step != step.stage]
 
 
-def _first_checkpoint(task: TaskFile, base: str, earlier: Checkpoint | None) -> Checkpoint:
+def _rated(task: TaskFile) -> tuple[Flow, Kind, str]:
+    """Each of these may have the planner's rules read a long request."""
+    return flow_of(task), kind_of(task), definition(task)
+
+
+def _first_checkpoint(asked: str, step: Step, base: str, earlier: Checkpoint | None) -> Checkpoint:
     """Of the work on an earlier version of the task, only its history, its spend and people's notes are kept."""
-    checkpoint = Checkpoint.start(definition(task), base)
-    checkpoint.step = _first_step(task)
+    checkpoint = Checkpoint(definition=asked, step=step, work=WorkSoFar(base=base, head=base))
     if earlier:
         checkpoint.past = TaskHistory(attempts=earlier.attempts)
         checkpoint.usage = ModelUse(calls=earlier.usage.calls, transcripts=earlier.usage.transcripts)
@@ -141,8 +143,8 @@ def _first_checkpoint(task: TaskFile, base: str, earlier: Checkpoint | None) -> 
     return checkpoint
 
 
-def _first_step(task: TaskFile) -> Step:
-    if flow_of(task) != Flow.SIMPLIFIED:
+def _first_step(task: TaskFile, flow: Flow) -> Step:
+    if flow != Flow.SIMPLIFIED:
         return Specify()
     if task.test_files or task.test_names:
         return WriteTests()

@@ -1,6 +1,7 @@
 """The step in which the verifier, which alone can accept, judges the work; and what follows from each verdict."""
 
 from dataclasses import replace
+from typing import NoReturn
 
 from tdr.findings import Mender
 from tdr.flow import approvals, attempts, auditing, contract, lock_files, questions, report, scenario_results, work
@@ -113,20 +114,21 @@ async def _send_back(run: JobRun, evidence: Evidence, reasons: str, closing: str
 
 async def _seek_approval(run: JobRun, evidence: Evidence) -> Step:
     """A person is asked only if the Auditor cannot clear it, and the Executor has been asked to do without."""
-    only_suspicions = evidence.suspicions and not (evidence.protected or evidence.dependencies)
+    first = evidence.reasons[0]
+    if first.kind == _DISMISSED_MUTANTS:
+        _ask(run, evidence, questions.equivalent_mutants(evidence.mutation.equivalent), first.message)
+    only_suspicions = not (evidence.protected or evidence.dependencies)
     if only_suspicions and run.flow != Flow.SIMPLIFIED and auditing.has_auditor(run):
         return Audit(evidence=evidence, rules=rules_hash(run))
     reasons = list_reasons(evidence)
     if _executor_may_try_without(run, evidence):
         advice = "\nIf the task cannot be done otherwise, make that change again and a person will be asked."
         return await _send_back(run, evidence, reasons, advice)
+    question = await _question_about_change(run, evidence)
+    _ask(run, evidence, question, f"The change needs your approval:\n{clip(reasons, 1500)}")
 
-    if evidence.reasons[0].kind == _DISMISSED_MUTANTS:
-        question = questions.equivalent_mutants(evidence.mutation.equivalent)
-        why = evidence.reasons[0].message
-    else:
-        question = await _question_about_change(run, evidence)
-        why = f"The change needs your approval:\n{clip(reasons, 1500)}"
+
+def _ask(run: JobRun, evidence: Evidence, question: questions.Question, why: str) -> NoReturn:
     run.go_to(AwaitApproval(evidence=evidence, rules=rules_hash(run)))
     approvals.ask(run, question, why)
 

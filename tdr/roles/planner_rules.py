@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import cast
 
 from tdr.errors import InputError
@@ -22,6 +23,7 @@ _FAR_REACHING_RISKS = {"the core", "the public API", "concurrency"}
 _LASTING_RISKS = {"data loss", "money", "the public API", "a release"}
 
 
+@lru_cache(maxsize=16)
 def rate(text: str) -> Recommendation:
     """Rate a request by its first RATED_CHARACTERS characters, or a risk after them. Raises InputError if empty."""
     if not _tidied(text):

@@ -27,6 +27,7 @@ from tdr.roles.tools import Toolbox
 from tdr.roles.transcript import log
 from tdr.roles.turn import Turn
 from tdr.sandbox.kills import again
+from tdr.sandbox.threads import finish_in_thread
 from tdr.workspace.tree import Tree
 
 T = TypeVar("T")
@@ -80,7 +81,7 @@ class RoleRunner:
         )
         if model.style == "tools":
             if not self.turn.steps:
-                self.turn.messages = opening.messages({})
+                self.turn.messages = await finish_in_thread(opening.messages, {})
             return await conversation.run(model, assignment.step, partial(_checked, assignment))
         if model.style == "files":
             words = await SingleReply(opening, self.tree, edits, self.save).run()
@@ -98,9 +99,10 @@ class RoleRunner:
             log(self.turn, "Reply", text)
             return _checked(assignment, text)
 
+        messages = await finish_in_thread(opening.messages, {})
         try:
             return await opening.model.work(
-                "\n\n".join(message["content"] for message in opening.messages({})),
+                "\n\n".join(message["content"] for message in messages),
                 step=assignment.step,
                 read=read,
                 environment=self.shell.environment,

@@ -63,7 +63,7 @@ class SingleReply(Generic[T]):
     async def _ask(self) -> ReplyFiles:
         if self._turn.unseen:
             self._shown = await asyncio.to_thread(self._with_unseen)
-        self._messages[:] = self._opening.messages(self._shown)
+        self._messages = await finish_in_thread(self._opening.messages, self._shown)
         return await self._model.chat(
             self._messages,
             step=self._assignment.step,

@@ -6,6 +6,7 @@ GUIDANCE = Guidance(
     title="Python",
     test_framework="pytest",
     test_path="tests/test_{name}.py",
+    test_setup_file="conftest.py",
     is_default=True,
     property_library="Hypothesis",
     package_prefix="pypi",
