@@ -7,6 +7,7 @@ from tdr.languages.shared.grammar import Grammar, TreeSitterSyntax
 from tdr.languages.shared.growth import GrowthRules
 from tdr.languages.shared.old_tests import TreeSitterOldTests
 from tdr.languages.shared.shapes import Layout
+from tdr.languages.shell_lint import ShellLinter
 
 GRAMMAR = Grammar(load=tree_sitter_bash.language, layout=Layout(carriage_return_is_text=True))
 _SYNTAX = TreeSitterSyntax({".sh": GRAMMAR, ".bash": GRAMMAR})
@@ -25,5 +26,6 @@ LANGUAGE = Language(
         test_modules=("test_*.sh", "*.bats"),
     ),
     syntax=_SYNTAX,
+    linter=ShellLinter(),
     old_tests=TreeSitterOldTests(_SYNTAX, _GROWTH),
 )

@@ -13,9 +13,9 @@ from tdr.languages.mixed import Both
 from tdr.languages.parts.runner import TestRunner
 from tdr.languages.paths import role_of
 from tdr.languages.results import RunRequest, TestRun
-from tdr.languages.shared.tool_declarations import declares_only_tools
 from tdr.settings import Settings
 from tdr.task import Kind
+from tdr.verify.manifest_edits import declares_only_tools
 from tdr.verify.policy import Policy
 from tdr.verify.runner import Runner
 

@@ -16,6 +16,7 @@ from tdr.languages.environments import logins, sources
 from tdr.languages.environments.install_hosts import InstallHosts, read_for_setup
 from tdr.languages.environments.sources import Config, Sources
 from tdr.languages.environments.store import cached, digest
+from tdr.languages.environments.tables import TextFiles
 from tdr.languages.python.environment.manifests import MANIFEST, Manifests
 from tdr.languages.python.environment.versions import parse
 from tdr.redaction import redact
@@ -229,6 +230,15 @@ class Installer:
             return {"version": found[0] if found and result.ok else ""}
 
         return str((await cached("probe", (program, os.stat(program).st_mtime), ask)).facts["version"])
+
+
+async def read_manifests(mirror: Mirror, commit: str) -> TextFiles:
+    contents: dict[str, bytes] = {}
+    wanted = set(filter(MANIFEST.fullmatch, await mirror.files(commit)))
+    while found := await mirror.read_many(commit, sorted(wanted - contents.keys())):
+        contents |= found
+        wanted = Manifests(contents).included()
+    return TextFiles(contents)
 
 
 def is_offline(result: ProcessResult) -> bool:

@@ -1,2 +1,116 @@
+"""Checking TypeScript: the project's own script, then its settings, until each changed file was read."""
+
+import posixpath
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from tdr.languages.change import Change
+from tdr.languages.diff import FileDiff
+from tdr.languages.javascript.files import JAVASCRIPT, PLAIN_JAVASCRIPT
+from tdr.languages.javascript.running.package import Package
+from tdr.languages.javascript.typescript import tsc_by_script, tsc_on_left_out, tsc_on_project
+from tdr.languages.paths import is_test_path
+from tdr.languages.shared.check_tool import CheckTool
+from tdr.languages.shared.checker import CheckedFiles, Checker, with_suffix
+
+_CONFIG = "tsconfig.json"
+_SCRIPT_NAME = re.compile(r"tsc|(check|lint|test)[:-]?(types?|ts|tsc)|types?([:-]?check)?|typing|check")
+_RUNS_TSC = re.compile(r"\b(vue-)?tsc\b")
+_OTHER_WORK = ("lint", "prettier", "biome", "vitest", "--test", "pnpm", "yarn", "watch")
+
+
 class TypeScriptChecker:
-    pass
+    settings_files = ("/package.json", f"/{_CONFIG}")
+
+    async def check_types(self, files: list[FileDiff], checker: Checker) -> CheckedFiles:
+        due = with_suffix(files, JAVASCRIPT)
+        if not due:
+            return CheckedFiles()
+        change = checker.runner.change
+        configs = await _configs(change)
+        script = await _own_script(change)
+        nearest = {file.path: _nearest_config(file.path, configs) for file in due}
+        if not script and not any(nearest.values()):
+            return CheckedFiles()
+        check = _TypeCheck(checker, due, nearest)
+        if script:
+            await check.run(tsc_by_script(script))
+        await check.run_projects(configs, after_script=bool(script))
+        await check.run_left_out()
+        return CheckedFiles(due)
+
+
+@dataclass
+class _TypeCheck:
+    checker: Checker
+    files: list[FileDiff]
+    nearest: dict[str, str]  # the tsconfig.json above each changed file, or ""
+    files_read: set[str] = field(default_factory=set)
+    is_clean: bool = True
+
+    async def run(self, tool: CheckTool) -> None:
+        verdict = await self.checker.check(tool, None)
+        self.files_read |= verdict.files_read
+        self.is_clean &= verdict.is_clean
+
+    async def run_projects(self, configs: Collection[str], *, after_script: bool) -> None:
+        """Each tsconfig.json that may cover a file which is still unread, from the root down."""
+        change = self.checker.runner.change
+        for config in sorted(configs, key=lambda path: (path.count("/"), path)):
+            missed = [file for file in self._unread() if config in (_CONFIG, self.nearest[file.path])]
+            if after_script and self.files_read:  # the script has spoken for deleted files and plain JavaScript
+                missed = list(filter(_is_typescript, missed))
+            if missed:
+                content = await change.mirror.read(change.candidate, config)
+                await self.run(tsc_on_project(config, content or b""))
+
+    async def run_left_out(self) -> None:
+        """The sources that no tsconfig.json includes, unless the change has failed already."""
+        for config in sorted(set(self.nearest.values())):
+            sources = [file for file in self._unread() if file.role == "source" and not file.is_too_long]
+            left_out = [file.path for file in filter(_is_typescript, sources) if self.nearest[file.path] == config]
+            if left_out and self.is_clean:
+                await self.run(tsc_on_left_out(config, left_out))
+
+    def _unread(self) -> list[FileDiff]:
+        return [file for file in self.files if self.nearest[file.path] and file.path not in self.files_read]
+
+
+def _is_typescript(file: FileDiff) -> bool:
+    return file.new is not None and not file.path.endswith(PLAIN_JAVASCRIPT)
+
+
+async def _configs(change: Change) -> set[str]:
+    """The base's, less any that a person let the change delete."""
+    old = await change.mirror.files(change.base)
+    new = await change.mirror.files(change.candidate)
+    configs = {path for path in old if posixpath.basename(path) == _CONFIG and not is_test_path(path)}
+    return {path for path in configs if path in new or not change.unprotected(path)}
+
+
+def _nearest_config(path: str, configs: Collection[str]) -> str:
+    while path:
+        path = posixpath.dirname(path)
+        config = posixpath.join(path, _CONFIG)
+        if config in configs:
+            return config
+    return ""
+
+
+async def _own_script(change: Change) -> str:
+    """The name of the first script that checks types in both commits, or ""."""
+    before = await _type_scripts(change, change.base)
+    after = await _type_scripts(change, change.candidate)
+    return min(before & after, default="")
+
+
+async def _type_scripts(change: Change, commit: str) -> set[str]:
+    package = Package.read(await change.mirror.read(commit, "package.json") or b"", ())
+    named_so = filter(_SCRIPT_NAME.fullmatch, package.scripts)
+    return {name for name in named_so if _only_checks_types(package.reached(name))}
+
+
+def _only_checks_types(script: str) -> bool:
+    """Not one that also lints or tests, or that needs another package manager: its failure could not be read."""
+    return bool(_RUNS_TSC.search(script)) and not any(word in script for word in _OTHER_WORK)

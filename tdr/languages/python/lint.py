@@ -1,2 +1,71 @@
+"""Python's linters and formatters."""
+
+from dataclasses import replace
+from functools import partial
+
+from tdr.languages.diff import FileDiff
+from tdr.languages.paths import is_sample
+from tdr.languages.python.check_tool import PythonTool
+from tdr.languages.python.files import PYTHON
+from tdr.languages.python.ruff import RUFF_CHECK, RUFF_FORMAT, isolated_ruff, read_format_diff
+from tdr.languages.python.tool_settings import SETTINGS_FILES, has_settings, uses_black, uses_ruff, uses_ruff_format
+from tdr.languages.shared.check_tool import Complaint, complaints_matching
+from tdr.languages.shared.checker import CheckedFiles, Checker, paths_of, paths_with_own_suffix, with_suffix
+
+
+def _read_flake8(output: str) -> list[Complaint]:
+    complaints = complaints_matching(r"^(.+?):(\d+):\d+: (.*)", output)
+    return [
+        replace(each, is_fatal=each.message.startswith("E9"), about_whole_file=each.message.startswith("I001 "))
+        for each in complaints
+    ]
+
+
+_FLAKE8 = PythonTool(
+    name="flake8",
+    package="flake8",
+    argv=("python", "-m", "flake8", "--format=default", "--jobs=1"),
+    read=_read_flake8,
+)
+_BLACK = PythonTool(
+    name="black",
+    package="black",
+    argv=("python", "-m", "black", "--quiet", "--workers=1", "--diff"),
+    read=read_format_diff,
+    cure=" Run: black",
+)
+_REAL_ERRORS = isolated_ruff("--select=F63,F7,F82")
+
+
 class PythonLinter:
-    pass
+    settings_files = SETTINGS_FILES
+
+    async def lint(self, files: list[FileDiff], checker: Checker) -> CheckedFiles:
+        due = with_suffix(files, PYTHON)
+        if due:
+            await _run_linters(due, checker)
+            await _run_formatter(_without_samples(due), checker)
+        return CheckedFiles(due)
+
+
+async def _run_linters(files: list[FileDiff], checker: Checker) -> None:
+    has_ruff = await checker.runner.uses(uses_ruff)
+    if has_ruff:
+        await checker.check(RUFF_CHECK, paths_of(files))  # samples too: its own settings say what it leaves out
+    modules = with_suffix(files, (".py",))
+    if modules and await checker.runner.uses(partial(has_settings, "flake8")):
+        await checker.check(_FLAKE8, paths_of(_without_samples(modules)))
+    elif not has_ruff:
+        await checker.check(_REAL_ERRORS, paths_of(_without_samples(files)))
+
+
+async def _run_formatter(files: list[FileDiff], checker: Checker) -> None:
+    """Only one, since they disagree in places, and `[tool.black]` is often a leftover."""
+    if await checker.runner.uses(uses_ruff_format):
+        await checker.check(RUFF_FORMAT, paths_with_own_suffix(files))
+    elif await checker.runner.uses(uses_black):
+        await checker.check(_BLACK, paths_with_own_suffix(files))
+
+
+def _without_samples(files: list[FileDiff]) -> list[FileDiff]:
+    return [file for file in files if not is_sample(file.path)]

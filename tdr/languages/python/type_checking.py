@@ -1,2 +1,155 @@
+"""Python's type checkers: mypy and pyright."""
+
+import asyncio
+import json
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+
+from tdr.findings import Unavailable
+from tdr.languages.change import Change
+from tdr.languages.diff import FileDiff
+from tdr.languages.paths import role_of
+from tdr.languages.python.check_tool import PythonTool
+from tdr.languages.python.files import PYTHON
+from tdr.languages.python.import_scan import names_in_imports
+from tdr.languages.python.tool_settings import SETTINGS_FILES, has_settings, mypy_names_its_files
+from tdr.languages.shared.check_tool import CheckTool, Complaint, ToolRunner, complaints_matching
+from tdr.languages.shared.checker import CheckedFiles, Checker, paths_with_own_suffix, with_suffix
+from tdr.sandbox import ProcessResult
+
+_ALL_FILES = "."  # pyright only counts the files that it read
+_MYPY_CALL = re.compile(r"""(?:^|[\s"'/])mypy["',]*[ \t](.*)""")
+_MYPY_COMMAND = "python -m mypy --no-pretty --no-color-output --error-summary"
+# Of its log, only the lines that name the project's files are kept. Its workers cannot connect in the sandbox.
+_MYPY_LOGGED = f"""log=$(mktemp); MYPY_NUM_WORKERS=0 {_MYPY_COMMAND} --verbose "$@" 2>"$log"; status=$?
+awk '!/^(LOG:|$)/ || (/^LOG: +Parsing / && !/site-packages/)' "$log" >&2; exit $status"""
+
+
+def _read_mypy(output: str) -> list[Complaint]:
+    if "errors prevented further checking" in output:
+        raise Unavailable(f"mypy stopped before it checked anything: {output.splitlines()[0]}")
+    return complaints_matching(r"^(.+?):(\d+):(?:\d+:)* error: (.*)", output)
+
+
+def _files_read_by_mypy(result: ProcessResult, given: Sequence[str]) -> Sequence[str]:
+    return re.findall(r"^LOG: +Parsing (.*) \(\S+\)$", result.errors, re.MULTILINE)
+
+
+def _read_pyright(output: str) -> list[Complaint]:
+    errors = [each for each in json.loads(output)["generalDiagnostics"] if each["severity"] == "error"]
+    return [Complaint(each["file"], each["range"]["start"]["line"] + 1, each["message"]) for each in errors]
+
+
+def _files_read_by_pyright(result: ProcessResult, given: Sequence[str]) -> Sequence[str]:
+    if json.loads(result.output)["summary"]["filesAnalyzed"]:
+        return [_ALL_FILES]
+    return []
+
+
+_MYPY = PythonTool(
+    name="mypy",
+    package="mypy",
+    argv=("sh", "-c", _MYPY_LOGGED, "sh"),
+    shown=_MYPY_COMMAND,
+    read=_read_mypy,
+    files_read=_files_read_by_mypy,
+)
+_PYRIGHT = CheckTool(
+    name="pyright",
+    package="npm:pyright",
+    argv=("sh", "-c", "node_modules/.bin/pyright --outputjson"),  # not Python's wrapper, which downloads it
+    read=_read_pyright,
+    files_read=_files_read_by_pyright,
+)
+
+
 class PythonTypeChecker:
-    pass
+    settings_files = SETTINGS_FILES
+
+    async def check_types(self, files: list[FileDiff], checker: Checker) -> CheckedFiles:
+        due = with_suffix(files, PYTHON)
+        checked = CheckedFiles()
+        if due and await checker.runner.uses(partial(has_settings, "mypy")):
+            await checker.check(_MYPY, await _paths_for_mypy(checker.runner))
+            checked = CheckedFiles(due)
+        if due and await checker.runner.uses(partial(has_settings, "pyright")):
+            verdict = await checker.check(_PYRIGHT, None)
+            checked = CheckedFiles(due)
+            if _ALL_FILES in verdict.files_read:
+                checked = CheckedFiles(due, frozenset(paths_with_own_suffix(due)))
+        return checked
+
+
+async def _paths_for_mypy(runner: ToolRunner) -> list[str] | None:
+    """None if its settings name the files."""
+    if mypy_names_its_files(await runner.settings()):
+        return None
+    paths = await _affected_sources(runner.change)
+    targets = await _own_targets(runner)
+    if not targets:
+        return paths
+    return [path for path in paths if _is_under(path, targets)]
+
+
+async def _own_targets(runner: ToolRunner) -> set[str]:
+    """The paths that the project's own commands give mypy, as in `mypy src`. Empty if one gives it the whole tree."""
+    words: set[str] = set()
+    for line in (await runner.settings()).lines():
+        call = _MYPY_CALL.search(line)
+        if call:
+            words.update(map(posixpath.normpath, re.findall(r"[\w./-]+", call[1])))
+    if "." in words:
+        return set()
+    files = [path for path in await runner.change.mirror.files(runner.change.base) if path.endswith(PYTHON)]
+    return {word for word in words if any(_is_under(path, [word]) for path in files)}
+
+
+def _is_under(path: str, targets: Collection[str]) -> bool:
+    return any(path == target or path.startswith(f"{target}/") for target in targets)
+
+
+async def _affected_sources(change: Change) -> list[str]:
+    """The changed sources, and the others that name one. A stub stands for its module."""
+    changed = {file.path for file in change.files if file.role == "source" and file.path.endswith(PYTHON)}
+    files = await change.mirror.files(change.candidate)
+    contents = await change.mirror.read_many(change.candidate, _checkable_sources(files, changed))
+    paths = changed | await asyncio.to_thread(_users_of, changed, contents)
+    with_stubs = {path for path in paths if f"{path}i" in files}
+    return sorted((paths - with_stubs) | {f"{path}i" for path in with_stubs})
+
+
+def _checkable_sources(files: Collection[str], changed: Collection[str]) -> list[str]:
+    """mypy refuses two modules of one name, as in `examples/*/app.py`."""
+    sources = [path for path in files if path.endswith(".py") and role_of(path) == "source"]
+    name_counts = Counter(map(posixpath.basename, sources))
+    changed_tops = set(map(_top_folder, changed))
+    checkable = []
+    for path in sources:
+        top = _top_folder(path)
+        is_unique = name_counts[posixpath.basename(path)] == 1
+        if is_unique or top in changed_tops or f"{top}/__init__.py" in files:
+            checkable.append(path)
+    return checkable
+
+
+def _users_of(changed: Collection[str], contents: Mapping[str, bytes]) -> set[str]:
+    """In the top folder of a changed module, any mention of its name counts. Elsewhere it takes an import."""
+    names = set(map(_module_name, changed))
+    changed_tops = set(map(_top_folder, changed))
+    users = set()
+    for path, content in contents.items():
+        is_mentioned = any(name.encode(errors="surrogateescape") in content for name in names)
+        if is_mentioned and (_top_folder(path) in changed_tops or names & names_in_imports(content)):
+            users.add(path)
+    return users
+
+
+def _module_name(path: str) -> str:
+    return posixpath.basename(posixpath.splitext(path)[0].removesuffix("/__init__"))
+
+
+def _top_folder(path: str) -> str:
+    return posixpath.dirname(path).partition("/")[0]

@@ -1,7 +1,7 @@
 import pytest
 
+from tdr.languages.environments.version_ranges import in_range
 from tdr.languages.python.environment.manifests import MANIFEST, Manifests, Needs
-from tdr.languages.python.environment.versions import in_range
 
 
 def needs(files, built=None):

@@ -9,7 +9,7 @@ import pytest
 
 from tdr.findings import Unavailable
 from tdr.languages.diff import FileDiff
-from tdr.languages.shared.requirements import needs
+from tdr.languages.manifests import dependencies_in
 from tdr.verify.evidence import Verdict
 from tdr.verify.manifest_edits import is_free
 from tdr.verify.policy import Policy
@@ -36,7 +36,7 @@ from tests.support.repos import CALC, write
     ],
 )
 def test_a_requirement_is_found_however_it_is_declared(path, text):
-    assert [(need.name, need.text) for need in needs(path, text)] == [("left-pad", "left-pad>=1")]
+    assert [(need.name, need.text) for need in dependencies_in(path, text)] == [("left-pad", "left-pad>=1")]
 
 
 @pytest.mark.parametrize(
@@ -55,7 +55,7 @@ def test_a_requirement_is_found_however_it_is_declared(path, text):
     ],
 )
 def test_another_source_has_no_name_by_which_it_could_be_approved(path, text):
-    assert [need.name for need in needs(path, text)] == [""]
+    assert [need.name for need in dependencies_in(path, text)] == [""]
 
 
 def test_an_approval_covers_one_package_from_the_index_in_its_range(tmp_path):

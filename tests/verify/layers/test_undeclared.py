@@ -4,7 +4,7 @@ import pytest
 
 from tdr.findings import NotApplicable
 from tdr.languages.diff import FileDiff
-from tdr.languages.shared.tool_declarations import declares_only_tools
+from tdr.verify.manifest_edits import declares_only_tools
 from tests.support.bench import users_venv
 from tests.support.layers import changed, check, messages
 from tests.support.repos import CALC

@@ -17,9 +17,9 @@ from tdr.languages.environments import sources
 from tdr.languages.environments.installer import Installer, keep_new_files
 from tdr.languages.environments.store import Layer, cached
 from tdr.languages.environments.tables import table
-from tdr.languages.python.environment import locks
+from tdr.languages.environments.version_ranges import in_range
+from tdr.languages.javascript.environment import locks
 from tdr.languages.python.environment.manifests import NPM_TABLES, Manifests
-from tdr.languages.python.environment.versions import in_range
 from tdr.sandbox import ProcessResult, reach
 from tdr.workspace.tree import Tree
 
@@ -257,7 +257,7 @@ def _against_lock(manifests: Manifests, checkout: Path) -> Iterator[str]:
             f"{manager.lock} cannot be read: {error}. Run `{manager.name} install` and commit it."
         ) from None
     if manager.name == "npm" and not (checkout / "node_modules/.pnpm").exists():
-        for place, pin in locks.npm_places(json.loads(text)).items():
+        for place, pin in locks.npm_pins_by_folder(json.loads(text)).items():
             if not pin.local and _about(checkout / place).get("version", pin.version) != pin.version:
                 yield place
     pinned = {(pin.name, pin.version) for pin in pins}

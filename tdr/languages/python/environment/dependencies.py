@@ -11,13 +11,14 @@ from tdr.errors import EnvironmentFault
 from tdr.languages.environments import sources
 from tdr.languages.environments.installer import Installer, keep_new_files, printable
 from tdr.languages.environments.store import Layer, cached
+from tdr.languages.environments.version_ranges import within
 from tdr.languages.python.environment import managers, pip
 from tdr.languages.python.environment.links import Packages
 from tdr.languages.python.environment.managers import Manager, Session
 from tdr.languages.python.environment.manifests import Group, Needs
 from tdr.languages.python.environment.missing import provider
 from tdr.languages.python.environment.pip import Outcome, Pip
-from tdr.languages.python.environment.versions import applies, canonical, compatible, parse, same, satisfied, within
+from tdr.languages.python.environment.versions import applies, canonical, compatible, parse, same_version, satisfied
 from tdr.sandbox import reach
 from tdr.text import one_line
 from tdr.workspace.tree import Tree
@@ -87,7 +88,7 @@ class Order:
         for pin in pins:
             revisions = re.findall(r"\b[0-9a-f]{40}\b", pin.source)
             same_revision = not revisions or revisions[-1] in origins.get(pin.name, "")
-            if same_revision and (not pin.version or same(pin.version, versions[pin.name])):
+            if same_revision and (not pin.version or same_version(pin.version, versions[pin.name])):
                 right.add(pin.name)
         return {pin.name: pin.version for pin in sorted(pins, key=repr) if pin.name not in right}
 

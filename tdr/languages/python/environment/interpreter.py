@@ -11,7 +11,7 @@ from tdr.documents import Json
 from tdr.errors import EnvironmentFault
 from tdr.languages.environments.installer import Installer, uv
 from tdr.languages.environments.store import cached
-from tdr.languages.python.environment.versions import alternatives, in_range
+from tdr.languages.environments.version_ranges import alternatives, in_range
 from tdr.sandbox import ProcessLimits, reach
 from tdr.text import one_line
 

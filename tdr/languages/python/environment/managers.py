@@ -13,6 +13,7 @@ from tdr.documents import Json
 from tdr.errors import EnvironmentFault
 from tdr.languages.environments import sources
 from tdr.languages.environments.installer import Installer, is_offline
+from tdr.languages.environments.lock_files import Pin
 from tdr.languages.environments.sources import Config
 from tdr.languages.environments.store import cached
 from tdr.languages.environments.tables import strings, table
@@ -40,7 +41,7 @@ class Manager:
         return self.lock in self.manifests.contents
 
     @property
-    def pins(self) -> frozenset[locks.Pin]:
+    def pins(self) -> frozenset[Pin]:
         """Raises EnvironmentFault if the lock file is broken."""
         try:
             return locks.pins(self.lock, self.manifests.text(self.lock)) if self.locked else frozenset()

@@ -12,7 +12,8 @@ from typing import Any, Literal
 from tdr.documents import Json, parse_json
 from tdr.errors import InputError
 from tdr.languages.environments.tables import strings, table, tables, toml
-from tdr.languages.python.environment.versions import alternatives, canonical
+from tdr.languages.environments.version_ranges import alternatives
+from tdr.languages.python.environment.versions import canonical
 
 MANIFEST = re.compile(
     r"(?!(.*/)?(docs?|examples?|fixtures|node_modules|vendor|\.[^/]+)/)(([^/]+/){0,3}(pyproject\.toml|setup\.(py|cfg)|"

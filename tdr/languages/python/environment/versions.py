@@ -1,38 +1,61 @@
-"""Requirement lines, and whether a version meets one. Poetry's and npm's ranges are spelt as Python's first."""
+"""Requirement lines, and whether a version meets one."""
 
 import re
 from collections.abc import Mapping
 
 from packaging.requirements import InvalidRequirement, Requirement
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-_COMPARISON = re.compile(r"([\^~<>=!]*) *v?(\d+(?:\.(?:\d+|[xX*]))*)([-+a-z][\w.+-]*)?[, ]*")
+from tdr.languages.environments.version_ranges import within
+
+PREFIX = "pypi:"  # says that a requirement is Python's, where it could be taken for another language's
+EXTRA_MARKER = re.compile(r"""extra *== *["'](.+?)["']""")  # `packaging` does not show a marker's parts
+_AFTER_NAME = re.compile(r"[^\w.-]")
+_HASH = re.compile(r"\s--hash[= ]\S+")
+_COMMENT = re.compile(r"(^|\s)#.*")
+_ARCHIVES = (".whl", ".zip", ".gz", ".tgz", ".tar")
 
 
 def canonical(requirement: str) -> str:
     """The package's name, as indexes compare it."""
-    return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", requirement.strip())[0]).lower()
+    return canonicalize_name(_AFTER_NAME.split(requirement.strip(), maxsplit=1)[0])
+
+
+def requirement_lines(text: str) -> list[str]:
+    """The lines of a requirements file as pip reads them: continued ones are joined, and comments are gone."""
+    joined = text.replace("\\\r\n", " ").replace("\\\n", " ")
+    lines = (_COMMENT.sub("", line).strip() for line in joined.splitlines())
+    return [line for line in lines if line]
+
+
+def without_hashes(line: str) -> str:
+    return _HASH.sub("", line).strip()
 
 
 def parse(line: str) -> Requirement | None:
     """None for an option, a path or a bare URL."""
     try:
-        found = Requirement(re.sub(r"\s--hash[= ]\S+", "", line).strip())
+        requirement = Requirement(without_hashes(line))
     except InvalidRequirement:
         return None
-    return None if found.name.endswith((".whl", ".zip", ".gz", ".tgz", ".tar")) else found
+    if requirement.name.endswith(_ARCHIVES):
+        return None
+    return requirement
 
 
 def applies(line: str, python: str) -> bool:
-    """Whether a line's marker, if it has one, holds for that Python on this machine."""
+    """Whether a line's marker, if it has one, holds for that version of Python on this machine."""
     requirement = parse(line)
     if requirement is None or requirement.marker is None:
         return True
-    extra = re.search(r"""extra *== *["'](.+?)["']""", line)
-    facts = {"python_full_version": python, "python_version": ".".join(python.split(".")[:2])}
+    facts = {"python_full_version": python, "python_version": ".".join(python.split(".")[:2]), "extra": ""}
+    extra = EXTRA_MARKER.search(line)
+    if extra:
+        facts["extra"] = extra[1]
     try:
-        return requirement.marker.evaluate(facts | {"extra": extra[1] if extra else ""})
+        return requirement.marker.evaluate(facts)
     except ValueError:
         return True
 
@@ -40,19 +63,13 @@ def applies(line: str, python: str) -> bool:
 def satisfied(line: str, versions: Mapping[str, str]) -> bool:
     """Whether a package from an index is there, in a version that the line allows and with no extra to add."""
     wanted = parse(line)
-    if wanted is None or wanted.url or wanted.extras - {"toml"} or canonical(line) not in versions:
+    if wanted is None or wanted.url or wanted.extras - {"toml"}:
         return False
-    return within(versions[canonical(line)], wanted.specifier)
+    name = canonical(line)
+    return name in versions and within(versions[name], wanted.specifier)
 
 
-def within(version: str, specifier: SpecifierSet) -> bool:
-    try:
-        return not specifier or specifier.contains(Version(version), prereleases=True)
-    except InvalidVersion:
-        return False
-
-
-def same(one: str, other: str) -> bool:
+def same_version(one: str, other: str) -> bool:
     try:
         return Version(one) == Version(other)
     except InvalidVersion:
@@ -65,41 +82,5 @@ def compatible(one: str, other: str) -> bool:
     for requirement in filter(None, (parse(one), parse(other))):
         both &= requirement.specifier
     edges = [part.version.removesuffix(".*") for part in both]
-    return any(within(version, both) for version in ["0", *edges, *(f"{edge}.0.0.1" for edge in edges)])
-
-
-def alternatives(text: str) -> list[str] | None:
-    """A range such as "^1.2 || ~2.0" as Python's specifiers, one for each alternative. None if it is no range."""
-    found = []
-    for part in text.split("||"):
-        part = re.sub(r"^(\S+) +- +(\S+)$", r">=\1 <=\2", part.strip())
-        if _COMPARISON.sub("", part) not in ("", "*", "x"):
-            return None
-        found.append(",".join(_specifier(*comparison) for comparison in _COMPARISON.findall(part)))
-    return found
-
-
-def in_range(version: str, text: str) -> bool | None:
-    """None if either cannot be compared: a tag, a path, or a version that only npm can read."""
-    specifiers = alternatives(text)
-    try:
-        Version(version)
-        return None if specifiers is None else any(within(version, SpecifierSet(each)) for each in specifiers)
-    except (InvalidVersion, InvalidSpecifier):
-        return None
-
-
-def _specifier(operator: str, version: str, suffix: str) -> str:
-    numbers = [int(number) for number in re.findall(r"\d+", version)]
-    plain = ".".join(map(str, numbers))
-    if operator in ("^", "~"):
-        last = min(len(numbers), 3) - 1
-        first_not_zero = next((at for at, number in enumerate(numbers) if number), last)
-        fixed = first_not_zero if operator == "^" else min(1, last)
-        limit = ".".join(map(str, [*numbers[:fixed], numbers[fixed] + 1]))
-        return f">={plain}{suffix},<{limit}"
-    if operator in ("", "="):
-        partial = plain != version or (len(numbers) < 3 and not suffix)
-        return f"=={plain}.*" if partial else f"=={plain}{suffix}"
-    wildcard = ".*" if plain != version and operator in ("==", "!=") else ""
-    return f"{operator}{plain}{suffix}{wildcard}"
+    just_above = [f"{edge}.0.0.1" for edge in edges]
+    return any(within(version, both) for version in ["0", *edges, *just_above])

@@ -2,11 +2,9 @@
 
 import ast
 import asyncio
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from posixpath import basename, normpath
-from typing import Any
 
 from tdr.languages.change import Change
 from tdr.languages.parts.code_runner import CodeRunner
@@ -17,16 +15,16 @@ from tdr.languages.python.project_command.settings import added_options
 from tdr.languages.python.project_command.steps import ROOT, Command, Step
 from tdr.languages.python.running.runner import PytestAdapter
 from tdr.languages.python.syntax import Function, parse
+from tdr.languages.python.tool_settings import has_settings
 from tdr.languages.results import TestRun, names
-from tdr.languages.shared.tools import setup_text
-from tdr.verify.context import Context
+from tdr.languages.shared.tool_settings import ToolSettings
 
 
 async def steps_to_run(command: Command, main: PytestAdapter, change: Change, runs: CodeRunner) -> list[Step]:
     """A test runner that comes after another program is always run, as that program may have changed the tree."""
     steps: list[Step] = []
     for step in command.steps:
-        if step.kind == "install" or await _has_a_layer(step, runs):
+        if step.kind == "install" or await _has_a_layer(step, change):
             continue
         if not await _main_run_covers(step, main, change, runs):
             steps.append(step)
@@ -35,13 +33,11 @@ async def steps_to_run(command: Command, main: PytestAdapter, change: Change, ru
     return steps
 
 
-async def _has_a_layer(step: Step, runs: Any) -> bool:
+async def _has_a_layer(step: Step, change: Change) -> bool:
     """Whether it is a tool that the project has settings for, so that the layer `lint` or `types` runs it."""
     if step.kind != "linter":
         return False
-    name = step.arguments[0]
-    found = re.search(rf"(?m)^\.?{name}(config)?(\.\w+)?:|\[(tool\.)?{name}\b", await setup_text(Context(runs)))
-    return name in ("ruff", "flake8", "black", "mypy", "pyright") and bool(found)
+    return has_settings(step.arguments[0], await ToolSettings.read(change.mirror, change.base))
 
 
 async def _main_run_covers(step: Step, main: PytestAdapter, change: Change, runs: CodeRunner) -> bool:

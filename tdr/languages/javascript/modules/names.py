@@ -1,3 +1,0 @@
-from tdr.languages.javascript.modules.imports import packages
-
-__all__ = ["packages"]

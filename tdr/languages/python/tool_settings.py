@@ -1,0 +1,58 @@
+"""Which of Python's linters, formatters and type checkers a repository has set up."""
+
+import re
+
+from tdr.documents import Json
+from tdr.languages.environments.tables import table
+from tdr.languages.shared.tool_settings import ToolSettings
+
+SETTINGS_FILES = (
+    "/{pyproject.toml,setup.cfg,tox.ini,noxfile.py}",
+    "/{,.}{ruff.toml,mypy.ini}",
+    "/{.flake8,pyrightconfig.json}",
+)
+_RUFF_FILES = ("ruff.toml", ".ruff.toml")
+_MYPY_FILES = ("mypy.ini", ".mypy.ini")
+_RUFF_FORMAT_COMMAND = re.compile(r"\bruff[ -]format")
+
+
+def has_settings(tool: str, settings: ToolSettings) -> bool:
+    """Whether the tool has a file or a table of its own, so that the layer `lint` or `types` runs it."""
+    in_pyproject = tool in _pyproject_tools(settings)
+    match tool:
+        case "ruff":
+            return in_pyproject or settings.has_file(*_RUFF_FILES)
+        case "black":
+            return in_pyproject
+        case "flake8":
+            return settings.has_file(".flake8") or tool in settings.ini("setup.cfg") | settings.ini("tox.ini")
+        case "mypy":
+            in_setup_cfg = any(section.startswith(tool) for section in settings.ini("setup.cfg"))
+            return in_pyproject or in_setup_cfg or settings.has_file(*_MYPY_FILES)
+        case "pyright":
+            return in_pyproject or settings.has_file("pyrightconfig.json")
+    return False
+
+
+def uses_ruff(settings: ToolSettings) -> bool:
+    return has_settings("ruff", settings) or settings.has_hook("ruff", "ruff-check")
+
+
+def uses_black(settings: ToolSettings) -> bool:
+    return has_settings("black", settings) or settings.has_hook("black")
+
+
+def uses_ruff_format(settings: ToolSettings) -> bool:
+    ruffs = [table(_pyproject_tools(settings), "ruff"), *map(settings.toml, _RUFF_FILES)]
+    return any("format" in ruff for ruff in ruffs) or any(map(_RUFF_FORMAT_COMMAND.search, settings.lines()))
+
+
+def mypy_names_its_files(settings: ToolSettings) -> bool:
+    options = set(table(_pyproject_tools(settings), "mypy"))
+    for path in (*_MYPY_FILES, "setup.cfg"):
+        options.update(settings.ini(path).get("mypy", {}))
+    return not options.isdisjoint(("files", "packages", "modules"))
+
+
+def _pyproject_tools(settings: ToolSettings) -> Json:
+    return table(settings.toml("pyproject.toml"), "tool")

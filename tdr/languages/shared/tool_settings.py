@@ -1,0 +1,81 @@
+"""The files in which a repository sets up its linters and type checkers, and runs them from."""
+
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import Self
+
+from tdr.documents import Json
+from tdr.languages.environments.tables import TextFiles, table, tables, yaml
+from tdr.languages.path_globs import PathGlobs
+from tdr.languages.registry import languages
+from tdr.workspace.mirror import Mirror
+
+_PRE_COMMIT = ".pre-commit-config.yaml"
+_FOR_ANY_LANGUAGE = ("/Makefile", f"/{_PRE_COMMIT}", "/.github/workflows/*")
+
+
+@dataclass(frozen=True)
+class ToolSettings(TextFiles):
+    @classmethod
+    async def read(cls, mirror: Mirror, commit: str) -> Self:
+        paths = await mirror.files(commit)
+        return cls(await mirror.read_many(commit, filter(is_settings_file, paths)))
+
+    def has_file(self, *patterns: str) -> bool:
+        return any(fnmatchcase(path, pattern) for path in self.contents for pattern in patterns)
+
+    def lines(self) -> Iterator[str]:
+        """Every line of every file, less any comment: the place to look for a command."""
+        for path in self.contents:
+            for line in self.text(path).splitlines():
+                yield line.partition("#")[0]
+
+    def has_hook(self, *names: str) -> bool:
+        """Whether pre-commit runs a hook with one of these ids."""
+        hooks = [hook for source in self._hook_sources for hook in tables(source.get("hooks"))]
+        return any(hook.get("id") in names for hook in hooks)
+
+    def hook_version(self, tool: str) -> str:
+        """The version at which pre-commit runs a tool; "" if it names none."""
+        for source in self._hook_sources:
+            name = str(source.get("repo", "")).rstrip("/").rpartition("/")[2].removesuffix(".git")
+            if tool in name.split("-"):
+                version = self._tag_of(str(source.get("rev", ""))).removeprefix("v")
+                if version[:1].isdigit() and "." in version:
+                    return version
+        return ""
+
+    def _tag_of(self, revision: str) -> str:
+        """`pre-commit autoupdate --freeze` writes a commit's id, and keeps its tag in a comment."""
+        for line in self.text(_PRE_COMMIT).splitlines():
+            setting, _, tag = line.partition("frozen: ")
+            if revision in setting and tag.strip():
+                return tag.split()[0]
+        return revision
+
+    @cached_property
+    def _hook_sources(self) -> list[Json]:
+        if _PRE_COMMIT not in self.contents:
+            return []
+        try:
+            return tables(table(yaml(self.text(_PRE_COMMIT))).get("repos"))
+        except ValueError:
+            return []
+
+
+def is_settings_file(path: str) -> bool:
+    return _settings_files().match(path)
+
+
+@functools.cache
+def _settings_files() -> PathGlobs:
+    globs = list(_FOR_ANY_LANGUAGE)
+    for language in languages():
+        if language.linter:
+            globs += language.linter.settings_files
+        if language.type_checker:
+            globs += language.type_checker.settings_files
+    return PathGlobs(globs)
