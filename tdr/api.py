@@ -11,10 +11,11 @@ from typing import Any, TypeVar
 from tdr.errors import InputError, TdrError
 from tdr.home import Home
 from tdr.redaction import redact
-from tdr.service import notify, planning, reports, running, verifying
-from tdr.service.project import OpenHome
+from tdr.service import adding, details, foreground, notify, planning
+from tdr.service.adding import TaskOptions
+from tdr.service.verifying import Evidence, VerifyOptions, verify_repository
+from tdr.service.working_home import WorkingHome
 from tdr.task import Flow, Kind, TaskId
-from tdr.verify import Evidence, Policy
 
 __all__ = ["Evidence", "Plan", "Task", "TdrError", "add", "plan", "run", "verify"]
 
@@ -49,8 +50,14 @@ class Task:
 
 def plan(text: str, *, home: _Folder | None = None) -> Plan:
     """Rate a piece of work and recommend a flow, as `tdr plan` does. `home` is found as the command finds it."""
-    data = _wait(planning.plan(_project(home), text))
-    return Plan(**{key: data[key] for key in ("plan_id", "title", "flow", "kind")}, reasons=tuple(data["reasons"]))
+    saved = _wait(planning.plan(_open(home), text))
+    return Plan(
+        plan_id=saved.plan_id,
+        title=saved.title,
+        flow=saved.flow.value,
+        kind=saved.kind.value,
+        reasons=tuple(saved.reasons),
+    )
 
 
 def add(
@@ -66,33 +73,34 @@ def add(
 
     With no `flow` it takes the recommendation; one of `advanced` waits for a person's approval.
     """
-    project, chosen = _project(home), Flow.parse(flow) if flow else None
-    needs = [_id(task) for task in ([after] if isinstance(after, Task | TaskId) else after)]
-    given: dict[str, Any] = {"after": needs, "priority": priority, "schedule": schedule}
-    options = {key: value for key, value in given.items() if value}
+    opened = _open(home)
+    needs = [after] if isinstance(after, Task | TaskId) else after
+    options = TaskOptions(flow=_flow(flow), after=list(map(_id, needs)), priority=priority, schedule=schedule or None)
     if isinstance(text, Plan):
-        task = planning.confirm(project, chosen, text.plan_id, **options)
+        task = planning.confirm(opened, text.plan_id, options)
     else:
-        task = planning.add(project, text, flow=chosen, **options)
-    title, flow = redact(task.title), task.flow and task.flow.value
-    return Task(task_id=task.id, title=title, status=task.status.value, flow=flow)
+        task = adding.add(opened, text, options)
+    return Task(task_id=task.id, title=redact(task.title), status=task.status.value, flow=task.flow and task.flow.value)
 
 
 def run(task: Task | TaskId, *, flow: str | None = None, home: _Folder | None = None) -> Task:
     """Work one task until it lands, fails or needs a person; the result's `status` says which. It approves nothing."""
-    project = _project(home)
-    stem = project.find(_id(task))
+    opened = _open(home)
+    stem = opened.find(_id(task)).stem
     try:
-        outcome = _wait(running.run(project, stem, flow=Flow.parse(flow) if flow else None))
+        result = _wait(foreground.run(opened, stem, flow=_flow(flow)))
     finally:
         notify.flush()
-    detail = _wait(reports.detail(project, stem))
+    detail = _wait(details.detail(opened, stem))
     return Task(
-        **{key: detail[key] for key in ("task_id", "status", "flow", "cost_usd")},
-        title=redact(detail["title"]),
-        reason=redact(getattr(outcome, "reason", "")),
-        commit=getattr(outcome, "commit", None) or None,
-        evidence=detail["evidence"] and Evidence.from_json(detail["evidence"]),
+        task_id=detail.task_id,
+        title=redact(detail.title),
+        status=detail.status.value,
+        flow=detail.flow,
+        reason=redact(result.reason),
+        commit=result.commit or None,
+        cost_usd=detail.cost_usd,
+        evidence=detail.verifiers_evidence(),
     )
 
 
@@ -113,19 +121,29 @@ def verify(
         raise InputError(f"verify takes a tier of 1, 2 or 3, and no kind or one of: {', '.join(Kind)}.")
     if not Path(repo).is_dir():
         raise InputError(f"There is no folder {repo}. Give `repo` a git repository.")
-    work = verifying.verify_repository(
-        Path(repo).absolute(),
-        Policy(tier=tier, kind=Kind(kind) if kind else None, allow=_globs(allow), unprotect=_globs(unprotect)),
+    options = VerifyOptions(
         base=base,
         candidate=candidate,
+        tier=tier,
+        kind=Kind(kind) if kind else None,
+        allow=_globs(allow),
+        unprotect=_globs(unprotect),
         python=str(python) if python else None,
-        out=Path(out) if out else None,
+        out=_path(out),
     )
-    return _wait(work)[0]
+    return _wait(verify_repository(Path(repo).absolute(), options)).evidence
 
 
-def _project(home: _Folder | None) -> OpenHome:
-    return OpenHome(Home.find(Path(home) if home else None))
+def _open(home: _Folder | None) -> WorkingHome:
+    return WorkingHome(Home.find(_path(home)))
+
+
+def _path(folder: _Folder | None) -> Path | None:
+    return Path(folder) if folder else None
+
+
+def _flow(name: str | None) -> Flow | None:
+    return Flow.parse(name) if name else None
 
 
 def _globs(given: str | Iterable[str]) -> tuple[str, ...]:

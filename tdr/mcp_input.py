@@ -6,6 +6,8 @@ import re
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import BinaryIO
 
+from tdr.encoding import decode
+
 MAX_MESSAGE_MIB = 4  # the longest text that a task may have fits, however it is escaped
 _ENDS = 2000  # bytes at each end of a long message in which to look for its id
 _ID = rb'"id"\s*:\s*(0|-?[1-9]\d{0,17}|"[\w.:-]{0,200}")'
@@ -18,7 +20,7 @@ async def messages(stream: BinaryIO, refuse: Callable[[int | str], Awaitable[Non
     limit = MAX_MESSAGE_MIB << 20
     while line := await asyncio.to_thread(stream.readline, limit + 1):
         if len(line) <= limit:
-            yield line.decode(errors="replace")
+            yield decode(line)
             continue
         start, end = line[:_ENDS], line[-_ENDS:]
         while line and not line.endswith(b"\n"):

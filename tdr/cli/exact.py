@@ -1,12 +1,10 @@
 """Printing what a person approves: character for character, with no Markdown, and with nothing invisible."""
 
-import re
-
 from tdr import invisible
-from tdr.cli.common import say, say_page
-from tdr.documents import Json
+from tdr.cli.output import say, say_page
 from tdr.file_modes import with_modes_named
 from tdr.redaction import redact
+from tdr.service.questions import OpenRequest
 
 _DIFF_LINES = 1000  # of each file
 
@@ -16,19 +14,15 @@ def say_exactly(text: str, colour: str | None = None, margin: str = "") -> None:
     say("\n".join(margin + line for line in lines), colour)
 
 
-def say_request(request: Json) -> None:
-    """Its text, then how that differs from earlier versions. `request` is as `review.asked` gives it."""
-    if request["kind"] == "spec":
-        say_exactly(request["text"])
+def say_request(request: OpenRequest) -> None:
+    """Its text, then how that differs from earlier versions."""
+    if request.is_spec:
+        say_exactly(request.text)
     else:
-        say_exactly(with_modes_named(request["text"]), "yellow", margin="  | ")
-    say_changes(request)
-
-
-def say_changes(request: Json) -> None:
-    if request["changes"]:
+        say_exactly(with_modes_named(request.text), "yellow", margin="  | ")
+    if request.changes:
         say("\nWhat has changed. A line that starts with - was dropped:", bold=True)
-        say_page(request["changes"], "diff")
+        say_page(request.changes, "diff")
 
 
 def say_diff(diff: str) -> None:
@@ -37,11 +31,14 @@ def say_diff(diff: str) -> None:
 
 def _shortened(diff: str) -> str:
     """So that one long file of data does not bury the others."""
-    parts = []
-    for part in re.split(r"^(?=diff --git )", diff, flags=re.MULTILINE):
-        *shown, rest = part.split("\n", _DIFF_LINES)
-        parts += [f"{line}\n" for line in shown]
-        if rest:
-            left = rest.count("\n")
-            parts.append(f"... and {left} more lines of this file, which tdr show --json has\n")
-    return "".join(parts)
+    files: list[list[str]] = [[]]
+    for line in diff.removesuffix("\n").split("\n"):
+        if line.startswith("diff --git "):
+            files.append([])
+        files[-1].append(line)
+    shown = []
+    for lines in files:
+        shown += lines[:_DIFF_LINES]
+        if len(lines) > _DIFF_LINES:
+            shown.append(f"... and {len(lines) - _DIFF_LINES} more lines of this file, which tdr show --json has")
+    return "\n".join(shown) + "\n"

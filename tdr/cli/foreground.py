@@ -5,116 +5,136 @@ from collections.abc import Callable
 import typer
 
 from tdr.cli import exact, progress
-from tdr.cli.common import on_terminal, say, say_json, until, wait_for
-from tdr.documents import Json
+from tdr.cli.output import choices, on_terminal, say, say_json, warn
+from tdr.cli.signals import wait_for
 from tdr.errors import EnvironmentFault
-from tdr.flow.decisions import ApprovalRequest
-from tdr.flow.job import Failed, NeedsPerson, Paused, digest
-from tdr.flow.report import dollars
-from tdr.landing.merge_queue import Landed
-from tdr.models import detect, local
-from tdr.queue import decisions
-from tdr.queue.endings import TaskEnd
 from tdr.redaction import redact
-from tdr.sandbox import Sandbox
-from tdr.service import journal, reports, review, running
-from tdr.service.project import NoModels, OpenHome
-from tdr.task import Flow
+from tdr.service import decisions, details, foreground, journal
+from tdr.service.details import TaskDetail
+from tdr.service.foreground import Ending, RunResult
+from tdr.service.model_setup import NoModels
+from tdr.service.open_home import TaskRef
+from tdr.service.questions import OpenRequest, open_request
+from tdr.service.working_home import WorkingHome
+from tdr.task import Flow, Status
+from tdr.wording import command, dollars, until
+
+MERGE_ADVICE = "To take it into your branch, run: tdr merge"
+
+_EXIT_STATUS = {Ending.LANDED: 0, Ending.FAILED: 1, Ending.NEEDS_PERSON: 3, Ending.PAUSED: 3}
+_APPROVED_BY_YES = ("spec", "flow")
 
 
-def get_ready(project: OpenHome, *, embedded: Callable[[], bool]) -> None:
-    """See to models and the sandbox, asking on a terminal where there is none."""
-    project.create()
-    try:
-        with progress.live(project, err=True):
-            models = project.models()
-    except NoModels:
-        if not embedded():
-            raise
-        local.fetch(local.DEFAULT)
-        with progress.live(project, err=True):
-            why = f"Using {local.DEFAULT}. Real work needs a stronger model."
-            project.choose_models(detect.everywhere(local.DEFAULT), why)
-        models = project.models()
-    for warning in (*project.settings.warnings, *models.warnings):
-        say(warning, "yellow", err=True)
-    if project.settings.cluster:  # its workers run the code
-        return
-    try:
-        wait_for(Sandbox.open(project.settings.sandbox))
-    except EnvironmentFault as fault:
-        question = "Run the repository's code and the models' commands on this machine with no sandbox?"
-        if project.settings.sandbox != "auto" or not on_terminal() or not typer.confirm(f"{fault}\n{question}"):
-            raise
-        project.set(sandbox="none")
-
-
-def offer_embedded() -> bool:
+def _offer_embedded() -> bool:
     question = "No API key or agent CLI was found. Use a small embedded model (a 3.4 GB download; it is weak)?"
     return on_terminal() and typer.confirm(question)
 
 
-def work(project: OpenHome, stem: str, *, flow: Flow | None = None, yes: bool = False, as_json: bool = False) -> int:
-    """Run it, settle what it asks as far as possible, and report. Returns the exit status."""
+def get_ready(opened: WorkingHome, *, wants_embedded: Callable[[], bool] = _offer_embedded) -> None:
+    """See that there are models and a sandbox. Where one is missing, a person on a terminal is offered a way on."""
+    opened.create()
+    try:
+        with progress.live(opened, err=True):
+            warnings = foreground.model_warnings(opened)
+    except NoModels:
+        if not wants_embedded():
+            raise
+        foreground.download_embedded_model()
+        with progress.live(opened, err=True):
+            foreground.use_embedded_model(opened)
+        warnings = foreground.model_warnings(opened)
+    for warning in warnings:
+        warn(warning)
+    try:
+        wait_for(foreground.require_sandbox(opened))
+    except EnvironmentFault as fault:
+        question = "Run the repository's code and the models' commands on this machine with no sandbox?"
+        if opened.settings.sandbox != "auto" or not on_terminal() or not typer.confirm(f"{fault}\n{question}"):
+            raise
+        opened.set(sandbox="none")
+
+
+def work(
+    opened: WorkingHome, task: TaskRef, *, flow: Flow | None = None, yes: bool = False, as_json: bool = False
+) -> int:
+    """Run the task, settle what it asks as far as possible, and report. Returns the exit status."""
     asking = on_terminal() and not as_json
-    for warning in project.store.read(stem).warnings:
-        say(warning, "yellow", err=True)
+    for warning in opened.read(task.stem).warnings:
+        warn(warning)
     while True:
-        with progress.live(project, err=as_json, silent=journal.OUTCOMES):
-            outcome = wait_for(running.run(project, stem, flow=flow, attended=yes or asking))
-        request = outcome.request if isinstance(outcome, NeedsPerson) else None
-        if request and yes and request["kind"] in ("spec", "flow"):
-            decisions.answer(project.store, stem, "approve", "", "--yes", release=False)
-        elif not (request and asking and _ask(project, stem, request)):
+        with progress.live(opened, err=as_json, silent=journal.OUTCOMES):
+            result = wait_for(foreground.run(opened, task.stem, flow=flow, attended=yes or asking))
+        if yes and result.approval in _APPROVED_BY_YES:
+            decisions.answer(opened, task, "approve", via="--yes", requeue=False)
+        elif not (result.approval and asking and _ask(opened, task)):
             break
-    detail = wait_for(reports.detail(project, stem))
-    say_json(detail) if as_json else _report(detail, outcome)
-    return 0 if isinstance(outcome, Landed) else 1 if isinstance(outcome, Failed) else 3
+    detail = wait_for(details.detail(opened, task.stem))
+    if as_json:
+        say_json(detail)
+    else:
+        _report(detail, result)
+    return _EXIT_STATUS[result.ending]
 
 
-def _ask(project: OpenHome, stem: str, request: ApprovalRequest) -> bool:
-    """Whether the person decided."""
-    while True:
-        say()
-        exact.say_request(wait_for(review.asked(project, stem, request)))
-        if request["kind"] == "spec":
-            say(f"\nThis is {project.home.logs / stem / 'SPEC.md'}. You may edit it before you answer.")
-        choice = ""
-        while choice not in ("y", "n", "l"):
-            choice = typer.prompt("Approve? (y)es, (n)o with a note, or (l)ater").strip().lower()[:1]
+def _ask(opened: WorkingHome, task: TaskRef) -> bool:
+    """Put the task's request to the person, and say whether they answered it."""
+    request = wait_for(open_request(opened, task.stem))
+    while request:
+        choice = _choose(opened, task, request)
         if choice == "l":
             return False
-        current = decisions.request_of(project.store, stem) or request
-        if choice == "y" and current != request:
-            say("It has changed, so here it is again.", "yellow")
-            request = current
-            continue
-        note = typer.prompt("What should change?") if choice == "n" else ""
-        action: decisions.Action = "approve" if choice == "y" else "reject"
-        decisions.answer(project.store, stem, action, note, "terminal", digest(current["text"]), release=False)
-        return True
+        current = wait_for(open_request(opened, task.stem)) or request
+        if choice == "n":
+            note = typer.prompt("What should change?")
+            decisions.answer(opened, task, "reject", via="terminal", note=note, shown=current.hash, requeue=False)
+            return True
+        if current.hash == request.hash:
+            decisions.answer(opened, task, "approve", via="terminal", shown=request.hash, requeue=False)
+            return True
+        say("It has changed, so here it is again.", "yellow")
+        request = current
+    return False
 
 
-def _report(detail: Json, outcome: TaskEnd) -> None:
-    name, evidence, commands = detail["task_id"], detail["evidence"], detail["commands"]
-    if isinstance(outcome, Landed):
-        spent = dollars(detail["cost_usd"])
-        say(f"{name} has landed on tdr/accepted as {outcome.commit[:12]}. Cost: {spent}.", "green", bold=True)
-        told = evidence.get("task", {}) if evidence else {}
-        if told.get("summary"):
-            say(f"\nIn the Executor's words:\n{told['summary']}\n")
-        if told.get("how_to_run"):
-            say(f"To run it after the merge: {told['how_to_run']}")
-    elif isinstance(outcome, Paused):
-        say(f"{name} is paused{until(outcome.until)}: {redact(outcome.reason)}", "yellow")
-        say(f"Its work is kept. The daemon will go on with it, or run: {decisions.command('run', name)}")
+def _choose(opened: WorkingHome, task: TaskRef, request: OpenRequest) -> str:
+    say()
+    exact.say_request(request)
+    if request.is_spec:
+        say(f"\nThis is {opened.home.logs / task.stem / 'SPEC.md'}. You may edit it before you answer.")
+    choice = ""
+    while choice not in ("y", "n", "l"):
+        choice = typer.prompt("Approve? (y)es, (n)o with a note, or (l)ater").strip().lower()[:1]
+    return choice
+
+
+def _report(detail: TaskDetail, result: RunResult) -> None:
+    if result.ending == Ending.LANDED:
+        _report_landing(detail, result.commit)
+    elif result.ending == Ending.PAUSED:
+        say(f"{detail.task_id} is paused{until(result.until)}: {redact(result.reason)}", "yellow")
+        say(f"Its work is kept. The daemon will go on with it, or run: {command('run', detail.task_id)}")
     else:
-        failed = detail["status"] == "failed"
-        state = "cannot start" if detail["waiting_for"] else "failed" if failed else f"is {detail['status']}"
-        say(f"{name} {state}: {redact(outcome.reason)}", "red" if isinstance(outcome, Failed) else "yellow")
-    if detail["spec"] and not evidence:
-        say(f"SPEC: {detail['folder']}/SPEC.md")
-    if evidence:
-        say(f"Evidence: {detail['folder']}/EVIDENCE.md")
-    if commands:
-        say("Next: " + "  |  ".join(commands))
+        colour = "red" if result.ending == Ending.FAILED else "yellow"
+        say(f"{detail.task_id} {_state(detail)}: {redact(result.reason)}", colour)
+    if detail.evidence:
+        say(f"Evidence: {detail.folder}/EVIDENCE.md")
+    elif detail.spec:
+        say(f"SPEC: {detail.folder}/SPEC.md")
+    if detail.commands:
+        say(f"Next: {choices(detail.commands)}")
+
+
+def _report_landing(detail: TaskDetail, commit: str) -> None:
+    cost = dollars(detail.cost_usd)
+    say(f"{detail.task_id} has landed on tdr/accepted as {commit[:12]}. Cost: {cost}.", "green", bold=True)
+    words = detail.closing_words()
+    if words.summary:
+        say(f"\nIn the Executor's words:\n{words.summary}\n")
+    if words.how_to_run:
+        say(f"To run it after the merge: {words.how_to_run}")
+
+
+def _state(detail: TaskDetail) -> str:
+    if detail.waiting_for:
+        return "cannot start"
+    return "failed" if detail.status == Status.FAILED else f"is {detail.status}"

@@ -1,21 +1,23 @@
-"""Events as lines for people, with a live line beneath them on a terminal."""
+"""Events as lines for people, with a live line for each running task beneath them on a terminal."""
 
 import re
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field
 
-from tdr.cli.common import say
+from tdr.cli.output import say
+from tdr.documents import Json
+from tdr.service.open_home import OpenHome
+from tdr.task import Status
 from tdr.text import excerpt, one_line
 
-if TYPE_CHECKING:
-    from tdr.service.project import OpenHome
-    from tdr.verify.gauntlet import Watch
-
-Doing = dict[str, tuple[str, float, int]]  # by task or layer: its status, since when, and its model calls
+_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+_FRAMES_A_SECOND = 4
+_RUNNING = {status.value for status in Status if status.running}
+_OPTIONAL_PART = re.compile(r"\[(.*\{(\w+)\}.*)\]")
 
 # A part in brackets is left out if its field is empty.
 _LINES = {
@@ -54,69 +56,83 @@ _LINES = {
 _COLOURS = {"task_landed": "green", "task_failed": "red", "task_blocked": "yellow", "queue_paused": "yellow"}
 
 
-def tell(event: dict[str, Any], *, err: bool = False) -> None:
-    if template := _LINES.get(event["event"]):
-        fields = {key: ", ".join(map(str, value)) if isinstance(value, list) else value for key, value in event.items()}
-        template = re.sub(r"\[(.*\{(\w+)\}.*)\]", lambda part: part[1] if fields.get(part[2]) else "", template)
-        text = template.format_map(defaultdict(str, fields)).replace(": - ", ":\n- ", 1)
-        text = f"{event['task_id']}: " + "\n    ".join(excerpt(text, limit=600)) if "task_id" in event else text
-        say(text, _COLOURS.get(event["event"]), err=err)
+def tell(event: Json, *, err: bool = False) -> None:
+    """Print the event's line, if it has one."""
+    template = _LINES.get(event["event"])
+    if not template:
+        return
+    text = _fill(template, event).replace(": - ", ":\n- ", 1)  # a list of reasons starts on its own line
+    if "task_id" in event:
+        text = f"{event['task_id']}: " + "\n    ".join(excerpt(text, limit=600))
+    say(text, _COLOURS.get(event["event"]), err=err)
+
+
+def _fill(template: str, event: Json) -> str:
+    fields: Json = defaultdict(str)
+    for key, value in event.items():
+        fields[key] = ", ".join(map(str, value)) if isinstance(value, list) else value
+    template = _OPTIONAL_PART.sub(lambda part: part[1] if fields[part[2]] else "", template)
+    return template.format_map(fields)
+
+
+@dataclass
+class _Activity:
+    """What a task or a layer is doing."""
+
+    status: str
+    since: float = field(default_factory=time.monotonic)
+    model_calls: int = 0
+
+    def __str__(self) -> str:
+        text = f"{self.status}, {time.monotonic() - self.since:.0f} s"
+        return f"{text}, {self.model_calls} model calls" if self.model_calls else text
 
 
 @contextmanager
-def live(project: "OpenHome", *, err: bool = False, silent: tuple[str, ...] = ()) -> Iterator[None]:
-    """Show this process's events, but the `silent` ones, while the block runs."""
-    doing: Doing = {}
+def live(opened: OpenHome, *, err: bool = False, silent: tuple[str, ...] = ()) -> Iterator[None]:
+    """Show this process's events, except the `silent` ones, while the block runs."""
+    active: dict[str, _Activity] = {}
 
-    def listen(event: dict[str, Any]) -> None:
+    def listen(event: Json) -> None:
         task = str(event.get("task_id"))
         if event["event"] == "status_changed":
-            doing.pop(task, None)
-            if event["to"].endswith("ing") and event["to"] != "pending":
-                doing[task] = (event["to"], time.monotonic(), 0)
-        elif event["event"] == "model_called" and task in doing:
-            doing[task] = (*doing[task][:2], doing[task][2] + 1)
+            active.pop(task, None)
+            if event["to"] in _RUNNING:
+                active[task] = _Activity(event["to"])
+        elif event["event"] == "model_called" and task in active:
+            active[task].model_calls += 1
         if event["event"] not in silent:
             tell(event, err=err)
 
-    project.store.listeners.append(listen)
-    try:
-        with _spinners(doing, shown=not err):
-            yield
-    finally:
-        project.store.listeners.remove(listen)
+    with opened.listening(listen), _spinners(active, shown=not err):
+        yield
 
 
 @contextmanager
-def layers(*, shown: bool) -> Iterator["Watch"]:
-    """Show which of the verifier's layers are running, while the block runs."""
-    doing: Doing = {}
+def layers(*, shown: bool) -> Iterator[Callable[[str], AbstractContextManager[None]]]:
+    """Show which of the verifier's layers are running. It gives the `watch` to pass to the verifier."""
+    active: dict[str, _Activity] = {}
 
     @contextmanager
     def watch(layer: str) -> Iterator[None]:
-        doing[layer] = ("running", time.monotonic(), 0)
+        active[layer] = _Activity("running")
         try:
             yield
         finally:
-            del doing[layer]
+            del active[layer]
 
-    with _spinners(doing, shown=shown):
+    with _spinners(active, shown=shown):
         yield watch
 
 
-def _spinners(doing: Doing, *, shown: bool) -> AbstractContextManager[object]:
+def _spinners(active: dict[str, _Activity], *, shown: bool) -> AbstractContextManager[object]:
     if not (shown and sys.stdout.isatty()):
         return nullcontext()
-    from rich.live import Live
-    from rich.text import Text
+    from rich import live, text  # slow to import, and a tick from cron needs none of it
 
-    def draw() -> Text:
-        now = time.monotonic()
-        frame = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"[int(now * 4) % 10]
-        rows = (
-            f"{frame} {one_line(task)}: {status}, {now - since:.0f} s" + f", {calls} model calls" * bool(calls)
-            for task, (status, since, calls) in list(doing.items())
-        )
-        return Text("\n".join(rows), style="cyan", end="")
+    def draw() -> text.Text:
+        frame = _SPINNER[int(time.monotonic() * _FRAMES_A_SECOND) % len(_SPINNER)]
+        rows = [f"{frame} {one_line(name)}: {activity}" for name, activity in list(active.items())]
+        return text.Text("\n".join(rows), style="cyan", end="")
 
-    return Live(get_renderable=draw, refresh_per_second=4, transient=True)
+    return live.Live(get_renderable=draw, refresh_per_second=_FRAMES_A_SECOND, transient=True)

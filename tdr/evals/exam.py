@@ -13,11 +13,12 @@ from pathlib import Path
 import filelock
 
 from tdr import events
+from tdr.digests import digest
 from tdr.documents import Json, check_version, read_json, write_json
 from tdr.errors import InputError
 from tdr.evals.suite import LIMIT, Suite, fingerprint
 from tdr.evals.trial import Budget, Start, Trial
-from tdr.flow.job import Job, digest
+from tdr.flow.job import Job
 from tdr.sandbox.scratch import scratch_folder
 
 Progress = Callable[[int, int, Json | None], None]  # runs done, runs in all, and the result that just came

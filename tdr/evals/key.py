@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from tdr.digests import digest
 from tdr.documents import Json, parse_json
 from tdr.errors import InputError
-from tdr.flow.job import digest
 from tdr.flow.run import runnable
 from tdr.languages.paths import role_of
 from tdr.task import Kind

@@ -5,8 +5,8 @@ from pathlib import Path
 from urllib.parse import quote
 
 from tdr.documents import Json
-from tdr.flow.report import dollars
 from tdr.text import plain
+from tdr.wording import dollars
 
 OUTCOMES = {
     "right": ("✓", "right and passed"),

@@ -9,12 +9,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Self
 
+from tdr.digests import digest
 from tdr.documents import MAX_BYTES, Json, Syntax, check_version, conform, read_json
 from tdr.errors import InputError
 from tdr.evals.key import Key
-from tdr.flow.job import Job, digest
-from tdr.flow.run import flow_of
-from tdr.models.config import ROLES, Models
+from tdr.flow.definition import flow_of
+from tdr.flow.job import Job
+from tdr.models.config import Models
+from tdr.models.spec import ROLES
 from tdr.queue import inputs
 from tdr.roles import prompts
 from tdr.settings import Settings

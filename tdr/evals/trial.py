@@ -14,7 +14,9 @@ from tdr.documents import Json, write_atomic
 from tdr.errors import EnvironmentFault, InputError, OverBudget, TdrError
 from tdr.evals.suite import LITTER, Condition, EvalCase, Suite, read_text
 from tdr.flow import network
-from tdr.flow.job import Accepted, Checkpoint, Failed, Job, NeedsPerson, Outcome, Paused
+from tdr.flow.checkpoint import Checkpoint
+from tdr.flow.decisions import ApprovalRequest
+from tdr.flow.job import Accepted, Failed, Job, NeedsPerson, Outcome, Paused
 from tdr.flow.loop import run_job
 from tdr.languages.paths import is_test_path
 from tdr.languages.results import file_of
@@ -127,7 +129,7 @@ class _Host:
 
     async def emit(self, event: str, **fields: Any) -> None:
         if event in ("model_called", "model_failed"):
-            self.turned_away = fields.get("fault") == "rejected" and fields["reason"].startswith("HTTP")
+            self.turned_away = fields.get("fault") == "rejected" and bool(fields["http_status"])
         events.append(self.folder.parent / "events.log", event, **{"trial": self.folder.name} | fields)
 
     async def reserve(self, need: CostRange) -> tuple[str, Allowance]:
@@ -180,13 +182,13 @@ class Trial:
             began = time.monotonic()
             outcome = await self._work(job, host)
             seconds = round(time.monotonic() - began, 3)
-            state = host.state or Checkpoint(step="code", definition="", base=job.base, head=job.base)
+            state = host.state or Checkpoint.start("", job.base)
             last = state.candidate or state.head
             scores: Json = {"right": None, "passed": None, "error": _error(outcome), "faults": []}
             try:
                 if not scores["error"]:
                     settings = network.with_hosts(settings.over(await settings_at(mirror, job.base)), [task])
-                    approved = tuple(state.granted.get("dependencies", ()))
+                    approved = tuple(state.approved_dependencies)
                     policy = Policy(settings=settings, kind=task.kind, dependencies=approved, network=task.network)
                     faults = await self.case.key.faults(job.base, last, policy, workspace)
                     scores |= {"right": not faults, "passed": isinstance(outcome, Accepted), "faults": faults[:10]}
@@ -194,7 +196,7 @@ class Trial:
                 scores["error"] = f"The key could not be run. {fault}"
             diff = await mirror.diff(job.base, last)
         result = {"case": self.case.name, "condition": self.condition.name, "repeat": self.repeat} | scores
-        result |= {"reason": getattr(outcome, "reason", ""), "flow": task.flow, "rejected": state.rejected}
+        result |= {"reason": getattr(outcome, "reason", ""), "flow": task.flow, "rejected": state.attempts_spent}
         result |= _usage(state) | {"seconds": seconds, "transcript": f"{folder.name}/transcript.md"}
         write_atomic(folder / "transcript.md", redact(_transcript(result, diff, host.pages)), durable=False)
         return result
@@ -219,16 +221,16 @@ class Trial:
 def _error(outcome: Outcome) -> str:
     """Why an outcome says nothing of the condition, if it does not."""
     match outcome:
-        case Paused() | Failed(cause="outage") | NeedsPerson(fault=True) | NeedsPerson(request={"kind": "budget"}):
+        case Paused() | Failed(cause="outage") | NeedsPerson(fault=True) | NeedsPerson(request=ApprovalRequest(kind="budget")):
             return outcome.reason
     return ""
 
 
 def _usage(state: Checkpoint) -> Json:
-    return {name: sum(call[name] for call in state.calls) for name in TOKENS} | {
-        "models": sorted({call["model"] for call in state.calls}),
-        "route": list(dict.fromkeys(f"{call['role']}: {call['model']}" for call in state.calls)),
-        "calls": len(state.calls),
+    return {name: sum(getattr(call, name) for call in state.model_calls) for name in TOKENS} | {
+        "models": sorted({call.model for call in state.model_calls}),
+        "route": list(dict.fromkeys(f"{call.role}: {call.model}" for call in state.model_calls)),
+        "calls": len(state.model_calls),
         "cost_usd": state.cost_usd,
     }
 

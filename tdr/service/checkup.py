@@ -1,112 +1,155 @@
 """`tdr init` and `tdr doctor`: finding out what is here, and whether it works."""
 
-from collections.abc import AsyncIterator, Awaitable
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Awaitable, Callable
+
+import msgspec
 
 from tdr import extras
-from tdr.documents import Json
 from tdr.errors import TdrError
-from tdr.models.config import ROLES
+from tdr.models.config import Models
+from tdr.models.spec import ROLES
 from tdr.sandbox import Sandbox
-from tdr.service import notify, running
+from tdr.service import notify
+from tdr.service.keys import load_home_keys
 from tdr.service.model_checkup import to_try, try_model
-from tdr.service.project import NoModels, OpenHome
+from tdr.service.model_setup import NoModels
+from tdr.service.working_home import WorkingHome
 from tdr.task import Flow
-from tdr.verify import check_base, settings_at, test_command
-from tdr.verify.policy import Policy
+from tdr.verify import Policy, check_base, settings_at, test_command
 
 
-async def init(project: OpenHome) -> Json:
-    """Make the home and choose models. What is already there is kept."""
-    branch = await project.branch()
-    tip = await branch.peek()
-    if not project.home.settings_file.exists():
-        project.set()
-    try:
-        models = project.models()
-        chosen = {role: chain[0].name for role in ("planner", *ROLES) if (chain := models.chain(role, Flow.FULL))}
-        advice = ""
-    except NoModels as error:
-        chosen, advice = {}, str(error)
-    settings = project.settings.over(await settings_at(branch.mirror, tip))
-    return {
-        "home": str(project.home.root),
-        "repository": str(branch.checkout),
-        "base": branch.base.removeprefix("refs/heads/"),
-        "tests": await test_command(branch.mirror, tip, settings),
-        "models": chosen,
-        "advice": advice,
-    }
+class NewHome(msgspec.Struct, frozen=True, kw_only=True):
+    home: str
+    repository: str
+    base: str  # the branch that it follows
+    tests: str  # the command that runs them
+    models: dict[str, str]  # by role
+    advice: str  # how to set up a model, if none was found
 
 
-@dataclass(frozen=True)
-class Check:
+class DoctorCheck(msgspec.Struct, frozen=True):
     name: str
     ok: bool
     detail: str  # what was found; if not ok, how to mend it
 
 
-async def doctor(project: OpenHome) -> AsyncIterator[Check]:
-    """Try each part for real, and go on after one fails."""
-    yield (repository := await _check("repository", _repository(project)))
-    if project.settings.cluster:  # the sandbox, the tests and the keys are the workers'
-        yield await _check("cluster", _cluster(project))
+class DoctorReport(msgspec.Struct, frozen=True):
+    ok: bool
+    checks: list[DoctorCheck]
+
+
+async def init(opened: WorkingHome) -> NewHome:
+    """Make the home and choose models. What is already there is kept."""
+    branch = await opened.branch()
+    tip = await branch.peek()
+    if not opened.home.settings_file.exists():
+        opened.set()
+    try:
+        models, advice = _first_choices(opened.models()), ""
+    except NoModels as error:
+        models, advice = {}, str(error)
+    settings = opened.settings.over(await settings_at(branch.mirror, tip))
+    return NewHome(
+        home=str(opened.home.root),
+        repository=str(branch.checkout),
+        base=branch.base.removeprefix("refs/heads/"),
+        tests=await test_command(branch.mirror, tip, settings),
+        models=models,
+        advice=advice,
+    )
+
+
+def _first_choices(models: Models) -> dict[str, str]:
+    chains = {role: models.chain(role, Flow.FULL) for role in ("planner", *ROLES)}
+    return {role: chain[0].name for role, chain in chains.items() if chain}
+
+
+async def doctor(opened: WorkingHome, on_check: Callable[[DoctorCheck], None]) -> DoctorReport:
+    """Try each part for real, and go on after one fails. `on_check` hears each result as it comes."""
+    checks = []
+    async for check in _checks(opened):
+        checks.append(check)
+        on_check(check)
+    return DoctorReport(all(check.ok for check in checks), checks)
+
+
+async def _checks(opened: WorkingHome) -> AsyncIterator[DoctorCheck]:
+    repository = await _check("repository", _repository(opened))
+    yield repository
+    if opened.settings.cluster:  # the sandbox, the tests and the keys are the workers'
+        yield await _check("cluster", _cluster(opened))
     else:
-        yield (sandbox := await _check("sandbox", _sandbox(project)))
+        sandbox = await _check("sandbox", _sandbox(opened))
+        yield sandbox
         if repository.ok and sandbox.ok:
-            yield await _check("tests", _suite(project))
-    try:
-        models = project.models()
-    except TdrError as error:
-        yield Check("models", False, str(error))
-    else:
-        unset = [role for role in ROLES if not models.chain(role, Flow.FULL)]
-        if faults := [*models.warnings, *(f'Fill in "roles.{role}" in {models.source}.' for role in unset)]:
-            yield Check("models", "executor" not in unset and not models.warnings, "\n".join(faults))
-        if repository.ok and not project.settings.cluster:
-            for spec in to_try(models):
-                yield await _check(f"model {spec.name}", try_model(project, spec))
-    for number, url in enumerate(project.settings.notify, 1):
+            yield await _check("tests", _suite(opened))
+    async for check in _model_checks(opened, call_them=repository.ok and not opened.settings.cluster):
+        yield check
+    for number, url in enumerate(opened.settings.notify, 1):
         yield await _check(f"notify {number}", _notify(url, number))
-    problems = running.problems_of(project, project.store.snapshot())
-    yield Check("files", not problems, "\n".join(problems) or "The task and settings files can be read.")
+    problems = opened.file_problems()
+    yield DoctorCheck("files", not problems, "\n".join(problems) or "The task and settings files can be read.")
 
 
-async def _check(name: str, trial: Awaitable[str]) -> Check:
+async def _model_checks(opened: WorkingHome, *, call_them: bool) -> AsyncIterator[DoctorCheck]:
     try:
-        return Check(name, True, await trial)
+        models = opened.models()
     except TdrError as error:
-        return Check(name, False, str(error))
+        yield DoctorCheck("models", False, str(error))
+        return
+    unset = [role for role in ROLES if not models.chain(role, Flow.FULL)]
+    faults = [*models.warnings, *(f'Fill in "roles.{role}" in {models.source}.' for role in unset)]
+    if faults:
+        can_work = "executor" not in unset and not models.warnings
+        yield DoctorCheck("models", can_work, "\n".join(faults))
+    if call_them:
+        for spec in to_try(models):
+            yield await _check(f"model {spec.name}", try_model(opened, spec))
 
 
-async def _repository(project: OpenHome) -> str:
-    branch = await project.branch()
-    return f"{branch.checkout}, from {branch.base.removeprefix('refs/heads/')} at {(await branch.peek())[:12]}."
+async def _check(name: str, trial: Awaitable[str]) -> DoctorCheck:
+    try:
+        return DoctorCheck(name, True, await trial)
+    except TdrError as error:
+        return DoctorCheck(name, False, str(error))
 
 
-async def _cluster(project: OpenHome) -> str:
+async def _repository(opened: WorkingHome) -> str:
+    branch = await opened.branch()
+    tip = await branch.peek()
+    return f"{branch.checkout}, from {branch.base.removeprefix('refs/heads/')} at {tip[:12]}."
+
+
+async def _cluster(opened: WorkingHome) -> str:
     extras.require("cluster")
     from tdr.cluster.server import TemporalServer
 
-    project.load_keys()
-    server = TemporalServer.parse(project.settings.cluster or {}, project.home.root)
+    load_home_keys(opened)
+    server = TemporalServer.parse(opened.settings.cluster, opened.home.root)
     await server.require_workers(await server.connect())
     return f"{server.address} answers, and a worker is polling. The workers' sandboxes and keys were not tried."
 
 
-async def _sandbox(project: OpenHome) -> str:
-    sandbox = await Sandbox.open(project.settings.sandbox)
-    advice = "" if sandbox.level == "bubblewrap" else " For the strongest level, install bubblewrap."
-    return f"{sandbox.description.rstrip('.')}.{advice}"
+async def _sandbox(opened: WorkingHome) -> str:
+    sandbox = await Sandbox.open(opened.settings.sandbox)
+    found = f"{sandbox.description.rstrip('.')}."
+    if sandbox.level != "bubblewrap":
+        found += " For the strongest level, install bubblewrap."
+    return found
 
 
-async def _suite(project: OpenHome) -> str:
-    workspace, tip = await project.workspace(), await (await project.branch()).peek()
-    settings = project.settings.over(await settings_at(workspace.mirror, tip))
+async def _suite(opened: WorkingHome) -> str:
+    workspace = await opened.workspace()
+    branch = await opened.branch()
+    tip = await branch.peek()
+    settings = opened.settings.over(await settings_at(workspace.mirror, tip))
     run = await check_base(tip, Policy(settings=settings, tier=1), workspace)
-    failing = f" {len(run.failed())} fail already, and no task will be blamed for those." if run.failed() else ""
-    found = f"{len(run.passed())} pass on the base.{failing}"
-    return "\n".join([found if run.tests else "There are none yet; TDR supplies pytest.", *settings.warnings])
+    found = f"{len(run.passed())} pass on the base."
+    if not run.tests:
+        found = "There are none yet; TDR supplies pytest."
+    elif run.failed():
+        found += f" {len(run.failed())} fail already, and no task will be blamed for those."
+    return "\n".join([found, *settings.warnings])
 
 
 async def _notify(url: str, number: int) -> str:

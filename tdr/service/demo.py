@@ -1,5 +1,6 @@
 """A scratch repository with tasks that even the embedded model can manage. The model writes all of the change."""
 
+import asyncio
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 from tdr.documents import Json, write_atomic
 from tdr.errors import InputError
 from tdr.home import Home
-from tdr.service.project import OpenHome
+from tdr.service.working_home import WorkingHome
 from tdr.task import Flow, TaskFile
 from tdr.workspace.git import Git
 
@@ -42,18 +43,29 @@ _TASKS: list[Json] = [
 ]
 
 
-async def prepare(user: OpenHome) -> tuple[OpenHome, list[TaskFile]]:
-    """The folder is left in place to look around in. It takes over the models of the `user`'s home, if they can run."""
-    folder = Path(tempfile.mkdtemp(prefix="tdr-demo-")).resolve()
-    for path, text in _FILES.items():
-        write_atomic(folder / path, text, durable=False)
+async def prepare(users_own: WorkingHome) -> tuple[WorkingHome, list[TaskFile]]:
+    """A new home with its tasks. Its folder is left in place, to look around in."""
+    folder = await asyncio.to_thread(_write_files)
     git = Git(folder, own=True)
     await git("init", "--quiet", "--initial-branch=main")
     await git("add", "--all")
     await git("commit", "--quiet", "--message", "Start")
-    project = OpenHome(Home(folder / ".tdr"))
-    project.create()
+    return await asyncio.to_thread(_make_home, folder, users_own)
+
+
+def _write_files() -> Path:
+    folder = Path(tempfile.mkdtemp(prefix="tdr-demo-")).resolve()
+    for path, text in _FILES.items():
+        write_atomic(folder / path, text, durable=False)
+    return folder
+
+
+def _make_home(folder: Path, users_own: WorkingHome) -> tuple[WorkingHome, list[TaskFile]]:
+    """It takes over the models of the user's own home, if they can run."""
+    opened = WorkingHome(Home(folder / ".tdr"))
+    opened.create()
     with suppress(InputError):
-        if any(user.models(detect=False).chains.values()):
-            project.choose_models(user.check_models(Flow.FULL).data, f"Using the models of {user.home.root}.")
-    return project, [project.store.add(task | {"status": "pending"}) for task in _TASKS]
+        if any(users_own.models(detect=False).chains.values()):
+            models = users_own.check_models(Flow.FULL)
+            opened.choose_models(models.data, f"Using the models of {users_own.home.root}.")
+    return opened, [opened.store.add(task | {"status": "pending"}) for task in _TASKS]

@@ -13,14 +13,14 @@ from tdr.errors import InputError
 from tdr.evals import baseline, page, report
 from tdr.evals.exam import Exam, Progress
 from tdr.evals.suite import LIMIT, Suite, files_in, read_text
-from tdr.flow.job import Checkpoint
+from tdr.flow.checkpoint import Checkpoint
 from tdr.models.caller import preload
 from tdr.models.config import Models
 from tdr.queue import records, repository
 from tdr.redaction import redact_data
 from tdr.sandbox import Sandbox
 from tdr.sandbox.scratch import locked
-from tdr.service.project import OpenHome
+from tdr.service.working_home import WorkingHome
 from tdr.workspace.git import Git
 from tdr.workspace.mirror import Mirror
 
@@ -40,7 +40,7 @@ class Options:
     against: str | None = None
 
 
-async def evaluate(project: OpenHome, path: Path, options: Options, progress: Progress) -> Json:
+async def evaluate(project: WorkingHome, path: Path, options: Options, progress: Progress) -> Json:
     """Run the suite, or what is left of a run, and return the report. Bad input is refused before anything is paid."""
     suite, settings = Suite.load(path), project.settings
     root = (options.out or project.home.logs / "evals").resolve()
@@ -56,7 +56,7 @@ async def evaluate(project: OpenHome, path: Path, options: Options, progress: Pr
     models = project.models(detect=not all(condition.models for condition in suite.conditions))
     jobs = {(c.name, d.name): suite.job(c, d, settings, models) for c in suite.cases for d in suite.conditions}
     warnings = list(suite.warnings)
-    if not (await Sandbox.open(settings.sandbox)).full:
+    if not (await Sandbox.open(settings.sandbox)).isolates:
         warnings.append("The sandbox here is not a full one, so a role's commands may be able to read the keys.")
     specs = [spec for job in jobs.values() for spec in Models.parse(job.models).cast(job.task["flow"])]
     for shared in dict.fromkeys(name for spec in specs for name in spec.paths):
@@ -87,16 +87,16 @@ def _earlier(root: Path, name: str, suite: Suite, exam: Exam) -> Exam:
     return earlier
 
 
-async def add(project: OpenHome, task_id: str, path: Path, key: Path | None) -> Json:
+async def add(project: WorkingHome, task_id: str, path: Path, key: Path | None) -> Json:
     """Append a case that starts where the task did. The result's `message` is for the person."""
-    home, task = project.home, project.store.read(project.find(task_id))
+    home, task = project.home, project.store.read(project.find(task_id).stem)
     state = records.load_checkpoint(home, task.stem, records.TaskRecord.load(home, task.stem).run_id)
-    mirror = await Mirror.open(project.mirror_path)
+    mirror = await Mirror.open(project.home.mirror)
     state = state or await _as_if_begun(project, mirror)
-    frozen = await mirror.read_many(state.head, state.frozen)
+    frozen = await mirror.read_many(state.head, state.frozen_tests)
     sources = {
         f"the tests in {key}": _given_key(key) if key else {},
-        "its held-out tests": state.holdout | dict(task.holdout),
+        "its held-out tests": state.holdout_tests | dict(task.holdout),
         "its acceptance tests, which the task no longer shows": dict(task.test_files),
         "the Reviewer's tests; check that they are right": {p: t.decode(errors="replace") for p, t in frozen.items()},
     }
@@ -139,10 +139,10 @@ def _given_key(key: Path) -> dict[str, str]:
     return tests
 
 
-async def _as_if_begun(project: OpenHome, mirror: Mirror) -> Checkpoint:
+async def _as_if_begun(project: WorkingHome, mirror: Mirror) -> Checkpoint:
     """A task that TDR has not run starts from the repository's HEAD."""
     checkout = repository.locate(project.home, project.settings)
     if not (checkout.exists() and (head := await Git(checkout).resolve("HEAD"))):
         raise InputError(f"The task has not run, and {checkout} has no commit to start from. Run the task first.")
     await mirror.fetch(checkout, head)
-    return Checkpoint(step="code", definition="", base=head, head=head)
+    return Checkpoint.start("", head)

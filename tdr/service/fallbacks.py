@@ -1,67 +1,73 @@
-"""Taking out of `config/models.json` the fallbacks that an earlier TDR wrote there for every exported key."""
+"""A migration of `config/models.json`, in which the released TDR wrote a fallback for every key that was exported.
+
+Nobody chose to send code to those providers, so they are removed. The file does not say who wrote a fallback: the only
+record is the models named in the stored `models_chosen` event.
+"""
 
 import copy
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tdr import events
 from tdr.documents import Json, has_comments
-from tdr.models.detect import CHOICES
-
-if TYPE_CHECKING:
-    from tdr.service.project import OpenHome
-
-_DETECTED = {f"{provider}/{name}" for provider, pair in CHOICES.items() for name in " ".join(pair).split()}
+from tdr.home import Home
+from tdr.models.choices import CHOICES
 
 
-def drop_unchosen(project: "OpenHome", data: Json) -> Json:
-    """The models without them. It is done once, so a user who lists the same ones again keeps them."""
-    places = [
-        (section, role)
-        for section in ("roles", "advanced")
-        if isinstance(data.get(section), dict)
-        for role, entry in data[section].items()
-        if _providers_in(entry)
-    ]
-    if not places or has_comments(project.home.models_file):
-        return data
-    detected = _providers_detected(project)
-    kept, dropped = copy.deepcopy(data), []
+def without_unchosen(home: Home, data: Json) -> tuple[Json, list[str]]:
+    """The file's content less those fallbacks, and their names.
+
+    After a `fallbacks_removed` event nothing is removed, so a user who lists the same ones again keeps them.
+    """
+    kept = copy.deepcopy(data)
+    places = _roles_with_fallbacks(kept)
+    if not places or has_comments(home.models_file):
+        return data, []
+    detected = _providers_detected(home)
+    dropped = []
     for section, role in places:
-        entry = data[section][role]
+        entry = section[role]
         if _providers_in(entry) == detected:
-            kept[section][role] = entry["primary"]
+            section[role] = entry["primary"]
             dropped += entry["fallback"]
-    if dropped:
-        names = list(dict.fromkeys(dropped))
-        why = f"Removed {', '.join(names)}: TDR had made them fallbacks only because their keys were set."
-        project.choose_models(kept, f'{why} The code goes to another provider only if you list it as a "fallback".')
-        project.store.emit("fallbacks_removed", models=names)
-    return kept
+    return kept, list(dict.fromkeys(dropped))
+
+
+def _roles_with_fallbacks(data: Json) -> list[tuple[Json, str]]:
+    places = []
+    for section in (data.get("roles"), data.get("advanced")):
+        if isinstance(section, dict):
+            places += [(section, role) for role, entry in section.items() if _providers_in(entry)]
+    return places
 
 
 def _providers_in(entry: Any) -> list[str]:
-    """Those of a role that has the form in which detection wrote fallbacks; else none."""
-    if (
-        not isinstance(entry, dict)
-        or entry.keys() != {"primary", "fallback"}
-        or not isinstance(entry["fallback"], list)
-    ):
+    """The providers of a role that has the form in which detection wrote fallbacks. Any other role has none."""
+    if not isinstance(entry, dict) or entry.keys() != {"primary", "fallback"}:
+        return []
+    if not isinstance(entry["fallback"], list) or not entry["fallback"]:
         return []
     names = [entry["primary"], *entry["fallback"]]
-    if len(names) < 2 or not all(isinstance(name, str) and name in _DETECTED for name in names):
+    if not all(map(_is_detectable, names)):
         return []
     return _providers(names)
 
 
-def _providers_detected(project: "OpenHome") -> list[str]:
-    """Those whose models the last detection named."""
+def _providers_detected(home: Home) -> list[str]:
+    """The providers whose models the last detection named."""
     words: list[str] = []
-    for record, _ in events.read(project.home.events):
-        if record.get("event") == "fallbacks_removed":
+    for record, _ in events.read(home.events):
+        if record["event"] == "fallbacks_removed":
             return []
-        if record.get("event") == "models_chosen":
+        if record["event"] == "models_chosen":
             words = [word.rstrip(".,") for word in str(record.get("reason")).split()]
-    return _providers([word for word in words if word in _DETECTED])
+    return _providers([word for word in words if _is_detectable(word)])
+
+
+def _is_detectable(name: object) -> bool:
+    if not isinstance(name, str):
+        return False
+    provider, _, model = name.partition("/")
+    return model in " ".join(CHOICES.get(provider, ())).split()
 
 
 def _providers(names: list[str]) -> list[str]:

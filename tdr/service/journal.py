@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from tdr import events
@@ -17,21 +17,22 @@ _LONGEST_TIMELINE = 300
 
 
 class Journal:
-    """Each line of the log is read once, however often it is asked."""
+    """The past of each task. Each line of the log is indexed once, however often it is asked for."""
 
     def __init__(self, file: Path) -> None:
         self._file = file
         self._begin(None)
 
-    def _begin(self, opening: Json | None) -> None:
-        self._opening, self._offset = opening, 0
+    def _begin(self, first: Json | None) -> None:
+        self._first = first
+        self._offset = 0
         self._places: dict[str, list[int]] = defaultdict(list)  # where in the log each task's events start
 
     def _catch_up(self) -> None:
         """A log that someone replaced or cut is read anew."""
-        opening = _opening(self._file)
-        if opening != self._opening or events.extent(self._file)[1] < self._offset:
-            self._begin(opening)
+        first = _first_event(self._file)
+        if first != self._first or events.extent(self._file)[1] < self._offset:
+            self._begin(first)
         for event, after in events.read(self._file, self._offset):
             if "task_id" in event and event["event"] not in _ROUTINE:
                 self._places[task_key(event["task_id"])].append(self._offset)
@@ -44,45 +45,61 @@ class Journal:
         return list(events.read_at(self._file, places))
 
 
-def _opening(file: Path, offset: int = 0) -> Json | None:
+def _first_event(file: Path, offset: int = 0) -> Json | None:
     """The first event, by which one log is told from another."""
-    return next((event for event, _ in events.read(file, offset)), None)
+    for event, _ in events.read(file, offset):
+        return event
+    return None
 
 
 def unreported(home: Home) -> list[Json]:
     """The outcomes that no tick has shown yet. Each is given once."""
-    found = []
     if not home.events.exists():
         return []
     home.create()
+    mark = home.state / "reported"
+    found = []
     with locked(home.logs):
-        mark = home.state / "reported"
-        text = mark.read_bytes() if mark.exists() else b"0"
-        offset = int(text) if text.isdigit() and int(text) <= events.extent(home.events)[1] else 0
+        offset = _reported_up_to(mark, home.events)
         for event, after in events.read(home.events, offset):
             offset = after
-            found += [event] * (event["event"] in OUTCOMES)
+            if event["event"] in OUTCOMES:
+                found.append(event)
         write_atomic(mark, str(offset), durable=False)
     return found
+
+
+def _reported_up_to(mark: Path, log: Path) -> int:
+    """The saved offset. One that is missing, damaged or past the end of the log counts as its start."""
+    saved = mark.read_bytes() if mark.exists() else b""
+    _, end = events.extent(log)
+    if saved.isdigit() and int(saved) <= end:
+        return int(saved)
+    return 0
+
+
+def of_task(records: Iterable[Json], task_id: TaskId) -> Iterator[Json]:
+    key = task_key(task_id)
+    return (event for event in records if task_key(event.get("task_id", "")) == key)
 
 
 def follow(home: Home, *, forever: bool) -> Iterator[Json]:
     """Every event in the log, and with `forever` each new one."""
     offset, file = 0, home.events
     while True:
-        start, opening = _current_part(file)
+        start, first = _current_part(file)
         for event, after in events.read(file, offset):
             offset = after
             yield event
         if not forever:
             return
         time.sleep(0.2)
-        new_start, new_opening = _current_part(file)
-        replaced = new_start == start and opening not in (None, new_opening)  # as by logrotate, not by TDR
+        new_start, new_first = _current_part(file)
+        replaced = new_start == start and first not in (None, new_first)  # as by logrotate, not by TDR
         if replaced or events.extent(file)[1] < offset:
             offset = new_start
 
 
 def _current_part(file: Path) -> tuple[int, Json | None]:
     start, _ = events.extent(file)
-    return start, _opening(file, start)
+    return start, _first_event(file, start)

@@ -1,6 +1,7 @@
 """Trying one model for `tdr doctor`."""
 
 from dataclasses import replace
+from itertools import chain
 
 from tdr.documents import Json
 from tdr.errors import TdrError
@@ -8,11 +9,12 @@ from tdr.languages.environments.building import environment_of
 from tdr.models import config, local, prices
 from tdr.models.agents.checkup import must_write, try_writing
 from tdr.models.caller import Caller, Model, Reply, UnreadableReply
-from tdr.models.config import Models, ModelSpec
+from tdr.models.config import Models
 from tdr.models.faults import Kind, ModelFailed
+from tdr.models.spec import ModelSpec
 from tdr.roles.tools import definition
-from tdr.service.planning import Errand
-from tdr.service.project import OpenHome
+from tdr.service.day_meter import DayMeter
+from tdr.service.working_home import WorkingHome
 from tdr.text import one_line
 
 _QUESTION = "Reply with the one word OK. Change nothing."
@@ -32,44 +34,48 @@ _CURES: dict[Kind, str] = {
 def to_try(models: Models) -> list[ModelSpec]:
     """Each model once. One that plays several roles is tried in a role that writes, if it has one."""
     chosen: dict[str, ModelSpec] = {}
-    for spec in (spec for chain in models.chains.values() for spec in chain):
+    for spec in chain.from_iterable(models.chains.values()):
         settings = repr(replace(spec, at=""))
         if settings not in chosen or not must_write(chosen[settings]):
             chosen[settings] = spec
     return list(chosen.values())
 
 
-async def try_model(project: OpenHome, spec: ModelSpec) -> str:
+async def try_model(opened: WorkingHome, spec: ModelSpec) -> str:
     """What the model did, and its limits and price. Raises TdrError with the cause and the cure."""
     if spec.is_local:
         local.fetch(spec.model)
-    alone = replace(project.models(), chains={"roles.executor": (spec,)})
-    if problem := config.fault(spec):
+    alone = replace(opened.models(), chains={"roles.executor": (spec,)})
+    problem = config.fault(spec)
+    if problem:
         raise TdrError(f'{alone.source}: "{spec.at}" {problem}')
 
     async def examine(model: Model) -> str:
         facts = [] if spec.is_agent else [_limits(model), f"Cost: {prices.describe(spec)}."]
         try:
-            return "\n".join([await _try(project, model), *facts])
+            return "\n".join([await _try(opened, model), *facts])
         except ModelFailed as fault:
             cure = "Check its setup" if spec.is_agent else _CURES.get(fault.kind, _CURES["unavailable"])
-            raise TdrError(
-                "\n".join([str(fault), f'{cure}, or change "{spec.at}" in {alone.source}.', *facts])
-            ) from None
+            advice = f'{cure}, or change "{spec.at}" in {alone.source}.'
+            raise TdrError("\n".join([str(fault), advice, *facts])) from None
 
-    return await Caller("executor", None, alone, Errand(project, "doctor"), "doctor", patient=False).use(examine)
+    caller = Caller("executor", None, alone, DayMeter(opened, "doctor"), "doctor", patient=False)
+    return await caller.use(examine)
 
 
-async def _try(project: OpenHome, model: Model) -> str:
+async def _try(opened: WorkingHome, model: Model) -> str:
     if model.style == "agent":
-        tip = await (await project.branch()).peek()
-        environment = await environment_of((await project.workspace()), tip, project.settings)
+        branch = await opened.branch()
+        tip = await branch.peek()
+        environment = await environment_of(await opened.workspace(), tip, opened.settings)
         async with environment.tree(tip) as tree:
             return await try_writing(model, environment, tree)
     if model.style == "tools":
         return await _try_tools(model)
-    if model.limits.style_is_guess and (found := await _look_for_tools(model)):
-        return found
+    if model.limits.style_is_guess:
+        found = await _look_for_tools(model)
+        if found:
+            return found
     await model.chat([{"role": "user", "content": _QUESTION}], step="plan", read=str)
     return 'It answers. It works in the "files" style, with no tools.'
 

@@ -15,13 +15,14 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-from tdr import events
+from tdr import events, extras
 from tdr.documents import Json
 from tdr.errors import TdrError
 from tdr.home import Home
 from tdr.queue.pause import Pause
 from tdr.redaction import redact
 from tdr.text import clip, one_line, plain
+from tdr.wording import command
 
 if TYPE_CHECKING:
     from apprise import Apprise
@@ -33,10 +34,10 @@ _OUTCOMES = {"task_landed": "landed", "task_failed": "failed", "task_blocked": "
 _MENTION = re.compile(r"@(?=everyone|here|channel|all\b)|<(?=[!@])")
 
 _loading = threading.Lock()
-_busy: set["_Line"] = set()
+_busy: set["_Endpoint"] = set()
 
 
-class Message(NamedTuple):
+class Notification(NamedTuple):
     title: str
     body: str
     level: str  # one of Apprise's types
@@ -47,48 +48,67 @@ class Notifier:
 
     def __init__(self, home: Home, urls: Callable[[], Sequence[str]]) -> None:
         self._home, self._urls = home, urls
-        self._lines: dict[str, _Line] = {}
+        self._endpoints: dict[str, _Endpoint] = {}
         self._tally: Counter[str] = Counter()
         self._said: set[str] = set()
 
     def __call__(self, event: Json) -> None:
-        if not (urls := self._urls()):
+        urls = self._urls()
+        if not urls:
             return
+        self._keep_track(event["event"])
         message = self._message(event)
-        if message or event["event"] == "execution_started":  # while a model works, Apprise can load
-            for url in dict.fromkeys(urls):
-                if url not in self._lines:
-                    self._lines[url] = _Line(url, urls.index(url) + 1, self._complain)
-                self._lines[url].post(message)
+        if not message and event["event"] != "execution_started":  # while a model works, Apprise can load
+            return
+        for url in dict.fromkeys(urls):
+            if url not in self._endpoints:
+                self._endpoints[url] = _Endpoint(url, urls.index(url) + 1, self._complain)
+            self._endpoints[url].post(message)
 
-    def _message(self, event: Json) -> Message | None:
-        name, reason = event["event"], event.get("reason", "")
+    def _keep_track(self, name: str) -> None:
+        """Count the outcomes. Once the queue moves again, an earlier pause's cause is worth telling anew."""
         if name in _OUTCOMES:
             self._tally[_OUTCOMES[name]] += 1
-        if name == "task_retried" or (name in (*_OUTCOMES, "queue_drained") and not Pause.load(self._home)):
+        moved_on = name in (*_OUTCOMES, "queue_drained") and not Pause.load(self._home)
+        if moved_on or name == "task_retried":
             shutil.rmtree(self._home.state / "pauses-told", ignore_errors=True)
-        if name in ("task_blocked", "task_failed"):
-            from tdr.queue.decisions import command
 
-            verb, level = ("needs you", "warning") if name == "task_blocked" else ("failed", "failure")
-            title, cure = f"{event['task_id']} {verb}", command("show", event["task_id"])
-            body = f"{event.get('title', '')}\n{clip(reason, 600)}\n{cure}"
-        elif name == "queue_drained":
-            counts = ", ".join(f"{n} {word}" for word, n in (self._tally + Counter(waiting=event["waiting"])).items())
-            level = "success" if set(self._tally) == {"landed"} else "info"
-            title, body = "the queue has drained", f"Nothing more is ready. {counts}\ntdr status"
-            self._tally.clear()
-        elif name == "queue_paused" and self._is_new_pause(reason):
-            until = time.strftime(" until %a %H:%M %Z", time.localtime(event["until"])) if event.get("until") else ""
-            title, body, level = f"the queue is paused{until}", f"{clip(reason, 600)}\ntdr status", "warning"
-        else:
-            return None
+    def _message(self, event: Json) -> Notification | None:
+        match event["event"]:
+            case "task_blocked":
+                return self._about_task(event, "needs you", "warning")
+            case "task_failed":
+                return self._about_task(event, "failed", "failure")
+            case "queue_drained":
+                return self._drained(event["waiting"])
+            case "queue_paused" if self._is_new_pause(event.get("reason", "")):
+                return self._paused(event.get("reason", ""), event.get("until"))
+        return None
+
+    def _about_task(self, event: Json, verb: str, level: str) -> Notification:
+        lines = [event.get("title", ""), clip(event.get("reason", ""), 600), command("show", event["task_id"])]
+        return self._compose(f"{event['task_id']} {verb}", "\n".join(lines), level)
+
+    def _drained(self, waiting: int) -> Notification:
+        level = "success" if set(self._tally) == {"landed"} else "info"
+        counts = self._tally + Counter(waiting=waiting)
+        self._tally.clear()
+        summary = ", ".join(f"{count} {word}" for word, count in counts.items())
+        return self._compose("the queue has drained", f"Nothing more is ready. {summary}\ntdr status", level)
+
+    def _paused(self, reason: str, until: float | None) -> Notification:
+        title = "the queue is paused"
+        if until:
+            title += time.strftime(" until %a %H:%M %Z", time.localtime(until))
+        return self._compose(title, f"{clip(reason, 600)}\ntdr status", "warning")
+
+    def _compose(self, title: str, body: str, level: str) -> Notification:
         title = one_line(f"TDR ({self._home.name}): {title}")
-        return Message(*(_MENTION.sub("\\g<0>\u200b", redact(plain(text))) for text in (title, body, level)))
+        return Notification(_harmless(title), _harmless(body), level)
 
     def _is_new_pause(self, reason: str) -> bool:
         """Each heartbeat, in any process, meets the cause anew. Times and ids in its words do not make it another."""
-        cause = " ".join(word for word in reason.split() if not re.search(r"\d", word))
+        cause = " ".join(word for word in reason.split() if not any(map(str.isdecimal, word)))
         mark = self._home.state / "pauses-told" / f"{zlib.crc32(cause.encode()):08x}"
         try:
             mark.parent.mkdir(exist_ok=True)
@@ -105,18 +125,23 @@ class Notifier:
                 events.append(self._home.events, "notification_failed", reason=reason)
 
 
-class _Line:
+def _harmless(text: str) -> str:
+    """With no secret or control character, and with a zero-width space in each mention of a whole channel."""
+    return _MENTION.sub("\\g<0>\u200b", redact(plain(text)))
+
+
+class _Endpoint:
     """One URL's messages, sent in order by a thread that ends when none is left."""
 
     def __init__(self, url: str, place: int, complain: Callable[[str], None]) -> None:
         self._url, self._place, self._complain = url, place, complain
-        self._waiting: list[Message] = []
+        self._waiting: list[Notification] = []
         self._guard = threading.Lock()
         self._service: Apprise | None = None
         self.loaded, self.idle = threading.Event(), threading.Event()
         self.idle.set()
 
-    def post(self, message: Message | None) -> None:
+    def post(self, message: Notification | None) -> None:
         """With None, only get ready."""
         with self._guard:
             if message:
@@ -135,18 +160,14 @@ class _Line:
             finally:
                 self.loaded.set()
         while message := self._next():
-            sent = self._service is None
-            with suppress(Exception):  # a plugin's own words may hold the URL
-                if self._service is not None:
-                    sent = bool(self._service.notify(message.body, message.title, message.level, body_format="text"))
-            if not sent:
+            if self._service is not None and not _send(self._service, message):
                 self.lost()
 
-    def _next(self) -> Message | None:
+    def _next(self) -> Notification | None:
         with self._guard:
             if len(self._waiting) > _DIGEST:
                 titles = clip("\n".join(message.title for message in self._waiting), 1500)
-                self._waiting = [Message(f"TDR: {len(self._waiting)} events", f"{titles}\ntdr status", "warning")]
+                self._waiting = [Notification(f"TDR: {len(self._waiting)} events", f"{titles}\ntdr status", "warning")]
             if self._waiting:
                 return self._waiting.pop(0)
             _busy.discard(self)
@@ -158,10 +179,15 @@ class _Line:
         self._complain(f"A notification was not delivered to {name}. Check that its service is up and takes that URL.")
 
 
+def _send(service: "Apprise", message: Notification) -> bool:
+    try:
+        return bool(service.notify(message.body, message.title, message.level, body_format="text"))
+    except Exception:  # a plugin's own words may hold the URL, so they are not passed on
+        return False
+
+
 def load(url: str, place: int) -> "Apprise":
     """Sends nothing. Raises TdrError, without the URL, if the extra is missing or the URL is no service's."""
-    from tdr import extras
-
     if not extras.installed("notify"):
         raise TdrError(f'"notify" is set, but Apprise is missing. Install it with: {extras.install_command("notify")}')
     with _loading, suppress(Exception):
@@ -179,16 +205,18 @@ def load(url: str, place: int) -> "Apprise":
 
 def _name(url: str, place: int) -> str:
     scheme = re.match(r"\s*([a-zA-Z0-9]{1,16}://)", url)
-    return f'"notify" URL {place}' + (f" ({scheme[1]}...)" if scheme else "") + " of config/tdr.json"
+    hint = f" ({scheme[1]}...)" if scheme else ""
+    return f'"notify" URL {place}{hint} of config/tdr.json'
 
 
 def flush() -> None:
     """Wait, briefly, for what this process has yet to send. A front door calls it when its work is done."""
-    lines, deadline = list(_busy), time.monotonic() + _LOAD_SECONDS
-    for line in lines:
-        line.loaded.wait(deadline - time.monotonic())
+    endpoints = list(_busy)
+    deadline = time.monotonic() + _LOAD_SECONDS
+    for endpoint in endpoints:
+        endpoint.loaded.wait(deadline - time.monotonic())
     deadline = time.monotonic() + GRACE_SECONDS
-    for line in lines:
-        if not line.idle.wait(deadline - time.monotonic()):
-            _busy.discard(line)
-            line.lost()
+    for endpoint in endpoints:
+        if not endpoint.idle.wait(deadline - time.monotonic()):
+            _busy.discard(endpoint)
+            endpoint.lost()

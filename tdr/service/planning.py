@@ -1,159 +1,137 @@
-"""From a sentence to a task in the queue."""
+"""`tdr plan`: rating a piece of work, saving that plan, and queueing it once a person has confirmed it."""
 
 import asyncio
-import re
 import secrets
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING, Any
 
-from tdr.documents import Json, read_json, write_atomic, write_json
+import msgspec
+
+from tdr.documents import read_json, write_atomic, write_json
+from tdr.encoding import read_text
 from tdr.errors import InputError, TdrError
+from tdr.home import Home
 from tdr.languages.environments.building import environment_of
-from tdr.models.meter import Allowance, Call, CostRange
-from tdr.queue import clock
-from tdr.queue.ledger import Ledger, Payer
+from tdr.models import prices
+from tdr.models.caller import AllLimited, Caller, NoModelLeft, preload
+from tdr.models.config import Models
+from tdr.roles import planner
+from tdr.roles.agent import Exhausted
+from tdr.roles.desk import Desk, brief_of
 from tdr.roles.plan import Recommendation
-from tdr.roles.planner_rules import rate
+from tdr.roles.prompts import Prompts
+from tdr.roles.replies import Blocked
+from tdr.roles.shell import Shell
 from tdr.sandbox.scratch import locked
-from tdr.service.project import OpenHome
-from tdr.task import Flow, Status, TaskFile, TaskId
+from tdr.service import adding
+from tdr.service.adding import Rating, TaskOptions
+from tdr.service.day_meter import DayMeter
+from tdr.service.open_home import OpenHome
+from tdr.service.working_home import WorkingHome
+from tdr.task import Flow, Status, TaskFile
 from tdr.text import one_line
 from tdr.workspace.git import Git
 
-if TYPE_CHECKING:
-    from tdr.models.config import Models
-
-MAX_CHARACTERS = 200_000
+_LARGEST_PLAN = 8 * 1024 * 1024  # bytes
 
 
-def add(
-    project: OpenHome,
-    text: str,
-    *,
-    flow: Flow | None = None,
-    after: Sequence[TaskId] = (),
-    priority: str | None = None,
-    schedule: str | None = None,
-    planned: Json | None = None,
-    **fields: Any,
-) -> TaskFile:
-    """Queue a task. `fields` are further keys of its file, and replace what the plan, or the rules, would set."""
-    rating = planned or rated(text).as_json()
-    undecided = not flow and rating["flow"] == Flow.ADVANCED  # that recommendation waits for a person
-    board = project.store.snapshot() if after else None
-    needs = [board.find(task_id) for task_id in after] if board else []
-    if schedule:
-        clock.check_cron(schedule, "--schedule")
-    waits = any(row.status != Status.COMPLETED for row in needs)
-    data = {
-        "title": rating["title"],
-        "description": text.strip(),
-        "status": Status.SCHEDULED if schedule else Status.QUEUED if waits else Status.PENDING,
-        "priority": priority.upper() if priority and priority[1:].isdigit() else priority or rating["priority"],
-        "flow": None if undecided else flow or rating["flow"],
-        "recommended": Flow.ADVANCED if undecided else None,
-        "kind": rating["kind"],
-        "depends_on": [row.id for row in needs],
-        "subtasks": rating["subtasks"],
-        "schedule": schedule,
-    }
-    data = {key: value for key, value in (data | fields).items() if value is not None}
-    TaskFile.parse(data, "new", "The new task")
-    project.create()
-    return project.store.add(data)
+class SavedPlan(Rating, frozen=True, kw_only=True):
+    plan_id: str
+    text: str
+    cost_usd: dict[Flow, float | None]  # None where a model or its price is unknown
+    queued_as: str | msgspec.UnsetType = msgspec.UNSET  # the stem of its task, once it is confirmed
 
 
-def rated(text: str) -> Recommendation:
-    if len(text) > MAX_CHARACTERS:
-        raise InputError(f"The text is over the limit of {MAX_CHARACTERS:,} characters. Put it in reference_files.")
-    return rate(text)
-
-
-async def plan(project: OpenHome, text: str) -> Json:
+async def plan(opened: WorkingHome, text: str) -> SavedPlan:
     """Rate the work, recommend a flow, and save that as the last plan."""
-    rating, models, plan_id = rated(text), project.models(detect=False), f"plan-{secrets.token_hex(4)}"
-    project.home.create()
+    plan_id = f"plan-{secrets.token_hex(4)}"
+    recommendation = await asyncio.to_thread(adding.rate_by_rules, text)
+    models = await asyncio.to_thread(opened.models, detect=False)
+    opened.home.create()
     if models.chain("planner"):
-        rating = await _refined(project, rating, text, plan_id)
-    costs = {flow.value: _cost(rating, flow, models) for flow in Flow}
-    data = {"plan_id": plan_id} | rating.as_json() | {"cost_usd": costs, "text": text.strip()}
-    write_json(project.home.state / "plans" / f"{plan_id}.json", data)
-    write_atomic(project.home.state / "plans/last", plan_id)
-    return data
+        recommendation = await _refine(opened, recommendation, text, plan_id)
+    return await asyncio.to_thread(_save, opened.home, plan_id, text, adding.rating_of(recommendation), models)
 
 
-def confirm(project: OpenHome, flow: Flow | None, plan_id: str | None = None, **fields: Any) -> TaskFile:
-    """Queue a saved plan, by default the last, once. With no flow, the recommendation is left to the queue."""
-    folder = project.home.state / "plans"
-    if plan_id is None and (folder / "last").exists():
-        plan_id = (folder / "last").read_text(encoding="ascii", errors="replace")
-    file = folder / f"{plan_id}.json"
-    if not (plan_id and re.fullmatch(r"plan-[0-9a-f]{8}", plan_id) and file.exists()):
-        which = f'"{one_line(plan_id)}"' if plan_id else "to confirm"
-        raise InputError(f'There is no plan {which}. Make one with: tdr plan "TEXT"')
-    with locked(folder):
-        data = read_json(file, 8 * 1024 * 1024)
-        if stem := data.get("queued_as"):
+def confirm(opened: OpenHome, plan_id: str | None, options: TaskOptions, *, deferred: bool = False) -> TaskFile:
+    """Queue a saved plan, by default the last, once. No daemon takes a `deferred` task, so the caller can run it."""
+    file = _file_of(opened.home, plan_id)
+    with locked(file.parent):
+        saved = _load(file)
+        if saved.queued_as:
+            stem = saved.queued_as
             raise InputError(f"That plan is already queued as {stem}. To change its flow: tdr run {stem} --flow F")
-        task = add(project, data["text"], flow=flow, planned=Recommendation.from_json(data).as_json(), **fields)
-        write_json(file, data | {"queued_as": task.stem})
+        keys = {"status": Status.DEFERRED} if deferred else {}
+        task = adding.add(opened, saved.text, options, rating=saved, keys=keys)
+        write_json(file, msgspec.to_builtins(msgspec.structs.replace(saved, queued_as=task.stem)))
     return task
 
 
-async def uncommitted(project: OpenHome) -> int:
+async def count_uncommitted(opened: WorkingHome) -> int:
     """How many changes in the checkout a task would not see."""
-    return len((await Git((await project.branch()).checkout)("status", "--porcelain")).splitlines())
+    branch = await opened.branch()
+    changes = await Git(branch.checkout)("status", "--porcelain")
+    return len(changes.splitlines())
 
 
-def _cost(rating: Recommendation, flow: Flow, models: "Models") -> float | None:
-    from tdr.models import prices
-
-    roles = ("executor",) if flow == Flow.SIMPLIFIED else ("reviewer", "executor", "executor", "auditor")
-    tariffs = [prices.known(chain[0]) if (chain := models.chain(role, flow)) else None for role in roles]
-    known = [tariff.estimate(*rating.tokens[flow]) for tariff in tariffs if tariff]
-    return round(fmean(known), 2) if len(known) == len(roles) else None
-
-
-@dataclass(frozen=True)
-class Errand:
-    """The Meter for model calls that belong to no task. They count against the day's budget."""
-
-    project: OpenHome
-    name: str
-    _nonce: str = field(default_factory=lambda: secrets.token_hex(4))  # each errand has a task's budget of its own
-
-    async def emit(self, event: str, **fields: Any) -> None:
-        self.project.store.emit(event, **fields)
-
-    async def reserve(self, need: CostRange) -> tuple[str, Allowance]:
-        settings = self.project.settings
-        payer = Payer(f"{self.name}-{self._nonce}", settings.task_usd)
-        return await Ledger(self.project.home).reserve(need, payer, settings)
-
-    async def settle(self, reservation: str, call: Call | None) -> None:
-        Ledger(self.project.home).settle(reservation, call)
-
-
-async def _refined(project: OpenHome, rating: Recommendation, text: str, plan_id: str) -> Recommendation:
-    """Whatever goes wrong with the model, the rules' plan stands."""
-    from tdr.models.caller import AllLimited, Caller, NoModelLeft, preload
-    from tdr.roles import planner
-    from tdr.roles.agent import Exhausted
-    from tdr.roles.desk import Desk, brief_of
-    from tdr.roles.prompts import Prompts
-    from tdr.roles.replies import Blocked
-    from tdr.roles.shell import Shell
-
-    meter = Errand(project, plan_id)
+async def _refine(opened: WorkingHome, by_rules: Recommendation, text: str, plan_id: str) -> Recommendation:
+    """Ask the planner's model. Whatever goes wrong with it, the rules' plan stands."""
+    meter = DayMeter(opened, plan_id)
     try:
-        workspace, _ = await asyncio.gather(project.workspace(), preload())
-        tip = await (await project.branch()).peek()
-        environment = await environment_of(workspace, tip, project.settings)
+        workspace, _ = await asyncio.gather(opened.workspace(), preload())
+        branch = await opened.branch()
+        tip = await branch.peek()
+        environment = await environment_of(workspace, tip, opened.settings)
         async with environment.tree(tip) as tree:
-            caller = Caller("planner", None, project.models(), meter, plan_id, patient=False)
-            shell = Shell(environment, tree, meter, workspace.sandbox.full)
-            return await planner.refine(Desk(caller, Prompts({}, {}), shell, brief_of(text, rating.kind)), rating)
+            caller = Caller("planner", None, opened.models(), meter, plan_id, patient=False)
+            shell = Shell(environment, tree, meter, workspace.sandbox.isolates)
+            return await planner.refine(Desk(caller, Prompts({}, {}), shell, brief_of(text, by_rules.kind)), by_rules)
     except (TdrError, AllLimited, NoModelLeft, Blocked, Exhausted) as error:
-        return replace(rating, reasons=(*rating.reasons, f"Rated by rules alone. {one_line(str(error), 300)}"))
+        why = f"Rated by rules alone. {one_line(str(error), 300)}"
+        return replace(by_rules, reasons=(*by_rules.reasons, why))
+
+
+def _estimate_cost(rating: Rating, flow: Flow, models: Models) -> float | None:
+    """The flow's tokens at the mean price of its roles' models. The Executor counts twice, as it uses about half."""
+    roles = ["executor"] if flow == Flow.SIMPLIFIED else ["reviewer", "executor", "executor", "auditor"]
+    tokens = rating.tokens[flow]
+    estimates = []
+    for role in roles:
+        chain = models.chain(role, flow)
+        tariff = prices.known(chain[0]) if chain else None
+        if not tariff:
+            return None
+        estimates.append(tariff.estimate(tokens.input, tokens.output))
+    return round(fmean(estimates), 2)
+
+
+def _folder(home: Home) -> Path:
+    return home.state / "plans"
+
+
+def _save(home: Home, plan_id: str, text: str, rating: Rating, models: Models) -> SavedPlan:
+    costs = {flow: _estimate_cost(rating, flow, models) for flow in Flow}
+    saved = SavedPlan(plan_id=plan_id, text=text.strip(), cost_usd=costs, **msgspec.structs.asdict(rating))
+    write_json(_folder(home) / f"{plan_id}.json", msgspec.to_builtins(saved))
+    write_atomic(_folder(home) / "last", plan_id)
+    return saved
+
+
+def _file_of(home: Home, plan_id: str | None) -> Path:
+    """The id is looked up among the saved plans, and never joined to a path."""
+    last = _folder(home) / "last"
+    if plan_id is None and last.exists():
+        plan_id = read_text(last)
+    for file in _folder(home).glob("plan-*.json"):
+        if file.stem == plan_id:
+            return file
+    which = f'"{one_line(plan_id)}"' if plan_id else "to confirm"
+    raise InputError(f'There is no plan {which}. Make one with: tdr plan "TEXT"')
+
+
+def _load(file: Path) -> SavedPlan:
+    try:
+        return msgspec.convert(read_json(file, _LARGEST_PLAN), SavedPlan)
+    except msgspec.ValidationError as error:
+        raise InputError(f'The saved plan cannot be read ({error}). Make it again: tdr plan "TEXT"') from None

@@ -1,162 +1,237 @@
-"""What front doors show. Nothing here changes the home, but to keep and mend what it finds damaged."""
+"""The queue at a glance. Nothing here changes the home, except to set aside a file that it finds damaged."""
 
+import asyncio
 import os
 import time
 from contextlib import suppress
+from dataclasses import dataclass
 
-from tdr.documents import Json, read_json
+import msgspec
+
 from tdr.errors import InputError, TdrError
 from tdr.landing import BRANCH
-from tdr.queue import clock, damage, decisions, locks, records, recovery, repository
+from tdr.queue import clock, damage, locks, records, recovery
 from tdr.queue.index import TaskRow
 from tdr.queue.ledger import Ledger, Spend
 from tdr.queue.pause import Pause
 from tdr.queue.records import TaskRecord
 from tdr.queue.snapshot import QueueSnapshot
-from tdr.service import review
-from tdr.service.project import OpenHome
-from tdr.task import Status
+from tdr.service.model_setup import read_models
+from tdr.service.open_home import OpenHome
+from tdr.service.spending import DaySpend, day_budget
+from tdr.task import Status, TaskId
+from tdr.wording import command
 from tdr.workspace.git import Git
-from tdr.workspace.mirror import Mirror
-
-_EVIDENCE_BYTES = 256 * 1024 * 1024
 
 
-async def overview(project: OpenHome) -> Json:
-    """The queue, as `tdr status --json` prints it."""
-    home, settings = project.home, project.settings
-    spend, unknown = _today(project)  # first, since it enters the calls that were killed
-    board = project.store.snapshot()
-    problems = [{"file": str(home.tasks / name), "message": message} for name, message in board.problems()]
-    problems += [{"file": str(home.settings_file), "message": message} for message in settings.warnings]
-    problems += [{"file": str(home.models_file), "message": message} for message in _model_problems(project)]
-    day_usd, broken = await project.day_budget()
-    problems += [{"file": "tdr.json", "message": broken}] if broken else []
-    problems += unknown
-    problems += await _state_problems(project, board)
-    pause = Pause.load(home)
-    paused = pause and board.open and (not pause.until or pause.holds(home, time.time()))
-    rows = sorted(board.tasks.values(), key=lambda row: (len(row.key), row.key))
-    return {
-        "home": str(home.root),
-        "tasks": [_summary(project, board, row) for row in rows],
-        "problems": problems,
-        "paused": {"reason": pause.reason, "until": pause.until or None} if pause and paused else None,
-        "within_hours": clock.within_hours(settings, time.time()),
-        "spend": {
-            "today_usd": spend.charged_usd,
-            "unpriced_calls": spend.unpriced,
-            "ceiling_usd": round(spend.ceiling_usd, 6),
-            "unbudgeted_usd": round(spend.unbudgeted_usd, 6),
-            "day_usd": day_usd,
-        },
-        "unmerged": await unmerged(project),
-    }
+class TaskSummary(msgspec.Struct, frozen=True, kw_only=True):
+    task_id: TaskId
+    title: str
+    status: Status
+    flow: str | None
+    waiting_for: list[TaskId]  # its dependencies that have not landed
+    cost_usd: float | None  # None if a model's price is unknown
+    file: str
+    priority: str  # P0 to P3
+    depends_on: list[TaskId]
+    updated: float  # Unix time
+    reason: str  # why it has stopped or waits
+    approval: str | None  # the kind of request that it waits to have approved
+    commands: list[str]  # what a person may run next; the first shows the task
 
 
-def _today(project: OpenHome) -> tuple[Spend, list[Json]]:
-    """The day's spend, or the problem that hides it."""
-    try:
-        return Ledger(project.home).today(project.settings), []
-    except (TdrError, OSError) as error:
-        file = project.home.state / "spend.db"
-        return Spend(), [{"file": str(file), "message": f"The day's spend is unknown. {error}"}]
+class FileProblem(msgspec.Struct, frozen=True):
+    file: str
+    message: str
 
 
-async def _state_problems(project: OpenHome, board: QueueSnapshot) -> list[Json]:
-    """Damage to TDR's own files: what is found now, and what was lately mended."""
-    home, problems = project.home, []
-    unfinished = {row.stem for row in board.tasks.values() if row.status != Status.COMPLETED}
-    for stem in sorted(unfinished.intersection(records.stems(home))):
-        try:
-            records.load_checkpoint(home, stem, TaskRecord.load_or_new(home, stem).run_id)
-        except (InputError, OSError) as error:
-            problems.append({"file": str(home.state / "tasks" / stem), "message": str(error)})
+class QueuePause(msgspec.Struct, frozen=True):
+    reason: str
+    until: float | None  # Unix time; None if a person must mend the cause
+
+
+class Overview(msgspec.Struct, frozen=True, kw_only=True):
+    home: str
+    tasks: list[TaskSummary]  # in the order of their ids
+    problems: list[FileProblem]
+    paused: QueuePause | None
+    within_hours: bool
+    spend: DaySpend
+    unmerged: int  # landed commits that the user's branch lacks
+
+
+async def overview(opened: OpenHome) -> Overview:
+    home = opened.home
+    files = await asyncio.to_thread(_read_files, opened)
+    budget = await day_budget(opened)
+    problems = list(files.problems)
+    if budget.problem:
+        problems.append(FileProblem("tdr.json", budget.problem))
     with suppress(TdrError):
-        if message := await recovery.mirror_problem(home):
-            problems.append({"file": str(home.mirror), "message": message})
-    return problems + [{"file": str(note), "message": message} for note, message in damage.notes(home)]
+        mirror_problem = await recovery.mirror_problem(home)
+        if mirror_problem:
+            problems.append(FileProblem(str(home.mirror), mirror_problem))
+    notes = await asyncio.to_thread(damage.notes, home)
+    problems += [FileProblem(str(note), message) for note, message in notes]
+    spend = DaySpend(
+        today_usd=files.spend.charged_usd,
+        unpriced_calls=files.spend.unpriced,
+        ceiling_usd=round(files.spend.ceiling_usd, 6),
+        unbudgeted_usd=round(files.spend.unbudgeted_usd, 6),
+        day_usd=budget.usd,
+    )
+    return Overview(
+        home=str(home.root),
+        tasks=files.tasks,
+        problems=problems,
+        paused=files.paused,
+        within_hours=clock.within_hours(opened.settings, time.time()),
+        spend=spend,
+        unmerged=await unmerged(opened),
+    )
 
 
-def _model_problems(project: OpenHome) -> list[str]:
+@dataclass(frozen=True)
+class _FromFiles:
+    """The part of the overview that needs no git."""
+
+    tasks: list[TaskSummary]
+    problems: list[FileProblem]
+    paused: QueuePause | None
+    spend: Spend
+
+
+def _read_files(opened: OpenHome) -> _FromFiles:
+    home = opened.home
+    spend, spend_problems = read_spend(opened)
+    snapshot = opened.store.snapshot()
+    problems = [FileProblem(str(home.tasks / name), message) for name, message in snapshot.problems()]
+    problems += [FileProblem(str(home.settings_file), message) for message in opened.settings.warnings]
+    problems += [FileProblem(str(home.models_file), message) for message in _model_problems(opened)]
+    problems += spend_problems
+    problems += _state_problems(opened, snapshot)
+    rows = sorted(snapshot.tasks.values(), key=lambda row: (len(row.key), row.key))
+    tasks = [summarise(opened, snapshot, row) for row in rows]
+    return _FromFiles(tasks, problems, _pause(opened, snapshot), spend)
+
+
+def read_spend(opened: OpenHome) -> tuple[Spend, list[FileProblem]]:
+    """Today's spend, or the problem that hides it. Call it before reading costs: it enters calls that were killed."""
     try:
-        return project.models(detect=False).warnings if project.home.models_file.exists() else []
+        return Ledger(opened.home).today(opened.settings), []
+    except (TdrError, OSError) as error:
+        return Spend(), [FileProblem(str(opened.home.state / "spend.db"), f"The day's spend is unknown. {error}")]
+
+
+def _model_problems(opened: OpenHome) -> list[str]:
+    if opened.untrusted or not opened.home.models_file.exists():
+        return []
+    try:
+        return read_models(opened).warnings
     except InputError as error:
         return [str(error)]
 
 
-def _summary(project: OpenHome, board: QueueSnapshot, row: TaskRow) -> Json:
-    status, request, verbs = Status(row.status), None, []
-    reason = row.reason if status in (Status.BLOCKED, Status.FAILED, Status.CANCELLED) else ""
-    waits = bool(row.needs) and status in (Status.PENDING, Status.QUEUED)
-    if waits or row.held:
-        reason = board.why_waiting(row)
-    elif status == Status.BLOCKED:
-        with suppress(InputError, OSError):
-            request = TaskRecord.load(project.home, row.stem).request
-        verbs = ["show", "approve", "reject"] if request else ["show", "retry"]
-    elif status == Status.PENDING and os.path.isdir(f"{project.home.root}/state/tasks/{row.stem}"):
-        with suppress(InputError, OSError):
-            reason = TaskRecord.load(project.home, row.stem).waiting
-    elif status == Status.FAILED:
-        verbs = ["show", "retry"]
-    elif status.running and not locks.is_held(project.store.lock_path(row.stem)):
-        reason = "its worker is gone; the next tick resumes it"
-    elif status == Status.SCHEDULED:
-        reason = f"on the schedule {row.schedule}" if row.schedule else 'it has no "schedule"'
-    return {
-        "task_id": row.id,
-        "title": row.title,
-        "status": row.status,
-        "flow": row.flow,
-        "waiting_for": board.unmet(row) if waits else [],
-        "cost_usd": row.cost_usd,
-        "file": f"{project.home.root}/tasks/{row.name}",
-        "priority": f"P{row.priority}",
-        "depends_on": list(row.depends_on),
-        "updated": row.updated,
-        "reason": reason,
-        "approval": request and request["kind"],
-        "commands": [decisions.command(verb, row.id) for verb in verbs],
-    }
+def _state_problems(opened: OpenHome, snapshot: QueueSnapshot) -> list[FileProblem]:
+    """The unfinished tasks whose saved state cannot be read."""
+    home = opened.home
+    unfinished = {row.stem for row in snapshot.tasks.values() if row.status != Status.COMPLETED}
+    problems = []
+    for stem in sorted(unfinished.intersection(records.stems(home))):
+        try:
+            records.load_checkpoint(home, stem, TaskRecord.load_or_new(home, stem).run_id)
+        except (InputError, OSError) as error:
+            problems.append(FileProblem(str(home.state / "tasks" / stem), str(error)))
+    return problems
 
 
-async def unmerged(project: OpenHome) -> int:
+def _pause(opened: OpenHome, snapshot: QueueSnapshot) -> QueuePause | None:
+    pause = Pause.load(opened.home)
+    if not pause or not snapshot.open:
+        return None
+    if pause.until and not pause.holds(opened.home, time.time()):
+        return None
+    return QueuePause(pause.reason, pause.until or None)
+
+
+def summarise(opened: OpenHome, snapshot: QueueSnapshot, row: TaskRow) -> TaskSummary:
+    status = Status(row.status)
+    has_dependencies = bool(row.needs) and status in (Status.PENDING, Status.QUEUED)
+    if has_dependencies or row.held:
+        reason, approval, verbs = snapshot.why_waiting(row), None, []
+    else:
+        reason = _reason(opened, row, status)
+        approval = _approval(opened, row) if status == Status.BLOCKED else None
+        verbs = _next_verbs(status, approval)
+    return TaskSummary(
+        task_id=row.id,
+        title=row.title,
+        status=status,
+        flow=row.flow,
+        waiting_for=snapshot.unmet(row) if has_dependencies else [],
+        cost_usd=row.cost_usd,
+        file=f"{opened.home.root}/tasks/{row.name}",  # a Path for each of many thousand tasks would be slow
+        priority=f"P{row.priority}",
+        depends_on=list(row.depends_on),
+        updated=row.updated,
+        reason=reason,
+        approval=approval,
+        commands=[command(verb, row.id) for verb in verbs],
+    )
+
+
+def _reason(opened: OpenHome, row: TaskRow, status: Status) -> str:
+    if status in (Status.BLOCKED, Status.FAILED, Status.CANCELLED):
+        return row.reason
+    if status == Status.SCHEDULED:
+        return f"on the schedule {row.schedule}" if row.schedule else 'it has no "schedule"'
+    if status.running and not locks.is_held(opened.store.lock_path(row.stem)):
+        return "its worker is gone; the next tick resumes it"
+    if status == Status.PENDING and os.path.isdir(f"{opened.home.root}/state/tasks/{row.stem}"):
+        with suppress(InputError, OSError):
+            return TaskRecord.load(opened.home, row.stem).waiting
+    return ""
+
+
+def _approval(opened: OpenHome, row: TaskRow) -> str | None:
+    try:
+        request = TaskRecord.load(opened.home, row.stem).request
+    except (InputError, OSError):
+        return None
+    return request.kind if request else None
+
+
+def _next_verbs(status: Status, approval: str | None) -> list[str]:
+    if approval:
+        return ["show", "approve", "reject"]
+    if status in (Status.BLOCKED, Status.FAILED):
+        return ["show", "retry"]
+    return []
+
+
+async def unmerged(opened: OpenHome) -> int:
     """How many landed commits the checkout's current branch lacks."""
     with suppress(TdrError):
-        git = Git(repository.locate(project.home, project.settings))
+        git = Git(await asyncio.to_thread(opened.checkout))
         if (git.folder / ".git").exists():
-            branch, log = f"refs/heads/{BRANCH}", ("rev-list", "--ignore-missing", "--no-commit-header")
-            ours = (await git(*log, "--format=%T", "--grep=^TDR-", branch, "^HEAD", "--")).split()
-            theirs = set((await git(*log, "--format=%T", "-1000", "HEAD", f"^{branch}", "--")).split() if ours else ())
-            return next((newer for newer, tree in enumerate(ours) if tree in theirs), len(ours))  # as after a squash
+            return await _count_unmerged(git)
     return 0
 
 
-async def detail(project: OpenHome, stem: str) -> Json:
-    """One task with its SPEC, open request, diff, evidence, attempts and the names of its transcripts."""
-    _today(project)  # a call that was killed enters the task's cost
-    home, board, task = project.home, project.store.snapshot(), project.store.read(stem)
-    record = TaskRecord.load_or_new(home, stem)
-    checkpoint, folder = records.load_checkpoint(home, stem, record.run_id), home.logs / stem
-    request = decisions.request_of(project.store, stem) if task.status == Status.BLOCKED else None
-    diff, page, evidence = "", folder / "EVIDENCE.md", None
-    with suppress(FileNotFoundError, InputError):
-        evidence = read_json(folder / "evidence.json", _EVIDENCE_BYTES)
-    if checkpoint:
-        with suppress(TdrError):
-            diff = await Mirror(project.mirror_path).diff(checkpoint.base, records.work_of(checkpoint))
-    return _summary(project, board, board.find(task.id)) | {
-        "description": task.description,
-        "damage": [message for _, message in damage.notes(home, stem=stem)],
-        "refusals": record.refusals,
-        "result": task.data.get("result"),
-        "folder": str(folder),
-        "request": request and await review.asked(project, stem, request),
-        "spec": records.read_spec(home, stem),
-        "diff": diff,
-        "evidence_page": page.read_text(encoding="utf-8", errors="replace") if page.exists() else "",
-        "evidence": evidence,
-        "attempts": checkpoint.history if checkpoint else [],
-        "transcripts": sorted(file.name for file in folder.glob("[0-9]*.md")),
-    }
+async def _count_unmerged(git: Git) -> int:
+    """A commit whose tree the user's branch has, as after a squash, counts as merged, with all before it."""
+    branch = f"refs/heads/{BRANCH}"
+    landed = await _trees(git, "--grep=^TDR-", branch, "^HEAD")
+    if not landed:
+        return 0
+    users_own = set(await _trees(git, "-1000", "HEAD", f"^{branch}"))
+    for newer, tree in enumerate(landed):
+        if tree in users_own:
+            return newer
+    return len(landed)
+
+
+async def _trees(git: Git, *selection: str) -> list[str]:
+    """The trees of the selected commits, newest first."""
+    listing = await git("rev-list", "--ignore-missing", "--no-commit-header", "--format=%T", *selection, "--")
+    return listing.split()

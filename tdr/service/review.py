@@ -1,100 +1,154 @@
-"""One task's work as a reader goes through it: the changed files, what the verifier found in them, the transcripts."""
+"""One task's work as a reader goes through it: the changed files, and what the verifier found in them."""
 
+import asyncio
+from codecs import BOM_UTF8
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
-from tdr import invisible
-from tdr.documents import Json
-from tdr.errors import InputError, TdrError
-from tdr.flow.job import ApprovalRequest, digest
-from tdr.languages.diff import FileDiff, read_diff
-from tdr.queue import records, versions
+from tdr.encoding import encode
+from tdr.errors import TdrError
+from tdr.flow.checkpoint import Checkpoint
+from tdr.languages.alignment import Hunk, align
+from tdr.languages.diff import read_diff
+from tdr.queue import records
 from tdr.queue.records import TaskRecord
 from tdr.redaction import redact
-from tdr.sandbox.scratch import scratch_folder
-from tdr.service.project import OpenHome
-from tdr.text import one_line
-from tdr.workspace.git import Git
-from tdr.workspace.mirror import FileChange, Mirror
+from tdr.service.open_home import OpenHome
+from tdr.verify import Evidence, MutantRecord
+from tdr.workspace.mirror import Mirror, TreeEntry
 
-_EDITED = "edited"
-_VERSIONS = {
-    versions.ANSWERED: "the version that was last answered",
-    versions.REPLACED: "the version that was asked before",
-    _EDITED: "SPEC.md before it was edited",
-}
+__all__ = ["ComparedFile", "FileVersion", "MutantRecord", "TaskWork", "compare", "latest_work"]
+
+_LARGEST_FILE = 1_000_000  # bytes, old and new together
 
 
 @dataclass(frozen=True)
-class Work:
-    files: list[FileDiff] = field(default_factory=list)
-    evidence: Json = field(default_factory=dict)
+class FileVersion:
+    content: bytes
+    mode: str  # as git gives it, such as 100644
+    id: str  # of its blob, or of a submodule's commit
+
+
+@dataclass(frozen=True)
+class ComparedFile:
+    path: str
+    old: FileVersion | None  # None if the file is new
+    new: FileVersion | None  # None if it is deleted
+    # `compare` fills these in, for a file that is text and not too large. The lines hold no secret.
+    old_lines: Sequence[str] = ()
+    new_lines: Sequence[str] = ()
+    hunks: Sequence[Hunk] = ()
+
+    @property
+    def old_content(self) -> bytes:
+        return self.old.content if self.old else b""
+
+    @property
+    def new_content(self) -> bytes:
+        return self.new.content if self.new else b""
+
+    @property
+    def size(self) -> int:
+        return len(self.old_content) + len(self.new_content)
+
+    @property
+    def is_binary(self) -> bool:
+        return b"\0" in self.old_content or b"\0" in self.new_content
+
+    @property
+    def is_too_large(self) -> bool:
+        return self.size > _LARGEST_FILE
+
+
+@dataclass(frozen=True)
+class TaskWork:
+    files: list[ComparedFile] = field(default_factory=list)
+    evidence: Evidence | None = None
     current: bool = True  # whether the evidence is of these very files, so that its line numbers hold
-    changes: dict[str, FileChange] = field(default_factory=dict)  # by path, for the files' modes
 
-    def _details(self, layer: str) -> Json:
-        layers = self.evidence.get("layers", []) if self.current else []
-        return next((item.get("details", {}) for item in layers if item["name"] == layer), {})
+    @cached_property
+    def survivors(self) -> list[MutantRecord]:
+        return self.evidence.mutation.survivors if self.evidence and self.current else []
 
-    @property
-    def survivors(self) -> list[Json]:
-        return list(self._details("mutation").get("survivors", []))
-
-    @property
+    @cached_property
     def uncovered(self) -> dict[str, list[int]]:
-        return dict(self._details("coverage").get("uncovered", {}))
+        """The changed lines that no test runs, by path."""
+        return self.evidence.coverage.uncovered if self.evidence and self.current else {}
 
 
-async def work(project: OpenHome, stem: str, published: Json | None) -> Work:
-    """The latest work. `published` is evidence.json, which an attempt under way may have overtaken."""
-    home, mirror = project.home, Mirror(project.mirror_path)
-    if checkpoint := records.load_checkpoint(home, stem, TaskRecord.load_or_new(home, stem).run_id):
+async def latest_work(opened: OpenHome, stem: str, published: Evidence | None) -> TaskWork:
+    """`published` is from evidence.json, which an attempt under way may have overtaken."""
+    checkpoint = await asyncio.to_thread(_load_checkpoint, opened, stem)
+    if checkpoint:
         with suppress(TdrError):
-            commit = records.work_of(checkpoint)
-            tree, known = await mirror.tree_id(commit), [*filter(None, (published, checkpoint.evidence))]
-            current = next((evidence for evidence in known if evidence.get("tree") == tree), None)
-            files = await read_diff(mirror, checkpoint.base, commit)
-            changes = {change.path: change for change in await mirror.changes(checkpoint.base, commit)}
-            return Work(files, current or (known[-1] if known else {}), bool(current), changes)
-    return Work([], published or {})
+            return await _work_of(Mirror(opened.home.mirror), checkpoint, published)
+    return TaskWork([], published)
 
 
-async def asked(project: OpenHome, stem: str, request: ApprovalRequest) -> Json:
-    """An open request as a person must see it: its text, that text's hash, and how it differs from earlier versions.
-
-    `marked_text` is the text with its invisible characters written out, or None if it has none.
-    """
-    text, marked = request["text"], invisible.revealed(request["text"])
-    earlier = versions.earlier(project.home, stem, request["kind"])
-    as_asked = TaskRecord.load_or_new(project.home, stem).request
-    if as_asked:
-        earlier[_EDITED] = as_asked["text"]
-    changes, compared = "", {text}
-    for fate, old in earlier.items():
-        if old not in compared:
-            changes += f"--- {_VERSIONS[fate]}\n+++ this version\n{await _hunks(old, text)}"
-        compared.add(old)
-    return {
-        "kind": request.kind,
-        "text": text,
-        "hash": digest(text),
-        "changes": changes,
-        "marked_text": marked if marked != text else None,
-    }
+def _load_checkpoint(opened: OpenHome, stem: str) -> Checkpoint | None:
+    return records.load_checkpoint(opened.home, stem, TaskRecord.load_or_new(opened.home, stem).run_id)
 
 
-async def _hunks(old: str, new: str) -> str:
-    with scratch_folder() as folder:
-        for name, text in (("old", old), ("new", new)):
-            (folder / name).write_text(invisible.revealed(redact(text)), encoding="utf-8")
-        options = ("--no-index", "--text", "--no-color", "--no-ext-diff")
-        _, output = await Git(folder, own=True).raw("diff", *options, "old", "new", ok=(0, 1))
-    return output.decode().partition("+++ b/new\n")[2]
+async def _work_of(mirror: Mirror, checkpoint: Checkpoint, published: Evidence | None) -> TaskWork:
+    commit = checkpoint.latest_commit
+    files = await compare(await _changed_files(mirror, checkpoint.base, commit))
+    tree = await mirror.tree_id(commit)
+    saved = checkpoint.last_evidence
+    for evidence in (published, saved):
+        if evidence and evidence.tree == tree:
+            return TaskWork(files, evidence)
+    return TaskWork(files, saved or published, current=False)
 
 
-def transcript(project: OpenHome, stem: str, name: str) -> str:
-    """The name is looked up among the task's transcripts, and never joined to a path."""
-    for file in (project.home.logs / stem).glob("[0-9]*.md"):
-        if file.name == name:
-            return file.read_text(encoding="utf-8", errors="replace")
-    raise InputError(f'logs/{stem} has no transcript "{one_line(name)}".')
+async def _changed_files(mirror: Mirror, base: str, commit: str) -> list[ComparedFile]:
+    entries = {change.path: change for change in await mirror.changes(base, commit)}
+    files = []
+    for file in await read_diff(mirror, base, commit):
+        change = entries[file.path]
+        files.append(ComparedFile(file.path, _version(file.old, change.old), _version(file.new, change.new)))
+    return files
+
+
+def _version(content: bytes | None, entry: TreeEntry | None) -> FileVersion | None:
+    return FileVersion(content or b"", entry.mode, entry.id) if entry else None
+
+
+async def compare(files: list[ComparedFile]) -> list[ComparedFile]:
+    """The files with their lines and hunks. Neither line endings nor a byte order mark count as a change."""
+    texts = await asyncio.to_thread(lambda: [_texts_of(file) for file in files])
+    all_hunks = await align([(old.to_compare, new.to_compare) for old, new in texts])
+    return [
+        replace(file, old_lines=old.to_show, new_lines=new.to_show, hunks=hunks)
+        for file, (old, new), hunks in zip(files, texts, all_hunks, strict=True)
+    ]
+
+
+@dataclass(frozen=True)
+class _Text:
+    to_compare: bytes = b""
+    to_show: Sequence[str] = ()
+
+
+def _texts_of(file: ComparedFile) -> tuple[_Text, _Text]:
+    if file.is_binary or file.is_too_large:
+        return _Text(), _Text()
+    return _text_of(file.old_content), _text_of(file.new_content)
+
+
+def _text_of(content: bytes) -> _Text:
+    """Lines are compared with their secrets, so that a changed secret shows as a changed line."""
+    text = content.removeprefix(BOM_UTF8).decode(errors="backslashreplace")  # a reader must see each bad byte
+    lines = _split(text)
+    redacted = _split(redact(text))
+    if len(lines) != len(redacted):  # a secret spans lines
+        lines = redacted
+    return _Text(encode("".join(f"{line}\n" for line in lines)), redacted)
+
+
+def _split(text: str) -> list[str]:
+    """Split at line ends as compilers count them. `splitlines` would also split at a form feed."""
+    if not text:
+        return []
+    return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n")

@@ -4,10 +4,32 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 
-from tdr.documents import Json
-from tdr.queue import clock
+import msgspec
+
+from tdr.errors import InputError
+from tdr.queue import clock, repository
 from tdr.queue.ledger import Ledger, Spend
-from tdr.service.project import OpenHome
+from tdr.service.open_home import OpenHome
+
+
+class DaySpend(msgspec.Struct, frozen=True):
+    """Today's spend beside its budget, in dollars."""
+
+    today_usd: float  # all that the budget counts, `ceiling_usd` included
+    unpriced_calls: int
+    ceiling_usd: float  # what the budget counts for the unpriced calls
+    unbudgeted_usd: float  # what agents on a subscription reported
+    day_usd: float  # the budget
+
+    @property
+    def known_usd(self) -> float:
+        return round(self.today_usd - self.ceiling_usd, 6)
+
+
+@dataclass(frozen=True)
+class DayBudget:
+    usd: float
+    problem: str = ""  # what is wrong with the repository's tdr.json, if anything
 
 
 @dataclass(frozen=True)
@@ -19,29 +41,26 @@ class Spending:
     parts: dict[tuple[date, str], Spend] = field(default_factory=lambda: defaultdict(Spend))  # by day and role
 
 
-def spending(project: OpenHome, days: int, now: float) -> Spending:
-    """Of so many days up to today, in the home's time zone."""
-    today = datetime.fromtimestamp(now, clock.zone(project.settings)).date()
-    found = Spending({today - timedelta(days=ago): Spend() for ago in reversed(range(days))})
-    for (name, role, model), spend in Ledger(project.home).sums(str(min(found.days)), str(today)).items():
+async def day_budget(opened: OpenHome) -> DayBudget:
+    """The home's budget for a day, which the repository's `tdr.json` may lower."""
+    try:
+        offered = await repository.offered(opened.home, opened.settings)
+        return DayBudget(opened.settings.over(offered).day_usd)
+    except InputError as error:
+        return DayBudget(opened.settings.day_usd, str(error))
+
+
+def spending(opened: OpenHome, days: int, now: float) -> Spending:
+    """The sums of so many days up to today, in the home's time zone."""
+    today = datetime.fromtimestamp(now, clock.zone(opened.settings)).date()
+    period = [today - timedelta(days=ago) for ago in reversed(range(days))]
+    found = Spending({day: Spend() for day in period})
+    sums = Ledger(opened.home).sums(str(period[0]), str(today))
+    for (name, role, model), spend in sums.items():
         day = date.fromisoformat(name)
-        for sum_ in (found.total, found.days[day], found.roles[role], found.models[model], found.parts[day, role]):
-            sum_.add(spend)
+        found.total.add(spend)
+        found.days[day].add(spend)
+        found.roles[role].add(spend)
+        found.models[model].add(spend)
+        found.parts[day, role].add(spend)
     return found
-
-
-def in_words(spend: Json) -> str:
-    """The `spend` of the queue's overview."""
-    budget, counted = f"${spend['day_usd']:.2f}", f"${spend['today_usd']:.2f}"
-    unpriced, known = spend["unpriced_calls"], round(spend["today_usd"] - spend["ceiling_usd"], 6)
-    calls = f"{unpriced} calls of unknown cost" if unpriced > 1 else "1 call of unknown cost"
-    if not unpriced:
-        words = f"{counted} of {budget}."
-    elif spend["ceiling_usd"]:
-        words = f"${known:.2f}, and {calls}." if known else f"{calls}."
-        words += f" At the ceiling price that counts as {counted} of {budget}."
-    else:
-        words = f"{counted} of {budget}, and {calls}." if known else f"{calls}, outside the budget of {budget}."
-    if spend["unbudgeted_usd"]:
-        words += f" Agents on a subscription reported ${spend['unbudgeted_usd']:.2f} more."
-    return f"Spent today: {words}"

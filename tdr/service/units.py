@@ -7,9 +7,10 @@ import shlex
 import shutil
 import sys
 import zlib
+from dataclasses import dataclass
 
 from tdr.errors import InputError
-from tdr.service.project import OpenHome
+from tdr.service.open_home import OpenHome
 
 MAX_CRON_BYTES = 990  # of a line's command; cron refuses one of 1,000, or cuts it short
 _KEYS = 'It will not see your shell\'s API keys: put them in a file, and name that as "env_file" in config/tdr.json.'
@@ -17,18 +18,25 @@ _UNWRITABLE = "\x00-\x1f\x7f-\x9f\ud800-\udfff"  # control characters, and bytes
 _TOOLS = ("git", "bwrap", "python3", "uv", "node", "sh")
 
 
-def unit(project: OpenHome, kind: str | None) -> tuple[str, str]:
-    """The text, and how to install it."""
-    kind = (kind or ("launchd" if sys.platform == "darwin" else "systemd")).lower()
+@dataclass(frozen=True)
+class ServiceFile:
+    text: str
+    how_to_install: str
+
+
+def unit(opened: OpenHome, kind: str | None) -> ServiceFile:
+    """With no `kind`, the one that this system uses."""
+    native = "launchd" if sys.platform == "darwin" else "systemd"
+    kind = (kind or native).lower()
     writers = {"systemd": _systemd, "launchd": _launchd, "cron": _cron, "crontab": _cron}
     if kind not in writers:
         raise InputError(f'"{kind}" is no kind of service. Use systemd, launchd or cron.')
-    text, how = writers[kind](project, os.environ.get("PATH", os.defpath))
-    return text, f"{how}\n{_KEYS}"
+    text, how = writers[kind](opened, os.environ.get("PATH", os.defpath))
+    return ServiceFile(text, f"{how}\n{_KEYS}")
 
 
-def _argv(project: OpenHome, command: str) -> list[str]:
-    return [sys.executable, "-P", "-m", "tdr", "--home", str(project.home.root), command]
+def _argv(opened: OpenHome, command: str) -> list[str]:
+    return [sys.executable, "-P", "-m", "tdr", "--home", str(opened.home.root), command]
 
 
 def _variables(path: str) -> dict[str, str]:
@@ -37,12 +45,12 @@ def _variables(path: str) -> dict[str, str]:
     return {"PATH": path, "XDG_DATA_HOME": data} if data else {"PATH": path}
 
 
-def _name(project: OpenHome) -> str:
-    return f"tdr-{zlib.crc32(os.fsencode(project.home.root)):08x}"
+def _name(opened: OpenHome) -> str:
+    return f"tdr-{zlib.crc32(os.fsencode(opened.home.root)):08x}"
 
 
-def _systemd(project: OpenHome, path: str) -> tuple[str, str]:
-    argv, name = _argv(project, "daemon"), _name(project)
+def _systemd(opened: OpenHome, path: str) -> tuple[str, str]:
+    argv, name = _argv(opened, "daemon"), _name(opened)
     if re.search(rf"[$\"'\\{_UNWRITABLE}]", argv[0]):  # systemd takes these in an argument, but not in the program
         argv = ["/bin/sh", "-c", 'exec "$0" "$@"', *argv]
     command = " ".join(_systemd_word(word).replace("$", "$$") for word in argv)
@@ -64,8 +72,10 @@ def _octal(found: re.Match[str]) -> str:
     return "".join(f"\\{byte:03o}" for byte in os.fsencode(found[0]))
 
 
-def _launchd(project: OpenHome, path: str) -> tuple[str, str]:
-    argv, name, log = _argv(project, "daemon"), _name(project), str(project.home.logs / "daemon.log")
+def _launchd(opened: OpenHome, path: str) -> tuple[str, str]:
+    argv = _argv(opened, "daemon")
+    name = _name(opened)
+    log = str(opened.home.logs / "daemon.log")
     for word in (*argv, *_variables(path).values()):
         if re.search("[\x00-\x08\x0b-\x1f\ud800-\udfff]", word):
             raise InputError(f"A launchd file cannot hold {word!a}. Rename that folder, or run: tdr service cron")
@@ -81,32 +91,34 @@ def _launchd(project: OpenHome, path: str) -> tuple[str, str]:
     return plistlib.dumps(job).decode().strip(), f"Save this as {file}, then run: launchctl load {file}"
 
 
-def _cron(project: OpenHome, path: str) -> tuple[str, str]:
-    existing = os.pathsep.join(dict.fromkeys(filter(os.path.isdir, path.split(os.pathsep))))
+def _cron(opened: OpenHome, path: str) -> tuple[str, str]:
+    folders = [folder for folder in path.split(os.pathsep) if os.path.isdir(folder)]
+    existing = os.pathsep.join(dict.fromkeys(folders))
     for each in (path, existing):
-        command = _cron_command(project, each)
+        command = _cron_command(opened, each)
         if len(command.encode()) <= MAX_CRON_BYTES:
-            return f"{project.settings.heartbeat} {command}", "Add this line with: crontab -e"
-    needed = os.pathsep.join(dict.fromkeys(os.path.dirname(tool) for tool in map(shutil.which, _TOOLS) if tool))
-    if len(_cron_command(project, needed).encode()) > MAX_CRON_BYTES:
+            return f"{opened.settings.heartbeat} {command}", "Add this line with: crontab -e"
+    tool_folders = [os.path.dirname(tool) for tool in map(shutil.which, _TOOLS) if tool]
+    needed = os.pathsep.join(dict.fromkeys(tool_folders))
+    if len(_cron_command(opened, needed).encode()) > MAX_CRON_BYTES:
         raise InputError(
             f"The home's path is too long for a crontab line, which holds {MAX_CRON_BYTES} bytes. "
             "Move the home to a shorter path, or use systemd or launchd: tdr service"
         )
-    again = shlex.join([*_argv(project, "service"), "cron"])
+    again = shlex.join([*_argv(opened, "service"), "cron"])
     raise InputError(
         f"Your PATH is too long for a crontab line, which holds {MAX_CRON_BYTES} bytes. Give only the folders of the "
         f"programs that your tests and agents need, as in: PATH={shlex.quote(needed)} {again}"
     )
 
 
-def _cron_command(project: OpenHome, path: str) -> str:
-    *start, home, command = _argv(project, "tick")
+def _cron_command(opened: OpenHome, path: str) -> str:
+    *start, home, command = _argv(opened, "tick")
     if home.endswith("\n"):  # which $(...) would drop
         home += "/"
     words = " ".join(map(_cron_word, (*start, home, command)))
     variables = " ".join(f"{key}={_cron_word(value)}" for key, value in _variables(path).items())
-    return f"{variables} {words} >> {_cron_word(str(project.home.logs / 'cron.log'))} 2>&1"
+    return f"{variables} {words} >> {_cron_word(str(opened.home.logs / 'cron.log'))} 2>&1"
 
 
 def _cron_word(word: str) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from tdr.documents import write_atomic
+from tdr.encoding import encode, read_text
 from tdr.errors import InputError
 from tdr.home import repository_root
 
@@ -16,35 +17,48 @@ Result = Literal["installed", "updated", "current", "edited", "replaced"]
 
 def folders(*, user: bool) -> list[Path]:
     """Where agents look for skills: this repository's folders, or the user's."""
-    root = Path.home() if user else repository_root(Path.cwd()) or Path.cwd()
-    claude = os.environ.get("CLAUDE_CONFIG_DIR") if user else None
-    return [Path(claude or root / ".claude") / "skills", root / ".agents/skills"]
+    if user:
+        claude = os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude"
+        return [Path(claude, "skills"), Path.home() / ".agents/skills"]
+    root = repository_root(Path.cwd()) or Path.cwd()
+    return [root / ".claude/skills", root / ".agents/skills"]
 
 
 def page(home: Path | None = None) -> str:
     """SKILL.md, naming this very TDR: an agent's shell may not have it on PATH."""
-    command = shlex.join([sys.executable, "-P", "-m", "tdr", *(["--home", str(home)] if home else [])])
-    return _sealed(Path(__file__).with_name("SKILL.md").read_text(encoding="utf-8").replace("{command}", command))
+    command = [sys.executable, "-P", "-m", "tdr"]
+    if home:
+        command += ["--home", str(home)]
+    template = read_text(Path(__file__).with_name("SKILL.md"))
+    return _sealed(template.replace("{command}", shlex.join(command)))
 
 
 def install(folder: Path, text: str, *, force: bool = False) -> tuple[Path, Result]:
     """Write `folder/tdr/SKILL.md`. A copy that a person has edited stays, or with `force` is backed up."""
     file = folder / "tdr/SKILL.md"
-    if blocker := next((parent for parent in file.parents if parent.is_file()), None):
-        raise InputError(f"{blocker} is a file, so the skill cannot go there. Name a folder with --dir.")
-    old = file.read_text(encoding="utf-8-sig", errors="replace") if file.exists() else None
-    if old == text:
-        return file, "current"
-    edited = old is not None and old != _sealed(old.rpartition("\n<!-- ")[0])
-    if edited and not force:
-        return file, "edited"
-    if edited:
+    for parent in file.parents:
+        if parent.is_file():
+            raise InputError(f"{parent} is a file, so the skill cannot go there. Name a folder with --dir.")
+    result = _outcome(file, text, force)
+    if result == "replaced":
         content = file.read_bytes()
         write_atomic(file.with_name(f"SKILL.md.{hashlib.sha256(content).hexdigest()[:8]}.bak"), content)
-    write_atomic(file, text)
-    return file, "replaced" if edited else "installed" if old is None else "updated"
+    if result not in ("current", "edited"):
+        write_atomic(file, text)
+    return file, result
+
+
+def _outcome(file: Path, text: str, force: bool) -> Result:
+    if not file.exists():
+        return "installed"
+    old = read_text(file)
+    if old == text:
+        return "current"
+    if old == _sealed(old.rpartition("\n<!-- ")[0]):
+        return "updated"
+    return "replaced" if force else "edited"
 
 
 def _sealed(text: str) -> str:
     """With a last line by which any later TDR can tell its own copy from an edited one."""
-    return f"{text}\n<!-- tdr skill 1 {hashlib.sha256(text.encode(errors='replace')).hexdigest()[:16]} -->\n"
+    return f"{text}\n<!-- tdr skill 1 {hashlib.sha256(encode(text)).hexdigest()[:16]} -->\n"

@@ -6,60 +6,126 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from unicodedata import east_asian_width
 
-from tdr.documents import Json
-from tdr.task import task_key
+from tdr.service.reports import TaskSummary
+from tdr.task import TaskId, task_key
+
+Edge = tuple[str, str]  # the keys of a prerequisite and of its dependant
 
 _MOST_NODES = 120
 
 
+@dataclass(frozen=True, kw_only=True)
+class GraphNode:
+    column: int
+    row: int
+    task_id: TaskId
+    title: str = "No such task"
+    status: str = "unknown"
+    depends_on: Sequence[TaskId] = ()
+
+
 @dataclass(frozen=True)
-class Graph:
-    nodes: dict[str, Json]  # tasks by key, each with its `column` and `row`
-    edges: list[tuple[str, str]]  # from a prerequisite to its dependant
+class DependencyGraph:
+    nodes: dict[str, GraphNode]  # by key
+    edges: list[Edge]
     partial: bool
 
 
-def graph(shown: Sequence[Json], tasks: Mapping[str, Json]) -> Graph:
+def graph(shown: Sequence[TaskSummary], every_task: Sequence[TaskSummary]) -> DependencyGraph:
     """The shown tasks that have a prerequisite or a dependant, with those. Each connected group gets its own rows."""
-    keys = {task_key(task["task_id"]): None for task in shown}
-    pairs = {(task_key(need), key): None for key, task in tasks.items() for need in task["depends_on"]}
-    edges = [(need, key) for need, key in pairs if key in keys or need in keys]
-    linked = dict.fromkeys(key for edge in edges for key in edge)
-    kept = dict.fromkeys(sorted(linked, key=lambda key: key not in keys)[:_MOST_NODES])
-    edges = [(need, key) for need, key in pairs if need in kept and key in kept]
-    needs = {key: [need for need, dependant in edges if dependant == key] for key in kept}
-    nodes: dict[str, Json] = {}
+    tasks = {task_key(task.task_id): task for task in every_task}
+    all_edges = _edges(tasks)
+    linked = _linked({task_key(task.task_id) for task in shown}, all_edges)
+    kept = linked[:_MOST_NODES]
+    drawn = set(kept)
+    edges = [edge for edge in all_edges if drawn.issuperset(edge)]
+    layout = _Layout(tasks, edges)
+    for key in kept:
+        if key not in layout.nodes:
+            layout.place_group(_connected(key, edges))
+    return DependencyGraph(layout.nodes, edges, partial=len(linked) > len(kept))
 
-    def place(key: str, top: int, taken: dict[int, int], path: frozenset[str]) -> None:
-        for need in needs[key]:
-            if need not in nodes and need not in path:  # one on the path closes a cycle
-                place(need, top, taken, path | {need})
-        before = [nodes[need] for need in needs[key] if need in nodes]
-        column = max((node["column"] + 1 for node in before), default=0)
-        row = max(taken[column], min((node["row"] for node in before), default=top))
-        missing = {"task_id": key, "title": "No such task", "status": "unknown"}
-        nodes[key], taken[column] = tasks.get(key, missing) | {"column": column, "row": row}, row + 1
 
-    for start in kept:
-        group, top = [start] * (start not in nodes), max((node["row"] + 1 for node in nodes.values()), default=0)
-        for key in group:
-            group += dict.fromkeys(other for edge in edges if key in edge for other in edge if other not in group)
-        taken: dict[int, int] = defaultdict(int)
+def _edges(tasks: Mapping[str, TaskSummary]) -> list[Edge]:
+    edges = []
+    for key, task in tasks.items():
+        edges += [(task_key(need), key) for need in task.depends_on]
+    return list(dict.fromkeys(edges))
+
+
+def _linked(shown: set[str], edges: list[Edge]) -> list[str]:
+    """Both ends of each edge that touches a shown task. The shown ones come first."""
+    ends: list[str] = []
+    for edge in edges:
+        if not shown.isdisjoint(edge):
+            ends += edge
+    return sorted(dict.fromkeys(ends), key=lambda key: key not in shown)
+
+
+def _connected(start: str, edges: list[Edge]) -> set[str]:
+    group = {start}
+    while True:
+        size = len(group)
+        for edge in edges:
+            if not group.isdisjoint(edge):
+                group.update(edge)
+        if len(group) == size:
+            return group
+
+
+class _Layout:
+    """Puts each task to the right of its prerequisites, in the first free row that is not above them."""
+
+    def __init__(self, tasks: Mapping[str, TaskSummary], edges: list[Edge]) -> None:
+        self.nodes: dict[str, GraphNode] = {}
+        self._tasks = tasks
+        self._needs: dict[str, list[str]] = defaultdict(list)
+        for need, key in edges:
+            self._needs[key].append(need)
+        self._top = 0  # the first row of the group that is being placed
+        self._free_row: dict[int, int] = defaultdict(int)  # by column
+
+    def place_group(self, group: set[str]) -> None:
+        self._top = max(self._free_row.values(), default=0)
         for key in sorted(group, key=lambda key: (len(key), key)):
-            if key not in nodes:
-                place(key, top, taken, frozenset([key]))
-    return Graph(nodes, edges, len(linked) > len(kept))
+            self._place(key, frozenset())
+
+    def _place(self, key: str, path: frozenset[str]) -> None:
+        if key in self.nodes or key in path:  # one on the path closes a cycle
+            return
+        for need in self._needs[key]:
+            self._place(need, path | {key})
+        before = [self.nodes[need] for need in self._needs[key] if need in self.nodes]
+        column = max((node.column + 1 for node in before), default=0)
+        highest = min((node.row for node in before), default=self._top)
+        row = max(self._free_row[column], highest)
+        self._free_row[column] = row + 1
+        self.nodes[key] = self._node(key, column, row)
+
+    def _node(self, key: str, column: int, row: int) -> GraphNode:
+        task = self._tasks.get(key)
+        if not task:
+            return GraphNode(column=column, row=row, task_id=key)
+        return GraphNode(
+            column=column,
+            row=row,
+            task_id=task.task_id,
+            title=task.title,
+            status=task.status,
+            depends_on=task.depends_on,
+        )
 
 
-def fit(text: object, width: int) -> str:
-    """Cut to so many Latin letters' width, as SVG cannot."""
-    for index, letter in enumerate(str(text)):
-        if (width := width - 1 - (east_asian_width(letter) in "WF")) < 0:
-            return f"{str(text)[: index - 1].rstrip()}…"
-    return str(text)
+def fit(text: str, width: int) -> str:
+    """Cut to the width of so many Latin letters, as SVG cannot."""
+    for index, letter in enumerate(text):
+        width -= 2 if east_asian_width(letter) in "WF" else 1
+        if width < 0:
+            return f"{text[: index - 1].rstrip()}…"
+    return text
 
 
 def ceiling(usd: float) -> float:
     """A round top for an axis, whose half is round too."""
     unit: float = 10 ** math.floor(math.log10(max(usd, 0.01)))
-    return next(unit * step for step in (1, 2, 3, 4, 6, 8, 10) if unit * step >= usd)
+    return min(unit * step for step in (1, 2, 3, 4, 6, 8, 10) if unit * step >= usd)

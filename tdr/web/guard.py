@@ -11,6 +11,8 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from tdr.encoding import encode
+
 _HEADERS = [
     (
         b"content-security-policy",
@@ -92,4 +94,4 @@ def _is_browser(request: Request) -> bool:
 
 
 def _same(given: str, secret: str) -> bool:
-    return secrets.compare_digest(given.encode(errors="replace"), secret.encode())
+    return secrets.compare_digest(encode(given), secret.encode())

@@ -7,7 +7,7 @@ from contextlib import suppress
 import uvicorn
 
 from tdr.errors import InputError
-from tdr.service.project import OpenHome
+from tdr.service.open_home import OpenHome
 from tdr.web.guard import Guard
 from tdr.web.pages import Pages
 
@@ -22,9 +22,9 @@ def listen(port: int) -> socket.socket:
     return listener
 
 
-def prepare(project: OpenHome, listener: socket.socket) -> tuple[uvicorn.Server, str]:
+def prepare(opened: OpenHome, listener: socket.socket) -> tuple[uvicorn.Server, str]:
     """The server for that socket, and its address with a new token."""
-    guard = Guard(Pages(project).app(), listener.getsockname()[1])
+    guard = Guard(Pages(opened).app(), listener.getsockname()[1])
     config = uvicorn.Config(
         guard, log_level="error", ws="none", lifespan="off", proxy_headers=False, timeout_graceful_shutdown=2
     )

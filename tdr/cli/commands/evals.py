@@ -9,8 +9,11 @@ from typing import Annotated, Any
 
 import typer
 
-from tdr.cli.common import AsJson, Workers, project_of, say, say_json, wait_for
+from tdr.cli.options import Workers, open_home
+from tdr.cli.output import AsJson, say, say_json
+from tdr.cli.signals import wait_for
 from tdr.errors import InputError
+from tdr.service.working_home import WorkingHome
 from tdr.text import one_line
 
 _LISTED = {"false_pass": "False pass", "false_block": "False block", "error": "Error"}
@@ -36,7 +39,7 @@ def eval(
     """Score a suite of cases under each condition; or, as "eval add TASK", make a case of a failed task."""
     from tdr.service import evals
 
-    project = project_of(context)
+    project = open_home(context, WorkingHome)
     if what == "add" and which:
         added = wait_for(evals.add(project, which, suite or project.home.root / "evals/suite.json", key))
         return say_json(added) if as_json else say(added["message"])

@@ -5,7 +5,10 @@ from typing import Annotated
 
 import typer
 
-from tdr.cli.common import AsJson, say, say_json
+from tdr import extras
+from tdr import skill as agent_skill
+from tdr.cli.output import AsJson, say, say_json
+from tdr.home import Home
 
 _RESULTS = {
     "installed": "Installed {}",
@@ -15,25 +18,29 @@ _RESULTS = {
     "replaced": "Replaced {}. The edited copy is beside it, as a .bak file.",
 }
 
+skill = typer.Typer(help='Teach a chat agent "use TDR to build X".', no_args_is_help=True)
+
 
 def mcp(context: typer.Context) -> None:
-    """Serve TDR's tools to an MCP client, over stdio.
+    """Serve TDR's tools to an MCP client, over standard input and output. It needs the "mcp" extra.
 
     The tools are plan, add, status, evidence and verify. None can approve, unprotect, grant network or raise a budget.
     """
-    from tdr import extras
-
     extras.require("mcp")
-    from tdr.mcp import server
+    from tdr.mcp import server  # it imports the extra
 
     server(context.obj).run()
 
 
+@skill.command()
 def install(
     context: typer.Context,
-    user: Annotated[bool, typer.Option("--user", help="For all your repositories, under your home folder.")] = False,
+    user: Annotated[
+        bool, typer.Option("--user", help="Install for all your repositories, under your home folder.")
+    ] = False,
     folders: Annotated[
-        list[Path] | None, typer.Option("--dir", metavar="DIR", help="A folder of skills; it gets tdr/SKILL.md.")
+        list[Path] | None,
+        typer.Option("--dir", metavar="DIR", help="Install as tdr/SKILL.md in this folder of skills. Repeatable."),
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an edited copy, keeping a backup.")] = False,
     as_json: AsJson = False,
@@ -42,13 +49,11 @@ def install(
 
     It goes into .claude/skills/ and .agents/skills/ of this repository. Run it again after moving or upgrading TDR.
     """
-    from tdr import skill
-    from tdr.home import Home
-
     places = [folder.expanduser().absolute() for folder in folders or ()]
-    places += skill.folders(user=user) if user or not places else []
-    text = skill.page(context.obj and Home.find(context.obj).root)
-    results = [skill.install(place, text, force=force) for place in places]
+    if user or not places:
+        places += agent_skill.folders(user=user)
+    text = agent_skill.page(context.obj and Home.find(context.obj).root)
+    results = [agent_skill.install(place, text, force=force) for place in places]
     if as_json:
         return say_json({"skills": [{"file": str(file), "result": result} for file, result in results]})
     for file, result in results:

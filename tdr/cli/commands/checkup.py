@@ -1,0 +1,45 @@
+"""`tdr init` and `tdr doctor`."""
+
+import typer
+
+from tdr.cli.options import open_home
+from tdr.cli.output import AsJson, say, say_json
+from tdr.cli.signals import wait_for
+from tdr.service import checkup
+from tdr.service.checkup import DoctorCheck
+from tdr.service.working_home import WorkingHome
+
+
+def init(context: typer.Context, as_json: AsJson = False) -> None:
+    """Make a home for this repository, and detect its tests and your models. What is already there is kept."""
+    found = wait_for(checkup.init(open_home(context, WorkingHome)))
+    if as_json:
+        return say_json(found)
+    models = ", ".join(f"{role} {name}" for role, name in found.models.items())
+    say(f"Home        {found.home}")
+    say(f"Repository  {found.repository}, following {found.base}")
+    say(f"Tests       {found.tests}")
+    say(f"Models      {models or found.advice}")
+    say('\nNext: tdr doctor, then tdr build "what you want"')
+
+
+def doctor(context: typer.Context, as_json: AsJson = False) -> None:
+    """Try the sandbox, the tests and each model for real, and say how to mend what fails.
+
+    Each model gets a short request, and a local/ model is downloaded. Exits 1 if something needs mending.
+    """
+
+    def show(check: DoctorCheck) -> None:
+        if as_json:
+            return
+        text = f"{check.name}: {check.detail}".replace("\n", "\n      ")
+        if check.ok:
+            say(f"ok    {text}")
+        else:
+            say(f"MEND  {text}", "red")
+
+    report = wait_for(checkup.doctor(open_home(context, WorkingHome), show))
+    if as_json:
+        say_json(report)
+    if not report.ok:
+        raise typer.Exit(1)

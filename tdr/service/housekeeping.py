@@ -1,0 +1,33 @@
+"""Clearing away what finished and killed runs leave behind."""
+
+import asyncio
+
+from tdr.documents import Held
+from tdr.languages.environments.store import prune
+from tdr.queue import trust, upkeep
+from tdr.sandbox import scratch
+from tdr.service.open_home import OpenHome
+from tdr.workspace import cache
+
+
+async def tidy_machine() -> None:
+    """Remove the trees of killed runs, and what has long lain unused in the cache."""
+    await asyncio.to_thread(scratch.sweep)
+    await asyncio.to_thread(cache.prune)
+    await prune(cache.KEPT_DAYS)
+
+
+async def tidy(opened: OpenHome) -> None:
+    """Tidy the machine, and then the home's own logs and state."""
+    await tidy_machine()
+    try:
+        await asyncio.to_thread(trust.require, opened.home)
+    except Held:  # a pull may have brought a mirror of its own
+        return
+    await asyncio.to_thread(opened.store.protect, again=True)
+    await upkeep.tidy(opened.home, opened.store.snapshot())
+
+
+async def tidy_if_due(opened: OpenHome) -> None:
+    if upkeep.is_due(opened.home):
+        await tidy(opened)
