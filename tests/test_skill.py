@@ -5,11 +5,10 @@ import subprocess
 import sys
 
 import pytest
-import typer
 from uv import find_uv_bin
 
 from tdr import skill
-from tdr.cli.app import app
+from tdr.cli.app import group
 from tests.support.rig import cli
 
 COMMANDS = [line for block in re.findall(r"```sh\n(.*?)```", skill.page(), re.S) for line in block.splitlines()]
@@ -59,7 +58,7 @@ def test_the_command_that_it_names_works_with_no_tdr_on_path(tmp_path):
 @pytest.mark.parametrize("line", sorted(set(COMMANDS)))
 def test_each_command_parses_holds_no_chat_and_decides_nothing_unsaid(line):
     program, name, *words = shlex.split(line)
-    options = typer.main.get_command(app).commands[name].make_context(name, words).params
+    options = group().get_command(None, name).make_context(name, words).params
     assert program == "tdr" and name not in ("build", "run", "daemon") and not options.get("yes")
     assert name != "tick" or options["detach"]
     assert name not in ("approve", "reject") or (options["relayed"] and options["shown"])

@@ -11,7 +11,7 @@ from tdr.documents import SCHEMAS, Held
 from tdr.home import Home
 from tdr.queue import trust
 from tdr.queue.trust import standing, tracked
-from tdr.service.project import OpenHome
+from tdr.service.working_home import WorkingHome
 from tdr.settings import Settings
 from tests.support.repos import commit, git, make_repo, write
 from tests.support.rig import cli, feature, files, until
@@ -85,7 +85,7 @@ def test_the_page_and_mcp_only_read_a_home_that_a_pull_has_changed(origin, clone
 
     repo = clone({MODELS: models("a"), TASK: '{"title": "Sound work", "status": "deferred"}'})
     cli("trust")
-    with serving(OpenHome(Home(repo / ".tdr"))) as web:
+    with serving(WorkingHome(Home(repo / ".tdr"))) as web:
         publish(origin, {MODELS: models("b")})
         pull(repo)
         page = web.get("/").text
@@ -298,7 +298,7 @@ def test_a_linked_worktree_of_a_tracked_home_is_trusted_by_itself(origin, clone,
 
 def test_a_repositorys_wish_is_allowed_by_its_value(repo, monkeypatch):
     def carried():
-        return OpenHome(Home(repo / ".tdr")).settings.over(Settings.load(repo / "tdr.json")).carry
+        return WorkingHome(Home(repo / ".tdr")).settings.over(Settings.load(repo / "tdr.json")).carry
 
     monkeypatch.chdir(repo)
     commit(repo, {"tdr.json": '{"carry": ["data/*"]}'})

@@ -17,7 +17,7 @@ from tdr.home import Home, cache_dir
 from tdr.models import local
 from tdr.models.wire import QUIET
 from tdr.service.evals import Options, evaluate
-from tdr.service.project import OpenHome
+from tdr.service.working_home import WorkingHome
 
 SUITE = Path(__file__).parents[2] / "evals/embedded.json"
 STEPS = 8
@@ -71,7 +71,7 @@ def main() -> None:
     (home / "suite.json").write_text(json.dumps(suite))
     cases = [word for word in sys.argv[1:] if word != "--resume"]
     options = Options(cases=cases, workers=1, resume="last" if "--resume" in sys.argv else None)
-    work = evaluate(OpenHome(Home(home)), home / "suite.json", options, progress)
+    work = evaluate(WorkingHome(Home(home)), home / "suite.json", options, progress)
     try:
         report = asyncio.run(asyncio.wait_for(work, MINUTES * 60))
     except TimeoutError:

@@ -9,7 +9,7 @@ from typing import Any
 from tdr.digests import digest
 from tdr.documents import Json, parse_json
 from tdr.errors import InputError
-from tdr.flow.run import runnable
+from tdr.flow.paths_of_tests import runnable
 from tdr.languages.paths import role_of
 from tdr.task import Kind
 from tdr.text import one_line

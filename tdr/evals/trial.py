@@ -221,7 +221,12 @@ class Trial:
 def _error(outcome: Outcome) -> str:
     """Why an outcome says nothing of the condition, if it does not."""
     match outcome:
-        case Paused() | Failed(cause="outage") | NeedsPerson(fault=True) | NeedsPerson(request=ApprovalRequest(kind="budget")):
+        case (
+            Paused()
+            | Failed(cause="outage")
+            | NeedsPerson(fault=True)
+            | NeedsPerson(request=ApprovalRequest(kind="budget"))
+        ):
             return outcome.reason
     return ""
 

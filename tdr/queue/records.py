@@ -135,10 +135,6 @@ def save_checkpoint(home: Home, stem: str, run_id: str, checkpoint: Json) -> Non
     write_json(_folder(home, stem) / f"{run_id}.json", checkpoint)
 
 
-def work_of(checkpoint: Checkpoint) -> str:
-    return checkpoint.latest_commit
-
-
 def checkpoint_files(home: Home, stem: str) -> list[Path]:
     """One for each run of the task."""
     return list(_folder(home, stem).glob(_CHECKPOINT_NAMES))

@@ -96,7 +96,7 @@ async def add(project: WorkingHome, task_id: str, path: Path, key: Path | None) 
     frozen = await mirror.read_many(state.head, state.frozen_tests)
     sources = {
         f"the tests in {key}": _given_key(key) if key else {},
-        "its held-out tests": state.holdout_tests | dict(task.holdout),
+        "its held-out tests": {**state.holdout_tests, **task.holdout},
         "its acceptance tests, which the task no longer shows": dict(task.test_files),
         "the Reviewer's tests; check that they are right": {p: t.decode(errors="replace") for p, t in frozen.items()},
     }

@@ -13,8 +13,8 @@ from tdr.landing.merged_checks import MergedChecks
 from tdr.landing.merged_tests import MergedTests
 from tdr.queue import records, repair, repository
 from tdr.sandbox.threads import finish_in_thread
-from tdr.service.project import OpenHome
 from tdr.service.reports import unmerged
+from tdr.service.working_home import WorkingHome
 from tdr.task import Status, TaskFile, TaskId
 from tdr.verify import Policy, settings_at
 from tdr.wording import command
@@ -33,7 +33,7 @@ class Merged:
     repair: TaskId | None = None
 
 
-async def merge(project: OpenHome, tell: Callable[[str], object], *, untested: bool = False) -> Merged:
+async def merge(project: WorkingHome, tell: Callable[[str], object], *, untested: bool = False) -> Merged:
     """Merge into the current branch, or change nothing. `tell` hears of waits, and of failures that were excused."""
     git = Git(repository.locate(project.home, project.settings))
     if (git.folder / ".git").exists():
@@ -56,7 +56,7 @@ async def merge(project: OpenHome, tell: Callable[[str], object], *, untested: b
     raise TdrError("Nothing was merged: your branch kept moving while the tests ran. Run it again: tdr merge")
 
 
-async def _apply(project: OpenHome, plan: PlannedMerge, *, tested: bool) -> Merged:
+async def _apply(project: WorkingHome, plan: PlannedMerge, *, tested: bool) -> Merged:
     count = await unmerged(project)
     await plan.apply()
     if tested and plan.fast_forward:
@@ -69,7 +69,7 @@ async def _apply(project: OpenHome, plan: PlannedMerge, *, tested: bool) -> Merg
 class _MergeTrial:
     """Tests the merged tree, and queues a task to repair what the merge breaks."""
 
-    project: OpenHome
+    project: WorkingHome
     plan: PlannedMerge
     tell: Callable[[str], object]
 

@@ -17,7 +17,7 @@ from tdr.models import prices
 from tdr.models.caller import AllLimited, Caller, NoModelLeft, preload
 from tdr.models.config import Models
 from tdr.roles import planner
-from tdr.roles.agent import Exhausted
+from tdr.roles.conversation import Exhausted
 from tdr.roles.desk import Desk, brief_of
 from tdr.roles.plan import Recommendation
 from tdr.roles.prompts import Prompts

@@ -106,5 +106,3 @@ async def _merge_base(mirror: Mirror, base: str, candidate: str) -> str:
             "clone run: git fetch --unshallow"
         )
     return output.decode().strip()
-
-

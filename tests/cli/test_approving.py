@@ -10,7 +10,8 @@ from tdr.flow.decisions import ApprovalRequest
 from tdr.flow.job import digest
 from tdr.queue import versions
 from tdr.queue.records import TaskRecord
-from tdr.roles import spec
+from tdr.roles import spec, spec_page
+from tdr.service.questions import OpenRequest
 from tests.support.web import SPEC, ask
 
 TYPED = "Edit __init__.py, src/* and lib/*. <b>x</b> <!-- y --> [a](b)"
@@ -49,7 +50,8 @@ def test_a_revision_shows_what_it_dropped_though_a_version_went_unanswered(rig):
 
 def test_a_terminal_gets_every_character(capsys, monkeypatch):
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
-    exact.say_request({"kind": "spec", "text": f"{TYPED}\n\x1b]0;title\x07 a\u200bb\n", "changes": f"-{TYPED}\n"})
+    text = f"{TYPED}\n\x1b]0;title\x07 a\u200bb\n"
+    exact.say_request(OpenRequest(kind="spec", text=text, hash="", changes=f"-{TYPED}\n", marked_text=None))
     exact.say_diff("diff --git a/l b/l\nnew file mode 120000\n+a\u202eb\r\n")
     screen = capsys.readouterr().out
     assert screen.count(TYPED) == 2 and "<U+001B>]0;title<U+0007> a<U+200B>b" in screen
@@ -62,6 +64,6 @@ def test_a_models_words_stand_whole_in_the_spec_and_survive_a_markdown_viewer():
 
     long = "word " * 1000 + "end"
     reply = {"instructions": f"{TYPED}\n```", "must_not": [TYPED, long], "scenarios": [{"name": f"`{TYPED}"}]}
-    page = spec.render(reply, TYPED, 2, "Why.", [])
+    page = spec_page.render(reply, TYPED, 2, "Why.", [])
     assert page.count(TYPED) == MarkdownIt().render(page).count(escapeHtml(TYPED)) == 4 and long in page
     assert spec.Spec.parse(page).scenarios[0].name == f"`{TYPED}"

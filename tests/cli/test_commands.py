@@ -141,8 +141,11 @@ def test_doctor_tries_each_part_and_says_how_to_mend(rig):
 
 
 def test_scan_judges_a_script_or_each_line():
-    script = "ls\r\n\r\ncurl https://example.com\r\ngit push --force\r\n".encode("utf-16")
-    ran = cli("scan", "--lines", "--json", stdin=script)
+    script = "ls\r\n\r\ncurl https://example.com\r\ngit push --force\r\n"
+    for wide in ("utf-16", "utf-32"):
+        refused = cli("scan", stdin=script.encode(wide))
+        assert (refused.status, refused.out, "Save it as UTF-8" in refused.err) == (2, "", True)
+    ran = cli("scan", "--lines", "--json", stdin=script.encode("utf-8-sig"))
     assert (ran.status, [json.loads(line)["verdict"] for line in ran.out.splitlines()]) == (1, ["allow", "ask", "deny"])
     assert [cli("scan", stdin=text).status for text in (b"ls", b"npm publish")] == [0, 3]
 
@@ -225,7 +228,7 @@ def test_on_a_terminal_build_asks_about_the_flow_the_spec_and_the_merge(rig):
 
 def test_a_second_signal_stops_at_once():
     stubborn = (
-        "import asyncio\nfrom tdr.cli.common import wait_for\n"
+        "import asyncio\nfrom tdr.cli.signals import wait_for\n"
         "async def work():\n    try:\n        print('working', flush=True)\n        await asyncio.sleep(3600)\n"
         "    finally:\n        await asyncio.sleep(3600)\nwait_for(work())"
     )

@@ -4,13 +4,11 @@ import sys
 from pathlib import Path
 
 import pytest
-import typer
 
-from tdr.cli.app import app
+from tdr.cli.app import COMMANDS, group
 from tests.support.rig import cli
 
 TDR = Path(sys.executable).with_name("tdr")
-COMMANDS = typer.main.get_command(app).commands
 
 
 @pytest.fixture
@@ -42,6 +40,14 @@ def test_zsh_is_offered_ids_with_their_status(queue, monkeypatch, words):
     assert found == """_arguments '*: :(("task-001":"blocked"))'"""
 
 
+def test_commands_and_options_are_completed_and_a_slip_is_corrected(monkeypatch):
+    assert "Did you mean 'status'" in cli("stauts").err
+    assert '"status":"Show what needs you' in offered(monkeypatch, "tdr sta")
+    assert '"--home"' in offered(monkeypatch, "tdr --ho")
+    assert '"--detach"' in offered(monkeypatch, "tdr tick --d")
+    assert '"install"' in offered(monkeypatch, "tdr skill i")
+
+
 def test_installing_for_zsh_claims_the_name_once_and_after_compinit(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setattr("shellingham.detect_shell", lambda: ("zsh", "zsh"))
@@ -64,6 +70,7 @@ def test_help_imports_none_of_the_work():
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_and_option_is_explained(name):
-    assert cli(name, "--help").status == 0 and COMMANDS[name].help
-    assert [option.name for option in COMMANDS[name].params if not (option.help or option.hidden)] == []
+    command = group().get_command(None, name)
+    assert cli(name, "--help").status == 0 and command.help
+    assert [option.name for option in command.params if not (option.help or option.hidden)] == []
     assert not next(line for line in cli("--help").out.splitlines() if line.startswith(f"  {name} ")).endswith("...")

@@ -105,7 +105,7 @@ def test_encrypted_source_is_judged_in_clear_and_lands_encrypted_or_not_at_all(r
     rig.task(flow="full")
     assert rig.cli("run", "1").status == 0
     assert "return n * 2" in rig.server.asked("audit")[0].text
-    for store in (rig.repo, rig.project().mirror_path):
+    for store in (rig.repo, rig.project().home.mirror):
         assert b"n * 2" not in all_objects(store)
         assert b"double(-3)" not in all_objects(store)
     assert rig.cli("merge").status == 0
@@ -118,7 +118,7 @@ def test_encrypted_source_is_judged_in_clear_and_lands_encrypted_or_not_at_all(r
     rig.task("task-002")
     assert "git-crypt unlock" in " ".join(rig.cli("run", "2").text.split())
     assert rig.status("task-002") == "blocked"
-    assert b"n * 4" not in all_objects(rig.project().mirror_path)
+    assert b"n * 4" not in all_objects(rig.project().home.mirror)
 
 
 @pytest.mark.slow

@@ -6,7 +6,7 @@ import pytest
 
 from tdr.errors import EnvironmentFault
 from tdr.home import Home
-from tdr.service.project import OpenHome
+from tdr.service.working_home import WorkingHome
 from tests.support.repos import commit, git
 from tests.support.rig import files
 
@@ -25,7 +25,7 @@ def land(rig, files):
 
 def second_home(rig, folder, **settings):
     git(rig.repo, "worktree", "add", "--quiet", "-b", "other", folder)
-    project = OpenHome(Home(folder / ".tdr"))
+    project = WorkingHome(Home(folder / ".tdr"))
     project.home.create()
     project.set(**settings)
     return project

@@ -45,7 +45,7 @@ def test_sums_tell_known_unknown_and_unbudgeted_costs_apart(rig):
     found = spending.spending(rig.project(), 2, time.time())
     assert found.total == Spend(usd=5, calls=3, unpriced=1, tokens=10, unbudgeted_usd=4, ceiling_usd=0.5)
     assert (found.roles["executor"].usd, found.models["m"].usd, found.models["new"].unpriced) == (5, 1, 1)
-    assert spending.in_words(rig.cli("status", "--json").json["spend"]) == (
+    assert rig.cli("status").out.splitlines()[-1] == (
         "Spent today: $1.00, and 1 call of unknown cost. At the ceiling price that counts as $1.50 of $100.00. "
         "Agents on a subscription reported $4.00 more."
     )

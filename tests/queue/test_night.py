@@ -127,10 +127,10 @@ def test_one_dead_model_does_not_fail_the_whole_queue(rig):
 
 
 def test_twenty_adds_at_once_lose_nothing(rig):
-    from tdr.service import planning
+    from tdr.service import adding
 
     with ThreadPoolExecutor(20) as pool:
-        ids = list(pool.map(lambda n: planning.add(rig.project(), f"Fix typo {n}").id, range(20)))
+        ids = list(pool.map(lambda n: adding.add(rig.project(), f"Fix typo {n}", adding.TaskOptions()).id, range(20)))
     assert sorted(ids) == [f"task-{n:03}" for n in range(1, 21)]
     assert {rig.read(stem)["description"] for stem in ids} == {f"Fix typo {n}" for n in range(20)}
 

@@ -137,7 +137,7 @@ def test_saved_work_whose_message_would_close_an_issue_gets_a_new_one(rig):
     rig.task(title="Add times(n), fixes #3")
     rig.server.script("code", files(feature("double")))
     with (
-        mock.patch("tdr.flow.judging.defused", str),
+        mock.patch("tdr.flow.commit_message.defused", str),
         mock.patch("tdr.landing.branch.Branch.advance", side_effect=EnvironmentFault("It cannot land.")),
     ):
         assert rig.cli("run", "1").status != 0

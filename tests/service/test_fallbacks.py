@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tdr.home import Home
-from tdr.service.project import OpenHome
+from tdr.service.working_home import WorkingHome
 
 FIRST, SECOND = "anthropic/claude-sonnet-5-5", "openai/gpt-6.2-sol"
 WRITTEN = {
@@ -15,23 +15,23 @@ SAID = f"Using {FIRST}, and anthropic/claude-opus-5-5 for advanced reviews, beca
 
 def providers_after_writing(home):
     home.models_file.write_text(json.dumps(WRITTEN))
-    return {spec.name.split("/")[0] for chain in OpenHome(home).models().chains.values() for spec in chain}
+    return {spec.name.split("/")[0] for chain in WorkingHome(home).models().chains.values() for spec in chain}
 
 
 @pytest.fixture
 def home(repo):
-    project = OpenHome(Home(repo / ".tdr"))
+    project = WorkingHome(Home(repo / ".tdr"))
     project.set()
     return project.home
 
 
 def test_fallbacks_that_detection_wrote_are_removed_once(home):
-    OpenHome(home).store.emit("models_chosen", reason=f"{SAID} The fallback is {SECOND}.")
+    WorkingHome(home).store.emit("models_chosen", reason=f"{SAID} The fallback is {SECOND}.")
     assert providers_after_writing(home) == {"anthropic"}
     assert "openai" not in home.models_file.read_text()
     assert providers_after_writing(home) == {"anthropic", "openai"}
 
 
 def test_fallbacks_that_the_user_listed_stay(home):
-    OpenHome(home).store.emit("models_chosen", reason=SAID)
+    WorkingHome(home).store.emit("models_chosen", reason=SAID)
     assert providers_after_writing(home) == {"anthropic", "openai"}

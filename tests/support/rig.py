@@ -14,7 +14,7 @@ from tdr import events
 from tdr.cli import main
 from tdr.home import Home
 from tdr.sandbox import Sandbox
-from tdr.service.project import OpenHome
+from tdr.service.working_home import WorkingHome
 from tests.support.repos import CALC, git
 from tests.support.waiting import Process
 from tests.support.waiting import until as until
@@ -96,7 +96,7 @@ class Rig:
         self.home.settings_file.write_text(json.dumps(keys))
 
     def project(self):
-        return OpenHome(self.home)
+        return WorkingHome(self.home)
 
     def task(self, stem="task-001", **fields):
         """Write a task file; a field given as None is left out."""

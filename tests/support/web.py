@@ -5,14 +5,12 @@ import contextlib
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
 from functools import partial
 from html.parser import HTMLParser
 
 import httpx
 
 from tdr.documents import write_atomic
-from tdr.flow.job import Checkpoint
 from tdr.queue import records
 from tdr.queue.records import TaskRecord
 from tdr.verify.evidence import Evidence, LayerResult, LayerStatus, Verdict
@@ -67,7 +65,7 @@ def stage(rig, files, stem="task-001", survivors=(), uncovered=None, later=None)
     """Work in the mirror with its evidence; `later` is work done since."""
 
     async def commits():
-        mirror, base = await Mirror.open(rig.project().mirror_path), git(rig.repo, "rev-parse", "HEAD")
+        mirror, base = await Mirror.open(rig.project().home.mirror), git(rig.repo, "rev-parse", "HEAD")
         await mirror.fetch(rig.repo, base)
         judged = await mirror.amend(base, files, "Work")
         return base, await mirror.tree_id(judged), await mirror.amend(judged, later or {}, "More")
@@ -86,8 +84,8 @@ def stage(rig, files, stem="task-001", survivors=(), uncovered=None, later=None)
     )
     record = TaskRecord.load(rig.home, stem)
     record.save(rig.home, stem)
-    checkpoint = Checkpoint(step="done", definition="", base=base, head=head)
-    records.save_checkpoint(rig.home, stem, record.run_id, asdict(checkpoint))
+    checkpoint = {"step": "code", "definition": "", "base": base, "head": head}
+    records.save_checkpoint(rig.home, stem, record.run_id, checkpoint)
     write_atomic(rig.home.logs / stem / "evidence.json", json.dumps(evidence.as_json()))
 
 

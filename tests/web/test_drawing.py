@@ -1,31 +1,32 @@
+import asyncio
+from types import SimpleNamespace
+
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tdr.languages.diff import FileDiff
-from tdr.languages.paths import role_of
-from tdr.service.review import Work
+from tdr.service.review import ComparedFile, FileVersion, TaskWork, compare
 from tdr.web import drawing, markup
-from tdr.workspace.mirror import FileChange, TreeEntry
+from tdr.web.listing import listings
 
 
 def draw(needs):
-    tasks = {str(key): {"task_id": key, "depends_on": list(before)} for key, before in needs.items()}
-    return drawing.graph(list(tasks.values())[:50], tasks)
+    tasks = [SimpleNamespace(task_id=key, title="", status="", depends_on=list(needs[key])) for key in needs]
+    return drawing.graph(tasks[:50], tasks)
 
 
 @given(st.dictionaries(st.integers(1, 12), st.lists(st.integers(1, 14), max_size=3)))
 def test_no_two_tasks_overlap_whatever_the_cycles_and_unknown_ids(needs):
     graph = draw(needs)
     assert set(graph.edges) == {(str(need), str(key)) for key, before in needs.items() for need in before}
-    assert len({(node["column"], node["row"]) for node in graph.nodes.values()}) == len(graph.nodes)
+    assert len({(node.column, node.row) for node in graph.nodes.values()}) == len(graph.nodes)
     assert set(graph.nodes) == {key for edge in graph.edges for key in edge}
 
 
 @given(st.dictionaries(st.integers(1, 12), st.lists(st.integers(1, 14), max_size=3)))
 def test_a_prerequisite_is_left_of_its_dependant(needs):
     graph = draw({key: [need for need in before if need > key] for key, before in needs.items()})
-    assert all(graph.nodes[need]["column"] < graph.nodes[key]["column"] for need, key in graph.edges)
+    assert all(graph.nodes[need].column < graph.nodes[key].column for need, key in graph.edges)
 
 
 def test_a_huge_graph_is_cut_and_says_so():
@@ -60,9 +61,20 @@ def test_no_word_of_a_spec_can_hide(text):
 
 
 def listing(old, new, path="a.py"):
-    entry = TreeEntry("100644", "0" * 40)
-    changes = {path: FileChange(path, None if old is None else entry, entry)}
-    return markup.listings(Work([FileDiff(path, role_of(path), old, new)], changes=changes))[0][0]
+    versions = [None if content is None else FileVersion(content, "100644", "0" * 40) for content in (old, new)]
+    return listings(TaskWork(asyncio.run(compare([ComparedFile(path, *versions)]))))[0]
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(st.sets(st.integers(1, 40)), st.sets(st.integers(1, 40)))
+def test_rows_give_each_change_with_its_context_and_true_line_numbers(before, after):
+    old, new = [[f"line {n}" for n in range(1, 41) if n not in gone] for gone in (before, after)]
+    rows = listing(*("".join(f"{line}\n" for line in lines).encode() for lines in (old, new)), "a.txt").lines
+    assert {str(row.code) for row in rows if row.kind == "added"} == set(new) - set(old)
+    assert {str(row.code) for row in rows if row.kind == "removed"} == set(old) - set(new)
+    assert all(old[row.old - 1] == row.code for row in rows if row.old)
+    assert all(new[row.new - 1] == row.code for row in rows if row.new)
+    assert "sssssss" not in "".join(row.kind[0] for row in rows)
 
 
 @given(

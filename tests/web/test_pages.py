@@ -25,9 +25,9 @@ def decided(rig, stem="task-001"):
 
 def test_a_home_that_does_not_exist_is_shown_empty_and_is_not_made(tmp_path):
     from tdr.home import Home
-    from tdr.service.project import OpenHome
+    from tdr.service.working_home import WorkingHome
 
-    with serving(OpenHome(Home(tmp_path / "none"))) as web:
+    with serving(WorkingHome(Home(tmp_path / "none"))) as web:
         assert "tdr add" in web.get("/").text and "tdr add" in web.get("/queue").text
         assert "No model was called" in web.get("/spend").text
     assert not (tmp_path / "none").exists()
@@ -205,7 +205,6 @@ def test_an_unknown_cost_is_never_shown_as_nothing(rig, web):
 
 def test_an_unchanged_page_is_not_drawn_again(rig, web, monkeypatch):
     monkeypatch.setattr(pages, "_STALE_SECONDS", 10**10)
-    monkeypatch.setattr(pages.quiet, "SETTLE_NS", -(10**9))
     known = {"if-none-match": web.get("/").headers["etag"]}
     assert web.get("/", headers=known).status_code == 304
     rig.task()

@@ -39,7 +39,8 @@ def merge(
     if as_json:
         return
     if not merged.count:
-        return say("There is nothing to merge.")
+        say("There is nothing to merge.")
+        return
     commits = "1 commit" if merged.count == 1 else f"{merged.count} commits"
     say(f"Merged {commits} into {merged.checkout}.")
 
