@@ -2,7 +2,6 @@
 
 import asyncio
 import secrets
-from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
@@ -10,23 +9,13 @@ import msgspec
 
 from tdr.documents import read_json, write_atomic, write_json
 from tdr.encoding import read_text
-from tdr.errors import InputError, TdrError
+from tdr.errors import InputError
 from tdr.home import Home
-from tdr.languages.environments.building import environment_of
 from tdr.models import prices
-from tdr.models.caller import AllLimited, Caller, NoModelLeft, preload
 from tdr.models.config import Models
-from tdr.roles import planner
-from tdr.roles.conversation import Exhausted
-from tdr.roles.desk import Desk, brief_of
-from tdr.roles.plan import Recommendation
-from tdr.roles.prompts import Prompts
-from tdr.roles.replies import Blocked
-from tdr.roles.shell import Shell
 from tdr.sandbox.scratch import locked
 from tdr.service import adding
 from tdr.service.adding import Rating, TaskOptions
-from tdr.service.day_meter import DayMeter
 from tdr.service.open_home import OpenHome
 from tdr.service.working_home import WorkingHome
 from tdr.task import Flow, Status, TaskFile
@@ -50,7 +39,9 @@ async def plan(opened: WorkingHome, text: str) -> SavedPlan:
     models = await asyncio.to_thread(opened.models, detect=False)
     opened.home.create()
     if models.chain("planner"):
-        recommendation = await _refine(opened, recommendation, text, plan_id)
+        from tdr.service.model_planning import refine  # slow to import, and most plans need no model
+
+        recommendation = await refine(opened, recommendation, text, plan_id)
     return await asyncio.to_thread(_save, opened.home, plan_id, text, adding.rating_of(recommendation), models)
 
 
@@ -73,23 +64,6 @@ async def count_uncommitted(opened: WorkingHome) -> int:
     branch = await opened.branch()
     changes = await Git(branch.checkout)("status", "--porcelain")
     return len(changes.splitlines())
-
-
-async def _refine(opened: WorkingHome, by_rules: Recommendation, text: str, plan_id: str) -> Recommendation:
-    """Ask the planner's model. Whatever goes wrong with it, the rules' plan stands."""
-    meter = DayMeter(opened, plan_id)
-    try:
-        workspace, _ = await asyncio.gather(opened.workspace(), preload())
-        branch = await opened.branch()
-        tip = await branch.peek()
-        environment = await environment_of(workspace, tip, opened.settings)
-        async with environment.tree(tip) as tree:
-            caller = Caller("planner", None, opened.models(), meter, plan_id, patient=False)
-            shell = Shell(environment, tree, meter, workspace.sandbox.isolates)
-            return await planner.refine(Desk(caller, Prompts({}, {}), shell, brief_of(text, by_rules.kind)), by_rules)
-    except (TdrError, AllLimited, NoModelLeft, Blocked, Exhausted) as error:
-        why = f"Rated by rules alone. {one_line(str(error), 300)}"
-        return replace(by_rules, reasons=(*by_rules.reasons, why))
 
 
 def _estimate_cost(rating: Rating, flow: Flow, models: Models) -> float | None:

@@ -38,7 +38,7 @@ def test_what_needs_a_person_comes_first_with_the_pause_and_bad_files(rig, web):
     ask(rig, "task-002", title="Asking work")
     rig.task("task-003", title="Waiting work", depends_on=[2])
     (rig.home.tasks / "half.json").write_text("{")
-    Pause.begin(rig.home, "Every model is limited.", 0, False)
+    Pause.begin(rig.home, "Every model is limited.", 0, "")
     words = Page(web.get("/")).words
     assert "1 task needs you" in words and "Every model is limited." in words and "half.json" in words
     assert words.index("double(4)") < words.index("Waiting work") < words.index("Landed work")
