@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 
 from tdr.errors import InputError
-from tdr.roles.plan import Recommendation
 from tdr.roles.planner_rules import rate
 from tdr.task import Flow
 from tests.support.rig import files
@@ -86,16 +85,24 @@ def test_estimates_grow_with_the_flow_and_the_size():
         assert first < second < third < getattr(large, figures)[Flow.ADVANCED]
 
 
-def test_a_plan_survives_json():
-    plan = rate("緊急：1. 新增登入 2. 更新說明")
+def test_a_saved_plan_is_queued_as_it_was_rated(rig):
+    text = "緊急：1. 新增登入 2. 更新說明"
+    plan, saved = rate(text), rig.cli("plan", text, "--json").json
     assert len(plan.subtasks) == 2
-    assert Recommendation.from_json(json.loads(json.dumps(plan.as_json() | {"plan_id": "p"}))) == plan
+    assert (saved["flow"], saved["reasons"], saved["minutes"]) == (plan.flow, list(plan.reasons), plan.minutes)
+    assert rig.cli("plan", "--confirm", "B").status == 0
+    task = rig.read()
+    assert (task["title"], task["kind"], task["priority"]) == (plan.title, plan.kind, "P0")
+    assert [subtask["title"] for subtask in task["subtasks"]] == [subtask.title for subtask in plan.subtasks]
 
 
 @pytest.mark.parametrize("damage", [{"version": 2}, {"flow": "fast"}, {"tokens": None}, {"priority": 1}])
-def test_a_damaged_plan_is_bad_input(damage):
-    with pytest.raises(InputError, match="tdr plan"):
-        Recommendation.from_json(rate("Add a flag").as_json() | damage)
+def test_a_damaged_plan_is_bad_input(rig, damage):
+    saved = rig.cli("plan", "Add a flag", "--json").json
+    [file] = rig.home.root.rglob(f"{saved['plan_id']}.json")
+    file.write_text(json.dumps(saved | damage))
+    refused = rig.cli("plan", "--confirm", "B")
+    assert (refused.status, "tdr plan" in refused.err) == (2, True)
 
 
 def test_an_empty_request_is_bad_input():
@@ -115,7 +122,8 @@ def test_any_text_gets_a_plan():
 def test_estimates_follow_the_size_that_a_planner_model_gives(rig):
     rig.models({"roles": {"planner": rig.server.model()}})
     rig.server.script("plan", {"flow": "C", "lines": 900})
-    assert rig.cli("plan", "Fix a typo", "--json").json["tokens"] == rate("Rewrite the whole app").as_json()["tokens"]
+    large = {flow: tokens._asdict() for flow, tokens in rate("Rewrite the whole app").tokens.items()}
+    assert rig.cli("plan", "Fix a typo", "--json").json["tokens"] == large
 
 
 @pytest.mark.parametrize(
