@@ -7,7 +7,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from tdr import extras, mcp_input
-from tdr.flow.job import digest
+from tdr.digests import digest
 from tdr.mcp import server
 from tests.support.repos import write
 from tests.support.rig import feature, files

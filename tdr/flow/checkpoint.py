@@ -24,7 +24,7 @@ class Checkpoint:
     tests: AcceptanceTests = field(default_factory=AcceptanceTests)
     approvals: Approvals = field(default_factory=Approvals)
     audits: Audits = field(default_factory=Audits)
-    past: TaskHistory = field(default_factory=TaskHistory)
+    history: TaskHistory = field(default_factory=TaskHistory)
     usage: ModelUse = field(default_factory=ModelUse)
     turns: list[Turn] = field(default_factory=list)  # of steps that were interrupted
 
@@ -114,11 +114,11 @@ class Checkpoint:
 
     @property
     def attempts(self) -> list[Attempt]:
-        return self.past.attempts
+        return self.history.attempts
 
     @property
     def attempts_spent(self) -> int:
-        return self.past.spent
+        return self.history.spent
 
     @property
     def model_calls(self) -> list[Call]:
@@ -164,22 +164,6 @@ class Checkpoint:
             work=WorkSoFar(base=empty_commit, head=empty_commit),
             spec=self.spec,
             approvals=replace(self.approvals, open_request=None),
-            past=replace(self.past, detours={}),
+            history=replace(self.history, detours={}),
             usage=self.usage,
         )
-
-    def __getattr__(self, name: str):  # type: ignore[no-untyped-def]
-        import msgspec
-
-        old = {
-            "history": lambda: msgspec.to_builtins(self.attempts),
-            "calls": lambda: msgspec.to_builtins(self.model_calls),
-            "evidence": lambda: self.last_evidence.as_json() if self.last_evidence else {},
-            "frozen": lambda: self.frozen_tests,
-            "holdout": lambda: self.holdout_tests,
-            "rejected": lambda: self.attempts_spent,
-            "granted": lambda: vars(self.approvals.granted),
-        }
-        if name not in old:
-            raise AttributeError(name)
-        return old[name]()

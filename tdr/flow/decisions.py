@@ -36,9 +36,6 @@ class ApprovalRequest:
         """Names the text, so that a front door can tell that the person saw this version of it."""
         return digest(self.text)
 
-    def __getitem__(self, name: str) -> str:
-        return str(getattr(self, name))
-
 
 @dataclass(frozen=True, kw_only=True)
 class Decision:

@@ -6,20 +6,12 @@ msgspec converts a job and each outcome to JSON's values and back, so they can g
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-from tdr.digests import digest as digest
 from tdr.documents import Json
-from tdr.flow.checkpoint import Checkpoint as _Checkpoint
+from tdr.flow.checkpoint import Checkpoint
 from tdr.flow.decisions import ApprovalRequest, Decision
-from tdr.flow.progress import MAX_REWORKS as MAX_REWORKS
-from tdr.flow.stored import load_checkpoint
 from tdr.models.meter import Meter
 from tdr.verify.evidence import Evidence
 from tdr.workspace.workspace import Workspace
-
-
-class Checkpoint(_Checkpoint):
-    def __new__(cls, **old):  # type: ignore[no-untyped-def]
-        return load_checkpoint(old, "")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,10 +42,10 @@ class Host(Meter, Protocol):
     def workspace(self) -> Workspace:
         """Its mirror holds the job's base and the latest checkpoint's commits."""
 
-    async def save(self, checkpoint: _Checkpoint) -> None:
+    async def save(self, checkpoint: Checkpoint) -> None:
         """Store it and its commits durably. The job goes on changing this object, so copy it before any wait."""
 
-    async def latest(self) -> _Checkpoint | None:
+    async def latest(self) -> Checkpoint | None:
         """The last that was saved."""
 
     async def publish(self, name: str, text: str) -> None:

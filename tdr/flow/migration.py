@@ -93,7 +93,7 @@ def migrate(data: Json) -> Checkpoint:
             verdict=msgspec.convert(old.audit or None, AuditVerdict | None),
             hostile_pass=msgspec.convert(old.probe or None, progress.HostilePass | None),
         ),
-        past=progress.TaskHistory(attempts=old.history, spent=old.rejected, detours=old.rounds),
+        history=progress.TaskHistory(attempts=old.history, spent=old.rejected, detours=old.rounds),
         usage=progress.ModelUse(calls=old.calls, prompts=old.prompts, transcripts=old.transcripts),
     )
     checkpoint.turns = [_with_new_key(turn, old, checkpoint) for turn in old.turns]

@@ -35,6 +35,3 @@ async def reporting_refusals(work: Awaitable[Outcome], host: Host) -> Outcome:
     first_line, _, rest = outcome.reason.partition("\n")  # they go near the top, as a reason is often cut short
     parts = [first_line, redact(unmentioned), rest]
     return replace(outcome, reason="\n".join(part for part in parts if part))
-
-
-telling_refusals = reporting_refusals

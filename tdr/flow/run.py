@@ -10,7 +10,6 @@ from tdr.flow import network
 from tdr.flow.checkpoint import Checkpoint
 from tdr.flow.definition import definition, flow_of, kind_of
 from tdr.flow.job import Host, Job
-from tdr.flow.paths_of_tests import runnable as runnable
 from tdr.flow.progress import AcceptanceTests, Approvals, Audits, ModelUse, TaskHistory, WorkSoFar
 from tdr.flow.steps import Specify, Step, WriteCode, WriteTests
 from tdr.models.config import Models
@@ -111,7 +110,7 @@ class JobRun:
 
     @property
     def history(self) -> TaskHistory:
-        return self.checkpoint.past
+        return self.checkpoint.history
 
     @property
     def step(self) -> Step:
@@ -137,7 +136,7 @@ def _first_checkpoint(asked: str, step: Step, base: str, earlier: Checkpoint | N
     """Of the work on an earlier version of the task, only its history, its spend and people's notes are kept."""
     checkpoint = Checkpoint(definition=asked, step=step, work=WorkSoFar(base=base, head=base))
     if earlier:
-        checkpoint.past = TaskHistory(attempts=earlier.attempts)
+        checkpoint.history = TaskHistory(attempts=earlier.attempts)
         checkpoint.usage = ModelUse(calls=earlier.usage.calls, transcripts=earlier.usage.transcripts)
         checkpoint.approvals = Approvals(decisions_taken=earlier.decisions_taken, notes=earlier.approvals.notes)
     return checkpoint

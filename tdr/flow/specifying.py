@@ -78,5 +78,5 @@ def adopt_edited_spec(run: JobRun) -> None:
     checkpoint.tests = AcceptanceTests()
     checkpoint.audits = Audits()
     checkpoint.approvals.granted = Grants()
-    checkpoint.past.detours = {}
+    checkpoint.history.detours = {}
     run.go_to(ApproveSpec())

@@ -33,4 +33,4 @@ def unknown_keys(data: Json) -> list[str]:
 
 
 def _is_first_format(data: Json) -> bool:
-    return bool(data.get("version") != VERSION)
+    return data.get("version") in (None, 1)

@@ -9,7 +9,8 @@ from tdr.digests import digest
 from tdr.documents import Json
 from tdr.errors import InputError
 from tdr.flow.definition import definition
-from tdr.flow.job import MAX_REWORKS, Accepted, Failed, Job, NeedsPerson, Outcome, Paused
+from tdr.flow.job import Accepted, Failed, Job, NeedsPerson, Outcome, Paused
+from tdr.flow.progress import MAX_REWORKS
 from tdr.landing.merge_queue import Landed, MergeQueue, VerifiedChange
 from tdr.queue import endings, inputs, records
 from tdr.queue.endings import NotLanded, TaskEnd

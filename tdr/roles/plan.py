@@ -1,10 +1,8 @@
 """What a planner concludes about a piece of work."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
-from typing import Any, Literal, NamedTuple, Self
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
-from tdr.errors import InputError
 from tdr.task import Flow, Kind, Subtask
 
 Level = Literal["low", "medium", "high"]
@@ -57,39 +55,6 @@ class Recommendation:
         """Of all roles together."""
         read, written = _TOKENS[self.size]
         return {flow: Tokens(round(read * times), round(written * times)) for flow, times in _TIMES_THE_TOKENS.items()}
-
-    def as_json(self) -> dict[str, Any]:
-        return asdict(self) | {
-            "version": 1,
-            "flow": self.flow.value,
-            "kind": self.kind.value,
-            "priority": f"P{self.priority}",
-            "minutes": {flow.value: minutes for flow, minutes in self.minutes.items()},
-            "tokens": {flow.value: tokens._asdict() for flow, tokens in self.tokens.items()},
-            "subtasks": [
-                {"id": number, "title": subtask.title, "description": subtask.description}
-                for number, subtask in enumerate(self.subtasks)
-            ],
-            "reasons": list(self.reasons),
-        }
-
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> Self:
-        """The inverse of `as_json`. Other keys, such as `plan_id`, are ignored."""
-        try:
-            if data["version"] != 1:
-                raise ValueError(f"version {data['version']}")
-            return cls(
-                **{
-                    key: data[key] for key in ("title", "size", "files", "coupling", "risk", "reversibility", "urgency")
-                },
-                flow=Flow(data["flow"]),
-                kind=Kind(data["kind"]),
-                subtasks=tuple(Subtask(item["title"], item["description"]) for item in data["subtasks"]),
-                reasons=tuple(data["reasons"]),
-            )
-        except (AttributeError, KeyError, TypeError, ValueError) as error:
-            raise InputError(f'The saved plan cannot be read ({error}). Make it again: tdr plan "TEXT"') from None
 
 
 def size_of(lines: int) -> Size:

@@ -25,11 +25,7 @@ _SCHEMA = {"type": "object", "properties": {"flow": {"enum": list(Flow)}}, "requ
 _MOST_SUBTASKS = 20
 
 
-async def refine(runner: RoleRunner, plan: Recommendation) -> Recommendation:
-    return await _refine(plan, runner.brief.task, runner.caller, runner.shell)
-
-
-async def _refine(plan: Recommendation, request: str, caller: Caller, shell: ScannedShell) -> Recommendation:
+async def refine(plan: Recommendation, request: str, caller: Caller, shell: ScannedShell) -> Recommendation:
     """Raises what `RoleRunner.do` raises."""
     assignment = Assignment(
         template="plan",

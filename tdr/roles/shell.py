@@ -83,6 +83,3 @@ def _describe(result: ProcessResult) -> str:
         lines.append(f"{refusals.describe(result.refused)} Only a person can do that.")
     ending = _ENDINGS[result.ended] if result.ended else f"exit {result.status}"
     return "\n".join([*lines, f"[{ending}]"]).lstrip("\n")
-
-
-Shell = ScannedShell

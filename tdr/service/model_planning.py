@@ -8,11 +8,9 @@ from tdr.languages.environments.building import environment_of
 from tdr.models.caller import AllLimited, Caller, NoModelLeft, preload
 from tdr.roles import planner
 from tdr.roles.conversation import Exhausted
-from tdr.roles.desk import Desk, brief_of
 from tdr.roles.plan import Recommendation
-from tdr.roles.prompts import Prompts
 from tdr.roles.replies import Blocked
-from tdr.roles.shell import Shell
+from tdr.roles.shell import ScannedShell
 from tdr.service.day_meter import DayMeter
 from tdr.service.working_home import WorkingHome
 from tdr.text import one_line
@@ -28,8 +26,8 @@ async def refine(opened: WorkingHome, by_rules: Recommendation, text: str, plan_
         environment = await environment_of(workspace, tip, opened.settings)
         async with environment.tree(tip) as tree:
             caller = Caller("planner", None, opened.models(), meter, plan_id, patient=False)
-            shell = Shell(environment, tree, meter, workspace.sandbox.isolates)
-            return await planner.refine(Desk(caller, Prompts({}, {}), shell, brief_of(text, by_rules.kind)), by_rules)
+            shell = ScannedShell(environment, tree, meter, workspace.sandbox.isolates)
+            return await planner.refine(by_rules, text, caller, shell)
     except (TdrError, AllLimited, NoModelLeft, Blocked, Exhausted) as error:
         why = f"Rated by rules alone. {one_line(str(error), 300)}"
         return replace(by_rules, reasons=(*by_rules.reasons, why))

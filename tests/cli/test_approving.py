@@ -5,9 +5,9 @@ import sys
 import pytest
 
 from tdr.cli import exact
+from tdr.digests import digest
 from tdr.documents import write_atomic
 from tdr.flow.decisions import ApprovalRequest
-from tdr.flow.job import digest
 from tdr.queue import versions
 from tdr.queue.records import TaskRecord
 from tdr.roles import spec, spec_page

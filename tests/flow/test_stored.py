@@ -191,7 +191,7 @@ def test_what_lasts_is_migrated_whole_and_survives_storing(data):
         vars(checkpoint.work) | vars(checkpoint.tests) | {"spec": checkpoint.spec, "notes": checkpoint.approvals.notes}
     )
     kept |= {"rejected": checkpoint.attempts_spent, "decided": checkpoint.decisions_taken}
-    kept |= {"rounds": checkpoint.past.detours, "spec_commit": checkpoint.spec_commit}
+    kept |= {"rounds": checkpoint.history.detours, "spec_commit": checkpoint.spec_commit}
     kept |= {"prompts": checkpoint.usage.prompts, "transcripts": checkpoint.usage.transcripts}
     assert kept == {name: data[name] for name in kept}
     assert checkpoint.turns == [Turn(**turn) for turn in data["turns"]]

@@ -1,1 +1,0 @@
-from tdr.roles.conversation import Exhausted as Exhausted
