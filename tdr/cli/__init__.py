@@ -4,7 +4,6 @@ import io
 import os
 import sys
 
-from tdr.cli.app import group
 from tdr.errors import EnvironmentFault, TdrError
 from tdr.redaction import redact
 from tdr.text import plain
@@ -15,7 +14,7 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace", line_buffering=True)  # for a character that the terminal lacks
     try:
-        group()(prog_name="tdr")
+        _run(sys.argv[1:])
     except TdrError as error:
         _fail(str(error), error.exit_status)
     except BrokenPipeError:
@@ -24,6 +23,21 @@ def main() -> None:
         _fail(f"{error.filename or 'A file'} cannot be used: {error.strerror or error}.", EnvironmentFault.exit_status)
     except KeyboardInterrupt:
         _fail("Stopped.", 130)
+
+
+def _run(words: list[str]) -> None:
+    """Cron runs a plain `tick` all day, and loading the parser would take half of the time of an idle one."""
+    home = None
+    if len(words) == 3 and words[0] == "--home" and words[1]:
+        _, home, *words = words
+    if words == ["tick"]:
+        from tdr.cli.ticking import plain_tick
+
+        plain_tick(home)
+    else:
+        from tdr.cli.app import group
+
+        group()(prog_name="tdr")
 
 
 def _fail(message: str, status: int) -> None:

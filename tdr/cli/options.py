@@ -40,6 +40,7 @@ def parse_flow(name: str | None) -> Flow | None:
 _ID = typer.Argument(metavar="ID", help="A task's id, such as task-007 or just 7.", autocompletion=complete_id)
 _TEXT = typer.Argument(metavar="TEXT", help="What to do, in English or Chinese.")
 
+AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
 Id = Annotated[str, _ID]
 OptionalId = Annotated[str | None, _ID]
 Text = Annotated[str, _TEXT]

@@ -3,15 +3,11 @@
 import json
 import os
 import sys
-from typing import Annotated
 
 import msgspec
-import typer
 
 from tdr.redaction import redact, redact_data
 from tdr.text import plain
-
-AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
 
 _LINE_BREAKS = {ord(character): ascii(character)[1:-1] for character in "\n\r\u2028\u2029"}
 
@@ -23,9 +19,12 @@ def on_terminal() -> bool:
 
 def say(text: str = "", colour: str | None = None, *, bold: bool = False, err: bool = False) -> None:
     text = redact(plain(text))
-    if (colour or bold) and not os.environ.get("NO_COLOR"):
+    stream = sys.stderr if err else sys.stdout  # looked up each time, because a live display stands in for them
+    if (colour or bold) and stream and stream.isatty() and not os.environ.get("NO_COLOR"):
+        import typer  # a tick from cron does without it
+
         text = typer.style(text, fg=colour, bold=bold)
-    typer.echo(text, file=sys.stderr if err else sys.stdout)  # named, because a live display stands in for them
+    print(f"{text}\n", end="", file=stream, flush=True)  # in one write, so that the lines of two threads do not mix
 
 
 def warn(text: str) -> None:

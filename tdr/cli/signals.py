@@ -6,8 +6,6 @@ import signal
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
-import typer
-
 from tdr.cli.output import say
 
 T = TypeVar("T")
@@ -26,7 +24,7 @@ def wait_for(work: Coroutine[Any, Any, T]) -> T:
     try:
         return asyncio.run(main())
     except asyncio.CancelledError:
-        raise typer.Exit(130) from None
+        raise SystemExit(130) from None
 
 
 def on_signal(stop: Callable[[], object]) -> None:

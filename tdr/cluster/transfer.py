@@ -9,8 +9,9 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from tdr.digests import digest
-from tdr.documents import Json, write_atomic
+from tdr.documents import write_atomic
 from tdr.sandbox.threads import finish_in_thread
+from tdr.workspace.attributes import GitSettings
 from tdr.workspace.git import Git, GitError
 from tdr.workspace.mirror import Mirror
 from tdr.workspace.tree import GITLINK
@@ -26,7 +27,7 @@ class MirrorState:
 
     refs: dict[str, str]
     shallow: list[str]  # the commits at which a shallow history ends
-    git_settings: Json
+    git_settings: GitSettings
 
 
 def is_hash(text: str) -> bool:

@@ -28,7 +28,8 @@ _SPAN = re.compile(r"\s*(\d\d?)(?:[:：](\d\d))?\s*[-–—~]\s*(\d\d?)(?:[:：]
 def check(settings: Settings, source: str) -> None:
     """Refuse a heartbeat, time zone or hours that cannot be used."""
     check_cron(settings.heartbeat, f'{source}: "heartbeat"')
-    zone(settings, source)
+    if settings.timezone:
+        zone(settings, source)
     _spans(settings.hours or "", source)
 
 

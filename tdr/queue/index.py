@@ -72,26 +72,36 @@ class Index:
 
     def refresh(self, names: Iterable[str] | None = None) -> None:
         """Look again at these files, or at all."""
-        if names is not None:
-            self._look_at(names)
+        try:
+            folder = os.open(self._folder, os.O_RDONLY | os.O_DIRECTORY)  # names resolve faster from a handle
+        except (FileNotFoundError, NotADirectoryError):
+            self.rows = {}
             return
-        present = os.listdir(self._folder) if self._folder.is_dir() else []
+        try:
+            if names is None:
+                self._look_at_all(folder)
+            else:
+                self._look_at(names, folder)
+        finally:
+            os.close(folder)
+
+    def _look_at_all(self, folder: int) -> None:
+        present = os.listdir(folder)
         for name in self.rows.keys() - present:
             del self.rows[name]
-        reread = self._look_at(present)
+        reread = self._look_at(present, folder)
         if len(self.rows) >= _WORTH_SAVING and reread * 100 > len(self.rows):
             self._save()
 
-    def _look_at(self, names: Iterable[str]) -> int:
+    def _look_at(self, names: Iterable[str], folder: int) -> int:
         """Returns how many had to be read. Most of an idle tick is spent here."""
-        folder = str(self._folder)
         reread = 0
         for name in names:
             known = self.rows.get(name)
             if known is None and not is_task_name(name):
                 continue
             try:
-                stat = os.stat(f"{folder}/{name}")
+                stat = os.stat(name, dir_fd=folder)
                 signature = (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
                 if known is None or known.signature != signature:
                     settled = abs(time.time_ns() - stat.st_ctime_ns) > SETTLE_NS

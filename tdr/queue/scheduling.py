@@ -10,9 +10,9 @@ from tdr.queue.index import TaskRow
 _Edge = tuple[str, str]
 
 
-def ready(open_tasks: Iterable[TaskRow], landed: Set[str]) -> list[TaskRow]:
+def ready(open_tasks: Iterable[TaskRow], landed: set[str]) -> list[TaskRow]:
     """Those whose dependencies have all landed, by priority, then age, then id."""
-    return sorted((row for row in open_tasks if landed >= set(row.needs)), key=_urgency)
+    return sorted((row for row in open_tasks if landed.issuperset(row.needs)), key=_urgency)
 
 
 def _urgency(row: TaskRow) -> tuple[int, float, int, str]:
@@ -38,7 +38,9 @@ def in_cycles(needs: Mapping[str, Collection[str]]) -> set[str]:
     """The tasks that are on a cycle of dependencies, or between two. `needs` has each unfinished task's, by key."""
     edges = []
     for key, needed in needs.items():
-        edges += [(key, need) for need in needed if need in needs]
+        for need in needed:
+            if need in needs:
+                edges.append((key, need))
     backwards = [(end, start) for start, end in _leading_to_a_cycle(edges)]
     return {start for start, _ in _leading_to_a_cycle(backwards)}
 

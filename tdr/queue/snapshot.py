@@ -118,8 +118,9 @@ class QueueSnapshot:
         for row in self.tasks.values():
             if row.warnings or row.stray_keys:
                 found += [(row.name, message) for message in _about_keys(row)]
+        known = set(self.tasks)
         for row in self.open:
-            if row.key in self._in_cycles or not self.tasks.keys() >= set(row.needs):
+            if row.key in self._in_cycles or not known.issuperset(row.needs):
                 found.append((row.name, f'tasks/{row.name}: it {self.why_waiting(row)}. Mend its "depends_on".'))
         return sorted(found)
 

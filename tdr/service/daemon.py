@@ -11,21 +11,23 @@ from tdr.errors import EnvironmentFault
 from tdr.home import Home
 from tdr.queue.daemon import serve
 from tdr.queue.scheduler import Scheduler
+from tdr.sandbox.threads import finish_in_thread
 from tdr.service import housekeeping
 from tdr.service.running import OnStop
 from tdr.service.working_home import WorkingHome
 
 
 async def work_forever(opened: WorkingHome, workers: int | None, on_stop: OnStop) -> None:
-    opened.create()
+    await finish_in_thread(opened.create)
     with _only_daemon(opened.home):
         scheduler = Scheduler(opened.store, opened, workers)
         on_stop(scheduler.stop)
-        opened.store.snapshot()  # the first reading of many task files is the slow one
+        await finish_in_thread(opened.store.snapshot)  # the first reading of many task files is the slow one
         await opened.warm_up()
-        opened.store.emit("daemon_started", workers=workers or opened.settings.workers, home=str(opened.home.root))
+        workers = workers or opened.settings.workers
+        await finish_in_thread(opened.store.emit, "daemon_started", workers=workers, home=str(opened.home.root))
         await serve(scheduler, lambda: housekeeping.tidy(opened))
-        opened.store.emit("daemon_stopped")
+        await finish_in_thread(opened.store.emit, "daemon_stopped")
 
 
 @contextmanager

@@ -3,15 +3,16 @@
 import asyncio
 
 from tdr.documents import Held
-from tdr.languages.environments.store import prune
 from tdr.queue import trust, upkeep
 from tdr.sandbox import scratch
 from tdr.service.open_home import OpenHome
-from tdr.workspace import cache
 
 
 async def tidy_machine() -> None:
     """Remove the trees of killed runs, and what has long lain unused in the cache."""
+    from tdr.languages.environments.store import prune  # an idle tick does without these
+    from tdr.workspace import cache
+
     await asyncio.to_thread(scratch.sweep)
     await asyncio.to_thread(cache.prune)
     await prune(cache.KEPT_DAYS)
@@ -25,7 +26,7 @@ async def tidy(opened: OpenHome) -> None:
     except Held:  # a pull may have brought a mirror of its own
         return
     await asyncio.to_thread(opened.store.protect, again=True)
-    await upkeep.tidy(opened.home, opened.store.snapshot())
+    await upkeep.tidy(opened.home, await asyncio.to_thread(opened.store.snapshot))
 
 
 async def tidy_if_due(opened: OpenHome) -> None:

@@ -15,7 +15,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-from tdr import events, extras
+from tdr import events
 from tdr.documents import Json
 from tdr.errors import TdrError
 from tdr.home import Home
@@ -188,6 +188,8 @@ def _send(service: "Apprise", message: Notification) -> bool:
 
 def load(url: str, place: int) -> "Apprise":
     """Sends nothing. Raises TdrError, without the URL, if the extra is missing or the URL is no service's."""
+    from tdr import extras  # slow to import, and an idle tick sends nothing
+
     if not extras.installed("notify"):
         raise TdrError(f'"notify" is set, but Apprise is missing. Install it with: {extras.install_command("notify")}')
     with _loading, suppress(Exception):

@@ -13,6 +13,8 @@ from tdr.errors import InputError
 from tdr.queue import damage, locks
 from tdr.queue.pause import Pause
 from tdr.queue.scheduler import Scheduler
+from tdr.queue.snapshot import QueueSnapshot
+from tdr.sandbox.threads import finish_in_thread
 from tdr.service import housekeeping, journal
 from tdr.service.open_home import OpenHome
 from tdr.service.working_home import WorkingHome
@@ -47,19 +49,23 @@ async def tick(opened: WorkingHome, workers: int | None, on_stop: OnStop, *, bac
     home = opened.home
     if not home.tasks.is_dir():
         return Tick(TickReport(0, [], None, []))
-    home.create()
+    await finish_in_thread(home.create)
     scheduler = Scheduler(opened.store, opened, workers)
     on_stop(scheduler.stop)
     began = time.time() - _FILE_TIME_LAG
-    opened.store.emit("heartbeat_started")
+    await finish_in_thread(opened.store.emit, "heartbeat_started")
     snapshot = await scheduler.run(forever=False)
-    locks.sweep(home.tasks)
+    await finish_in_thread(locks.sweep, home.tasks)
     if scheduler.started:
         await housekeeping.tidy(opened)
     else:
         await housekeeping.tidy_if_due(opened)
-    opened.store.emit("heartbeat_completed", started=scheduler.started)
+    await finish_in_thread(opened.store.emit, "heartbeat_completed", started=scheduler.started)
+    return await finish_in_thread(_sum_up, opened, scheduler, snapshot, began, background)
 
+
+def _sum_up(opened: OpenHome, scheduler: Scheduler, snapshot: QueueSnapshot, began: float, background: bool) -> Tick:
+    home = opened.home
     problems = [*opened.settings.warnings]
     problems += [message for _, message in snapshot.problems()]
     problems += [message for _, message in damage.notes(home, began)]

@@ -1,5 +1,8 @@
 """The saved index says what the task files say."""
 
+import subprocess
+import sys
+
 from tdr.queue import index
 from tdr.queue.index import Index
 
@@ -22,3 +25,13 @@ def test_odd_rows_and_a_damaged_index_change_nothing(rig, monkeypatch):
     for damage in (b"", b"[[1]]", b'[["\xff"]]'):
         first._file.write_bytes(damage)
         assert refreshed(rig.home).rows == first.rows
+
+
+def test_an_idle_tick_loads_neither_the_parser_nor_what_runs_a_task(rig):
+    rig.task(status="completed")
+    rig.cli("tick")  # the day's upkeep
+    script = "import sys; from tdr.cli import main; main(); print(*sys.modules)"
+    argv = [sys.executable, "-c", script, "--home", str(rig.home.root), "tick"]
+    said, *loaded = subprocess.check_output(argv, text=True).split()
+    assert said == "HEARTBEAT_OK"
+    assert not {"typer", "rich", "tdr.flow", "tdr.models", "tdr.verify", "tdr.languages", "tdr.landing"} & set(loaded)

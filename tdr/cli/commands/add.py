@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from tdr import imported
-from tdr.cli.options import FlowName, OptionalText, complete_id, open_home, parse_flow
-from tdr.cli.output import AsJson, say, say_json
+from tdr.cli.options import AsJson, FlowName, OptionalText, complete_id, open_home, parse_flow
+from tdr.cli.output import say, say_json
 from tdr.errors import InputError
 from tdr.service import adding, backlog
 from tdr.service.adding import QueuedTask, TaskOptions

@@ -7,7 +7,8 @@ import typer
 
 from tdr import extras
 from tdr import skill as agent_skill
-from tdr.cli.output import AsJson, say, say_json
+from tdr.cli.options import AsJson
+from tdr.cli.output import say, say_json
 from tdr.home import Home
 
 _RESULTS = {

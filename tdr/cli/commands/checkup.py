@@ -2,8 +2,8 @@
 
 import typer
 
-from tdr.cli.options import open_home
-from tdr.cli.output import AsJson, say, say_json
+from tdr.cli.options import AsJson, open_home
+from tdr.cli.output import say, say_json
 from tdr.cli.signals import wait_for
 from tdr.service import checkup
 from tdr.service.checkup import DoctorCheck

@@ -9,8 +9,8 @@ from typing import Annotated, Any
 
 import typer
 
-from tdr.cli.options import Workers, open_home
-from tdr.cli.output import AsJson, say, say_json
+from tdr.cli.options import AsJson, Workers, open_home
+from tdr.cli.output import say, say_json
 from tdr.cli.signals import wait_for
 from tdr.errors import InputError
 from tdr.service.working_home import WorkingHome
@@ -59,7 +59,7 @@ def eval(
     with _progress() as progress:
         try:
             report = wait_for(evals.evaluate(project, path, options, progress))
-        except typer.Exit:
+        except SystemExit:
             say("The finished runs are kept. To go on, add --resume to the same command.", err=True)
             raise
     say_json(report) if as_json else _show(report)

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from tdr.cli.options import OptionalId, open_home
-from tdr.cli.output import AsJson, say, say_json
+from tdr.cli.options import AsJson, OptionalId, open_home
+from tdr.cli.output import say, say_json
 from tdr.documents import Json
 from tdr.redaction import redact_data
 from tdr.service import journal

@@ -5,8 +5,8 @@ from typing import Annotated
 import msgspec
 import typer
 
-from tdr.cli.options import Id, Note, open_home
-from tdr.cli.output import AsJson, say, say_json
+from tdr.cli.options import AsJson, Id, Note, open_home
+from tdr.cli.output import say, say_json
 from tdr.cli.signals import wait_for
 from tdr.errors import TdrError
 from tdr.service import merging, reverting

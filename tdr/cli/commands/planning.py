@@ -7,8 +7,8 @@ import typer
 from tdr.cli import foreground
 from tdr.cli.commands.add import report_queued
 from tdr.cli.commands.merging import merge
-from tdr.cli.options import FlowName, OptionalText, Text, Yes, open_home, parse_flow
-from tdr.cli.output import AsJson, on_terminal, say, say_json, warn
+from tdr.cli.options import AsJson, FlowName, OptionalText, Text, Yes, open_home, parse_flow
+from tdr.cli.output import on_terminal, say, say_json, warn
 from tdr.cli.signals import wait_for
 from tdr.errors import InputError
 from tdr.service import adding, planning

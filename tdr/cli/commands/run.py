@@ -3,8 +3,8 @@
 import typer
 
 from tdr.cli import foreground
-from tdr.cli.options import FlowName, Id, Yes, open_home, parse_flow
-from tdr.cli.output import AsJson, say
+from tdr.cli.options import AsJson, FlowName, Id, Yes, open_home, parse_flow
+from tdr.cli.output import say
 from tdr.service.foreground import has_work_to_do
 from tdr.service.working_home import WorkingHome
 

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from tdr.cli.output import AsJson, say, say_json
+from tdr.cli.options import AsJson
+from tdr.cli.output import say, say_json
 from tdr.service.scanning import ScannedScript, scan_file
 from tdr.text import one_line
 

@@ -4,8 +4,8 @@ import typer
 
 from tdr import imported
 from tdr.cli import exact
-from tdr.cli.options import Id, open_home
-from tdr.cli.output import AsJson, choices, escape_breaks, quoted, say, say_json, say_page
+from tdr.cli.options import AsJson, Id, open_home
+from tdr.cli.output import choices, escape_breaks, quoted, say, say_json, say_page
 from tdr.cli.signals import wait_for
 from tdr.redaction import redact
 from tdr.service import details

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from tdr.cli.options import open_home
-from tdr.cli.output import AsJson, choices, escape_breaks, quoted, say, say_json
+from tdr.cli.options import AsJson, open_home
+from tdr.cli.output import choices, escape_breaks, quoted, say, say_json
 from tdr.cli.signals import wait_for
 from tdr.service import reports
 from tdr.service.open_home import OpenHome

@@ -4,16 +4,10 @@ from typing import Annotated
 
 import typer
 
-from tdr.cli import progress
-from tdr.cli.options import Workers, open_home
-from tdr.cli.output import AsJson, say, say_json, warn
-from tdr.cli.signals import on_signal, wait_for
+from tdr.cli import ticking
+from tdr.cli.options import AsJson, Workers, open_home
 from tdr.service import running
-from tdr.service.running import DetachedTick, Tick
 from tdr.service.working_home import WorkingHome
-from tdr.wording import until
-
-_IDLE = "HEARTBEAT_OK"
 
 
 def tick(
@@ -31,31 +25,6 @@ def tick(
     """
     opened = open_home(context, WorkingHome)
     if detach:
-        return _report_detached(running.detach(opened, workers), as_json)
-    with progress.live(opened, err=as_json, silent=("queue_paused", "queue_drained")):
-        done = wait_for(running.tick(opened, workers, on_signal, background=background))
-    _report(done, as_json)
-
-
-def _report(done: Tick, as_json: bool) -> None:
-    for problem in done.report.problems:
-        warn(problem)
-    if done.bad_input:
-        raise done.bad_input
-    if as_json:
-        say_json(done.report)
-    elif done.report.paused:
-        say(f"The queue is paused{until(done.paused_until)}: {done.report.paused}", "yellow")
-    elif not done.report.started:
-        say(_IDLE)
-
-
-def _report_detached(detached: DetachedTick, as_json: bool) -> None:
-    if as_json:
-        return say_json(detached)
-    for event in detached.outcomes:
-        progress.tell(event)
-    if detached.busy:
-        say("Tasks are being worked in the background.")
+        ticking.report_detached(running.detach(opened, workers), as_json)
     else:
-        say("" if detached.outcomes else _IDLE)
+        ticking.tick(opened, workers, background=background, as_json=as_json)

@@ -8,7 +8,8 @@ from typing import Annotated
 import msgspec
 import typer
 
-from tdr.cli.output import AsJson, on_terminal, say
+from tdr.cli.options import AsJson
+from tdr.cli.output import on_terminal, say
 from tdr.errors import InputError
 from tdr.home import Home
 from tdr.service import trusting

@@ -7,7 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from tdr.cli import progress
-from tdr.cli.output import AsJson, say, say_json, warn
+from tdr.cli.options import AsJson
+from tdr.cli.output import say, say_json, warn
 from tdr.cli.signals import wait_for
 from tdr.errors import InputError
 from tdr.service.verifying import Evidence, Verification, VerifyOptions, verify_repository
