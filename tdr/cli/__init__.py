@@ -1,5 +1,7 @@
 """The command line: it parses and presents, and `tdr.service` does the work."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -10,6 +12,7 @@ from tdr.text import plain
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # so that the exit does not search all that was loaded for garbage
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace", line_buffering=True)  # for a character that the terminal lacks
