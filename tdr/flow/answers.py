@@ -22,12 +22,12 @@ async def take_decisions(run: JobRun) -> None:
         if decision.note:
             approvals.notes.append(decision.note)
         approvals.decisions_taken += 1
-        approvals.open_request = None
+        approvals.pending = None
 
 
 def _at_stake(run: JobRun, decision: Decision) -> Grants:
     """What the open request would allow, if this decision answers that request."""
-    request = run.approvals.open_request
+    request = run.approvals.pending
     return request.grants if request and request.hash == decision.hash else Grants()
 
 

@@ -5,7 +5,7 @@ from typing import NoReturn
 from tdr.flow import questions
 from tdr.flow.decisions import Decision
 from tdr.flow.job import Failed, NeedsPerson, Stop
-from tdr.flow.progress import OpenRequest
+from tdr.flow.progress import PendingApproval
 from tdr.flow.questions import Question
 from tdr.flow.run import JobRun
 from tdr.roles.planner_rules import rate
@@ -25,7 +25,7 @@ def approval_of(run: JobRun, question: Question) -> Decision | None:
 def ask(run: JobRun, question: Question, reason: str) -> NoReturn:
     """Stop the job until a person has decided. `answers.take_decisions` takes the decision in."""
     request = question.request
-    run.approvals.open_request = OpenRequest(hash=request.hash, grants=question.grants)
+    run.approvals.pending = PendingApproval(hash=request.hash, grants=question.grants)
     raise Stop(NeedsPerson(reason, request))
 
 

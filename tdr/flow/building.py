@@ -17,7 +17,7 @@ from tdr.flow.steps import ReviewTests, Step, Verify, WriteCode
 from tdr.flow.target_file import only_target
 from tdr.redaction import redact
 from tdr.roles import executor
-from tdr.roles.executor import Ending
+from tdr.roles.executor import TurnResult
 from tdr.roles.replies import Blocked
 from tdr.roles.runner import RoleRunner
 from tdr.roles.shell import CommandRefused
@@ -36,18 +36,18 @@ async def write_code(run: JobRun, step: WriteCode) -> Step:
     await run.emit("execution_started", attempt=attempt, subtask=subtask)
     async with open_role(run, "executor", run.work.head) as runner:
         try:
-            ending = await _work(run, step, runner)
+            result = await _work(run, step, runner)
         except Blocked as why:
             return _after_giving_up(run, step, runner, str(why))
         finally:
             remarks = await _commit(run, runner, f"Attempt {attempt}")
-    run.work.summary = redact(clip(ending.words, 4000))
+    run.work.summary = redact(clip(result.words, 4000))
     run.work.rebased = False
     await run.emit("execution_completed", attempt=attempt, subtask=subtask, commit=run.work.head)
 
     objection = file_remarks.objection(run, remarks)
-    if objection or not ending.succeeded:
-        return await _reject(run, ending, objection)
+    if objection or not result.succeeded:
+        return await _reject(run, result, objection)
     return _next_subtask(run)
 
 
@@ -63,7 +63,7 @@ def _scripted_subtask(run: JobRun) -> Subtask | None:
     return remaining[0] if remaining and remaining[0].command else None
 
 
-async def _work(run: JobRun, step: WriteCode, runner: RoleRunner) -> Ending:
+async def _work(run: JobRun, step: WriteCode, runner: RoleRunner) -> TurnResult:
     """A subtask that is a command needs no model, unless the command has failed."""
     scripted = _scripted_subtask(run)
     if not scripted:
@@ -74,14 +74,14 @@ async def _work(run: JobRun, step: WriteCode, runner: RoleRunner) -> Ending:
         succeeded, output = await runner.shell.run(scripted.command, scripted.seconds)
     except CommandRefused as refusal:
         _stop_for_a_person(run, step, runner, f"The subtask's command `{scripted.command}`: {refusal.reason}")
-    return Ending(succeeded, f"$ {scripted.command}\n{output}")
+    return TurnResult(succeeded, f"$ {scripted.command}\n{output}")
 
 
-async def _implement(run: JobRun, step: WriteCode, runner: RoleRunner) -> Ending:
+async def _implement(run: JobRun, step: WriteCode, runner: RoleRunner) -> TurnResult:
     tests = [*run.tests.frozen, *run.task.test_names]
     target = only_target(run.task, run.spec, await run.mirror.files(run.work.head))
     original = await run.mirror.read(run.work.base, target) if target and step.feedback else None
-    ending = await executor.implement(
+    result = await executor.implement(
         runner,
         subtasks=run.task.subtasks,
         current=_subtask_number(run),
@@ -95,8 +95,8 @@ async def _implement(run: JobRun, step: WriteCode, runner: RoleRunner) -> Ending
     )
     # Work that was cut short may still be complete, but only acceptance tests could tell.
     if tests and not runner.turn.mishaps:
-        return Ending(True, ending.words)
-    return ending
+        return TurnResult(True, result.words)
+    return result
 
 
 async def _commit(run: JobRun, runner: RoleRunner, message: str) -> Sequence[Remark]:
@@ -107,16 +107,16 @@ async def _commit(run: JobRun, runner: RoleRunner, message: str) -> Sequence[Rem
     return remarks
 
 
-async def _reject(run: JobRun, ending: Ending, objection: str) -> Step:
-    if ending.succeeded:
+async def _reject(run: JobRun, result: TurnResult, objection: str) -> Step:
+    if result.succeeded:
         return await attempts.send_back(run, "flow", objection)
     if objection:
-        return await attempts.send_back(run, "flow", f"{objection}\n{ending.words}")
+        return await attempts.send_back(run, "flow", f"{objection}\n{result.words}")
     scripted = _scripted_subtask(run)
     if scripted:
-        reason = f"`{one_line(scripted.command)}` failed.\n{ending.words}"
+        reason = f"`{one_line(scripted.command)}` failed.\n{result.words}"
         return await attempts.send_back(run, "task's own command", reason, failed_check="command")
-    return await attempts.send_back(run, "flow", ending.words)
+    return await attempts.send_back(run, "flow", result.words)
 
 
 def _next_subtask(run: JobRun) -> Step:

@@ -52,7 +52,7 @@ class Checkpoint:
 
     @property
     def is_asking(self) -> bool:
-        return self.approvals.open_request is not None
+        return self.approvals.pending is not None
 
     @property
     def last_evidence(self) -> Evidence | None:
@@ -163,7 +163,7 @@ class Checkpoint:
             step=ApproveSpec(),
             work=WorkSoFar(base=empty_commit, head=empty_commit),
             spec=self.spec,
-            approvals=replace(self.approvals, open_request=None),
+            approvals=replace(self.approvals, pending=None),
             history=replace(self.history, detours={}),
             usage=self.usage,
         )

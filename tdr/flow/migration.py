@@ -144,7 +144,7 @@ def _judged_step(old: CheckpointV1) -> steps.Step:
 def _approvals(old: CheckpointV1) -> progress.Approvals:
     approvals = progress.Approvals(decisions_taken=old.decided, notes=old.notes, granted=_grants(old.granted))
     if old.asked.hash:
-        approvals.open_request = progress.OpenRequest(hash=old.asked.hash, grants=_grants(old.asked.grants))
+        approvals.pending = progress.PendingApproval(hash=old.asked.hash, grants=_grants(old.asked.grants))
     return approvals
 
 

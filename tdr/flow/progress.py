@@ -32,7 +32,7 @@ class AcceptanceTests:
 
 
 @dataclass(frozen=True)
-class FileVersion:
+class FileAtBlob:
     path: str
     blob: str  # its id, or "deleted"
 
@@ -41,7 +41,7 @@ class FileVersion:
 class Grants:
     """What approvals allow."""
 
-    protected: list[FileVersion] = field(default_factory=list)
+    protected: list[FileAtBlob] = field(default_factory=list)
     dependencies: list[str] = field(default_factory=list)
     suspicions: list[str] = field(default_factory=list)
     commands: list[str] = field(default_factory=list)
@@ -53,7 +53,7 @@ class Grants:
 
 
 @dataclass(frozen=True, kw_only=True)
-class OpenRequest:
+class PendingApproval:
     hash: str  # of the text that was shown
     grants: Grants  # what approving it allows
 
@@ -62,7 +62,7 @@ class OpenRequest:
 class Approvals:
     decisions_taken: int = 0  # how many of the job's decisions have been acted on
     notes: list[str] = field(default_factory=list)  # that came with those
-    open_request: OpenRequest | None = None
+    pending: PendingApproval | None = None
     granted: Grants = field(default_factory=Grants)
 
 

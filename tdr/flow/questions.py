@@ -12,7 +12,7 @@ import msgspec
 
 from tdr.digests import digest
 from tdr.flow.decisions import ApprovalRequest, Decision, RequestKind
-from tdr.flow.progress import Detour, FileVersion, Grants
+from tdr.flow.progress import Detour, FileAtBlob, Grants
 from tdr.redaction import redact
 from tdr.roles.prompts import fenced
 from tdr.verify import Evidence, MutantRecord
@@ -67,7 +67,7 @@ def is_only_about_files(evidence: Evidence) -> bool:
     return not (evidence.dependencies or evidence.suspicions)
 
 
-def change(evidence: Evidence, protected: list[FileVersion], diff: str) -> Question:
+def change(evidence: Evidence, protected: list[FileAtBlob], diff: str) -> Question:
     """To accept a change in spite of what the verifier found."""
     scope = "the files that need approval" if is_only_about_files(evidence) else "the whole change"
     paragraphs = [

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from tdr.flow.progress import FileVersion
+from tdr.flow.progress import FileAtBlob
 from tdr.flow.run import JobRun
 from tdr.workspace.mirror import FileChange, TreeEntry
 
@@ -11,8 +11,8 @@ async def changes(run: JobRun) -> list[FileChange]:
     return await run.mirror.changes(run.work.base, run.work.head)
 
 
-def version_of(change: FileChange) -> FileVersion:
-    return FileVersion(change.path, change.new.id if change.new else "deleted")
+def version_of(change: FileChange) -> FileAtBlob:
+    return FileAtBlob(change.path, change.new.id if change.new else "deleted")
 
 
 async def changed_code(run: JobRun) -> list[str]:

@@ -19,6 +19,9 @@ from tdr.roles.turn import Turn
 T = TypeVar("T")
 Writes = Literal["never", "may", "must"]
 
+_OUTLINE_LINES = {"files": 200, "tools": 40, "agent": 40}  # a model that can look for itself needs fewer
+_HEADINGS = {"system": "System", "user": "Prompt"}  # in the transcript
+
 
 @dataclass(frozen=True, kw_only=True)
 class Brief:
@@ -83,8 +86,7 @@ class Opening(Generic[T]):
         }
         if self.model.small:
             return [self._message("user", "small", variables)]
-        lines = 200 if self.model.style == "files" else 40
-        variables["outline"] = outline(self.paths, lines) if with_outline else ""
+        variables["outline"] = outline(self.paths, _OUTLINE_LINES[self.model.style]) if with_outline else ""
         variables["guide"] = self.guide
         return [
             self._message("system", "system", variables),
@@ -93,5 +95,5 @@ class Opening(Generic[T]):
 
     def _message(self, role: str, template: str, variables: Mapping[str, object]) -> Json:
         text = self.prompts.render(template, **variables)
-        log(self.turn, "System" if role == "system" else "Prompt", text)
+        log(self.turn, _HEADINGS[role], text)
         return {"role": role, "content": text}

@@ -125,12 +125,11 @@ def _files_by_size(stamps: Mapping[str, _Stamp | None]) -> list[tuple[_Stamp, st
 def _read(file: Path, mode: int) -> SavedFile | None:
     """None if it cannot be read."""
     try:
-        content = os.readlink(os.fsencode(file)) if stat.S_ISLNK(mode) else file.read_bytes()
+        if stat.S_ISLNK(mode):
+            return SavedFile("link", conceal_known(os.readlink(file)))
+        text = conceal_known(_as_text(file.read_bytes()))
     except OSError:
         return None
-    text = conceal_known(_as_text(content))
-    if stat.S_ISLNK(mode):
-        return SavedFile("link", text)
     return SavedFile("program" if mode & stat.S_IXUSR else "file", text)
 
 

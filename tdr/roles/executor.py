@@ -9,7 +9,7 @@ from tdr.roles.runner import RoleRunner
 from tdr.task import Subtask
 
 
-class Ending(NamedTuple):
+class TurnResult(NamedTuple):
     """How a turn of the Executor ended."""
 
     succeeded: bool  # it ended as the Executor meant it to
@@ -28,7 +28,7 @@ async def implement(
     first_fault: str,  # the part of the feedback that a small model has room for
     target: str | None,  # the one file to change, if that is known
     original: str,  # that file on the base
-) -> Ending:
+) -> TurnResult:
     assignment = Assignment(
         template="code",
         step="code",
@@ -51,6 +51,6 @@ async def implement(
     try:
         words = await runner.do(assignment)
     except Exhausted as cap:
-        return Ending(False, str(cap))
+        return TurnResult(False, str(cap))
     mishaps = runner.turn.mishaps
-    return Ending(not mishaps, "\n".join([*mishaps, words]).strip())
+    return TurnResult(not mishaps, "\n".join([*mishaps, words]).strip())

@@ -71,8 +71,11 @@ def _revised(plan: Recommendation, reply: Json) -> Recommendation:
 
 def _kind(by_rules: Kind, said: object) -> Kind:
     """Only the request's own words may spare it a red test."""
-    allowed = NEED_A_RED_TEST if by_rules in NEED_A_RED_TEST else tuple(Kind)
-    return Kind(str(said)) if said in allowed else by_rules
+    if said not in list(Kind):
+        return by_rules
+    if by_rules in NEED_A_RED_TEST and said not in NEED_A_RED_TEST:
+        return by_rules
+    return Kind(str(said))
 
 
 def _count(value: object) -> int:

@@ -40,7 +40,7 @@ def extent(text: str, kind: Kind, pieces: int, changes_behaviour: bool) -> Exten
     substantial = kind in (Kind.FEATURE, Kind.REFACTOR) and not find("tiny", text)
 
     files = stated_files.number or _guess_files(text, bool(wide), bool(several) or pieces > 2, substantial)
-    lines = stated_lines.number or _guess_lines(bool(huge), files if changes_behaviour else 1, substantial)
+    lines = stated_lines.number or _guess_lines(bool(huge), files, substantial, changes_behaviour)
     words = stated_lines.words or stated_files.words or wide or several
     return Extent(size_of(lines), files_of(files), words)
 
@@ -54,10 +54,12 @@ def _guess_files(text: str, wide: bool, several: bool, substantial: bool) -> int
     return max(named, 1)
 
 
-def _guess_lines(huge: bool, files: int, substantial: bool) -> int:
-    if huge or files > 20:
+def _guess_lines(huge: bool, files: int, substantial: bool, changes_behaviour: bool) -> int:
+    if huge or (changes_behaviour and files > 20):
         return 1000
-    return 200 if substantial or files > 5 else 1
+    if substantial or (changes_behaviour and files > 5):
+        return 200
+    return 1
 
 
 def _largest(stated: re.Pattern[str], text: str) -> _Stated:

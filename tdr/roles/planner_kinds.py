@@ -55,7 +55,9 @@ class _Sign(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         word = _first_found(self.shown_by, clause)
         if not word or _first_found(self.unless, clause):
             return ""
-        return word if not self.needs or _first_found(self.needs, clause) else ""
+        if self.needs and not _first_found(self.needs, clause):
+            return ""
+        return word
 
 
 def read_clauses(text: str) -> list[Clause]:
@@ -65,8 +67,10 @@ def read_clauses(text: str) -> list[Clause]:
         describing = False  # as after "Explain how to install" or "Add a test that saves"
         for part in filter(None, map(bare, cut(pattern("joint"), sentence))):
             start = part[:_CLAUSE_CHARACTERS]
-            goes_on = bool(clauses) and _goes_on(start, last_kind, describing)
-            kind, word = (None, "") if goes_on else _read(start)
+            if clauses and _goes_on(start, last_kind, describing):
+                clauses.setdefault(part, Clause(part, None))
+                continue
+            kind, word = _read(start)
             clauses.setdefault(part, Clause(part, kind, word))
             if kind:
                 last_kind = kind
@@ -124,7 +128,9 @@ def _first_found(lists: Iterable[str], clause: str) -> str:
     """The word of the first of these lists that has one in its place."""
     for entry in lists:
         place, _, name = entry.rpartition(":")
-        text = cut(pattern("after_object", " {} "), clause)[0] if place in ("head", "object") else clause
+        text = clause
+        if place in ("head", "object"):
+            text = cut(pattern("after_object", " {} "), clause)[0]
         word = find(name, text, _PLACES[place])
         if word:
             return word

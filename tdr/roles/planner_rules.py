@@ -58,7 +58,10 @@ def _rate_start(text: str) -> Recommendation:
     size = extent(wanted, kind, len(subtasks), bool(behaviour))
     urgency, urgent_word = _urgency(whole)
 
-    flow, reasons = _flow_for_risks(risks) if risks else _flow_for_kind(deciding, size, bool(behaviour))
+    if risks:
+        flow, reasons = _flow_for_risks(risks)
+    else:
+        flow, reasons = _flow_for_kind(deciding, size, bool(behaviour))
     if size.words:
         reasons.append(f'"{size.words}" sets its extent: {LINES[size.size]}, {size.files} files.')
     if subtasks:
@@ -126,7 +129,9 @@ def _coupling(behaviour: str, size: Extent, risks: Mapping[str, str]) -> Level:
         return "low"
     if size.files == "6+" or risks.keys() & _FAR_REACHING_RISKS:
         return "high"
-    return "medium" if size.files != "1-2" or find("shared", behaviour) else "low"
+    if size.files == "3-5" or find("shared", behaviour):
+        return "medium"
+    return "low"
 
 
 def _risk(flow: Flow, risks: Mapping[str, str]) -> Level:

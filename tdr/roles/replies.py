@@ -54,8 +54,10 @@ def _object_at(text: str, start: int) -> tuple[Json | None, int]:
             return _DECODER.raw_decode(piece)
         except json.JSONDecodeError as error:
             ran_out = error.pos > len(piece) - _LONGEST_TOKEN or error.msg.startswith("Unterminated")
-            if not ran_out or start + size >= len(text):
-                return None, len(piece) if ran_out else error.pos
+            if not ran_out:
+                return None, error.pos
+            if start + size >= len(text):
+                return None, len(piece)
         except (ValueError, RecursionError):
             return None, len(piece)
         size *= 2

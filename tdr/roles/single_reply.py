@@ -32,9 +32,15 @@ class SingleReply(Generic[T]):
     def __init__(self, opening: Opening[T], tree: Tree, edits: TurnEdits, save: Callable[[], Awaitable[None]]) -> None:
         self._opening, self._tree, self._edits, self._save = opening, tree, edits, save
         self._assignment, self._model, self._turn = opening.assignment, opening.model, opening.turn
-        self._room = _SMALL_CHARACTERS if self._model.small else min(_SHOWN_CHARACTERS, self._model.context_tokens * 2)
         self._shown: dict[str, str] = {}
         self._messages: list[Json] = []
+
+    @property
+    def _room(self) -> int:
+        """For the files that are shown, in characters."""
+        if self._model.small:
+            return _SMALL_CHARACTERS
+        return min(_SHOWN_CHARACTERS, self._model.context_tokens * 2)
 
     async def run(self) -> str:
         """Write the reply's files into the tree, and return the rest of the reply."""

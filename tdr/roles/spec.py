@@ -91,7 +91,7 @@ def _inline(line: str) -> _Blocks:
 
 
 def _scenarios(blocks: _Blocks) -> tuple[Scenario, ...]:
-    sections = _split_at("h3", blocks)
+    sections = [(title, body) for title, body in _split_at("h3", blocks) if title]
     return tuple(Scenario(_name(title), _field(body, "Given:"), _field(body, "Expect:")) for title, body in sections)
 
 
@@ -107,5 +107,5 @@ def _field(blocks: _Blocks, label: str) -> str:
     for item in _items(blocks):
         text = _text([item])
         if text.startswith(label):
-            return text.removeprefix(label).strip().strip("`")
+            return text.removeprefix(label).strip().strip("`").strip()
     return ""

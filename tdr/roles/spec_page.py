@@ -119,7 +119,12 @@ def _scenario(item: Any) -> str:
 
 
 def _list(listed: Sequence[ListEntry]) -> str:
-    return "\n".join(f"- `{name}`: {_line(reason)}" if reason else f"- `{name}`" for name, reason in listed)
+    rows = []
+    for name, reason in listed:
+        rows.append(f"- `{name}`")
+        if reason:
+            rows[-1] += f": {_line(reason)}"
+    return "\n".join(rows)
 
 
 def _line(value: Any) -> str:

@@ -33,7 +33,7 @@ _TOOLS = {
 READING = ("read", "search")
 WRITING = ("edit", "write")
 
-_NUMBERS = ("start", "end")
+_TYPES = {"start": "integer", "end": "integer"}  # of the parameters that are not text
 _ALIASES = {  # the names that models have learnt for the parameters of other agents' tools
     "file_path": "path",
     "file": "path",
@@ -49,7 +49,7 @@ _BAD_PATTERN = 128  # the status of `git grep`
 
 def definition(name: str) -> Json:
     tool = _TOOLS[name]
-    types = {key: {"type": "integer" if key in _NUMBERS else "string"} for key in tool.required + tool.optional}
+    types = {key: {"type": _TYPES.get(key, "string")} for key in tool.required + tool.optional}
     parameters = {"type": "object", "properties": types, "required": list(tool.required)}
     return {"type": "function", "function": {"name": name, "description": tool.description, "parameters": parameters}}
 
@@ -84,7 +84,7 @@ def _parameters(name: str, arguments: str) -> dict[str, str | int]:
 
 
 def _typed(key: str, value: str | int) -> str | int:
-    if key in _NUMBERS:
+    if _TYPES.get(key) == "integer":
         return int(value)
     if not isinstance(value, str):
         raise TypeError(key)
@@ -146,7 +146,9 @@ class Toolbox:
         lines = [line[:200] for line in conceal(result.output).splitlines()]
         if len(lines) > _MOST_MATCHES:
             lines[_MOST_MATCHES:] = [f"[{len(lines) - _MOST_MATCHES} more; narrow the search]"]
-        return "\n".join(lines) or ("The search timed out." if result.ended else "No match.")
+        if not lines and result.ended:
+            return "The search timed out."
+        return "\n".join(lines) or "No match."
 
     async def edit(self, path: str, old: str, new: str) -> str:
         await finish_in_thread(file_tools.edit_file, self.shell.tree, path, old, new)

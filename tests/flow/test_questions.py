@@ -7,7 +7,7 @@ import pytest
 from tdr.digests import digest
 from tdr.flow import questions
 from tdr.flow.decisions import Decision
-from tdr.flow.progress import Detour, FileVersion
+from tdr.flow.progress import Detour, FileAtBlob
 from tdr.verify import Evidence, MutantRecord, Reason, Verdict
 
 MUTANT = MutantRecord(id="1", path="a.py", line=2, diff="-a\n+b", reason="Same.")
@@ -25,7 +25,7 @@ def about_change(message="It is protected.", blob="1f", diff="-a\n+b", **found):
         protected=["t.py"],
         **found,
     )
-    return questions.change(evidence, [FileVersion("t.py", blob)], diff)
+    return questions.change(evidence, [FileAtBlob("t.py", blob)], diff)
 
 
 def is_answered(asked, now):

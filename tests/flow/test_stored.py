@@ -97,9 +97,9 @@ def test_approvals_and_audits_are_kept():
     audit = {"verdict": "pass", "feedback": "Fine.", "issues": []}
     granted = {"protected": ["a.py 1f"], "commands": ["make"]}
     checkpoint = load(old("verify", asked=asked, granted=granted, audit=audit, probe={"tree": "t", "result": "None."}))
-    waiting = progress.Grants(protected=[progress.FileVersion("tests/my test.py", "deleted")], suspicions=["A table."])
-    assert checkpoint.approvals.open_request == progress.OpenRequest(hash="x", grants=waiting)
-    assert checkpoint.approvals.granted.protected == [progress.FileVersion("a.py", "1f")]
+    waiting = progress.Grants(protected=[progress.FileAtBlob("tests/my test.py", "deleted")], suspicions=["A table."])
+    assert checkpoint.approvals.pending == progress.PendingApproval(hash="x", grants=waiting)
+    assert checkpoint.approvals.granted.protected == [progress.FileAtBlob("a.py", "1f")]
     assert checkpoint.approvals.granted.commands == ["make"]
     assert checkpoint.audits.verdict == AuditVerdict("pass", "Fine.")
     assert checkpoint.audits.hostile_pass == progress.HostilePass(tree="t", result="None.")
