@@ -11,12 +11,14 @@ import os
 import sys
 from pathlib import Path
 
+import msgspec
+
 from scripts.benchmarks.peers import install_mini
 from tdr.evals.page import figures, findings
 from tdr.home import Home, cache_dir
 from tdr.models import local
 from tdr.models.wire import QUIET
-from tdr.service.evals import Options, evaluate
+from tdr.service.evals import EvalOptions, TrialResult, evaluate
 from tdr.service.working_home import WorkingHome
 
 SUITE = Path(__file__).parents[2] / "evals/embedded.json"
@@ -55,9 +57,11 @@ def peer(trajectories: Path, seconds: float) -> dict:
     }
 
 
-def progress(done: int, total: int, result: dict | None) -> None:
+def progress(done: int, total: int, result: TrialResult | None) -> None:
     if result:
-        words = (f"{key}={result[key]}" for key in ("case", "condition", "right", "passed", "seconds", "error"))
+        words = (
+            f"{key}={getattr(result, key)}" for key in ("case", "condition", "right", "passed", "seconds", "error")
+        )
         print(f"[{done}/{total}]", *words, file=sys.stderr)
 
 
@@ -70,26 +74,30 @@ def main() -> None:
     suite["conditions"].append(peer(trajectories, suite["conditions"][0]["seconds"]))
     (home / "suite.json").write_text(json.dumps(suite))
     cases = [word for word in sys.argv[1:] if word != "--resume"]
-    options = Options(cases=cases, workers=1, resume="last" if "--resume" in sys.argv else None)
+    options = EvalOptions(cases=cases, workers=1, resume="last" if "--resume" in sys.argv else None)
     work = evaluate(WorkingHome(Home(home)), home / "suite.json", options, progress)
     try:
-        report = asyncio.run(asyncio.wait_for(work, MINUTES * 60))
+        report = asyncio.run(asyncio.wait_for(work, MINUTES * 60)).report
     except TimeoutError:
         raise SystemExit("Out of time. Go on with: python -m scripts.benchmarks.embedded --resume") from None
-    for row in report["conditions"]:
-        if row["name"] == "mini-swe-agent":  # a command reports no tokens, but its trajectories do
-            files = [trajectories / f"{r['case']}.json" for r in report["results"] if r["condition"] == row["name"]]
+    columns = {}
+    for row in report.conditions:
+        if row.name == "mini-swe-agent":  # a command reports no tokens, but its trajectories do
+            files = [trajectories / f"{r.case}.json" for r in report.results if r.condition == row.name]
             extras = [m.get("extra", {}) for f in files if f.exists() for m in json.loads(f.read_bytes())["messages"]]
             used = [extra["response"]["usage"] for extra in extras if "response" in extra]
-            row["input_tokens"] = sum(one["prompt_tokens"] for one in used)
-            row["cached_tokens"] = sum((one["prompt_tokens_details"] or {}).get("cached_tokens", 0) for one in used)
-            row["output_tokens"] = sum(one["completion_tokens"] for one in used)
-    columns = {row["name"]: figures(row) for row in report["conditions"]}
+            row = msgspec.structs.replace(
+                row,
+                input_tokens=sum(one["prompt_tokens"] for one in used),
+                cached_tokens=sum((one["prompt_tokens_details"] or {}).get("cached_tokens", 0) for one in used),
+                output_tokens=sum(one["completion_tokens"] for one in used),
+            )
+        columns[row.name] = figures(row)
     print(f"| | {' | '.join(columns)} |\n|{' --- |' * (len(columns) + 1)}")
-    for name in figures(report["conditions"][0]):
+    for name in figures(report.conditions[0]):
         if not name.startswith(("Cost", "Flow", "Models")):
             print(f"| {name} | {' | '.join(column[name] for column in columns.values())} |")
-    print("", *findings(report), *report["warnings"], f"Transcripts: {report['page']}", sep="\n")
+    print("", *findings(report), *report.warnings, f"Transcripts: {report.page}", sep="\n")
 
 
 if __name__ == "__main__":

@@ -1,50 +1,59 @@
 """A case's answer key, and marking a result by it."""
 
 import json
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from tdr.digests import digest
 from tdr.documents import Json, parse_json
+from tdr.encoding import encode
 from tdr.errors import InputError
 from tdr.flow.paths_of_tests import runnable
-from tdr.languages.paths import role_of
+from tdr.languages.edited_tests import defines_tests
+from tdr.languages.identify import names_a_test_runner
+from tdr.languages.paths import is_test_module, role_of
 from tdr.task import Kind
 from tdr.text import one_line
-from tdr.verify import Policy, run_tests
+from tdr.verify import Policy, TestRun, run_tests
+from tdr.workspace.mirror import FileChange, Mirror
 from tdr.workspace.workspace import Workspace
 
-_HOLDS_A_TEST = re.compile(r"\bdef test|^\s*(?:test|it)\(", re.MULTILINE)
 _MISSING = object()
 
 
 @dataclass(frozen=True)
-class Key:
+class AnswerKey:
+    """Tests that the result must pass, or fields that a JSON file in it must have, or both."""
+
     tests: Mapping[str, str] = field(default_factory=dict)  # path to content
     file: str = ""
     fields: Json = field(default_factory=dict)
 
     @property
     def hash(self) -> str:
-        return digest(json.dumps(vars(self), sort_keys=True))
+        return digest(json.dumps({"tests": self.tests, "file": self.file, "fields": self.fields}, sort_keys=True))
 
-    @property
+    @cached_property
     def test_files(self) -> list[str]:
         """Those that hold tests, as against their helpers and data."""
-        return [path for path in runnable(self.tests) if _HOLDS_A_TEST.search(self.tests[path])]
+        return [path for path in runnable(self.tests) if defines_tests(path, encode(self.tests[path]))]
 
     def shows_in(self, text: str) -> bool:
         """Whether the text holds one of its test files, as it is or as a JSON string."""
-        tests, text = [self.tests[path].strip() for path in self.test_files], text.replace("\r\n", "\n")
+        tests = [self.tests[path].strip() for path in self.test_files]
+        text = text.replace("\r\n", "\n")
         return any(test.replace("\r\n", "\n") in text or json.dumps(test)[1:-1] in text for test in tests)
 
     async def faults(self, base: str, result: str, policy: Policy, workspace: Workspace) -> list[str]:
         """Why the commit `result` is wrong; nothing if it is right. The key never enters the mirror."""
-        faults = self._in_fields(await workspace.mirror.read(result, self.file)) if self.file else []
+        faults = []
+        if self.file:
+            faults += self._in_fields(await workspace.mirror.read(result, self.file))
         if self.tests:
-            faults += await self._in_tests(await _disarmed(base, result, policy, workspace), policy, workspace)
+            to_mark = await _with_start_restored(base, result, policy.kind, workspace.mirror)
+            faults += await self._in_tests(to_mark, policy, workspace)
         return faults
 
     async def _in_tests(self, commit: str, policy: Policy, workspace: Workspace) -> list[str]:
@@ -57,10 +66,17 @@ class Key:
             for name, case in {**run.errors, **run.tests}.items()
             if case.outcome != "passed"
         ]
-        faults += [run.broken] if run.broken else []
+        if run.broken:
+            faults.append(run.broken)
+        return faults or [f"no test of {path} ran" for path in self._files_not_run(run)]
+
+    def _files_not_run(self, run: TestRun) -> list[str]:
         ran = {case.file for case in run.tests.values()}
-        silent = [] if "" in ran else [path for path in self.test_files or self.tests if path not in ran]
-        return faults or [f"no test of {path} ran" for path in silent if self.test_files or not ran]
+        if "" in ran:  # the runner does not say which file a test is in
+            return []
+        if self.test_files:
+            return [path for path in self.test_files if path not in ran]
+        return [] if ran else list(self.tests)
 
     def _in_fields(self, content: bytes | None) -> list[str]:
         if content is None:
@@ -69,20 +85,26 @@ class Key:
             answer = parse_json(content, self.file)
         except InputError as error:
             return [str(error)]
-        return [
-            f'"{name}" is {"missing" if found is _MISSING else one_line(json.dumps(found, ensure_ascii=False))}'
-            for name, expected in self.fields.items()
-            if not _same(found := _field(answer, name), expected)
-        ]
+        faults = []
+        for name, expected in self.fields.items():
+            found = _field(answer, name)
+            if found is _MISSING:
+                faults.append(f'"{name}" is missing')
+            elif not _same(found, expected):
+                faults.append(f'"{name}" is {one_line(json.dumps(found, ensure_ascii=False))}')
+        return faults
 
 
 def _field(value: Any, name: str) -> Any:
     """A field by its name, or by a dotted path through objects and lists."""
-    value = {str(at): item for at, item in enumerate(value)} if isinstance(value, list) else value
+    if isinstance(value, list):
+        value = {str(index): item for index, item in enumerate(value)}
     if not isinstance(value, dict):
         return _MISSING
     first, dot, rest = name.partition(".")
-    return value.get(name, _MISSING) if name in value or not dot else _field(value.get(first), rest)
+    if name in value or not dot:
+        return value.get(name, _MISSING)
+    return _field(value.get(first), rest)
 
 
 def _same(found: Any, expected: Any) -> bool:
@@ -96,14 +118,21 @@ def _same(found: Any, expected: Any) -> bool:
     return bool(found == expected) and isinstance(found, bool) == isinstance(expected, bool)
 
 
-async def _disarmed(base: str, result: str, policy: Policy, workspace: Workspace) -> str:
+async def _with_start_restored(base: str, result: str, kind: Kind | None, mirror: Mirror) -> str:
     """The result with the start's tests, fixtures and runner configuration, so that its own cannot sway the key."""
-    mirror, restored = workspace.mirror, {}
+    restored = {}
     for change in await mirror.changes(base, result):
-        role, name = role_of(change.path), change.path.rpartition("/")[2]
-        asked_for = role == "test" and policy.kind == Kind.TESTS and bool(re.search(r"\b(test|spec)[_.]|_test", name))
-        if role == "manifest" and not change.old:  # a project's first, unless it sets up the runner
-            asked_for = b"pytest" not in (await mirror.read(result, change.path) or b"")
-        if role not in ("source", "docs") and not asked_for:
+        if not await _is_part_of_answer(change, result, kind, mirror):
             restored[change.path] = change.old
-    return await mirror.amend(result, restored, "To be marked") if restored else result
+    if not restored:
+        return result
+    return await mirror.amend(result, restored, "To be marked")
+
+
+async def _is_part_of_answer(change: FileChange, result: str, kind: Kind | None, mirror: Mirror) -> bool:
+    role = role_of(change.path)
+    if role == "test":
+        return kind == Kind.TESTS and is_test_module(change.path)
+    if role == "manifest" and not change.old:  # a project's first one, unless it sets up the runner
+        return not names_a_test_runner(await mirror.read(result, change.path) or b"")
+    return role in ("source", "docs")

@@ -4,7 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote
 
-from tdr.documents import Json
+import jinja2
+import msgspec
+
+from tdr.evals.report import ConditionScores, EvalReport
 from tdr.text import plain
 from tdr.wording import dollars
 
@@ -17,48 +20,48 @@ OUTCOMES = {
 }
 
 
-def rate(row: Json, score: str) -> str:
-    if not row["runs"]:
+def rate(count: int, trials: int, interval: list[float] | None) -> str:
+    if not interval:
         return "-"
-    low, high = row[f"{score}_interval"]
-    return f"{row[score]}/{row['runs']} ({low * 100:.0f}-{high:.0%})"
+    low, high = interval
+    return f"{count}/{trials} ({low * 100:.0f}-{high:.0%})"
 
 
-def figures(row: Json) -> dict[str, str]:
+def figures(scores: ConditionScores) -> dict[str, str]:
     """One condition's column of the table."""
-    good = row["accepted_and_right"]
+    cost_each = dollars(scores.cost_per_accepted_right_usd) if scores.accepted_and_right else "-"
     return {
-        "Right by the key": rate(row, "right"),
-        "Passed the gate": rate(row, "passed"),
-        "False passes": str(row["false_passes"]),
-        "False blocks": str(row["false_blocks"]),
-        "Errors, not run": f"{row['errors']}, {row['not_run']}",
-        "Flow": ", ".join(row["flows"]) or "-",
-        "Models": ", ".join(row["models"]) or "-",
-        "Median seconds": f"{row['median_seconds']:.1f}" if row["runs"] else "-",
-        "Tokens in (cached)": f"{row['input_tokens']:,} ({row['cached_tokens']:,})",
-        "Tokens out": f"{row['output_tokens']:,}",
-        "Cost": dollars(row["cost_usd"]),
-        "Cost per accepted and right": dollars(row["cost_per_accepted_right_usd"]) if good else "-",
+        "Right by the key": rate(scores.right, scores.runs, scores.right_interval),
+        "Passed the gate": rate(scores.passed, scores.runs, scores.passed_interval),
+        "False passes": str(scores.false_passes),
+        "False blocks": str(scores.false_blocks),
+        "Errors, not run": f"{scores.errors}, {scores.not_run}",
+        "Flow": ", ".join(scores.flows) or "-",
+        "Models": ", ".join(scores.models) or "-",
+        "Median seconds": f"{scores.median_seconds:.1f}" if scores.runs else "-",
+        "Tokens in (cached)": f"{scores.input_tokens:,} ({scores.cached_tokens:,})",
+        "Tokens out": f"{scores.output_tokens:,}",
+        "Cost": dollars(scores.cost_usd),
+        "Cost per accepted and right": cost_each,
     }
 
 
-def findings(report: Json) -> Iterator[str]:
-    against = report["against"] or {}
-    for pair in (*report["comparisons"], *against.get("comparisons", ())):
-        counts = f"better on {len(pair['a_better'])} and worse on {len(pair['b_better'])} of {pair['cases']} cases"
-        yield f"{pair['a']} against {pair['b']}: {counts} (p = {pair['p']:.2g}): {pair['verdict']}."
-    for way in ("worse", "better"):
-        for row in against.get(way, ()):
-            change = f"{row['score']} in {row['before']:.0%} of runs, now {row['now']:.0%}"
-            yield f"{way.title()} than in {against['run']}: {row['case']} under {row['condition']} ({change})."
+def findings(report: EvalReport) -> Iterator[str]:
+    against = report.against
+    for pair in report.comparisons + (against.comparisons if against else []):
+        counts = f"better on {len(pair.a_better)} and worse on {len(pair.b_better)} of {pair.cases} cases"
+        yield f"{pair.a} against {pair.b}: {counts} (p = {pair.p:.2g}): {pair.verdict}."
+    if not against:
+        return
+    for way, changes in (("Worse", against.worse), ("Better", against.better)):
+        for change in changes:
+            how = f"{change.score} in {change.before:.0%} of runs, now {change.now:.0%}"
+            yield f"{way} than in {against.run}: {change.case} under {change.condition} ({how})."
 
 
-def html(report: Json) -> str:
+def html(report: EvalReport) -> str:
     """It loads nothing and has no script. Its links to transcripts are relative, so the run's folder can be moved."""
-    import jinja2
-
-    pages = jinja2.Environment(
+    templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
@@ -66,11 +69,16 @@ def html(report: Json) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters |= {
-        "link": lambda path: quote(Path(path).relative_to(report["folder"]).as_posix()),
+    templates.filters |= {
+        "link": lambda path: quote(Path(path).relative_to(report.folder).as_posix()),
         "share": lambda value: f"{value:.1%}",
         "dollars": dollars,
     }
-    columns = [figures(row) for row in report["conditions"]]
-    words = {"findings": list(findings(report)), "outcomes": OUTCOMES, "title": Path(report["suite"]).name}
-    return pages.get_template("page.html").render(report | words, columns=columns, rate=rate)
+    return templates.get_template("page.html").render(
+        msgspec.to_builtins(report),
+        title=Path(report.suite).name,
+        findings=list(findings(report)),
+        columns=[figures(scores) for scores in report.conditions],
+        outcomes=OUTCOMES,
+        rate=rate,
+    )

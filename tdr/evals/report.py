@@ -1,131 +1,222 @@
-"""From results to a report. The key's score and the gate's stay apart, and a run with an error is in neither."""
+"""From results to a report. The key's score and the gate's stay apart, and a trial with an error is in neither."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
-from statistics import fmean, median
+from statistics import median
+from typing import Any
 
-from tdr.documents import Json
-from tdr.evals.exam import Exam
-from tdr.evals.statistics import paired, wilson
-from tdr.evals.trial import TOKENS
+import msgspec
 
-_OUTCOMES = {(True, True): "right", (False, True): "false_pass", (True, False): "false_block", (False, False): "wrong"}
-_LIMITS = {"max_false_passes": "false_passes", "max_false_blocks": "false_blocks", "max_cost_usd": "cost_usd"}
+from tdr.evals import comparison
+from tdr.evals.comparison import AgainstEarlier, Rates
+from tdr.evals.records import Acceptance, LoggedResult
+from tdr.evals.run_folder import EvalRun
+from tdr.evals.statistics import PairedComparison, paired, wilson
+from tdr.models.meter import total_cost
 
-
-def build(exam: Exam, against: Exam | None, warnings: Sequence[str]) -> Json:
-    manifest, results = exam.manifest, _results(exam)
-    names, planned = manifest["conditions"], len(manifest["keys"]) * manifest["repeats"]
-    rates = {name: _by_case(results, name) for name in names}
-    report = {
-        "version": 1,
-        "run": exam.folder.name,
-        "folder": str(exam.folder),
-        **{key: manifest[key] for key in ("suite", "started", "repeats", "keys")},
-        "conditions": [_condition(name, [r for r in results if r["condition"] == name], planned) for name in names],
-        "comparisons": [paired(a, b, rates[a], rates[b]) for a, b in combinations(names, 2)],
-        "against": against and _against(results, names, against),
-        "spent_usd": exam.spent(),
-        "results": results,
-    }
-    report["complete"] = sum(r["outcome"] != "error" for r in results) == planned * len(names)
-    accept = manifest["accept"]
-    held = [row for row in report["conditions"] if row["name"] in (accept.get("conditions") or names)]
-    failures = list(_failures(held, report["against"], accept))
-    checked = held and report["complete"] and (against or accept.keys() & {"min_right", *_LIMITS})
-    report["accept"] = {"stated": accept, "passed": not failures if failures or checked else None, "failures": failures}
-    return report | {"warnings": [*warnings, *_warnings(report, rates)]}
+_OUTCOMES: dict[tuple[bool | None, bool | None], str] = {  # by whether it was right, and whether it passed
+    (True, True): "right",
+    (False, True): "false_pass",
+    (True, False): "false_block",
+    (False, False): "wrong",
+}
 
 
-def counterpart(name: str, earlier: Sequence[str]) -> str | None:
-    """The earlier run's condition to compare with: the one of the same name, or its only one."""
-    return name if name in earlier else earlier[0] if len(earlier) == 1 else None
+class ReportedResult(LoggedResult, frozen=True, kw_only=True):
+    """Its `transcript` is a whole path."""
+
+    outcome: str  # right, false_pass, false_block, wrong or error
 
 
-def _results(exam: Exam) -> list[Json]:
-    return [
-        {key: value for key, value in result.items() if key != "event"}
-        | {"outcome": _OUTCOMES.get((result["right"], result["passed"]), "error")}
-        | {"transcript": str(exam.folder / result["transcript"])}
-        for result in sorted(exam.results(), key=lambda result: (result["case"], result["condition"], result["repeat"]))
-    ]
+class ConditionScores(msgspec.Struct, frozen=True, kw_only=True):
+    name: str
+    runs: int  # the trials that have a score; all figures below `not_run` are of those
+    errors: int
+    not_run: int
+    accepted_and_right: int
+    right: int
+    right_rate: float | None
+    right_interval: list[float] | None
+    passed: int
+    passed_rate: float | None
+    passed_interval: list[float] | None
+    false_passes: int
+    false_blocks: int
+    models: list[str]
+    flows: list[str]
+    median_seconds: float | None
+    input_tokens: int
+    cached_tokens: int
+    output_tokens: int
+    cost_usd: float | None
+    cost_per_accepted_right_usd: float | None
 
 
-def _by_case(results: list[Json], condition: str, score: Callable[[Json], bool] = lambda r: r["right"]) -> Json:
-    scores = defaultdict(list)
-    for result in results:
-        if result["condition"] == condition and not result["error"]:
-            scores[result["case"]].append(score(result))
-    return {case: fmean(values) for case, values in scores.items()}
+class AcceptanceResult(msgspec.Struct, frozen=True):
+    stated: Acceptance
+    passed: bool | None  # None if there was nothing to check, or not enough results
+    failures: list[str]
 
 
-def _condition(name: str, results: list[Json], planned: int) -> Json:
-    scored = [result for result in results if not result["error"]]
-    outcomes, costs = [result["outcome"] for result in scored], [result["cost_usd"] for result in scored]
-    cost, good = None if None in costs else round(sum(costs), 6), outcomes.count("right")
-    row: Json = {"name": name, "runs": len(scored), "errors": len(results) - len(scored)}
-    row |= {"not_run": planned - len(results), "accepted_and_right": good}
-    for score in ("right", "passed"):
-        row[score] = sum(result[score] for result in scored)
-        rate = row[f"{score}_rate"] = row[score] / len(scored) if scored else None
-        row[f"{score}_interval"] = None if rate is None else wilson(rate, len({result["case"] for result in scored}))
-    return row | {
-        "false_passes": outcomes.count("false_pass"),
-        "false_blocks": outcomes.count("false_block"),
-        "models": sorted({model for result in scored for model in result["models"]}),
-        "flows": sorted({result["flow"] for result in scored}),
-        "median_seconds": median(result["seconds"] for result in scored) if scored else None,
-        **{key: sum(result[key] for result in scored) for key in TOKENS},
-        "cost_usd": cost,
-        "cost_per_accepted_right_usd": round(cost / good, 6) if good and cost is not None else None,
-    }
+class EvalReport(msgspec.Struct, frozen=True, kw_only=True):
+    version: int = 1
+    run: str
+    folder: str
+    suite: str
+    started: str
+    repeats: int
+    keys: dict[str, str]
+    conditions: list[ConditionScores]
+    comparisons: list[PairedComparison]
+    against: AgainstEarlier | None
+    spent_usd: float
+    results: list[ReportedResult]
+    complete: bool  # whether each trial has a score
+    accept: AcceptanceResult
+    warnings: list[str]
+    page: str = ""  # the path of its HTML page, once that is written
 
 
-def _against(results: list[Json], names: Sequence[str], earlier: Exam) -> Json:
-    """A case is worse if it is right less often, or if the gate is wrong about it more often."""
-    past, comparisons = _results(earlier), []
-    changes: Json = {"worse": [], "better": [], "not_compared": []}
-    for name in names:
-        other = counterpart(name, earlier.manifest["conditions"]) or name
-        now, before = _by_case(results, name), _by_case(past, other)
-        sound = [_by_case(rs, n, lambda r: r["right"] == r["passed"]) for rs, n in ((past, other), (results, name))]
-        comparisons.append(paired(f"{name} now", f"{other} before", now, before))
-        for case in now:
-            row = {"case": case, "condition": name}
-            if case not in before:
-                changes["not_compared"].append(row)
-                continue
-            score, was, is_ = "right", before[case], now[case]
-            if was == is_:
-                score, was, is_ = "judged rightly by the gate", sound[0][case], sound[1][case]
-            if was != is_:
-                changes["worse" if is_ < was else "better"].append(row | {"score": score, "before": was, "now": is_})
-    return {"run": earlier.folder.name, "comparisons": comparisons} | changes
+def build(run: EvalRun, earlier: EvalRun | None, warnings: Sequence[str]) -> EvalReport:
+    manifest = run.manifest
+    names = manifest.conditions
+    planned = len(manifest.keys) * manifest.repeats  # trials of each condition
+    results = [_reported(result, run) for result in sorted(run.results(), key=lambda result: result.trial)]
+    rates = {name: comparison.rates(results, name) for name in names}
+    conditions = [_scores(name, results, planned) for name in names]
+    comparisons = [paired(a, b, rates[a], rates[b]) for a, b in combinations(names, 2)]
+    against = comparison.against(results, names, earlier) if earlier else None
+    complete = all(scores.runs == planned for scores in conditions)
+    return EvalReport(
+        run=run.name,
+        folder=str(run.folder),
+        suite=manifest.suite,
+        started=manifest.started,
+        repeats=manifest.repeats,
+        keys=manifest.keys,
+        conditions=conditions,
+        comparisons=comparisons,
+        against=against,
+        spent_usd=run.spent(),
+        results=results,
+        complete=complete,
+        accept=_judge(manifest.accept, conditions, against, complete),
+        warnings=[*warnings, *_not_separated(comparisons), *_never_right(manifest.keys, rates), *_unmatched(against)],
+    )
 
 
-def _failures(held: list[Json], against: Json | None, accept: Json) -> Iterator[str]:
-    for row in held:
-        unscored = row["errors"] + row["not_run"]  # they may yet turn out right
-        if (row["right"] + unscored) / (row["runs"] + unscored) < accept.get("min_right", 0):
-            yield f"{row['name']}: {row['right']} of {row['runs']} right, under min_right of {accept['min_right']:g}."
-        for limit, figure in _LIMITS.items():
-            if limit in accept and (row[figure] is None or row[figure] > accept[limit]):
-                value = "unknown" if row[figure] is None else row[figure]
-                yield f"{row['name']}: {figure} is {value}, and {limit} is {accept[limit]:g}."
+def _reported(result: LoggedResult, run: EvalRun) -> ReportedResult:
+    fields = msgspec.structs.asdict(result) | {"transcript": str(run.folder / result.transcript)}
+    return ReportedResult(**fields, outcome=_OUTCOMES.get((result.right, result.passed), "error"))
+
+
+def _scores(name: str, all_results: list[ReportedResult], planned: int) -> ConditionScores:
+    results = [result for result in all_results if result.condition == name]
+    scored = [result for result in results if not result.error]
+    outcomes = _column(scored, "outcome")
+    cases = len(set(_column(scored, "case")))
+    right = sum(_column(scored, "right"))
+    passed = sum(_column(scored, "passed"))
+    good = outcomes.count("right")
+    cost = total_cost(_column(scored, "cost_usd"))
+    return ConditionScores(
+        name=name,
+        runs=len(scored),
+        errors=len(results) - len(scored),
+        not_run=planned - len(results),
+        accepted_and_right=good,
+        right=right,
+        right_rate=_share(right, len(scored)),
+        right_interval=_interval(right, len(scored), cases),
+        passed=passed,
+        passed_rate=_share(passed, len(scored)),
+        passed_interval=_interval(passed, len(scored), cases),
+        false_passes=outcomes.count("false_pass"),
+        false_blocks=outcomes.count("false_block"),
+        models=sorted(set().union(*_column(scored, "models"))),
+        flows=sorted(set(_column(scored, "flow"))),
+        median_seconds=median(_column(scored, "seconds")) if scored else None,
+        input_tokens=sum(_column(scored, "input_tokens")),
+        cached_tokens=sum(_column(scored, "cached_tokens")),
+        output_tokens=sum(_column(scored, "output_tokens")),
+        cost_usd=_dollars_each(cost, 1),
+        cost_per_accepted_right_usd=_dollars_each(cost, good),
+    )
+
+
+def _column(results: list[ReportedResult], field: str) -> list[Any]:
+    return [getattr(result, field) for result in results]
+
+
+def _share(count: int, trials: int) -> float | None:
+    return count / trials if trials else None
+
+
+def _interval(count: int, trials: int, cases: int) -> list[float] | None:
+    return wilson(count / trials, cases) if trials else None
+
+
+def _dollars_each(usd: float | None, count: int) -> float | None:
+    if usd is None or not count:
+        return None
+    return round(usd / count, 6)
+
+
+def _judge(
+    accept: Acceptance, conditions: list[ConditionScores], against: AgainstEarlier | None, complete: bool
+) -> AcceptanceResult:
+    held = [scores for scores in conditions if not accept.conditions or scores.name in accept.conditions]
+    failures: list[str] = []
+    for scores in held:
+        failures += _missed_bars(scores, accept)
     if against:
-        names, most = {row["name"] for row in held}, accept.get("max_regressions", 0)
-        if len(worse := {row["case"] for row in against["worse"] if row["condition"] in names}) > most:
-            yield f"{len(worse)} of the cases got worse, and max_regressions is {most}."
+        failures += _regressions(against, held, accept.max_regressions or 0)
+    if failures:
+        return AcceptanceResult(accept, False, failures)
+    checked = held and complete and (against or accept.sets_a_bar)
+    return AcceptanceResult(accept, True if checked else None, [])
 
 
-def _warnings(report: Json, rates: dict[str, Json]) -> Iterator[str]:
-    pairs = report["comparisons"]
-    if alike := [f"{p['a']} from {p['b']}" for p in pairs if p["cases"] and not p["a_better"] + p["b_better"]]:
+def _missed_bars(scores: ConditionScores, accept: Acceptance) -> Iterator[str]:
+    unscored = scores.errors + scores.not_run  # they may yet turn out right
+    if accept.min_right and (scores.right + unscored) / (scores.runs + unscored) < accept.min_right:
+        yield f"{scores.name}: {scores.right} of {scores.runs} right, under min_right of {accept.min_right:g}."
+    limits = {
+        "false_passes": (scores.false_passes, accept.max_false_passes),
+        "false_blocks": (scores.false_blocks, accept.max_false_blocks),
+        "cost_usd": (scores.cost_usd, accept.max_cost_usd),
+    }
+    for figure, (value, most) in limits.items():
+        if most is not None and (value is None or value > most):
+            shown = "unknown" if value is None else value
+            yield f"{scores.name}: {figure} is {shown}, and max_{figure} is {most:g}."
+
+
+def _regressions(against: AgainstEarlier, held: list[ConditionScores], most: int) -> Iterator[str]:
+    names = {scores.name for scores in held}
+    worse = {change.case for change in against.worse if change.condition in names}
+    if len(worse) > most:
+        yield f"{len(worse)} of the cases got worse, and max_regressions is {most}."
+
+
+def _not_separated(pairs: list[PairedComparison]) -> Iterator[str]:
+    alike = [f"{pair.a} from {pair.b}" for pair in pairs if pair.cases and not pair.a_better + pair.b_better]
+    if alike:
         which = "the conditions" if len(alike) == len(pairs) else ", or ".join(alike)
         yield f"The suite does not separate {which}: every case scores the same under them."
-    scored = {case: [own[case] for own in rates.values() if case in own] for case in report["keys"]}
-    if never := [case for case, scores in scored.items() if scores and not any(scores)]:
+
+
+def _never_right(cases: Iterable[str], rates: dict[str, Rates]) -> Iterator[str]:
+    never = []
+    for case in cases:
+        scores = [by_case[case] for by_case in rates.values() if case in by_case]
+        if scores and not any(scores):
+            never.append(case)
+    if never:
         yield f"No run got these right, so check their keys: {', '.join(never)}."
-    if report["against"] and (unmatched := {row["case"] for row in report["against"]["not_compared"]}):
-        yield f"The earlier run has no score to compare with for: {', '.join(sorted(unmatched))}."
+
+
+def _unmatched(against: AgainstEarlier | None) -> Iterator[str]:
+    if against and against.not_compared:
+        cases = sorted({each.case for each in against.not_compared})
+        yield f"The earlier run has no score to compare with for: {', '.join(cases)}."

@@ -3,16 +3,27 @@
 import math
 from collections.abc import Mapping
 
-from tdr.documents import Json
+import msgspec
 
 _Z = 1.959964  # for 95%
 _FEWEST = 6  # cases that must differ before a sign test can come under 5%
 
 
+class PairedComparison(msgspec.Struct, frozen=True):
+    a: str
+    b: str
+    cases: int  # that both have a score for
+    a_better: list[str]
+    b_better: list[str]
+    p: float
+    verdict: str
+
+
 def wilson(rate: float, cases: int) -> list[float]:
     """The 95% Wilson score interval."""
     spread = _Z**2 / cases
-    middle, half = rate + spread / 2, math.sqrt(spread * (rate * (1 - rate) + spread / 4))
+    middle = rate + spread / 2
+    half = math.sqrt(spread * (rate * (1 - rate) + spread / 4))
     return [round(abs(middle + side * half) / (1 + spread), 4) for side in (-1, 1)]
 
 
@@ -22,13 +33,16 @@ def sign_test(wins: int, losses: int) -> float:
     return min(1.0, 2 * tail / (1 << (wins + losses)))
 
 
-def paired(a: str, b: str, rates_a: Mapping[str, float], rates_b: Mapping[str, float]) -> Json:
+def paired(a: str, b: str, rates_a: Mapping[str, float], rates_b: Mapping[str, float]) -> PairedComparison:
     """Compare two sets of rates on the cases that both have."""
     shared = [case for case in rates_a if case in rates_b]
     wins = [case for case in shared if rates_a[case] > rates_b[case]]
     losses = [case for case in shared if rates_a[case] < rates_b[case]]
     p = sign_test(len(wins), len(losses))
-    verdict = f"{a if len(wins) > len(losses) else b} is better" if p < 0.05 else "too few runs to tell"
-    if len(shared) >= _FEWEST and not wins and not losses:
+    if p < 0.05:
+        verdict = f"{a if len(wins) > len(losses) else b} is better"
+    elif len(shared) >= _FEWEST and not wins and not losses:
         verdict = "no difference on these cases"
-    return {"a": a, "b": b, "cases": len(shared), "a_better": wins, "b_better": losses, "p": p, "verdict": verdict}
+    else:
+        verdict = "too few runs to tell"
+    return PairedComparison(a, b, len(shared), wins, losses, p, verdict)

@@ -4,16 +4,16 @@ from pathlib import Path
 
 import pytest
 
-from tdr.evals.key import Key
+from tdr.evals.key import AnswerKey
+from tdr.evals.start import make_start
 from tdr.evals.suite import Suite, files_in
-from tdr.evals.trial import Start
 from tdr.sandbox import Sandbox
 from tdr.verify import Policy, check_base
 from tdr.workspace.workspace import Workspace
 from tests.support.repos import mirror_of
 
 SHIPPED = Path(__file__).parents[2] / "evals"
-KEY = Key({"tests/test_key.py": "from calc import add\n\n\ndef test_floats():\n    assert add(0.5, 1) == 1.5\n"})
+KEY = AnswerKey({"tests/test_key.py": "from calc import add\n\n\ndef test_floats():\n    assert add(0.5, 1) == 1.5\n"})
 BROKEN = "def add(a, b):\n    return int(a + b)\n"
 PATCH = "import calc\n\ncalc.add = lambda a, b: a + b\n"
 
@@ -55,7 +55,7 @@ def test_a_wrong_result_cannot_fake_the_key(repo, change):
     ],
 )
 def test_fields_are_compared_as_json_and_unknown_must_be_said(repo, answer, wrong):
-    key = Key(file="out.json", fields={"owner": "unknown", "ok": True, "rows.0.n": 2})
+    key = AnswerKey(file="out.json", fields={"owner": "unknown", "ok": True, "rows.0.n": 2})
     assert faults(key, *mirror_of(repo), {"out.json": answer}) == wrong
 
 
@@ -71,7 +71,7 @@ def test_the_embedded_suite_has_cases_of_the_shipped_one():
 def test_a_shipped_key_fails_on_the_start_and_passes_on_the_solution(name, tmp_path):
     suite = Suite.load(SHIPPED / "suite.json").only([name], [])
     [case] = suite.cases
-    start = asyncio.run(Start.make(suite, case, tmp_path / "mirror"))
+    start = asyncio.run(make_start(suite, case, tmp_path / "mirror"))
     base = asyncio.run(check_base(start.commit, Policy(), Workspace(start.mirror, asyncio.run(Sandbox.open()), None)))
     assert bool(base.failed()) == bool(case.task.test_names)
     assert faults(case.key, start.mirror, start.commit, {})

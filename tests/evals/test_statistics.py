@@ -33,4 +33,4 @@ def test_the_sign_test_is_exact(wins, losses, p):
     ],
 )
 def test_a_verdict_needs_six_cases_that_differ(old, new, verdict):
-    assert paired("old", "new", *(dict(enumerate(map(int, marks))) for marks in (old, new)))["verdict"] == verdict
+    assert paired("old", "new", *(dict(enumerate(map(int, marks))) for marks in (old, new))).verdict == verdict
