@@ -106,7 +106,8 @@ def build(run: EvalRun, earlier: EvalRun | None, warnings: Sequence[str]) -> Eva
 
 
 def _reported(result: LoggedResult, run: EvalRun) -> ReportedResult:
-    fields = msgspec.structs.asdict(result) | {"transcript": str(run.folder / result.transcript)}
+    fields = msgspec.structs.asdict(result)
+    fields["transcript"] = str(run.folder / result.transcript)
     return ReportedResult(**fields, outcome=_OUTCOMES.get((result.right, result.passed), "error"))
 
 

@@ -3,7 +3,6 @@
 from tdr.documents import Json, Syntax, read_json, write_json
 from tdr.errors import InputError
 from tdr.models.config import Models
-from tdr.models.detect import detect
 from tdr.service import fallbacks
 from tdr.service.keys import load_home_keys
 from tdr.service.open_home import OpenHome, refuse_to_lose_comments
@@ -36,6 +35,8 @@ def is_unset(models: Models) -> bool:
 
 def detect_models(opened: OpenHome, unset: Models) -> Models:
     """Choose from the keys and agents at hand, and save the choice."""
+    from tdr.models.detect import detect  # slow to import, and needed once for a home
+
     file = opened.home.models_file
     found = detect()
     if not found:
