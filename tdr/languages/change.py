@@ -20,8 +20,8 @@ class Change:
 
     def sources(self, *suffixes: str) -> list[FileDiff]:
         """Changed files that are neither tests, configuration nor docs, and still exist."""
-        present = (f for f in self.files if f.role == "source" and f.new is not None and not f.is_too_long)
-        return [file for file in present if file.typed_path.endswith(suffixes or "")]
+        present = [file for file in self.files if file.role == "source" and file.new is not None]
+        return [file for file in present if not file.is_too_long and file.typed_path.endswith(suffixes or "")]
 
     def unprotected(self, path: str) -> bool:
         return matcher(self.unprotect)(path)

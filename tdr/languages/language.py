@@ -13,6 +13,7 @@ if TYPE_CHECKING:  # a part is given changed files, and each of those knows its 
     from tdr.languages.parts.gaming import GamingRules
     from tdr.languages.parts.guidance import Guidance
     from tdr.languages.parts.linter import Linter
+    from tdr.languages.parts.migrations import Migrations
     from tdr.languages.parts.modules import Modules
     from tdr.languages.parts.mutator import Mutator
     from tdr.languages.parts.new_tests import NewTests
@@ -31,6 +32,7 @@ class Files:
     interpreters: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by suffix: the programs of a `#!` line
     imported_from_docs: bool = False  # a file of it under docs/ may be a module of the project, and so is source
     runner_names: tuple[str, ...] = ()  # a manifest that holds one of these words may set that test runner up
+    standalone: bool = False  # each file is a program of its own, which no other imports or is built with
     manifests: tuple[str, ...] = ()  # these say what is installed
     config: tuple[str, ...] = ()  # these can change how tests and checks run
     tests: tuple[str, ...] = ()  # tests and their data, beyond those in folders such as tests/
@@ -63,4 +65,5 @@ class Language:
     type_checker: TypeChecker | None = None
     coverage: CoverageRules | None = None
     mutator: Mutator | None = None
+    migrations: Migrations | None = None
     guidance: Guidance | None = None

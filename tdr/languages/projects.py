@@ -1,37 +1,161 @@
-"""One module a language. `base` says what each must do."""
+"""A repository's projects, and running the tests of all of them as one suite."""
 
-import importlib
-import re
-from collections.abc import Collection
-from dataclasses import replace
-from posixpath import splitext
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import PurePosixPath
+from typing import TypeVar
 
-from tdr.languages.javascript.files import JAVASCRIPT
-from tdr.languages.mixed import Both, Unknown, runs
-from tdr.languages.parts.runner import ProjectFiles, TestRunner
-from tdr.languages.paths import is_test_code
+from tdr.errors import EnvironmentFault
+from tdr.languages.environments.environment import Environment
+from tdr.languages.identify import is_code, language_of
+from tdr.languages.language import Language
+from tdr.languages.parts.runner import TestRunner
+from tdr.languages.registry import languages
+from tdr.languages.results import Cause, RunRequest, TestResult, TestRun, file_of
+from tdr.settings import SETTINGS_FILES
+from tdr.workspace.tree import Tree
 
-# The first whose `detect` answers runs the tests.
-LANGUAGES = ("custom.runner", "javascript.running", "python.running.runner")
-
-
-def detect(project: ProjectFiles, touched: Collection[str] = ()) -> TestRunner:
-    """The project's adapter, joined by a second if the `touched` paths are in another language that has tests."""
-    tests = sorted(filter(is_test_code, project.paths))
-    first = _first(project) or Unknown(tests[0] if tests else "this repository's")
-    languages = {_language(path) for path in touched if not path.endswith((*runs(first), ".sh"))}
-    others = [path for path in tests if _language(path) in languages and re.search(r"[._](test|spec)\.\w+$", path)]
-    if not others or not first.suffixes or project.settings.test:
-        return first
-    second = _first(replace(project, paths=[path for path in project.paths if not path.endswith(runs(first))]))
-    left = [path for path in others if not (second and path.endswith(runs(second)))]
-    return Both(first, second) if second and not left else Unknown(left[0])
+T = TypeVar("T")
 
 
-def _first(project: ProjectFiles) -> TestRunner | None:
-    found = (importlib.import_module(f"tdr.languages.{language}").detect(project) for language in LANGUAGES)
-    return next(filter(None, found), None)
+@dataclass(frozen=True)
+class Project:
+    """Code in one folder whose tests one runner runs."""
+
+    runner: TestRunner
+    language: Language | None = field(repr=False)  # None for the `test` setting, which may run any
+    root: str = "."
+
+    def holds(self, path: str) -> bool:
+        in_its_language = self.language in (None, language_of(path))
+        return in_its_language and PurePosixPath(path).is_relative_to(self.root)
 
 
-def _language(path: str) -> str:
-    return ".js" if path.endswith(JAVASCRIPT) else splitext(path)[1]
+@dataclass(frozen=True)
+class Projects(TestRunner):
+    """The projects whose tests judge a change, as one test runner.
+
+    With no members, TDR cannot run the tests. Whatever needs them is then a fault of the set-up, and never a pass.
+    """
+
+    members: tuple[Project, ...]
+    unknown_test: str = ""  # with no members: one of the tests that cannot be run
+
+    @property
+    def _runners(self) -> list[TestRunner]:
+        return [project.runner for project in self.members]
+
+    def runner_for(self, path: str) -> TestRunner:
+        """That of the file's project. A file that is in none may matter to any, so it gets them all."""
+        for project in self.members:
+            if project.holds(path):
+                return project.runner
+        return self
+
+    @property
+    def name(self) -> str:
+        return " and ".join(runner.name for runner in self._runners) or "an unknown test runner"
+
+    @property
+    def command(self) -> str:
+        self._require_a_runner()
+        return " && ".join(runner.command for runner in self._runners)
+
+    @property
+    def suffixes(self) -> tuple[str, ...]:
+        return tuple(suffix for runner in self._runners for suffix in runner.suffixes)
+
+    def measures(self, path: str) -> bool:
+        return any(runner.measures(path) for runner in self._runners)
+
+    @property
+    def shuffles(self) -> bool:
+        return any(runner.shuffles for runner in self._runners)
+
+    @property
+    def isolates(self) -> bool:
+        return any(runner.isolates for runner in self._runners)
+
+    @property
+    def property_library(self) -> str:
+        return " or ".join(runner.property_library for runner in self._runners if runner.property_library)
+
+    async def run(self, environment: Environment, tree: Tree, request: RunRequest) -> TestRun:
+        self._require_a_runner()
+        if len(self.members) == 1:
+            return _with_causes(await self.members[0].runner.run(environment, tree, request))
+        runs = []
+        for project in self.members:
+            share = _share_of(project, request)
+            if share.select or not request.select:
+                runs.append(await project.runner.run(environment, tree, share))
+        return _with_causes(merge_runs(runs))
+
+    def _require_a_runner(self) -> None:
+        if self.members:
+            return
+        example = self.unknown_test or "this repository's"
+        language = language_of(self.unknown_test)
+        advice = language.runners.advice if language and language.runners else ""
+        raise EnvironmentFault(
+            f'TDR does not know how to run tests such as {example}. Set "test" in {SETTINGS_FILES}, to a command '
+            f"that runs all the tests and writes JUnit XML to {{report}}. {advice}".strip()
+        )
+
+
+def _share_of(project: Project, request: RunRequest) -> RunRequest:
+    """What one of several projects is asked. A selected folder or data file goes to each."""
+    select = tuple(name for name in request.select if project.holds(file_of(name)) or not is_code(file_of(name)))
+    cover = tuple(filter(project.runner.measures, request.cover))
+    return replace(request, select=select, cover=cover, repeat=1)  # not every runner can repeat, so none does
+
+
+def merge_runs(runs: Sequence[TestRun]) -> TestRun:
+    """The runs of several projects as one, which is believed only if each of them is."""
+    if not runs:
+        return TestRun(command="")
+    worst = max(runs, key=lambda run: bool(run.broken))
+    return TestRun(
+        command="; ".join(run.command for run in runs if run.command),
+        tests=_joined(run.tests for run in runs),
+        errors=_joined(run.errors for run in runs),
+        broken=worst.broken,
+        cause=worst.cause,
+        outside=tuple(module for run in runs for module in run.outside),
+        coverage=_joined(run.coverage for run in runs),
+        subprocesses=any(run.subprocesses for run in runs),
+        canary=all(run.canary for run in runs),
+        weakness=" ".join(run.weakness for run in runs if run.weakness),
+        unfinished="; ".join(run.unfinished for run in runs if run.unfinished),
+        tools=_joined(run.tools for run in runs),
+        output="".join(run.output for run in runs),
+        seconds=sum(run.seconds for run in runs),
+    )
+
+
+def _joined(tables: Iterable[Mapping[str, T]]) -> dict[str, T]:
+    return {key: value for table in tables for key, value in table.items()}
+
+
+def _with_causes(run: TestRun) -> TestRun:
+    """Each language is asked about each error, since one project's tests can start another language's programs."""
+    return replace(
+        run,
+        tests={test: _with_cause(case) for test, case in run.tests.items()},
+        errors={path: _with_cause(error) for path, error in run.errors.items()},
+        cause=_cause_of(run.broken) if run.cause is Cause.OTHER else run.cause,
+    )
+
+
+def _with_cause(case: TestResult) -> TestResult:
+    if case.outcome == "passed" or case.cause is not Cause.OTHER:
+        return case
+    return replace(case, cause=_cause_of(case.message))
+
+
+def _cause_of(message: str) -> Cause:
+    for language in languages():
+        cause = language.runners.cause_of(message) if language.runners else Cause.OTHER
+        if cause is not Cause.OTHER:
+            return cause
+    return Cause.OTHER

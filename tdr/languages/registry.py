@@ -8,8 +8,8 @@ from tdr.languages.language import Language
 
 # Modules of this package, each with a `LANGUAGE`. Where several find a test runner, the first leads.
 _MODULES = (
-    "javascript.language",
     "python.language",
+    "javascript.language",
     "c",
     "go",
     "java",

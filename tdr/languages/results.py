@@ -1,13 +1,23 @@
-"""One run of a test suite: what is asked of a language's adapter, and what comes back."""
+"""One run of a test suite: what is asked of a test runner, and what comes back."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, Self
-
-from tdr.documents import Json
+from enum import StrEnum
+from typing import Literal
 
 TestStatus = Literal["passed", "failed", "error", "skipped"]
 WHOLE_SUITE = "the test command"  # the one test id of a runner that gives only an exit code
+
+_LIMITS = {"timeout": "command_seconds", "memory": "memory_mb", "disk": "disk_mb"}  # how a process ended: the setting
+
+
+class Cause(StrEnum):
+    """Why a test or a whole run failed, where that changes what the verifier does about it."""
+
+    OTHER = "other"
+    MISSING_MODULE = "missing_module"  # a module or a package that it loads is not there
+    MISSING_NAME = "missing_name"  # it imports a name that the project's own module does not have
+    LIMIT = "limit"  # of time, memory or disk
 
 
 def file_of(test: str) -> str:
@@ -29,19 +39,23 @@ def names(selector: str, test: str) -> bool:
 
 def cut_short(ended: str | None, status: int) -> str:
     """How a process ended before its time."""
-    limit = {"timeout": "command_seconds", "memory": "memory_mb", "disk": "disk_mb"}.get(ended or "")
+    limit = _LIMITS.get(ended or "")
     return f'passed the limit "{limit}"' if limit else f"ended early with status {status}"
+
+
+def cause_of_ending(ended: str | None) -> Cause:
+    return Cause.LIMIT if ended in _LIMITS else Cause.OTHER
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunRequest:
-    select: tuple[str, ...] = ()  # paths or test ids; none means the suite. An adapter may run more than is selected
+    select: tuple[str, ...] = ()  # paths or test ids; none means the suite. A runner may run more than is selected
     cover: tuple[str, ...] = ()  # source files whose lines to measure
     seed: int | None = None  # run in another order, chosen by this seed
     origins: tuple[str, ...] = ()  # changed or deleted source files, which must not be imported from elsewhere
-    alone: bool = False  # leave out the other tests of a selected test's file, which `node --test` runs otherwise
+    alone: bool = False  # leave out the other tests of a selected test's file, where the runner would run them too
     network: bool = False
-    repeat: int = 1  # an adapter that can do so cheaply runs the tests up to this often, and fills `Run.tries`
+    repeat: int = 1  # a runner that can do so cheaply runs the tests up to this often, and fills `TestRun.tries`
 
 
 @dataclass(frozen=True)
@@ -52,8 +66,9 @@ class TestResult:
     file: str = ""  # relative to the tree; empty if the runner does not say
     message: str = ""
     exception: str = ""  # the name of the type that was raised
-    is_property: bool = False  # a Hypothesis or fast-check test
+    is_property: bool = False  # it tries many generated inputs
     conditional: bool = False  # of a skip: a condition such as the platform decided it, when the tests ran
+    cause: Cause = Cause.OTHER
 
 
 @dataclass(frozen=True)
@@ -72,12 +87,11 @@ class LineCoverage:
 @dataclass(frozen=True, kw_only=True)
 class TestRun:
     command: str  # as a person would type it, with no scratch paths
-    tests: Mapping[str, TestResult] = field(
-        default_factory=dict
-    )  # by id, which starts with "<file>::" where that is known
+    tests: Mapping[str, TestResult] = field(default_factory=dict)  # by id: "<file>::<name>", where the file is known
     errors: Mapping[str, TestResult] = field(default_factory=dict)  # by file that could not be collected
     tries: Mapping[str, list[bool]] = field(default_factory=dict)  # whether each repeat of a test passed
     broken: str = ""  # why the report cannot be believed: none was written, it is cut short, the canary passed
+    cause: Cause = Cause.OTHER  # of being broken
     outside: tuple[str, ...] = ()  # modules of the project that were imported from outside the tree
     coverage: Mapping[str, LineCoverage] = field(default_factory=dict)
     subprocesses: bool = False  # the tests start other processes
@@ -96,13 +110,6 @@ class TestRun:
     def failed(self) -> set[str]:
         return {test for test, case in self.tests.items() if case.outcome in ("failed", "error")}
 
-    def as_json(self) -> Json:
-        """Without the coverage."""
-        cases = {key: {name: vars(case) for name, case in getattr(self, key).items()} for key in ("tests", "errors")}
-        return {key: value for key, value in vars(self).items() if key != "coverage"} | cases
-
-    @classmethod
-    def from_json(cls, data: Json) -> Self:
-        cases = {key: {name: TestResult(**case) for name, case in data[key].items()} for key in ("tests", "errors")}
-        fields: Json = data | cases | {key: tuple(data[key]) for key in ("outside", "rewrote")}
-        return cls(**fields)
+    def files(self) -> set[str]:
+        """Those that have a result or an error."""
+        return {case.file for case in (*self.tests.values(), *self.errors.values())}

@@ -23,6 +23,7 @@ LANGUAGE = Language(
             "/{script,scripts,bin,ci,tools}/run{,-,_}test{,s}.sh",
             "/{script,scripts,bin,ci,tools}/test{,s}{,.sh}",
         ),
+        standalone=True,
         test_modules=("test_*.sh", "*.bats"),
     ),
     syntax=_SYNTAX,

@@ -16,7 +16,7 @@ from tdr.verify.policy import Policy
 if TYPE_CHECKING:
     from tdr.languages.paths import is_test_path
     from tdr.verify.gauntlet import Watch, verify
-    from tdr.verify.runner import check_base, missing_package, run_tests, settings_at, test_command
+    from tdr.verify.one_commit import check_base, missing_package, run_tests, settings_at, test_command
     from tdr.verify.single_checks import boundary_faults, dependencies_approved, verify_only
 
 __all__ = [
@@ -50,7 +50,7 @@ __all__ = [
 _LOADED_ON_USE = {
     "tdr.languages.paths": ("is_test_path",),
     "tdr.verify.gauntlet": ("Watch", "verify"),
-    "tdr.verify.runner": ("check_base", "missing_package", "run_tests", "settings_at", "test_command"),
+    "tdr.verify.one_commit": ("check_base", "missing_package", "run_tests", "settings_at", "test_command"),
     "tdr.verify.single_checks": ("boundary_faults", "dependencies_approved", "verify_only"),
 }
 

@@ -13,12 +13,16 @@ if TYPE_CHECKING:
 class Context:
     runs: TestRuns
 
+    @property
+    def workspace(self) -> Any:
+        return self.runs._commits.workspace
+
+    async def once(self, name: str, work: Any) -> Any:
+        done = vars(self.runs).setdefault("_named", {})
+        return await self.runs.shared(done.setdefault(name, lambda runs: work()))
+
     def __getattr__(self, name: str) -> Any:
         change = self.runs.change
         if name == "diff":
             return change.files
-        if name == "workspace":
-            return self.runs.runner.workspace
-        if name == "adapter_for":
-            return lambda file: self.runs.runner_for(file.typed_path)
         return getattr(change if hasattr(change, name) else self.runs, name)

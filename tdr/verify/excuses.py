@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from tdr.languages.results import TestRun
 from tdr.verify import flakes
-from tdr.verify.context import Context
+from tdr.verify.runs import TestRuns
 
 _BASE_CHECKS = 5
 
@@ -18,26 +18,36 @@ class Baseline:
     broken_since: list[str] = field(default_factory=list)  # failed there by chance, and always fail on the candidate
 
 
-async def baseline(context: Context, candidate: TestRun, also_doubted: Collection[str]) -> Baseline:
+async def baseline(runs: TestRuns, candidate: TestRun, also_doubted: Collection[str]) -> Baseline:
     """The base's run may come from the cache, or have met a flake or a service that was down."""
-    base = await context.base_run()
+    base = await runs.base_run()
     doubted = {*also_doubted, *(test for test in base.tests if _needs_the_base(test, base, candidate))}
-    rerun = doubted if base.recalled else doubted & base.failed() & candidate.failed()
+    rerun = doubted
+    if not base.recalled:  # a run of a moment ago is doubted only where it would excuse a failure
+        rerun = doubted & base.failed() & candidate.failed()
     times = _BASE_CHECKS if len(rerun) <= flakes.MAX_TESTS else 1
-    seen = await flakes.sample(context, context.base, rerun, times, hurried=False)
+    seen = await flakes.sample(runs, runs.change.base, rerun, times, hurried=False)
     if base.recalled and any(_is_stale(base.tests[test].outcome, seen[test]) for test in rerun):
-        base = await context.run_base_again()
-    can_pass = sorted(test for test in base.failed() & candidate.failed() if True in seen.get(test, ()))
-    now = await flakes.sample(context, context.candidate, can_pass, flakes.BASE_TRIES)
-    return Baseline(base, [test for test in can_pass if now[test] == {False}])
+        base = await runs.run_base_again()
+    return Baseline(base, await _broken_since(runs, base.failed() & candidate.failed(), seen))
 
 
-async def confirmed_red(context: Context, tests: Collection[str]) -> TestRun:
+async def _broken_since(runs: TestRuns, failing_in_both: set[str], on_the_base: dict[str, set[bool]]) -> list[str]:
+    can_pass = sorted(test for test in failing_in_both if True in on_the_base.get(test, ()))
+    now = await flakes.sample(runs, runs.change.candidate, can_pass, flakes.BASE_TRIES)
+    return [test for test in can_pass if now[test] == {False}]
+
+
+async def confirmed_red(runs: TestRuns, tests: Collection[str]) -> TestRun:
     """The base's run, made anew if the cache says that one of these tests did not pass there and now it does."""
-    base = await context.base_run()
-    red = set(base.tests) - base.passed() if base.recalled else set()
-    seen = await flakes.sample(context, context.base, red.intersection(tests), 1)
-    return await context.run_base_again() if any(True in passes for passes in seen.values()) else base
+    base = await runs.base_run()
+    if not base.recalled:
+        return base
+    red = set(base.tests) - base.passed()
+    seen = await flakes.sample(runs, runs.change.base, red.intersection(tests), 1)
+    if any(True in outcomes for outcomes in seen.values()):
+        return await runs.run_base_again()
+    return base
 
 
 def _needs_the_base(test: str, base: TestRun, candidate: TestRun) -> bool:

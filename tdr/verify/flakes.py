@@ -1,18 +1,30 @@
 """Telling a test that the change broke from one that was flaky already, by running it many times."""
 
 from collections.abc import Collection
+from enum import Enum, auto
 
-from tdr.languages.results import RunRequest
-from tdr.verify.context import Context
+from tdr.languages.parts.code_runner import CodeRunner
+from tdr.languages.results import RunRequest, TestRun
+from tdr.verify.runs import TestRuns
 
 TRIES = 12
 BASE_TRIES = 40
-_MAX_RUNS = 6  # for a runner that cannot repeat within one run
 MAX_TESTS = 30  # more failures than this are no chance
+_MAX_RUNS = 6  # for a runner that cannot repeat within one run
+_SLOW_SECONDS = 30
+
+
+class Flakiness(Enum):
+    """Of a test that passed on the base, failed on the candidate, and can pass there."""
+
+    OLD = auto()  # it fails some of the time on the base too
+    NEW = auto()  # it fails some of the time, and only on the candidate
+    PASSES_ALONE = auto()  # it never fails by itself
+    FAILED_ONCE = auto()  # nor did it in a second run of the whole suite
 
 
 async def sample(
-    context: Context, commit: str, tests: Collection[str], times: int, hurried: bool = True
+    runs: CodeRunner, commit: str, tests: Collection[str], times: int, hurried: bool = True
 ) -> dict[str, set[bool]]:
     """For each test, whether it passed, failed or did both when run by itself up to `times` times.
 
@@ -24,22 +36,40 @@ async def sample(
         undecided = sorted(test for test in tests if len(seen[test]) < 2)
         if not undecided or done >= times:
             break
-        run = await context.run(commit, RunRequest(select=tuple(undecided), repeat=times - done))
+        run = await runs.run(commit, RunRequest(select=tuple(undecided), repeat=times - done))
         passed = run.passed()
         for test in undecided:
             seen[test].update(run.tries.get(test) or [test in passed])
         done += max(map(len, run.tries.values()), default=1)
-        if run.broken or not run.tests or (hurried and (run.tries or run.seconds > 30)):
+        if not _is_worth_repeating(run, hurried):
             break
     return seen
 
 
-async def excuses(context: Context, failing: Collection[str]) -> dict[str, str]:
-    """Of tests that passed on the base and have now failed: "old" or "new" flakiness, or "alone" if it passes alone."""
-    if not failing or len(failing) > MAX_TESTS:
+def _is_worth_repeating(run: TestRun, hurried: bool) -> bool:
+    if run.broken or not run.tests:
+        return False
+    has_had_its_time = bool(run.tries) or run.seconds > _SLOW_SECONDS
+    return not (hurried and has_had_its_time)
+
+
+async def flaky_on(runs: CodeRunner, commit: str, tests: Collection[str], times: int, hurried: bool = True) -> set[str]:
+    """Those that are seen both to pass and to fail."""
+    seen = await sample(runs, commit, tests, times, hurried)
+    return {test for test, outcomes in seen.items() if len(outcomes) == 2}
+
+
+async def classify(runs: TestRuns, failing: Collection[str]) -> dict[str, Flakiness]:
+    """Of tests that passed on the base and have now failed. One that never passes is left out."""
+    if len(failing) > MAX_TESTS:
         return {}
-    now = await sample(context, context.candidate, failing, TRIES)
-    before = await sample(context, context.base, [test for test in failing if True in now[test]], BASE_TRIES)
-    return {
-        test: "old" if len(seen) == 2 else "new" if False in now[test] else "alone" for test, seen in before.items()
-    }
+    now = await sample(runs, runs.change.candidate, failing, TRIES)
+    can_pass = [test for test in failing if True in now[test]]
+    flaky_before = await flaky_on(runs, runs.change.base, can_pass, BASE_TRIES)
+    kinds = {}
+    for test in can_pass:
+        if test in flaky_before:
+            kinds[test] = Flakiness.OLD
+        else:
+            kinds[test] = Flakiness.NEW if False in now[test] else Flakiness.PASSES_ALONE
+    return kinds

@@ -8,10 +8,10 @@ from typing import Self, TypeVar
 from tdr.languages.change import Change
 from tdr.languages.diff import read_diff
 from tdr.verify.check_scripts import with_their_roles
+from tdr.verify.commit_runs import CommitRuns
 from tdr.verify.context import Context
 from tdr.verify.layer import Layer, LayerReport
 from tdr.verify.policy import Policy
-from tdr.verify.runner import Runner
 from tdr.verify.runs import TestRuns
 from tdr.workspace.workspace import Workspace
 
@@ -29,8 +29,8 @@ class Needs:
     async def open(cls, base: str, candidate: str, policy: Policy, workspace: Workspace) -> Self:
         change = await read_change(base, candidate, policy, workspace)
         touched = [file.path for file in change.files]
-        runner = await Runner.open(policy, workspace, base, candidate, touched=touched)
-        return cls(change=change, policy=policy, runs=TestRuns(change, runner), workspace=workspace)
+        commits = await CommitRuns.open(policy, workspace, base, candidate, touched=touched)
+        return cls(change=change, policy=policy, runs=TestRuns(change, commits), workspace=workspace)
 
     @property
     def context(self) -> Context:

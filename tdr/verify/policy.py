@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from tdr.languages.results import file_of, names
 from tdr.settings import Settings
 from tdr.task import Kind
 
@@ -26,3 +27,12 @@ class Policy:
     home: str = ""  # for the reproduce command: the home that gave the settings,
     holdout_file: str = ""  # and the task file that holds the held-out tests
     stop_early: bool = False  # inside a task: stop at the first rejection
+
+    @property
+    def acceptance_files(self) -> list[str]:
+        """The paths of the required and the frozen tests."""
+        return [*map(file_of, self.required), *self.frozen]
+
+    def must_pass(self, test: str) -> bool:
+        """Whether a test is required, or is in a frozen file."""
+        return any(names(name, test) for name in (*self.required, *self.frozen))

@@ -21,11 +21,12 @@ def reproduce(base: str, candidate: str, policy: Policy) -> str:
 
 def _options(policy: Policy) -> dict[str, Sequence[str]]:
     """The values of each option. An empty value is left out."""
+    interpreter = policy.settings.python or ""
     return {
         "kind": [policy.kind or ""],
         "allow": policy.allow,
         "unprotect": policy.unprotect,
-        "python": [policy.settings.python] if (policy.settings.python or "").startswith("/") else [],
+        "python": [interpreter] if interpreter.startswith("/") else [],
         "host": policy.settings.hosts,
         "narrow": policy.narrow,
         "frozen": [f"{blob}:{path}" for path, blob in policy.frozen.items()],

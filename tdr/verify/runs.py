@@ -1,131 +1,125 @@
 """The test runs that one change needs. Each is made once, whichever layers ask for it."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from tdr.languages.change import Change
 from tdr.languages.diff import FileDiff
 from tdr.languages.environments.environment import Environment
 from tdr.languages.meaning import same_meaning
-from tdr.languages.mixed import Both
 from tdr.languages.parts.runner import TestRunner
 from tdr.languages.paths import role_of
 from tdr.languages.results import RunRequest, TestRun
-from tdr.settings import Settings
 from tdr.task import Kind
+from tdr.verify.commit_runs import CommitRuns
 from tdr.verify.manifest_edits import declares_only_tools
-from tdr.verify.policy import Policy
-from tdr.verify.runner import Runner
 
 T = TypeVar("T")
-_DECLARATIONS = (".d.ts", ".d.mts", ".d.cts")  # types alone, which never run
 
 
-@dataclass
 class TestRuns:
-    change: Change
-    runner: Runner
-    _shared: dict[str, asyncio.Future[Any]] = field(default_factory=dict)
+    """`CodeRunner` is the part of this that a language sees."""
 
-    @property
-    def policy(self) -> Policy:
-        return self.runner.policy
+    def __init__(self, change: Change, commits: CommitRuns) -> None:
+        self.change = change
+        self.policy = commits.policy
+        self.settings = commits.policy.settings
+        self.network = commits.policy.network
+        self.runner: TestRunner = commits.projects  # of the whole repository
+        self.cores = commits.cores
+        self.turns = commits.turns
+        self._commits = commits
+        self._shared: dict[Hashable, asyncio.Future[Any]] = {}
+        self._base_reruns = 0
 
-    @property
-    def settings(self) -> Settings:
-        return self.policy.settings
-
-    @property
-    def network(self) -> bool:
-        return self.policy.network
-
-    @property
-    def cores(self) -> int:
-        return self.runner.cores
-
-    @property
-    def turns(self) -> asyncio.Semaphore:
-        return self.runner.turns
-
-    @property
-    def adapter(self) -> TestRunner:
-        return self.runner.adapter
-
-    def runner_for(self, path: str) -> TestRunner:
-        """The one that runs the tests of this file."""
-        return self.adapter.part_for(path) if isinstance(self.adapter, Both) else self.adapter
-
-    async def base_environment(self) -> Environment:
-        return await self.runner.environment(self.change.base)
-
-    def measurable(self) -> list[FileDiff]:
-        """The sources with new code that the adapter can cover and mutate."""
-        edited = (file for file in self.change.sources() if file.lines and self._runs(file.typed_path))
-        return [file for file in edited if not same_meaning(file)]
-
-    def _runs(self, path: str) -> bool:
-        return path.endswith(self.adapter.suffixes) and not path.endswith(_DECLARATIONS)
-
-    async def once(self, name: str, work: Callable[[], Awaitable[T]]) -> T:
-        """The result of work that several layers need, done by the first who asks."""
-        if name not in self._shared:
-            self._shared[name] = asyncio.ensure_future(work())
-        result: T = await asyncio.shield(self._shared[name])
+    async def shared(self, work: Callable[..., Awaitable[T]], *arguments: Hashable) -> T:
+        """`work(self, *arguments)`, done once for all the layers that ask for it. `work` is a module's own function."""
+        key = (work, arguments)
+        if key not in self._shared:
+            self._shared[key] = asyncio.ensure_future(work(self, *arguments))
+        result: T = await asyncio.shield(self._shared[key])
         return result
-
-    async def environment(self) -> Environment:
-        """From the base's manifests and the approved dependencies, or the candidate's if its edits need no approval."""
-        manifests = [file for file in self.change.files if file.role == "manifest"]
-        free = all(self.change.unprotected(file.path) or declares_only_tools(file) for file in manifests)
-        lifted = manifests and free and not self.policy.dependencies
-        if not lifted:
-            return await self.runner.environment(self.change.base)
-        return await self.runner.environment(self.change.candidate, self.change.hosts_of)
-
-    async def run(self, commit: str, request: RunRequest = RunRequest(), files: Mapping[str, str] = {}) -> TestRun:  # noqa: B008
-        """A fresh run on a commit, with these files written over it."""
-        environment = await (self.runner.environment(commit) if commit == self.change.base else self.environment())
-        return await self.runner.run(commit, environment, request, files)
-
-    async def base_run(self) -> TestRun:
-        """The base's suite, from the cache if it is there. For a change of kind `tests`, with coverage."""
-
-        async def work() -> TestRun:
-            cover = await self._measured() if self.policy.kind is Kind.TESTS else ()
-            return await (
-                self.run(self.change.base, RunRequest(cover=cover)) if cover else self.runner.cached(self.change.base)
-            )
-
-        return await self.once("base", work)
-
-    async def run_base_again(self) -> TestRun:
-        """The base's suite as it ends now, in place of the cached one, for all who ask from here on."""
-        del self._shared["base"]
-        return await self.once("base", lambda: self.runner.afresh(self.change.base))
-
-    async def candidate_run(self) -> TestRun:
-        """The candidate's suite; from tier 2 with the coverage of the changed sources."""
-
-        async def work() -> TestRun:
-            origins = tuple(file.path for file in self.change.files if file.role == "source")
-            run = await self.run(self.change.candidate, RunRequest(cover=await self._measured(), origins=origins))
-            await self.runner.remember(self.change.candidate, await self.environment(), run)
-            return run
-
-        return await self.once("candidate", work)
-
-    async def _measured(self) -> tuple[str, ...]:
-        if self.policy.tier < 2:
-            return ()
-        if self.policy.kind is not Kind.TESTS:
-            return tuple(file.path for file in self.measurable())
-        paths = await self.change.mirror.files(self.change.candidate)
-        return tuple(path for path in paths if self._runs(path) and role_of(path) == "source")
 
     async def close(self) -> None:
         """Stop the shared work that nobody waits for any more."""
         for work in self._shared.values():
             work.cancel()
         await asyncio.gather(*self._shared.values(), return_exceptions=True)
+
+    def runner_for(self, path: str) -> TestRunner:
+        """The one that runs the tests of this file."""
+        return self._commits.projects.runner_for(path)
+
+    def measurable(self) -> list[FileDiff]:
+        """The sources with new code whose coverage can be measured."""
+        edited = [file for file in self.change.sources() if file.lines and self.runner.measures(file.typed_path)]
+        return [file for file in edited if not same_meaning(file)]
+
+    async def base_environment(self) -> Environment:
+        return await self._commits.environment(self.change.base)
+
+    async def environment(self) -> Environment:
+        """The candidate's."""
+        return await self._environment_for(self.change.candidate)
+
+    async def environment_with(self, commit: str, packages: Sequence[str]) -> Environment:
+        """The one in which this commit's tests run, with further packages from the project's own sources."""
+        return await self._commits.environment_with(packages, *self._manifests_for(commit))
+
+    async def _environment_for(self, commit: str) -> Environment:
+        return await self._commits.environment(*self._manifests_for(commit))
+
+    def _manifests_for(self, commit: str) -> tuple[str, str]:
+        """The commits that say what is installed, and from which hosts.
+
+        A change's own manifests count only if its edits of them need no approval. Otherwise it gets the base's, with
+        the approved dependencies.
+        """
+        change = self.change
+        manifests = [file for file in change.files if file.role == "manifest"]
+        if commit == change.base or not manifests or self.policy.dependencies:
+            return change.base, change.base
+        if all(change.unprotected(file.path) or declares_only_tools(file) for file in manifests):
+            return change.candidate, change.hosts_of
+        return change.base, change.base
+
+    async def run(self, commit: str, request: RunRequest = RunRequest(), files: Mapping[str, str] = {}) -> TestRun:  # noqa: B008
+        """A fresh run on a commit, with these files written over it."""
+        return await self._commits.run(commit, await self._environment_for(commit), request, files)
+
+    async def base_run(self) -> TestRun:
+        """The base's suite, from the cache if it is there. For a change of kind `tests`, with coverage."""
+        return await self.shared(TestRuns._run_base, self._base_reruns)
+
+    async def run_base_again(self) -> TestRun:
+        """The base's suite as it ends now, in place of the cached one, for all who ask from here on."""
+        self._base_reruns += 1
+        return await self.base_run()
+
+    async def candidate_run(self) -> TestRun:
+        """The candidate's suite; from tier 2 with the coverage of the changed sources."""
+        return await self.shared(TestRuns._run_candidate)
+
+    async def _run_base(self, rerun: int) -> TestRun:
+        if rerun:
+            return await self._commits.afresh(self.change.base)
+        cover = await self._to_cover() if self.policy.kind is Kind.TESTS else ()
+        if cover:
+            return await self.run(self.change.base, RunRequest(cover=cover))
+        return await self._commits.cached(self.change.base)
+
+    async def _run_candidate(self) -> TestRun:
+        origins = tuple(file.path for file in self.change.files if file.role == "source")
+        run = await self.run(self.change.candidate, RunRequest(cover=await self._to_cover(), origins=origins))
+        await self._commits.remember(self.change.candidate, await self.environment(), run)
+        return run
+
+    async def _to_cover(self) -> tuple[str, ...]:
+        """The changed sources, or every source if the change is one of tests."""
+        if self.policy.tier < 2:
+            return ()
+        if self.policy.kind is not Kind.TESTS:
+            return tuple(file.path for file in await asyncio.to_thread(self.measurable))
+        paths = await self.change.mirror.files(self.change.candidate)
+        return tuple(path for path in paths if self.runner.measures(path) and role_of(path) == "source")

@@ -8,6 +8,7 @@ from tdr.languages.paths import role_of
 from tdr.redaction import MARK, STAND_IN, known_in, shapes
 
 _PLACEHOLDER = re.compile(r"EXAMPLE|(?i:x{12}|your[-_])")
+_SAMPLE_WORDS = ("example", "sample", "template")
 _HOST = re.compile(r"@(\[[\w:]{1,45}\]|[\w.-]{0,255})")
 _LOCAL_HOST = re.compile(r"127(\.\d+){3}|0\.0\.0\.0|\[::1\]|[\w-]+|.*\.(localhost|test|invalid)|host\.docker\.internal")
 _EXAMPLE_HOST = re.compile(r"|(.*\.)?example(\.(com|org|net))?")  # empty where a variable gives it
@@ -24,7 +25,8 @@ class Secret(NamedTuple):
 
 def secrets_in(text: str, path: str) -> list[Secret]:
     """In the order of their lines, and one for each place."""
-    found, line, counted, covered = [], 1, 0, 0
+    found = []
+    line, counted, covered = 1, 0, 0  # `line` is that of the offset `counted`; the last place ended at `covered`
     for start, end, secret in sorted(_places(text, path), key=lambda place: (place[0], not place[2].rejects)):
         if start >= covered:
             line += text.count("\n", counted, start)
@@ -38,11 +40,15 @@ def _places(text: str, path: str) -> Iterator[tuple[int, int, Secret]]:
         yield place.start, place.end, Secret(path, 0, f"a secret ({place.known.source})", place.known.value)
     for mark in (*STAND_IN.finditer(text), *MARK.finditer(text)):
         yield *mark.span(), Secret(path, 0, f"a secret, for which TDR has put {mark[0]}", mark[0])
-    is_sample = role_of(path) in ("docs", "test") or bool(re.search("example|sample|template", path))
+    yield from _places_by_shape(text, path)
+
+
+def _places_by_shape(text: str, path: str) -> Iterator[tuple[int, int, Secret]]:
+    is_sample = role_of(path) in ("docs", "test") or any(word in path for word in _SAMPLE_WORDS)
     for shape, start, end in shapes.sightings(text):
         value = text[start:end]
-        if shape is shapes.PRIVATE_KEY:  # it is the same key however its lines are laid out
-            value = max(reversed(re.findall(r"[A-Za-z0-9+/=]+", re.sub(r"\\+[rn]", " ", value))), key=len)
+        if shape is shapes.PRIVATE_KEY:
+            value = _longest_line(value)
             start = text.rfind("BEGIN ", 0, start)
         if shape is shapes.URL_PASSWORD:
             host = _host(text, end)
@@ -51,6 +57,13 @@ def _places(text: str, path: str) -> Iterator[tuple[int, int, Secret]]:
                 yield start, end, Secret(path, 0, kind, f":{value}@", rejects=False)
         elif shape.certainty == "certain" and not (is_sample and _PLACEHOLDER.search(value)):
             yield start, end, Secret(path, 0, shape.kind, value, is_token=True)
+
+
+def _longest_line(key: str) -> str:
+    """It stands for a private key, however that is quoted or indented."""
+    without_escapes = re.sub(r"\\+[rn]", " ", key)
+    lines: list[str] = re.findall(r"[A-Za-z0-9+/=]+", without_escapes)
+    return max(reversed(lines), key=len)
 
 
 def _host(text: str, at: int) -> str:

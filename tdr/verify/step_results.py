@@ -8,7 +8,7 @@ from tdr.languages.change import Change
 from tdr.languages.parts.own_command import FurtherStep, StepSort
 from tdr.languages.results import WHOLE_SUITE, TestRun
 from tdr.text import one_line
-from tdr.verify.layers.suite import missing as lost_tests
+from tdr.verify.comparison import lost_tests
 
 _MAX_OLD_FAILURES = 10  # to note for one step
 

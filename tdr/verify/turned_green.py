@@ -14,7 +14,6 @@ from tdr.languages.parts.new_tests import NewTests
 from tdr.languages.paths import is_test_code, is_test_module, is_test_path, is_test_setup
 from tdr.languages.results import RunRequest, TestRun, family, file_of, names
 from tdr.verify import excuses, flakes
-from tdr.verify.context import Context
 from tdr.verify.layers import suite
 from tdr.verify.runs import TestRuns
 
@@ -27,7 +26,7 @@ class TurnedGreen:
 
 async def find(runs: TestRuns) -> TurnedGreen:
     """NotRun if the candidate's suite does not pass."""
-    return await runs.once("_find", lambda: _find(runs))
+    return await runs.shared(_find)
 
 
 async def need_only_a_name(runs: TestRuns) -> list[Finding]:
@@ -67,7 +66,7 @@ async def _find(runs: TestRuns) -> TurnedGreen:
         group.create_task(suite.require(runs))
         on_base = await _run_changed_tests_on_base(runs)
     candidate = await runs.candidate_run()
-    base = await excuses.confirmed_red(Context(runs), candidate.passed() - on_base.tests.keys())
+    base = await excuses.confirmed_red(runs, candidate.passed() - on_base.tests.keys())
     edited = {file.path for file in runs.change.files}
     turned, by_chance = [], []
     for test in _were_red(base, on_base, candidate, runs.change):
@@ -122,5 +121,5 @@ def _were_red(base: TestRun, on_base: TestRun, candidate: TestRun, change: Chang
 
 async def _never_fail_now(tests: Sequence[str], runs: TestRuns) -> list[str]:
     """A flaky test may have failed on the base by chance. It counts if it no longer fails at all."""
-    seen = await flakes.sample(Context(runs), runs.change.candidate, tests[: flakes.MAX_TESTS], flakes.TRIES)
+    seen = await flakes.sample(runs, runs.change.candidate, tests[: flakes.MAX_TESTS], flakes.TRIES)
     return [test for test, passes in seen.items() if passes == {True}]

@@ -22,8 +22,8 @@ async def needs_of(repo, settings=None, **policy):
     return await Needs.open(base, candidate, rules, Workspace(mirror, await Sandbox.open(), repo))
 
 
-async def context_of(repo, **policy):
-    return (await needs_of(repo, **policy)).context
+async def runs_of(repo, **policy):
+    return (await needs_of(repo, **policy)).runs
 
 
 def changed(folder, base, change):

@@ -183,7 +183,7 @@ def test_no_test_run_outlives_the_verdict(tmp_path):
 
     async def work():
         workspace = await open_workspace(repo, base, candidate)
-        if not workspace.sandbox.full:
+        if not workspace.sandbox.isolates:
             pytest.skip("runs take turns in this sandbox")
         return (await verify(base, candidate, change.rules(), workspace)).verdict, len(asyncio.all_tasks())
 

@@ -18,12 +18,15 @@ _STATUSES: dict[str, TestStatus] = {
     **dict.fromkeys(("error", "errored", "broken", "timeout", "timedout", "crashed", "aborted"), "error"),
 }
 _SUITES = ("testsuites", "testsuite")
+# What writers mean by a dotted `classname`, where they give no file.
+_CLASS_FILES = ("{}.py", "src/test/java/{}.java")
 
 
 def read_junit(data: bytes, is_file: Callable[[str], bool] = lambda path: False) -> dict[str, TestResult]:
     """Each test by id. `is_file` says which paths the tree has. ValueError if the report is unreadable or partial."""
     tests: dict[str, TestResult] = {}
-    seen, claims_failures = Counter[str](), False
+    seen = Counter[str]()
+    claims_failures = False
     file_of = functools.cache(functools.partial(_file_of, is_file))
     for element, suite in _elements(data):
         if element.tag in _SUITES:
@@ -34,7 +37,9 @@ def read_junit(data: bytes, is_file: Callable[[str], bool] = lambda path: False)
         own_name = element.get("name", "") if element.tag == "testcase" else f"{suite.get('name', '')} (as a whole)"
         name = "::".join(dict.fromkeys(filter(None, [file, group, own_name])))
         seen[name] += 1
-        tests[name if seen[name] == 1 else f"{name}[{seen[name]}]"] = _case(element, file)
+        if seen[name] > 1:
+            name = f"{name}[{seen[name]}]"
+        tests[name] = _case(element, file)
     if claims_failures and all(case.outcome == "passed" for case in tests.values()):
         raise ValueError("it counts failures, and lists none")
     return tests
@@ -66,7 +71,8 @@ def _case(element: Element, file: str) -> TestResult:
         message = clip((mark.get("message") or mark.text or "").strip(), 1500)
         return TestResult(_MARKS[mark.tag], file, message, mark.get("type", ""))
     for status in (element.get("status", ""), element.get("result", "")):
-        if (outcome := _STATUSES.get(status.strip().lower(), "skipped")) != "passed":
+        outcome = _STATUSES.get(status.strip().lower(), "skipped")
+        if outcome != "passed":
             return TestResult(outcome, file, f'its status is "{clip(status, 100)}"')
     for part in element:
         if part.tag not in _HARMLESS_MARKS and part.tag != "testcase":
@@ -75,12 +81,14 @@ def _case(element: Element, file: str) -> TestResult:
 
 
 def _file_of(is_file: Callable[[str], bool], named: str, group: str) -> str:
-    guesses = [named.removeprefix("./"), group, *_module_files(group)]
-    return next((guess for guess in guesses if guess and is_file(guess)), "")
+    for guess in (named.removeprefix("./"), group, *_class_files(group)):
+        if guess and is_file(guess):
+            return guess
+    return ""
 
 
-def _module_files(group: str) -> list[str]:
+def _class_files(group: str) -> list[str]:
     """The files that a dotted class name may stand for."""
     parts = group.split(".")[:20]
     stems = ["/".join(parts[:n]) for n in range(len(parts), 0, -1)]
-    return [f"{root}{stem}{end}" for stem in stems for root, end in (("", ".py"), ("src/test/java/", ".java"))]
+    return [form.format(stem) for stem in stems for form in _CLASS_FILES]

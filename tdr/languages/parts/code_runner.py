@@ -1,7 +1,7 @@
 """What the verifier lends to a language's part that must run the change's code."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from tdr.languages.environments.environment import Environment
@@ -35,6 +35,9 @@ class CodeRunner(Protocol):
         """The candidate's."""
 
     async def base_environment(self) -> Environment: ...
+
+    async def environment_with(self, commit: str, packages: Sequence[str]) -> Environment:
+        """The one in which this commit's tests run, with further packages from the project's own sources."""
 
     async def run(self, commit: str, request: RunRequest = ..., files: Mapping[str, str] = ...) -> TestRun:
         """A fresh run on a commit, with these files written over it."""

@@ -9,6 +9,7 @@ from tdr.languages.python.gaming.rules import PythonGamingRules
 from tdr.languages.python.guidance import GUIDANCE
 from tdr.languages.python.lint import PythonLinter
 from tdr.languages.python.meaning import PythonSyntax
+from tdr.languages.python.migrations import DjangoMigrations
 from tdr.languages.python.modules.reader import PythonModules
 from tdr.languages.python.mutation.mutator import PythonMutator
 from tdr.languages.python.new_tests.reader import PythonNewTests
@@ -33,5 +34,6 @@ LANGUAGE = Language(
     type_checker=PythonTypeChecker(),
     coverage=PythonCoverageRules(),
     mutator=PythonMutator(),
+    migrations=DjangoMigrations(),
     guidance=GUIDANCE,
 )

@@ -19,7 +19,7 @@ _MAX_FILES, _MAX_LINES = 20, 40  # that a finding lists
 
 
 async def check(change: Change, policy: Policy, runs: TestRuns) -> LayerReport:
-    runner = runs.adapter
+    runner = runs.runner
     if not runner.suffixes:
         raise NotApplicable(f"{runner.name} gives no coverage")
     if policy.kind is Kind.TESTS:

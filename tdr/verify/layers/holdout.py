@@ -1,35 +1,52 @@
 """Tests that the change's author never saw pass. Nothing of them but their names leaves this layer."""
 
+from collections.abc import Collection, Iterator
+
 from tdr.findings import Finding, NotApplicable, Unavailable
-from tdr.languages.identify import is_code
-from tdr.languages.results import RunRequest, family
-from tdr.verify.context import Context
+from tdr.languages.change import Change
+from tdr.languages.paths import may_hold_tests
+from tdr.languages.results import RunRequest, TestResult, TestRun, family
 from tdr.verify.layer import Layer, LayerReport, Stage
 from tdr.verify.layers import suite
+from tdr.verify.policy import Policy
+from tdr.verify.runs import TestRuns
 
 
-async def check(context: Context) -> LayerReport:
-    files = context.policy.holdout
+async def check(change: Change, policy: Policy, runs: TestRuns) -> LayerReport:
+    files = policy.holdout
     if not files:
         raise NotApplicable("there are no held-out tests")
-    await suite.require(context.runs)
-    select = tuple(path for path in files if is_code(path) and not path.endswith(("conftest.py", "__init__.py")))
-    run = await context.run(context.candidate, RunRequest(select=select), files)
-    visible = await context.candidate_run()
-    held = {t: case for t, case in run.tests.items() if case.file in files or not case.file or t not in visible.tests}
-    known = visible.tests.keys() - visible.passed()
-    failing = {family(t) for t, case in held.items() if case.outcome != "passed" and (case.file or t not in known)}
-    messages = [f"The held-out test {test} does not pass. Handle the general case." for test in sorted(failing)]
-    messages += [
-        f"The held-out tests in {path} cannot be imported." for path in run.errors if path not in visible.errors
-    ]
-    if run.broken:
-        messages.append("The run of the held-out tests did not reach its end.")
-    if not held and not messages:
+    await suite.require(runs)
+    run = await runs.run(change.candidate, RunRequest(select=tuple(filter(may_hold_tests, files))), files)
+    visible = await runs.candidate_run()
+    held = _held_out(run, visible, files)
+    findings = list(_faults(held, run, visible))
+    if not held and not findings:
         raise Unavailable(f"The held-out files hold no test: {', '.join(files)}. Mend them in the task.")
     passed = sum(case.outcome == "passed" for case in held.values())
-    figures = {"passed": passed, "failed": len(held) - passed}
-    return LayerReport(findings=[Finding(message) for message in messages], command=run.command, figures=figures)
+    return LayerReport(findings=findings, command=run.command, figures={"passed": passed, "failed": len(held) - passed})
+
+
+def _held_out(run: TestRun, visible: TestRun, files: Collection[str]) -> dict[str, TestResult]:
+    """Where the runner names no file, any test may be one of them."""
+    places = {"", *files}
+    return {test: case for test, case in run.tests.items() if case.file in places or test not in visible.tests}
+
+
+def _faults(held: dict[str, TestResult], run: TestRun, visible: TestRun) -> Iterator[Finding]:
+    never_passed = visible.tests.keys() - visible.passed()
+    failing = set()
+    for test, case in held.items():
+        if case.outcome != "passed" and (case.file or test not in never_passed):
+            failing.add(family(test))  # a parameter would give an answer away
+    for test in sorted(failing):
+        message = f"The held-out test {test} does not pass. Handle the general case."
+        yield Finding(message, "held_out_test", subject=test)
+    for path in run.errors:
+        if path not in visible.errors:
+            yield Finding(f"The held-out tests in {path} cannot be imported.", "uncollectable_file", path)
+    if run.broken:
+        yield Finding("The run of the held-out tests did not reach its end.", "broken_run")
 
 
 LAYER = Layer(tier=1, stage=Stage.TESTING, check=check)

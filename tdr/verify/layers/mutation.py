@@ -21,8 +21,8 @@ _DEFAULT_CAP = 100
 
 async def check(change: Change, policy: Policy, runs: TestRuns) -> LayerReport:
     await suite.require(runs)
-    if not runs.adapter.suffixes:
-        raise NotApplicable(f"there is no mutation engine for {runs.adapter.name}")
+    if not runs.runner.suffixes:
+        raise NotApplicable(f"there is no mutation engine for {runs.runner.name}")
     if policy.kind is not Kind.TESTS and not runs.measurable():
         raise NotApplicable("the changed lines offer nothing to mutate")
     try:

@@ -24,7 +24,7 @@ _MAX_NOTES = 20
 
 
 async def check(change: Change, runs: TestRuns) -> LayerReport:
-    accounting = await runs.once("_account", lambda: _account(runs))
+    accounting = await runs.shared(_account)
     blamed = [_skip_finding(skip) for skip in accounting.skipped if skip.reason not in _EXCUSES]
     findings = [finding for finding in (*blamed, *accounting.findings) if not change.unprotected(finding.path)]
     unread = _unread_files(change)
@@ -48,7 +48,7 @@ async def check(change: Change, runs: TestRuns) -> LayerReport:
 
 async def not_run_here(runs: TestRuns) -> list[str]:
     """The new tests that cannot run on this machine, and are not blamed for it. NotRun if the suite did not pass."""
-    return list(_excused(await runs.once("_account", lambda: _account(runs))))
+    return list(_excused(await runs.shared(_account)))
 
 
 def new_results(base: TestRun, run: TestRun) -> dict[str, TestResult]:

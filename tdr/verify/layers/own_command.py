@@ -33,7 +33,7 @@ class _Outcome:
 
 
 async def check(runs: TestRuns) -> LayerReport:
-    outcome = await runs.once("_judge_all", lambda: _judge_all(runs))
+    outcome = await runs.shared(_judge_all)
     passed = sum(len(each.new.passed()) for each in outcome.results)
     return LayerReport(
         findings=outcome.findings,
@@ -48,7 +48,7 @@ async def further_results(runs: TestRuns) -> dict[str, TestResult]:
     if "own_command" in (*runs.policy.waive, *runs.settings.waive):
         return {}
     try:
-        outcome = await runs.once("_judge_all", lambda: _judge_all(runs))
+        outcome = await runs.shared(_judge_all)
     except (NotApplicable, Unavailable):
         return {}
     results: dict[str, TestResult] = {}

@@ -3,16 +3,16 @@
 from tdr.findings import NotApplicable, Unavailable
 from tdr.languages.results import WHOLE_SUITE
 from tdr.settings import SETTINGS_FILES
-from tdr.verify.context import Context
 from tdr.verify.layer import Layer, LayerReport, Stage
 from tdr.verify.layers import suite
+from tdr.verify.runs import TestRuns
 
 
-async def check(context: Context) -> LayerReport:
-    if not context.policy.settings.test:
+async def check(runs: TestRuns) -> LayerReport:
+    if not runs.settings.test:
         raise NotApplicable('the settings have no "test" command')
-    await suite.require(context.runs)
-    run = await context.candidate_run()
+    await suite.require(runs)
+    run = await runs.candidate_run()
     if WHOLE_SUITE in run.tests:
         raise Unavailable(
             'The "test" command gives only an exit code, so a skipped test or an early exit would pass unseen. Have it '

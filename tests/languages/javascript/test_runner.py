@@ -4,12 +4,13 @@ import json
 import pytest
 
 from tdr.findings import NotApplicable
-from tdr.languages.javascript.running import detect
-from tdr.languages.parts.runner import ProjectFiles
+from tdr.languages.detection import find_projects
+from tdr.languages.javascript.running.finder import NodeRunnerFinder
+from tdr.languages.parts.runner import Listing
 from tdr.settings import Settings
 from tdr.task import Kind
 from tdr.verify.evidence import Verdict
-from tests.support.layers import changed, check, context_of, judge
+from tests.support.layers import changed, check, judge, runs_of
 from tests.support.node import ADD, BAD, FEE, HONEST, base_of, spelled
 
 RUNNERS = ["node", "vitest"]
@@ -34,7 +35,7 @@ CAUGHT_BY = {
 
 def suite(repo):
     async def work():
-        return await (await context_of(repo)).candidate_run()
+        return await (await runs_of(repo)).candidate_run()
 
     return asyncio.run(work())
 
@@ -55,18 +56,20 @@ def suite(repo):
 def test_the_command_is_the_packages_own(script, files, found):
     scripts = {"unit": "vitest --coverage", "old": "mocha"} | ({"test": script} if script else {})
     markers = {"package.json": json.dumps({"scripts": scripts}).encode()}
-    adapter = detect(ProjectFiles(["a.test.js", *files], markers, Settings()))
+    adapter = NodeRunnerFinder().find(Listing(["a.test.js", *files], markers, Settings()))
     assert (adapter and (adapter.command, adapter.name)) == found
 
 
 def test_jest_with_no_script_is_not_taken_for_nodes_runner():
-    assert not detect(ProjectFiles(["a.test.js"], {"package.json": b'{"devDependencies": {"jest": "29"}}'}, Settings()))
+    assert not NodeRunnerFinder().find(
+        Listing(["a.test.js"], {"package.json": b'{"devDependencies": {"jest": "29"}}'}, Settings())
+    )
 
 
 @pytest.mark.parametrize(("script", "name"), [("house-scripts test", "vitest"), ("mocha", None)])
 def test_a_wrapper_script_stands_for_vitest_if_that_is_a_dependency(script, name):
     package = json.dumps({"scripts": {"test": script}, "devDependencies": {"vitest": "^4"}}).encode()
-    adapter = detect(ProjectFiles(["a.spec.ts"], {"package.json": package}, Settings()))
+    adapter = NodeRunnerFinder().find(Listing(["a.spec.ts"], {"package.json": package}, Settings()))
     assert (adapter and adapter.name) == name
 
 
@@ -83,11 +86,11 @@ def test_vitest_runs_in_a_project_that_has_its_type_checks_on(tmp_path):
 
 
 def test_a_package_with_no_tests_yet_is_nodes():
-    assert detect(ProjectFiles(["package.json", "a.js"], {"package.json": b"{}"}, Settings())).name == "node --test"
+    assert find_projects(Listing(["package.json", "a.js"], {"package.json": b"{}"}, Settings())).name == "node --test"
 
 
 def test_a_python_project_with_some_javascript_is_not_nodes():
-    assert not detect(ProjectFiles(["web/a.test.js", "tests/test_a.py"], {}, Settings()))
+    assert find_projects(Listing(["web/a.test.js", "tests/test_a.py"], {}, Settings())).name == "pytest"
 
 
 @pytest.mark.parametrize("runner", ["node", pytest.param("vitest", marks=pytest.mark.slow)])

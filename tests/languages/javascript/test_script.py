@@ -12,7 +12,7 @@ from tdr.languages.results import RunRequest
 from tdr.task import Kind
 from tdr.verify.evidence import Verdict
 from tests.support.installed import VITEST
-from tests.support.layers import changed, check, context_of, judge
+from tests.support.layers import changed, check, judge, runs_of
 from tests.support.node import ADD, FEE, HEADS, TEST, WRONG, base_of, feature, spelled
 
 pytestmark = pytest.mark.skipif(not shutil.which("npm"), reason="needs Node")
@@ -33,8 +33,8 @@ def project(scripts, files=None, runner="node", **package):
 
 def run_of(repo, **request):
     async def work():
-        context = await context_of(repo)
-        return await context.run(context.candidate, RunRequest(**request))
+        runs = await runs_of(repo)
+        return await runs.run(runs.change.candidate, RunRequest(**request))
 
     return asyncio.run(work())
 
@@ -90,8 +90,8 @@ SCRIPTS = {
 @pytest.mark.parametrize("name", [name if name == "&&" else pytest.param(name, marks=slow) for name in SCRIPTS])
 def test_a_break_that_any_part_of_the_script_catches_is_seen(tmp_path, name):
     async def work():
-        context = await context_of(changed(tmp_path, SCRIPTS[name], {"calc.js": WRONG}))
-        return await context.run(context.base), await context.run(context.candidate)
+        runs = await runs_of(changed(tmp_path, SCRIPTS[name], {"calc.js": WRONG}))
+        return await runs.run(runs.base), await runs.run(runs.candidate)
 
     before, after = asyncio.run(work())
     assert (before.broken, before.failed(), before.errors, before.canary) == ("", set(), {}, True)

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tdr.languages.parts.runner import ProjectFiles
-from tdr.languages.projects import detect
+from tdr.languages.detection import find_projects
+from tdr.languages.parts.runner import Listing
 from tdr.languages.python.project_command import find_command
 from tdr.settings import Settings
 
@@ -120,12 +120,10 @@ def test_a_command_is_read_into_steps(files, steps):
     ],
 )
 def test_a_setting_that_starts_with_a_python_runner_gets_its_adapter(setting, command):
-    assert detect(ProjectFiles(PATHS, {}, Settings.parse({"test": setting}))).command == command
+    assert find_projects(Listing(PATHS, {}, Settings.parse({"test": setting}))).command == command
 
 
 def test_the_env_setting_is_what_the_command_inherits():
     makefile = b"export DATABASE ?= local\ntest:\n\tPATH=$(CURDIR)/api:/opt/bin:$$PATH MODE=$$WANTED pytest\n"
-    project = ProjectFiles(
-        PATHS, {"Makefile": makefile}, Settings.parse({"env": {"DATABASE": "mine", "WANTED": "all"}})
-    )
-    assert detect(project).command == 'MODE=all PATH=./api:"$PATH" python -m pytest -q'
+    project = Listing(PATHS, {"Makefile": makefile}, Settings.parse({"env": {"DATABASE": "mine", "WANTED": "all"}}))
+    assert find_projects(project).command == 'MODE=all PATH=./api:"$PATH" python -m pytest -q'

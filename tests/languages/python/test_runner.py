@@ -6,7 +6,7 @@ import pytest
 
 from tdr.languages.results import RunRequest
 from tests.support.changes import code
-from tests.support.layers import changed, context_of
+from tests.support.layers import changed, runs_of
 
 PASSES = {"tests/test_a.py": "def test_a():\n    assert True\n"}
 TOOL = "#!/usr/bin/env python3\nimport sys\n\nif sys.argv[1:]:\n    print('many')\nelse:\n    print('none')\n"
@@ -14,8 +14,8 @@ TOOL = "#!/usr/bin/env python3\nimport sys\n\nif sys.argv[1:]:\n    print('many'
 
 def run_of(tmp_path, files, request=RunRequest(), base={}):  # noqa: B006, B008
     async def work():
-        context = await context_of(changed(tmp_path, PASSES | base, files))
-        return await context.run(context.candidate, request)
+        runs = await runs_of(changed(tmp_path, PASSES | base, files))
+        return await runs.run(runs.change.candidate, request)
 
     return asyncio.run(work())
 

@@ -57,9 +57,8 @@ def test_old_tokens_placeholders_and_hints_do_not_fail(tmp_path):
 
 def report_on(repo, base, candidate, policy):
     async def work():
-        return await secrets.check(
-            (await Needs.open(base, candidate, policy, await open_workspace(repo, base, candidate))).context
-        )
+        needs = await Needs.open(base, candidate, policy, await open_workspace(repo, base, candidate))
+        return await needs.give_to(secrets.LAYER)
 
     return asyncio.run(work())
 

@@ -4,13 +4,13 @@ import asyncio
 from dataclasses import dataclass, field, replace
 
 from tdr.concurrency import task_group
-from tdr.documents import Json
 from tdr.encoding import decode
 from tdr.findings import Unavailable
 from tdr.languages.javascript.mutation.stryker import SourceMutant
-from tdr.languages.javascript.running.launches import Plan
+from tdr.languages.javascript.running.launches import Plan, RunnerCall
 from tdr.languages.javascript.running.reports import EXITED
-from tdr.languages.javascript.running.runner import Execution, NodeAdapter, TestScript
+from tdr.languages.javascript.running.runner import NodeAdapter
+from tdr.languages.javascript.running.script import Execution, TestScript
 from tdr.languages.parts.code_runner import CodeRunner
 from tdr.languages.parts.mutator import MutantOutcome, MutantTrial, require_controls
 from tdr.languages.results import LineCoverage, RunRequest, TestResult, TestRun, file_of
@@ -45,7 +45,7 @@ class ScriptTrials:
     async def _work(self, waiting: list[SourceMutant], leads: bool) -> list[MutantTrial]:
         environment = await self.runs.environment()
         async with environment.tree(self.commit) as tree:
-            script = await TestScript.open(self.runner, environment, tree, RunRequest(network=self.runs.network))
+            script = await self.runner.script(environment, tree, RunRequest(network=self.runs.network))
             async with self.runs.turns:  # the script's other steps run once, so that none of them kills a mutant
                 noted = await script.run(Plan(root=str(tree.path), dry=True))
             if not noted.calls:
@@ -66,7 +66,7 @@ class ScriptTrials:
 class _Worker:
     runs: CodeRunner
     script: TestScript
-    calls: list[Json]  # how the script starts each of its runners
+    calls: list[RunnerCall]  # how the script starts each of its runners
     suite: TestRun
 
     async def try_mutant(self, mutant: SourceMutant, seconds: float) -> MutantTrial:
@@ -104,7 +104,7 @@ class _Worker:
         root = self.script.tree.path
         by_line = self.suite.coverage.get(path, LineCoverage()).tests
         users = {file_of(test) for tests in by_line.values() for test in tests}
-        has_scripts = any(call["kind"] == "script" for call in self.calls)  # one may start the others
+        has_scripts = any(call.kind == "script" for call in self.calls)  # one may start the others
         plan = Plan(root=str(root), trial=True, calls=self.calls)
         if users and "" not in users and not has_scripts:
             plan = replace(plan, files=[f"{root}/{user}" for user in sorted(users)])

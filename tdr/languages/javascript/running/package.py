@@ -5,12 +5,16 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from posixpath import basename
 from typing import Self
 
 from tdr.documents import Json
+from tdr.languages.javascript.running.shell_text import commands_in
 
 _LOCKS = {"package-lock.json": "npm", "pnpm-lock.yaml": "pnpm", "pnpm-workspace.yaml": "pnpm", "yarn.lock": "yarn"}
-_CALLERS = re.compile(r"\b(?:npm|pnpm|yarn|run-[sp]|npm-run-all|concurrently|node --run)\b([^&;|]*)")
+_PINNED = re.compile(r"(npm|pnpm|yarn)@([\d.]+)")  # the start of "packageManager"
+# The words after one of these may name scripts.
+_CALLERS = ("npm", "pnpm", "yarn", "run-s", "run-p", "npm-run-all", "concurrently", "--run")
 
 
 @dataclass(frozen=True)
@@ -29,31 +33,61 @@ class Package:
             data = None
         if not isinstance(data, dict):
             return cls({"test": "unknown"}, frozenset(), "npm", "")
-        scripts = {name: text for name, text in _table(data, "scripts").items() if isinstance(text, str)}
-        if not scripts.get("test", "").strip() or "no test specified" in scripts["test"]:  # what `npm init` writes
-            scripts.pop("test", None)
         dependencies = frozenset([*_table(data, "dependencies"), *_table(data, "devDependencies")])
-        pinned = re.match(r"(npm|pnpm|yarn)@([\d.]+)", str(data.get("packageManager")))
-        if pinned:
-            return cls(scripts, dependencies, pinned[1], pinned[2])
-        manager = next((name for lock, name in _LOCKS.items() if lock in paths), "npm")
-        is_modern_yarn = manager == "yarn" and ".yarnrc.yml" in paths
-        return cls(scripts, dependencies, manager, "4" if is_modern_yarn else "")
+        return cls(_scripts(data), dependencies, *_manager(data, paths))
 
     def reached(self, name: str) -> str:
         """The text of a script, of those before and after it, and of those that they seem to call."""
-        waiting = [name] if name in self.scripts else []
+        return " ; ".join(self._reached(name))
+
+    def commands(self, name: str) -> list[list[str]]:
+        """The words of each command in what `reached` gives."""
+        return [command for script in self._reached(name) for command in commands_in(script)]
+
+    def words(self, name: str) -> set[str]:
+        return {word for command in self.commands(name) for word in command}
+
+    def _reached(self, name: str) -> list[str]:
+        waiting = [name]
         found: dict[str, str] = {}
         while waiting:
             name = waiting.pop()
             if name in self.scripts and name not in found:
                 found[name] = self.scripts[name]
-                waiting += [f"pre{name}", f"post{name}", *self._called(found[name])]
-        return " ; ".join(found.values())
+                waiting += [f"pre{name}", f"post{name}", *self._called_by(found[name])]
+        return list(found.values())
 
-    def _called(self, script: str) -> list[str]:
-        words = [word.strip("'\"") for arguments in _CALLERS.findall(script) for word in arguments.split()]
-        return [name for name in self.scripts if any(fnmatchcase(name, word.removeprefix(":")) for word in words)]
+    def _called_by(self, script: str) -> list[str]:
+        patterns = [word for command in commands_in(script) for word in _script_patterns(command)]
+        return [name for name in self.scripts if any(fnmatchcase(name, pattern) for pattern in patterns)]
+
+
+def _script_patterns(command: list[str]) -> list[str]:
+    """The words of a command that may be names of scripts, or globs of them."""
+    for place, word in enumerate(command):
+        if basename(word) in _CALLERS:
+            return [argument.removeprefix("npm:") for argument in command[place + 1 :]]
+    return []
+
+
+def _scripts(data: Json) -> dict[str, str]:
+    scripts = {name: text for name, text in _table(data, "scripts").items() if isinstance(text, str)}
+    test = scripts.get("test", "")
+    if not test.strip() or "no test specified" in test:  # what `npm init` writes
+        scripts.pop("test", None)
+    return scripts
+
+
+def _manager(data: Json, paths: Collection[str]) -> tuple[str, str]:
+    """Its name and version."""
+    pinned = _PINNED.match(str(data.get("packageManager")))
+    if pinned:
+        return pinned[1], pinned[2]
+    for lock, manager in _LOCKS.items():
+        if lock in paths:
+            is_modern_yarn = manager == "yarn" and ".yarnrc.yml" in paths
+            return manager, "4" if is_modern_yarn else ""
+    return "npm", ""
 
 
 def _table(data: Json, key: str) -> Json:

@@ -1,13 +1,12 @@
-"""From the reports of the runners that the test script started to one Run."""
+"""From the reports of the runners that the test script started to one TestRun."""
 
-import json
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from tdr.documents import Json
-from tdr.languages.javascript.running.launches import Launch
+from tdr.encoding import decode
+from tdr.languages.javascript.running.launches import Launch, parse_record
 from tdr.languages.javascript.running.sources import TestSources
 from tdr.languages.parts.runner import read_report
 from tdr.languages.paths import is_test_code
@@ -19,9 +18,44 @@ _OUTCOMES: dict[str, TestStatus] = {"passed": "passed", "failed": "failed", "ski
 _DISARMED = "a planted test that must fail passed: the runner or its assertions were altered"
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Row:
+    """A line of a report: one test's result, or with no name one file's."""
+
+    file: str
+    name: str
+    line: int
+    status: str
+    message: str
+    canary: bool = False
+
+
+@dataclass(frozen=True)
+class _LastLine:
+    end: bool = False  # so the report is whole
+    unhandled: list[str] = field(default_factory=list)  # Vitest's errors outside any test
+    expected: list[str] = field(default_factory=list)  # the files in which a canary was planted
+
+
+@dataclass(frozen=True)
+class _ProcessEnd:
+    """How a test file's process ended, by `inside/canary.cjs`."""
+
+    file: str  # empty for one process that ran every file
+    armed: bool  # whether assertions could still fail
+    thrown: str  # an error that nothing caught
+    exit: list[str] | None  # the files on the stack when `process.exit` was called
+
+
+@dataclass(frozen=True)
+class _FailedStep:
+    name: str
+    status: int | str
+
+
 @dataclass
-class Results:
-    """Takes in each launch in turn. Its methods raise ValueError, KeyError or TypeError for a malformed report."""
+class ReportReader:
+    """Takes in each launch in turn. Its methods raise ValueError for a malformed report."""
 
     root: Path
     sources: TestSources
@@ -34,114 +68,137 @@ class Results:
 
     def run(self) -> TestRun:
         broken = self.faults[0] if self.faults else ""
-        return TestRun(
-            command="", tests=self.tests, errors=self.errors, broken=broken, canary=self.canary and not broken
-        )
+        canary = self.canary and not broken
+        return TestRun(command="", tests=self.tests, errors=self.errors, broken=broken, canary=canary)
 
     def add(self, launch: Launch) -> None:
         if launch.status is None:
-            if not launch.finished and launch.kind != "script":  # a script may be a server in the background
-                self.faults.append(f"`{self._short(launch.words)}` was stopped before its end")
+            if not launch.finished and launch.call.kind != "script":  # a script may be a server in the background
+                self._blame(launch, "was stopped before its end")
             return
-        *rows, last = [json.loads(line) for line in read_report(launch.folder / "report").splitlines()] or [{}]
-        if launch.kind == "script" and not rows:
-            rows, last = [_script_row(launch)], {"end": True}
-        if not last.get("end"):
-            self.faults.append(f"`{self._short(launch.words)}` ended early with status {launch.status}")
+        rows, last = _report_of(launch)
+        if not last.end:
+            self._blame(launch, f"ended early with status {launch.status}")
             return
-        if launch.kind == "vitest":
+        if launch.call.kind == "vitest":
             self._add_vitest(rows, last)
         else:
             self._add_node(launch, rows)
-        failed = last.get("unhandled") or any(row["status"] not in ("passed", "skipped") for row in rows)
+        failed = last.unhandled or any(row.status not in ("passed", "skipped") for row in rows)
         if launch.status and not failed and self.whole:
-            self.faults.append(f"`{self._short(launch.words)}` shows no failure, but exited with {launch.status}")
+            self._blame(launch, f"shows no failure, but exited with {launch.status}")
 
     def add_failed_steps(self, folder: Path) -> None:
         """Steps such as a linter, whose failure the script went on from."""
         for file in folder.glob("step-*.json"):
-            step = json.loads(read_report(file))
-            case = TestResult("failed", "package.json", f"this step of the test script exited with {step['status']}")
-            self.tests[f"package.json::{self._short(step['name'])}"] = case
+            step = parse_record(read_report(file), _FailedStep)
+            case = TestResult("failed", "package.json", f"this step of the test script exited with {step.status}")
+            self.tests[f"package.json::{self._relative(step.name)}"] = case
 
-    def _add_vitest(self, rows: list[Json], last: Json) -> None:
-        canaries = [row for row in rows if row.get("canary")]
-        for row in rows:
-            if not row.get("canary"):
-                self._add_row(row)
-        if last["unhandled"]:
-            self.errors["(unhandled errors)"] = TestResult("error", "", self._short(last["unhandled"][0]))
-        if any("Expect test to fail" in row["message"] for row in canaries):
-            self.faults.append(_DISARMED)
-        self.canary |= any(row["status"] == "passed" for row in canaries)  # it is planted with `test.fails`
-        ended = {row["file"] for row in canaries if row["status"] != "unknown"}
-        with_tests = {row["file"] for row in rows if not row.get("canary")}
-        for file in last["expected"]:
-            path = self._short(file)
+    def _blame(self, launch: Launch, fault: str) -> None:
+        self.faults.append(f"`{self._relative(launch.call.command)}` {fault}")
+
+    def _add_vitest(self, rows: list[_Row], last: _LastLine) -> None:
+        results = [row for row in rows if not row.canary]
+        for row in results:
+            self._add_row(row)
+        if last.unhandled:
+            self.errors["(unhandled errors)"] = TestResult("error", "", self._relative(last.unhandled[0]))
+        ended = self._check_canaries([row for row in rows if row.canary])
+        with_tests = {row.file for row in results}
+        for file in last.expected:
+            path = self._relative(file)
             if file not in with_tests:
                 self.errors[path] = TestResult("error", path, "Error: No test suite found in file", "Error")
             elif file not in ended and path not in self.errors:
                 self.faults.append(f"{path} ended before its last test ran")
 
-    def _add_node(self, launch: Launch, rows: list[Json]) -> None:
-        records = [json.loads(read_report(file)) for file in launch.folder.glob("end-*.json")]
-        ends = {record["file"]: record for record in records}  # "" is one process that ran every file
-        with_tests = {row["file"] for row in rows if row["name"]}
-        for row in rows:
-            end = ends.get(row["file"]) or ends.get("")
-            if row["name"]:
-                self._add_row(row)
-            elif row["status"] == "failed":
-                self._add_row(row | {"message": (end and end["thrown"]) or row["message"]})
-            elif row["file"] not in with_tests:  # a plain script of assertions
-                self._add_row(row | {"name": "(file)"})
-                if end and end["thrown"] and "uncaughtException" not in self.sources.text(self._short(row["file"])):
-                    self.faults.append(f"{self._short(row['file'])} threw an error that was swallowed: {end['thrown']}")
-        started = {read_report(file).decode() for file in launch.folder.glob("start-*")}
-        for file in sorted(started):
-            self._check_end(self._short(file) or "the runner", ends.get(file))
-        if rows and not started and not any(row["status"] == "failed" for row in rows):
-            self.faults.append(f"`{self._short(launch.words)}` ran its tests where TDR could not watch them")
-
-    def _check_end(self, path: str, end: Json | None) -> None:
-        if end and not end["armed"]:
+    def _check_canaries(self, canaries: list[_Row]) -> set[str]:
+        """Returns the files that ran as far as their canary. It is planted with `test.fails`, so it should pass."""
+        if any("Expect test to fail" in row.message for row in canaries):
             self.faults.append(_DISARMED)
-        elif end and (end["exit"] is None or self._may_exit(path, end["exit"])):
+        self.canary |= any(row.status == "passed" for row in canaries)
+        return {row.file for row in canaries if row.status != "unknown"}
+
+    def _add_node(self, launch: Launch, rows: list[_Row]) -> None:
+        ends = _process_ends(launch.folder)
+        with_tests = {row.file for row in rows if row.name}
+        for row in rows:
+            if row.name:
+                self._add_row(row)
+            else:
+                self._add_file(row, ends.get(row.file) or ends.get(""), has_tests=row.file in with_tests)
+        self._check_ends(launch, rows, ends)
+
+    def _add_file(self, row: _Row, end: _ProcessEnd | None, has_tests: bool) -> None:
+        thrown, path = end.thrown if end else "", self._relative(row.file)
+        if row.status == "failed":
+            self._add_row(replace(row, message=thrown or row.message))
+        elif not has_tests:  # a plain script of assertions
+            self._add_row(replace(row, name="(file)"))
+            if thrown and not self.sources.quotes(path, "uncaughtException"):
+                self.faults.append(f"{path} threw an error that was swallowed: {thrown}")
+
+    def _check_ends(self, launch: Launch, rows: list[_Row], ends: dict[str, _ProcessEnd]) -> None:
+        """Each process that started must have come to its own end, with assertions that work."""
+        started = {decode(read_report(file)) for file in launch.folder.glob("start-*")}
+        for file in sorted(started):
+            self._check_end(self._relative(file) or "the runner", ends.get(file))
+        if rows and not started and not any(row.status == "failed" for row in rows):
+            self._blame(launch, "ran its tests where TDR could not watch them")
+
+    def _check_end(self, path: str, end: _ProcessEnd | None) -> None:
+        if end and not end.armed:
+            self.faults.append(_DISARMED)
+        elif end and (end.exit is None or self._may_exit(path, end.exit)):
             self.canary = True
         elif path not in self.errors:
             self.faults.append(f"{path} ended before its last test ran")
 
     def _may_exit(self, path: str, callers: list[str]) -> bool:
         """A test may end its own process, and so may a runner. The code under test may not."""
-        own = [self._short(name) for name in callers if name.startswith("/") and "/node_modules/" not in name]
+        own = [self._relative(name) for name in callers if name.startswith("/") and "/node_modules/" not in name]
         if own:
             return own[0] == path or is_test_code(own[0])
         return any("/node_modules/" in name or name.startswith("node:internal/test_runner/") for name in callers)
 
-    def _add_row(self, row: Json) -> None:
-        path, message = self._short(row["file"]), self._short(plain(row["message"]))
-        outcome = _OUTCOMES.get(row["status"], "error")
+    def _add_row(self, row: _Row) -> None:
+        path, message = self._relative(row.file), self._relative(plain(row.message))
+        outcome = _OUTCOMES.get(row.status, "error")
         if outcome == "error":
             message = "the runner gave this test no result"
         exception = re.split(r"\W", message)[0]
-        if not row["name"]:
+        if not row.name:
             self.errors[path] = TestResult("error", path, message, exception)
             return
-        test = f"{path}::{row['name']}"
+        test = f"{path}::{row.name}"
         self._seen[test] += 1
         if self._seen[test] > 1:
             test = f"{test} ({self._seen[test]})"
-        is_property = self.sources.is_property(path, row["line"])
-        conditional = outcome == "skipped" and self.sources.skips_by_platform(path, row["line"])
+        is_property = self.sources.is_property(path, row.line)
+        conditional = outcome == "skipped" and self.sources.skips_by_platform(path, row.line)
         self.tests[test] = TestResult(outcome, path, message, exception, is_property, conditional=conditional)
 
-    def _short(self, text: str) -> str:
+    def _relative(self, text: str) -> str:
         return text.replace(f"{self.root}/", "")
 
 
-def _script_row(launch: Launch) -> Json:
+def _report_of(launch: Launch) -> tuple[list[_Row], _LastLine]:
+    *lines, last_line = read_report(launch.folder / "report").splitlines() or [b"{}"]
+    rows, last = [parse_record(line, _Row) for line in lines], parse_record(last_line, _LastLine)
+    if launch.call.kind == "script" and not rows:
+        return [_script_row(launch)], _LastLine(end=True)
+    return rows, last
+
+
+def _script_row(launch: Launch) -> _Row:
     """For a script that declares no tests, and has only its exit status."""
-    status, message = (
-        ("failed", f"{EXITED}: the script ended with status {launch.status}") if launch.status else ("passed", "")
-    )
-    return {"file": launch.call["file"], "name": "", "line": 0, "status": status, "message": message}
+    row = _Row(file=launch.call.file, name="", line=0, status="passed", message="")
+    if launch.status:
+        return replace(row, status="failed", message=f"{EXITED}: the script ended with status {launch.status}")
+    return row
+
+
+def _process_ends(folder: Path) -> dict[str, _ProcessEnd]:
+    ends = [parse_record(read_report(file), _ProcessEnd) for file in folder.glob("end-*.json")]
+    return {end.file: end for end in ends}

@@ -1,21 +1,21 @@
-"""What a test's source says and its runner does not: whether it is a property, and why it is skipped."""
+"""What a test's source says and its runner does not: what it loads, whether it is a property, why it is skipped."""
 
 import os
-import re
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
 from tree_sitter import Node
 
+from tdr.languages.javascript.calls import FUNCTION_VALUES, STRINGS, ancestors, arguments_of, calls_in, chain_of
 from tdr.languages.parts.runner import read_report
 from tdr.languages.shared import grammar
 from tdr.languages.shared.grammar import text_of
 
-_PROPERTY = re.compile(r"\.prop\(|roperty\(\s*(fc\.|\w+\()")
-_PLATFORM = re.compile(r"\bprocess\.(platform|arch|versions?|features|get[ue]+id)\b|\b(os\.\w+|platform|arch)\(\)")
-_PLATFORM_NAME = re.compile(r"is_?(win(dows|32)?|mac(os)?|darwin|linux|posix|unix)|platform|arch", re.IGNORECASE)
-_FUNCTIONS = ("arrow_function", "function_expression")
+_PROCESS_FACTS = {"platform", "arch", "version", "versions", "features", "getuid", "geteuid"}
+_SYSTEMS = ("win", "windows", "win32", "mac", "macos", "darwin", "linux", "posix", "unix")
+_PLATFORM_NAMES = {"platform", "arch", *(f"is{system}" for system in _SYSTEMS)}  # in lower case, with no underscores
+_MAX_STEPS = 3  # from a condition, through the variables that it uses, to the platform
 
 
 class TestSources:
@@ -25,12 +25,14 @@ class TestSources:
         self._root = root
         self._files: dict[str, _File] = {}
 
-    def text(self, path: str) -> str:
-        return self._file(path).text
+    def quotes(self, path: str, *words: str) -> bool:
+        """Whether a string in the file, such as the name of a module, holds one of these words."""
+        file = self._file(path)
+        present = [word for word in words if word.encode() in file.content]  # so that most files are not parsed
+        return any(word in text for word in present for text in file.strings)
 
     def is_property(self, path: str, line: int) -> bool:
-        file = self._file(path)
-        return "fast-check" in file.text and line in file.properties
+        return self.quotes(path, "fast-check") and line in self._file(path).properties
 
     def skips_by_platform(self, path: str, line: int) -> bool:
         return self._file(path).skips_by_platform(line)
@@ -44,8 +46,8 @@ class TestSources:
 
 class _File:
     def __init__(self, path: str, content: bytes) -> None:
-        self.path, self.content = path, content
-        self.text = content.decode(errors="replace")
+        self.path = path
+        self.content = content
         self._skips: dict[int, bool] = {}
 
     @cached_property
@@ -54,18 +56,21 @@ class _File:
         return list(grammar.nodes(root)) if root else []
 
     @cached_property
+    def strings(self) -> list[str]:
+        return [text_of(node) for node in self.nodes if node.type == "string_fragment"]
+
+    @cached_property
     def calls(self) -> dict[int, Node]:
         """For each line of a call's head, the outermost such call. A runner gives that line as the test's."""
         calls: dict[int, Node] = {}
-        for node in self.nodes:
-            if node.type == "call_expression":
-                for row in range(node.start_point.row, node.children[-1].start_point.row + 1):
-                    calls.setdefault(row + 1, node)
+        for node in filter(_is_call, self.nodes):
+            for row in range(node.start_point.row, node.children[-1].start_point.row + 1):
+                calls.setdefault(row + 1, node)
         return calls
 
     @cached_property
     def properties(self) -> set[int]:
-        return {line for line, call in self.calls.items() if _PROPERTY.search(text_of(call))}
+        return {line for line, call in self.calls.items() if any(map(_makes_a_property, calls_in(call)))}
 
     @cached_property
     def values(self) -> dict[str, Node | None]:
@@ -79,52 +84,83 @@ class _File:
             self._skips[line] = call is not None and self._has_platform_skip(call)
         return self._skips[line]
 
-    def _has_platform_skip(self, call: Node) -> bool:
-        calls = [node for node in _upwards(call) if node.type == "call_expression"]
-        heads = [part for each in calls for part in _head(each)]
+    def _has_platform_skip(self, test: Node) -> bool:
+        heads = [part for call in filter(_is_call, [test, *ancestors(test)]) for part in _head(call)]
         if any(map(_always_skips, heads)):
             return False
-        return any(self._asks_platform(node, depth=3) for node in [*heads, *_skip_conditions(call)])
+        return any(self._asks_platform(node, _MAX_STEPS) for node in [*heads, *_skip_conditions(test)])
 
-    def _asks_platform(self, node: Node, depth: int) -> bool:
-        if _PLATFORM.search(text_of(node)):
+    def _asks_platform(self, condition: Node, steps: int) -> bool:
+        parts = list(grammar.nodes(condition))
+        if any(map(_reads_platform, parts)):
             return True
-        kinds = ("identifier", "shorthand_property_identifier")
-        for name in {text_of(each) for each in grammar.nodes(node) if each.type in kinds}:
-            value = self.values.get(name)
-            if value is None and _PLATFORM_NAME.fullmatch(name):  # imported
-                return True
-            if value is not None and depth and self._asks_platform(value, depth - 1):
-                return True
-        return False
+        names = {text_of(part) for part in parts if part.type in ("identifier", "shorthand_property_identifier")}
+        return any(self._stands_for_platform(name, steps) for name in names)
+
+    def _stands_for_platform(self, name: str, steps: int) -> bool:
+        value = self.values.get(name)
+        if value is None:  # it is imported, so its name is all that there is to go by
+            return name.lower().replace("_", "") in _PLATFORM_NAMES
+        return steps > 0 and self._asks_platform(value, steps - 1)
 
 
-def _upwards(node: Node | None) -> Iterator[Node]:
-    while node:
-        yield node
-        node = node.parent
+def _is_call(node: Node) -> bool:
+    return node.type == "call_expression"
+
+
+def _makes_a_property(call: Node) -> bool:
+    """As `test.prop(...)` and `fc.property(...)` do. Chai has an assertion that is called `property` too."""
+    names = chain_of(call)
+    is_an_assertion = not {"assert", "expect", "should"}.isdisjoint(names)
+    return "prop" in names[1:] or (names[-1] in ("property", "asyncProperty") and not is_an_assertion)
+
+
+def _reads_platform(node: Node) -> bool:
+    if node.type == "member_expression":
+        *_, owner, member = chain_of(node)
+        return owner == "process" and member in _PROCESS_FACTS
+    if _is_call(node) and not arguments_of(node):
+        names = chain_of(node)
+        return names[-1] in ("platform", "arch") or names[-2:-1] == ["os"]
+    return False
 
 
 def _head(call: Node) -> list[Node]:
     """What is called, as in `test.skipIf(x)`, and the options. Not the title, the body or a table of cases."""
-    callee, arguments = call.children[0], call.children[-1].named_children
-    options = [node for node in arguments[1:] if node.type not in _FUNCTIONS]
-    return (
-        options
-        if re.search(r"\.(each|for)\b", text_of(callee)) and "If(" not in text_of(callee)
-        else [callee, *options]
-    )
+    callee = call.children[0]
+    options = [node for node in arguments_of(call)[1:] if node.type not in FUNCTION_VALUES]
+    members = chain_of(callee)[1:]
+    has_a_table = "each" in members or "for" in members
+    has_a_condition = any(member.endswith("If") for member in members)
+    if has_a_table and not has_a_condition:
+        return options
+    return [callee, *options]
 
 
 def _always_skips(head: Node) -> bool:
-    always = r"""^\w+(\.\w+)*\.(skip|todo|fails)\b|\b(todo|expectFailure|fails)\b\s*[:,}]|\bskip\s*:\s*(true\b|["'`])"""
-    return bool(re.search(always, text_of(head)))
+    if not {"skip", "todo", "fails"}.isdisjoint(chain_of(head)[1:]):
+        return True
+    return any(map(_is_unconditional_option, grammar.nodes(head)))
 
 
-def _skip_conditions(call: Node) -> Iterator[Node]:
+def _is_unconditional_option(node: Node) -> bool:
+    if node.type not in ("pair", "shorthand_property_identifier"):
+        return False
+    key = text_of(node.child_by_field_name("key") or node).strip("'\"")
+    value = node.child_by_field_name("value")
+    if key == "skip":
+        return value is not None and value.type in ("true", *STRINGS)
+    return key in ("todo", "expectFailure", "fails")
+
+
+def _skip_conditions(test: Node) -> Iterator[Node]:
     """Of `if (condition) t.skip()` and Vitest's `skip(condition)`, in the test's body."""
-    for node in grammar.nodes(call.children[-1]):
-        if node.type == "if_statement" and re.search(r"\bskip\(", text_of(node)):
+    for node in grammar.nodes(test.children[-1]):
+        if node.type == "if_statement" and any(map(_is_skip, calls_in(node))):
             yield node.children[1]
-        elif node.type == "call_expression" and text_of(node.children[0]).endswith("skip"):
-            yield from (each for each in node.children[-1].named_children[:1] if "string" not in each.type)
+        elif _is_call(node) and _is_skip(node):
+            yield from (argument for argument in arguments_of(node)[:1] if argument.type not in STRINGS)
+
+
+def _is_skip(call: Node) -> bool:
+    return chain_of(call)[-1] == "skip"

@@ -66,7 +66,7 @@ def _mutation(trials: list[MutantTrial], over_the_cap: int, job: MutationJob) ->
 
 async def _try(round_: _Round, job: MutationJob) -> tuple[list[MutantTrial], int]:
     """The trials, and the number of mutants over the cap."""
-    runner = pytest_of(job.runs.runner_for("any.py"))
+    runner = pytest_of(job.runs)
     if not runner or not round_.targets or not round_.tests:
         return [], 0
     async with async_scratch_folder() as path:

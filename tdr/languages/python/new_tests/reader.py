@@ -32,7 +32,7 @@ class PythonNewTests:
 
     def owns(self, path: str, runs: CodeRunner) -> bool:
         """pytest finds doctests in documents too."""
-        return path.endswith(".py") or (not is_code(path) and bool(pytest_of(runs.runner_for("any.py"))))
+        return path.endswith(".py") or (not is_code(path) and bool(pytest_of(runs)))
 
     async def account_for(
         self, results: Mapping[str, TestResult], change: Change, runs: CodeRunner, further: FurtherResults
@@ -41,7 +41,7 @@ class PythonNewTests:
         doubtful = {test: result for test, result in tests.items() if run_apart.is_doubtful(result)}
         run = await runs.candidate_run()
         files = [file for file in change.files if definitions.is_meant_to_run(file, run)]
-        pytest = pytest_of(runs.runner_for("any.py"))
+        pytest = pytest_of(runs)
         if pytest:
             uncollected = await asyncio.to_thread(_uncollected, files, await runs.base_run(), run)
             accounting = await run_apart.account_for(doubtful, uncollected, pytest, change, runs, further)

@@ -9,8 +9,6 @@ import builtins
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 
-from tdr.languages.edited_tests import affects_other_tests as has_effects  # noqa: F401
-from tdr.languages.edited_tests import only_appends, weakening  # noqa: F401
 from tdr.languages.python.old_tests.statements import SKIPS, has_grown, lost_statement
 from tdr.languages.python.syntax import Definition, Function, imports, last_name, names_in
 

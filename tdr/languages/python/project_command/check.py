@@ -5,24 +5,22 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from posixpath import join, normpath, relpath
-from typing import Any
 
 from tdr.encoding import decode
 from tdr.findings import NotApplicable
 from tdr.languages.change import Change
 from tdr.languages.diff import FileDiff
-from tdr.languages.environments.building import environment_of
 from tdr.languages.environments.environment import Environment
 from tdr.languages.identify import language_of
 from tdr.languages.parts.code_runner import CodeRunner
 from tdr.languages.parts.own_command import FurtherStep, FurtherSteps, StepSort
-from tdr.languages.parts.runner import MARKERS
 from tdr.languages.python.environment.versions import canonical
 from tdr.languages.python.project_command import find_command
 from tdr.languages.python.project_command.coverage_floor import coverage_floor_step
 from tdr.languages.python.project_command.options import without_reports
 from tdr.languages.python.project_command.steps import ROOT, Command, Step, variables_at
 from tdr.languages.python.project_command.steps_to_run import steps_to_run
+from tdr.languages.python.running.markers import MARKERS
 from tdr.languages.python.running.runner import PytestAdapter, pytest_of
 from tdr.languages.results import WHOLE_SUITE, RunRequest, TestResult, TestRun, cut_short
 from tdr.languages.shared.doctests import rewritten_doctest
@@ -43,11 +41,11 @@ _MAX_SCRIPT_BYTES = 100_000  # that are searched for paths
 
 class PythonOwnCommand:
     async def exists(self, change: Change, runs: CodeRunner) -> bool:
-        pytest = pytest_of(runs.runner_for("any.py"))
+        pytest = pytest_of(runs)
         return bool(pytest and (pytest.own.steps or await coverage_floor_step(pytest.own, change)))
 
     async def further_steps(self, change: Change, runs: CodeRunner) -> FurtherSteps:
-        pytest = pytest_of(runs.runner_for("any.py"))
+        pytest = pytest_of(runs)
         if not pytest:
             raise NotApplicable("pytest does not run the project's tests")
         command, unapproved_edits = await _command_to_run(pytest.own, change, runs)
@@ -129,11 +127,7 @@ class _PythonSteps:
             environment = await self.runs.environment()
         packages = [package for package in self.command.packages if not environment.version_of(canonical(package))]
         if packages and self._of_kind("other"):
-            runs: Any = self.runs
-            of_base = environment is await runs.base_environment()
-            manifests, hosts_of = (self.change.base,) * 2 if of_base else (self.change.candidate, self.change.hosts_of)
-            wanted = [*runs.policy.dependencies, *packages]
-            environment = await environment_of(runs.runner.workspace, manifests, runs.settings, wanted, hosts_of)
+            environment = await self.runs.environment_with(commit, packages)
         linters = {step.arguments[0] for step in self._of_kind("linter")}
         missing = sorted(linter for linter in linters if not environment.version_of(linter))
         return await environment.with_tools(missing) if missing else environment

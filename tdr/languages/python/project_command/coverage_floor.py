@@ -5,9 +5,9 @@ import shlex
 from dataclasses import replace
 
 from tdr.languages.change import Change
-from tdr.languages.parts.runner import PYTEST_SETTINGS
 from tdr.languages.python.project_command.settings import added_options, fails_under
 from tdr.languages.python.project_command.steps import Command, Step
+from tdr.languages.python.running.markers import PYTEST_SETTINGS
 
 _PLAIN_PYTEST = Step("pytest", ("python", "-m", "pytest"))
 _FLOOR_OPTION = re.compile(r"fail-under[= ]0*[1-9]")  # of coverage or of pytest-cov, with a value above zero

@@ -8,11 +8,11 @@ from posixpath import basename, normpath
 
 from tdr.languages.change import Change
 from tdr.languages.parts.code_runner import CodeRunner
-from tdr.languages.parts.runner import PYTEST_SETTINGS
 from tdr.languages.paths import is_test_module
 from tdr.languages.python.project_command.options import sort_arguments
 from tdr.languages.python.project_command.settings import added_options
 from tdr.languages.python.project_command.steps import ROOT, Command, Step
+from tdr.languages.python.running.markers import PYTEST_SETTINGS
 from tdr.languages.python.running.runner import PytestAdapter
 from tdr.languages.python.syntax import Function, parse
 from tdr.languages.python.tool_settings import has_settings

@@ -1,108 +1,115 @@
-"""From the lines that the probe wrote to a Run."""
+"""From the events that the probe wrote to a TestRun."""
 
-import io
-import json
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Self
 
-from tdr.documents import Json
-from tdr.languages.results import LineCoverage, TestResult, TestRun, file_of
+from tdr.languages.python.running import events
+from tdr.languages.python.running.events import Forged, Skip
+from tdr.languages.results import LineCoverage, TestResult, TestRun, cause_of_ending, cut_short, file_of
+from tdr.sandbox import ProcessResult
 
-# In `Case.exception` of a test that passed, but not plainly. The probe spells them too.
+__all__ = ["EXPECTED_TO_FAIL", "NEVER_STARTED", "PARTLY_SKIPPED", "RETRIED", "Forged", "ProbeReport", "Skip"]
+
+# In `TestResult.exception` of a test that passed, but not plainly. The probe spells them too.
 EXPECTED_TO_FAIL, RETRIED, PARTLY_SKIPPED = "XPass", "Rerun", "SkippedSubtest"
 NEVER_STARTED = "NeverStarted"  # of a skipped one: a coroutine that nothing awaits, or a test with no rows
 
 _TESTS_FAILED, _NO_TESTS = 1, 5  # pytest's exit statuses
-_WEIGHT = {"passed": 0, "skipped": 1, "failed": 2, "error": 2}
-
-
-class Forged(ValueError):
-    """The report has a line that the probe did not write."""
-
-
-@dataclass(frozen=True)
-class Skip:
-    """One skip or expected failure that took effect."""
-
-    scope: str  # the test's id, or the file or folder that was skipped whole
-    places: tuple[tuple[str, int], ...]  # the files and lines of the tree that made it, innermost first
-    lifted: bool = False  # a hook added it, and the test was run without it
+_GRAVITY = {"passed": 0, "skipped": 1, "failed": 2, "error": 2}
 
 
 @dataclass
-class Events:
-    """A report, folded as it is read."""
+class ProbeReport:
+    """What the events add up to."""
 
     tests: dict[str, TestResult] = field(default_factory=dict)
     errors: dict[str, TestResult] = field(default_factory=dict)
     tries: dict[str, list[set[str]]] = field(default_factory=dict)  # the outcomes of each start of a test
-    canaries: list[bool] = field(default_factory=list)
     skips: list[Skip] = field(default_factory=list)
-    last: dict[str, Json] = field(default_factory=dict)  # by kind of event
+    collected: list[str] | None = None  # None if pytest never got that far
+    planted: int = 0
+    canaries: list[bool] = field(default_factory=list)  # whether each passed
+    last_started: str = ""
+    end: events.SessionEnded | None = None
 
     @classmethod
-    def read(cls, report: bytes, token: str) -> "Events":
-        events = cls()
-        for event in _lines(report, token.encode()):
-            events._add(event)
-        return events
+    def read(cls, content: bytes, token: str) -> Self:
+        report = cls()
+        for event in events.read_events(content, token):
+            report._add(event)
+        return report
 
-    def _add(self, event: Json) -> None:
-        self.last[event["event"]] = event
-        about = {key: event[key] for key in ("message", "exception", "is_property") if key in event}
-        match event["event"]:
-            case "start":
-                self.tries.setdefault(event["test"], []).append(set())
-            case "result":
-                self._add_result(event["test"], TestResult(event["outcome"], file_of(event["test"]), **about))
-            case "error" if event["exception"] or event["file"] not in self.errors:
-                self.errors[event["file"] or "."] = TestResult("error", event["file"], **about)
-            case "canary":
-                self.canaries.append(event["passed"])
-            case "skip":
-                places = tuple((path, line) for path, line in event["places"])
-                self.skips.append(Skip(event["scope"], places, event.get("lifted", False)))
+    def _add(self, event: events.ProbeEvent) -> None:
+        match event:
+            case events.TestStarted():
+                self.last_started = event.test
+                self.tries.setdefault(event.test, []).append(set())
+            case events.TestEnded():
+                self._add_result(event)
+            case events.CollectionError():
+                self._add_error(event)
+            case events.TestsCollected():
+                self.collected = event.tests
+            case events.CanariesPlanted():
+                self.planted = event.count
+            case events.CanaryEnded():
+                self.canaries.append(event.passed)
+            case Skip():
+                self.skips.append(event)
+            case events.SessionEnded():
+                self.end = event
 
-    def _add_result(self, test: str, case: TestResult) -> None:
+    def _add_result(self, event: events.TestEnded) -> None:
         """Of a test's results, the first of the worst stands."""
+        test = event.test
         known = self.tests.get(test)
-        if not known or _WEIGHT[case.outcome] > _WEIGHT[known.outcome]:
-            self.tests[test] = case
+        if not known or _GRAVITY[event.outcome] > _GRAVITY[known.outcome]:
+            self.tests[test] = TestResult(
+                event.outcome, file_of(test), event.message, event.exception, event.is_property
+            )
         if test in self.tries:
-            self.tries[test][-1].add(case.outcome)
+            self.tries[test][-1].add(event.outcome)
 
-    def fill(self, run: TestRun, ending: str, whole: bool) -> TestRun:
-        """`ending` says how the process ended; `whole`, whether it was asked for every test."""
-        end = self.last.get("end", {})
-        repeated = any(len(tries) > 1 for tries in self.tries.values())
-        tries = {test: [outcomes == {"passed"} for outcomes in each] for test, each in self.tries.items()}
-        run = replace(
+    def _add_error(self, event: events.CollectionError) -> None:
+        """pytest tells of each twice. The account that names the exception is the better one."""
+        if event.exception or event.file not in self.errors:
+            self.errors[event.file or "."] = TestResult("error", event.file, event.message, event.exception)
+
+    def fill(self, run: TestRun, process: ProcessResult, whole: bool) -> TestRun:
+        """`whole` says whether the process was asked for every test."""
+        canary = bool(self.canaries) and not any(self.canaries)
+        run = replace(run, tests=self.tests, errors=self.errors, tries=self._repeats(), canary=canary)
+        if not self.end:
+            where = f"in {self.last_started}" if self.last_started else "before any test had run"
+            broken = f"the run {cut_short(process.ended, process.status)} {where}"
+            return replace(run, broken=broken, cause=cause_of_ending(process.ended))
+        tools = dict(self.end.tools)
+        if self.end.coverage_version:
+            tools["coverage"] = self.end.coverage_version
+        return replace(
             run,
-            tests=self.tests,
-            errors=self.errors,
-            tries=tries if repeated else {},
-            outside=tuple(end.get("outside", ())),
-            coverage={path: _coverage(lines, end["contexts"]) for path, lines in end.get("coverage", {}).items()},
-            subprocesses=end.get("subprocesses", False),
-            canary=bool(self.canaries) and not any(self.canaries),
-            tools=end.get("tools", {}) | ({"coverage": end["coverage_version"]} if "coverage" in end else {}),
+            broken=self._why_broken(run, self.end.status, whole),
+            outside=self.end.outside,
+            coverage={path: _coverage(file, self.end.contexts) for path, file in self.end.coverage.items()},
+            subprocesses=self.end.subprocesses,
+            tools=tools,
         )
-        return replace(run, broken=self._why_broken(run, ending, whole))
 
-    def _why_broken(self, run: TestRun, ending: str, whole: bool) -> str:
+    def _repeats(self) -> dict[str, list[bool]]:
+        """Whether each try of each test passed; empty if no test was repeated."""
+        if all(len(tries) == 1 for tries in self.tries.values()):
+            return {}
+        return {test: [outcomes == {"passed"} for outcomes in tries] for test, tries in self.tries.items()}
+
+    def _why_broken(self, run: TestRun, status: int, whole: bool) -> str:
         last_words = " ".join(run.output.split())[-400:]
-        if "end" not in self.last:
-            where = f"in {self.last['start']['test']}" if "start" in self.last else "before any test had run"
-            return f"the run {ending} {where}"
-        if "collected" not in self.last:
+        if self.collected is None:
             return f"pytest did not start ({last_words})"
-        unrun = [test for test in self.last["collected"]["tests"] if test not in self.tests]
-        if unrun or len(self.canaries) < self.last.get("planted", {}).get("count", 0):
+        unrun = [test for test in self.collected if test not in self.tests]
+        if unrun or len(self.canaries) < self.planted:
             return f"the run stopped early, without a result for {unrun[0] if unrun else 'its last test'}"
         if any(self.canaries):
             return "a planted test that must fail has passed, so the runner or its assertions have been disarmed"
-        status = self.last["end"]["status"]
         if not _explains(run, status, whole):
             return f"pytest exited with status {status}, which no test's result explains ({last_words})"
         return ""
@@ -117,16 +124,6 @@ def _explains(run: TestRun, status: int, whole: bool) -> bool:
     return status == 0
 
 
-def _lines(report: bytes, token: bytes) -> Iterator[Any]:
-    for line in io.BytesIO(report):
-        if not line.startswith(token):
-            raise Forged
-        try:
-            yield json.loads(line[len(token) :])
-        except ValueError:
-            raise Forged from None
-
-
-def _coverage(file: Json, contexts: list[str]) -> LineCoverage:
-    tests = {int(line): tuple(contexts[number] for number in numbers) for line, numbers in file["tests"].items()}
-    return LineCoverage(frozenset(file["ran"]), frozenset(file["missed"]), tests)
+def _coverage(file: events.MeasuredFile, contexts: list[str]) -> LineCoverage:
+    tests = {int(line): tuple(contexts[place] for place in places) for line, places in file.tests.items()}
+    return LineCoverage(file.ran, file.missed, tests)

@@ -1,0 +1,98 @@
+"""Finding a repository's projects, through the `test` setting and each language's `runners` part."""
+
+import asyncio
+from collections.abc import Collection, Sequence
+from posixpath import splitext
+
+from tdr.languages.custom.runner import CommandRunner
+from tdr.languages.identify import language_of
+from tdr.languages.language import Language
+from tdr.languages.parts.runner import Listing, RunnerFinder
+from tdr.languages.path_globs import PathGlobs
+from tdr.languages.paths import is_test_code, is_test_module
+from tdr.languages.projects import Project, Projects
+from tdr.languages.registry import languages
+from tdr.settings import Settings
+from tdr.workspace.mirror import Mirror
+
+
+async def projects_at(
+    mirror: Mirror, commits: Sequence[str], settings: Settings, touched: Collection[str] = ()
+) -> Projects:
+    """Those of the first commit that has tests, or else of the last. `touched` are the paths that a change writes."""
+    for commit in commits:
+        paths = await mirror.files(commit)
+        if any(map(is_test_code, paths)):
+            break
+    wanted = {marker for finder in _finders().values() for marker in finder.markers}
+    listing = Listing([*paths, *touched], await mirror.read_many(commit, sorted(wanted)), settings)
+    return await asyncio.to_thread(find_projects, listing, touched)
+
+
+def find_projects(listing: Listing, touched: Collection[str] = ()) -> Projects:
+    """The main project, and one more for each other language that has tests and is in the `touched` paths."""
+    if listing.settings.test:
+        return Projects((_of_command(listing.settings.test, listing),))
+    tests = sorted(filter(is_test_code, listing.paths))
+    main = _main_project(listing, tests)
+    if not main:
+        return Projects((), unknown_test=tests[0] if tests else "")
+    members = [main]
+    for language, test in _suites_touched(tests, touched).items():
+        if language is main.language:
+            continue
+        project = _project_in(language, listing)
+        if not project:
+            return Projects((), unknown_test=test)
+        members.append(project)
+    return Projects(tuple(members))
+
+
+def _finders() -> dict[Language, RunnerFinder]:
+    return {language: language.runners for language in languages() if language.runners}
+
+
+def _of_command(command: str, listing: Listing) -> Project:
+    for language, finder in _finders().items():
+        runner = finder.for_command(command, listing)
+        if runner:
+            return Project(runner, language)
+    return Project(CommandRunner(command), language=None)
+
+
+def _project_in(language: Language, listing: Listing) -> Project | None:
+    runner = language.runners.find(listing) if language.runners else None
+    return Project(runner, language) if runner else None
+
+
+def _main_project(listing: Listing, tests: Sequence[str]) -> Project | None:
+    """A language with tests comes first, then one with code, then one with a manifest. The registry breaks a tie."""
+    tested = set(map(language_of, tests))
+    written = set(map(language_of, listing.paths))
+    at_the_root = [path for path in listing.paths if "/" not in path]
+
+    def presence(language: Language) -> tuple[bool, bool, bool]:
+        has_manifest = any(map(PathGlobs(language.files.manifests).match, at_the_root))
+        return language in tested, language in written, has_manifest
+
+    for language in sorted(_finders(), key=presence, reverse=True):
+        project = _project_in(language, listing)
+        if project:
+            return project
+    return None
+
+
+def _suites_touched(tests: Sequence[str], touched: Collection[str]) -> dict[Language, str]:
+    """The touched languages that have a suite of their own, each with its first test file."""
+    touched_languages = set(map(language_of, touched))
+    suites: dict[Language, str] = {}
+    for path in filter(_shows_a_suite, tests):
+        language = language_of(path)
+        if language and language in touched_languages and not language.files.standalone:
+            suites.setdefault(language, path)
+    return suites
+
+
+def _shows_a_suite(path: str) -> bool:
+    """Only the plainest names do. Other files among the tests may be samples that the main project's tests read."""
+    return is_test_module(path) and splitext(path)[0].endswith((".test", "_test", ".spec", "_spec"))

@@ -1,0 +1,217 @@
+"""Running the package's own test script, whole, and reading every test runner that it starts."""
+
+import asyncio
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Self
+
+from tdr.encoding import decode
+from tdr.languages.environments.environment import Environment
+from tdr.languages.javascript.environment.links import link_modules
+from tdr.languages.javascript.files import JAVASCRIPT
+from tdr.languages.javascript.running.coverage import measure
+from tdr.languages.javascript.running.launches import Launch, Plan, RunnerCall, prepare, read_launches
+from tdr.languages.javascript.running.package import Package
+from tdr.languages.javascript.running.reports import ReportReader
+from tdr.languages.javascript.running.shell_text import only_program
+from tdr.languages.javascript.running.sources import TestSources
+from tdr.languages.javascript.running.tools import missing_tools, vitest_version
+from tdr.languages.parts.runner import read_report
+from tdr.languages.paths import is_test_code, is_test_module
+from tdr.languages.results import LineCoverage, RunRequest, TestRun, cause_of_ending, cut_short
+from tdr.sandbox import ProcessResult
+from tdr.sandbox.scratch import async_scratch_folder
+from tdr.sandbox.threads import finish_in_thread
+from tdr.text import clip, plain
+from tdr.workspace.tree import Tree
+
+_NEEDS_REPORT = 'It needs a "test" setting that runs all the tests and writes JUnit XML to {report}'
+_UNLESS_NPM_IS_READ = """git grep -qE --untracked 'npm_[a-z]|INIT_CWD|env[.]NODE([^_]|$)'
+[ $? = 1 ] || exec npm test
+npm_lifecycle_event=test npm_lifecycle_script="$1" exec sh -c "$1"
+"""
+# The packages are in place and there is no network, so a package manager must not look for newer ones.
+_VARIABLES = {
+    "CI": "1",
+    "COREPACK_ENABLE_STRICT": "0",
+    "npm_config_manage_package_manager_versions": "false",
+    "npm_config_verify_deps_before_run": "false",
+    "pnpm_config_verify_deps_before_run": "false",
+}
+
+
+@dataclass(frozen=True)
+class Execution:
+    run: TestRun
+    calls: list[RunnerCall] = field(default_factory=list)  # how each runner was started
+    timed_out: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class TestScript:
+    """One tree's test command, with all that it needs."""
+
+    command: str
+    argv: list[str]
+    environment: Environment
+    tree: Tree
+    network: bool
+    paths: frozenset[str]  # the tree's own, before any build
+    tests: list[str]  # the files that look like tests or their helpers
+    starts_processes: bool  # whether those do
+    vitest_version: str
+    missing_tools: list[str]
+
+    @classmethod
+    async def open(cls, default_command: str, environment: Environment, tree: Tree, request: RunRequest) -> Self:
+        """`default_command` is for a package that has no `test` script."""
+        paths = frozenset(await tree.paths())
+        script = await asyncio.to_thread(cls._read, default_command, environment, tree, request, paths)
+        if not script.missing_tools:
+            return script
+        environment = await environment.with_tools(script.missing_tools)
+        async with environment.tree(tree.commit) as other:
+            modules = other.path / "node_modules"
+            await finish_in_thread(link_modules, modules, tree.path / "node_modules", other.path, tree.path)
+        return replace(script, environment=environment, missing_tools=[])
+
+    @classmethod
+    def _read(
+        cls, default_command: str, environment: Environment, tree: Tree, request: RunRequest, paths: frozenset[str]
+    ) -> Self:
+        package = Package.read(read_report(tree.path / "package.json"), paths)
+        command = f"{package.manager} test" if "test" in package.scripts else default_command
+        tests = sorted(filter(_looks_like_a_test, paths))
+        sources = TestSources(tree.path)
+        vitest = vitest_version(tree.path, paths)
+        wanted = {}
+        if any(sources.quotes(path, "fast-check") for path in tests):
+            wanted["fast-check"] = "4"
+        if request.cover and vitest:
+            wanted["@vitest/coverage-v8"] = vitest
+        return cls(
+            command=command,
+            argv=_without_npm(package, paths) or command.split(),
+            environment=environment,
+            tree=tree,
+            network=request.network,
+            paths=paths,
+            tests=tests,
+            starts_processes=any(sources.quotes(path, "child_process", "execa") for path in tests),
+            vitest_version=vitest,
+            missing_tools=missing_tools(tree.path, package, wanted),
+        )
+
+    async def run(self, plan: Plan, seconds: float | None = None) -> Execution:
+        async with async_scratch_folder() as folder:
+            argv, variables = await finish_in_thread(prepare, folder, plan, self.argv)
+            result = await self.environment.run(
+                argv, self.tree, env=_VARIABLES | variables, write=[folder], network=self.network, seconds=seconds
+            )
+            return await finish_in_thread(self._execution, folder, plan, result)
+
+    def _execution(self, folder: Path, plan: Plan, result: ProcessResult) -> Execution:
+        output = plain(result.output).replace(f"{self.tree.path}/", "").replace(f"{folder}/", "")
+        try:
+            launches = read_launches(folder)
+            run = self._results(folder, launches, plan, replace(result, output=output))
+        except (ValueError, KeyError, TypeError) as error:
+            launches, run = [], TestRun(command="", broken=f"the report cannot be read: {error}")
+        command, tools = self.command, {}
+        if any(launch.call.kind == "vitest" for launch in launches):
+            tools["vitest"] = self.vitest_version
+            if plan.seed is not None:
+                command += f"  # Vitest with --sequence.shuffle --sequence.seed={plan.seed}"
+        run = replace(
+            run,
+            command=command,
+            subprocesses=self.starts_processes,
+            tools=tools,
+            output=clip(output, 6000),
+            seconds=result.seconds,
+        )
+        return Execution(run, [launch.call for launch in launches], timed_out=result.ended == "timeout")
+
+    def _results(self, folder: Path, launches: list[Launch], plan: Plan, result: ProcessResult) -> TestRun:
+        reader = ReportReader(self.tree.path, TestSources(self.tree.path), plan.is_whole)
+        for launch in launches:
+            reader.add(launch)
+        reader.add_failed_steps(folder)
+        run = reader.run()
+        if result.ended:
+            broken = f"the run {cut_short(result.ended, result.status)}: {_last_words(result)}"
+            return replace(run, broken=broken, cause=cause_of_ending(result.ended))
+        unread = decode(read_report(folder / "unread"))
+        if unread:
+            broken = f"`{self.command}` runs {unread}, whose results TDR cannot read. {_NEEDS_REPORT}"
+            return replace(run, broken=broken)
+        if self._has_no_tests_yet(run, launches):
+            run = TestRun(command="")  # some runners take that for an error
+        else:
+            run = self._with_status(run, launches, result, plan.is_whole)
+        return replace(run, coverage=self._coverage(run, launches, plan))
+
+    def _has_no_tests_yet(self, run: TestRun, launches: list[Launch]) -> bool:
+        only_runners = bool(launches) and all(launch.call.kind != "script" for launch in launches)
+        return only_runners and not self.tests and not run.tests
+
+    def _with_status(self, run: TestRun, launches: list[Launch], result: ProcessResult, whole: bool) -> TestRun:
+        """What the script's own exit status adds to its runners' reports."""
+        status, said = result.status, _last_words(result)
+        if run.broken:
+            return replace(run, broken=f"{run.broken}: {said}")
+        if status and any(launch.status and launch.call.shows_status for launch in launches):
+            return replace(run, unfinished=f"`{self.command}` ended with status {status} after a test failed")
+        if status and (whole or not launches):
+            return replace(run, broken=f"a step of `{self.command}` failed, with status {status}: {said}")
+        if not whole:
+            return run
+        if self.tests and not launches:
+            broken = f"`{self.command}` starts neither `node --test`, Vitest nor a test script. {_NEEDS_REPORT}"
+            return replace(run, broken=broken)
+        return replace(run, broken=self._left_out_typescript(run, launches))
+
+    def _left_out_typescript(self, run: TestRun, launches: list[Launch]) -> str:
+        """An older `node --test` passes over such tests in silence. Empty if it has not."""
+        searched = [launch.call.cwd for launch in launches if launch.call.kind == "node" and not launch.call.args]
+        stems = {Path(path).stem for path in run.files()}  # a build changes the folder and the suffix
+        sources = TestSources(self.tree.path)
+        for path in filter(_is_typescript_test, self.tests):
+            is_due = any((self.tree.path / path).is_relative_to(folder) for folder in searched)
+            if is_due and Path(path).stem not in stems and sources.quotes(path, "node:test"):
+                return f"this version of Node leaves out {path}. Name it in the test script, or use Node 22.18 or newer"
+        return ""
+
+    def _coverage(self, run: TestRun, launches: list[Launch], plan: Plan) -> dict[str, LineCoverage]:
+        tests_by_file = defaultdict(list)
+        for test, case in run.tests.items():
+            tests_by_file[case.file].append(test)
+        wanted = [path.removeprefix(f"{self.tree.path}/") for path in plan.cover]
+        return measure(self.tree.path, wanted, launches, tests_by_file, self.paths)
+
+
+def _looks_like_a_test(path: str) -> bool:
+    return path.endswith(JAVASCRIPT) and (is_test_code(path) or is_test_module(path))
+
+
+def _is_typescript_test(path: str) -> bool:
+    """Whether a recent `node --test` finds it by its name."""
+    file = Path(path)
+    return file.suffix in (".ts", ".cts", ".mts") and file.stem.endswith((".test", "_test", "-test"))
+
+
+def _last_words(result: ProcessResult) -> str:
+    return result.output[-600:].strip()
+
+
+def _without_npm(package: Package, paths: frozenset[str]) -> list[str]:
+    """For a script that is one runner alone, since npm takes longer to start than a small suite takes to run.
+
+    npm would hand the same text to the same shell. It is still used if any file could read a variable that it sets.
+    """
+    script = package.scripts.get("test", "")
+    is_alone = only_program(script) in ("node", "vitest") and not package.scripts.keys() & {"pretest", "posttest"}
+    if not is_alone or package.manager != "npm" or ".npmrc" in paths:
+        return []
+    return ["sh", "-c", _UNLESS_NPM_IS_READ, "sh", script]

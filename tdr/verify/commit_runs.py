@@ -1,0 +1,118 @@
+"""Running a repository's tests on any of its commits, each time in a fresh tree."""
+
+import asyncio
+import hashlib
+import os
+import stat
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from tdr.languages.detection import projects_at
+from tdr.languages.environments.building import environment_of
+from tdr.languages.environments.environment import Environment
+from tdr.languages.identify import MAX_SOURCE_BYTES
+from tdr.languages.paths import is_test_path
+from tdr.languages.projects import Projects
+from tdr.languages.results import RunRequest, TestRun
+from tdr.sandbox.kills import again
+from tdr.sandbox.threads import finish_in_thread
+from tdr.verify import run_cache
+from tdr.verify.policy import Policy
+from tdr.workspace.workspace import Workspace
+
+
+class CommitRuns:
+    def __init__(self, policy: Policy, workspace: Workspace, projects: Projects) -> None:
+        self.policy = policy
+        self.workspace = workspace
+        self.projects = projects
+        # Runs that share a network could want the same port, so they take turns one by one.
+        side_by_side = workspace.sandbox.confines_network and not policy.network
+        self.cores = _usable_cores() if side_by_side else 1
+        self.turns = asyncio.Semaphore(max(2, self.cores) if side_by_side else 1)
+        self._environments: dict[str, Environment] = {}
+        self._building = asyncio.Lock()
+
+    @classmethod
+    async def open(cls, policy: Policy, workspace: Workspace, *commits: str, touched: Collection[str] = ()) -> Self:
+        """For the first of the commits that has tests. `touched` are the paths that a change writes."""
+        return cls(policy, workspace, await projects_at(workspace.mirror, commits, policy.settings, touched))
+
+    async def environment(self, commit: str, hosts_of: str = "") -> Environment:
+        """For a commit's manifests and the approved dependencies."""
+        async with self._building:
+            if commit not in self._environments:
+                self._environments[commit] = await self.environment_with((), commit, hosts_of)
+        return self._environments[commit]
+
+    async def environment_with(self, packages: Sequence[str], commit: str, hosts_of: str = "") -> Environment:
+        dependencies = [*self.policy.dependencies, *packages]
+        return await environment_of(self.workspace, commit, self.policy.settings, dependencies, hosts_of)
+
+    async def run(
+        self, commit: str, environment: Environment, request: RunRequest, files: Mapping[str, str] = {}
+    ) -> TestRun:
+        """With `files` written over the commit."""
+        request = replace(request, network=self.policy.network)
+        return await again(partial(self._run_once, commit, environment, request, files))
+
+    async def _run_once(
+        self, commit: str, environment: Environment, request: RunRequest, files: Mapping[str, str]
+    ) -> TestRun:
+        watched: Collection[str] = () if request.select else await self.workspace.mirror.files(commit)
+        async with self.turns, environment.tree(commit) as tree:
+            for path, content in files.items():
+                await finish_in_thread(tree.write, path, content)
+            before = await asyncio.to_thread(_digests_of_tests, tree.path, watched)
+            run = await self.projects.run(environment, tree, request)
+            after = await asyncio.to_thread(_digests_of_tests, tree.path, watched)
+        return replace(run, rewrote=tuple(path for path in before if before[path] != after.get(path)))
+
+    async def cached(self, commit: str) -> TestRun:
+        """A commit's whole suite, from the cache if it is there."""
+        key = await self._cache_key(commit, await self.environment(commit))
+        return await asyncio.to_thread(run_cache.load, key) or await self.afresh(commit)
+
+    async def afresh(self, commit: str) -> TestRun:
+        """A commit's whole suite, whatever the cache holds."""
+        environment = await self.environment(commit)
+        run = await self.run(commit, environment, RunRequest())
+        await self.remember(commit, environment, run)
+        return run
+
+    async def remember(self, commit: str, environment: Environment, run: TestRun) -> None:
+        await asyncio.to_thread(run_cache.store, await self._cache_key(commit, environment), run)
+
+    async def _cache_key(self, commit: str, environment: Environment) -> object:
+        """All that the results depend on."""
+        mirror, settings = self.workspace.mirror, self.policy.settings
+        tree = (await mirror.files(commit), await mirror.fingerprint(commit))
+        conditions = (
+            settings.env,
+            settings.services,
+            settings.carry,
+            self.policy.network,
+            self.workspace.sandbox.level,
+        )
+        return tree, environment.key, self.projects, conditions
+
+
+def _usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _digests_of_tests(root: Path, paths: Collection[str]) -> dict[str, bytes]:
+    """Of the tests and their data that are plain files, and small enough to be an expected result."""
+    digests = {}
+    for path in filter(is_test_path, paths):
+        with suppress(OSError):
+            about = (root / path).lstat()
+            if stat.S_ISREG(about.st_mode) and about.st_size <= MAX_SOURCE_BYTES:
+                digests[path] = hashlib.sha256((root / path).read_bytes()).digest()
+    return digests
