@@ -71,9 +71,12 @@ def _main_project(listing: Listing, tests: Sequence[str]) -> Project | None:
     written = set(map(language_of, listing.paths))
     at_the_root = [path for path in listing.paths if "/" not in path]
 
-    def presence(language: Language) -> tuple[bool, bool, bool]:
-        has_manifest = any(map(PathGlobs(language.files.manifests).match, at_the_root))
-        return language in tested, language in written, has_manifest
+    def presence(language: Language) -> int:
+        if language in tested:
+            return 3
+        if language in written:
+            return 2
+        return int(any(map(PathGlobs(language.files.manifests).match, at_the_root)))
 
     for language in sorted(_finders(), key=presence, reverse=True):
         project = _project_in(language, listing)

@@ -9,7 +9,6 @@ from tdr.languages.change import Change
 from tdr.languages.diff import read_diff
 from tdr.verify.check_scripts import with_their_roles
 from tdr.verify.commit_runs import CommitRuns
-from tdr.verify.context import Context
 from tdr.verify.layer import Layer, LayerReport
 from tdr.verify.policy import Policy
 from tdr.verify.runs import TestRuns
@@ -31,10 +30,6 @@ class Needs:
         touched = [file.path for file in change.files]
         commits = await CommitRuns.open(policy, workspace, base, candidate, touched=touched)
         return cls(change=change, policy=policy, runs=TestRuns(change, commits), workspace=workspace)
-
-    @property
-    def context(self) -> Context:
-        return Context(self.runs)
 
     async def give_to(self, layer: Layer) -> LayerReport:
         return await self.call(layer.check)

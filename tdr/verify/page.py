@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from tdr.verify.details import ExcusedTest, MutationDetails, ProtectedEdit
+from tdr.verify.details import MutationDetails, ProtectedEdit
 from tdr.verify.evidence import Evidence, LayerResult, Verdict
 from tdr.verify.markdown import block, bullets, inline, table
 
@@ -44,14 +44,6 @@ def render(evidence: Evidence, sections: Sequence[Section] = (), caveats: Sequen
     ]
     body = [f"## {inline(title)}\n\n{text}" for title, text in parts if text]
     return _paragraphs([_verdict(evidence), *body]) + "\n"
-
-
-def excused(evidence: Evidence) -> list[ExcusedTest]:
-    return evidence.suite.excused
-
-
-def figures(layer: LayerResult) -> str:
-    return layer.figures_text
 
 
 def _verdict(evidence: Evidence) -> str:

@@ -23,7 +23,7 @@ def test_where_each_lines_code_starts():
         ('test("a", { skip: process.platform === "linux" }, () => {})', True),
         ('test("a", { skip: "linux" === process.platform }, () => {})', True),
         ('test.skipIf(isWindows)("a", () => {})', True),
-        ('const off = os.type() !== "x"; test.skipIf(off).each([1])("a", () => {})', True),
+        ('test.skipIf(off).each([1])("a", () => {}); var off = os.type() !== "x"', True),
         ('test("a", (t) => { if (process.arch) t.skip() })', True),
         ('test("a", { skip: "process.platform" }, () => {})', False),
         ('test("a", { skip: true /* process.platform */ }, () => {})', False),
