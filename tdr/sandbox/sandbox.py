@@ -36,12 +36,6 @@ class Sandbox:
     backend: Backend
     checkout: Path | None = None  # the user's, which commands must not read
     refusal_log: refusals.RefusalLog = refusals.ON_STANDARD_ERROR  # for runs outside a task
-    full: bool = False  # use `isolates`; this goes, with `__post_init__`, when its last user has
-
-    def __post_init__(self) -> None:
-        if isinstance(self.backend, str):
-            object.__setattr__(self, "backend", BACKENDS[0])
-        object.__setattr__(self, "full", self.isolates)
 
     @staticmethod
     async def open(choice: str = "auto") -> "Sandbox":
