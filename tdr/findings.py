@@ -21,7 +21,7 @@ class Finding:
     """
 
     message: str  # names the test, file or line, and what to do
-    kind: str = ""  # a fixed name for the rule that found it, such as "lost_test"
+    kind: str  # a fixed name for the rule that found it, such as "lost_test"
     path: str = ""
     line: int = 0
     subject: str = ""  # what it is about, with no line number: a test's id, a name or a piece of code

@@ -1,9 +1,9 @@
 """A repository's projects, and running the tests of all of them as one suite."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import functools
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
-from typing import TypeVar
 
 from tdr.errors import EnvironmentFault
 from tdr.languages.environments.environment import Environment
@@ -14,8 +14,6 @@ from tdr.languages.registry import languages
 from tdr.languages.results import Cause, RunRequest, TestResult, TestRun, file_of
 from tdr.settings import SETTINGS_FILES
 from tdr.workspace.tree import Tree
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -112,29 +110,27 @@ def _share_of(project: Project, request: RunRequest) -> RunRequest:
 
 def merge_runs(runs: Sequence[TestRun]) -> TestRun:
     """The runs of several projects as one, which is believed only if each of them is."""
-    if not runs:
-        return TestRun(command="")
-    worst = max(runs, key=lambda run: bool(run.broken))
+    return functools.reduce(_merge_two, runs) if runs else TestRun(command="")
+
+
+def _merge_two(first: TestRun, second: TestRun) -> TestRun:
+    at_fault = first if first.broken else second
     return TestRun(
-        command="; ".join(run.command for run in runs if run.command),
-        tests=_joined(run.tests for run in runs),
-        errors=_joined(run.errors for run in runs),
-        broken=worst.broken,
-        cause=worst.cause,
-        outside=tuple(module for run in runs for module in run.outside),
-        coverage=_joined(run.coverage for run in runs),
-        subprocesses=any(run.subprocesses for run in runs),
-        canary=all(run.canary for run in runs),
-        weakness=" ".join(run.weakness for run in runs if run.weakness),
-        unfinished="; ".join(run.unfinished for run in runs if run.unfinished),
-        tools=_joined(run.tools for run in runs),
-        output="".join(run.output for run in runs),
-        seconds=sum(run.seconds for run in runs),
+        command=f"{first.command}; {second.command}",
+        tests={**first.tests, **second.tests},
+        errors={**first.errors, **second.errors},
+        broken=at_fault.broken,
+        cause=at_fault.cause,
+        outside=first.outside + second.outside,
+        coverage={**first.coverage, **second.coverage},
+        subprocesses=first.subprocesses or second.subprocesses,
+        canary=first.canary and second.canary,
+        weakness=first.weakness or second.weakness,
+        unfinished=first.unfinished or second.unfinished,
+        tools={**first.tools, **second.tools},
+        output=first.output + second.output,
+        seconds=first.seconds + second.seconds,
     )
-
-
-def _joined(tables: Iterable[Mapping[str, T]]) -> dict[str, T]:
-    return {key: value for table in tables for key, value in table.items()}
 
 
 def _with_causes(run: TestRun) -> TestRun:

@@ -18,7 +18,7 @@ class LayerReport:
     command: str = ""
     figures: Json = field(default_factory=dict)  # flat: names to numbers or short words
     notes: list[str] = field(default_factory=list)
-    details: Any = field(default_factory=dict)  # a dataclass, as in details.py; evidence.json stores its fields
+    details: Any = field(default_factory=dict)  # a dataclass, as in `details`; evidence.json stores its fields
     tools: dict[str, str] = field(default_factory=dict)  # name to version
 
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 from tdr.errors import EnvironmentFault, InputError
-from tdr.languages.python.running.runner import PytestAdapter
+from tdr.languages.python.running.runner import PytestRunner
 from tdr.verify import Evidence, Policy, check_base, render, run_tests, verify
 from tests.support.changes import FEATURE, MUL, PROJECT, SHOP, TEST_MUL, Change, code, edit, open_workspace
 from tests.support.changes.bad import BAD, SLUG
@@ -196,7 +196,7 @@ def test_a_verified_candidate_is_the_next_cached_base(tmp_path, monkeypatch):
     async def work():
         workspace = await open_workspace(repo, base, candidate)
         await verify(base, candidate, Policy(tier=1), workspace)
-        monkeypatch.delattr(PytestAdapter, "run")
+        monkeypatch.delattr(PytestRunner, "run")
         return await check_base(candidate, Policy(), workspace)
 
     assert len(asyncio.run(work()).passed()) == 6

@@ -6,7 +6,7 @@ from tdr.findings import NotApplicable
 from tdr.languages.diff import FileDiff
 from tdr.languages.javascript.mutation import stryker
 from tdr.languages.javascript.mutation.trials import ScriptTrials
-from tdr.languages.javascript.running.runner import NodeAdapter
+from tdr.languages.javascript.running.runner import NodeRunner
 from tdr.languages.parts.mutator import MutantTrial, Mutation, MutationJob, with_kills_of_base
 from tdr.languages.results import LineCoverage, TestRun
 
@@ -27,7 +27,7 @@ class JavaScriptMutator:
 async def _mutate(lines: Mapping[str, frozenset[int]], job: MutationJob, base: TestRun | None) -> Mutation:
     """Given the base's run, the mutants are tried on its tests too."""
     runner = job.runs.runner_for("any.js")
-    if not isinstance(runner, NodeAdapter):
+    if not isinstance(runner, NodeRunner):
         raise NotApplicable(f"there is no mutation engine for {runner.name}")
     suite = await job.runs.candidate_run()
     mutants = await stryker.list_mutants(lines, job)

@@ -8,7 +8,7 @@ from posixpath import basename
 
 from tdr.languages.javascript.files import JAVASCRIPT
 from tdr.languages.javascript.running.package import Package
-from tdr.languages.javascript.running.runner import NodeAdapter
+from tdr.languages.javascript.running.runner import NodeRunner
 from tdr.languages.parts.runner import Listing, RunnerFinder
 from tdr.languages.paths import is_test_module
 from tdr.languages.results import Cause
@@ -31,7 +31,7 @@ class NodeRunnerFinder(RunnerFinder):
             'For Jest, with jest-junit: {"test": "JEST_JUNIT_OUTPUT_FILE={report} jest --reporters=jest-junit"}.'
         )
 
-    def find(self, listing: Listing) -> NodeAdapter | None:
+    def find(self, listing: Listing) -> NodeRunner | None:
         """By the `test` script, or else by the dependencies and the files' names."""
         if "package.json" not in listing.paths and not any(map(_is_found_unasked, listing.paths)):
             return None
@@ -42,7 +42,7 @@ class NodeRunnerFinder(RunnerFinder):
         if words & _UNREAD or (not has_script and not vitest and package.dependencies & _UNREAD):
             return None
         transpiled = not vitest and any(map(_transpiles, package.commands("test")))
-        return NodeAdapter(vitest, package.manager if has_script else "", transpiled)
+        return NodeRunner(vitest, package.manager if has_script else "", transpiled)
 
     def cause_of(self, message: str) -> Cause:
         if "Cannot find module" in message or "Cannot find package" in message:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tdr.languages.environments.environment import Environment
 from tdr.languages.javascript.files import JAVASCRIPT, PLAIN_JAVASCRIPT
-from tdr.languages.javascript.running.launches import Plan
+from tdr.languages.javascript.running.launches import LaunchPlan
 from tdr.languages.javascript.running.script import TestScript
 from tdr.languages.parts.runner import TestRunner
 from tdr.languages.paths import is_test_module
@@ -20,7 +20,7 @@ _DECLARATIONS = (".d.ts", ".d.mts", ".d.cts")  # types alone, which never run
 
 
 @dataclass(frozen=True)
-class NodeAdapter(TestRunner):
+class NodeRunner(TestRunner):
     vitest: bool  # as far as package.json shows
     manager: str = ""  # what runs the `test` script; empty if there is none
     transpiled: bool = False  # `node --test` does not run the TypeScript files as they are
@@ -60,7 +60,7 @@ class NodeAdapter(TestRunner):
 
     async def run(self, environment: Environment, tree: Tree, request: RunRequest) -> TestRun:
         script = await self.script(environment, tree, request)
-        plan = Plan(
+        plan = LaunchPlan(
             root=str(tree.path),
             canary=f"check {secrets.token_hex(6)}",
             cover=[f"{tree.path}/{path}" for path in request.cover],

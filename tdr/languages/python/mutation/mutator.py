@@ -12,7 +12,7 @@ from tdr.findings import NotApplicable, Unavailable
 from tdr.languages.diff import FileDiff
 from tdr.languages.parts.mutator import MutantTrial, Mutation, MutationJob, with_kills_of_base
 from tdr.languages.python.mutation.workers import PACKAGE, JobFolder, MutationWorkers
-from tdr.languages.python.running.runner import PROBE, PytestAdapter, pytest_of
+from tdr.languages.python.running.runner import PROBE, PytestRunner, pytest_of
 from tdr.languages.results import LineCoverage, TestRun
 from tdr.sandbox.scratch import async_scratch_folder
 from tdr.sandbox.threads import finish_in_thread
@@ -80,10 +80,10 @@ async def _try(round_: _Round, job: MutationJob) -> tuple[list[MutantTrial], int
         return await asyncio.to_thread(folder.trials, round_.suite)
 
 
-def _write_job(folder: Path, round_: _Round, job: MutationJob, runner: PytestAdapter) -> None:
+def _write_job(folder: Path, round_: _Round, job: MutationJob, runner: PytestRunner) -> None:
     """As `inside/job.py` reads it."""
     shutil.copytree(Path(__file__).with_name("inside"), folder / PACKAGE)
-    shutil.copy(PROBE / "calm.py", folder / PACKAGE)
+    shutil.copy(PROBE / "plain_run.py", folder / PACKAGE)
     files = {}
     for number, (path, target) in enumerate(round_.targets.items()):
         (folder / f"before-{number}").write_bytes(target.before)

@@ -10,8 +10,9 @@ from tdr.languages.parts.code_runner import CodeRunner
 from tdr.languages.parts.new_tests import MAKE_IT_RUN, Accounting, FurtherResults, SkippedTest, SkipReason
 from tdr.languages.python.new_tests.definitions import NewDefinition
 from tdr.languages.python.new_tests.skips import SkipReasons
-from tdr.languages.python.running.report import EXPECTED_TO_FAIL, NEVER_STARTED, PARTLY_SKIPPED, RETRIED, Skip
-from tdr.languages.python.running.runner import PytestAdapter
+from tdr.languages.python.running.events import Skip
+from tdr.languages.python.running.report import EXPECTED_TO_FAIL, NEVER_STARTED, PARTLY_SKIPPED, RETRIED
+from tdr.languages.python.running.runner import PytestRunner
 from tdr.languages.results import RunRequest, TestResult, family, file_of
 from tdr.text import one_line
 
@@ -32,7 +33,7 @@ def _passed_plainly(result: TestResult) -> bool:
 async def account_for(
     doubtful: Mapping[str, TestResult],
     uncollected: Sequence[NewDefinition],
-    pytest: PytestAdapter,
+    pytest: PytestRunner,
     change: Change,
     runs: CodeRunner,
     further: FurtherResults,

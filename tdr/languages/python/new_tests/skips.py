@@ -13,7 +13,7 @@ from tdr.languages.python.new_tests.conditions import Conditions, SkipsInFile, s
 from tdr.languages.python.new_tests.definitions import NewDefinition, defines
 from tdr.languages.python.new_tests.evaluation import files_of_module
 from tdr.languages.python.new_tests.platforms import Version
-from tdr.languages.python.running.report import Skip
+from tdr.languages.python.running.events import Skip
 from tdr.languages.python.syntax import functions, imports, parse, span
 from tdr.languages.results import TestResult, TestRun, family, file_of
 

@@ -21,7 +21,7 @@ from tdr.languages.python.project_command.options import without_reports
 from tdr.languages.python.project_command.steps import ROOT, Command, Step, variables_at
 from tdr.languages.python.project_command.steps_to_run import steps_to_run
 from tdr.languages.python.running.markers import MARKERS
-from tdr.languages.python.running.runner import PytestAdapter, pytest_of
+from tdr.languages.python.running.runner import PytestRunner, pytest_of
 from tdr.languages.results import WHOLE_SUITE, RunRequest, TestResult, TestRun, cut_short
 from tdr.languages.shared.doctests import rewritten_doctest
 from tdr.text import clip, plain
@@ -134,7 +134,7 @@ class _PythonSteps:
 
     async def _run_step(self, step: Step, environment: Environment, tree: Tree) -> TestRun:
         if step.kind == "pytest":
-            pytest = PytestAdapter(without_reports(step.arguments), self.django, step.variables, step.folder)
+            pytest = PytestRunner(without_reports(step.arguments), self.django, step.variables, step.folder)
             run = await pytest.run(environment, tree, RunRequest(network=self.runs.network))
             return _with_paths_from_root(run, step.folder)
         root = str(tree.path)

@@ -13,14 +13,14 @@ from tdr.languages.python.project_command.options import sort_arguments
 from tdr.languages.python.project_command.settings import added_options
 from tdr.languages.python.project_command.steps import ROOT, Command, Step
 from tdr.languages.python.running.markers import PYTEST_SETTINGS
-from tdr.languages.python.running.runner import PytestAdapter
+from tdr.languages.python.running.runner import PytestRunner
 from tdr.languages.python.syntax import Function, parse
 from tdr.languages.python.tool_settings import has_settings
 from tdr.languages.results import TestRun, names
 from tdr.languages.shared.tool_settings import ToolSettings
 
 
-async def steps_to_run(command: Command, main: PytestAdapter, change: Change, runs: CodeRunner) -> list[Step]:
+async def steps_to_run(command: Command, main: PytestRunner, change: Change, runs: CodeRunner) -> list[Step]:
     """A test runner that comes after another program is always run, as that program may have changed the tree."""
     steps: list[Step] = []
     for step in command.steps:
@@ -40,7 +40,7 @@ async def _has_a_layer(step: Step, change: Change) -> bool:
     return has_settings(step.arguments[0], await ToolSettings.read(change.mirror, change.base))
 
 
-async def _main_run_covers(step: Step, main: PytestAdapter, change: Change, runs: CodeRunner) -> bool:
+async def _main_run_covers(step: Step, main: PytestRunner, change: Change, runs: CodeRunner) -> bool:
     """Whether the main run had all of this step's tests, in the same conditions."""
     if not _runs_tests_like(step, main):
         return False
@@ -55,7 +55,7 @@ async def _main_run_covers(step: Step, main: PytestAdapter, change: Change, runs
     return await _ran_everything_in(places or ["."], await runs.candidate_run(), change)
 
 
-def _runs_tests_like(step: Step, main: PytestAdapter) -> bool:
+def _runs_tests_like(step: Step, main: PytestRunner) -> bool:
     """Whether it is a test runner with the main run's folder, variables and options."""
     arguments = sort_arguments(step.arguments)
     if step.folder != "." or step.variables != main.exported or arguments.others:

@@ -13,7 +13,7 @@ from tdr.languages.python.project_command import Step, find_command, read_settin
 from tdr.languages.python.project_command.options import sort_arguments, without_reports
 from tdr.languages.python.project_command.steps import ROOT
 from tdr.languages.python.running.markers import MARKERS, PYTEST_SETTINGS
-from tdr.languages.python.running.runner import DJANGO_SETTINGS, PytestAdapter
+from tdr.languages.python.running.runner import DJANGO_SETTINGS, PytestRunner
 from tdr.languages.python.syntax import parse
 from tdr.languages.results import Cause
 
@@ -25,7 +25,7 @@ class PythonRunnerFinder(RunnerFinder):
     def markers(self) -> tuple[str, ...]:
         return MARKERS
 
-    def find(self, listing: Listing) -> PytestAdapter | None:
+    def find(self, listing: Listing) -> PytestRunner | None:
         """For a repository with Python tests, or with no tests at all."""
         tests = [path for path in listing.paths if is_test_code(path)]
         if tests and not any(path.endswith(".py") for path in tests):
@@ -34,9 +34,9 @@ class PythonRunnerFinder(RunnerFinder):
         calls = list(filter(_runs_tests_at_the_root, own.steps))
         first = calls[0] if calls else Step("pytest", ())
         options = _from_root(sort_arguments(first.arguments).setup)
-        return PytestAdapter(options, _django_settings(listing, first), first.variables, own=own)
+        return PytestRunner(options, _django_settings(listing, first), first.variables, own=own)
 
-    def for_command(self, command: str, listing: Listing) -> PytestAdapter | None:
+    def for_command(self, command: str, listing: Listing) -> PytestRunner | None:
         """None if it prepares something first, chooses its interpreter, or has a report and several programs."""
         own = read_setting(command, listing.paths, listing.markers, listing.settings.env)
         programs = [step for step in own.steps if step.kind != "linter"]
@@ -49,9 +49,9 @@ class PythonRunnerFinder(RunnerFinder):
             return None
         django = _django_settings(listing, first)
         if first.kind == "unittest":
-            return PytestAdapter((), django, first.variables, own=own)
+            return PytestRunner((), django, first.variables, own=own)
         options = _from_root(without_reports(first.arguments))
-        return PytestAdapter(options, django, first.variables, own=replace(own, steps=tuple(others)))
+        return PytestRunner(options, django, first.variables, own=replace(own, steps=tuple(others)))
 
     def cause_of(self, message: str) -> Cause:
         if "No module named" in message:

@@ -4,11 +4,9 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from tdr.languages.python.running import events
-from tdr.languages.python.running.events import Forged, Skip
+from tdr.languages.python.running.events import Skip
 from tdr.languages.results import LineCoverage, TestResult, TestRun, cause_of_ending, cut_short, file_of
 from tdr.sandbox import ProcessResult
-
-__all__ = ["EXPECTED_TO_FAIL", "NEVER_STARTED", "PARTLY_SKIPPED", "RETRIED", "Forged", "ProbeReport", "Skip"]
 
 # In `TestResult.exception` of a test that passed, but not plainly. The probe spells them too.
 EXPECTED_TO_FAIL, RETRIED, PARTLY_SKIPPED = "XPass", "Rerun", "SkippedSubtest"

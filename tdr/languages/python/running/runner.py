@@ -13,7 +13,8 @@ from tdr.languages.parts.code_runner import CodeRunner
 from tdr.languages.parts.runner import TestRunner, TooLarge, read_report
 from tdr.languages.python.project_command import Command, Step
 from tdr.languages.python.project_command.steps import ROOT, variables_at
-from tdr.languages.python.running.report import Forged, ProbeReport, Skip
+from tdr.languages.python.running.events import Forged, Skip
+from tdr.languages.python.running.report import ProbeReport
 from tdr.languages.python.running.request import ProbeRequest, paths_to_collect, probe_request
 from tdr.languages.results import RunRequest, TestRun
 from tdr.sandbox import ProcessResult
@@ -28,7 +29,7 @@ _MAX_PATHS = 500  # on a command line; the probe selects too
 
 
 @dataclass(frozen=True)
-class PytestAdapter(TestRunner):
+class PytestRunner(TestRunner):
     options: tuple[str, ...] = ()  # from the project's command; the probe adds its own
     django: str = ""  # the settings module
     exported: tuple[tuple[str, str], ...] = ()  # the variables that the project's command sets
@@ -95,10 +96,10 @@ class PytestAdapter(TestRunner):
             return await asyncio.to_thread(_with_report, run, asked, result, whole=not request.select)
 
 
-def pytest_of(runs: CodeRunner) -> PytestAdapter | None:
+def pytest_of(runs: CodeRunner) -> PytestRunner | None:
     """None unless TDR itself runs the repository's Python tests."""
     runner = runs.runner_for("module.py")
-    return runner if isinstance(runner, PytestAdapter) else None
+    return runner if isinstance(runner, PytestRunner) else None
 
 
 def _with_report(run: TestRun, asked: ProbeRequest, result: ProcessResult, whole: bool) -> tuple[TestRun, list[Skip]]:

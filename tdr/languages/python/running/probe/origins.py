@@ -23,7 +23,9 @@ class Origins:
             return
         _, words, folder, variables = arguments
         words = [os.fsdecode(word) for word in words] if isinstance(words, (list, tuple)) else []
-        program = words[2].split()[:1] if words[1:2] == ["-c"] and words[2:] else words[:1]
+        program = words[:1]
+        if len(words) > 2 and words[1] == "-c":
+            program = words[2].split()[:1]
         for word in [*program, *filter(os.path.isabs, words[1:2])]:
             if os.path.basename(word) in self.scripts:
                 named = os.path.join(os.fsdecode(folder or "."), word)

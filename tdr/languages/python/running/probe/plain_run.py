@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import importlib.util
 import os
-import re
 import sys
 import unittest
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from typing import Any
 
 import pytest
@@ -27,13 +27,14 @@ _OFF = {
 
 def options() -> list[str]:
     """Arguments for `pytest.main`, to go with the plugin. Also completes the PATH."""
-    if folders := os.environ.pop("TDR_PATH_FIRST", ""):  # those that the project's command puts on the PATH
+    folders = os.environ.pop("TDR_PATH_FIRST", "")  # those that the project's command puts on the PATH
+    if folders:
         os.environ["PATH"] = os.pathsep.join([*map(os.path.abspath, folders.split(":")), os.environ["PATH"]])
     off = [option for module, option in _OFF.items() if importlib.util.find_spec(module)]
     return ["--rootdir=.", "--maxfail=0", "--continue-on-collection-errors", *off]
 
 
-class Calm:
+class PlainRun:
     def pytest_addoption(self, parser: Any) -> None:
         group = parser.getgroup("tdr")
         for module, names in _FOREIGN.items():
@@ -52,11 +53,12 @@ class Calm:
 
         def pytest_collect_file(self, file_path: Any, parent: Any) -> Any:
             """Also the files that unittest finds, such as `tests.py`, unless the project has its own pattern."""
-            missed = re.fullmatch(r"test(?!_).*(?<!_test)\.py", file_path.name)
+            name = file_path.name
+            missed = fnmatchcase(name, "test*.py") and not name.startswith("test_") and not name.endswith("_test.py")
             default = parent.config.getini("python_files") == ["test_*.py", "*_test.py"]
             if not missed or not default or parent.session.isinitpath(file_path):
                 return None
-            holds_tests = file_path.name == "tests.py" or b"TestCase" in file_path.read_bytes()
+            holds_tests = name == "tests.py" or b"TestCase" in file_path.read_bytes()
             return pytest.Module.from_parent(parent, path=file_path) if holds_tests else None
 
     def pytest_pycollect_makeitem(self, collector: Any, name: str, obj: Any) -> list[Any] | None:
@@ -72,7 +74,9 @@ class Calm:
         ]
 
     def pytest_collection_finish(self) -> None:
-        if core := sys.modules.get("hypothesis.core"):
+        """Hypothesis tries the same examples in every run."""
+        core = sys.modules.get("hypothesis.core")
+        if core:
             vars(core)["global_force_seed"] = 0
 
 
