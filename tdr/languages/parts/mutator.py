@@ -44,7 +44,7 @@ class Mutation:
 
 
 class Mutator(Protocol):
-    """Each method checks its own means first: see `require_controls`."""
+    """Each method is given at least one file, and checks its own means first: see `require_controls`."""
 
     async def mutate_changed_lines(self, files: Sequence[FileDiff], job: MutationJob) -> Mutation: ...
 

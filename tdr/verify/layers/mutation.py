@@ -1,5 +1,6 @@
 """The tests notice small faults that are put into the changed lines."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -16,6 +17,8 @@ from tdr.verify.mutation_score import score
 from tdr.verify.policy import Policy
 from tdr.verify.runs import TestRuns
 
+_PathsByLanguage = dict[Language, list[str]]
+
 _DEFAULT_CAP = 100
 
 
@@ -23,10 +26,27 @@ async def check(change: Change, policy: Policy, runs: TestRuns) -> LayerReport:
     await suite.require(runs)
     if not runs.runner.suffixes:
         raise NotApplicable(f"there is no mutation engine for {runs.runner.name}")
-    if policy.kind is not Kind.TESTS and not runs.measurable():
+    paths = await _paths_by_language(policy, runs)
+    lacking = _languages_without_a_mutator(change)
+    if lacking and not paths:
+        raise NotApplicable(f"there is no mutation engine for {lacking}")
+    if not paths:
         raise NotApplicable("the changed lines offer nothing to mutate")
+    report = await _judge(paths, change, policy, runs)
+    if lacking:
+        return replace(report, notes=[*report.notes, f"Not mutated, as there is no engine for it: {lacking}."])
+    return report
+
+
+def _languages_without_a_mutator(change: Change) -> str:
+    """Their names, of those in which a source has changed."""
+    changed = {file.language for file in change.sources() if file.lines}
+    return ", ".join(sorted(language.name for language in changed if language and not language.mutator))
+
+
+async def _judge(paths: _PathsByLanguage, change: Change, policy: Policy, runs: TestRuns) -> LayerReport:
     try:
-        report = await _mutate_and_score(change, policy, runs)
+        report = score(await _mutate_all(paths, change, policy, runs), policy)
     except NotApplicable:
         findings = await _tests_that_prove_nothing(change, policy, runs)
         if not findings:
@@ -37,34 +57,29 @@ async def check(change: Change, policy: Policy, runs: TestRuns) -> LayerReport:
     return report
 
 
-async def _mutate_and_score(change: Change, policy: Policy, runs: TestRuns) -> LayerReport:
-    """Each language gets an equal share of the cap, and all their trials are scored together."""
-    paths = await _paths_by_language(policy, runs)
+async def _mutate_all(paths: _PathsByLanguage, change: Change, policy: Policy, runs: TestRuns) -> Mutation:
+    """Each language gets an equal share of the cap."""
+    if not (await runs.candidate_run()).passed():
+        raise NotApplicable("there is no passing test that could kill a mutant")
     mutators = {language: language.mutator for language in paths if language.mutator}
-    lacking = ", ".join(language.name for language in paths if not language.mutator)
-    if lacking and not mutators:
-        raise NotApplicable(f"there is no mutation engine for {lacking}")
     cap = int(policy.settings.thresholds.get("mutants", _DEFAULT_CAP))
     mutations = []
     for number, (language, mutator) in enumerate(mutators.items()):
         share = len(range(number, cap, len(mutators)))  # as if dealt out in turn
         job = await _job(language, share, change, runs)
         mutations.append(await _mutate(mutator, paths[language], job, policy, runs))
-    report = score(_joined(mutations), policy)
-    if lacking:
-        return replace(report, notes=[*report.notes, f"Not mutated, as there is no engine for it: {lacking}."])
-    return report
+    return _joined(mutations)
 
 
-async def _paths_by_language(policy: Policy, runs: TestRuns) -> dict[Language, list[str]]:
-    """The changed sources; for a change of tests alone, all that the run covered."""
+async def _paths_by_language(policy: Policy, runs: TestRuns) -> _PathsByLanguage:
+    """The changed sources that can be mutated; for a change of tests alone, all that the run covered."""
     if policy.kind is Kind.TESTS:
         languages = {path: language_of(path) for path in (await runs.candidate_run()).coverage}
     else:
         languages = {file.path: file.language for file in runs.measurable()}
-    paths: dict[Language, list[str]] = {}
+    paths: _PathsByLanguage = {}
     for path, language in languages.items():
-        if language:
+        if language and language.mutator:
             paths.setdefault(language, []).append(path)
     return paths
 
@@ -100,7 +115,7 @@ def _joined(mutations: Sequence[Mutation]) -> Mutation:
 
 async def _tests_that_prove_nothing(change: Change, policy: Policy, runs: TestRuns) -> list[Finding]:
     """A short function has too few mutants to show up an empty test, and `red_green` asks only of a feature or fix."""
-    if policy.kind in (Kind.FEATURE, Kind.FIX, Kind.TESTS) or not _changes_a_function(change):
+    if policy.kind in (Kind.FEATURE, Kind.FIX, Kind.TESTS) or not await asyncio.to_thread(_changes_a_function, change):
         return []
     return [replace(finding, mender=Mender.REVIEWER) for finding in await turned_green.need_only_a_name(runs)]
 

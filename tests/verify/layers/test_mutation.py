@@ -4,9 +4,15 @@ import shutil
 
 import pytest
 
+from tdr.findings import NotApplicable
 from tests.support.layers import changed, check
 from tests.support.node import FEE, base_of, spelled
 from tests.support.repos import CALC
+
+
+def test_a_language_with_no_mutator_is_named(tmp_path):
+    with pytest.raises(NotApplicable, match="no mutation engine for shell"):
+        check("mutation", changed(tmp_path, CALC, {"tool.sh": "echo hello\n"}))
 
 
 @pytest.mark.slow

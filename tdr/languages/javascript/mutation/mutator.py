@@ -8,12 +8,14 @@ from tdr.languages.javascript.mutation import stryker
 from tdr.languages.javascript.mutation.trials import ScriptTrials
 from tdr.languages.javascript.running.runner import NodeRunner
 from tdr.languages.parts.mutator import MutantTrial, Mutation, MutationJob, with_kills_of_base
+from tdr.languages.parts.runner import TestRunner
 from tdr.languages.results import LineCoverage, TestRun
 
 
 class JavaScriptMutator:
     async def mutate_changed_lines(self, files: Sequence[FileDiff], job: MutationJob) -> Mutation:
-        return await _mutate({file.path: file.lines for file in files}, job, base=None)
+        runner = job.runs.runner_for(files[0].typed_path)
+        return await _mutate({file.path: file.lines for file in files}, runner, job, base=None)
 
     async def mutate_tested_lines(self, paths: Sequence[str], job: MutationJob) -> Mutation:
         suite, base = await job.runs.candidate_run(), await job.runs.base_run()
@@ -21,12 +23,14 @@ class JavaScriptMutator:
             path: _lines_run_by(job.new_tests, suite.coverage[path], base.coverage.get(path, LineCoverage()))
             for path in paths
         }
-        return await _mutate({path: tested for path, tested in lines.items() if tested}, job, base)
+        lines = {path: tested for path, tested in lines.items() if tested}
+        return await _mutate(lines, job.runs.runner_for(paths[0]), job, base)
 
 
-async def _mutate(lines: Mapping[str, frozenset[int]], job: MutationJob, base: TestRun | None) -> Mutation:
+async def _mutate(
+    lines: Mapping[str, frozenset[int]], runner: TestRunner, job: MutationJob, base: TestRun | None
+) -> Mutation:
     """Given the base's run, the mutants are tried on its tests too."""
-    runner = job.runs.runner_for("any.js")
     if not isinstance(runner, NodeRunner):
         raise NotApplicable(f"there is no mutation engine for {runner.name}")
     suite = await job.runs.candidate_run()

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
-from tdr.findings import NotApplicable, Unavailable
+from tdr.findings import Unavailable
 from tdr.languages.diff import FileDiff
 from tdr.languages.parts.mutator import MutantTrial, Mutation, MutationJob, with_kills_of_base
 from tdr.languages.python.mutation.workers import PACKAGE, JobFolder, MutationWorkers
@@ -40,8 +40,6 @@ class _Round:
 
 class PythonMutator:
     async def mutate_changed_lines(self, files: Sequence[FileDiff], job: MutationJob) -> Mutation:
-        if not job.tests:
-            raise NotApplicable("there is no passing test that could kill a mutant")
         targets = {file.path: _Target(file.lines, file.before, file.removed) for file in files}
         suite = await job.runs.candidate_run()
         round_ = _Round(targets=targets, commit=job.change.candidate, suite=suite, tests=job.tests)
