@@ -19,6 +19,7 @@ from tdr.task import TaskFile
 
 DOCS = Path(__file__).parents[1] / "docs"
 _PART = re.compile(r"(?<=<!-- generated: )([\w ]+) -->\n.*?(?=<!-- end -->)", re.DOTALL)
+_WITHOUT_BRACES = str.maketrans("", "", "{}")
 _TYPES = {"string": "text", "array": "list", "integer": "whole number", "boolean": "true or false"}
 
 
@@ -29,15 +30,26 @@ def commands() -> str:
 def _command_sections(command: Any, name: str, parent: Any) -> Iterator[str]:
     context = command.context_class(command, info_name=name, parent=parent)
     usage = " ".join([context.command_path, *command.collect_usage_pieces(context)])
-    paragraphs = [" ".join(paragraph.split()) for paragraph in (command.help or "").split("\n\n")]
-    yield f"### {context.command_path}\n\n```text\n{usage}\n```\n"
-    yield "\n\n".join(map(_escaped, paragraphs)) + "\n"
-    records = [parameter.get_help_record(context) for parameter in command.params]
-    rows = [[f"`{spelling}`", _escaped(meaning)] for spelling, meaning in filter(None, records)]
+    yield f"### {context.command_path}\n\n```text\n{usage.translate(_WITHOUT_BRACES)}\n```\n"
+    yield from map(_paragraph, (command.help or "").split("\n\n"))
+    rows = []
+    for parameter in command.params:
+        record = parameter.get_help_record(context)
+        if record:
+            spelling, meaning = record
+            rows.append([f"`{spelling.removesuffix(' <str>')}`", _escaped(" ".join(meaning.split()))])
     if rows:
         yield _table(["Argument or option", "Meaning"], rows)
     for child in command.list_commands(context) if hasattr(command, "list_commands") else ():
         yield from _command_sections(command.get_command(context, child), child, context)
+
+
+def _paragraph(text: str) -> str:
+    """Click's mark for lines that must not be wrapped stands before examples."""
+    lines = [line.strip() for line in text.strip().splitlines()]
+    if lines[:1] == ["\b"]:
+        return "\n".join(["```sh", *lines[1:], "```\n"])
+    return _escaped(" ".join(lines)) + "\n"
 
 
 def settings() -> str:

@@ -12,7 +12,6 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import Any
 
-import safer
 
 from tdr import stray_keys
 from tdr.errors import EnvironmentFault, InputError
@@ -254,6 +253,8 @@ def _coerce_keys(value: Json, rule: Json, root: Json, at: str, warnings: list[st
 
 def write_atomic(path: Path, content: str | bytes, *, durable: bool = True) -> None:
     """Replace the file in one step, keeping its mode. Without `durable`, a power cut may lose the write."""
+    import safer  # an idle tick writes nothing, and should not wait for this
+
     path = Path(os.path.realpath(path))
     scratch = path.with_name(f".{secrets.token_hex(6)}.tmp")  # hidden, so that nothing takes it for a task
     data = content.encode(errors="backslashreplace") if isinstance(content, str) else content

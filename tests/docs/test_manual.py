@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 
 import pytest
-from markdown_it import MarkdownIt
 from markdown.extensions.toc import slugify
+from markdown_it import MarkdownIt
 
 from scripts import reference
 

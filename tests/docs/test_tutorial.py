@@ -72,7 +72,7 @@ def steps():
 
 def steady(line):
     """Without what differs from run to run: hashes, times, sums, versions and the folders above the repository."""
-    line = re.sub(r"\S*/(shop|cache|\.cache)(?=/|\s|$)\S*", "PATH", line)
+    line = re.sub(r"\S*/(shop|cache|\.cache)\b\S*", "PATH", line)
     line = re.sub(r"\b(?=[0-9a-f]*\d)[0-9a-f]{7,}\b|\d+[.:]\d[\d.:]*", "N", line)
     return " ".join(line.split())
 
