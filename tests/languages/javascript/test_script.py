@@ -91,7 +91,7 @@ SCRIPTS = {
 def test_a_break_that_any_part_of_the_script_catches_is_seen(tmp_path, name):
     async def work():
         runs = await runs_of(changed(tmp_path, SCRIPTS[name], {"calc.js": WRONG}))
-        return await runs.run(runs.base), await runs.run(runs.candidate)
+        return await runs.run(runs.change.base), await runs.run(runs.change.candidate)
 
     before, after = asyncio.run(work())
     assert (before.broken, before.failed(), before.errors, before.canary) == ("", set(), {}, True)
