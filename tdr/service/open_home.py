@@ -14,7 +14,7 @@ from tdr.queue import clock, repository, trust
 from tdr.queue.git_clean import backup
 from tdr.queue.store import Store
 from tdr.queue.trust.standing import key_files
-from tdr.queue.trust.tracked import Unchecked
+from tdr.queue.trust.tracked import TrustUnchecked
 from tdr.service.notify import Notifier
 from tdr.service.secrets import learn_home
 from tdr.settings import Settings
@@ -53,7 +53,7 @@ class OpenHome:
         try:
             return self.read_settings(tolerant=True)
         except InputError as error:
-            if isinstance(error, trust.Untrusted | Unchecked):
+            if isinstance(error, trust.Untrusted | TrustUnchecked):
                 self.home = trust.for_reading(self.home)
                 self.untrusted = True
             return Settings(warnings=(str(error),))

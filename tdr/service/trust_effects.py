@@ -7,8 +7,8 @@ from typing import Any
 from tdr.documents import MAX_BYTES, Json, Syntax, read_json
 from tdr.encoding import read_text
 from tdr.errors import InputError
-from tdr.queue.trust.standing import Part
-from tdr.queue.trust.tracked import ABSENT, File
+from tdr.queue.trust.standing import FileRole
+from tdr.queue.trust.tracked import ABSENT, TrackedFile
 from tdr.redaction.values import is_secret_name
 from tdr.stray_keys import is_free
 from tdr.task import TaskFile, read_task_file
@@ -33,25 +33,25 @@ _EFFECTS = {
 _TASK_KEYS = ("schedule", "network", "hosts", "reference_files", "skills", "unprotect", "budget_usd")
 
 
-def describe(file: File, part: Part) -> list[str]:
+def describe(file: TrackedFile, role: FileRole) -> list[str]:
     if file.versions == {ABSENT}:
         return ["is removed, so TDR's defaults apply"]
     try:
-        return _read_and_describe(file, part)
+        return _read_and_describe(file, role)
     except (InputError, OSError) as error:
         return [f"cannot be read: {error}"]
 
 
-def _read_and_describe(file: File, part: Part) -> list[str]:
+def _read_and_describe(file: TrackedFile, role: FileRole) -> list[str]:
     path = file.path
-    if part == Part.LINK:
+    if role == FileRole.LINK:
         return [f"is a link to {path.readlink()}" if path.is_symlink() else "is a submodule"]
-    if part in (Part.SETTINGS, Part.MODELS):
+    if role in (FileRole.SETTINGS, FileRole.MODELS):
         return _describe_settings(read_json(path, syntax=Syntax.COMMENTS))
-    if part == Part.TASK:
+    if role == FileRole.TASK:
         return _describe_task(TaskFile.parse(read_task_file(path), path.stem))
     lines = [line.strip() for line in read_text(path, MAX_BYTES).splitlines() if line.strip()]
-    if part == Part.KEYS:
+    if role == FileRole.KEYS:
         return ["sets TDR's own variables:", *map(_without_secret, lines)]
     return ["git obeys it, outside the sandbox:", *lines]
 

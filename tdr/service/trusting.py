@@ -13,15 +13,15 @@ from tdr.home import Home, repository_root
 from tdr.landing import BRANCH
 from tdr.queue import repository, trust
 from tdr.queue.trust import standing, tracked
-from tdr.queue.trust.standing import Part, Standing
-from tdr.queue.trust.tracked import File
+from tdr.queue.trust.standing import FileRole, TrustStatus
+from tdr.queue.trust.tracked import TrackedFile
 from tdr.repository_keys import Wish
 from tdr.service import trust_effects
 from tdr.settings import Settings
 
 _GROUPED = {  # the parts of a home whose files are shown as one item: its title, and what they do
-    Part.STATE: ("state/", "count as your approvals, saved work and spend"),
-    Part.OTHER: ("other files", "may be shown to models"),
+    FileRole.STATE: ("state/", "count as your approvals, saved work and spend"),
+    FileRole.OTHER: ("other files", "may be shown to models"),
 }
 _MOST_NAMES = 10  # of the files in such an item
 
@@ -45,7 +45,7 @@ class TrustReview:
     """What was shown to a person. `allow` trusts exactly this, whatever has changed since."""
 
     home: Home
-    found: Standing
+    found: TrustStatus
     wishes: dict[Path, list[Wish]]  # by repository
     items: list[TrustItem]
 
@@ -61,7 +61,7 @@ def review(home: Home, start: Path | None) -> TrustReview:
     wishes = {}
     for checkout in _repositories(home, start):
         wishes[checkout] = _wishes(checkout, repository.followed(home, _own_settings(home)))
-        allowed = trust.wishes(checkout)
+        allowed = trust.allowed_repository_keys(checkout)
         for wish in wishes[checkout]:
             does = f"{wish.name}: {json.dumps(wish.value)} ({wish.effect})"
             items.append(TrustItem(str(checkout / "tdr.json"), wish.digest in allowed, [does]))
@@ -72,7 +72,7 @@ def allow(seen: TrustReview) -> None:
     trust.allow(seen.home, seen.found)
     for checkout, wishes in seen.wishes.items():
         if wishes:
-            trust.allow_wishes(checkout, (wish.digest for wish in wishes))
+            trust.allow_repository_keys(checkout, (wish.digest for wish in wishes))
     _wake_daemon(seen.home)
 
 
@@ -88,18 +88,18 @@ def _wake_daemon(home: Home) -> None:
             os.utime(file, follow_symlinks=False)
 
 
-def _home_items(home: Home, found: Standing) -> Iterator[TrustItem]:
+def _home_items(home: Home, found: TrustStatus) -> Iterator[TrustItem]:
     waiting = set(found.waiting)
-    groups: dict[Part, list[File]] = {part: [] for part in _GROUPED}
-    for file, part in sorted(found.parts.items(), key=lambda pair: (pair[1].value, pair[0].path)):
-        is_git_config = part == Part.STATE and file.path.name == "config"
-        if part in groups and not is_git_config:
-            groups[part].append(file)
-        elif part != Part.TASK or file in waiting:
-            yield TrustItem(trust.name_of(file, home), file not in waiting, trust_effects.describe(file, part))
-    for part, files in groups.items():
+    groups: dict[FileRole, list[TrackedFile]] = {role: [] for role in _GROUPED}
+    for file, role in sorted(found.roles.items(), key=lambda pair: (pair[1].value, pair[0].path)):
+        is_git_config = role == FileRole.STATE and file.path.name == "config"
+        if role in groups and not is_git_config:
+            groups[role].append(file)
+        elif role != FileRole.TASK or file in waiting:
+            yield TrustItem(trust.name_of(file, home), file not in waiting, trust_effects.describe(file, role))
+    for role, files in groups.items():
         if files:
-            title, effect = _GROUPED[part]
+            title, effect = _GROUPED[role]
             names = ", ".join(trust.name_of(file, home) for file in files[:_MOST_NAMES])
             yield TrustItem(title, waiting.isdisjoint(files), [f"{len(files)} in all, which {effect}: {names}"])
 

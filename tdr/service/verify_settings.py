@@ -30,7 +30,7 @@ async def of_files(home: Home, checkout: Path, commits: CommitPair) -> tuple[Set
     if warnings:
         cure = f"To allow it: {trust.command(home)}"
         warnings.append(f"{home.root} is not trusted, so it counts as the repository's. {cure}")
-    wishes = await asyncio.to_thread(trust.wishes, checkout)
+    wishes = await asyncio.to_thread(trust.allowed_repository_keys, checkout)
     of_base = await settings_at(commits.mirror, commits.base)
     settings = replace(own, warnings=()).trusting(wishes).over(of_base)
     return settings, (*warnings, *settings.warnings)

@@ -49,7 +49,7 @@ class WorkingHome(OpenHome):
                 self.store.emit("settings_rejected", reason=self._held)
             raise
         self._held = ""
-        self.settings = trust.with_wishes(self.home, self.settings)
+        self.settings = trust.with_allowed_repository_keys(self.home, self.settings)
 
     def _read_again(self) -> None:
         self._stamp = self._settings_stamp()

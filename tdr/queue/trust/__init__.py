@@ -18,8 +18,8 @@ from tdr.home import Home, cache_dir
 from tdr.queue import repository
 from tdr.queue.trust import standing, tracked
 from tdr.queue.trust.record import TrustRecord
-from tdr.queue.trust.standing import Part, Standing
-from tdr.queue.trust.tracked import File, Unchecked, real
+from tdr.queue.trust.standing import FileRole, TrustStatus
+from tdr.queue.trust.tracked import TrackedFile, TrustUnchecked, real
 from tdr.settings import Settings
 from tdr.text import one_line
 
@@ -50,7 +50,7 @@ def require(home: Home) -> None:
 
 def require_own_state(home: Home) -> None:
     """For a running task: it keeps the settings that it began with, but reads `state/` all along."""
-    if tracked.files([home.state]) and standing.of(home).waits(Part.STATE, Part.LINK):
+    if tracked.files([home.state]) and standing.of(home).waits(FileRole.STATE, FileRole.LINK):
         raise MachineFault(
             f"Git has written to {home.state} while a task was running, so the task has stopped. "
             f"See what came: {command(home)} --show. Then allow it: {command(home)}"
@@ -64,7 +64,7 @@ def command(home: Home) -> str:
     return f"TDR_HOME={shlex.quote(str(home.root))} tdr trust"
 
 
-def name_of(file: File, home: Home) -> str:
+def name_of(file: TrackedFile, home: Home) -> str:
     root = real(home.root)
     return str(file.path.relative_to(root)) if root in file.path.parents else str(file.path)
 
@@ -78,13 +78,13 @@ def settings(home: Home, *, tolerant: bool = False) -> Settings:
     finally:
         require(home)
     given = Settings.parse(data, str(home.settings_file), tolerant=tolerant) if data else Settings()
-    return with_wishes(home, given)
+    return with_allowed_repository_keys(home, given)
 
 
-def with_wishes(home: Home, given: Settings) -> Settings:
+def with_allowed_repository_keys(home: Home, given: Settings) -> Settings:
     """The settings, with what the user has allowed the repository's `tdr.json`."""
     try:
-        return given.trusting(wishes(repository.locate(home, given)))
+        return given.trusting(allowed_repository_keys(repository.locate(home, given)))
     except (InputError, OSError):  # whatever needs the repository says why there is none
         return given
 
@@ -93,8 +93,8 @@ def for_reading(home: Home) -> Home:
     """The home without what is unsafe even to look at: git obeys a mirror's `config`, and a link leads anywhere."""
     try:
         found = standing.of(home)
-        has_link, has_state = found.waits(Part.LINK), found.waits(Part.STATE)
-    except Unchecked:
+        has_link, has_state = found.waits(FileRole.LINK), found.waits(FileRole.STATE)
+    except TrustUnchecked:
         has_link = has_state = True
     if not (has_link or has_state):
         return home
@@ -105,10 +105,10 @@ def for_reading(home: Home) -> Home:
 
 def allows_settings(home: Home, checkout: Path, version: str) -> bool:
     """Whether this version of the home's `config/tdr.json`, which need not be checked out, is trusted."""
-    file = File(checkout, home.settings_file, frozenset([version]))
+    file = TrackedFile(checkout, home.settings_file, frozenset([version]))
     record = TrustRecord.load("home", home.root)
     if record is None:
-        return standing.has_only_defaults(file, Part.SETTINGS)
+        return standing.has_only_defaults(file, FileRole.SETTINGS)
     return version in record.of(file.path) or any(standing.own_edits([file], record))
 
 
@@ -120,26 +120,26 @@ def remember(home: Home) -> None:
             _record(home, found, found.cleared).save()
 
 
-def allow(home: Home, found: Standing) -> None:
+def allow(home: Home, found: TrustStatus) -> None:
     """Allow just the versions that were `found`, and so shown."""
-    if found.parts:
-        replace(_record(home, found, found.parts), shared=True).save()
+    if found.roles:
+        replace(_record(home, found, found.roles), shared=True).save()
 
 
-def _record(home: Home, found: Standing, files: Iterable[File]) -> TrustRecord:
+def _record(home: Home, found: TrustStatus, files: Iterable[TrackedFile]) -> TrustRecord:
     record = found.record or TrustRecord.new("home", home.root)
     for file in files:
         record.add(file.path, file.versions)
     return record
 
 
-def wishes(checkout: Path) -> set[str]:
+def allowed_repository_keys(checkout: Path) -> set[str]:
     """The digests of what the repository's `tdr.json` is allowed beyond test and verifier keys."""
     record = TrustRecord.load("repository", checkout)
     return record.of(_REPOSITORY_SETTINGS) if record else set()
 
 
-def allow_wishes(checkout: Path, digests: Iterable[str]) -> None:
+def allow_repository_keys(checkout: Path, digests: Iterable[str]) -> None:
     record = TrustRecord.load("repository", checkout) or TrustRecord.new("repository", checkout)
     record.add(_REPOSITORY_SETTINGS, frozenset(digests))
     record.save()

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from tdr.queue.trust.tracked import ABSENT, File, Unchecked, git, pathspecs
+from tdr.queue.trust.tracked import ABSENT, TrackedFile, TrustUnchecked, git, pathspecs
 
 _WRITTEN = re.compile(r"(commit( \((initial|amend)\))?|revert):")
 _REPLAYED = re.compile(r"(rebase|pull)[^:]* \((pick|reword|edit|squash|fixup|continue)\):")  # its original decides
@@ -27,7 +27,7 @@ class _Change(NamedTuple):
 class EditHistory:
     """The commits and staged edits that have changed some files of one checkout."""
 
-    def __init__(self, checkout: Path, files: Collection[File]) -> None:
+    def __init__(self, checkout: Path, files: Collection[TrackedFile]) -> None:
         self._checkout = checkout
         self._paths = pathspecs(checkout, {_top(file) for file in files})
         self._written: set[str] = set()  # commits that the user made here
@@ -38,7 +38,7 @@ class EditHistory:
         self._incoming = self._changes_in(["^HEAD"])
         self._staged = _by_name(git(checkout, "diff", "--cached", *_RAW, "--", *self._paths))
 
-    def own(self, file: File, trusted: Collection[str]) -> set[str]:
+    def own(self, file: TrackedFile, trusted: Collection[str]) -> set[str]:
         """The versions that the user's own edits made from nothing, or from a trusted version."""
         changes = self._changes[file.name]
         brought = {change.new for change in changes if change.commit not in self._local}
@@ -54,7 +54,7 @@ class EditHistory:
             own |= reached
 
     def _read_reflog(self) -> None:
-        with suppress(Unchecked):  # there is no commit yet
+        with suppress(TrustUnchecked):  # there is no commit yet
             reflog = git(self._checkout, "log", "--walk-reflogs", "-z", "--no-show-signature", "--format=%H %gs")
             for line in reflog.split("\0")[:-1]:
                 commit, _, action = line.partition(" ")
@@ -71,7 +71,7 @@ class EditHistory:
         return _by_name(git(checkout, "diff-tree", "--stdin", "-r", "--root", *_RAW, *paths, stdin=commits))
 
 
-def _top(file: File) -> Path:
+def _top(file: TrackedFile) -> Path:
     """A folder stands for its files, of which there may be thousands."""
     return file.path if file.path.parent == file.checkout else file.path.parent
 

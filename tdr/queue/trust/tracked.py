@@ -22,14 +22,14 @@ _MOST_HOPS = 40  # as the kernel allows
 _BATCH = 200  # paths on one command line
 
 
-class Unchecked(Held):
+class TrustUnchecked(Held):
     """Git could not be asked, so nothing is taken on trust."""
 
     exit_status = 3
 
 
 @dataclass(frozen=True)
-class File:
+class TrackedFile:
     checkout: Path
     path: Path  # with no link among its folders
     versions: frozenset[str]  # git's ids for its content: several while it is in conflict
@@ -40,13 +40,13 @@ class File:
         return self.path.relative_to(self.checkout).as_posix()
 
 
-def files(places: Iterable[Path]) -> list[File]:
+def files(places: Iterable[Path]) -> list[TrackedFile]:
     """The tracked files at or under these places, the links on the way to them, and what those lead to."""
-    found: dict[Path, File] = {}
+    found: dict[Path, TrackedFile] = {}
     waiting = set(places)
     while waiting:
         steps = {step for place in waiting for step in _way_to(place)}
-        listed: list[File] = []
+        listed: list[TrackedFile] = []
         for checkout, paths in _by_checkout(steps).items():
             listed += _listed(checkout, paths)
         waiting = {file.path for file in listed if file.is_link and file.path not in found}
@@ -54,7 +54,7 @@ def files(places: Iterable[Path]) -> list[File]:
     return list(found.values())
 
 
-def arriving(places: Iterable[Path]) -> list[File]:
+def arriving(places: Iterable[Path]) -> list[TrackedFile]:
     """Those of these files that git may be writing now. It lists a pull's files only after it has written them all."""
     found = []
     for checkout, paths in _by_checkout(real(place) for place in places).items():
@@ -65,7 +65,7 @@ def arriving(places: Iterable[Path]) -> list[File]:
             kinds = git(checkout, "cat-file", "--batch-check", stdin="\n".join(versions)).splitlines()
             for path, version, kind in zip(batch, versions, kinds, strict=True):
                 if not kind.endswith(" missing"):  # what a person has just typed is not yet in git
-                    found.append(File(checkout, path, frozenset([version])))
+                    found.append(TrackedFile(checkout, path, frozenset([version])))
     return found
 
 
@@ -121,7 +121,7 @@ def _by_checkout(paths: Iterable[Path]) -> dict[Path, list[Path]]:
     return groups
 
 
-def _listed(checkout: Path, paths: list[Path]) -> Iterator[File]:
+def _listed(checkout: Path, paths: list[Path]) -> Iterator[TrackedFile]:
     versions, links = defaultdict(set), set()
     for batch in _batches(paths):
         specs = tuple(sorted(pathspecs(checkout, batch)))
@@ -134,7 +134,7 @@ def _listed(checkout: Path, paths: list[Path]) -> Iterator[File]:
     for name in versions:
         path = checkout / name
         if os.path.lexists(path):
-            yield File(checkout, path, frozenset(versions[name]), name in links)
+            yield TrackedFile(checkout, path, frozenset(versions[name]), name in links)
 
 
 @functools.lru_cache(maxsize=16)
@@ -163,12 +163,12 @@ def _batches(paths: list[Path]) -> Iterator[list[Path]]:
 
 
 def git(checkout: Path, *arguments: str | Path, stdin: str = "", ok: Collection[int] = (0,)) -> str:
-    """Its output. Raises Unchecked unless its exit status is `ok`."""
+    """Its output. Raises TrustUnchecked unless its exit status is `ok`."""
     try:
         ended = blocking_git.run(checkout, *arguments, stdin=stdin)
     except FileNotFoundError:
-        raise Unchecked("git is not installed. Install it and run the command again.") from None
+        raise TrustUnchecked("git is not installed. Install it and run the command again.") from None
     if ended.returncode not in ok:
         cause = one_line(decode(ended.stderr), 600) or "it was killed"
-        raise Unchecked(f"git cannot say whether {checkout} tracks TDR's home: {cause}")
+        raise TrustUnchecked(f"git cannot say whether {checkout} tracks TDR's home: {cause}")
     return os.fsdecode(ended.stdout)
