@@ -5,6 +5,7 @@ from unittest import mock
 import pytest
 
 from tdr.errors import EnvironmentFault
+from tdr.queue.records import TaskRecord
 from tdr.service import backlog
 from tests.support.repos import git
 from tests.support.rig import feature, files
@@ -141,6 +142,9 @@ def test_saved_work_whose_message_would_close_an_issue_gets_a_new_one(rig):
         mock.patch("tdr.landing.branch.Branch.advance", side_effect=EnvironmentFault("It cannot land.")),
     ):
         assert rig.cli("run", "1").status != 0
+    record = TaskRecord.load(rig.home, "task-001")
+    record.verified = None  # the release, which wrote such messages, saved only the checkpoint
+    record.save(rig.home, "task-001")
     assert rig.cli("run", "1").status == 0 and len(rig.server.asked("code")) == 1
     assert git(rig.repo, "log", "-1", "--format=%s", "tdr/accepted") == "Add times(n), fixes ref. #3"
 

@@ -112,7 +112,7 @@ def test_changed_settings_are_followed(rig, phone, endpoint):
 
 
 def test_a_pause_is_told_once_over_many_heartbeats_and_again_when_it_is_another(rig, phone):
-    Pause.begin(rig.home, "limited", 0, False)
+    Pause.begin(rig.home, "limited", 0, "")
     for beat in range(3):
         tell(rig.project(), "queue_paused", reason=f"Rate limited until 0{beat}:00 (req_{beat}).", until=2e9 + beat)
         tell(rig.project(), "task_landed", task_id=beat)  # it was already under way

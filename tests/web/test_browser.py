@@ -221,7 +221,7 @@ def test_a_refresh_puts_no_other_button_under_the_pointer(rig, web, page):
     expect(page.locator("article .meta").first).to_contain_text("task-002")
 
     page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 600)
-    Pause.begin(rig.home, "Every model is limited.", 0, False)
+    Pause.begin(rig.home, "Every model is limited.", 0, "")
     patience = Patience(30)
     while not page.locator("#paused").count() and patience.lasts():
         page.clock.run_for(100)
