@@ -13,8 +13,8 @@ from typer.core import TyperCommand, TyperGroup
 from tdr.cli.completion import claim_name_in_zsh
 
 COMMANDS = {  # name: its module, and its line in `tdr --help`
-    "build": ("planning", "Plan a task, run it now, and offer the merge."),
-    "plan": ("planning", "Rate a task and recommend a flow; then --confirm queues it."),
+    "build": ("build", "Plan a task, run it now, and offer the merge."),
+    "plan": ("plan", "Rate a task and recommend a flow; then --confirm queues it."),
     "add": ("add", "Queue a task, or one for each new GitHub issue."),
     "run": ("run", "Run one task in the foreground."),
     "tick": ("tick", "Run all that is ready or becomes ready, then exit."),
