@@ -1,6 +1,7 @@
 """All that a job needs to go on, and the questions that other rooms may ask of it."""
 
 from collections.abc import Collection, Iterable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -130,6 +131,11 @@ class Checkpoint:
         return total_cost(call.cost_usd for call in self.model_calls)
 
     # Copies. Each shares the records that it leaves unchanged.
+
+    def snapshot(self) -> Self:
+        """One with its own copy of each record that a step may leave half changed."""
+        work, tests, audits, history = deepcopy((self.work, self.tests, self.audits, self.history))
+        return replace(self, work=work, tests=tests, audits=audits, history=history)
 
     def with_calls(self, calls: Iterable[Call]) -> Self:
         return replace(self, usage=replace(self.usage, calls=list(calls)))

@@ -1,6 +1,7 @@
 """Running a job: one step after another, with a checkpoint saved between them. `steps` has the map."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -20,6 +21,7 @@ from tdr.flow import (
     testing,
     verifying,
 )
+from tdr.flow.checkpoint import Checkpoint
 from tdr.flow.job import Accepted, Failed, Host, Job, NeedsPerson, Outcome, Paused, Stop
 from tdr.flow.policy import policy_for
 from tdr.flow.run import JobRun
@@ -94,25 +96,37 @@ async def _follow_base(run: JobRun) -> None:
 
 
 async def _take_step(run: JobRun) -> Step:
-    """The step's turns are kept if it is interrupted, and dropped if it ends, well or badly."""
-    step, head = run.step, run.work.head
+    """The step's turns are dropped once it ends, well or badly."""
+    step, before = run.step, run.checkpoint.snapshot()
     run.turns_begun = 0
     try:
         following = await STEPS[type(step)](run, step)
-    except DiskFull:
-        if isinstance(run.step, steps.WriteCode):  # its files may be cut short, and no turn may build on those
-            run.work.head = head
+    except BaseException as error:
+        if _ends_the_step(error):
             run.drop_turns(step)
-        raise
-    except (Stop, Blocked, Exhausted):
-        run.drop_turns(step)
-        raise
-    except NoModelLeft as fault:
-        if not fault.outage:  # the conversation itself may be what no model could take
-            run.drop_turns(step)
+        else:
+            _undo_interrupted_step(run, before, error)
         raise
     run.drop_turns(step)
     return following
+
+
+def _ends_the_step(error: BaseException) -> bool:
+    if isinstance(error, NoModelLeft):
+        return not error.outage  # the conversation itself may be what no model could take
+    return isinstance(error, Stop | Blocked | Exhausted)
+
+
+def _undo_interrupted_step(run: JobRun, before: Checkpoint, error: BaseException) -> None:
+    """Only its turns stay. So when it is taken again it asks the same, and gets the same answers without paying.
+
+    The Executor's edits stay too, as a turn cannot hold large ones; unless a full disk may have cut them short.
+    """
+    if not isinstance(before.step, steps.WriteCode):
+        run.checkpoint = replace(before, turns=run.checkpoint.turns)
+    elif isinstance(error, DiskFull):
+        run.work.head = before.head
+        run.drop_turns(before.step)
 
 
 async def _outcome_of(work: Awaitable[Accepted]) -> Outcome:

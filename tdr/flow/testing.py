@@ -54,9 +54,9 @@ async def review_tests(run: JobRun, step: ReviewTests) -> Step:
     else:
         fault = await trials.fault_on_base(run, draft.files, run.task.test_names) or await _gaps(run, draft)
     attempts.record(run, "revised", "Reviewer", f"{step.doubt}\n{fault or 'The Reviewer changed the tests.'}")
-    run.go_to(step.then)  # the Reviewer has had its one look, however this step ends
 
     if fault and step.disputed:
+        run.go_to(step.then)  # the Reviewer has had its one look
         raise Stop(NeedsPerson(f"{step.doubt}\nThe Reviewer looked again. {fault}"))
     if fault:
         return step.then

@@ -1,8 +1,11 @@
+import asyncio
+import contextlib
 import json
 
 import pytest
 
 from tdr.digests import digest
+from tdr.queue.host import LocalHost
 from tests.support.model_server import Say, tool
 from tests.support.repos import commit, git, write
 from tests.support.rig import DOUBLE, DOUBLE_TEST, PASS, SPEC, files
@@ -244,3 +247,48 @@ def test_a_veto_that_was_interrupted_is_not_lost_in_a_rebase(rig):
     page.rmdir()
     commit(rig.repo, {"other.md": "The base moves on.\n"})
     assert (rig.cli("run", "1").status, rig.landed()) == (1, [])
+
+
+def stop_at_event(monkeypatch, name, number=1):
+    """Cancel the job, as a daemon that is stopped does, while it logs that event."""
+    emit, seen = LocalHost.emit, []
+
+    async def emit_and_stop(host, event, **fields):
+        await emit(host, event, **fields)
+        seen.append(event)
+        if event == name and seen.count(name) == number:
+            raise asyncio.CancelledError
+
+    monkeypatch.setattr(LocalHost, "emit", emit_and_stop)
+
+
+@pytest.mark.slow
+def test_a_hostile_finding_outlives_a_stop_while_its_test_is_frozen(rig, monkeypatch):
+    hostile = files(
+        {"tests/test_zero.py": "from double import double\n\n\ndef test_zero():\n    assert double(0) == 0\n"}
+    )
+    rig.script_full(
+        spec=SPEC | {"waive_properties": "It is one multiplication."},
+        code=[files({"double.py": "def double(n):\n    if n:\n        return n * 2\n"}), "BLOCKED: sent back"],
+        tests=Say(status=400),
+        audit=[PASS, hostile],
+    )
+    rig.task(flow="advanced", tests={"tests/test_double.py": DOUBLE_TEST})
+    stop_at_event(monkeypatch, "tests_frozen", 2)
+    with contextlib.suppress(asyncio.CancelledError):
+        rig.cli("run", "1", "--yes")
+    assert len(rig.server.asked("code")) == 1
+    assert (rig.cli("run", "1").status, rig.landed()) == (3, [])
+    assert "test_zero" in rig.server.asked("code")[1].last
+    assert len(rig.server.asked("audit")) == 2
+
+
+def test_a_stop_while_the_acceptance_tests_are_frozen_does_not_pay_for_them_again(rig, monkeypatch):
+    rig.script_full(code="BLOCKED: far enough")
+    rig.task(flow="full")
+    stop_at_event(monkeypatch, "tests_frozen")
+    with contextlib.suppress(asyncio.CancelledError):
+        rig.cli("run", "1", "--yes")
+    assert not rig.server.asked("code")
+    assert rig.cli("run", "1").status == 3
+    assert (len(rig.server.asked("tests")), len(rig.server.asked("code"))) == (1, 1)
