@@ -7,10 +7,10 @@ from contextlib import AbstractAsyncContextManager, ExitStack, contextmanager, n
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tdr.errors import EnvironmentFault, InputError
+from tdr.errors import EnvironmentFault
 from tdr.sandbox import disk, kills
 from tdr.sandbox.backends.backend import Backend
-from tdr.sandbox.backends.registry import BACKENDS
+from tdr.sandbox.backends.registry import BACKENDS, backends_for
 from tdr.sandbox.layout import Grant, LayoutBuilder
 from tdr.sandbox.network import Network, refusals
 from tdr.sandbox.network.link import NetworkLink
@@ -41,7 +41,7 @@ class Sandbox:
     async def open(choice: str = "auto") -> "Sandbox":
         """The strongest one of that level that works here. "auto" never gives one that leaves files unconfined."""
         reasons = {}
-        for backend in _backends_for(choice):
+        for backend in backends_for(choice):
             sandbox = Sandbox(backend)
             if backend not in _probed:
                 _probed[backend] = await kills.again(sandbox.probe)
@@ -184,16 +184,6 @@ class Sandbox:
             if error.errno in disk.FULL:
                 raise
             raise sandbox_fault(self.level, error) from None
-
-
-def _backends_for(choice: str) -> list[Backend]:
-    if choice == "auto":
-        return [backend for backend in BACKENDS if backend.capabilities.confined_files]
-    chosen = [backend for backend in BACKENDS if backend.level == choice]
-    if not chosen:
-        *others, last = dict.fromkeys(f'"{backend.level}"' for backend in BACKENDS)
-        raise InputError(f'There is no sandbox {choice!r}. Choose "auto", {", ".join(others)} or {last}.')
-    return chosen
 
 
 def _absolute(tree: Path) -> Path:

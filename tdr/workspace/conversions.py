@@ -189,9 +189,8 @@ class Converter:
         for path in filter(is_attribute_file, (*gone, *written)):
             sources.pop(path, None)
             if path in written and not (work / path).is_symlink():
-                sources[path] = TreeEntry(
-                    PLAIN_FILE, await self.mirror("hash-object", "-w", "--no-filters", work / path)
-                )
+                blob = await self.mirror("hash-object", "-w", "--no-filters", work / path)
+                sources[path] = TreeEntry(PLAIN_FILE, blob)
         return sources
 
     async def clean(self, commit: str, work: Path, names: Mapping[str, str]) -> dict[str, TreeEntry]:

@@ -64,10 +64,9 @@ def repair(path: str, old: bytes, new: bytes, request: str) -> Repaired:
         ("BOM", _BOM, _keep_bom),
         ("line endings", _ENDINGS, _keep_endings),
     )
+    has_new_replacement_characters = new.count(_REPLACEMENT_CHARACTER) > old.count(_REPLACEMENT_CHARACTER)
     for what, subject, keep in steps:
-        loses_characters = subject is _ENCODING and new.count(_REPLACEMENT_CHARACTER) > old.count(
-            _REPLACEMENT_CHARACTER
-        )
+        loses_characters = subject is _ENCODING and has_new_replacement_characters
         if _asks(request, subject, path, only_form or is_wide(old)) and not loses_characters:
             continue
         kept = keep(old, content)

@@ -8,7 +8,7 @@ import pytest
 from tdr.errors import EnvironmentFault, InputError
 from tdr.sandbox import ProcessLimits, Sandbox
 from tdr.sandbox.backends.backend import Capabilities, Mount, SandboxProcess, probe_with_a_shell
-from tdr.sandbox.backends.registry import BACKENDS
+from tdr.sandbox.backends.registry import BACKENDS, backends_for
 
 
 class Toy:
@@ -46,6 +46,11 @@ def test_a_registered_backend_is_probed_chosen_and_given_the_layout(toy, tmp_pat
     assert (sandbox.description, sandbox.confines_files, sandbox.isolates) == (toy.description, False, False)
     with pytest.raises(InputError, match='Choose "auto", "bubblewrap", "landlock", "none" or "toy"'):
         asyncio.run(Sandbox.open("other"))
+
+
+@pytest.mark.parametrize(("typed", "level"), [("None", "none"), (" Landlock", "landlock"), ("bwrap", "bubblewrap")])
+def test_a_level_is_read_as_it_is_typed(typed, level):
+    assert {backend.level for backend in backends_for(typed)} == {level}
 
 
 def test_a_backend_that_fails_its_probe_is_not_used(toy):

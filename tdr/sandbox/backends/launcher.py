@@ -23,7 +23,7 @@ _SOCKET_CALL = {"x86_64": (0xC000003E, 41), "aarch64": (0xC00000B7, 198), "riscv
 _DEVICES = [f"/dev/{name}" for name in ("null", "zero", "full", "random", "urandom", "tty")]
 
 
-class LaunchPlan:
+class _Plan:
     argv: list[str]
     env: dict[str, str]
     folder: str
@@ -45,7 +45,7 @@ def _call(function: str, *args: int | bytes | None) -> int:
     return result
 
 
-def _enter_namespaces(plan: LaunchPlan) -> None:
+def _enter_namespaces(plan: _Plan) -> None:
     user, group = plan.user
     maps = {"uid_map": f"{user} {os.getuid()} 1", "gid_map": f"{group} {os.getgid()} 1"}
     namespaces = _NEW_USER | _NEW_MOUNTS | _NEW_PIDS | _NEW_IPC
@@ -74,7 +74,7 @@ def _bind(outside: str, target: bytes, writable: bool) -> None:
         _call("syscall", _MOUNT_SETATTR, _AT_FDCWD, target, _AT_RECURSIVE, read_only, len(read_only))
 
 
-def _build_root(plan: LaunchPlan) -> None:
+def _build_root(plan: _Plan) -> None:
     root = os.fsencode(plan.root)
     mask = os.umask(0o022)
     _call("mount", b"tmpfs", root, b"tmpfs", 0, None)
@@ -91,7 +91,7 @@ def _build_root(plan: LaunchPlan) -> None:
     os.chroot(root)
 
 
-def _restrict(plan: LaunchPlan) -> None:
+def _restrict(plan: _Plan) -> None:
     version = _call("syscall", _CREATE_RULESET, None, 0, 1)
     known_rights = 13 + sum(version >= since for since in (2, 3, 5, 9))  # each of these versions added one
     rights = (1 << known_rights) - 1
@@ -134,7 +134,7 @@ def _refuse_sockets(allow_local: bool) -> None:
     _call("prctl", _SECCOMP, 2, struct.pack("HP", len(steps), ctypes.addressof(code)), 0, 0)
 
 
-def _start(plan: LaunchPlan) -> None:
+def _start(plan: _Plan) -> None:
     os.setsid()
     if sys.platform == "linux":
         _call("prctl", _PARENT_DEATH_SIGNAL, signal.SIGKILL, 0, 0, 0)
@@ -180,7 +180,7 @@ def _kill_children() -> None:
 
 
 def main(plan_handle: int, lifeline: int) -> None:
-    plan = LaunchPlan()
+    plan = _Plan()
     with open(plan_handle, "rb") as file:
         vars(plan).update(marshal.load(file))
     if sys.platform == "linux":

@@ -16,7 +16,7 @@ _LAUNCHER = Path(__file__).with_name("launcher.py")
 def with_launcher(layout: SandboxLayout, *, landlock: bool, namespaces: bool) -> Iterator[SandboxProcess]:
     root = layout.scratch / "root"
     root.mkdir()
-    plan = {  # the fields of `launcher.LaunchPlan`
+    plan = {  # the fields of `launcher._Plan`
         "argv": layout.argv,
         "env": dict(layout.env),
         "folder": layout.folder,

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from tdr.documents import Json
 from tdr.hosts import Endpoint
 from tdr.redaction import redact
+from tdr.sandbox.threads import finish_in_thread
 
 EVENT = "network_refused"
 MOST_KEPT = 50  # of one run, or of one block of work
@@ -55,7 +56,7 @@ def logged_with(emit: Callable[..., None]) -> RefusalLog:
     """For a command that has a home and no task: each is an event, and goes to standard error too."""
 
     async def tell(refusal: RefusedConnection) -> None:
-        emit(EVENT, **refusal.fields)
+        await finish_in_thread(emit, EVENT, **refusal.fields)
         await _warn(refusal)
 
     return RefusalLog(tell)
