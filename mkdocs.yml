@@ -2,6 +2,7 @@ site_name: TDR
 theme:
   name: readthedocs
   highlightjs: false  # it would be fetched from another site
+extra_css: [site.css]
 validation:
   omitted_files: warn
   absolute_links: warn

@@ -5,14 +5,16 @@ A page asks for a part with the line `<!-- generated: NAME -->`, and the part en
 
 import json
 import re
+import textwrap
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from tdr.cli.app import group
+from tdr.cluster.server import TemporalServer
 from tdr.documents import Json, schema
-from tdr.models.config import TIMEOUTS, Models
+from tdr.models.config import LOCAL_TIMEOUT, TIMEOUTS, Models
 from tdr.settings import Service, Settings
 from tdr.stray_keys import resolved
 from tdr.task import TaskFile
@@ -20,6 +22,7 @@ from tdr.task import TaskFile
 DOCS = Path(__file__).parents[1] / "docs"
 _PART = re.compile(r"(?<=<!-- generated: )([\w ]+) -->\n.*?(?=<!-- end -->)", re.DOTALL)
 _WITHOUT_BRACES = str.maketrans("", "", "{}")
+_PLACEHOLDERS = {"<str>": "TEXT", "<int range>": "N", "<path>": "PATH", "<file>": "FILE"}
 _TYPES = {"string": "text", "array": "list", "integer": "whole number", "boolean": "true or false"}
 
 
@@ -32,16 +35,32 @@ def _command_sections(command: Any, name: str, parent: Any) -> Iterator[str]:
     usage = " ".join([context.command_path, *command.collect_usage_pieces(context)])
     yield f"### {context.command_path}\n\n```text\n{usage.translate(_WITHOUT_BRACES)}\n```\n"
     yield from map(_paragraph, (command.help or "").split("\n\n"))
-    rows = []
-    for parameter in command.params:
-        record = parameter.get_help_record(context)
-        if record:
-            spelling, meaning = record
-            rows.append([f"`{spelling.removesuffix(' <str>')}`", _escaped(" ".join(meaning.split()))])
+    shown = [parameter for parameter in command.params if parameter.get_help_record(context)]
+    rows = [[f"`{_spelling(parameter, context)}`", _escaped(_meaning(parameter))] for parameter in shown]
     if rows:
         yield _table(["Argument or option", "Meaning"], rows)
     for child in command.list_commands(context) if hasattr(command, "list_commands") else ():
         yield from _command_sections(command.get_command(context, child), child, context)
+
+
+def _spelling(parameter: Any, context: Any) -> str:
+    """The name as `--help` gives it, with a word in place of the name of a type."""
+    spelling: str = parameter.get_help_record(context)[0]
+    for type_name, word in _PLACEHOLDERS.items():
+        is_option = spelling.startswith("-")
+        spelling = spelling.replace(type_name, word if is_option else "")
+    return spelling.strip()
+
+
+def _meaning(parameter: Any) -> str:
+    """The help text, with the range and the default as sentences."""
+    sentences = (parameter.help or "").split()
+    least, most = getattr(parameter, "min", None), getattr(parameter, "max", None)
+    if least is not None and most is not None:
+        sentences.append(f"From {least} to {most}.")
+    if type(parameter.default) in (int, float):  # a flag's default, a bool, goes without saying
+        sentences.append(f"Default: {parameter.default}.")
+    return " ".join(sentences)
 
 
 def _paragraph(text: str) -> str:
@@ -49,12 +68,13 @@ def _paragraph(text: str) -> str:
     lines = [line.strip() for line in text.strip().splitlines()]
     if lines[:1] == ["\b"]:
         return "\n".join(["```sh", *lines[1:], "```\n"])
-    return _escaped(" ".join(lines)) + "\n"
+    return textwrap.fill(_escaped(" ".join(lines)), 120, break_on_hyphens=False) + "\n"
 
 
 def settings() -> str:
     values = asdict(Settings())
     defaults = values | {"services.seconds": Service("").seconds}
+    defaults |= {f"cluster.{key}": value for key, value in asdict(TemporalServer(address="")).items()}
     for section in ("budget", "limits"):
         defaults |= {f"{section}.{key}": values[key] for key in schema("tdr")["properties"][section]["properties"]}
     return _keys("tdr", schema("tdr"), defaults, closed=("layers",))
@@ -63,7 +83,8 @@ def settings() -> str:
 def models() -> str:
     defaults = {f"timeouts.{role}": seconds for role, seconds in TIMEOUTS.items()}
     defaults["enforceAudit"] = Models.parse({}).enforce_audit
-    return _keys("models", schema("models"), defaults)
+    embedded = f"For the embedded model, each role's timeout is {LOCAL_TIMEOUT} seconds unless you set it.\n"
+    return _keys("models", schema("models"), defaults) + "\n" + embedded
 
 
 def task_fields(written_by_tdr: bool) -> str:
@@ -113,7 +134,7 @@ def _type(rule: Json) -> str:
 
 
 def _default(value: object) -> str:
-    return "" if value in (None, (), {}) else f"`{json.dumps(value)}`"
+    return "" if value in (None, "", (), {}) else f"`{json.dumps(value)}`"
 
 
 def _escaped(text: str) -> str:

@@ -8,6 +8,7 @@ from markdown.extensions.toc import slugify
 from markdown_it import MarkdownIt
 
 from scripts import reference
+from tdr.documents import conform
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted(reference.DOCS.rglob("*.md"))
@@ -27,9 +28,25 @@ def test_each_generated_part_stands_on_one_page(part):
     assert sum(page.read_text().count(f"<!-- generated: {part} -->") for page in PAGES) == 1
 
 
-def test_every_json_example_is_json():
-    examples = [token.content for page in PAGES for token in tokens(page) if token.info == "json"]
-    assert len([json.loads(example) for example in examples]) > 10
+def as_file(example):
+    """The schema that an example is for, and the example as a whole file of that kind."""
+    if "model" in example:
+        return "models", {"roles": {"executor": example}}
+    if example.keys() & {"roles", "advanced"}:
+        return "models", example
+    if "conditions" in example:
+        return "suite", {"cases": [{"name": "any", "task": "Any", "draft": True}]} | example
+    return "task" if "title" in example else "tdr", example
+
+
+def test_every_json_example_fits_its_schema():
+    examples = [json.loads(token.content) for page in PAGES for token in tokens(page) if token.info == "json"]
+    of_other_programs = {"mcpServers", "pretest"}
+    ours = [as_file(example) for example in examples if not example.keys() & of_other_programs]
+    assert {name for name, _ in ours} == {"models", "suite", "task", "tdr"}
+    for name, example in ours:
+        _, stray_keys = conform(example, name, "the example", tolerant=True)
+        assert not stray_keys, example
 
 
 def links(page):
