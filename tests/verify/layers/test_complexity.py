@@ -1,3 +1,5 @@
+from tdr.languages.python.meaning import PythonSyntax
+from tests.support.changes import code
 from tests.support.layers import changed, check, messages
 from tests.support.repos import CALC
 
@@ -34,3 +36,30 @@ def test_a_file_that_cannot_be_parsed_has_not_passed(tmp_path):
 def test_javascript_is_measured_under_a_budget(tmp_path):
     repo = changed(tmp_path, {"package.json": "{}"}, {"m.js": "function f(a) { return a ? a.b || a.c || 1 : 2 }\n"})
     assert "m.js:1: `f` has a complexity of 4" in messages(check("complexity", repo, settings=BUDGET))[0]
+
+
+def test_python_is_counted_as_ruff_counts_it():
+    source = code("""
+        def outer(a):
+            def inner():
+                while a and b:
+                    pass
+            try:
+                [c for c in a if c]
+            except KeyError:
+                pass
+            else:
+                pass
+        async def choose(a):
+            async for b in a:
+                match b:
+                    case 1: pass
+                    case [c] if c: pass
+                    case _: pass
+        """).encode()
+    found = PythonSyntax().complexities("a.py", source)
+    assert [(each.name, each.line, each.branches) for each in found] == [
+        ("outer", 1, 5),
+        ("inner", 2, 2),
+        ("choose", 11, 4),
+    ]
