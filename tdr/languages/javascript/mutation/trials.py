@@ -7,7 +7,7 @@ from tdr.concurrency import task_group
 from tdr.encoding import decode
 from tdr.findings import Unavailable
 from tdr.languages.javascript.mutation.stryker import SourceMutant
-from tdr.languages.javascript.running.launches import LaunchPlan, RunnerCall
+from tdr.languages.javascript.running.launches import RunnerCall, ScriptPlan
 from tdr.languages.javascript.running.reports import EXITED
 from tdr.languages.javascript.running.runner import NodeRunner
 from tdr.languages.javascript.running.script import Execution, TestScript
@@ -47,7 +47,7 @@ class ScriptTrials:
         async with environment.tree(self.commit) as tree:
             script = await self.runner.script(environment, tree, RunRequest(network=self.runs.network))
             async with self.runs.turns:  # the script's other steps run once, so that none of them kills a mutant
-                noted = await script.run(LaunchPlan(root=str(tree.path), dry=True))
+                noted = await script.run(ScriptPlan(root=str(tree.path), dry=True))
             if not noted.calls:
                 raise Unavailable(f"The test script started no runner to try mutants with: {noted.run.broken}")
             worker = _Worker(self.runs, script, noted.calls, self.suite)
@@ -99,13 +99,13 @@ class _Worker:
         await finish_in_thread(tree.write, path, original)
         return execution
 
-    def _plan(self, path: str) -> LaunchPlan:
+    def _plan(self, path: str) -> ScriptPlan:
         """Only the test files that load the source, where that is known."""
         root = self.script.tree.path
         by_line = self.suite.coverage.get(path, LineCoverage()).tests
         users = {file_of(test) for tests in by_line.values() for test in tests}
         has_scripts = any(call.kind == "script" for call in self.calls)  # one may start the others
-        plan = LaunchPlan(root=str(root), trial=True, calls=self.calls)
+        plan = ScriptPlan(root=str(root), trial=True, calls=self.calls)
         if users and "" not in users and not has_scripts:
             plan = replace(plan, files=[f"{root}/{user}" for user in sorted(users)])
         if not self.suite.subprocesses:

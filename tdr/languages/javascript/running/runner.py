@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tdr.languages.environments.environment import Environment
 from tdr.languages.javascript.files import JAVASCRIPT, PLAIN_JAVASCRIPT
-from tdr.languages.javascript.running.launches import LaunchPlan
+from tdr.languages.javascript.running.launches import ScriptPlan
 from tdr.languages.javascript.running.script import TestScript
 from tdr.languages.parts.runner import TestRunner
 from tdr.languages.paths import is_test_module
@@ -60,7 +60,7 @@ class NodeRunner(TestRunner):
 
     async def run(self, environment: Environment, tree: Tree, request: RunRequest) -> TestRun:
         script = await self.script(environment, tree, request)
-        plan = LaunchPlan(
+        plan = ScriptPlan(
             root=str(tree.path),
             canary=f"check {secrets.token_hex(6)}",
             cover=[f"{tree.path}/{path}" for path in request.cover],

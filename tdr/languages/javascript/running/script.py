@@ -11,7 +11,7 @@ from tdr.languages.environments.environment import Environment
 from tdr.languages.javascript.environment.links import link_modules
 from tdr.languages.javascript.files import JAVASCRIPT
 from tdr.languages.javascript.running.coverage import measure
-from tdr.languages.javascript.running.launches import Launch, LaunchPlan, RunnerCall, prepare, read_launches
+from tdr.languages.javascript.running.launches import Launch, RunnerCall, ScriptPlan, prepare, read_launches
 from tdr.languages.javascript.running.package import Package
 from tdr.languages.javascript.running.reports import ReportReader
 from tdr.languages.javascript.running.shell_text import only_program
@@ -103,7 +103,7 @@ class TestScript:
             missing_tools=missing_tools(tree.path, package, wanted),
         )
 
-    async def run(self, plan: LaunchPlan, seconds: float | None = None) -> Execution:
+    async def run(self, plan: ScriptPlan, seconds: float | None = None) -> Execution:
         async with async_scratch_folder() as folder:
             argv, variables = await finish_in_thread(prepare, folder, plan, self.argv)
             result = await self.environment.run(
@@ -111,7 +111,7 @@ class TestScript:
             )
             return await finish_in_thread(self._execution, folder, plan, result)
 
-    def _execution(self, folder: Path, plan: LaunchPlan, result: ProcessResult) -> Execution:
+    def _execution(self, folder: Path, plan: ScriptPlan, result: ProcessResult) -> Execution:
         output = plain(result.output).replace(f"{self.tree.path}/", "").replace(f"{folder}/", "")
         try:
             launches = read_launches(folder)
@@ -133,7 +133,7 @@ class TestScript:
         )
         return Execution(run, [launch.call for launch in launches], timed_out=result.ended == "timeout")
 
-    def _results(self, folder: Path, launches: list[Launch], plan: LaunchPlan, result: ProcessResult) -> TestRun:
+    def _results(self, folder: Path, launches: list[Launch], plan: ScriptPlan, result: ProcessResult) -> TestRun:
         reader = ReportReader(self.tree.path, TestSources(self.tree.path), plan.is_whole)
         for launch in launches:
             reader.add(launch)
@@ -183,7 +183,7 @@ class TestScript:
                 return f"this version of Node leaves out {path}. Name it in the test script, or use Node 22.18 or newer"
         return ""
 
-    def _coverage(self, run: TestRun, launches: list[Launch], plan: LaunchPlan) -> dict[str, LineCoverage]:
+    def _coverage(self, run: TestRun, launches: list[Launch], plan: ScriptPlan) -> dict[str, LineCoverage]:
         tests_by_file = defaultdict(list)
         for test, case in run.tests.items():
             tests_by_file[case.file].append(test)
