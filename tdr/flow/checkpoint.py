@@ -155,12 +155,15 @@ class Checkpoint:
         if self.loses_work(missing):
             return self._without_work(empty_commit)
         spec_commit = "" if self.spec_commit in missing else self.spec_commit
-        work = self.work
-        if work.candidate and work.candidate not in missing:  # it has the same files
+        step, work = self.step, self.work
+        if work.candidate and work.candidate in missing:  # the head has the same files, which are verified again
+            step = Verify() if isinstance(step, Judged) else step
+            work = replace(work, candidate="")
+        elif work.candidate:
             work = replace(work, head=work.candidate)
         elif work.head == work.base and work.base in missing:
             work = replace(work, base=empty_commit, head=empty_commit)
-        return replace(self, spec_commit=spec_commit, work=work)
+        return replace(self, step=step, spec_commit=spec_commit, work=work)
 
     def _without_work(self, empty_commit: str) -> "Checkpoint":
         """A job moves a checkpoint that has no work to its own base, and starts one with no definition from the top."""

@@ -36,7 +36,10 @@ class Job:
 
 
 class Host(Meter, Protocol):
-    """All that a job knows of the outside, beside the Meter's `emit`, `reserve` and `settle`."""
+    """All that a job knows of the outside, beside the Meter's `emit`, `reserve` and `settle`.
+
+    `emit` and `settle` must not wait, since a cancellation there would lose a reply that was paid for.
+    """
 
     @property
     def workspace(self) -> Workspace:

@@ -205,10 +205,16 @@ def test_a_dump_is_not_changed_by_later_work():
 
 
 @pytest.mark.parametrize(
-    ("missing", "head", "loses"), [({"h"}, "c", False), ({"c"}, "h", False), ({"h", "c"}, "empty", True)]
+    ("missing", "head", "step", "loses"),
+    [
+        ({"h"}, "c", steps.Done, False),
+        ({"c"}, "h", steps.Verify, False),
+        ({"h", "c"}, "empty", steps.ApproveSpec, True),
+    ],
 )
-def test_lost_commits_take_back_only_what_they_must(missing, head, loses):
+def test_lost_commits_take_back_only_what_they_must(missing, head, step, loses):
     checkpoint = load(old("done", candidate="c", spec="page", rejected=1, granted={"commands": ["make"]}))
     left = checkpoint.without(missing, "empty")
-    assert (checkpoint.loses_work(missing), left.head, left.is_verified) == (loses, head, not loses)
+    assert (checkpoint.loses_work(missing), left.head, type(left.step)) == (loses, head, step)
+    assert missing.isdisjoint(left.commits)
     assert (left.spec, left.attempts_spent, left.approvals.granted.commands) == ("page", 1, ["make"])
