@@ -89,6 +89,7 @@ class CallHandler:
         answer = b""
         for message, pack in await asyncio.to_thread(messages.decode_calls, batch):
             answer = await self._serve(message, pack)
+        await self.host.flush()
         self._outbox = messages.pieces(answer)
 
     async def _serve(self, message: messages.WorkerMessage, pack: bytes) -> bytes:

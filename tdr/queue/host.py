@@ -36,6 +36,12 @@ _HISTORY_SHOWN = 30  # in the task's file, which has a size limit; the checkpoin
 
 @dataclass
 class LocalHost:
+    """One thread does all the work on the task's files, in the order in which it is asked for.
+
+    `emit` and `settle` only post their work to it. A job calls them between getting a reply and noting it in its
+    checkpoint. A wait there would let a cancellation in, and the reply would be paid for again.
+    """
+
     store: Store
     settings: Settings
     workspace: Workspace
@@ -44,6 +50,7 @@ class LocalHost:
     checkpoint: Checkpoint | None = None  # the latest, as a copy that no job changes
     _repository: Settings = field(default_factory=Settings)  # the base's tdr.json
     _thread: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1))
+    _fault: Exception | None = None  # the first that posted work has met since the last `flush`
 
     @property
     def home(self) -> Home:
@@ -57,6 +64,10 @@ class LocalHost:
         queued = self._thread.submit(work, *args, **keywords)
         return await finish_in_thread(queued.result)
 
+    async def flush(self) -> None:
+        """Wait for all that was posted. Raises the first error that it met."""
+        await self.in_order(self._raise_fault)
+
     async def start_from(self, base: str) -> None:
         """Take in the limits of the base's `tdr.json`, and say what of that file is left out.
 
@@ -69,7 +80,7 @@ class LocalHost:
                 await self.emit("settings_left_out", reason=warning)
 
     async def emit(self, event: str, **fields: Any) -> None:
-        await self.in_order(self._emit, event, fields)
+        self._post(self._emit, event, fields)
 
     async def reserve(self, need: CostRange) -> tuple[str, Allowance]:
         settings = await self.in_order(self._current_settings)
@@ -78,7 +89,7 @@ class LocalHost:
         return await Ledger(self.home).reserve(need, payer, settings)
 
     async def settle(self, reservation: str, call: Call | None) -> None:
-        await self.in_order(Ledger(self.home).settle, reservation, call)
+        self._post(Ledger(self.home).settle, reservation, call)
 
     async def publish(self, name: str, text: str) -> None:
         await self.in_order(self._publish, name, text)
@@ -115,6 +126,20 @@ class LocalHost:
             "result": result | {"cost_usd": checkpoint.cost_usd},
         }
 
+    def _post(self, work: Callable[..., None], *args: Any) -> None:
+        def keeping_fault() -> None:
+            try:
+                work(*args)
+            except Exception as fault:
+                self._fault = self._fault or fault
+
+        self._thread.submit(keeping_fault)
+
+    def _raise_fault(self) -> None:
+        fault, self._fault = self._fault, None
+        if fault:
+            raise fault
+
     def _emit(self, event: str, fields: Json) -> None:
         self.store.emit(event, **{"task_id": self.task.id} | fields)
         refusals = self.record.refusals
@@ -123,6 +148,7 @@ class LocalHost:
 
     def _current_settings(self) -> Settings:
         """A changed budget reaches a running task, unless it is broken or not trusted."""
+        self._raise_fault()  # nothing more is paid for while a call could not be entered
         trust.require_own_state(self.home)  # the ledger is there
         with suppress(InputError):
             current = trust.settings(self.home)

@@ -118,6 +118,7 @@ class TaskRun:
             return NeedsPerson(f"tasks/{host.task.stem}.json: {error}")
         await host.start_from(base)
         outcome = await self.setup.runner(job, host)
+        await host.flush()
         if not isinstance(outcome, Accepted):
             return outcome
         change = VerifiedChange(outcome.commit, outcome.base)

@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from tdr.errors import EnvironmentFault
 from tdr.queue.host import LocalHost
 from tdr.queue.ledger import Ledger, Payer
 from tdr.queue.records import TaskRecord
@@ -12,6 +13,7 @@ from tdr.queue.scheduler import Scheduler
 from tdr.sandbox.scratch import locked
 from tdr.settings import Settings
 from tests.support import money
+from tests.support.model_server import tool
 from tests.support.waiting import CEILING
 
 
@@ -35,7 +37,8 @@ def test_a_hosts_writes_keep_their_order_and_outlast_a_cancellation(rig):
 
     async def scenario():
         writes = [asyncio.create_task(host.in_order(gate.wait, CEILING))]
-        writes += [asyncio.create_task(host.emit("note", number=number)) for number in range(20)]
+        for number in range(20):
+            writes.append(asyncio.create_task(host.in_order(store.emit, "note", number=number)))
         await asyncio.sleep(0)
         for write in writes:
             write.cancel()
@@ -63,3 +66,50 @@ def test_a_task_that_is_claimed_as_the_queue_stops_is_put_back(rig):
     asyncio.run(scenario())
     assert [event["to"] for event in rig.events("status_changed")] == ["executing", "pending"]
     assert (list(rig.home.tasks.glob("*.lock.d")), rig.server.requests) == ([], [])
+
+
+def stop_at(rig, name):
+    """Work the queue, and stop it while the first event of that name is being written."""
+    project = rig.project()
+
+    async def scenario():
+        scheduler, loop = Scheduler(project.store, project), asyncio.get_running_loop()
+        stopped = threading.Event()
+
+        def stop():
+            scheduler.stop()
+            stopped.set()
+
+        def listen(event):
+            if event["event"] == name:
+                loop.call_soon_threadsafe(stop)
+                stopped.wait(CEILING)
+
+        project.store.listeners.append(listen)
+        await scheduler.run(forever=True)
+
+    asyncio.run(scenario())
+
+
+@pytest.mark.slow
+def test_a_stop_as_a_call_is_settled_keeps_the_reply_that_was_paid_for(rig):
+    rig.task(kind="docs")
+    rig.models(rig.server.models(style="tools", price={"input": 1, "output": 1}))
+    rig.server.script("code", tool("write", path="page.md", content="Notes.\n"), "Done.")
+    stop_at(rig, "model_called")
+    rig.cli("tick")
+    assert (rig.status(), rig.accepted("page.md"), len(rig.server.requests)) == ("completed", "Notes.", 2)
+
+
+def test_no_more_money_is_reserved_after_an_event_could_not_be_written(rig):
+    rig.task()
+    store = rig.project().store
+    host = LocalHost(store, Settings(), None, store.read("task-001"), TaskRecord())
+    rig.home.events.mkdir()
+
+    async def scenario():
+        await host.emit("note")
+        with pytest.raises(EnvironmentFault, match=r"events\.log"):
+            await host.reserve(money.need(1))
+
+    asyncio.run(scenario())
