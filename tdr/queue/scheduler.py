@@ -59,7 +59,7 @@ class Scheduler:
         """Start nothing more, and have what runs save its work."""
         self._stopping = True
         for running in self.running.values():
-            running.cancel()
+            _cancel_once_begun(running)
         self._woken.set()
 
     async def reload_settings(self) -> None:
@@ -105,8 +105,8 @@ class Scheduler:
         running.add_done_callback(partial(self._finish, task))
         self.running[task.row.stem] = running
         self.started += 1
-        if self._stopping:  # it was claimed as the stop came. Once it has begun, it can put itself back
-            asyncio.get_running_loop().call_soon(running.cancel)
+        if self._stopping:  # it was claimed as the stop came
+            _cancel_once_begun(running)
 
     def _finish(self, task: ClaimedTask, running: "asyncio.Task[TaskEnd]") -> None:
         row = task.row
@@ -115,6 +115,11 @@ class Scheduler:
         if not running.cancelled():
             self._news.ended.append(EndedTask(row.stem, _end_of(task, running)))
         self.wake({row.name})
+
+
+def _cancel_once_begun(running: "asyncio.Task[TaskEnd]") -> None:
+    """One that is cancelled before its first step runs no code at all, and so cannot put its task back."""
+    running.get_loop().call_soon(running.cancel)
 
 
 def _end_of(task: ClaimedTask, running: "asyncio.Task[TaskEnd]") -> "TaskEnd | TdrError":

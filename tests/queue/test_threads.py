@@ -68,6 +68,19 @@ def test_a_task_that_is_claimed_as_the_queue_stops_is_put_back(rig):
     assert (list(rig.home.tasks.glob("*.lock.d")), rig.server.requests) == ([], [])
 
 
+def test_a_task_whose_worker_has_not_taken_a_step_as_the_queue_stops_is_put_back(rig):
+    rig.task()
+    project = rig.project()
+
+    class StoppedAtOnce(Scheduler):
+        def _start(self, task):
+            super()._start(task)
+            self.stop()
+
+    asyncio.run(StoppedAtOnce(project.store, project).run(forever=True))
+    assert [event["to"] for event in rig.events("status_changed")] == ["executing", "pending"]
+
+
 def stop_at(rig, name):
     """Work the queue, and stop it while the first event of that name is being written."""
     project = rig.project()
