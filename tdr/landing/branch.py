@@ -60,7 +60,7 @@ class Branch:
             if self._lock_file is None:
                 self._lock_file = self.checkout / await self._git("rev-parse", "--git-common-dir") / LOCK_FILE
             try:
-                await held.enter_async_context(AsyncFileLock(self._lock_file))
+                await held.enter_async_context(AsyncFileLock(self._lock_file, run_in_executor=False))
             except OSError as error:
                 cause = f"Cannot write {self._lock_file}: {error.strerror}."
                 raise EnvironmentFault(f"{BRANCH} could not be moved, and nothing is lost. {cause}") from None

@@ -66,7 +66,7 @@ class Index:
         home_id = hashlib.sha256(os.fsencode(home.root)).hexdigest()[:24]
         self._file = cache_dir() / "indexes" / f"{home_id}.{_FORMAT}.json"
         self.rows: dict[str, TaskRow] = {}  # by file name
-        with suppress(OSError, ValueError):
+        with suppress(OSError, ValueError, msgspec.DecodeError):
             rows = msgspec.json.decode(self._file.read_bytes(), type=list[TaskRow])
             self.rows = {row.name: row for row in rows}
 

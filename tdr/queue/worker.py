@@ -84,7 +84,7 @@ class TaskWorker:
     async def _start_record(self, setup: JobSetup) -> TaskRecord:
         home, stem = self.store.home, self.task.stem
         record = await finish_in_thread(TaskRecord.load, home, stem)
-        asks_for_something_else = record.landing not in ("", definition(self.task))
+        asks_for_something_else = record.landing and record.landing != await asyncio.to_thread(definition, self.task)
         if asks_for_something_else and await setup.merge_queue.landed(record.run_id):
             record = TaskRecord()
         if record.stopped and not record.request:  # a person has set its status back by hand
