@@ -29,7 +29,7 @@ nav:
       - Why "accepted" can be trusted: why-accepted.md
       - Security: security.md
       - Glossary: glossary.md
-  - "Reference: what you type and write":
+  - "Reference: using TDR":
       - Commands: reference/commands.md
       - Settings: reference/settings.md
       - Models: reference/models.md
@@ -39,7 +39,7 @@ nav:
       - MCP server: reference/mcp.md
       - Python API: reference/api.md
       - Eval suites: reference/eval.md
-  - "Reference: a task's way":
+  - "Reference: how a task runs":
       - The planner: reference/planner.md
       - Flows: reference/flows.md
       - Approvals: reference/approvals.md
