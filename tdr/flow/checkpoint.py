@@ -132,7 +132,7 @@ class Checkpoint:
 
     # Copies. Each shares the records that it leaves unchanged.
 
-    def snapshot(self) -> Self:
+    def restore_point(self) -> Self:
         """One with its own copy of each record that a step may leave half changed."""
         work, tests, audits, history = deepcopy((self.work, self.tests, self.audits, self.history))
         return replace(self, work=work, tests=tests, audits=audits, history=history)

@@ -97,7 +97,7 @@ async def _follow_base(run: JobRun) -> None:
 
 async def _take_step(run: JobRun) -> Step:
     """The step's turns are dropped once it ends, well or badly."""
-    step, before = run.step, run.checkpoint.snapshot()
+    step, before = run.step, run.checkpoint.restore_point()
     run.turns_begun = 0
     try:
         following = await STEPS[type(step)](run, step)
