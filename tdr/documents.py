@@ -12,7 +12,6 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import Any
 
-
 from tdr import stray_keys
 from tdr.errors import EnvironmentFault, InputError
 from tdr.text import one_line

@@ -18,7 +18,6 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple, cast
 
 import orjson
-import safer
 
 from tdr.documents import Json
 from tdr.encoding import encode
@@ -103,6 +102,8 @@ def extent(path: Path) -> tuple[int, int]:
 
 def compress(path: Path) -> None:
     """Compress the archives that are not yet. One caller at a time."""
+    import safer  # slow to import, and an idle tick has nothing to compress
+
     for archive in archives(path):
         if not archive.path.exists():
             continue

@@ -35,12 +35,15 @@ def install_command(extra: str) -> str:
     except metadata.PackageNotFoundError:
         origin = {}
     url = origin.get("url", "")
-    if vcs := origin.get("vcs_info"):
+    vcs = origin.get("vcs_info")
+    if vcs:
         target = [f"tdr[{extra}] @ {vcs['vcs']}+{url}@{vcs['commit_id']}"]
     elif url.startswith("file:"):
         target = [f"{unquote(urlparse(url).path)}[{extra}]"]
         if origin.get("dir_info", {}).get("editable"):
             target.insert(0, "-e")
+    elif url:
+        target = [f"tdr[{extra}] @ {url}"]
     else:
-        target = [f"tdr[{extra}] @ {url}" if url else f"{Path(__file__).parents[1]}[{extra}]"]
+        target = [f"{Path(__file__).parents[1]}[{extra}]"]
     return shlex.join([sys.executable, "-m", "uv", "pip", "install", "--python", sys.executable, *target])

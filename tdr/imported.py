@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from tdr import hidden_markup
 from tdr.text import one_line
 
 
@@ -18,9 +17,12 @@ class Words:
 @lru_cache(maxsize=32)  # a running task's file is read several times a second
 def words(title: str, body: str) -> Words:
     """Each part is read alone, so that no markup in the title changes how the body reads."""
+    from tdr import hidden_markup  # slow to import, and few tasks come from issues
+
     title, in_title = hidden_markup.visible(" ".join(title.split()))
     body, in_body = hidden_markup.visible(body)
-    text = f"{title.strip()}\n\n{body.rstrip().lstrip(chr(10))}".strip()
+    body = body.rstrip().lstrip("\n")
+    text = f"{title.strip()}\n\n{body}".strip()
     return Words(one_line(title.strip() or text, 200), text, tuple(dict.fromkeys([*in_title, *in_body])))
 
 
@@ -40,6 +42,8 @@ def words_of_task(title: str, description: str) -> Words:
 
 def is_hidden_step(title: str, description: str, written: str, seen: str) -> bool:
     """The planner makes steps of the items of a list, and those may have stood in a comment."""
+    from tdr import hidden_markup  # slow to import, and few tasks come from issues
+
     said = f"{title}\n{description}"
     only_hidden = _vocabulary(written) - _vocabulary(seen)
     if _vocabulary(said) & only_hidden or hidden_markup.visible(said)[1]:

@@ -41,7 +41,11 @@ def keep_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     last = dict(pairs)
     if len(last) == len(pairs):
         return last
-    return {key if value is last[key] or value == last[key] else Shadowed(key): value for key, value in pairs}
+    kept = {}
+    for key, value in pairs:
+        is_last_value = value is last[key] or value == last[key]
+        kept[key if is_last_value else Shadowed(key)] = value
+    return kept
 
 
 def fault(key: str, value: Any, rule: Rule, root: Rule, at: str) -> str | None:
@@ -78,12 +82,17 @@ def _repeated(key: str, name: str, rule: Rule, root: Rule) -> str | None:
 
 
 def _cure(key: str, known: Rule, root: Rule, at: str) -> str:
-    if meant := _plainly_meant(key, known):
+    meant = _plainly_meant(key, known)
+    if meant:
         return f'Did you mean "{at}{meant}"?'
     for place, others in _groups(root):
-        if meant := _plainly_meant(key, others):
-            return f'Did you mean "{place}{meant}"' + ("?" if place else ", at the top of the file?")
-    if near := difflib.get_close_matches(key.lower()[:60], known, n=1, cutoff=0.6):
+        meant = _plainly_meant(key, others)
+        if meant and place:
+            return f'Did you mean "{place}{meant}"?'
+        if meant:
+            return f'Did you mean "{meant}", at the top of the file?'
+    near = difflib.get_close_matches(key.lower()[:60], known, n=1, cutoff=0.6)
+    if near:
         return f'Did you mean "{at}{near[0]}"?'
     return 'Remove it, or begin its name with "x-" to keep it as a note.'
 

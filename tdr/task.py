@@ -273,9 +273,10 @@ def _subtask(item: str | Json) -> Subtask:
     if isinstance(item, str):
         return Subtask(item)
     words = [_prose(item[key]) for key in ("title", "description", "instruction", "command") if item.get(key)]
+    title, *details = words or [_prose(item)]
     command = _prose(item.get("command")) if item.get("type") == "exec" else ""
     minutes = item.get("timeoutMinutes")
-    return Subtask(words[0] if words else _prose(item), "\n".join(words[1:]), command, minutes and minutes * 60)
+    return Subtask(title, "\n".join(details), command, minutes and minutes * 60)
 
 
 def _from_older_shapes(data: Json) -> Json:

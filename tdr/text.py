@@ -44,8 +44,12 @@ def shell_word(text: str) -> str:
     """The text as one word that a person can paste into a shell, on one line whatever it holds."""
     if text.isprintable():
         return shlex.quote(text)
-    raw = encode(text)
-    return "$'" + "".join(chr(byte) if bytes([byte]).isalnum() else f"\\x{byte:02x}" for byte in raw) + "'"
+    escaped = "".join(map(_shell_escape, encode(text)))
+    return f"$'{escaped}'"
+
+
+def _shell_escape(byte: int) -> str:
+    return chr(byte) if bytes([byte]).isalnum() else f"\\x{byte:02x}"
 
 
 def excerpt(text: str, limit: int) -> list[str]:

@@ -17,7 +17,7 @@ from scripts.benchmarks.peers import install_mini
 from tdr.evals.page import figures, findings
 from tdr.home import Home, cache_dir
 from tdr.models import local
-from tdr.models.wire import QUIET
+from tdr.models.litellm_setup import QUIET
 from tdr.service.evals import EvalOptions, TrialResult, evaluate
 from tdr.service.working_home import WorkingHome
 

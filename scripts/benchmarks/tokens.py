@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 from scripts.benchmarks.peers import MINI, install_mini
-from tdr.models.wire import QUIET, library
+from tdr.models.litellm_setup import QUIET, library
 from tests.support.model_server import ModelServer, Say
 from tests.support.repos import make_repo
 from tests.support.rig import Rig

@@ -25,8 +25,8 @@ from tdr.flow.definition import flow_of
 from tdr.flow.job import Accepted, Failed, NeedsPerson, Outcome, Paused
 from tdr.flow.loop import run_job
 from tdr.home import cache_dir
-from tdr.models.caller import preload
 from tdr.models.config import Models
+from tdr.models.litellm_setup import preload
 from tdr.redaction import redact
 from tdr.sandbox import Sandbox
 from tdr.task import TaskFile

@@ -14,7 +14,7 @@ from tdr import events
 from tdr.documents import write_atomic
 from tdr.errors import OverBudget
 from tdr.flow.checkpoint import Checkpoint
-from tdr.models.meter import Allowance, Call, CostRange, Purse
+from tdr.models.meter import Allowance, Budgets, Call, CostRange
 from tdr.redaction import redact
 from tdr.sandbox.threads import finish_in_thread
 from tdr.workspace.workspace import Workspace
@@ -44,15 +44,15 @@ class EvalBudget:
         """Waits while other trials hold the money that is left."""
         if need.least > round(task_usd - task_spent, 8):
             raise OverBudget("The task's own budget is spent.")
-        grant = self._grant(need, task_usd, task_spent)
-        while not grant:
+        allowance = self._grant(need, task_usd, task_spent)
+        while not allowance:
             self._freed.clear()
             await self._freed.wait()
-            grant = self._grant(need, task_usd, task_spent)
+            allowance = self._grant(need, task_usd, task_spent)
         reservation = secrets.token_hex(8)
-        self._holds[reservation] = grant.usd
+        self._holds[reservation] = allowance.usd
         self.refusal = ""
-        return reservation, grant
+        return reservation, allowance
 
     def _grant(self, need: CostRange, task_usd: float, task_spent: float) -> Allowance | None:
         if need.least > round(self._limit - self._spent, 8):
@@ -62,8 +62,8 @@ class EvalBudget:
             )
             raise OverBudget(self.refusal, until=time.time())
         held = sum(self._holds.values())
-        purse = Purse(task_usd, task_spent, self._limit, self._spent, time.time(), held, max(self._trials, 1))
-        return purse.grant(need)
+        budgets = Budgets(task_usd, task_spent, self._limit, self._spent, time.time(), held, max(self._trials, 1))
+        return budgets.allow(need)
 
     def settle(self, reservation: str, usd: float) -> None:
         del self._holds[reservation]
@@ -96,14 +96,14 @@ class TrialHost:
     async def reserve(self, need: CostRange) -> tuple[str, Allowance]:
         """The log has a call from its start, so that one which is killed counts when the run is resumed."""
         try:
-            reservation, grant = await self.budget.reserve(need, self.task_usd, self._spent_usd)
+            reservation, allowance = await self.budget.reserve(need, self.task_usd, self._spent_usd)
         except OverBudget as over:
             self.hit_run_budget |= bool(over.until)
             raise
-        self._advance_usd = min(need.if_killed.charged_usd, grant.usd)
+        self._advance_usd = min(need.if_killed.charged_usd, allowance.usd)
         if self._advance_usd:
             self._log("spent", usd=self._advance_usd)
-        return reservation, grant
+        return reservation, allowance
 
     async def settle(self, reservation: str, call: Call | None) -> None:
         usd = call.charged_usd if call else 0

@@ -16,6 +16,8 @@ NO_KEY = "none"  # given nothing, a client looks for a key by itself, or refuses
 
 @dataclass(frozen=True)
 class KeyAccess:
+    """Where a model's calls go, and the key that may go with them."""
+
     provider: Provider
     base: str | None  # where the calls go; None for the provider's usual address
     foreign: bool = False  # that address is not the provider's, so none of its credentials may go there
@@ -25,17 +27,23 @@ class KeyAccess:
 
     @property
     def litellm_arguments(self) -> Json:
-        """Nothing where litellm finds the same key itself, since it knows how each variable's value is sent."""
-        usual = self.variable in self.provider.keys and self.key == variables.get(self.variable or "")
+        """The `api_key` to give litellm. None is given where it finds the same key: it knows how each is sent."""
         if self.key:
-            return {} if usual and not self.named else {"api_key": self.key}
-        return {"api_key": NO_KEY} if self.foreign or (self.base and not self.provider.cloud) else {}
+            is_in_usual_variable = self.variable in self.provider.keys and self.key == variables.get(
+                self.variable or ""
+            )
+            if is_in_usual_variable and not self.named:
+                return {}
+            return {"api_key": self.key}
+        if self.foreign or (self.base and not self.provider.cloud):
+            return {"api_key": NO_KEY}
+        return {}
 
     def advice(self, at: str) -> str:
         """What to tell a user whose server wants a key that it was not given; empty if it was given one."""
         if self.key or not self.foreign:
             return ""
-        usual = next(filter(variables.get, self.provider.keys), None)
+        usual = self.provider.variable_with_key()
         where = hosts.of_url(self.base or "")
         if not usual:
             return f'No key was sent to {where}. If it needs one, name its variable in "api_key_env" of "{at}".'
@@ -70,7 +78,9 @@ def _keys_at(provider: Provider, base: str | None) -> tuple[dict[str, str], bool
         return {name: variables.get(name) for name in provider.keys}, False
     if not is_at(provider, base):
         owner = providers.owner(base)
-        return (keys_for(owner, base) if owner else {}), owner is not provider
+        if owner is None:
+            return {}, True
+        return keys_for(owner, base), owner is not provider
     keys = keys_for(provider, base)
     is_withheld = any(map(variables.get, provider.keys)) and not any(keys.values())
     return keys, is_withheld

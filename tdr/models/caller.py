@@ -1,27 +1,27 @@
 """Calling a role's models: the primary, then each fallback."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import TypeVar
 
 from tdr.models import config, limits, retries
+from tdr.models.account import Account
+from tdr.models.call_context import CallContext
 from tdr.models.config import Models
-from tdr.models.faults import AllLimited, ModelFailed, NoModelLeft, UnreadableReply, fault_of_role
+from tdr.models.faults import ModelFailed, fault_of_role
 from tdr.models.meter import Call, Meter
 from tdr.models.model import Model
-from tdr.models.money import Account
 from tdr.models.spec import ModelSpec
-from tdr.models.terms import CallTerms
-from tdr.models.wire import Reply, preload
-
-__all__ = ["AllLimited", "Caller", "Meter", "Model", "NoModelLeft", "Reply", "UnreadableReply", "preload"]
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Caller:
+    """Calls the models that `config/models.json` gives to one role, for one task."""
+
     role: str
     flow: str | None
     models: Models
@@ -53,19 +53,24 @@ class Caller:
             places = await self._wait_for_next_round(chain, rounds)
 
     async def _open(self, spec: ModelSpec, has_fallback: bool, was_down: bool) -> Model:
-        problem = config.fault(spec)
-        if problem:
-            raise ModelFailed("unavailable", f'{self.models.source}: "{spec.at}" {problem}')
-        terms = CallTerms(
+        account = await asyncio.to_thread(self._checked_account, spec)
+        context = CallContext(
             spec=spec,
             limits=await limits.of(spec),
             role=self.role,
             task_id=self.task_id,
             seconds=self.models.timeout(self.role, spec),
             meter=self.meter,
-            account=Account(spec, self.role, self.meter, self.record),
+            account=account,
         )
-        return Model(terms, has_fallback=has_fallback, was_down=was_down)
+        return Model(context, has_fallback=has_fallback, was_down=was_down)
+
+    def _checked_account(self, spec: ModelSpec) -> Account:
+        """Raises ModelFailed if the model cannot be called. Blocks: it searches PATH and reads litellm's tables."""
+        problem = config.fault(spec)
+        if problem:
+            raise ModelFailed("unavailable", f'{self.models.source}: "{spec.at}" {problem}')
+        return Account(spec, self.role, self.meter, self.record)
 
     async def _tell_of_fallback(self, failed: ModelSpec, following: ModelSpec, fault: ModelFailed) -> None:
         names = {"model": failed.name, "from": failed.name, "to": following.name}

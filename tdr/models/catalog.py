@@ -11,6 +11,7 @@ from typing import Any
 import orjson
 
 from tdr.documents import Json
+from tdr.models.litellm_setup import library
 
 _RESELLERS = ("openrouter", "bedrock", "vertex_ai", "azure", "azure_ai", "vercel_ai_gateway")
 _CLOSED_MAKERS = ("anthropic", "openai", "gemini", "xai")
@@ -49,31 +50,36 @@ def entry(name: str) -> Json:
     listed = _listed(name)
     if listed.get("max_input_tokens") or "/" not in name:
         return listed
-    return _behind(name) | listed
+    return _of_underlying_model(name) | listed
 
 
 def _listed(name: str) -> Json:
-    models = _data("model_prices_and_context_window")
+    models: dict[str, Json] = _data("model_prices_and_context_window")
     prefix, _, rest = name.partition("/")
-    bare = models.get(rest, {})
-    found: Json = models.get(name) or (bare if bare.get("litellm_provider", "").startswith(prefix) else {})
-    return found
+    found = models.get(name, {})
+    if found:
+        return found
+    found = models.get(rest, {})
+    if found.get("litellm_provider", "").startswith(prefix):
+        return found
+    return {}
 
 
-def _behind(name: str) -> Json:
+def _of_underlying_model(name: str) -> Json:
     """A price is carried over only from a model's maker to a reseller, which charges about the same."""
-    seller, core = name.partition("/")[0], _core(name)
+    seller = name.partition("/")[0]
+    base_name = _base_name(name)
     if seller in ("agent", "local", "ollama", "ollama_chat"):
         return {}
-    namesakes = _by_core().get(core, [])
-    original = next((facts for facts in namesakes if facts["litellm_provider"] in _MAKERS), None)
-    if original and seller in _RESELLERS:
-        return original
-    if original and original["litellm_provider"] in _CLOSED_MAKERS:  # behind a gateway
-        return _abilities(original)
+    namesakes = _by_base_name().get(base_name, [])
+    originals = [facts for facts in namesakes if facts["litellm_provider"] in _MAKERS]
+    if originals and seller in _RESELLERS:
+        return originals[0]
+    if originals and originals[0]["litellm_provider"] in _CLOSED_MAKERS:  # behind a gateway
+        return _abilities(originals[0])
     if namesakes and seller in _RESELLERS:
         return _of_open_weights(namesakes)
-    return _of_family(seller, core)
+    return _of_family(seller, base_name)
 
 
 def _of_open_weights(namesakes: list[Json]) -> Json:
@@ -84,9 +90,9 @@ def _of_open_weights(namesakes: list[Json]) -> Json:
     return _abilities(median) | {"supports_function_calling": tools}
 
 
-def _of_family(seller: str, core: str) -> Json:
+def _of_family(seller: str, base_name: str) -> Json:
     for pattern, maker, context, output in _FAMILIES:
-        if seller in (*_RESELLERS, maker) and re.search(pattern, core):
+        if seller in (*_RESELLERS, maker) and re.search(pattern, base_name):
             return {"max_input_tokens": context, "max_output_tokens": output, "supports_function_calling": True}
     return {}
 
@@ -95,22 +101,24 @@ def _abilities(facts: Json) -> Json:
     return {key: facts.get(key) for key in ("max_input_tokens", "max_output_tokens", "supports_function_calling")}
 
 
-def _core(name: str) -> str:
+def _base_name(name: str) -> str:
     """A model's name without what sellers add: "us.anthropic.claude-x-4.5-20250929-v1:0" gives "claude-x-4-5"."""
-    core = name.lower().rpartition("/")[2]
-    core = re.sub(r"^(?:[a-z-]+\.)+(?=[a-z])", "", core)  # a region and a maker
-    core = re.sub(r"(-v\d+)?:.*|@.*|-v1$", "", core)  # a version or a variant
-    return re.sub(r"-(\d{8}|\d{4}-\d\d-\d\d)$", "", core).replace(".", "-")
+    base_name = name.lower().rpartition("/")[2]
+    base_name = re.sub(r"^(?:[a-z-]+\.)+(?=[a-z])", "", base_name)  # a region and a maker
+    base_name = re.sub(r"(-v\d+)?:.*|@.*|-v1$", "", base_name)  # a version or a variant
+    base_name = re.sub(r"-(\d{8}|\d{4}-\d\d-\d\d)$", "", base_name)  # a date
+    return base_name.replace(".", "-")
 
 
 @functools.cache
-def _by_core() -> dict[str, list[Json]]:
+def _by_base_name() -> dict[str, list[Json]]:
     """The chat models whose context is known, those with the plainest names first."""
-    models, index = _data("model_prices_and_context_window"), defaultdict(list)
+    models: dict[str, Json] = _data("model_prices_and_context_window")
+    index = defaultdict(list)
     for name in sorted(models, key=len):
         facts = models[name]
         if facts.get("mode") in ("chat", "responses") and facts.get("max_input_tokens"):
-            index[_core(name)].append(facts)
+            index[_base_name(name)].append(facts)
     return dict(index)
 
 
@@ -123,6 +131,6 @@ def provider(name: str) -> str | None:
         return None
     if prefix in _data("provider_endpoints_support")["providers"]:
         return prefix if rest else None
-    from tdr.models.wire import library
-
-    return prefix if prefix.islower() and prefix in library().provider_list else None
+    if prefix.islower() and prefix in library().provider_list:
+        return prefix
+    return None

@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Mapping
 
-from tdr.models.faults import Kind, ModelFailed, Size
+from tdr.models.faults import FaultKind, ModelFailed, Size
 from tdr.models.resets import moment_of, reset_time
 from tdr.redaction import redact
 from tdr.text import clip
@@ -13,7 +13,7 @@ from tdr.text import clip
 RATE_PAUSE = 60
 USAGE_PAUSE = 900
 
-_KINDS_BY_STATUS: dict[int | None, Kind] = {
+_KINDS_BY_STATUS: dict[int | None, FaultKind] = {
     402: "limited",
     429: "limited",
     401: "unavailable",
@@ -60,7 +60,7 @@ def classify(status: int | None, message: str, headers: Mapping[str, str] = {}) 
     return fault
 
 
-def _kind(status: int | None, words: str) -> Kind:
+def _kind(status: int | None, words: str) -> FaultKind:
     """Some words outweigh the status, since providers send a request that is too large as a rate limit."""
     size = _size(words)
     if _NO_QUOTA.search(words):
@@ -78,19 +78,27 @@ def _kind(status: int | None, words: str) -> Kind:
 
 
 def _size(words: str) -> Size:
-    if sizes := _REQUESTED.search(words):
-        return Size(int(sizes[1]), int(sizes[2]))
-    if rate := _TOKENS_A_MINUTE.search(words):
-        return Size(int(rate[1].replace(",", "")))
-    if credit := _AFFORDABLE.search(words):
+    """The limit and the size of the request, as far as the message gives them."""
+    sizes = _REQUESTED.search(words)
+    if sizes:
+        return Size(limit=int(sizes[1]), requested=int(sizes[2]))
+    rate = _TOKENS_A_MINUTE.search(words)
+    if rate:
+        return Size(limit=int(rate[1].replace(",", "")))
+    credit = _AFFORDABLE.search(words)
+    if credit:
         return Size(affordable=int(credit[1]))
     return Size()
 
 
 def _time_the_limit(fault: ModelFailed, status: int | None, words: str, reset: float | None) -> None:
-    now, daily = time.time(), bool(_DAILY_QUOTA.search(words))
+    """Set when the limit lifts: at `reset` if the provider named a time that can be believed, else by a guess."""
+    now = time.time()
+    daily = bool(_DAILY_QUOTA.search(words))
     fault.brief = not (status == 402 or daily or _USAGE.search(words))
     if reset and not (daily and reset < now + USAGE_PAUSE):
         fault.until = reset
-    else:
-        fault.until, fault.guessed = now + (RATE_PAUSE if fault.brief else USAGE_PAUSE), True
+        return
+    pause = RATE_PAUSE if fault.brief else USAGE_PAUSE
+    fault.until = now + pause
+    fault.guessed = True

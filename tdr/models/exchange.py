@@ -5,7 +5,6 @@ them go through `AsyncClient.send`, and after decompression through `Response.ai
 """
 
 import json
-import sys
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from contextlib import aclosing, contextmanager
 from contextvars import ContextVar
@@ -13,7 +12,7 @@ from typing import Any
 
 from tdr.documents import Json
 from tdr.models.faults import UnreadableReply
-from tdr.models.notes import Notes
+from tdr.models.raw_fields import RawFields
 
 MAX_REPLY_MIB = 8  # 128,000 tokens, the most that models write at once, take about half a MiB
 MAX_STREAM_MIB = 128  # a stream may spend 300 bytes on framing each token
@@ -29,9 +28,9 @@ class AnsweredPlainly(Exception):
 class Exchange:
     """One request and its response."""
 
-    def __init__(self, on_life: Callable[[], None]) -> None:
-        self.on_life = on_life  # called for each whole line of a stream that is not blank
-        self.notes = Notes()
+    def __init__(self, on_activity: Callable[[], None]) -> None:
+        self.on_activity = on_activity  # called for each whole line of a stream that is not blank
+        self.raw = RawFields()
         self.response: Any = None
         self.asked_for_stream = False
         self.body = b""  # all of a plain response; the start of a stream
@@ -55,14 +54,15 @@ class Exchange:
             _current.reset(token)
 
     def require_within(self, size: int, mib: int = MAX_REPLY_MIB) -> None:
-        """The error is also kept, as the libraries make something else of it."""
+        """Raise UnreadableReply if `size` bytes are too many. It is also kept, since the libraries wrap it."""
         if size > mib << 20:
             self.too_long = UnreadableReply(f"the reply is over the limit of {mib} MiB")
             raise self.too_long
 
     async def read(self, chunks: AsyncIterator[bytes]) -> AsyncGenerator[bytes, None]:
         """Pass a body on: a stream as it comes, anything else when it is whole."""
-        held, begun = bytearray(), False
+        held = bytearray()
+        begun = False
         async for chunk in chunks:
             held += chunk
             self.require_within(len(held))
@@ -88,15 +88,17 @@ class Exchange:
             return
         document = parse(self.body)
         if document is None:
-            self._note(self.body)
+            self._read_events(self.body)
             return
-        self.notes.add(document)
+        self.raw.add(document)
         if self.asked_for_stream:
             self.plain = True
             raise AnsweredPlainly
 
     async def _read_stream(self, start: bytes, chunks: AsyncIterator[bytes]) -> AsyncGenerator[bytes, None]:
-        self.body, size, line = start.lstrip()[:300], 0, bytearray()
+        self.body = start.lstrip()[:300]
+        size = 0
+        line = bytearray()
         in_lines = "amazon.eventstream" not in self.response.headers.get("content-type", "")
         chunk: bytes | None = start
         while chunk is not None:
@@ -105,25 +107,25 @@ class Exchange:
             if in_lines:
                 ended, newline, rest = chunk.rpartition(b"\n")
                 if newline:
-                    self._note(bytes(line + ended))
+                    self._read_events(bytes(line + ended))
                     line.clear()
                 line += rest
                 self.require_within(len(line))
             else:
-                self.on_life()
+                self.on_activity()
             yield chunk
             chunk = await anext(chunks, None)
-        self._note(bytes(line))
+        self._read_events(bytes(line))
 
-    def _note(self, lines: bytes) -> None:
+    def _read_events(self, lines: bytes) -> None:
         if lines.strip():
-            self.on_life()
+            self.on_activity()
         for line in lines.splitlines():
             data = line.removeprefix(b"data:").strip()
             if data == b"[DONE]":
-                self.notes.closed = True
-            elif data.startswith(b"{") and (event := parse(data)):
-                self.notes.add(event)
+                self.raw.closed = True
+            elif data.startswith(b"{"):
+                self.raw.add(parse(data) or {})
 
 
 def parse(data: bytes) -> Json | None:
@@ -134,26 +136,21 @@ def parse(data: bytes) -> Json | None:
     return document if isinstance(document, dict) else None
 
 
-def install() -> None:
-    """Once, after litellm is imported. It uses httpx, and the openai package uses that or its fork."""
-    for name in ("httpx", "httpx2"):
-        if name in sys.modules:
-            _watch(sys.modules[name])
-
-
-def _watch(httpx: Any) -> None:
-    plain_send, plain_bytes = httpx.AsyncClient.send, httpx.Response.aiter_bytes
+def install(httpx: Any) -> None:
+    """Patch an httpx module, once, so that it reports to the Exchange that is watching."""
+    plain_send = httpx.AsyncClient.send
+    plain_bytes = httpx.Response.aiter_bytes
 
     async def send(client: Any, request: Any, *, stream: bool = False, **options: Any) -> Any:
         exchange = _current.get()
         if exchange is None or request.method != "POST":
             return await plain_send(client, request, stream=stream, **options)
         if exchange.plain:
-            headers = [
-                item for item in exchange.response.headers.raw if item[0].lower().decode() not in _ENCODING_HEADERS
-            ]
+            sent_headers = exchange.response.headers.raw
+            headers = [(name, value) for name, value in sent_headers if name.lower().decode() not in _ENCODING_HEADERS]
             return httpx.Response(200, headers=headers, content=exchange.body, request=request)
-        exchange.response, exchange.asked_for_stream = None, stream
+        exchange.response = None
+        exchange.asked_for_stream = stream
         response = exchange.response = await plain_send(client, request, stream=True, **options)
         if not stream:
             async with aclosing(response):
@@ -164,7 +161,10 @@ def _watch(httpx: Any) -> None:
         exchange = _current.get()
         watched = exchange and exchange.response is response and not response.is_stream_consumed
         async with aclosing(plain_bytes(response, *args, **options)) as chunks:
-            async for chunk in exchange.read(chunks) if exchange and watched else chunks:
+            if exchange and watched:
+                chunks = exchange.read(chunks)
+            async for chunk in chunks:
                 yield chunk
 
-    httpx.AsyncClient.send, httpx.Response.aiter_bytes = send, aiter_bytes
+    httpx.AsyncClient.send = send
+    httpx.Response.aiter_bytes = aiter_bytes

@@ -7,7 +7,7 @@ from tdr.errors import TdrError
 from tdr.redaction import redact
 from tdr.text import clip, plain
 
-Kind = Literal[
+FaultKind = Literal[
     "transient",  # a timeout, a 5xx or a dropped connection: two more tries, the fallback, a back-off, a pause
     "unreadable",  # empty, truncated or not what was asked for: two more tries
     "overflow",  # too large a request: shrink it
@@ -34,14 +34,19 @@ class Size:
 class ModelFailed(Exception):
     """One model could not answer. `until` is the Unix time that its server asked us to wait for."""
 
-    def __init__(self, kind: Kind, reason: str, until: float | None = None) -> None:
+    def __init__(self, kind: FaultKind, reason: str, until: float | None = None) -> None:
         super().__init__(clip(plain(redact(reason)), 1500).strip())
-        self.kind, self.until = kind, until
+        self.kind = kind
+        self.until = until
         self.guessed = False  # the server named no time, and `until` is TDR's own
         self.brief = False  # a limit by the second or the minute
         self.down = False  # the provider is overloaded or out of reach, as against an agent that crashed
         self.size = Size()
         self.http_status = 0  # of a provider that turned the request away
+
+    def add_advice(self, advice: str) -> None:
+        """Add a sentence to the message."""
+        self.args = (f"{self} {advice}".strip(),)
 
     @property
     def named_time(self) -> float | None:
@@ -69,7 +74,8 @@ class Outage(AllLimited):
 
     def __init__(self, until: float, cause: str, models: list[str], since: float, alone: bool) -> None:
         super().__init__(until, cause)
-        self.models, self.since = models, since
+        self.models = models
+        self.since = since
         self.alone = alone  # another of its models is up, and could not do this one job
 
 
@@ -82,7 +88,7 @@ class NoModelLeft(TdrError):
 
 
 def fault_of_role(role: str, faults: list[tuple[str, ModelFailed]], since: float) -> TdrError:
-    """What it comes to when each of a role's models, by name, has failed. `since` is when that began."""
+    """The error for a role whose models have all failed. `faults` has their names, and `since` is when it began."""
     cause = "; ".join(f"{name}: {fault}" for name, fault in faults)
     kinds = {fault.kind for _, fault in faults}
     down = {name: fault.until or 0 for name, fault in faults if fault.down}

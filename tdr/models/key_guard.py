@@ -7,7 +7,6 @@ login is sent to any address. It also follows redirects with the key. So each re
 import functools
 import json
 import re
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -15,12 +14,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from tdr import hosts
-from tdr.models import access, providers, variables
+from tdr.models import access, litellm_setup, providers, variables
 from tdr.models.access import NO_KEY, KeyAccess
 from tdr.models.faults import ModelFailed
 from tdr.models.spec import ModelSpec
 
-_CREDENTIAL = re.compile(r"auth|key|token|secret|signature|credential", re.IGNORECASE)  # in a header's name
+_CREDENTIAL_WORDS = ("auth", "key", "token", "secret", "signature", "credential")  # in a header's name
 _REDIRECTS = (301, 302, 303, 307, 308)
 
 
@@ -48,14 +47,10 @@ def enforced(spec: ModelSpec) -> Iterator[None]:
             moved = f"its server redirects to {call.moved_to}. If the code and the key may go there, put that address"
             raise ModelFailed("unavailable", f'{moved} in "api_base" of "{spec.at}".') from None
         if fault.kind == "unavailable" and call.status != 404:
-            add_advice(fault, call.access.advice(spec.at))
+            fault.add_advice(call.access.advice(spec.at))
         raise
     finally:
         _call.reset(token)
-
-
-def add_advice(fault: ModelFailed, advice: str) -> None:
-    fault.args = (f"{fault} {advice}".strip(),)
 
 
 def may_send(allowed: KeyAccess, value: str, url: str) -> bool:
@@ -69,12 +64,15 @@ def may_send(allowed: KeyAccess, value: str, url: str) -> bool:
 
 
 def _check_request(call: _Call, request: Any) -> None:
+    """Take out of the request each credential that may not go to its address."""
     url = str(request.url.copy_with(userinfo=b""))
     for name, text in list(request.headers.items()):
+        if not any(word in name.lower() for word in _CREDENTIAL_WORDS):
+            continue
         value = re.sub(r"(?i)^(bearer|token|key|api-key) +", "", text).strip()
         users_own = json.dumps(value, ensure_ascii=False)[1:-1] in call.options
         in_url = text.startswith("Basic ") and "@" in (call.access.base or "")
-        if _CREDENTIAL.search(name) and not (users_own or in_url or may_send(call.access, value, url)):
+        if not (users_own or in_url or may_send(call.access, value, url)):
             del request.headers[name]
     key = request.url.params.get("key")
     if key and not may_send(call.access, key, url):
@@ -84,26 +82,29 @@ def _check_request(call: _Call, request: Any) -> None:
 def _check_response(call: _Call, request: Any, response: Any) -> None:
     """A redirect to another server is not followed. One from http to https on the same host is."""
     call.status = response.status_code
-    if response.status_code in _REDIRECTS and "location" in response.headers:
-        here, there = str(request.url), str(request.url.join(response.headers["location"]))
-        if not any(access.same_origin(there, url) for url in (here, here.replace("http:", "https:", 1))):
-            call.moved_to = str(hosts.of_url(there) or "another address")
-            del response.headers["location"]
+    if response.status_code not in _REDIRECTS or "location" not in response.headers:
+        return
+    here = str(request.url)
+    here_over_tls = here.replace("http:", "https:", 1)
+    there = str(request.url.join(response.headers["location"]))
+    if not (access.same_origin(there, here) or access.same_origin(there, here_over_tls)):
+        call.moved_to = str(hosts.of_url(there) or "another address")
+        del response.headers["location"]
 
 
 @functools.cache
 def _install() -> None:
-    """litellm uses httpx, and the openai package uses that or its fork."""
-    for name in ("httpx", "httpx2"):
-        if name in sys.modules:
-            _guard(sys.modules[name].HTTPTransport, sys.modules[name].AsyncHTTPTransport)
+    for httpx in litellm_setup.http_libraries():
+        _guard(httpx)
 
 
-def _guard(blocking: Any, awaiting: Any) -> None:
-    send, send_async = blocking.handle_request, awaiting.handle_async_request
+def _guard(httpx: Any) -> None:
+    send = httpx.HTTPTransport.handle_request
+    send_async = httpx.AsyncHTTPTransport.handle_async_request
 
     def handle_request(transport: Any, request: Any) -> Any:
-        if (call := _call.get()) is None:
+        call = _call.get()
+        if call is None:
             return send(transport, request)
         _check_request(call, request)
         response = send(transport, request)
@@ -111,11 +112,13 @@ def _guard(blocking: Any, awaiting: Any) -> None:
         return response
 
     async def handle_async_request(transport: Any, request: Any) -> Any:
-        if (call := _call.get()) is None:
+        call = _call.get()
+        if call is None:
             return await send_async(transport, request)
         _check_request(call, request)
         response = await send_async(transport, request)
         _check_response(call, request, response)
         return response
 
-    blocking.handle_request, awaiting.handle_async_request = handle_request, handle_async_request
+    httpx.HTTPTransport.handle_request = handle_request
+    httpx.AsyncHTTPTransport.handle_async_request = handle_async_request

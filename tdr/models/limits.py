@@ -1,12 +1,12 @@
-"""What a model can really do: by the user's word, else its server's, else litellm's table."""
+"""What a model can do: as the user's settings say, else as its server says, else as litellm's table says."""
 
 from dataclasses import dataclass, field
 from typing import Literal
 
 from tdr.documents import Json
 from tdr.models import catalog, local, ollama
-from tdr.models.concessions import least_reply_room
 from tdr.models.spec import ModelSpec
+from tdr.models.workarounds import least_reply_room
 
 Style = Literal["tools", "files", "agent"]
 
@@ -42,25 +42,32 @@ async def of(spec: ModelSpec) -> ModelLimits:
 def _of_listed(spec: ModelSpec) -> ModelLimits:
     facts = catalog.entry(spec.options.get("base_model") or spec.route)
     window = spec.context_tokens or facts.get("max_input_tokens")
-    style = spec.style or ("tools" if facts.get("supports_function_calling") else "files")
+    style = _style(spec, bool(facts.get("supports_function_calling")))
     output_tokens = spec.max_tokens or facts.get("max_output_tokens")
     guess = not spec.style and facts.get("supports_function_calling") is None
     return ModelLimits(style, int(window or UNKNOWN_CONTEXT), output_tokens, window=window, style_is_guess=guess)
+
+
+def _style(spec: ModelSpec, calls_tools: bool) -> Style:
+    if spec.style:
+        return spec.style
+    return "tools" if calls_tools else "files"
 
 
 async def _of_ollama(spec: ModelSpec) -> ModelLimits:
     shown = await ollama.show(spec.route, spec.access.base or "", spec.key)
     if shown is None:
         facts = catalog.entry(f"ollama/{spec.route.partition('/')[2]}")
-        shown = ollama.Shown(bool(facts.get("supports_function_calling")), facts.get("max_input_tokens"), None)
+        shown = ollama.ModelInfo(bool(facts.get("supports_function_calling")), facts.get("max_input_tokens"), None)
         longest = None
     else:
         longest = shown.longest_context
-    given = spec.options.get("num_ctx")
-    wanted = given if isinstance(given, int) and given > 0 else spec.context_tokens or shown.context
+    wanted = spec.options.get("num_ctx")
+    if not (isinstance(wanted, int) and wanted > 0):
+        wanted = spec.context_tokens or shown.context
     window = min(wanted, longest or wanted)  # Ollama would lower it so, and not say
     return ModelLimits(
-        style=spec.style or ("tools" if shown.tools else "files"),
+        style=_style(spec, shown.tools),
         context_tokens=window - least_reply_room(window),
         output_tokens=spec.max_tokens,
         options={"num_ctx": window},

@@ -33,7 +33,9 @@ class Call:
         return asdict(self) | {"tokens": self.input_tokens + self.output_tokens}
 
     def at_most(self, usd: float) -> Self:
-        return replace(self, cost_usd=self.cost_usd and min(self.cost_usd, usd), charged_usd=min(self.charged_usd, usd))
+        """The same call, counted at no more than `usd`."""
+        cost = self.cost_usd and min(self.cost_usd, usd)
+        return replace(self, cost_usd=cost, charged_usd=min(self.charged_usd, usd))
 
 
 def total_cost(costs: Iterable[float | None]) -> float | None:
@@ -55,21 +57,19 @@ class CostRange:
     most: float  # enough for the longest reply
     if_killed: Call  # what stands in the ledger if nobody lives to settle
 
-    @classmethod
-    def from_json(cls, data: Json) -> Self:
-        return cls(data["least"], data["usual"], data["most"], Call(**data["if_killed"]))
-
 
 @dataclass(frozen=True)
 class Allowance:
+    """The dollars that a call may spend."""
+
     usd: float
     bound: Literal["", "task", "day", "share"] = ""  # what allowed no more. A share leaves room for other workers
     day_ends: float | None = None  # Unix time
 
 
 @dataclass(frozen=True)
-class Purse:
-    """Both budgets at one moment."""
+class Budgets:
+    """The task's budget and the day's, at one moment."""
 
     task_usd: float
     task_spent: float
@@ -79,9 +79,10 @@ class Purse:
     held: float  # by the calls under way
     workers: int
 
-    def grant(self, need: CostRange) -> Allowance | None:
-        """None while only other calls' holds are in the way. Raises OverBudget."""
-        task_left, day_left = round(self.task_usd - self.task_spent, 8), round(self.day_usd - self.day_spent, 8)
+    def allow(self, need: CostRange) -> Allowance | None:
+        """What a call may spend. None if it must wait for other calls to end. Raises OverBudget if no wait helps."""
+        task_left = round(self.task_usd - self.task_spent, 8)
+        day_left = round(self.day_usd - self.day_spent, 8)
         if need.least > task_left:
             raise OverBudget(
                 f"It has spent ${self.task_spent:.2f} of its budget of ${self.task_usd:.2f}, and the next call may "
@@ -102,7 +103,9 @@ class Purse:
             return Allowance(share, "share")
         if whole == need.most:
             return Allowance(whole)
-        return Allowance(whole, "task") if whole == task_left else Allowance(whole, "day", self.day_ends)
+        if whole == task_left:
+            return Allowance(whole, "task")
+        return Allowance(whole, "day", self.day_ends)
 
 
 class Meter(Protocol):

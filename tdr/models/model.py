@@ -8,10 +8,10 @@ from tdr.documents import Json
 from tdr.languages.environments.environment import Environment
 from tdr.models import local, reply_length, request, retries
 from tdr.models.agent_run import run_once
+from tdr.models.call_context import CallContext
 from tdr.models.faults import ModelFailed
 from tdr.models.fitting import RequestFitter
 from tdr.models.reply import Reply
-from tdr.models.terms import CallTerms
 from tdr.workspace.tree import Tree
 
 T = TypeVar("T")
@@ -20,15 +20,15 @@ T = TypeVar("T")
 class Model:
     """One model, at work for one role. Its methods raise ModelFailed once it has had its tries."""
 
-    def __init__(self, terms: CallTerms, *, has_fallback: bool, was_down: bool) -> None:
-        self.spec = terms.spec
-        self.name = terms.spec.name
-        self.small = terms.spec.is_local
-        self.limits = terms.limits
-        self.style = terms.limits.style
-        self.context_tokens = terms.limits.context_tokens
+    def __init__(self, context: CallContext, *, has_fallback: bool, was_down: bool) -> None:
+        self.spec = context.spec
+        self.name = context.spec.name
+        self.small = context.spec.is_local
+        self.limits = context.limits
+        self.style = context.limits.style
+        self.context_tokens = context.limits.context_tokens
         self.answered = False  # it has given a usable reply
-        self._terms = terms
+        self._context = context
         self._has_fallback = has_fallback
         self._was_down = was_down
         self._reply_tokens: int | None = None  # a limit on replies that the provider has shown
@@ -50,7 +50,7 @@ class Model:
         `shrink` shortens `messages` in place when they overflow the context, and says whether it could.
         `schema` and `temperature` apply to small models only.
         """
-        common = await request.build(self._terms, step, tools, max_tokens)
+        common = await request.build(self._context, step, tools, max_tokens)
         fitter = RequestFitter(messages, shrink, self._reply_tokens)
 
         async def ask(faults: list[ModelFailed]) -> T:
@@ -61,21 +61,22 @@ class Model:
             reply.require_whole()
             return read(reply)
 
-        result = await self._tries(step, fitter.make_room).persist(ask)
-        self.answered, self._reply_tokens = True, fitter.reply_tokens
+        result = await self._tries(step, fitter.make_room).run(ask)
+        self.answered = True
+        self._reply_tokens = fitter.reply_tokens
         return result
 
     async def _send(self, asked: Json, step: str, fitter: RequestFitter, share: bool = True) -> Reply:
         """A reply that the budget cut off stops the work, unless the call had only its share of the day's."""
         async with (
             local.turn(self.small),
-            self._terms.account.chat(asked, step, self.limits.output_tokens, share) as bill,
+            self._context.account.chat(asked, step, self.limits.output_tokens, share) as bill,
         ):
             fitter.sent = bill.request
-            reply = await request.send(self._terms, bill.request, bill)
+            reply = await request.send(self._context, bill.request, bill)
         if not (reply.truncated and bill.is_spent):
             return reply
-        if bill.grant.bound != "share":
+        if bill.allowance.bound != "share":
             raise bill.used_up(self.name)
         return await self._send(asked, step, fitter, share=False)
 
@@ -94,7 +95,7 @@ class Model:
 
         async def ask(faults: list[ModelFailed]) -> T:
             words = await run_once(
-                self._terms,
+                self._context,
                 prompt,
                 faults,
                 step=step,
@@ -105,14 +106,14 @@ class Model:
             )
             return read(words)
 
-        return await self._tries(step).persist(ask)
+        return await self._tries(step).run(ask)
 
     def _tries(self, step: str, make_room: Callable[[ModelFailed], bool] = lambda fault: False) -> retries.Tries:
         was_down = self._was_down and not self.answered
         return retries.Tries(partial(self._report, step), self._has_fallback, self.spec.is_agent, was_down, make_room)
 
     async def _report(self, step: str, fault: ModelFailed) -> None:
-        where = {"role": self._terms.role, "step": step, "model": self.name}
-        await self._terms.meter.emit(
+        where = {"role": self._context.role, "step": step, "model": self.name}
+        await self._context.meter.emit(
             "model_failed", **where, fault=fault.kind, reason=str(fault), http_status=fault.http_status
         )

@@ -9,18 +9,18 @@ from typing import Any
 from tdr.documents import Json
 from tdr.models.exchange import MAX_REPLY_MIB, parse
 from tdr.models.faults import ModelFailed
-from tdr.models.notes import at, text_at
+from tdr.models.json_values import at, section, text_at
 from tdr.models.reply import count_tokens
 
 USUAL_CONTEXT = 32_768  # Ollama takes the memory for all of it at once: some 4 GiB for a model of 8B parameters
 _ASKING_SECONDS = 10
 _REMEMBERED_SECONDS = 600
 
-_shown: dict[tuple[str, str], tuple["Shown", float]] = {}
+_shown: dict[tuple[str, str], tuple["ModelInfo", float]] = {}
 
 
 @dataclass(frozen=True)
-class Shown:
+class ModelInfo:
     """What a server says of one of its models."""
 
     tools: bool
@@ -29,16 +29,18 @@ class Shown:
 
     @property
     def context(self) -> int:
-        return min(self.chosen_context or USUAL_CONTEXT, self.longest_context or self.chosen_context or USUAL_CONTEXT)
+        wanted = self.chosen_context or USUAL_CONTEXT
+        return min(wanted, self.longest_context or wanted)
 
 
 def serves(model: str) -> bool:
     return model.startswith(("ollama/", "ollama_chat/"))
 
 
-async def show(model: str, api_base: str, key: str | None) -> Shown | None:
-    """None if the server does not say. The call that follows then gives the cause."""
-    name, url = model.partition("/")[2], f"{_root(api_base)}/api/show"
+async def show(model: str, api_base: str, key: str | None) -> ModelInfo | None:
+    """Ask the server about a model. None if it does not answer; the call that follows then gives the cause."""
+    name = model.partition("/")[2]
+    url = f"{_root(api_base)}/api/show"
     known, until = _shown.get((url, name), (None, 0.0))
     if time.monotonic() < until:
         return known
@@ -50,13 +52,19 @@ async def show(model: str, api_base: str, key: str | None) -> Shown | None:
 
 
 def _root(api_base: str) -> str:
-    return re.sub(r"(/v1|/api(/chat|/generate)?)?/*$", "", api_base)
+    """The server's address, without the path of one of its APIs."""
+    address = api_base.rstrip("/")
+    for path in ("/v1", "/api", "/api/chat", "/api/generate"):
+        if address.endswith(path):
+            return address.removesuffix(path)
+    return address
 
 
 async def _ask(url: str, name: str, key: str | None) -> Json | None:
-    import httpx
+    import httpx  # slow to import
 
-    headers, body = {"authorization": f"Bearer {key}"} if key else {}, bytearray()
+    headers = {"authorization": f"Bearer {key}"} if key else {}
+    body = bytearray()
     try:
         async with (
             asyncio.timeout(_ASKING_SECONDS),
@@ -72,16 +80,24 @@ async def _ask(url: str, name: str, key: str | None) -> Json | None:
     return parse(bytes(body))
 
 
-def _read(answer: Json) -> Shown:
-    facts = answer["model_info"] if isinstance(answer.get("model_info"), dict) else {}
-    lengths = [value for name, value in facts.items() if re.fullmatch(r"[^.]+\.context_length", name)]
-    longest = next((length for length in lengths if isinstance(length, int) and length > 0), None)
+def _read(answer: Json) -> ModelInfo:
+    longest = _longest_context(section(answer, "model_info"))
     capabilities = at(answer, "capabilities")
-    tools = "tools" in capabilities if isinstance(capabilities, list) else ".Tools" in text_at(answer, "template")
+    tools = ".Tools" in text_at(answer, "template")  # all that an older server shows
+    if isinstance(capabilities, list):
+        tools = "tools" in capabilities
     if answer.get("remote_host"):
-        return Shown(tools, longest, longest)
+        return ModelInfo(tools, longest, longest)
     chosen = re.search(r"^num_ctx +(\d{1,9})$", text_at(answer, "parameters"), re.MULTILINE)
-    return Shown(tools, longest, int(chosen[1]) if chosen else None)
+    return ModelInfo(tools, longest, int(chosen[1]) if chosen else None)
+
+
+def _longest_context(facts: Json) -> int | None:
+    """It stands under the name of the model's architecture, as in "llama.context_length"."""
+    for name, value in facts.items():
+        if name.partition(".")[2] == "context_length" and isinstance(value, int) and value > 0:
+            return value
+    return None
 
 
 def adapt(request: Json, litellm: Any) -> Json:
@@ -99,4 +115,6 @@ def adapt(request: Json, litellm: Any) -> Json:
         )
     uncut = {"truncate": False, "shift": False}  # in case the guess was low: an error, and not a part of the prompt
     adapted = request | {"model": model, "num_ctx": context, "extra_body": uncut | request.get("extra_body", {})}
-    return adapted | ({"api_base": _root(request["api_base"])} if request.get("api_base") else {})
+    if request.get("api_base"):
+        adapted["api_base"] = _root(request["api_base"])
+    return adapted

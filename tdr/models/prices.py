@@ -8,14 +8,13 @@ from tdr import hosts
 from tdr.documents import Json
 from tdr.models import catalog
 from tdr.models.catalog import Price
+from tdr.models.reply import Usage
 from tdr.models.spec import ModelSpec
-from tdr.models.wire import Usage
 
 CACHE_WRITE_FACTOR = 1.25  # of the input price, where none is given: Anthropic's
 _SERVE_ANYTHING = ("", "openai", "anthropic")  # also the names of formats, which servers of one's own speak
 _SELF_HOSTED = ("hosted_vllm", "lm_studio", "llamafile", "openai_like", "custom_openai", "lemonade", "xinference")
 _CLOSED_MODEL = re.compile(r"(?i)(?:^|[/.])(?:claude|gemini|grok|chatgpt|gpt-\d|o[1-9]\b|sonnet|opus|haiku)")
-_OLLAMA_CLOUD = re.compile(r"(?i)[:-]cloud$")
 _LONG_PROMPT = re.compile(r"input_cost_per_token(_above_(\d+)k_tokens)")
 
 
@@ -37,10 +36,15 @@ class Rates:
 
 @dataclass(frozen=True)
 class Tariff:
+    """What a model's tokens cost."""
+
     tiers: tuple[Rates, ...]  # by rising length of the prompt
 
     def rates(self, prompt_tokens: int) -> Rates:
-        return next((tier for tier in reversed(self.tiers) if prompt_tokens > tier.above), self.tiers[0])
+        for tier in reversed(self.tiers):
+            if prompt_tokens > tier.above:
+                return tier
+        return self.tiers[0]
 
     def cost(self, usage: Usage) -> float:
         rates = self.rates(usage.input_tokens)
@@ -82,7 +86,11 @@ def for_totals(name: str) -> Tariff | None:
 
 
 def for_budgets(spec: ModelSpec) -> Tariff:
-    return known(spec) or (FREE if is_self_hosted(spec) else CEILING)
+    """The known price. Without one, a model is free on the user's own machine, and elsewhere costs the ceiling."""
+    tariff = known(spec)
+    if tariff:
+        return tariff
+    return FREE if is_self_hosted(spec) else CEILING
 
 
 def describe(spec: ModelSpec) -> str:
@@ -99,9 +107,10 @@ def describe(spec: ModelSpec) -> str:
 
 def is_self_hosted(spec: ModelSpec) -> bool:
     """Whether nobody bills for it. An address on this machine may also be a gateway to a provider who does."""
-    if spec.is_agent or _OLLAMA_CLOUD.search(spec.model):
+    if spec.is_agent or spec.model.lower().endswith((":cloud", "-cloud")):  # the endings of Ollama's hosted models
         return False
-    access, provider = spec.access, catalog.provider(spec.model) or ""
+    access = spec.access
+    provider = catalog.provider(spec.model) or ""
     endpoint = hosts.of_url(access.base or "")
     host = endpoint.host if endpoint else ""
     if provider in ("ollama", "ollama_chat"):
@@ -114,7 +123,8 @@ def is_self_hosted(spec: ModelSpec) -> bool:
 
 def _listed(facts: Json, service_tier: object) -> Tariff | None:
     service = f"_{service_tier}" if service_tier == "priority" else ""
-    if steps := facts.get("tiered_pricing"):
+    steps = facts.get("tiered_pricing")
+    if steps:
         tiers = [_rates(step, "", service, int(step.get("range", [0])[0])) for step in steps]
     else:
         longer = filter(None, map(_LONG_PROMPT.fullmatch, facts))
@@ -128,10 +138,13 @@ def _rates(facts: Json, length: str, service: str, above: int) -> Rates | None:
     """`length` and `service` are the endings that litellm gives to the name of a price."""
 
     def rate(name: str) -> float | None:
-        names = (name + length + service, name + length, name + service, name)
-        return next((facts[key] * 1e6 for key in names if facts.get(key) is not None), None)
+        for key in (name + length + service, name + length, name + service, name):
+            if facts.get(key) is not None:
+                return float(facts[key] * 1e6)
+        return None
 
-    prompt, reply = rate("input_cost_per_token"), rate("output_cost_per_token")
+    prompt = rate("input_cost_per_token")
+    reply = rate("output_cost_per_token")
     if prompt is None or reply is None or not (prompt or reply):  # litellm also writes 0 for a price that it lacks
         return None
     reply = max(reply, rate("output_cost_per_reasoning_token") or 0)

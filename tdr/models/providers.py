@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import orjson
 
 from tdr import hosts
-from tdr.models import catalog
+from tdr.models import catalog, variables
 
 # Providers with one key and fixed hosts: litellm's names, the hosts, and the key's variables if not NAME_API_KEY alone.
 _HOSTED = """
@@ -97,6 +97,18 @@ class Provider:
     def needs_key(self) -> bool:
         return bool(self.hosts) and self.server is None
 
+    @property
+    def usual_variable(self) -> str | None:
+        """The variable to name in a message that asks for its key."""
+        return self.keys[0] if self.keys else None
+
+    def variable_with_key(self) -> str | None:
+        """The first of its key's variables that is set."""
+        for name in self.keys:
+            if variables.get(name):
+                return name
+        return None
+
     def owns(self, url: str) -> bool:
         """Whether the URL leads to this provider, over TLS, and every client would read it so."""
         endpoint = hosts.of_url(url)
@@ -148,24 +160,37 @@ _OTHERS = (
 
 
 def named(name: str) -> Provider:
-    """Of one that is not listed nothing is known, so no address that the settings give is taken for its own."""
-    name = name.partition("-")[0] if name.startswith("vertex_ai-") else name.removesuffix("_converse")
-    listed = next((provider for provider in every() if name in provider.names), None)
-    return listed or Provider(names=(name,), keys=(f"{_prefix(name)}_API_KEY",), bases=(f"{_prefix(name)}_API_BASE",))
+    """The provider that litellm calls so. One that is not listed has no hosts, so no address counts as its own."""
+    if name.startswith("vertex_ai-"):
+        name = "vertex_ai"
+    name = name.removesuffix("_converse")
+    for provider in every():
+        if name in provider.names:
+            return provider
+    return _with_usual_variables(name)
 
 
 def owner(url: str) -> Provider | None:
-    return next((provider for provider in every() if provider.owns(url)), None)
+    """The provider whose own address this is."""
+    for provider in every():
+        if provider.owns(url):
+            return provider
+    return None
 
 
 @functools.cache
 def every() -> tuple[Provider, ...]:
-    hosted = [_hosted(*(cell.split(",") for cell in row.split())) for row in _HOSTED.strip().splitlines()]
-    servers = [
-        Provider(names=(name,), keys=(f"{name.upper()}_API_KEY",), bases=(f"{name.upper()}_API_BASE",), server=url)
-        for name, url in _SERVERS.items()
-    ]
+    hosted = []
+    for row in _HOSTED.strip().splitlines():
+        cells = [cell.split(",") for cell in row.split()]
+        hosted.append(_hosted(*cells))
+    servers = [_with_usual_variables(name, url) for name, url in _SERVERS.items()]
     return (*hosted, *_OTHERS, *servers, *_listed_by_litellm())
+
+
+def _with_usual_variables(name: str, server: str | None = None) -> Provider:
+    prefix = _prefix(name)
+    return Provider(names=(name,), keys=(f"{prefix}_API_KEY",), bases=(f"{prefix}_API_BASE",), server=server)
 
 
 def _hosted(names: list[str], addresses: list[str], keys: list[str] | None = None) -> Provider:
@@ -182,9 +207,12 @@ def _hosted(names: list[str], addresses: list[str], keys: list[str] | None = Non
 def _listed_by_litellm() -> list[Provider]:
     """The many that differ from OpenAI only in these facts."""
     file = catalog.file("").parent / "llms/openai_like/providers.json"
+    if not file.exists():
+        return []
     found = []
-    for name, facts in orjson.loads(file.read_bytes()).items() if file.exists() else ():
-        host, keys = urlsplit(facts.get("base_url") or "").hostname, _listed(facts.get("api_key_env"))
+    for name, facts in orjson.loads(file.read_bytes()).items():
+        host = urlsplit(facts.get("base_url") or "").hostname
+        keys = _listed(facts.get("api_key_env"))
         bases = _listed(facts.get("api_base_env"))
         if host and keys:
             found.append(Provider(names=(name,), keys=keys, bases=bases, hosts=(host,)))

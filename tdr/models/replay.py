@@ -48,10 +48,13 @@ def prepare(request: Json, *, without_reasoning: bool = False, fill_reasoning: b
             _drop_reasoning(message)
         if fill_reasoning and message["role"] == "assistant":
             message.setdefault("reasoning_content", " ")  # the least that DeepSeek takes
-        turn = _mend(message, results, rename_after=None if own else prefix)
+        turn = _valid_turn(message, results, rename_after=None if own else prefix)
         prefix = _digest([prefix, turn])
         sent += turn
-    return Replay(sent, {"by": author, "after": prefix} | ({"fresh": True} if without_reasoning else {}))
+    next_mark: Json = {"by": author, "after": prefix}
+    if without_reasoning:
+        next_mark["fresh"] = True
+    return Replay(sent, next_mark)
 
 
 def mark_cache(messages: list[Json]) -> None:
@@ -69,15 +72,22 @@ def _turns(history: list[Json]) -> Iterator[tuple[Json, list[Json]]]:
 
 
 def _last_fresh_start(turns: list[tuple[Json, list[Json]]], author: str) -> int:
-    marks = (message.get(MARK, {}) for message, _ in turns)
-    return max((at for at, mark in enumerate(marks) if mark.get("fresh") and mark["by"] == author), default=0)
+    """The position of the author's last reply that was asked for without any earlier reasoning."""
+    start = 0
+    for position, (message, _) in enumerate(turns):
+        mark = message.get(MARK, {})
+        if mark.get("fresh") and mark["by"] == author:
+            start = position
+    return start
 
 
 def _is_bound(message: Json, model: str) -> bool:
+    """Whether the message's reasoning is valid only after the very history that it followed."""
     formats = [str(detail.get("format")) for detail in message.get("reasoning_details", ())]
     if "claude" in " ".join([model, *formats]).lower():
         return True
-    return "thinking_blocks" in message and not re.search("gemini|deepseek|kimi", model.lower())
+    is_lenient = any(name in model.lower() for name in ("gemini", "deepseek", "kimi"))
+    return "thinking_blocks" in message and not is_lenient
 
 
 def _drop_reasoning(message: Json) -> None:
@@ -88,7 +98,7 @@ def _drop_reasoning(message: Json) -> None:
             del call[name]
 
 
-def _mend(message: Json, results: list[Json], rename_after: str | None) -> list[Json]:
+def _valid_turn(message: Json, results: list[Json], rename_after: str | None) -> list[Json]:
     """The message, and then one result for each of its calls. Another model's calls get new ids."""
     calls = message.get("tool_calls", ())
     if _is_blank(message.get("content")):
@@ -102,9 +112,9 @@ def _mend(message: Json, results: list[Json], rename_after: str | None) -> list[
         function = call["function"]
         function["name"] = re.sub(r"[^a-zA-Z0-9_-]", "_", function["name"])[:64] or "unnamed"
         function["arguments"] = _as_object(function["arguments"])
-        turn.append(
-            {"role": "tool", "tool_call_id": call["id"], "content": _NOTHING if _is_blank(content) else content}
-        )
+        if _is_blank(content):
+            content = _NOTHING
+        turn.append({"role": "tool", "tool_call_id": call["id"], "content": content})
     return turn
 
 
@@ -122,7 +132,9 @@ def _as_object(arguments: str) -> str:
         loose = json.loads(arguments, strict=False, parse_constant=str)  # such as with a raw line break in a string
     except (ValueError, RecursionError):
         return "{}"
-    return encode(json.dumps(loose, ensure_ascii=False)).decode() if isinstance(loose, dict) else "{}"
+    if not isinstance(loose, dict):
+        return "{}"
+    return encode(json.dumps(loose, ensure_ascii=False)).decode()
 
 
 def _digest(value: object) -> str:

@@ -39,8 +39,9 @@ class Reply:
         return self.finish.lower() in _CUT_OFF
 
     def require_whole(self) -> None:
-        """Raise Unreadable or ModelFailed unless the model finished, and said something."""
-        if fault := finish_fault(self.finish, self.text):
+        """Raise UnreadableReply or ModelFailed unless the model finished, and said something."""
+        fault = finish_fault(self.finish, self.text)
+        if fault:
             raise fault
         if not (self.text.strip() or self.tool_calls):
             raise UnreadableReply("the reply was empty")
@@ -57,7 +58,8 @@ class Usage:
 
 def finish_fault(finish: str, text: str = "") -> UnreadableReply | ModelFailed | None:
     """What is wrong with a reply that ended for this reason."""
-    word, named = finish.lower(), f'finish reason "{one_line(finish, 60)}"'
+    word = finish.lower()
+    named = f'finish reason "{one_line(finish, 60)}"'
     if word in _CUT_OFF:
         return UnreadableReply("the reply was cut off at the length limit")
     if word in _MALFORMED:

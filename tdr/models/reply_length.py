@@ -38,7 +38,8 @@ def _kind(key: str, value: Any, parent: str) -> str:
 
 def _limits(options: Json, parent: str = "") -> Iterator[tuple[str, int]]:
     for key, value in options.items():
-        if kind := _kind(key, value, parent):
+        kind = _kind(key, value, parent)
+        if kind:
             yield kind, int(value)
         elif isinstance(value, dict) and key not in _NOT_OPTIONS:
             yield from _limits(value, key)

@@ -54,8 +54,10 @@ def _dated(when: str, zone: str, now: float) -> str:
         moments = [parser.parse(when, default=today + timedelta(days), ignoretz=True) for days in range(-1, 9)]
     except (ValueError, OverflowError):
         return ""
-    first = next((moment for moment in moments if moment.timestamp() > now - _JUST_PAST), today)
-    return first.isoformat() if first.timestamp() > now else ""
+    recent = [moment for moment in moments if moment.timestamp() > now - _JUST_PAST]
+    if recent and recent[0].timestamp() > now:
+        return str(recent[0].isoformat())
+    return ""
 
 
 def moment_of(text: str, now: float) -> float | None:

@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 # Seconds
 PAUSES = (0.25, 1.0)  # before the second try and the third
-WAIT_BEFORE_FALLBACK = 10  # a fallback starts with a cold cache, so a wait as short as this is the better buy
+WAIT_BEFORE_FALLBACK = 10  # a fallback starts with a cold cache, so a wait as short as this costs less
 BACKOFF = (2, 4, 8, 16)  # between rounds in which no model of the role answers
 LONGEST_WAIT = 59  # for resets that servers name; a later one pauses the queue
 
@@ -43,7 +43,7 @@ class Tries:
     was_down: bool = False  # in the last round, so one such fault shows that it still is
     make_room: Callable[[ModelFailed], bool] = lambda fault: False  # mends a request that is too large, if it can
 
-    async def persist(self, ask: Callable[[list[ModelFailed]], Awaitable[T]]) -> T:
+    async def run(self, ask: Callable[[list[ModelFailed]], Awaitable[T]]) -> T:
         """`ask` is given the faults so far."""
         faults: list[ModelFailed] = []
         while True:

@@ -52,7 +52,7 @@ class ModelSpec:
 
     @property
     def access(self) -> KeyAccess:
-        """Where its calls go, and with which key. For a litellm name; an agent has `agents.grant`.
+        """Where its calls go, and with which key. For a litellm name; an agent has `agents.credentials`.
 
         What `options` say of the provider and the address wins, as it does in litellm.
         """

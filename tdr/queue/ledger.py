@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeVar
 from tdr.documents import Json
 from tdr.errors import EnvironmentFault, TdrError
 from tdr.home import Home
-from tdr.models.meter import Allowance, Call, CostRange, Purse, total_cost
+from tdr.models.meter import Allowance, Budgets, Call, CostRange, total_cost
 from tdr.queue import clock, live_calls, spend_database
 from tdr.queue.spend_database import CALL_COLUMNS, SpendRow, ended_calls
 from tdr.queue.store import Store
@@ -208,8 +208,10 @@ class Ledger:
         (by_task,) = database.execute("select total(usd) from spend where run = ?", [payer.run]).fetchone()
         query = "select total(usd * (holder = 0)), total(held) from spend where day = ?"
         today, held = database.execute(query, [day]).fetchone()
-        grant = Purse(payer.budget_usd, by_task, settings.day_usd, today, midnight, held, settings.workers).grant(need)
-        if not grant:
+        allowance = Budgets(payer.budget_usd, by_task, settings.day_usd, today, midnight, held, settings.workers).allow(
+            need
+        )
+        if not allowance:
             return None
         row_id = time.time_ns() + secrets.randbelow(1000)  # not the next number, which a rebuilt file would give again
         row = SpendRow(
@@ -219,12 +221,12 @@ class Ledger:
             task=payer.task,
             at=now,
             holder=os.getpid(),
-            held=grant.usd,
-            call=need.if_killed.at_most(grant.usd),
+            held=allowance.usd,
+            call=need.if_killed.at_most(allowance.usd),
         )
         spend_database.insert(database, row)
         live_calls.take(self.home, row_id)
-        return str(_Reservation(row_id, day, payer.run)), grant
+        return str(_Reservation(row_id, day, payer.run)), allowance
 
 
 def _settle(database: sqlite3.Connection, reserved: _Reservation, call: Call | None) -> None:

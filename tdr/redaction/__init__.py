@@ -66,7 +66,9 @@ def redact(text: str) -> str:
 def redact_data(data: T) -> T:
     """JSON data with every text redacted. Redacting its serialized form could break the syntax."""
     has_secret = spans("\n".join(set(_texts(data))))  # one long search is much quicker than many short ones
-    return cast(T, _each_text(data, functools.cache(redact))) if has_secret else data
+    if not has_secret:
+        return data
+    return cast(T, _each_text(data, functools.cache(redact)))
 
 
 def conceal(text: str) -> str:
@@ -134,7 +136,7 @@ def _mark(secret: str) -> str:
 
 def _tag(secret: str) -> str:
     """The same in each process of one installation. Its salt keeps a provider from trying guesses against it."""
-    import hashlib
+    import hashlib  # slow to import, and most commands meet no secret
 
     installed = os.stat(__file__)
     salted = f"{installed.st_ino} {installed.st_mtime_ns} {secret}"
@@ -153,11 +155,14 @@ def _joined(found: list[tuple[int, int]]) -> list[tuple[int, int]]:
 
 def _replace(text: str, places: list[tuple[int, int]], mark: Callable[[str], str]) -> str:
     """A secret of several lines gets a mark on each, so that line numbers stay true."""
-    parts, done = [], 0
+    parts = []
+    done = 0
     for start, end in places:
-        parts += [text[done:start], re.sub(r"[^\r\n]+", lambda line: mark(line[0]), text[start:end])]
+        parts.append(text[done:start])
+        parts.append(re.sub(r"[^\r\n]+", lambda line: mark(line[0]), text[start:end]))
         done = end
-    return "".join(parts) + text[done:] if parts else text
+    parts.append(text[done:])
+    return "".join(parts)
 
 
 def _each_text(data: Any, change: Callable[[str], str]) -> Any:
@@ -173,6 +178,8 @@ def _each_text(data: Any, change: Callable[[str], str]) -> Any:
 def _texts(data: Any) -> Iterator[str]:
     if isinstance(data, str):
         yield data
-    elif isinstance(data, dict | list | tuple):
-        for item in data.items() if isinstance(data, dict) else data:
+    elif isinstance(data, dict):
+        yield from _texts(list(data.items()))
+    elif isinstance(data, list | tuple):
+        for item in data:
             yield from _texts(item)

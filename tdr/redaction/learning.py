@@ -43,7 +43,9 @@ def learn_settings(data: Mapping[str, Any]) -> None:
     """From a `tdr.json` that its schema has passed."""
     learn_variables(data.get("env", {}), '"env"')
     urls = data.get("notify", [])
-    for url in [urls] if isinstance(urls, str) else urls:
+    if isinstance(urls, str):
+        urls = [urls]
+    for url in urls:
         learn(url, 'a "notify" URL')
     for path, text in _leaves({key: value for key, value in data.items() if key != "env"}):
         if path[-1] == "api_key_env":
@@ -83,15 +85,18 @@ def learn_text(text: str, where: str) -> None:
 def learn_file(file: Path, where: str = "", *, all_secret: bool = False) -> None:
     """`learn_text` for a file. One that is missing, binary or large has nothing to teach."""
     try:
-        content = file.read_bytes() if file.is_file() and file.stat().st_size <= MAX_FILE_BYTES else b""
+        if not file.is_file() or file.stat().st_size > MAX_FILE_BYTES:
+            return
+        content = file.read_bytes()
     except OSError:
         return
     if b"\0" in content:
         return
     text = decode(content)
     learn_text(text, where or file.name)
-    for name, value in _assignments(text) if all_secret else ():
-        TABLE.add_variable(name, value, f"{name} in {where}", secret=values.may_be_key(name, value))
+    if all_secret:
+        for name, value in _assignments(text):
+            TABLE.add_variable(name, value, f"{name} in {where}", secret=values.may_be_key(name, value))
     if values.is_secret_name(file.name) and len(text.split()) == 1 and not _ASSIGNMENT.match(text):
         learn(text, where or file.name)
 

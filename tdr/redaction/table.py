@@ -51,15 +51,26 @@ class Table:
                 return
             known = Known(value, source)
             if values.is_distinctive(value):
-                lines = [line.strip() for line in value.splitlines() if values.looks_random(line.strip())]
-                self._forms = dict.fromkeys([*values.forms(value), *lines], known) | self._forms
+                self._add_distinctive(known)
             else:
-                label = "|".join(filter(None, (re.escape(name), "(?i:password|passwd|pwd)")))
-                word = re.escape(value)
-                pattern = re.compile(rf"(?:{label})[\"'\]]{{0,2}} ?[=:] ?[\"']?({word})(?![\w.(\[])|:({word})@")
-                self._plain_words = self._plain_words | {f"{name}={value}": (pattern, known)}
-                if values.is_plain_password(name, value):
-                    self._passwords.append(known)
+                self._add_plain_word(known, name)
+
+    def _add_distinctive(self, known: Known) -> None:
+        lines = [line.strip() for line in known.value.splitlines()]
+        random_lines = [line for line in lines if values.looks_random(line)]
+        self._forms = dict.fromkeys([*values.forms(known.value), *random_lines], known) | self._forms
+
+    def _add_plain_word(self, known: Known, name: str) -> None:
+        label = "(?i:password|passwd|pwd)"
+        if name:
+            label = f"{re.escape(name)}|{label}"
+        word = re.escape(known.value)
+        after_label = rf"(?:{label})[\"'\]]{{0,2}} ?[=:] ?[\"']?({word})(?![\w.(\[])"
+        in_url = f":({word})@"
+        pattern = re.compile(f"{after_label}|{in_url}")
+        self._plain_words = self._plain_words | {f"{name}={known.value}": (pattern, known)}
+        if values.is_plain_password(name, known.value):
+            self._passwords.append(known)
 
     def plain_passwords(self) -> list[Known]:
         self._follow_environment()
@@ -76,7 +87,7 @@ class Table:
         for password in values.inside(value):
             self.add(password, source)
         if re.fullmatch(r"\s*[\w+.:-]+://\S+\s*", value):
-            if secret or values.is_secret_name(name) or re.search("HOOK", name, re.IGNORECASE):
+            if secret or values.is_secret_name(name) or "HOOK" in name.upper():
                 for token in values.url_tokens(value):
                     self.add(token, source)
         elif secret or values.is_secret_name(name):
@@ -108,7 +119,8 @@ class Table:
         for form, known in self._forms.items():
             for start in _starts(text, form):
                 end = start + len(form)
-                if len(form) >= _ANCHOR or not (text[start - 1 : start].isalnum() or text[end : end + 1].isalnum()):
+                is_within_word = text[start - 1 : start].isalnum() or text[end : end + 1].isalnum()
+                if len(form) >= _ANCHOR or not is_within_word:
                     yield Occurrence(start, end, known)
 
     def partial(self, text: str) -> Iterator[Occurrence]:
@@ -131,7 +143,9 @@ def _starts(text: str, part: str) -> Iterator[int]:
 
 
 def _heads(text: str, known: Known) -> Iterator[Occurrence]:
-    value, end = known.value, 0
+    """Where the value's start stands without its end."""
+    value = known.value
+    end = 0
     for start in _starts(text, value[:_ANCHOR]):
         if start < end:
             continue
@@ -142,11 +156,14 @@ def _heads(text: str, known: Known) -> Iterator[Occurrence]:
 
 
 def _tails(text: str, known: Known) -> Iterator[Occurrence]:
-    value, last = known.value, 0
+    """Where the value's end stands without its start."""
+    value = known.value
+    last = 0
     for anchor in _starts(text, value[-_ANCHOR:]):
         end = anchor + _ANCHOR
         before = text[max(end - len(value), last) : end]
-        start, last = end - _shared_start(value[::-1], before[::-1]), end
+        start = end - _shared_start(value[::-1], before[::-1])
+        last = end
         at_line_start = text[start - 1 : start] in ("", "\n")
         if _is_piece(text[start:end], text.endswith(_CUT_BEFORE, 0, start), at_line_start):
             yield Occurrence(start, end, known)

@@ -12,11 +12,13 @@ _SECRET_WORD = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDE
 _SECRET_WORDS = {"PASS", "PWD", "PW", "PAT", "AUTH", "AUTHORIZATION", "COOKIE", "SALT", "PEPPER", "SIG", "SIGNATURE"}
 _OTHER_KEY = re.compile(r"(?:SORT|PARTITION|PRIMARY|FOREIGN|CACHE|ROUTING|RANGE|CONFIG|PROJECT|OBJECT)_KEY|MAX.*TOKENS")
 # A name that ends in one of these says something about a secret, as API_KEY_HEADER does, and holds none.
-_ABOUT = re.compile(
-    "FILE|PATH|DIR|NAME|PREFIX|SUFFIX|HEADER|MODEL|BACKEND|TYPE|MODE|METHOD|PROVIDER|ALGORITHM|DOMAIN|HOST|SOCK|ENV"
-    "|URL|URI|ENDPOINT|BASE|REGION|VERSION|USER|USERNAME|EMAIL|TTL|SECONDS|TIMEOUT|LENGTH|LIMIT|FIELD|SHA|COMMIT"
-    "|PROJECT|LOCATION|PROFILE|LEVEL|PROXY"
+_ABOUT = (
+    "FILE PATH DIR NAME PREFIX SUFFIX HEADER MODEL BACKEND TYPE MODE METHOD PROVIDER ALGORITHM DOMAIN HOST SOCK ENV "
+    "URL URI ENDPOINT BASE REGION VERSION USER USERNAME EMAIL TTL SECONDS TIMEOUT LENGTH LIMIT FIELD SHA COMMIT "
+    "PROJECT LOCATION PROFILE LEVEL PROXY"
 )
+_ENDINGS_ABOUT_A_SECRET = frozenset(_ABOUT.split())
+_PASSWORD_ENDINGS = ("PASS", "PASSWORD", "PASSWD", "PASSPHRASE", "PW", "PWD", "SECRET", "TOKEN", "KEY")
 # What people write in place of a secret, alone or put together.
 _COMMON = (
     "a|an|the|my|your|our|some|any|no|not|is|in|for|only|here|goes|me|it|this|to|be|do|use|real|new|old|wrong"
@@ -53,7 +55,9 @@ def is_public_name(name: str) -> bool:
     words = _words_of(name)
     if words[-2:] == ["KEY", "BASE"]:  # Rails' SECRET_KEY_BASE
         return False
-    return bool(words and _ABOUT.fullmatch(words[-1])) or "PUBLIC" in words or "PUBLISHABLE" in words
+    if words and words[-1] in _ENDINGS_ABOUT_A_SECRET:
+        return True
+    return "PUBLIC" in words or "PUBLISHABLE" in words
 
 
 def may_be_key(name: str, value: str) -> bool:
@@ -71,7 +75,7 @@ def is_placeholder(value: str) -> bool:
 
 def is_harmless(value: str) -> bool:
     """Whether it is no secret whatever its name: a flag, a small number, a path, a template or one common word."""
-    if len(value) < 4 or _TEMPLATE.fullmatch(value) or re.fullmatch(_COMMON, value.lower()):
+    if len(value) < 4 or _TEMPLATE.fullmatch(value) or value.lower() in _COMMON.split("|"):
         return True
     return bool(_PATH.fullmatch(value)) and not _is_base64(value)
 
@@ -90,8 +94,8 @@ def is_distinctive(value: str) -> bool:
 
 def is_plain_password(name: str, value: str) -> bool:
     """Whether a value that is not distinctive is a password all the same. One from a URL has no name."""
-    is_credential = re.search(r"(?i)^$|(PASS(WORD|WD|PHRASE)?|PWD?|SECRET|TOKEN|KEY)$", name)
-    return bool(is_credential) and len(value) >= 6 and not is_placeholder(value)
+    is_credential = not name or name.upper().endswith(_PASSWORD_ENDINGS)
+    return is_credential and len(value) >= 6 and not is_placeholder(value)
 
 
 def looks_random(value: str, separators: str = "_+/-") -> bool:
@@ -109,7 +113,8 @@ def inside(value: str) -> Iterator[str]:
             yield from (password, unquote(password))
         if at and re.fullmatch(r"(?=.*\d)[\w-]{16,}", user):  # a token in the place of the user's name
             yield user
-    if dsn := _BARE_DSN.match(value):
+    dsn = _BARE_DSN.match(value)
+    if dsn:
         yield dsn[2]
     for name, *spellings in _PAIR.findall(value.replace("?", " ")):
         if is_secret_name(name):

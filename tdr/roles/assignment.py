@@ -9,7 +9,7 @@ from typing import Generic, Literal, TypeVar
 
 from tdr.documents import Json
 from tdr.languages.guidance import all_guidance, guidance_for_project
-from tdr.models.caller import Model
+from tdr.models.model import Model
 from tdr.roles.outline import outline
 from tdr.roles.prompts import Prompts
 from tdr.roles.spec import Scenario

@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from tdr.models.caller import Model
+from tdr.models.model import Model
 from tdr.models.reply import Reply, ToolCall, count_tokens
 from tdr.redaction import redact
 from tdr.roles import shrinking

@@ -12,8 +12,9 @@ from functools import partial
 from typing import TypeVar
 
 from tdr.errors import OverBudget
-from tdr.models.caller import Caller, Model
+from tdr.models.caller import Caller
 from tdr.models.faults import ModelFailed
+from tdr.models.model import Model
 from tdr.redaction import conceal_known
 from tdr.roles.assignment import Assignment, Brief, Opening
 from tdr.roles.conversation import Conversation

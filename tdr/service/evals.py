@@ -17,8 +17,8 @@ from tdr.evals.report import EvalReport
 from tdr.evals.run_folder import EvalRun, find_run, new_run
 from tdr.evals.runner import OnProgress, run_trials
 from tdr.evals.suite import Suite
-from tdr.models.caller import preload
 from tdr.models.config import Models
+from tdr.models.litellm_setup import preload
 from tdr.models.spec import ModelSpec
 from tdr.redaction import redact_data
 from tdr.sandbox import Sandbox
@@ -88,7 +88,7 @@ def _prepare(opened: WorkingHome, path: Path, options: EvalOptions) -> _Prepared
     jobs = jobs_of(suite, opened.settings, opened.models(detect=needs_home_models))
     models: list[ModelSpec] = []
     for job in jobs.values():
-        models += Models.parse(job.models).cast(job.task["flow"])
+        models += Models.parse(job.models).in_flow(job.task["flow"])
     warnings = suite.warnings + _exposed_keys(suite, models)
     suite = replace(suite, private=[*suite.private, default_root, opened.home.state])
     return _Prepared(suite, run, earlier, jobs, models, warnings)

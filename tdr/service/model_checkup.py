@@ -8,9 +8,11 @@ from tdr.errors import TdrError
 from tdr.languages.environments.building import environment_of
 from tdr.models import config, local, prices
 from tdr.models.agents.checkup import must_write, try_writing
-from tdr.models.caller import Caller, Model, Reply, UnreadableReply
+from tdr.models.caller import Caller
 from tdr.models.config import Models
-from tdr.models.faults import Kind, ModelFailed
+from tdr.models.faults import FaultKind, ModelFailed, UnreadableReply
+from tdr.models.model import Model
+from tdr.models.reply import Reply
 from tdr.models.spec import ModelSpec
 from tdr.roles.tools import definition
 from tdr.service.day_meter import DayMeter
@@ -20,7 +22,7 @@ from tdr.text import one_line
 _QUESTION = "Reply with the one word OK. Change nothing."
 _TOOL_QUESTION = 'Call the tool read with the path "note.txt". Then reply with the one word OK.'
 _TOOLS = [definition("read")]
-_CURES: dict[Kind, str] = {
+_CURES: dict[FaultKind, str] = {
     "unavailable": "Check its key, name and address",
     "transient": "Check its address and whether its server is up",
     "limited": "Check the account's limits and credit",

@@ -5,7 +5,9 @@ from dataclasses import replace
 
 from tdr.errors import TdrError
 from tdr.languages.environments.building import environment_of
-from tdr.models.caller import AllLimited, Caller, NoModelLeft, preload
+from tdr.models.caller import Caller
+from tdr.models.faults import AllLimited, NoModelLeft
+from tdr.models.litellm_setup import preload
 from tdr.roles import planner
 from tdr.roles.conversation import Exhausted
 from tdr.roles.plan import Recommendation

@@ -129,7 +129,7 @@ class WorkingHome(OpenHome):
 
     async def warm_up(self) -> None:
         """Import litellm, which takes seconds, if a job here will need it."""
-        from tdr.models.caller import preload
+        from tdr.models.litellm_setup import preload
 
         with suppress(InputError, EnvironmentFault):
             specs = [spec for chain in self.models(detect=False).chains.values() for spec in chain]

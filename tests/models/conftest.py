@@ -4,7 +4,7 @@ import pytest
 
 from tdr.models import caller
 from tdr.models.config import Models
-from tdr.models.meter import Purse
+from tdr.models.meter import Budgets
 from tests.support import impatience
 from tests.support.model_server import ModelServer
 
@@ -20,9 +20,9 @@ class Ledger:
         self.events.append({"event": event, **fields})
 
     async def reserve(self, need):
-        grant = Purse(self.budget, sum(self.charged), 1000, 0, 0, 0, 1).grant(need)
-        self.reserved.append(grant.usd)
-        return str(len(self.reserved)), grant
+        allowance = Budgets(self.budget, sum(self.charged), 1000, 0, 0, 0, 1).allow(need)
+        self.reserved.append(allowance.usd)
+        return str(len(self.reserved)), allowance
 
     async def settle(self, reservation, call):
         assert reservation == str(len(self.settled) + 1)

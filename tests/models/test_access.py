@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from tdr.models import key_guard, variables
-from tdr.models.caller import NoModelLeft
+from tdr.models.faults import NoModelLeft
 from tdr.models.spec import ModelSpec
 from tdr.service.keys import load_keys
 

@@ -11,7 +11,7 @@ import pytest
 from tdr.errors import OverBudget
 from tdr.languages.environments.environment import Environment
 from tdr.models.agents import codex
-from tdr.models.caller import AllLimited, NoModelLeft
+from tdr.models.faults import AllLimited, NoModelLeft
 from tdr.sandbox import ProcessResult, Sandbox
 from tests.support.agents import Work, save, scratch_home, shell, stand_in
 

@@ -8,8 +8,7 @@ import time
 import pytest
 
 from tdr.errors import OverBudget
-from tdr.models.caller import AllLimited, NoModelLeft, UnreadableReply
-from tdr.models.faults import Outage
+from tdr.models.faults import AllLimited, NoModelLeft, Outage, UnreadableReply
 from tdr.models.resets import reset_time
 from tests.support.model_server import Say, tool
 

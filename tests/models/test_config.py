@@ -8,8 +8,9 @@ import pytest
 from tdr import extras
 from tdr.errors import EnvironmentFault, InputError
 from tdr.models import detect, limits, prices, providers
+from tdr.models.choices import CHOICES
 from tdr.models.config import Models
-from tdr.models.wire import Usage
+from tdr.models.reply import Usage
 
 ROLES = ("reviewer", "executor", "auditor")
 
@@ -96,7 +97,7 @@ def test_style_and_price_come_from_the_file_or_else_from_litellms_list():
     assert style_of(one({"model": known.model, "style": "Files"})) == "files"
 
 
-@pytest.mark.parametrize("provider", detect.CHOICES)
+@pytest.mark.parametrize("provider", CHOICES)
 def test_each_providers_key_gives_models_that_litellm_knows(monkeypatch, provider):
     monkeypatch.setattr(detect, "_today", lambda: "2026-01-01")
     monkeypatch.setenv(variable := providers.named(provider).keys[0], "some-key")
@@ -124,11 +125,11 @@ def test_a_second_key_is_no_fallback_and_with_none_an_agent_is_chosen(monkeypatc
 def test_choosing_checking_and_pricing_do_not_import_litellm():
     program = """if True:
         import os, sys
-        from tdr.models import caller, config, detect, prices
+        from tdr.models import caller, config, detect, prices, spec
         os.environ["ANTHROPIC_API_KEY"] = "some-key"
         models = config.Models.parse(detect.detect()[0] | {"full": {"auditor": "ollama/any"}})
         models.check(["executor", "auditor"], "full")
-        assert config.ModelSpec(model="agent/claude").key is None
+        assert spec.ModelSpec(model="agent/claude").key is None
         print(bool(prices.known(models.chain("executor")[0])), "litellm" in sys.modules)
     """
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "True False\n"

@@ -26,7 +26,7 @@ def export(monkeypatch):
 
 def grant(name, **keys):
     model = {"command": ["sh"]} if name == "command" else {"model": f"agent/{name}"}
-    return agents.grant(Models.parse({"roles": {"executor": model | keys}}).chain("executor")[0])
+    return agents.credentials(Models.parse({"roles": {"executor": model | keys}}).chain("executor")[0])
 
 
 def lent(found):

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from tdr.models import catalog, limits, ollama, prices
-from tdr.models.caller import NoModelLeft
+from tdr.models.faults import NoModelLeft
 from tdr.models.spec import ModelSpec
 from tests.support.connections import only_the_stand_in as only_the_stand_in
 from tests.support.model_server import Say, tool
@@ -82,7 +82,9 @@ def test_ollamas_server_says_what_its_model_can_do(server, sizes, keys, style, n
 
 def test_a_modelfile_or_the_cloud_chooses_the_context():
     answer = {"model_info": {"llama.context_length": 131_072}, "template": "{{ .Tools }}"}
-    assert ollama._read(answer | {"parameters": 'stop "x"\nnum_ctx      65536'}) == ollama.Shown(True, 131_072, 65_536)
+    assert ollama._read(answer | {"parameters": 'stop "x"\nnum_ctx      65536'}) == ollama.ModelInfo(
+        True, 131_072, 65_536
+    )
     assert ollama._read(answer | {"remote_host": "https://ollama.com"}).context == 131_072
     assert ollama._read({"model_info": [], "capabilities": 3}).context == ollama.USUAL_CONTEXT
 

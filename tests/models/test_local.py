@@ -9,7 +9,7 @@ import pytest
 
 from tdr.errors import EnvironmentFault, InputError
 from tdr.models import local
-from tdr.models.caller import NoModelLeft
+from tdr.models.faults import NoModelLeft
 from tdr.roles.tools import definition
 
 pytest.importorskip("xllamacpp")

@@ -5,8 +5,8 @@ import pytest
 from tdr.errors import OverBudget
 from tdr.models import catalog, prices, reply_length
 from tdr.models.config import Models
-from tdr.models.meter import Allowance, Call, CostRange, Purse
-from tdr.models.wire import Usage
+from tdr.models.meter import Allowance, Budgets, Call, CostRange
+from tdr.models.reply import Usage
 from tests.support.model_server import REAL_NAMES, Say
 
 HERE = "http://127.0.0.1:8000/v1"
@@ -57,7 +57,7 @@ def test_cache_writes_and_long_prompts_have_their_listed_prices(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("task_spent", "day_spent", "held", "grant"),
+    ("task_spent", "day_spent", "held", "allowance"),
     [
         (0, 0, 0, Allowance(3)),
         (4, 0, 0, Allowance(1, "task")),
@@ -68,8 +68,8 @@ def test_cache_writes_and_long_prompts_have_their_listed_prices(monkeypatch):
         (0, 99.75, 0.25, None),
     ],
 )
-def test_a_hold_is_what_is_left_but_leaves_room_for_other_workers(task_spent, day_spent, held, grant):
-    assert Purse(5, task_spent, 100, day_spent, 1234, held, 4).grant(CostRange(0.1, 0.5, 3, Call())) == grant
+def test_a_hold_is_what_is_left_but_leaves_room_for_other_workers(task_spent, day_spent, held, allowance):
+    assert Budgets(5, task_spent, 100, day_spent, 1234, held, 4).allow(CostRange(0.1, 0.5, 3, Call())) == allowance
 
 
 def test_every_name_for_the_length_of_a_reply_is_lowered():

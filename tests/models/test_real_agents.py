@@ -14,7 +14,7 @@ import pytest
 from tdr.errors import OverBudget
 from tdr.home import cache_dir
 from tdr.models.agents import claude, codex
-from tdr.models.caller import AllLimited, NoModelLeft
+from tdr.models.faults import AllLimited, NoModelLeft
 from tdr.sandbox import Sandbox
 from tests.support.agents import Work, save, scratch_home
 from tests.support.model_server import Say, tool

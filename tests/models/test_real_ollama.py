@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from tdr.models import local
-from tdr.models.caller import NoModelLeft
+from tdr.models.faults import NoModelLeft
 from tdr.roles.tools import definition
 from tests.support.waiting import until
 

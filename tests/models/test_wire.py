@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from tdr.models import exchange, wire
+from tdr.models import client, exchange, litellm_setup
 from tdr.models.faults import ModelFailed, UnreadableReply
 from tdr.roles.shrinking import shrink
 from tests.support.connections import only_the_stand_in as only_the_stand_in
@@ -31,7 +31,7 @@ class Talk:
     """A conversation that any of the stand-ins may go on with."""
 
     def __init__(self, server):
-        self.server, self.progress = server, wire.Progress()
+        self.server, self.progress = server, client.Progress()
         self.messages = [{"role": "system", "content": "Rules"}, {"role": "user", "content": "Go"}]
 
     def send(self, kind, *replies, silence=60, **keys):
@@ -42,8 +42,8 @@ class Talk:
         request = model | options | {"messages": self.messages, "tools": TOOLS} | keys
 
         async def call():
-            await wire.preload()
-            return await wire.send(request, silence=silence, progress=self.progress)
+            await litellm_setup.preload()
+            return await client.send(request, silence=silence, progress=self.progress)
 
         reply, self.usage = asyncio.run(call())
         return reply

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tdr import hidden_markup
-from tdr.models.caller import UnreadableReply
+from tdr.models.faults import UnreadableReply
 from tdr.roles import spec, spec_page
 from tdr.roles.blocks import read_files
 from tdr.roles.outline import outline

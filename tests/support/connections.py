@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from tdr.models import concessions, ollama
+from tdr.models import ollama, workarounds
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def only_the_stand_in(server, monkeypatch):
     monkeypatch.setattr(socket, "getaddrinfo", lambda *to, **keys: require_ours(*to[:2]) or look_up(*to, **keys))
     monkeypatch.setattr(socket.socket, "connect", lambda self, to: require_ours(*to[:2]) or connect(self, to))
     # An earlier test's server may have had this port.
-    monkeypatch.setattr(concessions, "_remembered", {})
+    monkeypatch.setattr(workarounds, "_remembered", {})
     monkeypatch.setattr(ollama, "_shown", {})
     yield
     assert not strays

@@ -6,7 +6,8 @@ from importlib import import_module
 from tdr import hosts
 from tdr.models import providers
 from tdr.models.agents import command, home
-from tdr.models.agents.base import Agent, Credentials, hosts_of
+from tdr.models.agents.interface import Agent, Credentials
+from tdr.models.agents.user_settings import hosts_of
 from tdr.models.spec import ModelSpec
 from tdr.sandbox import Network, Sandbox
 from tdr.text import one_line
@@ -35,9 +36,9 @@ def fault(spec: ModelSpec) -> str | None:
     return f'({spec.model}) is not on PATH. Give its path as "program", or install it: {of(spec).install}'
 
 
-def grant(spec: ModelSpec) -> Credentials:
+def credentials(spec: ModelSpec) -> Credentials:
     """What this agent is lent, as the user's variables and its own settings stand."""
-    found = of(spec).grant(spec)
+    found = of(spec).credentials(spec)
     usable = [entry for entry in found.hosts if not hosts.fault(entry) and "*" not in entry]  # some come from variables
     allowed = dict.fromkeys((*usable, *hosts_of(spec.api_base), *spec.hosts))
     return replace(found, hosts=tuple(allowed), paid=found.paid or _is_given_a_key(spec))
@@ -46,7 +47,9 @@ def grant(spec: ModelSpec) -> Credentials:
 def _is_given_a_key(spec: ModelSpec) -> bool:
     """A command's `env` is not read so: what it does with a key is its own affair."""
     keys = {"CODEX_API_KEY", *(name for provider in providers.every() for name in provider.keys)}
-    return bool(spec.api_key_env) or not (spec.command or keys.isdisjoint(spec.env))
+    if spec.api_key_env:
+        return True
+    return not spec.command and not keys.isdisjoint(spec.env)
 
 
 def network(spec: ModelSpec, lent: Credentials) -> Network:

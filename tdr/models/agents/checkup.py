@@ -1,5 +1,7 @@
 """Trying an agent for `tdr doctor`."""
 
+import asyncio
+
 from tdr.languages.environments.environment import Environment
 from tdr.models import agents
 from tdr.models.agents.outcome import edits
@@ -24,10 +26,16 @@ async def try_writing(model: Model, environment: Environment, tree: Tree) -> str
     An agent whose tools are blocked, by a hook or a permission, still answers. So an answer shows too little.
     """
     words = await model.work(_TASK, step="plan", read=str, environment=environment, tree=tree)
-    grant = agents.grant(model.spec)
+    credentials = await asyncio.to_thread(agents.credentials, model.spec)
     wrote = bool(await edits(tree)) or (tree.path / FILE).exists()
     if not wrote and must_write(model.spec):
         raise ModelFailed("rejected", f"it answered, but wrote no file when asked to. It said: {one_line(words, 600)}")
-    money = "Its cost counts against the budget." if grant.paid else "It is lent no paid key, so it is not budgeted."
-    reach = f"It may reach {', '.join(grant.hosts)}." if grant.hosts else 'It may reach no host; "hosts" lists some.'
-    return " ".join(["It wrote a file." if wrote else "It answers.", money, reach, *grant.notes])
+    money = (
+        "Its cost counts against the budget." if credentials.paid else "It is lent no paid key, so it is not budgeted."
+    )
+    reach = (
+        f"It may reach {', '.join(credentials.hosts)}."
+        if credentials.hosts
+        else 'It may reach no host; "hosts" lists some.'
+    )
+    return " ".join(["It wrote a file." if wrote else "It answers.", money, reach, *credentials.notes])

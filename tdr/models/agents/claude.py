@@ -9,24 +9,20 @@ from tdr.documents import Json
 from tdr.models import access, providers, variables
 from tdr.models.access import NO_KEY
 from tdr.models.agents import claude_settings, clouds
-from tdr.models.agents.base import (
-    Agent,
-    AgentReport,
-    AgentRequest,
-    Credentials,
-    crash,
+from tdr.models.agents.interface import Agent, AgentReport, AgentRequest, Credentials
+from tdr.models.agents.records import crash
+from tdr.models.agents.user_settings import (
     hosts_of,
-    json_objects,
     matching,
-    section,
     shared_paths,
     users_file,
     users_files,
     users_folder,
 )
 from tdr.models.classify import classify
+from tdr.models.json_values import json_object, json_objects, section
+from tdr.models.reply import Usage
 from tdr.models.spec import ModelSpec
-from tdr.models.wire import Usage
 from tdr.sandbox import ProcessResult
 
 API_HOSTS = ("api.anthropic.com:443",)
@@ -38,18 +34,19 @@ _KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 _CLOUD = r"CLAUDE_CODE_(USE_(BEDROCK|VERTEX|FOUNDRY)|SKIP_\w+_AUTH)"
 _OWN = rf"ANTHROPIC_\w+|CLAUDE_CODE_OAUTH_TOKEN|{_CLOUD}"
 _OF_A_CLOUD = f"{clouds.AWS_VARIABLES}|{clouds.GOOGLE_VARIABLES}"
-_CREDENTIAL = re.compile(r"(KEY|TOKEN|SECRET|HEADERS)$")
-_PROXY = re.compile(r"(?i)(https?|all|no)_proxy")  # in its settings, it would replace the sandbox's
+_CREDENTIAL_ENDINGS = ("KEY", "TOKEN", "SECRET", "HEADERS")
+_PROXIES = {"http_proxy", "https_proxy", "all_proxy", "no_proxy"}  # in its settings, they would replace the sandbox's
 _ACCOUNT = ("oauthAccount", "primaryApiKey", "customApiKeyResponses", "hasCompletedOnboarding")  # of ~/.claude.json
 _HELPERS_KEY = f"{_FOLDER}/key-from-helper"
 
 
-def grant(spec: ModelSpec) -> Credentials:
+def credentials(spec: ModelSpec) -> Credentials:
     folder = users_folder(_FOLDER, "CLAUDE_CONFIG_DIR")
-    settings, left_out = claude_settings.for_the_sandbox(_read(folder / "settings.json"), shared_paths(spec))
+    users_settings = json_object(users_file(folder / "settings.json"))
+    settings, left_out = claude_settings.for_the_sandbox(users_settings, shared_paths(spec))
     its_env = {name: str(value) for name, value in section(settings, "env").items()}
     helper = str(settings.pop("apiKeyHelper", None) or "")
-    lent = _credentials(spec, _routing(its_env), helper, folder)
+    lent = _for_its_server(spec, _routing(its_env), helper, folder)
     if "env" in settings:
         settings["env"] = _env_for_the_sandbox(its_env, lent)
     if lent.key_commands and _may_be_rewritten(helper, folder, shared_paths(spec)):
@@ -57,9 +54,12 @@ def grant(spec: ModelSpec) -> Credentials:
         lent = replace(lent, key_commands={})
     elif lent.key_commands:
         settings["apiKeyHelper"] = f'cat "$HOME/{_HELPERS_KEY}"'
-    files = users_files(folder, _FOLDER, "CLAUDE.md") | {f"{_FOLDER}/settings.json": json.dumps(settings)}
-    note = f"Left out of its settings, as the sandbox lacks what they need: {', '.join(left_out)}."
-    return lent | Credentials(files=files, folder=_FOLDER, notes=(note,) if left_out else ())
+    if left_out:
+        note = f"Left out of its settings, as the sandbox lacks what they need: {', '.join(left_out)}."
+        lent |= Credentials(notes=(note,))
+    files = users_files(folder, _FOLDER, "CLAUDE.md")
+    files[f"{_FOLDER}/settings.json"] = json.dumps(settings)
+    return lent | Credentials(files=files, folder=_FOLDER)
 
 
 def _routing(env: dict[str, str]) -> dict[str, str]:
@@ -69,11 +69,11 @@ def _routing(env: dict[str, str]) -> dict[str, str]:
 
 def _env_for_the_sandbox(its_env: dict[str, str], lent: Credentials) -> dict[str, str]:
     routing = _routing(its_env)
-    kept = {name: value for name, value in its_env.items() if name not in routing and not _PROXY.fullmatch(name)}
+    kept = {name: value for name, value in its_env.items() if name not in routing and name.lower() not in _PROXIES}
     return kept | {name: lent.variables[name] for name in routing if name in lent.variables}
 
 
-def _credentials(spec: ModelSpec, in_its_settings: dict[str, str], helper: str, folder: Path) -> Credentials:
+def _for_its_server(spec: ModelSpec, in_its_settings: dict[str, str], helper: str, folder: Path) -> Credentials:
     given = {name: value for name, value in (_exported() | in_its_settings).items() if value}
     if spec.api_key_env or not _is_usual_server(spec, given):
         return _for_another_server(spec, given)
@@ -84,7 +84,7 @@ def _credentials(spec: ModelSpec, in_its_settings: dict[str, str], helper: str, 
 
 def _exported() -> dict[str, str]:
     found = matching(f"{_OWN}|{_OF_A_CLOUD}")
-    return found | {name: variables.beside(name, _BASE) for name in found if _CREDENTIAL.search(name)}
+    return found | {name: variables.beside(name, _BASE) for name in found if name.endswith(_CREDENTIAL_ENDINGS)}
 
 
 def _is_usual_server(spec: ModelSpec, given: dict[str, str]) -> bool:
@@ -95,11 +95,13 @@ def _is_usual_server(spec: ModelSpec, given: dict[str, str]) -> bool:
 
 
 def _for_another_server(spec: ModelSpec, given: dict[str, str]) -> Credentials:
-    """Or for a key that `api_key_env` names. Nothing of the user's logins is lent."""
+    """For a server that is not Claude Code's usual one, or a key that `api_key_env` names. No login is lent."""
     base = spec.api_base or given.get(_BASE)
     allowed = access.resolve(providers.named("anthropic"), base, spec.api_key_env)
-    models = {name: value for name, value in given.items() if re.fullmatch(r"ANTHROPIC_\w*MODEL\w*", name)}
-    lent = models | {"ANTHROPIC_API_KEY": allowed.key or NO_KEY} | ({_BASE: base} if base else {})
+    lent = {name: value for name, value in given.items() if name.startswith("ANTHROPIC_") and "MODEL" in name}
+    lent["ANTHROPIC_API_KEY"] = allowed.key or NO_KEY
+    if base:
+        lent[_BASE] = base
     paid = bool(allowed.key or spec.price)
     return Credentials(variables=lent, hosts=hosts_of(base) or API_HOSTS, paid=paid, key_advice=allowed.advice(spec.at))
 
@@ -115,13 +117,15 @@ def _for_a_cloud(given: dict[str, str]) -> Credentials | None:
     common = rf"ANTHROPIC_\w+|{_CLOUD}"
     if is_on("USE_BEDROCK"):
         base = given.get("ANTHROPIC_BEDROCK_BASE_URL")
-        return own(common) | (
-            Credentials(hosts=hosts_of(base)) if is_on("SKIP_BEDROCK_AUTH") else clouds.bedrock(given, base)
-        )
+        if is_on("SKIP_BEDROCK_AUTH"):
+            return own(common) | Credentials(hosts=hosts_of(base))
+        return own(common) | clouds.bedrock(given, base)
     if is_on("USE_VERTEX"):
         base = given.get("ANTHROPIC_VERTEX_BASE_URL")
-        login = Credentials(hosts=hosts_of(base)) if is_on("SKIP_VERTEX_AUTH") else clouds.vertex(given, base)
-        return own(f"{common}|{clouds.GOOGLE_VARIABLES}") | login
+        lent = own(f"{common}|{clouds.GOOGLE_VARIABLES}")
+        if is_on("SKIP_VERTEX_AUTH"):
+            return lent | Credentials(hosts=hosts_of(base))
+        return lent | clouds.vertex(given, base)
     if is_on("USE_FOUNDRY"):
         usual = f"https://{given.get('ANTHROPIC_FOUNDRY_RESOURCE')}.services.ai.azure.com"
         advice = "" if "ANTHROPIC_FOUNDRY_API_KEY" in given else "On Foundry, set ANTHROPIC_FOUNDRY_API_KEY."
@@ -140,7 +144,8 @@ def _for_anthropic(given: dict[str, str], helper: str, folder: Path) -> Credenti
         return common | Credentials(variables={"ANTHROPIC_API_KEY": NO_KEY}, key_advice=advice)
     if helper:
         return common | Credentials(key_commands={_HELPERS_KEY: helper}, paid=True)
-    if token := given.get("CLAUDE_CODE_OAUTH_TOKEN"):
+    token = given.get("CLAUDE_CODE_OAUTH_TOKEN")
+    if token:
         return common | Credentials(variables={"CLAUDE_CODE_OAUTH_TOKEN": token})
     return common | _with_login(folder)
 
@@ -152,38 +157,37 @@ def _may_be_rewritten(helper: str, folder: Path, shared: list[Path]) -> bool:
 
 
 def _with_login(folder: Path) -> Credentials:
-    state = _read(users_folder("", "CLAUDE_CONFIG_DIR") / ".claude.json")
+    state = json_object(users_file(users_folder("", "CLAUDE_CONFIG_DIR") / ".claude.json"))
     account = {name: state[name] for name in _ACCOUNT if state.get(name)}
+    lent = Credentials(paid="primaryApiKey" in account)
+    if account:
+        lent |= Credentials(files={".claude.json": json.dumps(account)})
     login = folder / ".credentials.json"
-    found = "primaryApiKey" in account or login.is_file()
+    if login.is_file():
+        return lent | Credentials(login=login, hosts=LOGIN_HOSTS)
+    if lent.paid:
+        return lent
     advice = "No login was found. For one in a keychain, run `claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN."
-    return Credentials(
-        files={".claude.json": json.dumps(account)} if account else {},
-        login=login if login.is_file() else None,
-        hosts=LOGIN_HOSTS if login.is_file() else (),
-        paid="primaryApiKey" in account,
-        key_advice="" if found else advice,
-    )
-
-
-def _read(file: Path) -> Json:
-    return next(iter(json_objects(users_file(file))), {})
+    return lent | Credentials(key_advice=advice)
 
 
 def start(request: AgentRequest, home: Path) -> tuple[list[str], dict[str, str]]:
     spec = request.spec
     arguments = ["-p", "--output-format", "json", "--no-session-persistence", "--strict-mcp-config"]
     arguments += ["--permission-mode", "acceptEdits", "--allowedTools", "Bash"]
-    arguments += ["--max-budget-usd", f"{request.allowance_usd:g}"] if request.allowance_usd else []
-    arguments += ["--model", spec.llm.removeprefix("anthropic/")] if spec.llm else []
+    if request.allowance_usd:
+        arguments += ["--max-budget-usd", f"{request.allowance_usd:g}"]
+    if spec.llm:
+        arguments += ["--model", spec.llm.removeprefix("anthropic/")]
     return arguments, {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "CLAUDE_CODE_MAX_RETRIES": "2"}
 
 
 def finish(result: ProcessResult, home: Path) -> AgentReport:
     found = json_objects(result.output) or json_objects(*result.output.split("\n"))
-    end = next((item for item in reversed(found) if "result" in item or item.get("type") == "result"), None)
-    if end is None:
+    ends = [item for item in found if "result" in item or item.get("type") == "result"]
+    if not ends:
         return AgentReport(fault=crash(result))
+    end = ends[-1]
     words = str(end.get("result") or end.get("errors") or "")
     subtype = end.get("subtype", "success")
     if not end.get("is_error") and subtype == "success":
@@ -200,9 +204,12 @@ def _usage(end: Json) -> Usage:
 
 
 def _status_in(words: str) -> int | None:
-    if named := re.search(r"API Error\D{0,25}([45]\d\d)\b", words):
+    named = re.search(r"API Error\D{0,25}([45]\d\d)\b", words)
+    if named:
         return int(named[1])
     return 401 if "/login" in words else None
 
 
-AGENT = Agent(grant=grant, start=start, finish=finish, keys=_KEYS, install="npm install -g @anthropic-ai/claude-code")
+AGENT = Agent(
+    credentials=credentials, start=start, finish=finish, keys=_KEYS, install="npm install -g @anthropic-ai/claude-code"
+)

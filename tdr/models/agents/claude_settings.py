@@ -6,9 +6,9 @@ import shlex
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from tdr.documents import Json
+from tdr.models.json_values import objects_in, section
 
 # They start programs or load files of the user's. Its own sandbox cannot start inside TDR's.
 _LEFT_OUT = """statusLine subagentStatusLine fileSuggestion enabledPlugins extraKnownMarketplaces otelHeadersHelper
@@ -21,10 +21,9 @@ def for_the_sandbox(settings: Json, shared: Sequence[Path]) -> tuple[Json, list[
     """The settings to lend, and the names of those left out. `shared` is the agent's `paths`."""
     left_out = [name for name in _LEFT_OUT.split() if name in settings]
     kept = {name: value for name, value in settings.items() if name not in (*left_out, "hooks")}
-    hooks = settings.get("hooks")
-    for event, groups in hooks.items() if isinstance(hooks, dict) else ():
-        for group in _objects(groups):
-            working = [hook for hook in _objects(group.get("hooks")) if _can_run(hook, shared)]
+    for event, groups in section(settings, "hooks").items():
+        for group in objects_in(groups):
+            working = [hook for hook in objects_in(group.get("hooks")) if _can_run(hook, shared)]
             if working != group.get("hooks"):
                 left_out.append(f"a {event} hook")
             if working:
@@ -55,7 +54,3 @@ def _can_run(hook: Json, shared: Sequence[Path]) -> bool:
 
 def _is_there(path: Path, shared: Sequence[Path]) -> bool:
     return path.parent in _SYSTEM or any(map(path.is_relative_to, shared))
-
-
-def _objects(value: Any) -> list[Json]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from tdr.models.agents.base import Credentials, hosts_of, users_file
+from tdr.models.agents.interface import Credentials
+from tdr.models.agents.user_settings import hosts_of, users_file
 
 AWS_VARIABLES = (
     r"AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN|BEARER_TOKEN_BEDROCK|PROFILE|\w*REGION\w*|\w+_FILE)"
@@ -19,7 +20,8 @@ def bedrock(given: Mapping[str, str], base: str | None) -> Credentials:
     """`given` is the user's variables, and `base` an address that they set in the place of Bedrock's."""
     profile = _aws_profile(given)
     regions = [value for name, value in given.items() if "AWS" in name and "REGION" in name]
-    region = given.get("AWS_REGION") or next(iter(regions), profile.get("region", "us-east-1"))
+    usual_region = regions[0] if regions else profile.get("region", "us-east-1")
+    region = given.get("AWS_REGION") or usual_region
     keys = _aws_keys(given, profile)
     services = [f"{name}.{one}.amazonaws.com" for one in (region, *regions) for name in ("bedrock-runtime", "bedrock")]
     advice = (
@@ -44,21 +46,22 @@ def vertex(given: Mapping[str, str], base: str | None) -> Credentials:
     regions = [value for name, value in given.items() if name.endswith(("_REGION", "_LOCATION")) or "_REGION_" in name]
     services = [_vertex_host(region) for region in regions or ("us-east5", "us-central1", "global")]
     login = users_file(Path(given.get("GOOGLE_APPLICATION_CREDENTIALS") or Path.home() / _GOOGLE_LOGIN))
-    advice = "No Google login was found. Run `gcloud auth application-default login`."
-    tokens = ("oauth2.googleapis.com:443", "www.googleapis.com:443")
-    return Credentials(
-        files={_GOOGLE_LOGIN: login} if login else {},
-        file_variables={"GOOGLE_APPLICATION_CREDENTIALS": _GOOGLE_LOGIN} if login else {},
-        hosts=(*(hosts_of(base) or (f"{host}:443" for host in services)), *tokens),
-        paid=True,
-        advice="" if login else advice,
+    servers = hosts_of(base) or tuple(f"{host}:443" for host in services)
+    token_servers = ("oauth2.googleapis.com:443", "www.googleapis.com:443")
+    lent = Credentials(hosts=servers + token_servers, paid=True)
+    if not login:
+        return lent | Credentials(advice="No Google login was found. Run `gcloud auth application-default login`.")
+    return lent | Credentials(
+        files={_GOOGLE_LOGIN: login}, file_variables={"GOOGLE_APPLICATION_CREDENTIALS": _GOOGLE_LOGIN}
     )
 
 
 def _vertex_host(region: str) -> str:
     if region == "global":
         return "aiplatform.googleapis.com"
-    return f"{region}-aiplatform.googleapis.com" if "-" in region else f"aiplatform.{region}.rep.googleapis.com"
+    if "-" in region:
+        return f"{region}-aiplatform.googleapis.com"
+    return f"aiplatform.{region}.rep.googleapis.com"
 
 
 def _aws_profile(given: Mapping[str, str]) -> dict[str, str]:
@@ -68,6 +71,6 @@ def _aws_profile(given: Mapping[str, str]) -> dict[str, str]:
         profiles = configparser.RawConfigParser(strict=False)
         with suppress(configparser.Error):
             profiles.read_string(users_file(Path(given.get(variable) or Path.home() / ".aws" / usual)))
-        for section in filter(profiles.has_section, (f"profile {name}", name)):
-            found |= dict(profiles[section])
+        for heading in filter(profiles.has_section, (f"profile {name}", name)):
+            found |= dict(profiles[heading])
     return found

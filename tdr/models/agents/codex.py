@@ -8,25 +8,21 @@ from pathlib import Path
 from tdr.documents import Json
 from tdr.models import access, providers, variables
 from tdr.models.access import NO_KEY
-from tdr.models.agents.base import (
-    Agent,
-    AgentReport,
-    AgentRequest,
-    Credentials,
-    crash,
+from tdr.models.agents.interface import Agent, AgentReport, AgentRequest, Credentials
+from tdr.models.agents.records import crash, last_lines
+from tdr.models.agents.user_settings import (
+    exported_variables,
     hosts_of,
-    json_objects,
-    last_lines,
-    matching,
-    section,
+    option_values,
     users_file,
     users_files,
     users_folder,
 )
 from tdr.models.classify import classify
 from tdr.models.faults import ModelFailed
+from tdr.models.json_values import json_object, json_objects, section
+from tdr.models.reply import Usage
 from tdr.models.spec import ModelSpec
-from tdr.models.wire import Usage
 from tdr.sandbox import ProcessResult
 
 API_HOSTS = ("api.openai.com:443",)
@@ -45,7 +41,7 @@ _STATUSES = {
 }
 
 
-def grant(spec: ModelSpec) -> Credentials:
+def credentials(spec: ModelSpec) -> Credentials:
     folder = users_folder(_FOLDER, "CODEX_HOME")
     files = users_files(folder, _FOLDER, "config.toml", "AGENTS.md")
     config = _config(files.get(f"{_FOLDER}/config.toml", ""), spec)
@@ -66,28 +62,34 @@ def _config(text: str, spec: ModelSpec) -> Json:
         config = tomllib.loads(text)
     except tomllib.TOMLDecodeError:
         config = {}  # Codex says what is wrong with it
-    arguments = "\0".join(("", *spec.args))
-    profiles = [str(config.get("profile")), *re.findall(r"\0(?:-p|--profile)[=\0]([^\0]+)", arguments)]
+    profiles = [str(config.get("profile")), *option_values(spec.args, "-p", "--profile")]
     config |= section(config, "profiles", profiles[-1])
-    return config | dict(re.findall(r'\0(?:-c|--config)[=\0](model|model_provider) *= *"?([^"\0]+)', arguments))
+    for setting in option_values(spec.args, "-c", "--config"):
+        name, _, written = setting.partition("=")
+        name = name.rstrip()
+        value = written.lstrip().removeprefix('"').partition('"')[0]
+        if name in ("model", "model_provider") and value:
+            config[name] = value
+    return config
 
 
 def _for_api_base(spec: ModelSpec) -> Credentials:
     openai = providers.named("openai")
     allowed = access.resolve(openai, spec.api_base, spec.api_key_env)
-    own = variables.get("CODEX_API_KEY") if not allowed.named and openai.owns(spec.api_base or "") else ""
-    key = own or allowed.key
+    key = allowed.key
+    if not allowed.named and openai.owns(spec.api_base or ""):
+        key = variables.get("CODEX_API_KEY") or key
     lent = {"CODEX_API_KEY": key or NO_KEY}
     return Credentials(variables=lent, paid=bool(key or spec.price), key_advice=allowed.advice(spec.at))
 
 
 def _for_openai(spec: ModelSpec, config: Json, folder: Path) -> Credentials:
     """The first that Codex would use of a key and its login, and not the others."""
-    base = matching(_BASE)
+    base = exported_variables(_BASE)
     common = Credentials(variables=base, hosts=hosts_of(config.get("openai_base_url"), base.get(_BASE)) or API_HOSTS)
     key = spec.key or variables.beside("CODEX_API_KEY", _BASE)
     exported = variables.beside("OPENAI_API_KEY", _BASE)
-    login = next(iter(json_objects(users_file(folder / "auth.json"))), {})
+    login = json_object(users_file(folder / "auth.json"))
     if key:
         return common | Credentials(variables={"CODEX_API_KEY": key}, paid=True)
     if login and not variables.is_from_file(_BASE):
@@ -112,8 +114,8 @@ def _for_its_own_provider(spec: ModelSpec, name: str, config: Json, folder: Path
     hosts = hosts_of(provider.get("base_url") or _LOCAL_SERVERS.get(name))
     if provider.get("requires_openai_auth"):
         return _for_openai(spec, config | {"openai_base_url": provider.get("base_url")}, folder)
-    names = map(str, filter(None, [provider.get("env_key"), *section(provider, "env_http_headers").values()]))
-    lent = matching("|".join(map(re.escape, names)))
+    names = [provider.get("env_key"), *section(provider, "env_http_headers").values()]
+    lent = exported_variables(*(str(name) for name in names if name))
     if spec.key:
         lent[str(provider.get("env_key") or "CODEX_API_KEY")] = spec.key
     has_key = bool(lent or provider.keys() & {"experimental_bearer_token", "http_headers", "auth"})
@@ -124,9 +126,14 @@ def start(request: AgentRequest, home: Path) -> tuple[list[str], dict[str, str]]
     """Not with `--ephemeral`: the record of its session is where `used` reads the tokens."""
     spec = request.spec
     arguments = ["exec", "--json", "--skip-git-repo-check"]
-    own = "read-only" if request.readonly else "workspace-write"
-    arguments += ["--sandbox", "danger-full-access" if request.confined else own]  # its own cannot start inside TDR's
-    arguments += ["--model", spec.llm.removeprefix("openai/")] if spec.llm else []
+    if request.confined:  # its own sandbox cannot start inside TDR's
+        arguments += ["--sandbox", "danger-full-access"]
+    elif request.readonly:
+        arguments += ["--sandbox", "read-only"]
+    else:
+        arguments += ["--sandbox", "workspace-write"]
+    if spec.llm:
+        arguments += ["--model", spec.llm.removeprefix("openai/")]
     for setting in _OFF:
         arguments += ["-c", f"{setting}=false"]
     if spec.api_base:
@@ -140,17 +147,23 @@ def used(home: Path) -> Usage:
     totals = []
     for file in home.glob(f"{_FOLDER}/sessions/*/*/*/*.jsonl"):
         counts = json_objects(*(line for line in last_lines(file) if '"total_token_usage"' in line))
-        totals += [section(event, "payload", "info", "total_token_usage") for event in counts][-1:]
+        if counts:
+            totals.append(section(counts[-1], "payload", "info", "total_token_usage"))
     return _total(totals)
 
 
 def _total(usages: list[Json]) -> Usage:
-    return Usage(*(sum(one.get(f"{kind}_tokens", 0) for one in usages) for kind in ("input", "output", "cached_input")))
+    return Usage(
+        input_tokens=sum(usage.get("input_tokens", 0) for usage in usages),
+        output_tokens=sum(usage.get("output_tokens", 0) for usage in usages),
+        cached_tokens=sum(usage.get("cached_input_tokens", 0) for usage in usages),
+    )
 
 
 def finish(result: ProcessResult, home: Path) -> AgentReport:
     events = json_objects(*result.output.split("\n"))
-    said = [item.get("text", "") for event in events if (item := event.get("item", {})).get("type") == "agent_message"]
+    items = [event.get("item", {}) for event in events]
+    said = [item.get("text", "") for item in items if item.get("type") == "agent_message"]
     usage = _total([event.get("usage", {}) for event in events if event.get("type") == "turn.completed"])
     ends = [event for event in events if event.get("type") in ("turn.completed", "turn.failed", "error")]
     words = said[-1] if said else ""
@@ -158,7 +171,8 @@ def finish(result: ProcessResult, home: Path) -> AgentReport:
         return AgentReport(words, fault=crash(result))
     if ends[-1]["type"] == "turn.completed":
         return AgentReport(words, usage)
-    return AgentReport("", usage, _fault(str(ends[-1].get("error", ends[-1]).get("message"))))
+    error = ends[-1].get("error", ends[-1])
+    return AgentReport("", usage, _fault(str(error.get("message"))))
 
 
 def _fault(message: str) -> ModelFailed:
@@ -167,10 +181,17 @@ def _fault(message: str) -> ModelFailed:
         return classify(int(status[1]), message)
     if _SPENT.search(message):
         return classify(None, f"usage limit: {message}")
-    meant = [status for pattern, status in _STATUSES.items() if re.search(pattern, message)]
-    return classify(meant[0] if meant else None, message)
+    for pattern, meant in _STATUSES.items():
+        if re.search(pattern, message):
+            return classify(meant, message)
+    return classify(None, message)
 
 
 AGENT = Agent(
-    grant=grant, start=start, finish=finish, used=used, keys=("CODEX_API_KEY",), install="npm install -g @openai/codex"
+    credentials=credentials,
+    start=start,
+    finish=finish,
+    used=used,
+    keys=("CODEX_API_KEY",),
+    install="npm install -g @openai/codex",
 )

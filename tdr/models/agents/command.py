@@ -3,26 +3,32 @@
 import os
 from pathlib import Path
 
-from tdr.models.agents.base import Agent, AgentReport, AgentRequest, Credentials, agents_file, crash, json_objects
+from tdr.models.agents.interface import Agent, AgentReport, AgentRequest, Credentials
+from tdr.models.agents.records import agents_file, crash
 from tdr.models.classify import classify
+from tdr.models.json_values import json_object
+from tdr.models.reply import Usage
 from tdr.models.spec import ModelSpec
-from tdr.models.wire import Usage
 from tdr.sandbox import ProcessResult
 
 _USAGE = "usage.json"
 
 
-def grant(spec: ModelSpec) -> Credentials:
-    return Credentials(variables={spec.api_key_env: spec.key or ""} if spec.api_key_env else {})
+def credentials(spec: ModelSpec) -> Credentials:
+    if not spec.api_key_env:
+        return Credentials()
+    return Credentials(variables={spec.api_key_env: spec.key or ""})
 
 
 def start(request: AgentRequest, home: Path) -> tuple[list[str], dict[str, str]]:
-    allowance = {"TDR_BUDGET_USD": f"{request.allowance_usd:g}"} if request.allowance_usd else {}
-    return list(request.spec.command[1:]), allowance | {"TDR_USAGE_FILE": str(home / _USAGE)}
+    variables = {"TDR_USAGE_FILE": str(home / _USAGE)}
+    if request.allowance_usd:
+        variables["TDR_BUDGET_USD"] = f"{request.allowance_usd:g}"
+    return list(request.spec.command[1:]), variables
 
 
 def used(home: Path) -> Usage:
-    told = next(iter(json_objects(agents_file(home / _USAGE))), {})
+    told = json_object(agents_file(home / _USAGE))
     return Usage(told.get("input_tokens", 0), told.get("output_tokens", 0), 0, told.get("cost_usd"))
 
 
@@ -33,4 +39,4 @@ def finish(result: ProcessResult, home: Path) -> AgentReport:
     return AgentReport(words, fault=None if result.ok else crash(result))
 
 
-AGENT = Agent(grant=grant, start=start, finish=finish, used=used)
+AGENT = Agent(credentials=credentials, start=start, finish=finish, used=used)

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from tdr import redaction
 from tdr.encoding import decode, encode
-from tdr.models.agents.base import Credentials, shared_paths
+from tdr.models.agents.interface import Credentials
+from tdr.models.agents.user_settings import shared_paths
 from tdr.models.faults import ModelFailed
 from tdr.models.spec import ModelSpec
 from tdr.sandbox import reach
@@ -19,10 +20,17 @@ _VARIABLE_NAME = re.compile(r"""= *["'][A-Z][A-Z0-9]*(_[A-Z0-9]+)+["']""")  # as
 
 
 def program(spec: ModelSpec) -> str | None:
-    name = os.path.expanduser(spec.command[0] if spec.command else spec.program or spec.model.removeprefix("agent/"))
-    if found := shutil.which(name) if os.path.isabs(name) or "/" not in name else None:
+    """The agent's executable, or None if it is not installed. A name that is not absolute is found in the tree."""
+    name = spec.program or spec.model.removeprefix("agent/")
+    if spec.command:
+        name = spec.command[0]
+    name = os.path.expanduser(name)
+    if "/" in name and not os.path.isabs(name):
+        return name
+    found = shutil.which(name)
+    if found:
         return os.path.abspath(found)
-    return name if name == "python" or ("/" in name and not os.path.isabs(name)) else None  # the tree's own
+    return name if name == "python" else None
 
 
 def installation(program: str, arguments: list[str]) -> list[Path]:
@@ -31,22 +39,26 @@ def installation(program: str, arguments: list[str]) -> list[Path]:
     if os.path.isabs(program):
         paths += [folder for folder in Path(program).resolve().parents if folder.name == "node_modules"][-1:]
         with open(program, "rb") as file:
-            if line := re.match(rb"#! ?(/\S+)", file.read(512)):
-                paths += reach.installation(Path(os.fsdecode(line[1])))
+            shebang = re.match(rb"#! ?(/\S+)", file.read(512))
+        if shebang:
+            paths += reach.installation(Path(os.fsdecode(shebang[1])))
     return paths
 
 
-def furnish(home: Path, spec: ModelSpec, grant: Credentials) -> None:
-    """Copies, because an agent that could write its real settings could plant a hook to run outside the sandbox."""
-    printed = {name: _key_from(command) for name, command in grant.key_commands.items()}
-    for name, text in (grant.files | printed).items():
+def populate(home: Path, spec: ModelSpec, credentials: Credentials) -> None:
+    """Put what is lent into the home folder.
+
+    Files are copied, because an agent that could write its real settings could plant a hook to run outside the sandbox.
+    """
+    printed = {name: _key_from(command) for name, command in credentials.key_commands.items()}
+    for name, text in (credentials.files | printed).items():
         (home / name).parent.mkdir(parents=True, exist_ok=True)
         (home / name).touch(0o600)
         (home / name).write_bytes(encode(text))
         if not name.endswith(".md"):
             redaction.learn_text(_VARIABLE_NAME.sub('= ""', text), f"the agent's {os.path.basename(name)}")
-    if grant.folder:
-        (home / grant.folder).mkdir(parents=True, exist_ok=True)
+    if credentials.folder:
+        (home / credentials.folder).mkdir(parents=True, exist_ok=True)
     for path in shared_paths(spec):
         if path.exists() and path.is_relative_to(Path.home()):
             _link(home / path.relative_to(Path.home()), path)

@@ -18,6 +18,7 @@ from pathlib import Path
 from tdr import redaction
 from tdr.models.agents import login_keeper
 from tdr.models.agents.login_keeper import lent_part, read, seconds_left
+from tdr.sandbox.threads import finish_in_thread
 
 MARGIN_SECONDS = 600  # agents renew a login some minutes before it expires
 _SAVING_SECONDS = 0.5  # for another run's renewal to reach the user's file
@@ -35,11 +36,13 @@ class Loan:
     alone: bool  # no other run of TDR's may renew the login meanwhile
     news: dict[str, str] = field(default_factory=dict)  # a sentence for each thing that happened, once the run is over
 
-    async def was_overtaken(self) -> bool:
+    async def was_outdated(self) -> bool:
         """Whether someone else renewed the login during the run, which made the lent one useless."""
         if not self.alone:
             await asyncio.sleep(_SAVING_SECONDS)
-        return "renewed" not in self.news and lent_part(read(str(self.original))) not in ("", self.lent)
+        if "renewed" in self.news:
+            return False
+        return await asyncio.to_thread(_lendable, self.original) not in ("", self.lent)
 
 
 @asynccontextmanager
@@ -49,26 +52,38 @@ async def lend(original: Path, copy: Path, seconds: float, *, alone: bool = Fals
     original = await asyncio.to_thread(original.resolve)
     await asyncio.to_thread(copy.parent.mkdir, parents=True, exist_ok=True)
     with ExitStack() as stack:
-        users_folder, folder = (_open(path.parent, stack) for path in (original, copy))
+        users_folder = _open(original.parent, stack)
+        folder = _open(copy.parent, stack)
         has_turn = await _wait_for_turn(users_folder, original, seconds, alone)
-        loan = Loan(original, lent_part(read(str(original))), has_turn)
-        redaction.learn_text(loan.lent, "the agent's login")
-        await asyncio.to_thread(_write_copy, copy, loan.lent)
+        loan = Loan(original, await finish_in_thread(_copy_login, original, copy), has_turn)
         order = {"original": str(original), "folder": folder, "name": copy.name, "lent": loan.lent}
         keeper = _start_keeper(order | {"turn": users_folder if has_turn else None, "seconds": seconds})
         try:
             yield loan
         finally:
-            said, _ = await asyncio.shield(asyncio.to_thread(keeper.communicate))
-            loan.news = {word: _NEWS[word].format(file=original) for word in said.split()}
-            for text in (read(copy.name, folder), lent_part(read(str(original)))):
-                redaction.learn_text(text, "the agent's login")
+            await finish_in_thread(_end_loan, loan, keeper, folder, copy.name)
 
 
-def _write_copy(copy: Path, text: str) -> None:
+def _lendable(original: Path) -> str:
+    return lent_part(read(str(original)))
+
+
+def _end_loan(loan: Loan, keeper: "subprocess.Popen[str]", folder: int, name: str) -> None:
+    """Let the keeper finish, and register any tokens that a renewal brought as secrets."""
+    said, _ = keeper.communicate()
+    loan.news = {word: _NEWS[word].format(file=loan.original) for word in said.split()}
+    for text in (read(name, folder), _lendable(loan.original)):
+        redaction.learn_text(text, "the agent's login")
+
+
+def _copy_login(original: Path, copy: Path) -> str:
+    """Returns the text that was lent."""
+    text = _lendable(original)
+    redaction.learn_text(text, "the agent's login")
     copy.unlink(missing_ok=True)  # the agent's `paths` may have put a link to the original there
     copy.touch(0o600)
     copy.write_text(text)
+    return text
 
 
 def _open(folder: Path, stack: ExitStack) -> int:
@@ -82,7 +97,11 @@ async def _wait_for_turn(folder: int, original: Path, seconds: float, alone: boo
 
     The lock is on the folder, so that it leaves no file there, and the keeper inherits it. `filelock` can do neither.
     """
-    while alone or seconds_left(read(str(original))) <= seconds:
+
+    async def needs_turn() -> bool:
+        return alone or seconds_left(await asyncio.to_thread(read, str(original))) <= seconds
+
+    while await needs_turn():
         try:
             fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -90,7 +109,7 @@ async def _wait_for_turn(folder: int, original: Path, seconds: float, alone: boo
             continue
         except OSError:  # a file system without locks
             return False
-        if alone or seconds_left(read(str(original))) <= seconds:
+        if await needs_turn():
             return True
         fcntl.flock(folder, fcntl.LOCK_UN)
     return False

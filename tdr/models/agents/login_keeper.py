@@ -40,11 +40,15 @@ def seconds_left(text: str) -> float:
     """Until the login must be renewed; 0 if that is unknown."""
     for path, value in _values(parse(lent_part(text))):
         name = path[-1].lower().replace("_", "")
-        moment = _claims(value).get("exp") if name == "accesstoken" else None
-        if name == "expiresat":
+        moment = None
+        if name == "accesstoken":
+            moment = _claims(value).get("exp")
+        elif name == "expiresat":
             moment = value
         if isinstance(moment, int | float) and 0 < moment < 1e15:
-            return max(0.0, (moment / 1000 if moment > 1e11 else moment) - time.time())
+            if moment > 1e11:  # in milliseconds
+                moment /= 1000
+            return max(0.0, moment - time.time())
     return 0.0
 
 
@@ -114,7 +118,9 @@ def _owner(token: Any) -> Any:
 class Keeper:
     def __init__(self, original: str, folder: int, name: str, lent: str) -> None:
         """The agent's copy is `name` in the open `folder`, and holds `lent`."""
-        self.original, self.folder, self.name = original, folder, name
+        self.original = original
+        self.folder = folder
+        self.name = name
         self.agreed = self.seen = lent  # the login as both last had it; the copy as last read or written
         self.news: list[str] = []
 

@@ -8,38 +8,29 @@ from pathlib import Path
 from dotenv import dotenv_values
 
 from tdr.documents import Json
-from tdr.models.agents import litellm_grant
-from tdr.models.agents.base import (
-    Agent,
-    AgentReport,
-    AgentRequest,
-    Credentials,
-    agents_file,
-    crash,
-    json_objects,
-    litellm_fault,
-    matching,
-    section,
-    users_file,
-    users_folder,
-)
+from tdr.models.agents import litellm_credentials
+from tdr.models.agents.interface import Agent, AgentReport, AgentRequest, Credentials
+from tdr.models.agents.records import agents_file, crash, litellm_fault
+from tdr.models.agents.user_settings import exported_variables, users_file, users_folder
 from tdr.models.faults import ModelFailed
+from tdr.models.json_values import json_objects, section
+from tdr.models.litellm_setup import QUIET
+from tdr.models.reply import Usage
 from tdr.models.spec import ModelSpec
-from tdr.models.wire import QUIET, Usage
 from tdr.sandbox import ProcessResult
 
 STEPS = 200
 _ANSWER = "\n\nWhen you submit, print your final answer in the same command, after the line that marks the submission."
 
 
-def grant(spec: ModelSpec) -> Credentials:
+def credentials(spec: ModelSpec) -> Credentials:
     """Its `.env` may hold any provider's key, so it is lent as variables: its settings, and the key that is needed."""
     file = users_folder(".config/mini-swe-agent", "MSWEA_GLOBAL_CONFIG_DIR") / ".env"
     stored = {name: value for name, value in dotenv_values(stream=io.StringIO(users_file(file))).items() if value}
-    own = {name: value for name, value in stored.items() if not litellm_grant.is_providers(name)}
-    own |= matching("MSWEA_MODEL_NAME")
-    model = litellm_grant.model_in(spec.args) or own.get("MSWEA_MODEL_NAME", "")
-    return Credentials(variables=own) | litellm_grant.grant(spec, [model], stored)
+    own = {name: value for name, value in stored.items() if not litellm_credentials.is_providers(name)}
+    own |= exported_variables("MSWEA_MODEL_NAME")
+    model = litellm_credentials.model_in(spec.args) or own.get("MSWEA_MODEL_NAME", "")
+    return Credentials(variables=own) | litellm_credentials.credentials(spec, [model], stored)
 
 
 def start(request: AgentRequest, home: Path) -> tuple[list[str], dict[str, str]]:
@@ -50,7 +41,7 @@ def start(request: AgentRequest, home: Path) -> tuple[list[str], dict[str, str]]
         "model": {"model_kwargs": {"extra_headers": {name: text for name, text in headers.items() if text.isascii()}}},
     }
     (home / "task.yaml").write_text(_yaml(settings))
-    arguments = litellm_grant.model_argument(request.spec)
+    arguments = litellm_credentials.model_argument(request.spec)
     arguments += ["-y", "--exit-immediately", "--agent-class=default", "-l", f"{request.allowance_usd:g}"]
     arguments += ["-c", "mini.yaml", "-c", str(home / "task.yaml"), "-o", str(home / "trajectory.json")]
     own = {"CONFIGURED": "true", "COST_TRACKING": "ignore_errors", "MODEL_RETRY_STOP_AFTER_ATTEMPT": "2"}
@@ -67,8 +58,10 @@ def finish(result: ProcessResult, home: Path) -> AgentReport:
     found = json_objects(agents_file(home / "trajectory.json"))
     if not found:
         return AgentReport(fault=crash(result))
-    info, messages = found[0].get("info", {}), found[0].get("messages", [])
-    stats, status = info.get("model_stats", {}), info.get("exit_status")
+    info = found[0].get("info", {})
+    messages = found[0].get("messages", [])
+    stats = info.get("model_stats", {})
+    status = info.get("exit_status")
     usage = _usage(messages, stats)
     if status == "Submitted":
         return AgentReport(info.get("submission", "").strip() or _last_words(messages), usage)
@@ -96,4 +89,4 @@ def _last_words(messages: list[Json]) -> str:
     return ""
 
 
-AGENT = Agent(grant=grant, start=start, finish=finish, install="uv tool install mini-swe-agent")
+AGENT = Agent(credentials=credentials, start=start, finish=finish, install="uv tool install mini-swe-agent")

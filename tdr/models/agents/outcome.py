@@ -1,13 +1,14 @@
-"""What a run of an agent comes to: its own records, read in the light of how it ended and what it left."""
+"""The outcome of an agent's run: what its own records say, corrected by how it ended and what it changed."""
 
 import asyncio
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from tdr.models.agents.base import Agent, AgentReport, AgentRequest, Crash, crash, too_long
+from tdr.models.agents.interface import Agent, AgentReport, AgentRequest
+from tdr.models.agents.records import Crash, crash, too_long
 from tdr.models.faults import ModelFailed
-from tdr.models.wire import Usage
+from tdr.models.reply import Usage
 from tdr.redaction import redact
 from tdr.sandbox import ProcessResult
 from tdr.workspace.objects import split
@@ -39,20 +40,20 @@ def read(agent: Agent, result: ProcessResult, home: Path) -> AgentReport:
         report = AgentReport(fault=fault, cut_short=True)
     except (AttributeError, LookupError, TypeError, ValueError):
         report = AgentReport(fault=crash(result))
-    usage = max(_sound(report.usage), used(agent, home), key=lambda one: (one.input_tokens, one.cost_usd or 0))
+    usage = max(_plausible(report.usage), used(agent, home), key=lambda one: (one.input_tokens, one.cost_usd or 0))
     return replace(report, words=redact(report.words), usage=usage)
 
 
 def used(agent: Agent, home: Path) -> Usage:
     """So far, by the records that the agent keeps as it works."""
     try:
-        return _sound(agent.used(home)) if agent.used else Usage()
+        return _plausible(agent.used(home)) if agent.used else Usage()
     except (ModelFailed, OSError, AttributeError, LookupError, TypeError, ValueError):
         return Usage()
 
 
-def _sound(usage: Usage) -> Usage:
-    """No figure that is not one enters the books."""
+def _plausible(usage: Usage) -> Usage:
+    """The usage without anything that is not a plausible number, so that none reaches the ledger."""
 
     def is_figure(value: object) -> bool:
         return isinstance(value, int | float) and 0 <= value < 1e12

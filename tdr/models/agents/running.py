@@ -15,9 +15,10 @@ from tdr.languages.environments.environment import Environment
 from tdr.models import agents, prices
 from tdr.models.access import NO_KEY
 from tdr.models.agents import login, outcome
-from tdr.models.agents.base import Agent, AgentReport, AgentRequest, matching, shared_paths
-from tdr.models.agents.home import furnish, installation, program
-from tdr.models.wire import Usage
+from tdr.models.agents.home import installation, populate, program
+from tdr.models.agents.interface import Agent, AgentReport, AgentRequest
+from tdr.models.agents.user_settings import exported_variables, shared_paths
+from tdr.models.reply import Usage
 from tdr.sandbox import CommandKilled, ProcessResult
 from tdr.sandbox.scratch import async_scratch_folder, remove
 from tdr.sandbox.threads import entered_in_thread, finish_in_thread
@@ -31,32 +32,34 @@ _CREDENTIAL = re.compile(r"(?=.*\d)\w[\w.~+/=-]{15,}")  # not a path, an address
 async def run(request: AgentRequest, environment: Environment, tree: Tree) -> AgentReport:
     agent = agents.of(request.spec)
     before = await outcome.edits(tree)
-    old_litter = await asyncio.to_thread(_litter, agent, tree)
+    old_leftovers = await asyncio.to_thread(_leftovers, agent, tree)
     async with async_scratch_folder() as scratch:
         home = Path(await asyncio.to_thread(os.path.realpath, scratch))
-        await finish_in_thread(furnish, home, request.spec, request.grant)
+        await finish_in_thread(populate, home, request.spec, request.credentials)
         async with _login_for(request, home) as loan:
             result = await _within_allowance(_start(request, environment, tree, home), request, home)
         report = await asyncio.to_thread(_read_records, agent, result, home)
-    for path in await asyncio.to_thread(_litter, agent, tree) - old_litter:
+    for path in await asyncio.to_thread(_leftovers, agent, tree) - old_leftovers:
         await finish_in_thread(remove, path)
     if result:
         report = outcome.judge(request, result, report, before, await outcome.edits(tree))
         report = replace(report, refused=tuple(map(str, result.refused)))
     if loan:
         report = await _with_login_news(report, loan)
-    return replace(report, usage=_priced(request, report.usage))
+    return replace(report, usage=await asyncio.to_thread(_priced, request, report.usage))
 
 
-def _litter(agent: Agent, tree: Tree) -> set[Path]:
-    return set(tree.path.glob(agent.litter)) if agent.litter else set()
+def _leftovers(agent: Agent, tree: Tree) -> set[Path]:
+    return set(tree.path.glob(agent.leftovers)) if agent.leftovers else set()
 
 
 def _login_for(request: AgentRequest, home: Path) -> AbstractAsyncContextManager[login.Loan | None]:
-    grant = request.grant
-    if not grant.login:
+    credentials = request.credentials
+    if not credentials.login:
         return nullcontext()
-    return login.lend(grant.login, home / grant.folder / grant.login.name, request.seconds, alone=request.alone)
+    return login.lend(
+        credentials.login, home / credentials.folder / credentials.login.name, request.seconds, alone=request.alone
+    )
 
 
 def _read_records(agent: Agent, result: ProcessResult | None, home: Path) -> AgentReport:
@@ -67,24 +70,28 @@ def _read_records(agent: Agent, result: ProcessResult | None, home: Path) -> Age
 
 async def _with_login_news(report: AgentReport, loan: login.Loan) -> AgentReport:
     may_be_the_login = report.fault and report.fault.kind in ("unavailable", "transient", "rejected")
-    overtaken = bool(may_be_the_login and not report.cut_short and await loan.was_overtaken())
-    return replace(report, login_news=loan.news, overtaken=overtaken)
+    login_outdated = bool(may_be_the_login and not report.cut_short and await loan.was_outdated())
+    return replace(report, login_news=loan.news, login_outdated=login_outdated)
 
 
 async def _start(request: AgentRequest, environment: Environment, tree: Tree, home: Path) -> ProcessResult:
-    spec, executable = request.spec, program(request.spec) or ""
-    arguments, own = await asyncio.to_thread(agents.of(spec).start, request, home)
-    the_projects = [name for name in agents.of(spec).keys if name in environment.settings.env and name not in spec.env]
+    spec = request.spec
+    agent = agents.of(spec)
+    executable = await asyncio.to_thread(program, spec) or ""
+    installed = await asyncio.to_thread(installation, executable, [*spec.command[1:], *spec.args])
+    arguments, own = await asyncio.to_thread(agent.start, request, home)
+    # A key that is set for the project's tests would displace the agent's login.
+    blanked = {name: "" for name in agent.keys if name in environment.settings.env and name not in spec.env}
+    variables = blanked | _lent(request, home) | own | request.variables | {"HOME": str(home), "NO_COLOR": "1"}
     async with entered_in_thread(withheld(environment.settings.env, tree, allowed=spec.env)) as stand_ins:
-        hidden = stand_ins | dict.fromkeys(the_projects, "")  # a key for the tests would displace the agent's login
         try:
             return await environment.run(
                 [executable, *spec.args, *arguments],
                 tree,
                 network=request.network,
                 seconds=request.seconds,
-                env=hidden | _lent(request, home) | own | request.variables | {"HOME": str(home), "NO_COLOR": "1"},
-                read=installation(executable, [*spec.command[1:], *spec.args]),
+                env=stand_ins | variables,
+                read=installed,
                 write=[home, *filter(Path.exists, shared_paths(spec))],
                 stdin=encode(request.prompt),
                 split=True,
@@ -95,11 +102,12 @@ async def _start(request: AgentRequest, environment: Environment, tree: Tree, ho
 
 
 def _lent(request: AgentRequest, home: Path) -> dict[str, str]:
-    """The grant's variables, and those that `env` names. Their secrets are registered as such."""
-    grant, named = request.grant, matching("|".join(map(re.escape, request.spec.env)))
-    granted = {name: value for name, value in grant.variables.items() if value != NO_KEY or name not in named}
-    lent = named | granted | {name: str(home / path) for name, path in grant.file_variables.items()}
-    redaction.learn_variables(named | granted, "the agent's variables")
+    """The lent variables, and those that `env` names. Their secrets are registered as such."""
+    credentials = request.credentials
+    named = exported_variables(*request.spec.env)
+    given = {name: value for name, value in credentials.variables.items() if value != NO_KEY or name not in named}
+    lent = named | given | {name: str(home / path) for name, path in credentials.file_variables.items()}
+    redaction.learn_variables(named | given, "the agent's variables")
     for name, value in named.items():
         if _CREDENTIAL.fullmatch(value):
             redaction.learn(value, f"{name}, lent to the agent")
@@ -115,20 +123,26 @@ async def _within_allowance(
         return await work
     running = asyncio.create_task(work)
     try:
-        while not (await asyncio.wait([running], timeout=METER_SECONDS))[0]:
-            used = await asyncio.to_thread(outcome.used, agent, home)
-            if request.charge(_priced(request, used)) >= request.allowance_usd:
+        while True:
+            await asyncio.wait([running], timeout=METER_SECONDS)
+            if running.done():
+                return running.result()
+            if await asyncio.to_thread(_charged_so_far, request, home) >= request.allowance_usd:
                 return None
-        return running.result()
     finally:
         if running.cancel():
             with suppress(asyncio.CancelledError):
                 await running
 
 
+def _charged_so_far(request: AgentRequest, home: Path) -> float:
+    used = outcome.used(agents.of(request.spec), home)
+    return request.charge(_priced(request, used))
+
+
 def _priced(request: AgentRequest, usage: Usage) -> Usage:
     """With no `llm`, by the listed price of the model that the agent's own settings name."""
-    tariff = None if request.spec.llm else prices.for_totals(request.grant.model or "")
+    tariff = None if request.spec.llm else prices.for_totals(request.credentials.model or "")
     if usage.cost_usd is None and usage.input_tokens and tariff:
         return replace(usage, cost_usd=tariff.cost(usage))
     return usage

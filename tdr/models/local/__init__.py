@@ -46,8 +46,11 @@ def path(name: str) -> Path:
     where = name.removeprefix("local/")
     if not is_file(name):
         return cache_dir() / "models" / f"{where.replace('/', '--')}.v1.gguf"
-    given, rooted = Path(where).expanduser(), Path("/", where)  # "local/srv/a.gguf" may mean /srv/a.gguf
-    return (rooted if rooted.is_file() and not given.is_file() else given).absolute()
+    given = Path(where).expanduser()
+    rooted = Path("/", where)  # "local/srv/a.gguf" may mean /srv/a.gguf
+    if rooted.is_file() and not given.is_file():
+        return rooted
+    return given.absolute()
 
 
 def is_ready(name: str = DEFAULT) -> bool:
@@ -61,7 +64,8 @@ def fault(name: str) -> str | None:
         return None
     if is_file(name):
         return f"names {path(name)}, which is not there. Give the path of a GGUF file."
-    return f"({name}) is not downloaded yet. Fetch it with: tdr doctor{' (or tdr demo)' * (name == DEFAULT)}"
+    command = "tdr doctor (or tdr demo)" if name == DEFAULT else "tdr doctor"
+    return f"({name}) is not downloaded yet. Fetch it with: {command}"
 
 
 def fetch(name: str = DEFAULT) -> Path:
@@ -88,14 +92,16 @@ def _serve(file: Path, context_tokens: int) -> LocalServer:
 
 
 def _start(file: Path, context_tokens: int) -> LocalServer:
-    key, pipe = secrets.token_urlsafe(32), subprocess.PIPE
+    key = secrets.token_urlsafe(32)
+    pipe = subprocess.PIPE
     argv = [sys.executable, "-P", str(Path(__file__).with_name("child.py"))]
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(argv, bufsize=0, stdin=pipe, stdout=pipe, stderr=log, start_new_session=True)
         atexit.register(_stop, process)
         assert process.stdin and process.stdout
         process.stdin.write(json.dumps([str(file), key, context_tokens]).encode() + b"\n")
-        if url := process.stdout.readline().decode().strip():
+        url = process.stdout.readline().decode().strip()
+        if url:
             return LocalServer(f"{url}/v1", key, process)
         log.seek(0)
         raise ModelFailed("unavailable", f"llama.cpp cannot load {file}: {log.read().decode(errors='replace')[-600:]}")
@@ -108,12 +114,16 @@ def _stop(process: "subprocess.Popen[bytes]") -> None:
 
 def turn(needed: bool) -> contextlib.AbstractAsyncContextManager[None]:
     """The server answers one call at a time; waiting here keeps the queue out of each call's deadline."""
-    return _turns.setdefault(asyncio.get_running_loop(), asyncio.Lock()) if needed else contextlib.nullcontext()
+    if not needed:
+        return contextlib.nullcontext()
+    return _turns.setdefault(asyncio.get_running_loop(), asyncio.Lock())
 
 
 def sampling(retries: int, temperature: float | None, schema: Json | None) -> Json:
     """Nearly greedy at first, and warmer on each retry so that the reply is another one."""
-    request: Json = {"temperature": min(1.0, (0.1 if temperature is None else temperature) + 0.3 * retries)}
+    if temperature is None:
+        temperature = 0.1
+    request: Json = {"temperature": min(1.0, temperature + 0.3 * retries)}
     if schema:
         request["response_format"] = {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
     return request

@@ -17,9 +17,15 @@ def main() -> None:
     answer = os.dup(1)
     os.dup2(2, 1)
     params = xllamacpp.CommonParams()
-    params.model.path, params.api_keys, params.hostnames, params.port = file, [key], ["127.0.0.1"], 0
-    params.n_ctx, params.n_parallel, params.cache_ram_mib = context_tokens, 1, 1024
-    params.ui, params.warmup, params.fit_params, params.verbosity = False, False, False, 1
+    params.model.path = file
+    params.api_keys = [key]
+    params.hostnames = ["127.0.0.1"]
+    params.port = 0
+    params.n_ctx = context_tokens
+    params.n_parallel = 1
+    params.cache_ram_mib = 1024
+    params.ui = params.warmup = params.fit_params = False
+    params.verbosity = 1
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     threads = min(allowed, max(2, psutil.cpu_count(logical=False) or 2), 16)
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = threads

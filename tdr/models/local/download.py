@@ -45,7 +45,8 @@ def download(name: str, target: Path) -> None:
 
 def _obtain(repository: str, parts: Path) -> Path:
     files = hub.list_repo_files(repository)
-    if ready := [file for file in files if file.endswith(".gguf") and not re.search(r"-of-\d|mmproj", file)]:
+    ready = [file for file in files if file.endswith(".gguf") and not re.search(r"-of-\d|mmproj", file)]
+    if ready:
         best = max(ready, key=lambda file: [kind in file.upper() for kind in ("Q4_K_M", "Q4_", "Q8_0")])
         return Path(hub.hf_hub_download(repository, best, local_dir=parts))
     for file in set(files) & set(_SMALL_FILES):
@@ -84,10 +85,10 @@ def convert(folder: Path) -> Path:
     for source, kind, raw in tqdm(list(_tensors(folder)), desc="Converting", unit=" tensors", disable=None):
         name = names.get_name(source, try_suffixes=(".weight",)) or source
         values = (raw.astype(np.uint32) << 16).view(np.float32) if kind == "BF16" else raw.astype(np.float32)
-        if count := heads.get(name.split(".")[-2]):  # llama.cpp rotates neighbouring rows, not halves
+        count = heads.get(name.split(".")[-2])
+        if count:  # llama.cpp rotates neighbouring rows, not halves
             values = values.reshape(count, 2, -1, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
-        kinds = gguf.GGMLQuantizationType
-        stored = kinds.F32 if values.ndim == 1 else kinds.Q4_0 if name.startswith("blk.") else kinds.Q8_0
+        stored = _quantization(name, values.ndim)
         writer.add_tensor(name, gguf.quantize(values, stored), raw_dtype=stored)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
@@ -96,6 +97,14 @@ def convert(folder: Path) -> Path:
     with target.open("rb") as file:
         os.fsync(file.fileno())
     return target
+
+
+def _quantization(tensor_name: str, dimensions: int) -> gguf.GGMLQuantizationType:
+    if dimensions == 1:
+        return gguf.GGMLQuantizationType.F32
+    if tensor_name.startswith("blk."):
+        return gguf.GGMLQuantizationType.Q4_0
+    return gguf.GGMLQuantizationType.Q8_0
 
 
 def _add_vocabulary(writer: gguf.GGUFWriter, folder: Path) -> None:

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field, replace
 
 from tdr.documents import Json
 from tdr.errors import OverBudget
-from tdr.models import prices, reply_length, wire
+from tdr.models import prices, reply_length
 from tdr.models.meter import DAY_CURE, Allowance, Call, CostRange, Meter
+from tdr.models.reply import Usage, count_tokens
 from tdr.models.spec import ModelSpec
-from tdr.models.wire import Usage
 
 # Lengths of a reply, in tokens
 SHORTEST_REPLY = 512  # a call that the budget leaves less for is not made
@@ -30,7 +30,7 @@ _PROMPT_OVERHEAD = 400  # tokens that a provider adds, as for its account of the
 class Bill:
     """One call under way. Whoever makes the call fills in `usage` however it ends; None means that nothing is owed."""
 
-    grant: Allowance
+    allowance: Allowance
     request: Json = field(default_factory=dict)  # as it is to be sent
     cut_at: int | None = None  # the longest reply in tokens, if it is the budget that allows no more
     usage: Usage | None = None
@@ -40,7 +40,7 @@ class Bill:
     @property
     def usd(self) -> float:
         """The most that it may cost; 0 for an agent whose cost is not budgeted."""
-        return self.grant.usd
+        return self.allowance.usd
 
     @property
     def is_spent(self) -> bool:
@@ -48,11 +48,12 @@ class Bill:
         return bool(self.cut_at and self.usage and self.usage.output_tokens > self.cut_at // 2)
 
     def used_up(self, name: str) -> OverBudget:
-        if self.grant.day_ends:
+        day_ends = self.allowance.day_ends
+        if day_ends:
             cure = f"That was the rest of the day's budget. {DAY_CURE}"
         else:
             cure = 'Its work is kept. Raise "budget_usd" in its file.'
-        return OverBudget(f"{name} used up the ${self.usd:.2f} that the budget allowed. {cure}", self.grant.day_ends)
+        return OverBudget(f"{name} used up the ${self.usd:.2f} that the budget allowed. {cure}", day_ends)
 
 
 def _choices(request: Json) -> int:
@@ -64,8 +65,12 @@ class Account:
     """The money of one model at work for one role."""
 
     def __init__(self, spec: ModelSpec, role: str, meter: Meter, record: Callable[[Call], None]) -> None:
-        self._spec, self._role, self._meter, self._keep = spec, role, meter, record
-        self._known, self._tariff = prices.known(spec), prices.for_budgets(spec)
+        self._spec = spec
+        self._role = role
+        self._meter = meter
+        self._record = record
+        self._known = prices.known(spec)
+        self._tariff = prices.for_budgets(spec)
         self._last = Usage()  # of the last call that completed
         self._last_count = 0  # `count_tokens` of its prompt
 
@@ -75,21 +80,24 @@ class Account:
 
         With `share`, a tight day's budget is divided among the workers. Without, the call waits for all of it.
         """
-        count = wire.count_tokens(request["messages"], request.get("tools"))
+        count = count_tokens(request["messages"], request.get("tools"))
         prompt = self._prompt_tokens(count)
         wanted = reply_length.asked(request) or longest or reply_length.thinking(request) + LONGEST_UNLISTED_REPLY
         if_killed = self._call(step, Usage(count, min(KILLED_REPLY, wanted)), 0, completed=False)
         costs = [self._tariff.most(prompt, tokens) for tokens in self._reply_lengths(request, wanted, share)]
         least, usual, most = costs
         with self._naming_the_ceiling():
-            reservation, grant = await self._meter.reserve(CostRange(least, usual, most, if_killed))
-        bill = self._limited_bill(grant, request, prompt, wanted, longest)
-        started, completed = time.monotonic(), False
+            reservation, allowance = await self._meter.reserve(CostRange(least, usual, most, if_killed))
+        bill = self._limited_bill(allowance, request, prompt, wanted, longest)
+        started = time.monotonic()
+        completed = False
         try:
             yield bill
             completed = True
         finally:
-            call = self._call(step, bill.usage, time.monotonic() - started, completed) if bill.usage else None
+            call = None
+            if bill.usage:
+                call = self._call(step, bill.usage, time.monotonic() - started, completed)
             await asyncio.shield(self._settle(reservation, call))
         self._learn(bill.usage or Usage(), count)
 
@@ -101,13 +109,14 @@ class Account:
         usual = max(USUAL_REPLY + thinking, shortest) if share else wanted
         return [min(tokens, wanted) * _choices(request) for tokens in (shortest, usual, wanted)]
 
-    def _limited_bill(self, grant: Allowance, request: Json, prompt: int, wanted: int, longest: int | None) -> Bill:
-        bill = Bill(grant, request)
+    def _limited_bill(self, allowance: Allowance, request: Json, prompt: int, wanted: int, longest: int | None) -> Bill:
+        """The bill, with a request whose longest reply the allowance pays for."""
+        bill = Bill(allowance, request)
         rate = self._tariff.rates(prompt).output
         if not rate:
             return bill
-        if grant.bound:
-            for_the_reply = grant.usd - self._tariff.most(prompt, 0)
+        if allowance.bound:
+            for_the_reply = allowance.usd - self._tariff.most(prompt, 0)
             bill.cut_at = int(for_the_reply * 1e6 / rate / _choices(request) + 1e-6)
         # Providers count the limit against their rate limits, so none is sent where the model's own is paid for.
         if bill.cut_at or not longest or reply_length.asked(request):
@@ -127,10 +136,13 @@ class Account:
 
     @asynccontextmanager
     async def agent_run(self, step: str, metered: bool) -> AsyncIterator[Bill]:
+        """Hold money for one run of an agent. One that is not `metered`, as on a subscription, is only recorded."""
         unknown = Call(role=self._role, step=step, model=self._spec.name, budgeted=metered, completed=False)
+        amounts = ALLOWANCES if metered else (0,)
         with self._naming_the_ceiling():
-            reservation, grant = await self._allow(ALLOWANCES if metered else (0,), unknown)
-        bill, started = Bill(grant), time.monotonic()
+            reservation, allowance = await self._allow(amounts, unknown)
+        bill = Bill(allowance)
+        started = time.monotonic()
         try:
             yield bill
         finally:
@@ -141,11 +153,14 @@ class Account:
 
     def _agents_call(self, step: str, bill: Bill, seconds: float) -> Call:
         """A run that does not say all that it used is charged by the minute, up to what it was allowed."""
-        usage, ended = bill.usage or Usage(), bill.usage is not None and not bill.cut_short
+        usage = bill.usage or Usage()
+        ended = bill.usage is not None and not bill.cut_short
         call = self._call(step, usage, seconds, completed=ended and not bill.failed)
         if call.cost_usd is not None or (ended and usage.input_tokens):
             return call
-        minutes = seconds / 60 if bill.failed and ended else math.ceil(seconds / 60)
+        minutes = seconds / 60
+        if not (bill.failed and ended):
+            minutes = math.ceil(minutes)
         by_time = min(round(minutes * AGENT_USD_PER_MINUTE, 8), bill.usd)
         return replace(call, charged_usd=max(call.charged_usd, by_time))
 
@@ -164,6 +179,7 @@ class Account:
 
     @contextmanager
     def _naming_the_ceiling(self) -> Iterator[None]:
+        """Add to an OverBudget that the model is budgeted at the ceiling, if its price is unknown."""
         try:
             yield
         except OverBudget as over:
@@ -198,7 +214,7 @@ class Account:
 
     async def _settle(self, reservation: str, call: Call | None) -> None:
         if call:
-            self._keep(call)
+            self._record(call)
         await self._meter.settle(reservation, call)
         if call:
             await self._meter.emit("model_called", **call.as_event())

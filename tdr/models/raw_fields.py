@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tdr.documents import Json
+from tdr.models.json_values import at, objects_in, text_at
 
 # Where an event or a whole body says why the reply ended. The first that is there counts.
 _FINISH_PLACES: tuple[tuple[str | int, ...], ...] = (
@@ -21,7 +22,7 @@ _FINISH_PLACES: tuple[tuple[str | int, ...], ...] = (
 
 
 @dataclass
-class Notes:
+class RawFields:
     """Gathered from the events of one stream, or from one plain body."""
 
     finish: str | None = None
@@ -33,47 +34,32 @@ class Notes:
     ollama_text: list[str] = field(default_factory=list)  # litellm cuts a stream's text at any "<think>" in it
 
     def add(self, event: Json) -> None:
-        self.finish = next(filter(None, (text_at(event, *place) for place in _FINISH_PLACES)), self.finish)
+        for place in _FINISH_PLACES:
+            if text_at(event, *place):
+                self.finish = text_at(event, *place)
+                break
         if event.get("error") or event.get("type") == "error":
             self.error = event
         elif at(event, "response", "error"):
             self.error = {"error": event["response"]["error"]}
         said = at(event, "choices", 0, "delta") or at(event, "choices", 0, "message")
         self.refusal += filter(None, [text_at(said, "refusal"), *_response_refusals(event)])
-        self.reasoning_details += _objects(at(said, "reasoning_details"))
+        self.reasoning_details += objects_in(at(said, "reasoning_details"))
         if "done" in event:
             self.ollama_text.append(text_at(event, "message", "content"))
         self._add_cost(event.get("usage"))
 
     def _add_cost(self, usage: Any) -> None:
         """OpenRouter's. With the user's own key for the model's maker, that maker's bill comes on top."""
-        cost, upstream = at(usage, "cost"), at(usage, "cost_details", "upstream_inference_cost")
-        if isinstance(cost, int | float) and 0 <= cost < math.inf:
-            billed_apart = usage.get("is_byok") and isinstance(upstream, int | float)
-            self.cost_usd = cost + upstream if billed_apart else cost
+        cost = at(usage, "cost")
+        if not (isinstance(cost, int | float) and 0 <= cost < math.inf):
+            return
+        upstream = at(usage, "cost_details", "upstream_inference_cost")
+        if usage.get("is_byok") and isinstance(upstream, int | float):
+            cost += upstream
+        self.cost_usd = cost
 
 
 def _response_refusals(event: Json) -> list[str]:
-    output = _objects(at(event, "response", "output") or event.get("output"))
-    return [text_at(part, "refusal") for item in output for part in _objects(item.get("content"))]
-
-
-def _objects(value: Any) -> list[Json]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
-
-
-def at(value: Any, *path: str | int) -> Any:
-    """What stands at this path in somebody else's JSON, or None."""
-    for step in path:
-        if isinstance(value, dict):
-            value = value.get(step)
-        elif isinstance(value, list) and isinstance(step, int) and step < len(value):
-            value = value[step]
-        else:
-            return None
-    return value
-
-
-def text_at(value: Any, *path: str | int) -> str:
-    found = at(value, *path)
-    return found if isinstance(found, str) else ""
+    output = objects_in(at(event, "response", "output") or event.get("output"))
+    return [text_at(part, "refusal") for item in output for part in objects_in(item.get("content"))]

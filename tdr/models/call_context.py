@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
+from tdr.models.account import Account
 from tdr.models.limits import ModelLimits
 from tdr.models.meter import Meter
-from tdr.models.money import Account
 from tdr.models.spec import ModelSpec
 
 
 @dataclass(frozen=True, kw_only=True)
-class CallTerms:
+class CallContext:
     spec: ModelSpec
     limits: ModelLimits
     role: str

@@ -1,31 +1,37 @@
 """What is lent to an agent that calls its model through litellm: one provider's key and hosts."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
 
 from tdr.models import access, catalog, providers, variables
 from tdr.models.access import NO_KEY, KeyAccess
 from tdr.models.agents import clouds
-from tdr.models.agents.base import Credentials, hosts_of, matching
+from tdr.models.agents.interface import Credentials
+from tdr.models.agents.user_settings import exported_variables, hosts_of, matching, option_values
 from tdr.models.choices import CHOICES
 from tdr.models.providers import Provider
 from tdr.models.spec import ModelSpec
 
-_OF_A_PROVIDER = re.compile(r"KEY|TOKEN|SECRET|CREDENTIAL|PASSWORD|_API_BASE$|_BASE_URL$")
-_MODEL_OPTIONS = ("--model", "-m")
-_SHORT_NAMES = {"sonnet|opus|haiku|claude": "anthropic", "gemini|flash": "gemini", "deepseek|r1": "deepseek"}
+_SECRET_WORDS = ("KEY", "TOKEN", "SECRET", "CREDENTIAL", "PASSWORD")
+_SHORT_NAMES = {  # how the agents' own names for models begin
+    "anthropic": ("sonnet", "opus", "haiku", "claude"),
+    "gemini": ("gemini", "flash"),
+    "deepseek": ("deepseek", "r1"),
+}
 
 
-def grant(spec: ModelSpec, configured: Sequence[str], stored: Mapping[str, str]) -> Credentials:
+def credentials(spec: ModelSpec, configured: Sequence[str], stored: Mapping[str, str]) -> Credentials:
     """`configured` is the models that the agent's own settings name, and `stored` the variables that those set."""
-    models = list(filter(None, [spec.llm, *configured[1:]] if spec.llm else configured))
-    wanted = [_provider_of(spec, model) for model in models] or [_first_with_a_key(spec, stored)]
-    found = _for_provider(spec, wanted[0], stored)
-    for other in () if spec.api_base or spec.api_key_env else wanted[1:]:
-        found = _for_provider(spec, other, stored) | found
-    return replace(found, paid=True, model=next(iter(models), None))
+    if spec.llm:
+        configured = [spec.llm, *configured[1:]]
+    models = [model for model in configured if model]
+    if not models:
+        return replace(_for_provider(spec, _first_with_a_key(spec, stored), stored), paid=True)
+    found = _for_provider(spec, _provider_of(spec, models[0]), stored)
+    if not (spec.api_base or spec.api_key_env):
+        for helper in models[1:]:
+            found = _for_provider(spec, _provider_of(spec, helper), stored) | found
+    return replace(found, paid=True, model=models[0])
 
 
 def model_argument(spec: ModelSpec) -> list[str]:
@@ -33,26 +39,23 @@ def model_argument(spec: ModelSpec) -> list[str]:
 
 
 def model_in(arguments: Sequence[str]) -> str | None:
-    """The one that the user's `args` choose."""
-    chosen = None
-    for previous, word in pairwise(["", *arguments]):
-        option, _, value = word.partition("=")
-        if previous in _MODEL_OPTIONS:
-            chosen = word or chosen
-        elif option in _MODEL_OPTIONS:
-            chosen = value or chosen
-    return chosen
+    """The model that the user's `args` choose."""
+    chosen = option_values(arguments, "--model", "-m")
+    return chosen[-1] if chosen else None
 
 
 def is_providers(variable: str) -> bool:
     """Whether a variable in the agent's own settings may be some provider's credential or address."""
-    return bool(_OF_A_PROVIDER.search(variable.upper()))
+    name = variable.upper()
+    return any(word in name for word in _SECRET_WORDS) or name.endswith(("_API_BASE", "_BASE_URL"))
 
 
 def _provider_of(spec: ModelSpec, model: str) -> Provider:
     name = catalog.provider(model)
     if not name and not (spec.api_base and spec.llm):
-        name = next((name for pattern, name in _SHORT_NAMES.items() if re.match(pattern, model)), None)
+        for maker, beginnings in _SHORT_NAMES.items():
+            if model.startswith(beginnings):
+                name = maker
     return providers.named(name or "openai")
 
 
@@ -68,18 +71,28 @@ def _first_with_a_key(spec: ModelSpec, stored: Mapping[str, str]) -> Provider:
 
 
 def _for_provider(spec: ModelSpec, provider: Provider, stored: Mapping[str, str]) -> Credentials:
-    stored_base = next(filter(None, map(stored.get, provider.bases)), None)
+    stored_base = _stored_base(provider, stored)
     allowed = access.resolve(provider, spec.api_base or stored_base, spec.api_key_env)
     stored_keys = _stored_keys(spec, provider, stored, stored_base)
-    lent = matching(rf"{re.escape(provider.names[0].upper())}_API_VERSION")
+    lent = exported_variables(f"{provider.names[0].upper()}_API_VERSION")
     if allowed.base:
         lent |= dict.fromkeys(provider.bases, allowed.base)
-    lent |= stored_keys if stored_keys and not allowed.named else _key_variables(allowed)
+    if stored_keys and not allowed.named:
+        lent |= stored_keys
+    else:
+        lent |= _key_variables(allowed)
     hosts = hosts_of(allowed.base) or tuple(f"{host}:443" for host in provider.hosts)
     found = Credentials(variables=lent, hosts=hosts, key_advice="" if stored_keys else allowed.advice(spec.at))
     if allowed.foreign or allowed.named:
         return found
     return found | _cloud(provider, allowed.base, stored)
+
+
+def _stored_base(provider: Provider, stored: Mapping[str, str]) -> str | None:
+    for name in provider.bases:
+        if stored.get(name):
+            return stored[name]
+    return None
 
 
 def _stored_keys(spec: ModelSpec, provider: Provider, stored: Mapping[str, str], base: str | None) -> dict[str, str]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tdr.documents import Json
-from tdr.models.notes import Notes
+from tdr.models.raw_fields import RawFields
 from tdr.models.reply import Reply, ToolCall
 
 _SIGNATURE_IN_ID = "__thought__"  # litellm appends Gemini's signature to a call's id
@@ -25,7 +25,7 @@ class _Call:
     extras: Json = field(default_factory=dict)  # signatures, in whichever field the provider has for them
 
 
-class Draft:
+class ReplyBuilder:
     def __init__(self) -> None:
         self.size = 0  # characters so far
         self._texts: defaultdict[str, list[str]] = defaultdict(list)
@@ -37,7 +37,8 @@ class Draft:
     def add(self, piece: Any) -> None:
         """Take a stream's delta, or a whole message."""
         for name in ("content", "reasoning_content"):
-            if text := getattr(piece, name, None):
+            text = getattr(piece, name, None)
+            if text:
                 self._texts[name].append(text)
                 self.size += len(text)
         for call in piece.tool_calls or ():
@@ -47,7 +48,9 @@ class Draft:
         self._reasoning_items += map(dict, getattr(piece, "reasoning_items", None) or ())
 
     def _add_call(self, part: Json) -> None:
-        index, given_id, function = part.pop("index", None), part.pop("id", ""), part.pop("function", {})
+        index = part.pop("index", None)
+        given_id = part.pop("id", "")
+        function = part.pop("function", {})
         call = self._open_calls.get(index)
         # Some servers give each of several calls the index 0.
         another = call and function.get("name") and (index is None or given_id not in ("", call.id))
@@ -69,21 +72,22 @@ class Draft:
             thought = "".join(self._texts.pop("thinking"))
             self._thinking_blocks.append({"type": "thinking", "thinking": thought, "signature": block["signature"]})
 
-    def reply(self, finish: str, notes: Notes) -> Reply:
+    def reply(self, finish: str, raw: RawFields) -> Reply:
         text = "".join(self._texts["content"])
-        if notes.ollama_text:
-            text = _LEADING_THOUGHT.sub("", "".join(notes.ollama_text))
-        if notes.refusal:
-            text, finish = "".join(notes.refusal), "refusal"
+        if raw.ollama_text:
+            text = _LEADING_THOUGHT.sub("", "".join(raw.ollama_text))
+        if raw.refusal:
+            text, finish = "".join(raw.refusal), "refusal"
         calls = self._tool_calls()
         parts = {
             "tool_calls": calls,
             "reasoning_content": "".join(self._texts["reasoning_content"]),
             "thinking_blocks": self._thinking_blocks,
             "reasoning_items": self._reasoning_items,
-            "reasoning_details": _join_details(notes.reasoning_details),
+            "reasoning_details": _join_details(raw.reasoning_details),
         }
-        message = {"role": "assistant", "content": text or None} | {name: part for name, part in parts.items() if part}
+        message: Json = {"role": "assistant", "content": text or None}
+        message |= {name: part for name, part in parts.items() if part}
         asked = tuple(ToolCall(call["id"], **call["function"]) for call in calls)
         return Reply(text, asked, message, finish)
 
@@ -93,9 +97,11 @@ class Draft:
             call_id, _, signature = call.id.partition(_SIGNATURE_IN_ID)
             if not call_id or call_id in calls:
                 call_id = f"call_{secrets.token_hex(8)}"
-            signed = {"provider_specific_fields": {"thought_signature": signature}} if signature else {}
+            entry: Json = {}
+            if signature:
+                entry["provider_specific_fields"] = {"thought_signature": signature}
             function = {"name": call.name, "arguments": "".join(call.arguments) or "{}"}
-            calls[call_id] = signed | call.extras | {"id": call_id, "type": "function", "function": function}
+            calls[call_id] = entry | call.extras | {"id": call_id, "type": "function", "function": function}
         return list(calls.values())
 
 

@@ -9,7 +9,7 @@ from tdr.encoding import decode
 from tdr.models.classify import classify
 from tdr.models.exchange import Exchange, parse
 from tdr.models.faults import ModelFailed, UnreadableReply
-from tdr.models.notes import at, text_at
+from tdr.models.json_values import at, text_at
 from tdr.models.reply import MALFORMED_CALL
 from tdr.text import clip
 
@@ -40,7 +40,9 @@ class ProviderError:
     overflow: bool = False  # as litellm judges it, which knows each provider's words
 
     def fault(self) -> ModelFailed | UnreadableReply:
-        words, said = self.message.lower(), f"HTTP {self.status}: {self.message}"
+        """What this error means for the call."""
+        words = self.message.lower()
+        said = f"HTTP {self.status}: {self.message}"
         if _BAD_CALL.search(words):
             return UnreadableReply(MALFORMED_CALL)
         if self.status == 401 or (self.status in (400, 403) and _BAD_KEY.search(words)):
@@ -55,21 +57,23 @@ class ProviderError:
         return fault
 
 
-def read(exchange: Exchange, error: Exception | None) -> ProviderError:
+def read_error(exchange: Exchange, error: Exception | None) -> ProviderError:
     """Why a call failed: by the response if it says, and else by what litellm raised."""
     overflow = type(error).__name__ == "ContextWindowExceededError"
-    if exchange.notes.error:
-        event = exchange.notes.error
+    if exchange.raw.error:
+        event = exchange.raw.error
         return ProviderError(_status_of(event), _words(json.dumps(event).encode()), overflow=overflow)
     if exchange.status and not exchange.accepted:
-        return ProviderError(
-            exchange.status, _words(exchange.body) or "no reason given", exchange.response.headers, overflow
-        )
+        message = _words(exchange.body) or "no reason given"
+        return ProviderError(exchange.status, message, exchange.response.headers, overflow)
     message = _WRAPPING.sub("", str(error)).partition("\nTraceback")[0] or type(error).__name__
     if exchange.accepted:
-        return ProviderError(None, _broken(exchange, message if error else "it gave no finish reason"))
+        cause = message if error else "it gave no finish reason"
+        return ProviderError(None, _broken(exchange, cause))
     status = getattr(error, "status_code", None)
-    return ProviderError(status if status in (400, 401, 403, 404, 429) else None, message, overflow=overflow)
+    if status not in (400, 401, 403, 404, 429):
+        status = None
+    return ProviderError(status, message, overflow=overflow)
 
 
 def _broken(exchange: Exchange, cause: str) -> str:
@@ -90,10 +94,15 @@ def _status_of(event: dict[str, object]) -> int | None:
 
 def _words(body: bytes) -> str:
     """The message first, for people. The rest may say which limit was met, and when it lifts."""
-    document = parse(body) or {}
-    error = document["error"] if isinstance(document.get("error"), dict) else document
-    name = next((name for name in ("message", "error", "detail") if text_at(error, name)), None)
-    if name is None:
-        return clip(decode(body).strip(), 4000)
-    rest = {key: value for key, value in error.items() if key != name and value}
-    return clip(f"{error[name]} {json.dumps(rest, ensure_ascii=False)}" if rest else error[name], 4000)
+    error = parse(body) or {}
+    if isinstance(error.get("error"), dict):
+        error = error["error"]
+    for name in ("message", "error", "detail"):
+        message = text_at(error, name)
+        if not message:
+            continue
+        rest = {key: value for key, value in error.items() if key != name and value}
+        if rest:
+            message += " " + json.dumps(rest, ensure_ascii=False)
+        return clip(message, 4000)
+    return clip(decode(body).strip(), 4000)
