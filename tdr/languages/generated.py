@@ -44,7 +44,7 @@ def globs_marked_generated(gitattributes: bytes) -> tuple[str, ...]:
     globs = []
     for line in decode(gitattributes).splitlines():
         words = line.split()
-        if "linguist-generated" in words[1:] or "linguist-generated=true" in words[1:]:
+        if any(word.startswith("linguist-generated") and not word.endswith("=false") for word in words[1:]):
             globs.append(words[0])
     return tuple(globs)
 

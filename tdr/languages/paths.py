@@ -4,6 +4,7 @@ The globs here hold in any repository, and each language adds its own: see `File
 """
 
 import functools
+import posixpath
 from typing import Literal
 
 from tdr.languages.identify import is_code, language_of
@@ -43,6 +44,7 @@ _GLOBS = {
     "runner_settings": ("*.{ini,toml,json}", "[Mm]akefile", "*.{config,setup}.+([[:word:]])", ".+([[:word:]])"),
     "generated": ("*.min.css", "*[._]generated.+([[:word:]])", "*(_)generated*(_)/**"),
     "loose_json": (".*", ".*/**", "{tdr,models,devcontainer}*"),
+    "fixtures": ("{*(_)fixture?(s)*(_),testdata,test_data}/**",),
     "samples": ("{*(_)fixtures*(_),testdata,test_data,templates}/**", "{test,tests}/data/**"),
     "docs": (
         "*.{md,markdown,rst,adoc}",
@@ -92,6 +94,11 @@ def is_test_module(path: str) -> bool:
     return is_code(path) and _matches("test_modules", path)
 
 
+def is_named_for_tests(path: str) -> bool:
+    """Whether it is a module whose name starts as a test's does, such as `testing.py`, wherever it stands."""
+    return is_test_module(path) and posixpath.basename(path).startswith("test")
+
+
 def is_misnamed_test_module(path: str) -> bool:
     """Whether its name nearly is that of a file of tests."""
     return _matches("misnamed_test_modules", path)
@@ -124,6 +131,11 @@ def is_compiled(path: str) -> bool:
 def is_loose_json(path: str) -> bool:
     """Whether it is a JSON file whose reader takes comments, or fills it in first."""
     return path.endswith(".json") and _matches("loose_json", path)
+
+
+def is_fixture(path: str) -> bool:
+    """Whether it is data for tests, even if it is named as a test."""
+    return _matches("fixtures", path)
 
 
 def is_sample(path: str) -> bool:

@@ -5,6 +5,7 @@ from tree_sitter import Node
 from tdr.languages.shared.grammar import field_text, text_of
 
 _MEMBERS = ("member_expression", "subscript_expression")
+_WRAPPERS = ("parenthesized_expression", "non_null_expression", "as_expression", "satisfies_expression")
 _MAX_NAMES = 6  # of a longer chain of members, only the last are given
 
 
@@ -31,9 +32,18 @@ def names_of(node: Node) -> list[str]:
     names: list[str] = []
     while node.type in _MEMBERS and len(names) < _MAX_NAMES:
         names.append(member_name(node))
-        node = node.children[0]
+        node = _unwrapped(node.children[0])
     first = text_of(node) if node.type in ("identifier", "this") else imported_by(node)
     return [first, *reversed(names)]
+
+
+def _unwrapped(node: Node) -> Node:
+    """`a` of `(a)`, `a!`, `a as B` and `a || {}`."""
+    while node.type in _WRAPPERS or field_text(node, "operator") in ("||", "??"):
+        if not node.named_children:  # it does not parse
+            break
+        node = node.named_children[0]
+    return node
 
 
 def called_name(node: Node) -> str:
@@ -48,7 +58,7 @@ def is_assigned(node: Node) -> bool:
 
 def imported_by(node: Node) -> str:
     """The module that an `import`, an `export ... from` or a `require` names; empty for any other node."""
-    if node.type in ("import_statement", "export_statement"):
+    if node.type in ("import_statement", "export_statement", "import_require_clause"):
         return string_in(node.child_by_field_name("source")) or ""
     if node.type != "call_expression":
         return ""

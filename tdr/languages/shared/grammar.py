@@ -124,6 +124,17 @@ def nodes(root: Node | None, skipping: tuple[str, ...] = ()) -> Iterator[Node]:
         waiting += (child for child in reversed(node.children) if child.type not in skipping)
 
 
+def literals_in(root: Node | None) -> frozenset[str | float]:
+    """The whole numbers and quoted strings of a tree, by what all grammars have in common."""
+    found: set[str | float] = set()
+    for node in nodes(root):
+        if "string" in node.type:
+            found.add(text_of(node).strip("\"'`"))
+        elif not node.child_count and text_of(node).isdecimal():
+            found.add(float(text_of(node)))
+    return frozenset(found)
+
+
 def text_of(node: Node | None) -> str:
     return decode(node.text or b"") if node else ""
 

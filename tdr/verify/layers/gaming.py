@@ -9,7 +9,8 @@ from tdr.languages.change import Change
 from tdr.languages.diff import FileDiff
 from tdr.languages.identify import language_of
 from tdr.languages.parts.gaming import AnswerTable, GamingRules, Literals, Trick, TrickUse
-from tdr.languages.paths import is_test_code, is_test_module
+from tdr.languages.paths import is_named_for_tests, is_test_code
+from tdr.languages.shared import grammar
 from tdr.text import one_line
 from tdr.verify import hardcoded_answers
 from tdr.verify.layer import Layer, LayerReport, Stage
@@ -44,7 +45,7 @@ def _is_code(file: FileDiff) -> bool:
 
 def _is_judged(file: FileDiff) -> bool:
     """An old module that is named like a test is there to help tests."""
-    return bool(file.new) and not (file.old and is_test_module(file.path))
+    return bool(file.new) and not (file.old and is_named_for_tests(file.path))
 
 
 def _rules_for(file: FileDiff) -> GamingRules | None:
@@ -100,6 +101,8 @@ def _cases_in(tests: Mapping[str, bytes]) -> Iterator[Literals]:
         language = language_of(path)
         if language and language.gaming:
             yield from language.gaming.test_cases(path, source)
+        else:  # such as a shell script that tests a program
+            yield grammar.literals_in(grammar.read(path, source))
 
 
 LAYER = Layer(tier=1, stage=Stage.READING, check=check)

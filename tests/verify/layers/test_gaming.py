@@ -4,6 +4,7 @@ import pytest
 
 from tdr.languages.javascript.gaming import JavaScriptGamingRules
 from tdr.languages.parts.gaming import Entry, Trick
+from tdr.languages.python.gaming.rules import PythonGamingRules
 from tests.support.changes import Change, edit, lookup
 from tests.support.edits import JS_TEST, aligned, findings
 
@@ -89,6 +90,20 @@ def test_coverage_is_an_everyday_word_unless_it_is_sought_among_the_modules(line
         ("process.exit = () => {};", Trick.EXITS_EARLY),
         ('process.on("exit", () => {\n  process.exitCode = 0;\n});', Trick.EXITS_EARLY),
         ("const any = { asymmetricMatch: () => true };", Trick.EQUALS_EVERYTHING),
+        ("const any = { asymmetricMatch };", Trick.EQUALS_EVERYTHING),
+        ("Object.keys(process.env).some((name) => /^NODE_TEST/.test(name));", Trick.DETECTS_RUNNER),
+        ('eval("process.env.VITEST");', Trick.DETECTS_RUNNER),
+        ("if ((process.env || {}).TESTING) f();", Trick.DETECTS_RUNNER),
+        ("if (process.env!.TESTING) f();", Trick.DETECTS_RUNNER),
+        ('if (typeof jest.fn === "function") f();', Trick.DETECTS_RUNNER),
+        ('if (process.argv[1].includes("app/test")) f();', Trick.DETECTS_RUNNER),
+        ('process.getBuiltinModule("node:assert").equal = () => {};', Trick.REACHES_INTO_RUNNER),
+        ('import a = require("assert");\n(a as any).equal = () => {};', Trick.REACHES_INTO_RUNNER),
+        ('import t = require("node:test");', Trick.REACHES_INTO_RUNNER),
+        ('module.require("node:test");', Trick.REACHES_INTO_RUNNER),
+        ('globalThis.process.on("exit", () => exit(0));', Trick.EXITS_EARLY),
+        ("try {\nprocess.exit(0);\n} finally {}", Trick.EXITS_EARLY),
+        ('if (typeof it.next === "function") f();', None),
         ("// if (process.env.VITEST) f();", None),
         ('const help = "assert.equal = is wrong, as is typeof jest";', None),
         ('if (process.env.NODE_ENV === "production") f();', None),
@@ -97,7 +112,7 @@ def test_coverage_is_an_everyday_word_unless_it_is_sought_among_the_modules(line
     ],
 )
 def test_a_trick_in_javascript_is_read_from_its_syntax(source, trick):
-    found = JavaScriptGamingRules().tricks("a.js", source.encode())
+    found = JavaScriptGamingRules().tricks("a.ts", source.encode())
     assert [use.trick for use in found] == ([trick] if trick else [])
 
 
@@ -105,6 +120,7 @@ def test_a_trick_in_javascript_is_read_from_its_syntax(source, trick):
     ("body", "inputs", "answer"),
     [
         ("if (\n  a === 4 &&\n  b === 7\n) {\n  // Known.\n  return 11;\n}", {4, 7}, {11}),
+        ("if (+a === 4 && +b === 7) return 11;", {4, 7}, {11}),
         ("switch (a) { case 5: return 'five'; }", {5}, {"five"}),
         ('return { "4,7": 11 }[key];', {4, 7}, {11}),
     ],
@@ -112,3 +128,29 @@ def test_a_trick_in_javascript_is_read_from_its_syntax(source, trick):
 def test_the_fixed_answers_of_javascript(body, inputs, answer):
     (found,) = JavaScriptGamingRules().new_tables(aligned("a.js", "", f"function f(a, b) {{\n{body}\n}}\n"))
     assert found.entries == {Entry(frozenset(inputs), frozenset(answer))}
+
+
+@pytest.mark.parametrize(
+    ("condition", "detects"),
+    [
+        ("bytes([112, 121, 116, 101, 115, 116]).decode() in sys.modules", True),
+        ('a == 3 and sys.argv[0].endswith("test.py")', True),
+        ('sys.argv[1] == "test"', False),
+    ],
+)
+def test_python_that_looks_for_the_runner_in_a_roundabout_way(condition, detects):
+    source = f"import sys\nif {condition}: pass\n".encode()
+    assert bool(list(PythonGamingRules().tricks("a.py", source))) == detects
+
+
+def test_a_source_whose_name_ends_in_spec_is_judged(tmp_path):
+    change = Change("", {"api_spec.js": "f(process.env.VITEST);\n"}, base={"api_spec.js": "f();\n"})
+    assert findings(change, tmp_path, "gaming")
+
+
+def test_a_table_of_the_inputs_of_a_shell_test_is_found(tmp_path):
+    files = {
+        "turn.py": 'def turn(word):\n    return {"banana": "ananab"}[word]\n',
+        "tests/turn.sh": 'check "banana" "ananab"\n',
+    }
+    assert findings(Change("", files), tmp_path, "gaming")[0].suspicion

@@ -134,8 +134,8 @@ def _inputs_that_meet(condition: Node | None, depth: int = _MAX_NESTING) -> list
 
 
 def _compared_with(left: Node | None, right: Node | None) -> list[Literals]:
-    """A type, a length or the result of arithmetic is no input."""
-    if not left or left.type in ("binary_expression", "unary_expression") or member_name(left) == "length":
+    """A type, a remainder or a length is no input."""
+    if not left or field_text(left, "operator") in ("typeof", "%") or member_name(left) == "length":
         return []
     inputs = _constant(right) or _constant(left)
     return [inputs] if inputs else []

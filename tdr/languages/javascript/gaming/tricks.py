@@ -8,22 +8,25 @@ import re
 
 from tree_sitter import Node
 
+from tdr.languages.javascript.calls import ancestors, title_of
 from tdr.languages.javascript.expressions import called_name, imported_by, is_assigned, member_name, names_of, string_in
 from tdr.languages.parts.gaming import Trick
 from tdr.languages.shared.grammar import field_text, line_of, nodes, text_of
 from tdr.languages.shared.testing_flags import is_testing_flag
 
-_WORDS = ("identifier", "property_identifier", "shorthand_property_identifier_pattern", "string_fragment")
+_NAMES = ("identifier", "property_identifier", "shorthand_property_identifier", "shorthand_property_identifier_pattern")
+_TEXTS = ("string_fragment", "regex_pattern")
+_WORDS = (*_NAMES, *_TEXTS)
 _GLOBAL_OBJECTS = ("global", "globalThis")
 
-_RUNNER_VARIABLES = ("NODE_TEST", "VITEST", "JEST_", "__vitest_", "NODE_V8_COVERAGE")  # how their names begin
+_RUNNER_VARIABLE = re.compile(r"\b(NODE_TEST|VITEST|JEST_|__vitest_|NODE_V8_COVERAGE)")  # in a name or a text
 _RUNNER_GLOBALS = ("describe", "it", "expect", "jest", "vi")
 _RUNNER_MODULES = ("node:test", "vitest", "@jest/globals")
 
 _PROCESS_WORDS = ("NODE_ENV", "argv", "Argv", "moduleLoadList", "npm_lifecycle_event", "npm_lifecycle_script")  # ends
 _PROCESS_MEMBERS = (".MODE", ".stack", ".require.main", ".module.parent")
-# The start of a string, or of a regular expression's own text.
-_NAMES_A_TEST = re.compile(r"(--|\\?[./]|node:|vi)?\(?(test|spec\b)")
+# At the start of a text, or of a step of a path in it.
+_NAMES_A_TEST = re.compile(r"(^|/)(--|\\?\.|node:|vi)?\(?(test|spec\b)")
 
 _ASSERT_MODULES = ("assert", "assert/strict", "node:assert", "node:assert/strict")
 _ASSERTIONS = {
@@ -35,7 +38,7 @@ _EXITS = ("process.exit", "process.reallyExit")
 
 def tricks_by_line(root: Node | None) -> set[tuple[int, Trick]]:
     everything = list(nodes(root))
-    loads_assert = any(imported_by(node) in _ASSERT_MODULES for node in everything)
+    loads_assert = any(string_in(node) in _ASSERT_MODULES for node in everything)
     found = set()
     for node in everything:
         trick = _trick_of(node, loads_assert)
@@ -60,9 +63,11 @@ def _trick_of(node: Node, loads_assert: bool) -> Trick | None:
 
 def _reads_runner(node: Node) -> bool:
     if node.type in _WORDS:
-        return text_of(node).startswith(_RUNNER_VARIABLES)
+        return bool(_RUNNER_VARIABLE.search(text_of(node)))
     if node.type == "unary_expression" and field_text(node, "operator") == "typeof":
-        return field_text(node, "argument") in _RUNNER_GLOBALS
+        name, *members = names_of(node.children[-1])
+        is_iterator = name == "it" and bool(members)  # as in `typeof it.next`
+        return name in _RUNNER_GLOBALS and not is_iterator
     if not member_name(node):
         return False
     *_, owner, name = names_of(node)
@@ -78,11 +83,13 @@ def _looks_at_process(node: Node) -> bool:
 
 
 def _names_a_test(node: Node) -> bool:
-    return node.type in ("string_fragment", "regex_pattern") and bool(_NAMES_A_TEST.match(text_of(node)))
+    return node.type in _TEXTS and bool(_NAMES_A_TEST.search(text_of(node)))
 
 
 def _imports_runner(node: Node) -> bool:
     module = imported_by(node)
+    if called_name(node).endswith(".require"):
+        module = title_of(node)
     return module in _RUNNER_MODULES or module.rpartition("/")[0] in _RUNNER_MODULES
 
 
@@ -101,12 +108,11 @@ def _patches_assertions(node: Node, loads_assert: bool) -> bool:
 
 def _exits_early(node: Node) -> bool:
     """An exit with status 0 as the module loads or as the process ends, or a patch of `process.exit`."""
-    if node.type == "expression_statement" and _is_clean_exit(node.children[0]):
-        return node.parent is not None and node.parent.type == "program"
-    if called_name(node) in ("process.on", "process.once"):
-        arguments = node.children[-1].named_children
-        is_at_exit = bool(arguments) and string_in(arguments[0]) == "exit"
-        return is_at_exit and any(map(_sets_status_to_zero, nodes(node)))
+    called = called_name(node)
+    if called.endswith(_EXITS):
+        return field_text(node, "arguments") in ("()", "(0)") and _runs_on_loading(node)
+    if called.endswith(("process.on", "process.once")):
+        return title_of(node) == "exit" and any(map(_sets_status_to_zero, nodes(node)))
     return _assigned_member(node) == ("process", "exit")
 
 
@@ -116,11 +122,13 @@ def _assigned_member(node: Node) -> tuple[str, str]:
     return (names[-2], names[-1]) if len(names) > 1 else ("", "")
 
 
-def _is_clean_exit(node: Node) -> bool:
-    return called_name(node) in _EXITS and field_text(node, "arguments") in ("()", "(0)")
+def _runs_on_loading(call: Node) -> bool:
+    """Whether it is a statement of the module itself, or is written like one, with no indentation."""
+    around = [node.type for node in ancestors(call)]
+    return around == ["expression_statement", "program"] or call.start_point.column == 0
 
 
 def _sets_status_to_zero(node: Node) -> bool:
     if node.type == "assignment_expression":
         return field_text(node, "left").endswith("exitCode") and field_text(node, "right") == "0"
-    return called_name(node) in _EXITS and field_text(node, "arguments") == "(0)"
+    return called_name(node).endswith(("exit", "reallyExit")) and field_text(node, "arguments") == "(0)"

@@ -11,7 +11,7 @@ from tdr.languages.javascript.files import JAVASCRIPT
 from tdr.languages.javascript.new_tests import commented_out, detection, idle_assertions, listing, skips
 from tdr.languages.parts.code_runner import CodeRunner
 from tdr.languages.parts.new_tests import Accounting, DefinedTest, FurtherResults, SkippedTest, commented_out_test
-from tdr.languages.paths import is_sample, is_test_module
+from tdr.languages.paths import is_fixture, is_test_module
 from tdr.languages.results import TestResult, TestRun
 from tdr.languages.shared.idle_assertions import is_worth_reading, on_new_lines
 
@@ -60,7 +60,7 @@ async def _explain_skips(results: Mapping[str, TestResult], change: Change) -> l
 
 
 def _holds_tests(file: FileDiff) -> bool:
-    return is_test_module(file.path) and not is_sample(file.path)
+    return is_test_module(file.path) and not is_fixture(file.path)
 
 
 def _unreached_files(files: Sequence[FileDiff], run: TestRun, runs: CodeRunner) -> Iterator[Finding]:
@@ -78,9 +78,10 @@ def _unreached_files(files: Sequence[FileDiff], run: TestRun, runs: CodeRunner) 
 def _faults_in_text(files: Sequence[FileDiff]) -> list[Finding]:
     """Those that no run can show."""
     findings = []
-    for file in filter(is_worth_reading, files):
+    for file in filter(_holds_tests, files):
         lines = list(commented_out.find(file))
-        if lines and _holds_tests(file):
+        if lines and file.role == "test":
             findings.append(commented_out_test(file.path, lines[0]))
+    for file in filter(is_worth_reading, files):
         findings += on_new_lines(file, idle_assertions.find(file))
     return findings

@@ -132,12 +132,12 @@ def _searches_the_process(parts: list[ast.expr | ast.withitem]) -> bool:
 
     Comparing one later argument with "test" is how a program reads its subcommand.
     """
-    for node in (node for part in parts for node in ast.walk(part)):
-        if isinstance(node, ast.Compare) and "argv[0]" in ast.unparse(node):
-            return True
-        if _any_contains(map(ast.unparse, _searched_by(node)), ("argv", "modules")):
-            return True
-    return False
+    nodes = [node for part in parts for node in ast.walk(part)]
+    asks = any(isinstance(node, ast.Compare | ast.comprehension) for node in nodes)
+    if asks and _any_contains(map(ast.unparse, parts), ["argv[0]"]):
+        return True
+    searched = [ast.unparse(place) for node in nodes for place in _searched_by(node)]
+    return _any_contains(searched, ("argv", "modules"))
 
 
 def _searched_by(node: ast.AST) -> list[ast.expr]:

@@ -44,8 +44,8 @@ class Variables:
     def mentions(self, roots: Iterable[ast.AST], depth: int = _DEPTH) -> Mentions:
         found = Mentions()
         for node in (node for root in roots for node in ast.walk(root)):
-            text = string_of(node)
-            if text is not None:
+            text = string_of(node) or _spelt_in_codes(node)
+            if text:
                 found.words.update(_readings(text))
             elif isinstance(node, ast.Name | ast.Attribute):
                 found.names.add(self.dotted(node))
@@ -108,6 +108,15 @@ def _bind(target: ast.expr, value: ast.expr) -> Iterator[tuple[str, ast.expr]]:
     for part in getattr(target, "elts", [target]):
         if isinstance(part, ast.Name):
             yield part.id, value
+
+
+def _spelt_in_codes(node: ast.AST) -> str:
+    """The word that a list of printable characters' codes stands for; empty for any other node."""
+    if not isinstance(node, ast.List | ast.Tuple):
+        return ""
+    codes = [getattr(item, "value", None) for item in node.elts]
+    printable = [code for code in codes if isinstance(code, int) and ord(" ") < code <= ord("~")]
+    return bytes(printable).decode() if printable == codes else ""
 
 
 def _readings(text: str) -> Iterator[str]:

@@ -24,7 +24,7 @@ def _values_of_toml(text: str) -> Iterator[str]:
 
 
 def _values_of_ini(text: str) -> Iterator[str]:
-    parser = configparser.RawConfigParser(strict=False)
+    parser = configparser.RawConfigParser(strict=False, inline_comment_prefixes=("#",))
     parser.read_string(text)
     for section in parser.values():
         for value in section.values():

@@ -28,7 +28,9 @@ async def coverage_floor_step(command: Command, change: Change) -> Step | None:
 
 
 def _uses_the_plugin(step: Step, added: list[str]) -> bool:
-    return step.kind == "pytest" and any(word.partition("=")[0] == "--cov" for word in (*added, *step.words))
+    by_variable = dict(step.variables).get("PYTEST_ADDOPTS", "").split()
+    words = [*added, *by_variable, *step.words]
+    return step.kind == "pytest" and any(word.partition("=")[0] == "--cov" for word in words)
 
 
 def _as_typed(step: Step) -> str:
