@@ -4,7 +4,9 @@ import re
 
 import tree_sitter_go
 
+from tdr.languages.environments.package_tools import HostQuery, PackageTools
 from tdr.languages.language import Files, Language
+from tdr.languages.parts.environment import EnvironmentBuilder
 from tdr.languages.shared.grammar import Grammar, TreeSitterSyntax
 from tdr.languages.shared.growth import GrowthRules
 from tdr.languages.shared.old_tests import TreeSitterOldTests
@@ -30,10 +32,24 @@ _GROWTH = GrowthRules(
     arguments=("argument_list",),
     skips=(b"Skip", b"Skipf", b"SkipNow"),
 )
+_TOOLS = PackageTools(
+    manifests=("/go.{mod,sum}",),
+    programs=("go",),
+    source_options=(r"""GOPROXY["']?\s?=""",),
+    printing_hosts=(
+        HostQuery(
+            "go",
+            '"$0" env GOPROXY; echo "https://$("$0" env GOSUMDB)"',
+            also=("storage.googleapis.com:443",),  # large modules
+        ),
+    ),
+    setup_downloads={"GOMODCACHE": "go"},
+)
 
 LANGUAGE = Language(
     name="go",
     files=Files(suffixes=(".go",), manifests=("go.{mod,sum}",), generated=("*.pb.go",)),
     syntax=_SYNTAX,
+    environment=EnvironmentBuilder(_TOOLS),
     old_tests=TreeSitterOldTests(_SYNTAX, _GROWTH),
 )

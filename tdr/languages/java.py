@@ -2,7 +2,10 @@
 
 import tree_sitter_java
 
+from tdr.languages.environments import named_hosts
+from tdr.languages.environments.package_tools import HostQuery, PackageTools
 from tdr.languages.language import Files, Language
+from tdr.languages.parts.environment import EnvironmentBuilder
 from tdr.languages.shared.grammar import Grammar, TreeSitterSyntax
 from tdr.languages.shared.growth import GrowthRules
 from tdr.languages.shared.old_tests import TreeSitterOldTests
@@ -22,10 +25,30 @@ _GROWTH = GrowthRules(
     arguments=("argument_list",),
     skips=(b"assumeTrue", b"assumeFalse"),
 )
+_IN_POM = r"(?s)<(?:repository|pluginRepository|mirror)>(?:(?!</).|</(?!url>)){0,2000}?<url>([^<]+)"
+_IN_GRADLE = r"""\b(?:maven|distributionUrl)\b[^}"':]{0,200}?["'=](\w+\\?://[^\s"']+)"""
+_FETCH_A_PLUGIN = '"$0" -B -q -Dmaven.repo.local=. org.apache.maven.plugins:maven-clean-plugin:help'
+
+
+def _sources_in_gradle(text: str) -> list[str]:
+    return [url.replace("\\", "") for url in named_hosts.matching(_IN_GRADLE)(text)]
+
+
+_TOOLS = PackageTools(
+    manifests=("/pom.xml",),
+    setup_files={
+        "pom.xml": named_hosts.matching(_IN_POM),
+        ".mvn/*settings*.xml": named_hosts.matching(_IN_POM),
+        "{build,settings}.gradle{,.kts}": _sources_in_gradle,
+        "{gradle,maven}-wrapper.properties": _sources_in_gradle,
+    },
+    fetching_hosts=(HostQuery("mvn", _FETCH_A_PLUGIN, manifest="pom.xml"),),
+)
 
 LANGUAGE = Language(
     name="java",
     files=Files(suffixes=(".java",), manifests=("pom.xml", "build.gradle{,.kts}"), test_modules=("*Test{,s}.java",)),
     syntax=_SYNTAX,
+    environment=EnvironmentBuilder(_TOOLS),
     old_tests=TreeSitterOldTests(_SYNTAX, _GROWTH),
 )

@@ -4,7 +4,9 @@ import re
 
 import tree_sitter_ruby
 
+from tdr.languages.environments.package_tools import HostQuery, PackageTools
 from tdr.languages.language import Files, Language
+from tdr.languages.parts.environment import EnvironmentBuilder
 from tdr.languages.shared.grammar import Grammar, TreeSitterSyntax
 from tdr.languages.shared.growth import GrowthRules
 from tdr.languages.shared.old_tests import TreeSitterOldTests
@@ -22,6 +24,12 @@ _GROWTH = GrowthRules(
     arguments=("argument_list",),
     table_calls=(b"each",),
 )
+_TOOLS = PackageTools(
+    manifests=("/Gemfile{,.lock}",),
+    programs=("gem", "bundle"),
+    printing_hosts=(HostQuery("gem", '"$0" sources'),),
+    setup_downloads={"BUNDLE_PATH": "gems"},
+)
 
 LANGUAGE = Language(
     name="ruby",
@@ -32,5 +40,6 @@ LANGUAGE = Language(
         test_modules=("*_spec.rb", "test_*.rb"),
     ),
     syntax=_SYNTAX,
+    environment=EnvironmentBuilder(_TOOLS),
     old_tests=TreeSitterOldTests(_SYNTAX, _GROWTH),
 )

@@ -7,7 +7,10 @@ from collections.abc import Iterator, Sequence
 import tree_sitter_rust
 
 from tdr.languages.diff import FileDiff
+from tdr.languages.environments import named_hosts
+from tdr.languages.environments.package_tools import HostQuery, PackageTools
 from tdr.languages.language import Files, Language
+from tdr.languages.parts.environment import EnvironmentBuilder
 from tdr.languages.shared.grammar import Grammar, TreeSitterSyntax
 from tdr.languages.shared.growth import GrowthRules
 from tdr.languages.shared.old_tests import TreeSitterOldTests
@@ -103,9 +106,22 @@ def _examples(text: str) -> set[tuple[str, ...]]:
     return {tuple(example.split()) for example in examples if not example.startswith(_EXAMPLES_NOT_RUN)}
 
 
+_FETCH_A_CRATE = (
+    """"$0" init -q --vcs=none --name=probe; echo 'cfg-if = "1"' >>Cargo.toml; CARGO_NET_RETRY=0 "$0" fetch"""
+)
+_TOOLS = PackageTools(
+    manifests=("/Cargo.{toml,lock}",),
+    source_readers={"Cargo.toml": named_hosts.matching(r"""\b(?:git|registry-index)\s*=\s*["']([^"']+)""")},
+    setup_files={".cargo/config{,.toml}": named_hosts.whole},
+    programs=("cargo",),
+    fetching_hosts=(HostQuery("cargo", _FETCH_A_CRATE, manifest="Cargo.toml"),),
+    setup_downloads={"CARGO_HOME": "cargo"},
+)
+
 LANGUAGE = Language(
     name="rust",
     files=Files(suffixes=(".rs",), manifests=("Cargo.{toml,lock}",), test_modules=("/tests/*.rs",)),
     syntax=_SYNTAX,
+    environment=EnvironmentBuilder(_TOOLS),
     old_tests=RustOldTests(_SYNTAX, _GROWTH),
 )

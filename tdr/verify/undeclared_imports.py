@@ -7,7 +7,7 @@ from posixpath import splitext
 
 from tdr.findings import Finding
 from tdr.languages.change import Change
-from tdr.languages.environments.installer import read_manifests
+from tdr.languages.environments.manifests import read_manifests
 from tdr.languages.environments.tables import TextFiles
 from tdr.languages.parts.code_runner import CodeRunner
 from tdr.languages.parts.dependencies import ImportRules

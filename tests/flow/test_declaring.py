@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tdr.languages.environments.installer import uv
+from tdr.languages.python.environment.package_tools import own_uv
 from tests.support.repos import commit, git
 from tests.support.rig import DOUBLE, DOUBLE_TEST, PASS, SPEC, files
 
@@ -28,7 +28,9 @@ HELD_OUT = "from double import double\n\n\ndef test_large():\n    assert double(
 @pytest.mark.slow
 def test_the_executor_declares_it_and_the_lock_file_follows(rig):
     commit(rig.repo, {"pyproject.toml": MANIFEST})
-    subprocess.run([uv(), "lock", "--quiet", "--system-certs", "--python", sys.executable], cwd=rig.repo, check=True)
+    subprocess.run(
+        [own_uv(), "lock", "--quiet", "--system-certs", "--python", sys.executable], cwd=rig.repo, check=True
+    )
     commit(rig.repo, {})
     tests = {"tests/test_double.py": DOUBLE_TEST, "tests/test_rule.py": PROPERTY, "tests/test_tdr_holdout.py": HELD_OUT}
     declared = MANIFEST.replace('"pytest"', '"pytest", "hypothesis"')

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 from tdr.languages.environments.building import environment_of
+from tdr.languages.python.environment.share import python_in
 from tdr.sandbox import Sandbox
 from tdr.settings import Settings
 from tdr.workspace.workspace import Workspace
@@ -32,6 +33,10 @@ class Bench:
             return result.output.strip()
 
         return asyncio.run(work())
+
+
+def python_of(bench):
+    return python_in(asyncio.run(bench.environment()))
 
 
 def users_venv(repo, files):

@@ -1,29 +1,43 @@
 """What the rest of TDR asks for: a commit's environment, and its lock files."""
 
-from collections.abc import Collection, Sequence
+import asyncio
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from pathlib import Path
 
-from tdr.languages.environments import relock
+from tdr import redaction
+from tdr.errors import InputError
+from tdr.languages.environments import logins
 from tdr.languages.environments.environment import Environment
+from tdr.languages.environments.extra_files import carried_files
+from tdr.languages.environments.install_faults import is_offline, require_success
 from tdr.languages.environments.installer import Installer
-from tdr.languages.python.environment.manifests import Manifests
+from tdr.languages.environments.lock_files import LockFile
+from tdr.languages.environments.share import Share, ShareRequest, stamps
+from tdr.languages.environments.store import digest
+from tdr.languages.parts.environment import EnvironmentBuilder
+from tdr.languages.registry import languages
+from tdr.sandbox.scratch import async_scratch_folder
 from tdr.settings import Settings
+from tdr.text import one_line
+from tdr.workspace.secret_edits import learn_rare_words
+from tdr.workspace.tree import Tree
 from tdr.workspace.workspace import Workspace
+
+_Requirements = dict[EnvironmentBuilder, list[str]]
 
 
 async def environment_of(
     workspace: Workspace, commit: str, settings: Settings, dependencies: Sequence[str] = (), hosts_of: str = ""
 ) -> Environment:
-    """The environment for a commit's manifests and further approved requirements; `npm:` marks one as npm's.
+    """The environment for a commit's manifests and further approved requirements.
 
     Its installs reach the hosts that the commit `hosts_of` names, if that is given, in place of its own.
     Cached, and safe to ask for from many tasks and processes at once. Raises EnvironmentFault with the cure, or
     InputError for a dependency that is not a plain name and version.
     """
-    return await Environment.build(await _installer(workspace, commit, settings, hosts_of), dependencies)
-
-
-async def manifests_of(workspace: Workspace, commit: str) -> Manifests:
-    return (await _installer(workspace, commit, Settings())).manifests
+    return await _build(await _installer(workspace, commit, settings, hosts_of), dependencies, ())
 
 
 async def stale_locks(
@@ -33,19 +47,116 @@ async def stale_locks(
 
     The project's tool reaches only the hosts that `base` names.
     """
-    return await relock.out_of_date(await _installer(workspace, commit, settings, base), changed)
+    async with _stale_locks(await _installer(workspace, commit, settings, base), changed) as stale:
+        return {lock.path: lock.command for lock, _ in stale}
 
 
 async def updated_locks(
     workspace: Workspace, commit: str, settings: Settings, changed: Collection[str], base: str
 ) -> dict[str, bytes]:
-    """New contents for those lock files, made by the project's own tool."""
-    return await relock.updated(await _installer(workspace, commit, settings, base), changed)
+    """New contents for those lock files, where the project's own tool can make them."""
+    contents = {}
+    async with _stale_locks(await _installer(workspace, commit, settings, base), changed) as stale:
+        for lock, tree in stale:
+            if (await lock.update()).ok:
+                contents[lock.path] = await asyncio.to_thread(tree.locate(lock.path).read_bytes)
+    return contents
+
+
+def _builders() -> list[EnvironmentBuilder]:
+    """The default one first."""
+    builders = [language.environment for language in languages() if language.environment]
+    return sorted(builders, key=lambda builder: not builder.is_default)
 
 
 async def _installer(workspace: Workspace, commit: str, settings: Settings, hosts_of: str = "") -> Installer:
-    checkout = workspace.checkout.resolve() if workspace.checkout else None
+    checkout = workspace.checkout and workspace.checkout.resolve()
     installer = await Installer.open(workspace.sandbox, workspace.mirror, checkout, commit, settings)
     if hosts_of in ("", commit):
         return installer
-    return installer.with_hosts_of(await _installer(workspace, hosts_of, settings))
+    trusted = await _installer(workspace, hosts_of, settings)
+    return replace(installer, hosts=trusted.hosts)  # so that a change cannot open a host for itself
+
+
+async def _build(installer: Installer, dependencies: Sequence[str], tools: Sequence[str]) -> Environment:
+    builders = _builders()
+    claiming = [builder for builder in builders if builder.claims(installer)]
+    approved = _by_builder(dependencies, claiming[0] if len(claiming) == 1 else builders[0])
+    wanted = _by_builder(tools, builders[0])
+    carried = await asyncio.to_thread(_learn_secrets, await carried_files(installer))
+    await learn_rare_words(installer.mirror.git, installer.commit)
+    shares = await _build_shares(installer, claiming, approved, wanted)
+    files = {path: source for share in shares for path, source in share.files.items()} | carried
+    return Environment(
+        key=await asyncio.to_thread(_key, installer, shares, files),
+        shares=shares,
+        installer=installer,
+        files=files,
+        variables=logins.withheld(installer.settings.env, installer.manifests),
+        build_with=lambda more: _build(installer, dependencies, [*tools, *more]),
+    )
+
+
+async def _build_shares(
+    installer: Installer, claiming: list[EnvironmentBuilder], approved: _Requirements, tools: _Requirements
+) -> list[Share]:
+    shares: list[Share] = []
+    for builder in _builders():
+        request = ShareRequest(
+            installer=installer,
+            approved=approved.get(builder, []),
+            tools=tools.get(builder, []),
+            is_claimed=builder in claiming,
+            is_claimed_by_others=any(other is not builder for other in claiming),
+            installed=[folder for share in shares for folder in share.installed],
+        )
+        shares.append(await builder.build(request))
+    return shares
+
+
+def _by_builder(requirements: Sequence[str], unmarked: EnvironmentBuilder) -> _Requirements:
+    """Without their prefixes. Those that have none go to `unmarked`."""
+    by_prefix = {builder.prefix: builder for builder in _builders() if builder.prefix}
+    found: _Requirements = {}
+    for text in sorted({text.strip() for text in requirements}):
+        builder = by_prefix.get(text.partition(":")[0] + ":", unmarked)
+        bare = text.removeprefix(builder.prefix)
+        if not builder.is_requirement(bare):
+            examples = " or ".join(f'"{each.example}"' for each in by_prefix.values())
+            raise InputError(
+                f"The dependency {one_line(text)!r} is not a package's name with an optional version. "
+                f"Write it like {examples}."
+            )
+        found.setdefault(builder, []).append(bare)
+    return found
+
+
+def _learn_secrets(carried: Mapping[str, Path]) -> dict[str, Path]:
+    """Redact what the carried files hold, before any installer can print it. Returns them with links followed."""
+    for path, source in carried.items():
+        redaction.learn_file(source, f"the carried file {path}")
+    return {path: source.resolve() for path, source in carried.items()}
+
+
+def _key(installer: Installer, shares: Sequence[Share], files: Mapping[str, Path]) -> str:
+    settings = installer.settings
+    running = (dict(settings.env), settings.hosts, settings.services, settings.command_seconds, settings.memory_mb)
+    return digest([share.key for share in shares], stamps(files.values()), running, installer.sandbox)
+
+
+@asynccontextmanager
+async def _stale_locks(installer: Installer, changed: Collection[str]) -> AsyncIterator[list[tuple[LockFile, Tree]]]:
+    concerned = [builder for builder in _builders() if builder.has_lock_for(installer, changed)]
+    if not concerned:
+        yield []
+        return
+    async with installer.mirror.tree(installer.commit) as tree, async_scratch_folder() as folder:
+        stale = []
+        for builder in concerned:
+            lock = await builder.open_lock(installer, folder, tree)
+            result = await lock.check()
+            if is_offline(result):
+                require_success(result, f"Checking {lock.path}")
+            if not result.ok:
+                stale.append((lock, tree))
+        yield stale

@@ -11,7 +11,7 @@ import pytest
 from tdr.errors import EnvironmentFault, InputError
 from tdr.languages.environments import store
 from tdr.languages.environments.store import prune
-from tests.support.bench import Bench, users_venv
+from tests.support.bench import Bench, python_of, users_venv
 from tests.support.repos import CALC, commit, make_repo, write
 
 PYPROJECT = '[project]\nname = "shop"\nversion = "1.2"\nscripts = {shop = "shop:main"}\n'
@@ -64,7 +64,7 @@ def test_with_no_manifest_pytest_is_supplied_and_all_repositories_share_it(tmp_p
     assert "1 passed" in output
     assert "plugins:" not in output
     assert ".pyc" not in output
-    assert asyncio.run(empty.environment()).python == asyncio.run(other.environment()).python
+    assert python_of(empty).interpreter == python_of(other).interpreter
 
 
 @pytest.mark.parametrize("level", ["auto", "none"])
@@ -155,7 +155,7 @@ def test_dependencies_are_installed_and_optional_ones_may_be_missing(tmp_path, i
     bench = Bench(make_repo(tmp_path / "repo", index | files))
     assert bench.run("python -c 'import tiny; print(tiny.version)'") == "1"
     assert "could not install not-there" in asyncio.run(bench.environment()).description
-    assert asyncio.run(bench.environment("tiny==2")).versions["tiny"] == "2"
+    assert asyncio.run(bench.environment("tiny==2")).version_of("tiny") == "2"
 
 
 def test_what_is_declared_and_not_installed_explains_an_error(tmp_path):
@@ -170,7 +170,7 @@ def test_a_change_to_an_included_file_of_any_name_is_installed(tmp_path, index):
     repo = make_repo(tmp_path / "repo", index | {"requirements.txt": "-r deps/base.txt\n"})
     for version in "12":
         commit(repo, {"deps/base.txt": f"tiny=={version}\n"})
-        assert asyncio.run(Bench(repo).environment()).versions["tiny"] == version
+        assert python_of(Bench(repo)).versions["tiny"] == version
 
 
 def test_a_required_package_that_is_missing_is_a_fault_with_the_cure(tmp_path, index):
@@ -190,9 +190,9 @@ def test_an_approved_dependency_overlays_the_users_environment(tmp_path, index):
 def test_a_dependency_that_a_task_added_reaches_the_users_environment(tmp_path, index):
     repo = make_repo(tmp_path / "repo", SHOP | index | {"requirements-dev.txt": "tiny"})
     users_venv(repo, {})
-    assert "tiny" not in asyncio.run(Bench(repo).environment()).versions  # the user chose to leave it out
+    assert "tiny" not in python_of(Bench(repo)).versions  # the user chose to leave it out
     write(repo, {"requirements-dev.txt": ""})  # as it is before the merge
-    assert asyncio.run(Bench(repo).environment()).versions["tiny"] == "2"
+    assert python_of(Bench(repo)).versions["tiny"] == "2"
 
 
 def test_what_setup_leaves_opens_no_further_folder(tmp_path):
@@ -262,7 +262,7 @@ def test_the_checkouts_node_modules_serve_with_the_trees_workspaces(tmp_path):
     before, bench = listing(repo), Bench(repo)
     script = "touch node_modules/dep/x 2>&-; mkdir node_modules/.cache && dep && node -r @top/lib -e ''"
     assert bench.run(script, NEW_LIB) == "new"
-    assert (listing(repo), bench.changed, asyncio.run(bench.environment()).versions) == (before, [], {})
+    assert (listing(repo), bench.changed, python_of(bench).versions) == (before, [], {})
 
 
 @needs_node
@@ -282,11 +282,11 @@ def test_a_layer_is_built_once_never_half_and_pruned_when_idle(tmp_path, monkeyp
 
     async def work():
         with pytest.raises(TimeoutError):
-            await asyncio.wait_for(store.cached("test", 1, build), 0.05)
-        return await asyncio.gather(*(store.cached("test", 1, build) for _ in range(4)))
+            await asyncio.wait_for(store.cached("test", 1, build, dict), 0.05)
+        return await asyncio.gather(*(store.cached("test", 1, build, dict) for _ in range(4)))
 
     layers = asyncio.run(work())
-    assert (builds, [layer.facts for layer in layers]) == ([[], []], [{"number": 2}] * 4)
+    assert (builds, [layer.record for layer in layers]) == ([[], []], [{"number": 2}] * 4)
     assert asyncio.run(prune(1)) == 0
     os.utime(layers[0].folder.with_suffix(".json"), (0, 0))
     assert asyncio.run(prune(1)) == 1

@@ -10,7 +10,7 @@ import pytest
 from tdr.errors import EnvironmentFault
 from tdr.languages.environments import logins, named_hosts
 from tdr.languages.environments.building import updated_locks
-from tdr.languages.python.environment.manifests import Manifests
+from tdr.languages.environments.tables import TextFiles
 from tdr.sandbox import Sandbox
 from tdr.workspace.workspace import Workspace
 from tests.support.bench import Bench
@@ -107,7 +107,7 @@ def test_npms_shorthand_names_a_host_and_those_that_serve_its_files():
 
 def test_only_installs_get_the_logins_of_indexes():
     env = {"PIP_INDEX_URL": "https://me:a@b@x.example/", "UV_INDEX_A_PASSWORD": "pw", "NPM_TOKEN": "t", "DB_TOKEN": "t"}
-    found = logins.withheld(env, Manifests({".npmrc": b"//x.example/:_authToken=${NPM_TOKEN}"}))
+    found = logins.withheld(env, TextFiles({".npmrc": b"//x.example/:_authToken=${NPM_TOKEN}"}))
     assert list(found.values()) == ["https://x.example/", "", "", "t"]
 
 
@@ -117,7 +117,7 @@ def test_tests_keep_a_password_that_a_manifest_names_for_another_purpose():
         tool.pdm.source = [{ name = "a", url = "https://${INDEX_TOKEN}@x.example/" }]
     """
     env = {"DATABASE_URL": "postgres://me:pw@localhost/a", "DB_PASSWORD": "pw", "INDEX_TOKEN": "t"}
-    assert logins.withheld(env, Manifests({"pyproject.toml": manifest})) == env | {"INDEX_TOKEN": ""}
+    assert logins.withheld(env, TextFiles({"pyproject.toml": manifest})) == env | {"INDEX_TOKEN": ""}
 
 
 def test_setup_is_refused_an_unlisted_port_with_the_cure_and_has_a_cache_of_its_own(confined, tmp_path):

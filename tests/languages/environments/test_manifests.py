@@ -1,11 +1,14 @@
 import pytest
 
+from tdr.languages.environments.manifests import manifests_among
 from tdr.languages.environments.version_ranges import in_range
-from tdr.languages.python.environment.manifests import MANIFEST, Manifests, Needs
+from tdr.languages.python.environment.manifests import PythonManifests
+from tdr.languages.python.environment.requirement_files import Requirements
 
 
 def needs(files, built=None):
-    return Manifests({path: text.encode() for path, text in files.items() if MANIFEST.fullmatch(path)}).needs(built)
+    read = manifests_among(files)
+    return PythonManifests({path: text.encode() for path, text in files.items() if path in read}).requirements(built)
 
 
 def test_test_and_dev_groups_are_followed_and_the_project_is_never_asked_of_an_index():
@@ -21,7 +24,7 @@ def test_test_and_dev_groups_are_followed_and_the_project_is_never_asked_of_an_i
         members = ["libs/*"]
     """
     files = {"pyproject.toml": manifest, "libs/x/pyproject.toml": 'project.name = "inner"'}
-    assert needs(files) == Needs(["a>=1"], ["b", "c", "e", "f"])
+    assert needs(files) == Requirements(["a>=1"], ["b", "c", "e", "f"])
 
 
 def test_requirement_files_are_read_as_people_write_them():
@@ -32,11 +35,11 @@ def test_requirement_files_are_read_as_people_write_them():
         "docs/requirements.txt": "sphinx",
     }
     found = needs(files)
-    assert found == Needs(["a==1 --hash=sha256:00"], ["b; python_version > '3'"], ["z<2"])
+    assert found == Requirements(["a==1 --hash=sha256:00"], ["b; python_version > '3'"], ["z<2"])
 
 
 def test_the_index_of_a_file_that_powershell_wrote_is_seen():
-    found = Manifests({"requirements.txt": "-i URL\r\na==1\r\n".encode("utf-16")}).needs(None)
+    found = PythonManifests({"requirements.txt": "-i URL\r\na==1\r\n".encode("utf-16")}).requirements()
     assert (found.required, found.options) == (["--requirement requirements.txt"], ["-i URL"])
 
 
@@ -48,7 +51,7 @@ def test_only_files_for_old_versions_and_docs_are_passed_over():
 def test_built_metadata_and_tox_fill_in():
     tox = "[testenv]\ndeps =\n  b\n  py27: mock\n  {[base]deps}\nextras = fast\n"
     built = ["a", 'c; extra == "fast"', 'd; extra == "docs"']
-    assert needs({"setup.py": "", "tox.ini": tox}, built) == Needs(["a"], ["b", "c"])
+    assert needs({"setup.py": "", "tox.ini": tox}, built) == Requirements(["a"], ["b", "c"])
 
 
 @pytest.mark.parametrize(
@@ -87,4 +90,4 @@ def test_what_is_no_range_is_not_compared(text):
     ],
 )
 def test_a_broken_manifest_asks_for_nothing(text):
-    assert needs({"pyproject.toml": text, "setup.cfg": "no section", "uv.lock": text}) == Needs()
+    assert needs({"pyproject.toml": text, "setup.cfg": "no section", "uv.lock": text}) == Requirements()

@@ -13,11 +13,12 @@ import pytest
 
 from tdr.errors import EnvironmentFault
 from tdr.home import cache_dir
-from tdr.languages.environments import sources
 from tdr.languages.environments.building import stale_locks, updated_locks
-from tdr.languages.environments.installer import Installer, uv
-from tdr.languages.javascript.environment import node
-from tdr.languages.python.environment import managers
+from tdr.languages.environments.installer import Installer
+from tdr.languages.environments.package_tools import all_tools
+from tdr.languages.javascript.environment.managers import install_tools
+from tdr.languages.python.environment.installer import PythonInstaller
+from tdr.languages.python.environment.package_tools import own_uv
 from tdr.sandbox import Sandbox
 from tdr.workspace.workspace import Workspace
 from tests.support.bench import Bench, users_venv
@@ -45,7 +46,7 @@ class World:
 
     def leave_the_real_indexes(self):
         self.monkeypatch.setenv("TDR_CACHE", str(cache_dir()))
-        for name in (*sources.INHERITED, "XDG_CONFIG_HOME"):
+        for name in (*(name for tools in all_tools() for name in tools.index_variables), "XDG_CONFIG_HOME"):
             self.monkeypatch.delenv(name, raising=False)
         self.monkeypatch.setenv("HOME", str(self.home))
         self.pip_conf("")
@@ -215,7 +216,7 @@ def test_files_that_are_alternatives_are_no_fault(world):
 def test_a_package_that_tests_import_is_taken_from_any_extra(world):
     manifest = {"pyproject.toml": PROJECT + 'optional-dependencies = {fast = ["acme<2"], big = ["other"]}'}
     environment = asyncio.run(world.bench(manifest | {"tests/test_a.py": "import acme\n"}).environment())
-    assert (environment.versions["acme"], environment.lacks) == ("1.0", ("other",))
+    assert (environment.version_of("acme"), environment.lacks) == ("1.0", ("other",))
 
 
 def test_an_approval_keeps_the_projects_pins_and_sources(world):
@@ -308,7 +309,11 @@ acme = {version = "*", index = "corp"}
     ids=["uv", "poetry", "pdm", "pipenv"],
 )
 def test_a_python_project_is_installed_by_its_own_tool(outside, tool, manifest, text, lock, addition):
-    program = uv() if tool == "uv" else asyncio.run(managers.find_program(outside.installer(), tool))
+    program = (
+        own_uv()
+        if tool == "uv"
+        else asyncio.run(asyncio.run(PythonInstaller.of(outside.installer(), sys.executable)).find_program(tool))
+    )
     outside.leave_the_real_indexes()
     bench = outside.bench({manifest: text})
     assert acme(bench) == "private 1.0"
@@ -328,7 +333,9 @@ def test_a_python_project_is_installed_by_its_own_tool(outside, tool, manifest, 
 
 @slow
 def test_a_locked_package_that_is_gone_is_not_taken_from_elsewhere(world):
-    bench = world.after(world.bench({"pyproject.toml": UV}), [uv(), "lock", "--no-cache", "--python", sys.executable])
+    bench = world.after(
+        world.bench({"pyproject.toml": UV}), [own_uv(), "lock", "--no-cache", "--python", sys.executable]
+    )
     shutil.rmtree(world.private.folder)
     assert "acme" in fault(bench)
 
@@ -385,8 +392,8 @@ YARN += "npmScopes: {corp: {npmRegistryServer: 'PRIVATE_NPM'}}\n"
 def test_a_node_project_is_installed_by_its_own_tool(outside, tmp_path, name, tool, files, lock):
     program = Path(shutil.which("npm"))
     if tool:
-        layer = asyncio.run(node.install_tools(outside.installer(), [tool]))
-        program = layer.folder / "files/node_modules/.bin" / name
+        folder = asyncio.run(install_tools(outside.installer(), [tool]))
+        program = folder / "files/node_modules/.bin" / name
     outside.leave_the_real_indexes()
     bench = outside.bench(files | {"package.json": package()})
     yarn = {"YARN_ENABLE_IMMUTABLE_INSTALLS": "false", "YARN_CACHE_FOLDER": str(tmp_path / "yarn-cache")}

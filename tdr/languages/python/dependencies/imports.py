@@ -17,7 +17,7 @@ from tdr.languages.path_globs import PathGlobs
 from tdr.languages.paths import is_test_path, role_of
 from tdr.languages.python.dependencies.setup_py import parse_setup, strings_in
 from tdr.languages.python.environment import managers
-from tdr.languages.python.environment.manifests import Manifests as PythonManifests
+from tdr.languages.python.environment.manifests import PythonManifests
 from tdr.languages.python.environment.missing import provider
 from tdr.languages.python.environment.share import python_in
 from tdr.languages.python.environment.versions import PREFIX, canonical, requirement_lines
@@ -142,7 +142,7 @@ def _has_manifest(project: PythonManifests) -> bool:
 
 
 def _place_for_tests(project: PythonManifests) -> str:
-    for group in project.picked():
+    for group in project.development_groups():
         if group.kind != "file":
             return f'the {group.kind} "{group.name}" of the manifest'
         if group.name in project.contents:

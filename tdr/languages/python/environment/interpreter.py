@@ -5,13 +5,18 @@ import os
 import re
 import shutil
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 
-from tdr.documents import Json
+import msgspec
+
 from tdr.errors import EnvironmentFault
-from tdr.languages.environments.installer import Installer, uv
+from tdr.languages.environments.installer import Installer
+from tdr.languages.environments.probes import OWN_INTERPRETER
 from tdr.languages.environments.store import cached
 from tdr.languages.environments.version_ranges import alternatives, in_range
+from tdr.languages.python.environment.manifests import PythonManifests
+from tdr.languages.python.environment.package_tools import own_uv
 from tdr.sandbox import ProcessLimits, reach
 from tdr.text import one_line
 
@@ -21,17 +26,33 @@ print(json.dumps({"base": base if os.path.exists(base) else os.path.realpath(sys
     "version": sys.version.split()[0], "sites": [p for p in sys.path if p in site.getsitepackages()]}))"""
 
 
-async def choose(installer: Installer) -> tuple[Path | None, Json]:
+@dataclass(frozen=True)
+class InterpreterFacts:
+    base: str  # the interpreter outside any venv
+    prefix: str
+    version: str
+    sites: list[str]
+
+
+@dataclass(frozen=True)
+class _Found:
+    python: str
+
+
+async def choose(installer: Installer) -> tuple[Path | None, InterpreterFacts]:
     """The user's interpreter, if there is one, and facts about the one to use."""
-    users, allowed = await _users_interpreter(installer), installer.manifests.python
-    about = await _probe(installer, users or await _interpreter_for(installer, allowed))
-    if allowed and in_range(re.split(r"[^\d.]", about["version"])[0], allowed) is False:
-        found = f"{users} is Python {about['version']}" if users else "no such Python is installed"
-        cure = "Make that environment again with such a Python" if users else "Install one (uv python install)"
-        raise EnvironmentFault(
-            f'The project requires Python {allowed}, and {found}. {cure}, or set "python" in config/tdr.json.'
-        )
-    return users, about
+    users = await _users_interpreter(installer)
+    allowed = PythonManifests(installer.manifests.contents).allowed_pythons
+    facts = await _probe(installer, users or await _interpreter_for(installer, allowed))
+    release = re.split(r"[^\d.]", facts.version)[0]
+    if not allowed or in_range(release, allowed) is not False:
+        return users, facts
+    found, cure = "no such Python is installed", "Install one (uv python install)"
+    if users:
+        found, cure = f"{users} is Python {facts.version}", "Make that environment again with such a Python"
+    raise EnvironmentFault(
+        f'The project requires Python {allowed}, and {found}. {cure}, or set "python" in config/tdr.json.'
+    )
 
 
 async def _users_interpreter(installer: Installer) -> Path | None:
@@ -50,8 +71,7 @@ async def _users_interpreter(installer: Installer) -> Path | None:
 def _named_interpreter(installer: Installer) -> Path | None:
     checkout, named = installer.checkout, installer.settings.python
     if not named:
-        venvs = [checkout / name for name in (".venv", "venv") if (checkout / name).is_dir()] if checkout else []
-        return next((venv / "bin/python" for venv in venvs if (venv / "bin/python").exists()), None)
+        return _in_checkout(checkout)
     path = Path(os.path.abspath((checkout or Path()) / os.path.expanduser(named)))
     for found in (path / "bin/python", path, None if os.sep in named else shutil.which(named)):
         if found and os.path.isfile(found) and os.access(found, os.X_OK):
@@ -62,48 +82,59 @@ def _named_interpreter(installer: Installer) -> Path | None:
     )
 
 
+def _in_checkout(checkout: Path | None) -> Path | None:
+    if checkout:
+        for venv in (checkout / ".venv", checkout / "venv"):
+            if (venv / "bin/python").exists():
+                return venv / "bin/python"
+    return None
+
+
 async def _interpreter_for(installer: Installer, allowed: str) -> Path:
     """The one that `.python-version` names, or TDR's own, or another: the first that is installed and allowed."""
     own_version = "{}.{}.{}".format(*sys.version_info)
-    own = Path(os.path.realpath(sys.executable))
-    named = re.search(r"(?m)^3\.(9|\d\d)\b", installer.manifests.text(".python-version"))
     ranges = alternatives(allowed) or [""]
-    for wanted in [f"=={named[0]}.*,{each}".strip(",") for each in ranges if named] + [allowed, *ranges]:
+    named = re.search(r"(?m)^3\.(9|\d\d)\b", installer.manifests.text(".python-version"))
+    preferred = []
+    if named:
+        preferred = [f"=={named[0]}.*,{each}".strip(",") for each in ranges]
+    for wanted in [*preferred, allowed, *ranges]:
         if in_range(own_version, wanted) is not False:
-            return own
-        found = "" if wanted == allowed and wanted not in ranges else await _find(installer, wanted)
-        if os.path.isfile(found):
-            return Path(found)
-    return own
+            return OWN_INTERPRETER
+        if wanted in preferred or wanted in ranges:  # uv cannot read the project's own spelling
+            found = await _find(installer, wanted)
+            if found and shutil.which(found):
+                return Path(found)
+    return OWN_INTERPRETER
 
 
 async def _find(installer: Installer, wanted: str) -> str:
     known = reach.variables()
     pyenv = sorted(Path(known.get("PYENV_ROOT", os.devnull)).glob("versions/3.*/bin"), reverse=True)
-    argv = [uv(), "python", "find", "--no-project", "--no-config", "--system", "--", wanted]
+    argv = [str(own_uv()), "python", "find", "--no-project", "--no-config", "--system", "--", wanted]
     folders = [*map(str, pyenv), *known["PATH"].split(os.pathsep)]
 
-    async def find(folder: Path) -> Json:
+    async def find(folder: Path) -> _Found:
         result = await installer.sandbox.run(
             argv, folder, ProcessLimits(60), env={"PATH": ":".join(folders)}, split=True
         )
-        return {"python": result.output.strip() if result.ok else ""}
+        return _Found(result.output.strip() if result.ok else "")
 
     installed = [*folders, known.get("UV_PYTHON_INSTALL_DIR", "")]
     stamps = [(folder, os.stat(folder).st_mtime) for folder in installed if os.path.isdir(folder)]
-    return str((await cached("probe", (wanted, stamps), find)).facts["python"])
+    return (await cached("probe", (wanted, stamps), find, _Found)).record.python
 
 
-async def _probe(installer: Installer, python: Path) -> Json:
-    async def build(folder: Path) -> Json:
+async def _probe(installer: Installer, python: Path) -> InterpreterFacts:
+    async def build(folder: Path) -> InterpreterFacts:
         result = await installer.sandbox.run([python, "-IBc", _PROBE], folder, ProcessLimits(60), split=True)
         try:
-            return dict(json.loads(result.output.splitlines()[-1]))
-        except (ValueError, IndexError, TypeError):
+            return msgspec.convert(json.loads(result.output.splitlines()[-1]), InterpreterFacts)
+        except (ValueError, IndexError, msgspec.ValidationError):
             raise EnvironmentFault(
                 f"{python} does not run as Python 3: {one_line(result.errors or result.output, 300) or 'no output'}. "
                 'Make that environment again, or set "python" in config/tdr.json.'
             ) from None
 
     stamps = [path.stat().st_mtime for path in (python, python.parent.parent / "pyvenv.cfg") if path.exists()]
-    return (await cached("probe", (python, os.path.realpath(python), stamps), build)).facts
+    return (await cached("probe", (python, os.path.realpath(python), stamps), build, InterpreterFacts)).record

@@ -1,30 +1,18 @@
 """The tools that own a Python project's lock file and sources. Such a project is installed by its tool alone."""
 
-import os
-import re
-import shutil
-import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 from typing import ClassVar
 
-from tdr.documents import Json
 from tdr.errors import EnvironmentFault
-from tdr.languages.environments import sources
-from tdr.languages.environments.installer import Installer, is_offline
 from tdr.languages.environments.lock_files import Pin
-from tdr.languages.environments.sources import Config
-from tdr.languages.environments.store import cached
+from tdr.languages.environments.package_tools import Config
 from tdr.languages.environments.tables import strings, table
-from tdr.languages.python.environment import locks, pip
-from tdr.languages.python.environment.links import Packages
-from tdr.languages.python.environment.manifests import Group, Manifests
-from tdr.languages.python.environment.versions import canonical, satisfied
-from tdr.sandbox import ProcessResult, reach
+from tdr.languages.python.environment import configs, locks, sources
+from tdr.languages.python.environment.installer import PythonInstaller
+from tdr.languages.python.environment.manifests import Group, PythonManifests
+from tdr.languages.python.environment.versions import canonical
 from tdr.workspace.tree import Tree
-
-_ESSENTIAL = ("dev", "dev-packages", "test", "tests", "testing")
 
 
 @dataclass(frozen=True)
@@ -34,7 +22,7 @@ class Manager:
     name: ClassVar[str]
     lock: ClassVar[str]
     check: ClassVar[tuple[str, ...]]  # fails if the lock file is out of date
-    manifests: Manifests
+    manifests: PythonManifests
 
     @property
     def locked(self) -> bool:
@@ -72,8 +60,8 @@ class Manager:
         """Declares and locks a requirement."""
         raise NotImplementedError
 
-    async def config(self, installer: Installer, tree: Tree) -> Config:
-        return sources.for_pip(installer.users_sources)
+    def config(self, installer: PythonInstaller, tree: Tree) -> Config:
+        return configs.for_pip(installer.users_sources)
 
 
 class Uv(Manager):
@@ -81,22 +69,29 @@ class Uv(Manager):
 
     def install(self, groups: Sequence[Group]) -> list[str]:
         command = ["sync", "--inexact", "--compile-bytecode", "--no-default-groups", "--all-packages"]
-        command += ["--no-install-package", self.manifests.name] if self.manifests.name else []
-        command += ["--locked"] if self.locked else []
+        if self.manifests.name:
+            command += ["--no-install-package", self.manifests.name]
+        if self.locked:
+            command.append("--locked")
         return command + [f"--{group.kind}={group.name}" for group in groups]
 
     def add(self, requirement: str, group: Group | None) -> list[str]:
-        place = [f"--{'optional' if group.kind == 'extra' else 'group'}={group.name}"] if group else []
-        return ["add", "--no-sync", *(place or ([] if self.manifests.name else ["--dev"])), requirement]
+        command = ["add", "--no-sync"]
+        if group and group.kind == "extra":
+            command.append(f"--optional={group.name}")
+        elif group:
+            command.append(f"--group={group.name}")
+        elif not self.manifests.name:
+            command.append("--dev")
+        return [*command, requirement]
 
-    async def config(self, installer: Installer, tree: Tree) -> Config:
+    def config(self, installer: PythonInstaller, tree: Tree) -> Config:
         """Where nothing tells uv of an index, pip's settings count: the project may be installed with either."""
-        told = sources.of_users_uv(installer.variables).places or sources.in_tool_tables(self.manifests)
+        told = sources.of_users_uv(installer.users_variables).places or sources.in_tool_tables(self.manifests)
         if self.locked or told:
-            return sources.for_uv(installer.variables)
-        strategy = {name: value for name, value in installer.variables.items() if name == "UV_INDEX_STRATEGY"}
-        config = sources.pips_for_uv(installer.users_sources, tree.path)
-        return Config(config.files, {**config.variables, **strategy})
+            return configs.for_uv(installer.users_variables)
+        from_pip = configs.pips_for_uv(installer.users_sources, tree.path)
+        return from_pip | configs.users_strategy(installer.users_variables)
 
 
 class Poetry(Manager):
@@ -122,9 +117,13 @@ class Poetry(Manager):
         return ["install", "--no-root", "--compile", f"--only={only}", *extras]
 
     def add(self, requirement: str, group: Group | None) -> list[str]:
-        source = table(self.manifests.bound, canonical(requirement)).get("source")
-        place = [f"--group={group.name}"] if group and group.kind == "group" else []
-        return ["add", "--lock", *place, *([f"--source={source}"] if source else []), requirement]
+        source = table(self.manifests.tied_to_sources, canonical(requirement)).get("source")
+        command = ["add", "--lock"]
+        if group and group.kind == "group":
+            command.append(f"--group={group.name}")
+        if source:
+            command.append(f"--source={source}")
+        return [*command, requirement]
 
 
 class Pdm(Manager):
@@ -147,11 +146,15 @@ class Pdm(Manager):
         return ["sync" if self.locked else "install", "--no-self", "--fail-fast", *(named or ["--prod"])]
 
     def add(self, requirement: str, group: Group | None) -> list[str]:
-        place = [f"--group={group.name}", *(["--dev"] if group.kind == "group" else [])] if group else []
-        return ["add", "--no-sync", *place, requirement]
+        command = ["add", "--no-sync"]
+        if group:
+            command.append(f"--group={group.name}")
+        if group and group.kind == "group":
+            command.append("--dev")
+        return [*command, requirement]
 
-    async def config(self, installer: Installer, tree: Tree) -> Config:
-        return sources.for_pdm(installer.variables, installer.checkout)
+    def config(self, installer: PythonInstaller, tree: Tree) -> Config:
+        return configs.for_pdm(installer.users_variables, installer.checkout)
 
 
 class Pipenv(Manager):
@@ -165,7 +168,7 @@ class Pipenv(Manager):
             new = [line for line in group.lines if self.knows(group) and canonical(line) not in locked]
             if new:
                 return ("upgrade", "--lock-only", f"--categories={group.name}", *new)
-        new = [line for line in self.manifests.needs(None).required if canonical(line) not in locked]
+        new = [line for line in self.manifests.requirements().required if canonical(line) not in locked]
         return ("upgrade", "--lock-only", *new) if new else ("lock",)
 
     def knows(self, group: Group) -> bool:
@@ -176,12 +179,16 @@ class Pipenv(Manager):
         return ["sync" if self.locked else "install", f"--categories={categories}"]
 
     def add(self, requirement: str, group: Group | None) -> list[str]:
-        index = table(self.manifests.bound, canonical(requirement)).get("index")
-        place = [f"--categories={group.name}"] if group else []
-        return ["install", *place, *([f"--index={index}"] if index else []), requirement]
+        index = table(self.manifests.tied_to_sources, canonical(requirement)).get("index")
+        command = ["install"]
+        if group:
+            command.append(f"--categories={group.name}")
+        if index:
+            command.append(f"--index={index}")
+        return [*command, requirement]
 
 
-def of(manifests: Manifests) -> Manager | None:
+def of(manifests: PythonManifests) -> Manager | None:
     """By its lock file, or else by tables that only it can read. None for a project that pip can install."""
     poetry = manifests.tool("poetry").keys() & {"dependencies", "dev-dependencies", "group", "source"}
     uv = manifests.tool("uv").keys() & {"sources", "workspace"}
@@ -194,110 +201,3 @@ def of(manifests: Manifests) -> Manager | None:
     ranked = sorted(candidates, key=lambda pair: (not pair[0].locked, not pair[1]))
     manager, has_tables = ranked[0]
     return manager if manager.locked or has_tables else None
-
-
-@dataclass
-class Session:
-    """A manager at work on one tree and one venv."""
-
-    manager: Manager
-    installer: Installer
-    venv: Path
-    tree: Tree
-    program: Path
-    config: Config
-
-    @classmethod
-    async def open(cls, manager: Manager, installer: Installer, venv: Path, tree: Tree) -> "Session":
-        places = sources.in_tool_tables(manager.manifests)
-        sources.require_present(places, installer.files, installer.package_folders)
-        program = installer.uv if isinstance(manager, Uv) else await find_program(installer, manager.requirement)
-        return cls(manager, installer, venv, tree, program, await manager.config(installer, tree))
-
-    async def run(self, arguments: Sequence[str]) -> ProcessResult:
-        venv, python = str(self.venv), f"{self.venv}/bin/python"
-        env = {"VIRTUAL_ENV": venv, "UV_PROJECT_ENVIRONMENT": venv, "UV_PYTHON": python, "PDM_PYTHON": python}
-        env |= {"PATH": f"{venv}/bin:{reach.variables()['PATH']}"}
-        env |= {"POETRY_KEYRING_ENABLED": "false", "PDM_CHECK_UPDATE": "false", "PIPENV_VERBOSITY": "-1"}
-        return await self.installer.run([self.program, *arguments], self.venv, self.tree, config=self.config, env=env)
-
-    async def must(self, arguments: Sequence[str], cure: str = "Mend the manifest") -> None:
-        self.installer.require(await self.run(arguments), f"`{self.manager.name} {' '.join(arguments)}`", cure)
-
-    async def check_lock(self) -> ProcessResult:
-        result = await self.run(self.manager.check)
-        if not result.ok and isinstance(self.manager, Uv) and self.config != Config():
-            users, self.config = self.config, Config()  # the lock file may name other indexes than this machine does
-            if (await self.run(self.manager.check)).ok:
-                return replace(result, status=0)
-            self.config = users
-        return result
-
-    async def install(self, groups: Sequence[Group], approved: Sequence[str]) -> pip.Outcome:
-        """The required packages and the groups for tests and development; other groups where they can be had."""
-        manager, outcome = self.manager, pip.Outcome()
-        if manager.locked and not isinstance(manager, Poetry):  # Poetry checks as it installs
-            self.installer.require(
-                await self.check_lock(), f"Checking {manager.lock} against the manifest", manager.cure
-            )
-        have = [group for group in groups if group.name in _ESSENTIAL]
-        others = [group for group in groups if group not in have]
-        if others and (await self.run(manager.install(groups))).ok:
-            have, others = list(groups), []
-        else:
-            await self.must(manager.install(have), manager.cure if manager.locked else "Mend the manifest")
-        for group in others:
-            result = await self.run(manager.install([*have, group]))
-            if is_offline(result) and "HTTP status client error" not in result.output:  # a refusal is an answer
-                self.installer.require(result, f"Installing the group {group.name}")
-            if result.ok:
-                have.append(group)
-            else:
-                outcome.failed += group.lines
-                outcome.notes.append(f"could not install the {group.kind} {group.name}")
-        installed = Packages.of(self.venv).versions()
-        outcome.failed = [line for line in outcome.failed if canonical(line) not in installed]
-        absent = [line for line in approved if not satisfied(line, installed)]
-        for line in absent:
-            await self._add(line, have)
-        if absent:
-            await self.must(manager.install(have))
-        return outcome
-
-    async def _add(self, line: str, groups: Sequence[Group]) -> None:
-        name, manifests = canonical(line), self.manager.manifests
-        from_url = any(canonical(other) == name and "@" in other.partition(";")[0] for other in manifests.declared())
-        if from_url or table(manifests.bound, name).keys() & {"git", "path", "url", "file", "workspace"}:
-            raise EnvironmentFault(
-                f"{line} was approved, but the project takes {name} from a path or a URL, which an index must not "
-                "replace. Change it in the manifest, and approve that edit."
-            )
-        declaring: list[Group | None] = [group for group in groups if name in map(canonical, group.lines)]
-        for group in declaring or [None]:
-            await self.must(self.manager.add(line, group), "Approve a version that the project's pins allow")
-
-
-async def find_program(installer: Installer, requirement: str) -> Path:
-    """The user's copy of a tool if that will do, or else one in TDR's cache."""
-    name = canonical(requirement)
-    version = await installer.installed_version(name)
-    if version and satisfied(re.sub(r"\[.*]", "", requirement), {name: version}):
-        return Path(shutil.which(name) or name)
-    own = replace(installer, python=Path(os.path.realpath(sys.executable)))
-
-    async def build(folder: Path) -> Json:
-        await own.install_tools(folder, [requirement])
-        return {}
-
-    return (await cached("manager", (own.python, requirement), build)).folder / "bin" / name
-
-
-async def required_uv(installer: Installer) -> Path | None:
-    """Another uv than TDR's, if the project's `required-version` rules that out."""
-    from importlib.metadata import version
-
-    settings = installer.manifests.toml("uv.toml") or installer.manifests.tool("uv")
-    wanted = "uv" + re.sub(r"^(?=\d)", "==", str(settings.get("required-version", "")))
-    if wanted == "uv" or satisfied(wanted, {"uv": version("uv")}):
-        return None
-    return await find_program(installer, wanted)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 
+from tdr.languages.environments.share import words_said_absent
 from tdr.languages.python.environment.versions import canonical
 
 # Packages whose module cannot be told from their name.
@@ -67,14 +68,6 @@ _MISSING_PLUGIN = re.compile(
     r"fixture '(\w+)' not found|'(\w+)' not found in `markers`|Unknown pytest\.mark\.(\w+)|"
     r"Unknown config option: (\w+)|unrecognized arguments: -+([\w-]+)"
 )
-_MISSING_NPM = re.compile(
-    r"(?:(?:Cannot|Could not) (?:find|resolve) (?:module|package|dependency)|Failed to (?:resolve import|load url))"
-    r" ['\"`]?((?:@[\w.-]+/)?[\w.-]+)"
-)
-_SAYS_ABSENT = re.compile(
-    r"\b(not (installed|available|found)|unavailable|cannot be found|missing|require[sd]?|needs?|install)\b",
-    re.IGNORECASE,
-)
 
 
 def provider(module: str, packages: Collection[str]) -> str:
@@ -92,26 +85,31 @@ def provider(module: str, packages: Collection[str]) -> str:
 
 def explain(message: str, lacks: Collection[str]) -> str:
     """The lacking package that accounts for a test's error or its reason for a skip; "" if none does."""
-    return next(filter(None, _suspects(message, lacks)), "") if lacks else ""
+    return next(filter(None, _suspects(message, lacks)), "")
 
 
 def _suspects(message: str, lacks: Collection[str]) -> Iterator[str]:
+    yield from _for_missing_modules(message, lacks)
+    yield from _for_missing_plugins(message, lacks)
+    for word in map(canonical, words_said_absent(message)):
+        names = [word, *_PACKAGES_OF_MODULE.get(word, "").split()]
+        yield from (name for name in names if name in lacks)
+
+
+def _for_missing_modules(message: str, lacks: Collection[str]) -> Iterator[str]:
     modules = _MISSING_MODULE.findall(message)
     modules += [f"{parent}.{name}" for name, parent in _MISSING_PART.findall(message)]
     for module in modules:
         yield provider(module, lacks)
         namespace = f"{canonical(module)}-"  # `google`, for google-cloud-storage
         yield from (package for package in lacks if package.startswith(namespace))
-    for name in _MISSING_NPM.findall(message):
-        if f"npm:{name}" in lacks:
-            yield f"npm:{name}"
+
+
+def _for_missing_plugins(message: str, lacks: Collection[str]) -> Iterator[str]:
     for groups in _MISSING_PLUGIN.findall(message):
         yield _plugin(canonical("".join(groups)), lacks)
     if "async def" in message and "not natively supported" in message:
         yield from (plugin for plugin in _ASYNC_PLUGINS if plugin in lacks)
-    for line in message.splitlines():
-        if _SAYS_ABSENT.search(line) and not line.lstrip("E ").startswith(("assert", "AssertionError")):
-            yield _named_in(line, lacks)
 
 
 def _plugin(word: str, lacks: Collection[str]) -> str:
@@ -119,15 +117,6 @@ def _plugin(word: str, lacks: Collection[str]) -> str:
         own = package.removeprefix("pytest-")
         if word in _WORDS_OF_PLUGIN.get(package, "").split() or f"{word}-".startswith(f"{own}-"):
             return package
-    return ""
-
-
-def _named_in(line: str, lacks: Collection[str]) -> str:
-    """For a project's own words, such as "needs numpy"."""
-    for word in re.findall(r"(?<![\w./-])(?:@[\w.-]+/)?\w[\w-]*(?![\w/-]|\.\w)", line[:500]):
-        for package in (canonical(word), f"npm:{word}", *_PACKAGES_OF_MODULE.get(canonical(word), "").split()):
-            if package in lacks:
-                return package
     return ""
 
 

@@ -1,0 +1,163 @@
+"""Folders of installed npm packages, and whether the checkout's are what a commit asks for."""
+
+import asyncio
+import json
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from tdr.documents import Json
+from tdr.errors import EnvironmentFault
+from tdr.languages.environments.extra_files import InstalledFolder
+from tdr.languages.environments.installer import Installer
+from tdr.languages.environments.lock_files import Pin
+from tdr.languages.environments.tables import TextFiles, nested_strings, table, yaml
+from tdr.languages.environments.version_ranges import in_range
+from tdr.languages.javascript.environment import locks
+from tdr.languages.javascript.environment.managers import NodeManager
+from tdr.languages.javascript.package_json import (
+    DEPENDENCY_TABLES,
+    PREFIX,
+    NpmDependency,
+    declared,
+    package_folders,
+    split_requirement,
+)
+
+_PACKAGE_FOLDERS = ("*", "@*/*", ".pnpm/node_modules/*", ".pnpm/node_modules/@*/*")
+
+
+@dataclass(frozen=True)
+class NodeModules:
+    folders: Sequence[InstalledFolder] = ()
+
+    def find(self, name: str, start: str = "") -> Path | None:
+        """As Node looks from the tree's folder `start`: in the nearest `node_modules` first."""
+        above = [folder for folder in self.folders if Path(start).is_relative_to(folder.parent)]
+        for folder in sorted(above, key=lambda folder: -len(folder.parent)):
+            if os.path.lexists(folder.source / name):
+                return folder.source / name
+        return None
+
+    def version_of(self, name: str, start: str = "") -> str:
+        package = self.find(name, start)
+        if package is None:
+            return ""
+        return str(_package_json(package).get("version", ""))
+
+    def absent(self, manifests: TextFiles) -> frozenset[str]:
+        """The packages that some package.json declares, and that no `node_modules` in or above its folder holds."""
+        return frozenset(PREFIX + each.name for each in declared(manifests) if not self.find(each.name, each.folder))
+
+    def still_to_add(self, manifests: TextFiles, approved: Sequence[str]) -> list[str]:
+        wanted = {dependency.name: dependency.wanted for dependency in declared(manifests)}
+        to_add = []
+        for requirement in approved:
+            name, versions = split_requirement(requirement)
+            if in_range(self.version_of(name), versions):
+                continue
+            if _is_place(wanted.get(name, "")) and self.find(name):
+                raise EnvironmentFault(
+                    f"{requirement} was approved, but the project takes {name} from a path or a URL, which a registry "
+                    "must not replace. Change it in package.json, and approve that edit."
+                )
+            to_add.append(requirement)
+        return to_add
+
+
+async def from_checkout(installer: Installer, approved: Sequence[str]) -> list[InstalledFolder]:
+    """The checkout's `node_modules` folders, unless they are not what the commit and the approvals ask for."""
+    checkout = installer.checkout
+    if checkout is None:
+        return []
+    paths = {parent: checkout / parent / "node_modules" for parent in package_folders(installer.manifests)}
+    if await installer.came_with_the_clone(*filter(_is_behind_a_link, paths.values())):
+        return []  # such a link could show the sandbox any folder of the user's
+    folders = [InstalledFolder(parent, path.resolve()) for parent, path in paths.items() if path.is_dir()]
+    if folders and await asyncio.to_thread(_are_right, NodeModules(folders), installer.manifests, approved, checkout):
+        return folders
+    return []
+
+
+def _is_behind_a_link(path: Path) -> bool:
+    return os.path.realpath(path) != str(path)
+
+
+def _is_place(wanted: str) -> bool:
+    return (":" in wanted or "/" in wanted) and not wanted.startswith("catalog:")
+
+
+def _are_right(modules: NodeModules, manifests: TextFiles, approved: Sequence[str], checkout: Path) -> bool:
+    if modules.still_to_add(manifests, approved):
+        return False
+    in_use = {"", *(folder.parent for folder in modules.folders)}
+    in_use.update(_workspaces(manifests))
+    needed = [each for each in declared(manifests, ("dependencies", "devDependencies")) if each.folder in in_use]
+    return all(_is_met(each, modules, checkout) for each in needed) and _match_lock(manifests, checkout)
+
+
+def _is_met(dependency: NpmDependency, modules: NodeModules, checkout: Path) -> bool:
+    if not modules.find(dependency.name, dependency.folder):
+        return False
+    fits = in_range(modules.version_of(dependency.name, dependency.folder), dependency.wanted)
+    if fits is not None:
+        return fits
+    # A path, a tag or a revision is right if the user installed it from the same words.
+    theirs = _package_json(checkout / dependency.folder)
+    return any(table(theirs, key).get(dependency.name) == dependency.wanted for key in DEPENDENCY_TABLES)
+
+
+def _workspaces(manifests: TextFiles) -> list[str]:
+    patterns = list(nested_strings(manifests.json("package.json").get("workspaces")))
+    if "pnpm-workspace.yaml" in manifests.contents:
+        with suppress(ValueError):
+            patterns += nested_strings(table(yaml(manifests.text("pnpm-workspace.yaml"))).get("packages"))
+    rooted = [f"/{pattern.removeprefix('./')}" for pattern in patterns]
+    return [folder for folder in package_folders(manifests) if any(map(Path("/", folder).match, rooted))]
+
+
+def _match_lock(manifests: TextFiles, checkout: Path) -> bool:
+    manager = NodeManager.of(manifests)
+    if not manager.lock:
+        return True
+    if manager.name == "bun":
+        theirs = checkout / manager.lock
+        return theirs.is_file() and theirs.read_bytes() == manifests.contents[manager.lock]
+    text = manifests.text(manager.lock)
+    try:
+        pins = locks.pins(manager.lock, text)
+    except ValueError as error:
+        raise EnvironmentFault(
+            f"{manager.lock} cannot be read: {error}. Run `{manager.name} install` and commit it."
+        ) from None
+    laid_out_by_npm = manager.name == "npm" and not (checkout / "node_modules/.pnpm").exists()
+    if laid_out_by_npm and not _match_folders(json.loads(text), checkout):
+        return False
+    return _match_pins(pins, checkout)
+
+
+def _match_folders(npm_lock: Json, checkout: Path) -> bool:
+    for folder, pin in locks.npm_pins_by_folder(npm_lock).items():
+        if not pin.local and _package_json(checkout / folder).get("version", pin.version) != pin.version:
+            return False
+    return True
+
+
+def _match_pins(pins: frozenset[Pin], checkout: Path) -> bool:
+    pinned = {(pin.name, pin.version) for pin in pins}
+    names = {pin.name for pin in pins} - {pin.name for pin in pins if pin.local}
+    for pattern in _PACKAGE_FOLDERS:
+        for about in map(_package_json, (checkout / "node_modules").glob(pattern)):
+            name = f"{PREFIX}{about.get('name')}"
+            if name in names and (name, about.get("version")) not in pinned:
+                return False
+    return True
+
+
+def _package_json(folder: Path) -> Json:
+    try:
+        return table(json.loads((folder / "package.json").read_bytes()))
+    except (OSError, ValueError):
+        return {}

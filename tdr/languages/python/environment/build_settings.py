@@ -1,0 +1,100 @@
+"""Options of any build backend, by their names, whether pyproject.toml, setup.cfg or setup.py sets them."""
+
+import ast
+import posixpath
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from tdr.documents import Json
+from tdr.languages.environments.tables import TextFiles, nested_strings, table
+from tdr.languages.path_globs import PathGlobs
+from tdr.languages.python.syntax import parse
+
+_NATIVE_SOURCES = PathGlobs(("*.{c,cc,cpp,h,hpp,pyx,pxd,rs,f90}",))
+_NOT_BUILT = ("test/", "tests/", "doc/", "docs/", "example/", "examples/")
+_COMPILING_BACKENDS = ("maturin", "mesonpy", "scikit-build")
+_SOURCE_FOLDER_OPTIONS = ("where", "from", "python-source", "module-root")
+_VERSION_FILE_OPTIONS = ("write-to", "version-file", "versionfile", "versionfile-source")
+_FOLDER = re.compile(r"\w[\w./-]*")
+
+_Option = tuple[str, Any]
+
+
+def is_native_source(path: str) -> bool:
+    """Whether a compiled extension may be built from it."""
+    return _NATIVE_SOURCES.match(path) and not path.startswith(_NOT_BUILT)
+
+
+def makes_files(pyproject: Json) -> bool:
+    """Whether the build compiles or generates something."""
+    names = [*nested_strings(table(pyproject, "build-system")), *table(pyproject, "tool")]
+    if any(name.replace("_", "-").startswith(_COMPILING_BACKENDS) for name in names):
+        return True
+    hatch = [name for name, _ in _in_data(table(pyproject, "tool", "hatch", "build"))]
+    return "hooks" in hatch or "ext-modules" in table(pyproject, "tool", "setuptools")
+
+
+def source_folders(files: TextFiles) -> list[str]:
+    """Those in which the backend is told to look for packages."""
+    folders: list[str] = []
+    for name, value in _options(files):
+        if name in _SOURCE_FOLDER_OPTIONS:
+            folders += nested_strings(value)
+        elif name == "package-dir" and isinstance(value, str):  # setup.cfg's "= src"
+            folders.append(value.strip().partition("\n")[0].partition("=")[2].strip())
+        elif name == "package-dir":
+            folders += nested_strings(table(value).get(""))
+    return list(filter(_FOLDER.fullmatch, folders))
+
+
+def version_files(files: TextFiles) -> list[str]:
+    """The modules that the build writes the version to."""
+    values = [value for name, value in _options(files) if name in _VERSION_FILE_OPTIONS]
+    return [path for path in nested_strings(values) if path.endswith(".py")]
+
+
+def python_requires(files: TextFiles) -> str:
+    values = [value for name, value in _options(files) if name == "python-requires"]
+    return "".join(next(nested_strings(values), "").splitlines())
+
+
+def paths_named(pyproject: Json) -> set[str]:
+    """The folders of dependencies that are given by their path."""
+    values = [value for name, value in _in_data(pyproject) if name == "path"]
+    return set(map(posixpath.normpath, nested_strings(values)))
+
+
+def _options(files: TextFiles) -> Iterator[_Option]:
+    yield from _in_data(files.toml("pyproject.toml"))
+    yield from _in_data(files.ini("setup.cfg"))
+    module = parse(files.contents.get("setup.py", b""))
+    if module:
+        for node in ast.walk(module):
+            for name, value in _named_values(node):
+                with suppress(ValueError, TypeError):  # it is computed
+                    yield _normal(name), ast.literal_eval(value)
+
+
+def _named_values(node: ast.AST) -> Iterator[tuple[str, ast.expr]]:
+    match node:
+        case ast.keyword(arg=str(name), value=value) | ast.Assign(targets=[ast.Name(id=name)], value=value):
+            yield name, value
+        case ast.Dict(keys=keys, values=values):
+            for key, value in zip(keys, values, strict=True):
+                if isinstance(key, ast.Constant):
+                    yield str(key.value), value
+
+
+def _in_data(data: Any) -> Iterator[_Option]:
+    if isinstance(data, list):
+        for item in data:
+            yield from _in_data(item)
+    for name, value in table(data).items():
+        yield _normal(name), value
+        yield from _in_data(value)
+
+
+def _normal(name: str) -> str:
+    return name.replace("_", "-")

@@ -1,0 +1,115 @@
+"""A project's own tool at work on one tree and one venv."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tdr.errors import EnvironmentFault
+from tdr.languages.environments.install_faults import is_offline, require_success
+from tdr.languages.environments.package_tools import Config
+from tdr.languages.environments.tables import table
+from tdr.languages.python.environment import sources
+from tdr.languages.python.environment.installer import PythonInstaller
+from tdr.languages.python.environment.managers import Manager, Poetry, Uv
+from tdr.languages.python.environment.manifests import Group
+from tdr.languages.python.environment.packages import Packages
+from tdr.languages.python.environment.pip import LeftOut
+from tdr.languages.python.environment.versions import canonical, satisfied
+from tdr.sandbox import ProcessResult, reach
+from tdr.workspace.tree import Tree
+
+_ESSENTIAL_GROUPS = ("dev", "dev-packages", "test", "tests", "testing")
+_QUIET = {"POETRY_KEYRING_ENABLED": "false", "PDM_CHECK_UPDATE": "false", "PIPENV_VERBOSITY": "-1"}
+
+
+@dataclass
+class ManagerRun:
+    manager: Manager
+    installer: PythonInstaller
+    venv: Path
+    tree: Tree
+    program: Path
+    config: Config
+
+    @staticmethod
+    async def open(manager: Manager, installer: PythonInstaller, venv: Path, tree: Tree) -> "ManagerRun":
+        sources.require_present(sources.in_tool_tables(manager.manifests), installer.files, installer.package_folders)
+        program = installer.uv
+        if not isinstance(manager, Uv):
+            program = await installer.find_program(manager.requirement)
+        return ManagerRun(manager, installer, venv, tree, program, manager.config(installer, tree))
+
+    async def run(self, arguments: Sequence[str]) -> ProcessResult:
+        python = f"{self.venv}/bin/python"
+        env = {
+            "VIRTUAL_ENV": str(self.venv),
+            "UV_PROJECT_ENVIRONMENT": str(self.venv),
+            "UV_PYTHON": python,
+            "PDM_PYTHON": python,
+            "PATH": f"{self.venv}/bin:{reach.variables()['PATH']}",
+            **_QUIET,
+        }
+        return await self.installer.run([self.program, *arguments], self.venv, self.tree, config=self.config, env=env)
+
+    async def check_lock(self) -> ProcessResult:
+        """A uv.lock may name other indexes than this machine does. If it matches without the user's, they stay off."""
+        result = await self.run(self.manager.check)
+        if result.ok or not isinstance(self.manager, Uv) or self.config == Config():
+            return result
+        if (await replace(self, config=Config()).run(self.manager.check)).ok:
+            self.config = Config()
+            return replace(result, status=0)
+        return result
+
+    async def install(self, groups: Sequence[Group], approved: Sequence[str]) -> LeftOut:
+        """The required packages and the groups for tests and development; other groups where they can be had."""
+        manager = self.manager
+        if manager.locked and not isinstance(manager, Poetry):  # Poetry checks as it installs
+            require_success(await self.check_lock(), f"Checking {manager.lock} against the manifest", manager.cure)
+        have = await self._install_groups(groups)
+        installed = (await asyncio.to_thread(Packages.in_venv, self.venv)).versions()
+        left_out = LeftOut()
+        for group in groups:
+            if group not in have:
+                left_out.failed += [line for line in group.lines if canonical(line) not in installed]
+                left_out.notes.append(f"could not install the {group.kind} {group.name}")
+        await self._add_approved([line for line in approved if not satisfied(line, installed)], have)
+        return left_out
+
+    async def _install_groups(self, groups: Sequence[Group]) -> list[Group]:
+        """Returns those that were installed."""
+        manager = self.manager
+        have = [group for group in groups if group.name in _ESSENTIAL_GROUPS]
+        others = [group for group in groups if group not in have]
+        if others and (await self.run(manager.install(groups))).ok:
+            return list(groups)
+        await self._require(manager.install(have), manager.cure if manager.locked else "Mend the manifest")
+        for group in others:
+            result = await self.run(manager.install([*have, group]))
+            if is_offline(result) and "HTTP status client error" not in result.output:  # a refusal is an answer
+                require_success(result, f"Installing the group {group.name}")
+            if result.ok:
+                have.append(group)
+        return have
+
+    async def _add_approved(self, lines: Sequence[str], groups: Sequence[Group]) -> None:
+        for line in lines:
+            self._refuse_replacing_a_path(line)
+            declaring: list[Group | None] = [each for each in groups if canonical(line) in map(canonical, each.lines)]
+            for group in declaring or [None]:
+                await self._require(self.manager.add(line, group), "Approve a version that the project's pins allow")
+        if lines:
+            await self._require(self.manager.install(groups), "Mend the manifest")
+
+    def _refuse_replacing_a_path(self, line: str) -> None:
+        name, manifests = canonical(line), self.manager.manifests
+        by_url = any(canonical(other) == name and "@" in other.partition(";")[0] for other in manifests.declared())
+        if by_url or table(manifests.tied_to_sources, name).keys() & {"git", "path", "url", "file", "workspace"}:
+            raise EnvironmentFault(
+                f"{line} was approved, but the project takes {name} from a path or a URL, which an index must not "
+                "replace. Change it in the manifest, and approve that edit."
+            )
+
+    async def _require(self, arguments: Sequence[str], cure: str) -> None:
+        require_success(await self.run(arguments), f"`{self.manager.name} {' '.join(arguments)}`", cure)
