@@ -37,7 +37,7 @@ def main() -> None:
     for name, (wall, cpu) in zip(PROGRAMS, medians, strict=True):
         ratios = f"{wall / medians[0][0]:.2f} | {cpu / medians[0][1]:.2f}"
         print(f"| {name} | {wall * 1000:.0f} | {cpu * 1000:.0f} | {ratios} |")
-    print(f"\nMedians of {ROUNDS} runs; ratios are to the first row. Target for `tdr --help`: at most 1.3.")
+    print(f"\nMedians of {ROUNDS} runs; ratios are to the first row. Target for each help of tdr: at most 1.3.")
 
 
 if __name__ == "__main__":

@@ -34,8 +34,10 @@ def _run(words: list[str]) -> None:
     if len(words) == 3 and words[0] == "--home" and words[1]:
         _, home, *words = words
     if words == ["tick"]:
+        gc.disable()  # importing makes no garbage, and searching for it takes a twentieth of an idle tick
         from tdr.cli.ticking import plain_tick
 
+        gc.enable()
         plain_tick(home)
     else:
         from tdr.cli.app import group

@@ -1,6 +1,7 @@
 """The table of commands. A command's module is imported only when that command is run or its own help is shown.
 
 To add a command, write a function of its name in a module of `tdr.cli.commands`, and give it a line in COMMANDS.
+Import `tdr.service` inside the function: loading it would make the command's help and completion several times slower.
 """
 
 from importlib import import_module

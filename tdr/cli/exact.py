@@ -1,10 +1,14 @@
 """Printing what a person approves: character for character, with no Markdown, and with nothing invisible."""
 
+from typing import TYPE_CHECKING
+
 from tdr import invisible
 from tdr.cli.output import say, say_page
 from tdr.file_modes import with_modes_named
 from tdr.redaction import redact
-from tdr.service.questions import OpenRequest
+
+if TYPE_CHECKING:
+    from tdr.service.questions import OpenRequest
 
 _DIFF_LINES = 1000  # of each file
 
@@ -14,7 +18,7 @@ def say_exactly(text: str, colour: str | None = None, margin: str = "") -> None:
     say("\n".join(margin + line for line in lines), colour)
 
 
-def say_request(request: OpenRequest) -> None:
+def say_request(request: "OpenRequest") -> None:
     """Its text, then how that differs from earlier versions."""
     if request.is_spec:
         say_exactly(request.text)

@@ -1,25 +1,41 @@
 """The arguments and options that several commands take, and opening the home that `--home` names."""
 
-from typing import Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tdr.errors import TdrError
 from tdr.home import Home
-from tdr.service import notify
-from tdr.service.open_home import OpenHome, task_statuses
 from tdr.task import Flow
 
-H = TypeVar("H", bound=OpenHome)
+if TYPE_CHECKING:
+    from tdr.service.open_home import OpenHome
+    from tdr.service.working_home import WorkingHome
 
 
-def open_home(context: typer.Context, kind: type[H], *, lenient: bool = False) -> H:
-    """Notifications that the command causes are sent before it exits."""
+def open_home(context: typer.Context, *, lenient: bool = False) -> "OpenHome":
+    from tdr.service.open_home import OpenHome
+
+    return OpenHome(_find_home(context), lenient=lenient)
+
+
+def working_home(context: typer.Context, *, lenient: bool = False) -> "WorkingHome":
+    from tdr.service.working_home import WorkingHome
+
+    return WorkingHome(_find_home(context), lenient=lenient)
+
+
+def _find_home(context: typer.Context) -> Home:
+    """Notifications that the command causes in this home are sent before it exits."""
+    from tdr.service import notify
+
     context.call_on_close(notify.flush)
-    return kind(Home.find(context.obj), lenient=lenient)
+    return Home.find(context.obj)
 
 
 def complete_id(context: typer.Context, incomplete: str) -> list[tuple[str, str]]:
+    from tdr.service.open_home import task_statuses
+
     try:
         statuses = task_statuses(Home.find(context.find_root().params.get("home")))
     except TdrError:

@@ -7,12 +7,15 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from tdr.cli.output import say
 from tdr.documents import Json
-from tdr.service.open_home import OpenHome
 from tdr.task import Status
 from tdr.text import excerpt, one_line
+
+if TYPE_CHECKING:
+    from tdr.service.open_home import OpenHome
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _FRAMES_A_SECOND = 4
@@ -89,7 +92,7 @@ class _Activity:
 
 
 @contextmanager
-def live(opened: OpenHome, *, err: bool = False, silent: tuple[str, ...] = ()) -> Iterator[None]:
+def live(opened: "OpenHome", *, err: bool = False, silent: tuple[str, ...] = ()) -> Iterator[None]:
     """Show this process's events, except the `silent` ones, while the block runs."""
     active: dict[str, _Activity] = {}
 

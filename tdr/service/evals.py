@@ -25,7 +25,7 @@ from tdr.sandbox import Sandbox
 from tdr.sandbox.threads import finish_in_thread
 from tdr.service.working_home import WorkingHome
 
-__all__ = ["EvalOptions", "EvalReport", "Evaluation", "OnProgress", "TrialResult", "evaluate"]
+__all__ = ["EvalOptions", "Evaluation", "OnProgress", "TrialResult", "evaluate"]
 
 
 @dataclass(frozen=True, kw_only=True)

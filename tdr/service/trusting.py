@@ -34,13 +34,6 @@ class TrustItem:
 
 
 @dataclass(frozen=True)
-class TrustReport:
-    home: str
-    trusted: bool
-    files: list[TrustItem]  # each as it stood before the decision
-
-
-@dataclass(frozen=True)
 class TrustReview:
     """What was shown to a person. `allow` trusts exactly this, whatever has changed since."""
 

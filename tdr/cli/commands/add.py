@@ -1,6 +1,6 @@
 """`tdr add`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -8,11 +8,11 @@ from tdr import imported
 from tdr.cli.options import AsJson, FlowName, OptionalText, complete_id, open_home, parse_flow
 from tdr.cli.output import say, say_json
 from tdr.errors import InputError
-from tdr.service import adding, backlog
-from tdr.service.adding import QueuedTask, TaskOptions
-from tdr.service.backlog import AddedIssue
-from tdr.service.open_home import OpenHome
 from tdr.task import Status, TaskFile
+
+if TYPE_CHECKING:
+    from tdr.service.adding import TaskOptions
+    from tdr.service.open_home import OpenHome
 
 
 def add(
@@ -42,17 +42,21 @@ def add(
     tdr add "Add a --quiet option" --after task-003
     gh issue list --json number,title,body,url | tdr add --from-json -
     """
+    from tdr.service import adding
+
     needs = [part for part in ",".join(after or ()).split(",") if part.strip()]
-    options = TaskOptions(flow=parse_flow(flow), after=needs, priority=priority, schedule=schedule)
+    options = adding.TaskOptions(flow=parse_flow(flow), after=needs, priority=priority, schedule=schedule)
     if text is not None and issues is None:
-        report_queued(adding.add(open_home(context, OpenHome), text, options), as_json)
+        report_queued(adding.add(open_home(context), text, options), as_json)
     elif issues is not None and text is None and not schedule:
-        _add_issues(open_home(context, OpenHome), issues, options, as_json)
+        _add_issues(open_home(context), issues, options, as_json)
     else:
         raise InputError('Give either a text, as in tdr add "TEXT", or --from-json FILE, which takes no --schedule.')
 
 
 def report_queued(task: TaskFile, as_json: bool) -> None:
+    from tdr.service.adding import QueuedTask
+
     if as_json:
         return say_json(QueuedTask.of(task))
     flow = task.flow or "advanced is recommended, and will wait for your approval"
@@ -65,8 +69,10 @@ def report_queued(task: TaskFile, as_json: bool) -> None:
         say(f"The daemon or tdr tick will take it, or run it now: tdr run {task.id}")
 
 
-def _add_issues(opened: OpenHome, file: str, options: TaskOptions, as_json: bool) -> None:
-    def tell(added: AddedIssue) -> None:
+def _add_issues(opened: "OpenHome", file: str, options: "TaskOptions", as_json: bool) -> None:
+    from tdr.service import backlog
+
+    def tell(added: backlog.AddedIssue) -> None:
         if not as_json:
             say(f"Queued {added.task_id} ({added.flow or 'waits for your approval'}): #{added.number} {added.title}")
         if added.left_out:

@@ -2,18 +2,12 @@
 
 import typer
 
-from tdr.cli import foreground
 from tdr.cli.commands.merging import merge
 from tdr.cli.commands.plan import show_plan
-from tdr.cli.options import AsJson, FlowName, Text, Yes, open_home, parse_flow
+from tdr.cli.options import AsJson, FlowName, Text, Yes, parse_flow, working_home
 from tdr.cli.output import on_terminal, say, warn
 from tdr.cli.signals import wait_for
 from tdr.errors import InputError
-from tdr.service import adding, planning
-from tdr.service.adding import TaskOptions
-from tdr.service.open_home import TaskRef
-from tdr.service.planning import SavedPlan
-from tdr.service.working_home import WorkingHome
 from tdr.task import Flow
 
 
@@ -23,7 +17,10 @@ def build(context: typer.Context, text: Text, flow: FlowName = None, yes: Yes = 
     On a terminal it asks which flow to use, and shows you the SPEC to approve. Exits 0 if the task landed, 1 if it
     failed, and 3 if it is paused or waits for you.
     """
-    opened = open_home(context, WorkingHome)
+    from tdr.cli import foreground
+    from tdr.service import adding, planning
+
+    opened = working_home(context)
     chosen = parse_flow(flow)
     asking = on_terminal() and not (yes or as_json)
     adding.rate_by_rules(text)  # a text that cannot be a task is refused before anything is set up
@@ -34,8 +31,12 @@ def build(context: typer.Context, text: Text, flow: FlowName = None, yes: Yes = 
         chosen = typer.prompt("Which flow?", default=planned.flow.letter, value_proc=_typed_flow)
     elif yes and not chosen:
         chosen = planned.flow
-    task = _queue_for_now(opened, planned, chosen)
-    status = foreground.work(opened, task, yes=yes, as_json=as_json)
+    opened.check_models(chosen or planned.flow)
+    uncommitted = wait_for(planning.count_uncommitted(opened))
+    if uncommitted:
+        warn(f"Note: TDR works from commits, and will not see your {uncommitted} uncommitted changes.")
+    task = planning.confirm(opened, planned.plan_id, adding.TaskOptions(flow=chosen), deferred=True)
+    status = foreground.work(opened, opened.find(task.id), yes=yes, as_json=as_json)
     if status:
         raise typer.Exit(status)
     if asking and typer.confirm("Merge it into your current branch now?", default=True):
@@ -49,12 +50,3 @@ def _typed_flow(name: str) -> Flow:
         return Flow.parse(name)
     except InputError as error:
         raise typer.BadParameter(str(error)) from None
-
-
-def _queue_for_now(opened: WorkingHome, planned: SavedPlan, flow: Flow | None) -> TaskRef:
-    opened.check_models(flow or planned.flow)
-    uncommitted = wait_for(planning.count_uncommitted(opened))
-    if uncommitted:
-        warn(f"Note: TDR works from commits, and will not see your {uncommitted} uncommitted changes.")
-    task = planning.confirm(opened, planned.plan_id, TaskOptions(flow=flow), deferred=True)
-    return TaskRef(task.id, task.stem)

@@ -2,17 +2,16 @@
 
 import typer
 
-from tdr.cli.options import AsJson, open_home
+from tdr.cli.options import AsJson, working_home
 from tdr.cli.output import say, say_json
 from tdr.cli.signals import wait_for
-from tdr.service import checkup
-from tdr.service.checkup import DoctorCheck
-from tdr.service.working_home import WorkingHome
 
 
 def init(context: typer.Context, as_json: AsJson = False) -> None:
     """Make a home for this repository, and detect its tests and your models. What is already there is kept."""
-    found = wait_for(checkup.init(open_home(context, WorkingHome)))
+    from tdr.service import checkup
+
+    found = wait_for(checkup.init(working_home(context)))
     if as_json:
         return say_json(found)
     models = ", ".join(f"{role} {name}" for role, name in found.models.items())
@@ -28,8 +27,9 @@ def doctor(context: typer.Context, as_json: AsJson = False) -> None:
 
     Each model gets a short request, and a local/ model is downloaded. Exits 1 if something needs mending.
     """
+    from tdr.service import checkup
 
-    def show(check: DoctorCheck) -> None:
+    def show(check: checkup.DoctorCheck) -> None:
         if as_json:
             return
         text = f"{check.name}: {check.detail}".replace("\n", "\n      ")
@@ -38,7 +38,7 @@ def doctor(context: typer.Context, as_json: AsJson = False) -> None:
         else:
             say(f"MEND  {text}", "red")
 
-    report = wait_for(checkup.doctor(open_home(context, WorkingHome), show))
+    report = wait_for(checkup.doctor(working_home(context), show))
     if as_json:
         say_json(report)
     if not report.ok:

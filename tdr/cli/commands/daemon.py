@@ -3,11 +3,9 @@
 import typer
 
 from tdr.cli import progress
-from tdr.cli.options import Workers, open_home
+from tdr.cli.options import Workers, working_home
 from tdr.cli.output import warn
 from tdr.cli.signals import on_signal, wait_for
-from tdr.service.daemon import work_forever
-from tdr.service.working_home import WorkingHome
 
 
 def daemon(context: typer.Context, workers: Workers = None) -> None:
@@ -15,7 +13,9 @@ def daemon(context: typer.Context, workers: Workers = None) -> None:
 
     The first Ctrl-C saves the work so far and stops. The second stops at once.
     """
-    opened = open_home(context, WorkingHome)
+    from tdr.service.daemon import work_forever
+
+    opened = working_home(context)
     for problem in opened.file_problems():
         warn(problem)
     with progress.live(opened):

@@ -10,8 +10,6 @@ from tdr.cli.options import AsJson, OptionalId, open_home
 from tdr.cli.output import say, say_json
 from tdr.documents import Json
 from tdr.redaction import redact_data
-from tdr.service import journal
-from tdr.service.open_home import OpenHome
 from tdr.text import one_line
 
 
@@ -25,7 +23,9 @@ def log(
 
     --json prints one list, or with --follow one object a line.
     """
-    opened = open_home(context, OpenHome, lenient=True)
+    from tdr.service import journal
+
+    opened = open_home(context, lenient=True)
     events = journal.follow(opened.home, forever=follow)
     if task_id is not None:
         events = journal.of_task(events, opened.find(task_id).id)

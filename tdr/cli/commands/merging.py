@@ -5,12 +5,10 @@ from typing import Annotated
 import msgspec
 import typer
 
-from tdr.cli.options import AsJson, Id, Note, open_home
+from tdr.cli.options import AsJson, Id, Note, working_home
 from tdr.cli.output import say, say_json
 from tdr.cli.signals import wait_for
 from tdr.errors import TdrError
-from tdr.service import merging, reverting
-from tdr.service.working_home import WorkingHome
 from tdr.task import TaskId
 
 
@@ -30,7 +28,9 @@ def merge(
 
     If the merge is refused, your checkout is as it was, and the exit status is not 0.
     """
-    opened = open_home(context, WorkingHome)
+    from tdr.service import merging
+
+    opened = working_home(context)
     merged = wait_for(merging.merge(opened, lambda note: say(note, err=True), untested=untested))
     if as_json:
         say_json(_MergeReport(merged.count, str(merged.checkout), list(merged.failing), merged.repair))
@@ -50,7 +50,9 @@ def revert(context: typer.Context, task_id: Id, note: Note = "") -> None:
 
     It is refused if later work conflicts with that, or if a passing test would break.
     """
-    opened = open_home(context, WorkingHome)
+    from tdr.service import reverting
+
+    opened = working_home(context)
     task = opened.find(task_id)
     commit = wait_for(reverting.undo(opened, task, note))
     say(f"{task.id} is undone on tdr/accepted by {commit[:12]}. To take that into your branch: tdr merge")

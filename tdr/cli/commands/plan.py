@@ -1,19 +1,18 @@
 """`tdr plan`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tdr.cli.commands.add import report_queued
-from tdr.cli.options import AsJson, OptionalText, open_home, parse_flow
+from tdr.cli.options import AsJson, OptionalText, parse_flow, working_home
 from tdr.cli.output import say, say_json
 from tdr.cli.signals import wait_for
 from tdr.errors import InputError
-from tdr.service import planning
-from tdr.service.adding import TaskOptions
-from tdr.service.planning import SavedPlan
-from tdr.service.working_home import WorkingHome
 from tdr.task import Flow
+
+if TYPE_CHECKING:
+    from tdr.service.planning import SavedPlan
 
 _WHAT_FLOWS_DO = {
     Flow.SIMPLIFIED: "Executor; the suite, red to green",
@@ -37,7 +36,9 @@ def plan(
     tdr plan "Add a --quiet option"
     tdr plan --confirm B
     """
-    opened = open_home(context, WorkingHome)
+    from tdr.service import adding, planning
+
+    opened = working_home(context)
     flow = parse_flow(confirm)
     if text is not None:
         planned = wait_for(planning.plan(opened, text))
@@ -46,17 +47,17 @@ def plan(
         plan_id = planned.plan_id
     elif not flow:
         raise InputError('Say what to plan: tdr plan "TEXT". Then queue it: tdr plan --confirm B')
-    report_queued(planning.confirm(opened, plan_id, TaskOptions(flow=flow)), as_json)
+    report_queued(planning.confirm(opened, plan_id, adding.TaskOptions(flow=flow)), as_json)
 
 
-def _offer(planned: SavedPlan, as_json: bool) -> None:
+def _offer(planned: "SavedPlan", as_json: bool) -> None:
     if as_json:
         return say_json(planned)
     show_plan(planned, err=False)
     say(f"To queue it, choose A, B or C: tdr plan --confirm {planned.flow.letter}")
 
 
-def show_plan(planned: SavedPlan, *, err: bool) -> None:
+def show_plan(planned: "SavedPlan", *, err: bool) -> None:
     say(planned.title, bold=True, err=err)
     say(f"  {planned.kind}, {planned.size_in_words}, {planned.files} files", err=err)
     ratings = [f"{name} {getattr(planned, name)}" for name in ("coupling", "risk", "reversibility", "urgency")]
@@ -73,7 +74,7 @@ def show_plan(planned: SavedPlan, *, err: bool) -> None:
     say("".join(f"  - {reason}\n" for reason in planned.reasons), err=err)
 
 
-def _flow_line(planned: SavedPlan, flow: Flow) -> str:
+def _flow_line(planned: "SavedPlan", flow: Flow) -> str:
     usd = planned.cost_usd[flow]
     cost = "cost unknown" if usd is None else f"${usd:.2f}"
     estimate = f"about {planned.minutes[flow]} min, {cost}"

@@ -2,11 +2,8 @@
 
 import typer
 
-from tdr.cli import foreground
-from tdr.cli.options import AsJson, FlowName, Id, Yes, open_home, parse_flow
+from tdr.cli.options import AsJson, FlowName, Id, Yes, parse_flow, working_home
 from tdr.cli.output import say
-from tdr.service.foreground import has_work_to_do
-from tdr.service.working_home import WorkingHome
 
 
 def run(context: typer.Context, task_id: Id, flow: FlowName = None, yes: Yes = False, as_json: AsJson = False) -> None:
@@ -15,7 +12,10 @@ def run(context: typer.Context, task_id: Id, flow: FlowName = None, yes: Yes = F
     On a terminal it asks you what it needs approved. Exits 0 if the task landed, 1 if it failed, and 3 if it is paused
     or waits for you.
     """
-    opened = open_home(context, WorkingHome)
+    from tdr.cli import foreground
+    from tdr.service.foreground import has_work_to_do
+
+    opened = working_home(context)
     chosen = parse_flow(flow)
     task = opened.find(task_id)
     if has_work_to_do(opened, task):

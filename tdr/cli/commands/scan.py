@@ -1,14 +1,16 @@
 """`tdr scan`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tdr.cli.options import AsJson
 from tdr.cli.output import say, say_json
-from tdr.service.scanning import ScannedScript, scan_file
 from tdr.text import one_line
+
+if TYPE_CHECKING:
+    from tdr.service.scanning import ScannedScript
 
 
 def scan(
@@ -22,6 +24,8 @@ def scan(
 
     Exits 0 for allow, 1 for deny, and 3 for ask or unknown.
     """
+    from tdr.service.scanning import scan_file
+
     verdicts = set()
     for scanned in scan_file(str(file or "-"), by_line=lines):
         verdicts.add(scanned.judgement.verdict)
@@ -35,7 +39,7 @@ def scan(
         raise typer.Exit(3)
 
 
-def _show(scanned: ScannedScript, *, with_script: bool) -> None:
+def _show(scanned: "ScannedScript", *, with_script: bool) -> None:
     script = one_line(scanned.script, 200) if with_script else ""
     say(f"{scanned.judgement.verdict:<8}{script}".rstrip())
     for flag in scanned.judgement.flags:

@@ -7,7 +7,6 @@ import typer
 from tdr import extras
 from tdr.cli.options import open_home
 from tdr.cli.output import say
-from tdr.service.open_home import OpenHome
 
 
 def serve(
@@ -21,7 +20,7 @@ def serve(
     extras.require("web")
     from tdr.web import server  # it imports the extra
 
-    opened = open_home(context, OpenHome, lenient=True)
+    opened = open_home(context, lenient=True)
     with server.listen(port) as listener:
         page, url = server.prepare(opened, listener)
         print(url, flush=True)

@@ -6,8 +6,6 @@ import typer
 
 from tdr.cli.options import open_home
 from tdr.cli.output import say
-from tdr.service import units
-from tdr.service.open_home import OpenHome
 
 
 def service(
@@ -21,6 +19,8 @@ def service(
 
     It installs nothing. How to install the text is printed on standard error.
     """
-    file = units.unit(open_home(context, OpenHome), kind)
+    from tdr.service import units
+
+    file = units.unit(open_home(context), kind)
     print(file.text)
     say(file.how_to_install, err=True)

@@ -1,5 +1,7 @@
 """`tdr show`."""
 
+from typing import TYPE_CHECKING
+
 import typer
 
 from tdr import imported
@@ -8,11 +10,11 @@ from tdr.cli.options import AsJson, Id, open_home
 from tdr.cli.output import choices, escape_breaks, quoted, say, say_json, say_page
 from tdr.cli.signals import wait_for
 from tdr.redaction import redact
-from tdr.service import details
-from tdr.service.details import TaskDetail
-from tdr.service.open_home import OpenHome
 from tdr.text import clip
 from tdr.wording import command
+
+if TYPE_CHECKING:
+    from tdr.service.details import TaskDetail
 
 
 def show(context: typer.Context, task_id: Id, as_json: AsJson = False) -> None:
@@ -20,7 +22,9 @@ def show(context: typer.Context, task_id: Id, as_json: AsJson = False) -> None:
 
     Past 1,000 lines, a file's diff is only in --json.
     """
-    opened = open_home(context, OpenHome, lenient=True)
+    from tdr.service import details
+
+    opened = open_home(context, lenient=True)
     stem = opened.find(task_id).stem
     detail = wait_for(details.detail(opened, stem))
     left_out = opened.read(stem).left_out
@@ -31,7 +35,7 @@ def show(context: typer.Context, task_id: Id, as_json: AsJson = False) -> None:
     show_detail(detail)
 
 
-def show_detail(detail: TaskDetail) -> None:
+def show_detail(detail: "TaskDetail") -> None:
     say(f"{escape_breaks(detail.task_id)}  {detail.title}  [{detail.status}]", bold=True)
     _show_work(detail)
     _show_what_stopped_it(detail)
@@ -42,7 +46,7 @@ def show_detail(detail: TaskDetail) -> None:
         say(f"Next: {choices(commands)}", "cyan")
 
 
-def _show_work(detail: TaskDetail) -> None:
+def _show_work(detail: "TaskDetail") -> None:
     if detail.description not in ("", detail.title):
         exact.say_exactly(clip(redact(detail.description), 4000), margin="  | ")
     shown_as_request = detail.request and detail.request.is_spec
@@ -57,7 +61,7 @@ def _show_work(detail: TaskDetail) -> None:
         say_page(detail.evidence_page)
 
 
-def _show_what_stopped_it(detail: TaskDetail) -> None:
+def _show_what_stopped_it(detail: "TaskDetail") -> None:
     undone = [attempt.reason for attempt in detail.attempts if attempt.was_partly_undone]
     for note in dict.fromkeys([*undone, *detail.refusals, *detail.damage]):
         say("\n" + quoted(note), "yellow")
@@ -69,7 +73,7 @@ def _show_what_stopped_it(detail: TaskDetail) -> None:
         say("\n" + quoted(detail.reason), "yellow")
 
 
-def _next_commands(detail: TaskDetail) -> list[str]:
+def _next_commands(detail: "TaskDetail") -> list[str]:
     """An answer is given a hash, so that it holds only for the text that was just printed."""
     if not detail.request:
         return detail.commands[1:]

@@ -1,19 +1,19 @@
 """`tdr status`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tdr.cli.options import AsJson, open_home
 from tdr.cli.output import choices, escape_breaks, quoted, say, say_json
 from tdr.cli.signals import wait_for
-from tdr.service import reports
-from tdr.service.open_home import OpenHome
-from tdr.service.reports import Overview, TaskSummary
-from tdr.service.spending import DaySpend
 from tdr.task import Status
 from tdr.text import excerpt
 from tdr.wording import until
+
+if TYPE_CHECKING:
+    from tdr.service.reports import Overview, TaskSummary
+    from tdr.service.spending import DaySpend
 
 _SHOWN = 15  # tasks in each section, without --all
 _RUNNING = [each for each in Status if each.running]
@@ -26,13 +26,15 @@ def status(
     as_json: AsJson = False,
 ) -> None:
     """Show what needs you, with the command for each; then what landed, failed, runs and waits, and today's spend."""
-    view = wait_for(reports.overview(open_home(context, OpenHome, lenient=True)))
+    from tdr.service import reports
+
+    view = wait_for(reports.overview(open_home(context, lenient=True)))
     if as_json:
         return say_json(view)
     _show(view, None if everything else _SHOWN)
 
 
-def _show(view: Overview, limit: int | None) -> None:
+def _show(view: "Overview", limit: int | None) -> None:
     def section(title: str, colour: str | None, *statuses: Status) -> None:
         tasks = [task for task in view.tasks if task.status in statuses]
         if tasks:
@@ -58,7 +60,7 @@ def _show(view: Overview, limit: int | None) -> None:
     say(spend_in_words(view.spend))
 
 
-def _list(tasks: list[TaskSummary], limit: int | None, *, with_status: bool) -> None:
+def _list(tasks: "list[TaskSummary]", limit: int | None, *, with_status: bool) -> None:
     if tasks[0].status in _LATEST_FIRST:
         tasks = sorted(tasks, key=lambda task: -task.updated)
     else:
@@ -71,7 +73,7 @@ def _list(tasks: list[TaskSummary], limit: int | None, *, with_status: bool) -> 
     say()
 
 
-def _show_task(task: TaskSummary, with_status: bool) -> None:
+def _show_task(task: "TaskSummary", with_status: bool) -> None:
     columns = ["", escape_breaks(task.task_id), task.title]
     if with_status:
         columns.append(f"[{task.status}]")
@@ -86,14 +88,14 @@ def _show_task(task: TaskSummary, with_status: bool) -> None:
         say(f"      {choices(task.commands)}", "cyan")
 
 
-def spend_in_words(spend: DaySpend) -> str:
+def spend_in_words(spend: "DaySpend") -> str:
     words = f"Spent today: {_against_budget(spend)}"
     if spend.unbudgeted_usd:
         words += f" Agents on a subscription reported ${spend.unbudgeted_usd:.2f} more."
     return words
 
 
-def _against_budget(spend: DaySpend) -> str:
+def _against_budget(spend: "DaySpend") -> str:
     counted = f"${spend.today_usd:.2f} of ${spend.day_usd:.2f}"
     if not spend.unpriced_calls:
         return f"{counted}."

@@ -4,10 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tdr.cli import ticking
-from tdr.cli.options import AsJson, Workers, open_home
-from tdr.service import running
-from tdr.service.working_home import WorkingHome
+from tdr.cli.options import AsJson, Workers, working_home
 
 
 def tick(
@@ -23,7 +20,10 @@ def tick(
 
     With nothing to do it prints HEARTBEAT_OK. It exits 0 whatever the outcomes of the tasks.
     """
-    opened = open_home(context, WorkingHome)
+    from tdr.cli import ticking
+    from tdr.service import running
+
+    opened = working_home(context)
     if detach:
         ticking.report_detached(running.detach(opened, workers), as_json)
     else:

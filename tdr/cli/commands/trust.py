@@ -3,7 +3,7 @@
 import json
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 import typer
@@ -12,8 +12,9 @@ from tdr.cli.options import AsJson
 from tdr.cli.output import on_terminal, say
 from tdr.errors import InputError
 from tdr.home import Home
-from tdr.service import trusting
-from tdr.service.trusting import TrustReport, TrustReview
+
+if TYPE_CHECKING:
+    from tdr.service.trusting import TrustReview
 
 
 def trust(
@@ -28,6 +29,8 @@ def trust(
     On a terminal it asks first; elsewhere, and with --json, it allows at once. If a pull changes what you allowed, TDR
     asks again.
     """
+    from tdr.service import trusting
+
     if show and revoke:
         raise InputError("Give --show or --revoke, not both.")
     home = Home.find(context.obj)
@@ -38,20 +41,22 @@ def trust(
     seen = trusting.review(home, start)
     if not as_json:
         _show(seen)
-    allowed = not show and _allow(seen, ask=not (yes or as_json))
+    allowed = not show and _agrees(seen, ask=not (yes or as_json))
+    if allowed:
+        trusting.allow(seen)
     _conclude(seen, allowed=allowed, as_json=as_json)
     if not (allowed or seen.trusted):
         raise typer.Exit(3)
 
 
-def _allow(seen: TrustReview, *, ask: bool) -> bool:
-    if ask and not seen.trusted and on_terminal() and not typer.confirm("Allow this?"):
-        return False
-    trusting.allow(seen)
+def _agrees(seen: "TrustReview", *, ask: bool) -> bool:
+    """With no terminal to ask on, running the command is the agreement."""
+    if ask and not seen.trusted and on_terminal():
+        return typer.confirm("Allow this?")
     return True
 
 
-def _show(seen: TrustReview) -> None:
+def _show(seen: "TrustReview") -> None:
     for item in seen.items:
         print(f"{_printable(item.name)} ({'trusted' if item.trusted else 'not trusted'})")
         for line in item.does:
@@ -63,13 +68,14 @@ def _printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
-def _conclude(seen: TrustReview, *, allowed: bool, as_json: bool) -> None:
-    report = TrustReport(str(seen.home.root), allowed or seen.trusted, seen.items)
+def _conclude(seen: "TrustReview", *, allowed: bool, as_json: bool) -> None:
+    trusted = allowed or seen.trusted
     if as_json:
-        print(json.dumps(msgspec.to_builtins(report), indent=2))
-    elif not report.files:
+        report = {"home": str(seen.home.root), "trusted": trusted, "files": msgspec.to_builtins(seen.items)}
+        print(json.dumps(report, indent=2))
+    elif not seen.items:
         say("Nothing here needs trust: git tracks nothing in the home, and no tdr.json asks for more than test keys.")
-    elif report.trusted:
+    elif trusted:
         say("Trusted. If a pull changes it, TDR asks again. To take it back: tdr trust --revoke", "green")
     else:
         say("Not trusted. To allow it, run: tdr trust", "yellow")

@@ -2,7 +2,7 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,9 +11,11 @@ from tdr.cli.options import AsJson
 from tdr.cli.output import say, say_json, warn
 from tdr.cli.signals import wait_for
 from tdr.errors import InputError
-from tdr.service.verifying import Evidence, Verification, VerifyOptions, verify_repository
 from tdr.task import Kind
 from tdr.text import one_line
+
+if TYPE_CHECKING:
+    from tdr.service.verifying import Evidence, Verification
 
 _EXIT_STATUS = {"accepted": 0, "rejected": 1, "needs_approval": 3, "inconclusive": 3}
 _COLOURS = {  # by verdict or by a layer's status; any other is yellow
@@ -69,6 +71,8 @@ def verify(
 
     Exits 0 if the change is accepted, 1 if it is rejected, and 3 if it needs approval or could not be checked.
     """
+    from tdr.service.verifying import VerifyOptions, verify_repository
+
     options = VerifyOptions(
         base=base,
         candidate=candidate,
@@ -128,7 +132,7 @@ def _pairs(values: Many, sign: str, option: str, form: str) -> list[tuple[str, s
     return pairs
 
 
-def _summarise(done: Verification) -> None:
+def _summarise(done: "Verification") -> None:
     evidence = done.evidence
     say(f"Verdict: {evidence.verdict}", _COLOURS.get(evidence.verdict, "yellow"), bold=True)
     for reason in evidence.reasons:
@@ -144,7 +148,7 @@ def _summarise(done: Verification) -> None:
         say(f"If you approve what it shows, run again with: {_approving_options(evidence)}")
 
 
-def _approving_options(evidence: Evidence) -> str:
+def _approving_options(evidence: "Evidence") -> str:
     options = {"--unprotect": evidence.protected, "--dependency": evidence.dependencies, "--cleared": evidence.to_clear}
     words = []
     for option, values in options.items():
