@@ -47,6 +47,7 @@ class OpenHome:
     def read_settings(self, *, tolerant: bool = False) -> Settings:
         settings = trust.settings(self.home, tolerant=tolerant)
         clock.check(settings, str(self.home.settings_file))
+        _check_sandbox(settings, self.home.settings_file)
         return settings
 
     def _lenient_settings(self) -> Settings:
@@ -118,6 +119,17 @@ class OpenHome:
             yield
         finally:
             self.store.listeners.remove(listener)
+
+
+def _check_sandbox(settings: Settings, source: Path) -> None:
+    if settings.sandbox == "auto":
+        return
+    from tdr.sandbox.backends.registry import backends_for  # slow to import
+
+    try:
+        backends_for(settings.sandbox)
+    except InputError as error:
+        raise InputError(f'{source}: "sandbox" is wrong. {error}') from None
 
 
 def task_statuses(home: Home) -> dict[str, Status]:
