@@ -92,7 +92,7 @@ def _issue(item: Any, where: str) -> Issue:
 
 def _number(item: Any, where: str) -> str:
     if isinstance(item, dict):
-        digits = str(item.get("number")).strip().removeprefix("#")
+        digits = str(item.get("number")).strip().removeprefix("#").removesuffix(".0")  # as a spreadsheet saves it
         if digits.isdecimal() and len(digits) < 16 and int(digits):
             return digits
     raise InputError(f'{where} has no issue "number". {_CURE}')

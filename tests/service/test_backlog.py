@@ -155,3 +155,8 @@ def test_the_landed_commit_closes_the_issue(rig):
     assert rig.cli("run", "task-001").status == 0
     message = git(rig.repo, "log", "-1", "--format=%B", "tdr/accepted").splitlines()
     assert [line for line in message if "Closes" in line] == ["Closes #42"]
+
+
+@pytest.mark.parametrize("number", [120, 120.0, "120", " #120 "])
+def test_a_number_is_read_as_a_person_or_a_spreadsheet_writes_it(rig, number):
+    assert add(rig, [issue(120) | {"number": number}], "--json").json["added"][0]["number"] == 120
