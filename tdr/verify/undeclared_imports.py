@@ -52,7 +52,7 @@ class _ImportCheck:
 
     def _new_imports(self) -> dict[str, str]:
         """Each module that a file newly imports, with that file."""
-        importers = {}
+        importers: dict[str, str] = {}
         for file in self.change.files:
             is_read = file.role != "docs" and not file.is_too_long and file.typed_path.endswith(self.rules.suffixes)
             if file.new and is_read:

@@ -76,9 +76,10 @@ async def from_checkout(installer: Installer, approved: Sequence[str]) -> list[I
     if await installer.came_with_the_clone(*filter(_is_behind_a_link, paths.values())):
         return []  # such a link could show the sandbox any folder of the user's
     folders = [InstalledFolder(parent, path.resolve()) for parent, path in paths.items() if path.is_dir()]
-    if folders and await asyncio.to_thread(_are_right, NodeModules(folders), installer.manifests, approved, checkout):
-        return folders
-    return []
+    if not folders:
+        return []
+    are_right = await asyncio.to_thread(_are_right, NodeModules(folders), installer.manifests, approved, checkout)
+    return folders if are_right else []
 
 
 def _is_behind_a_link(path: Path) -> bool:

@@ -123,8 +123,7 @@ class NodeManager:
         version = await installer.installed_version(self.name)
         if version and in_range(version, self.versions):
             program = Path(shutil.which(self.name) or self.name)
-            above = [folder for folder in program.resolve().parents if folder.name == "node_modules"]
-            return program, above[:1]
+            return program, _modules_above(program)
         folder = await install_tools(installer, [f"{self.package}@{self.versions}"])
         return folder / KEPT / "node_modules/.bin" / self.name, [folder]
 
@@ -150,6 +149,11 @@ def find_npm() -> str:
 def real_npm() -> str:
     """For a key, since packages may be compiled for one installation of Node."""
     return os.path.realpath(find_npm())
+
+
+def _modules_above(program: Path) -> list[Path]:
+    """The nearest `node_modules` that holds it, if any."""
+    return [folder for folder in program.resolve().parents if folder.name == "node_modules"][:1]
 
 
 def _versions_for(name: str, manifests: TextFiles, lock: str) -> str:

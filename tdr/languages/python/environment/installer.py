@@ -43,7 +43,8 @@ class PythonInstaller(Installer):
         """With TDR's own uv, or another if the project's `required-version` rules that out."""
         manifests = PythonManifests(installer.manifests.contents)
         given = {field.name: getattr(installer, field.name) for field in fields(Installer)}
-        made = PythonInstaller(**given | {"manifests": manifests, "runtime": python, "uv": own_uv()})
+        given.update(manifests=manifests, runtime=python, uv=own_uv())
+        made = PythonInstaller(**given)
         versions = str(manifests.uv_settings.get("required-version", ""))
         if versions[:1].isdigit():
             versions = f"=={versions}"

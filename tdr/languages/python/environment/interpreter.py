@@ -1,5 +1,6 @@
 """Which Python runs the tests: the user's, or one that the project allows."""
 
+import asyncio
 import json
 import os
 import re
@@ -109,10 +110,8 @@ async def _interpreter_for(installer: Installer, allowed: str) -> Path:
 
 
 async def _find(installer: Installer, wanted: str) -> str:
-    known = reach.variables()
-    pyenv = sorted(Path(known.get("PYENV_ROOT", os.devnull)).glob("versions/3.*/bin"), reverse=True)
+    folders, stamps = await asyncio.to_thread(_places_of_pythons)
     argv = [str(own_uv()), "python", "find", "--no-project", "--no-config", "--system", "--", wanted]
-    folders = [*map(str, pyenv), *known["PATH"].split(os.pathsep)]
 
     async def find(folder: Path) -> _Found:
         result = await installer.sandbox.run(
@@ -120,9 +119,21 @@ async def _find(installer: Installer, wanted: str) -> str:
         )
         return _Found(result.output.strip() if result.ok else "")
 
-    installed = [*folders, known.get("UV_PYTHON_INSTALL_DIR", "")]
-    stamps = [(folder, os.stat(folder).st_mtime) for folder in installed if os.path.isdir(folder)]
     return (await cached("probe", (wanted, stamps), find, _Found)).record.python
+
+
+def _places_of_pythons() -> tuple[list[str], list[tuple[str, float]]]:
+    """The folders to search, and stamps that change when a Python is installed."""
+    known = reach.variables()
+    pyenv = sorted(Path(known.get("PYENV_ROOT", os.devnull)).glob("versions/3.*/bin"), reverse=True)
+    folders = [*map(str, pyenv), *known["PATH"].split(os.pathsep)]
+    installed = [*folders, known.get("UV_PYTHON_INSTALL_DIR", "")]
+    return folders, [(folder, os.stat(folder).st_mtime) for folder in installed if os.path.isdir(folder)]
+
+
+def _key_of(python: Path) -> object:
+    stamps = [path.stat().st_mtime for path in (python, python.parent.parent / "pyvenv.cfg") if path.exists()]
+    return python, os.path.realpath(python), stamps
 
 
 async def _probe(installer: Installer, python: Path) -> InterpreterFacts:
@@ -136,5 +147,4 @@ async def _probe(installer: Installer, python: Path) -> InterpreterFacts:
                 'Make that environment again, or set "python" in config/tdr.json.'
             ) from None
 
-    stamps = [path.stat().st_mtime for path in (python, python.parent.parent / "pyvenv.cfg") if path.exists()]
-    return (await cached("probe", (python, os.path.realpath(python), stamps), build, InterpreterFacts)).record
+    return (await cached("probe", _key_of(python), build, InterpreterFacts)).record

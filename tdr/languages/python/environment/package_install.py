@@ -45,8 +45,8 @@ class PackageInstall:
         installer, setup, variables = self.installer, self.installer.settings.setup, self.installer.users_variables
         own = project_sources(installer, self.needs)
         users = (installer.users_sources, configs.for_uv(variables), configs.for_pdm(variables, installer.checkout))
-        key = [installer.repository, installer.runtime, vars(self.needs), own, users, installer.given_variables]
-        key += [list(self.theirs.sites), self.theirs.versions()]
+        key: list[object] = [installer.repository, installer.runtime, vars(self.needs), own, users]
+        key += [installer.given_variables, list(self.theirs.sites), self.theirs.versions()]
         key += [installer.manifests.text("uv.toml"), installer.manifests.tool("uv")]
         local = list(filter(_MAY_NAME_A_FILE.search, self.needs.packages + self.needs.options))
         if setup:
@@ -102,7 +102,7 @@ class PackageInstall:
             notes = (await replace(self, needs=all_optional)._install(folder, tree)).notes
         except EnvironmentFault as fault:
             notes = [f"left to the setup command: {one_line(str(fault), 200)}"]
-        downloads = {}  # HOME does not last, so other languages' tools keep what they fetch here
+        downloads: dict[str, str] = {}  # HOME does not last, so other languages' tools keep what they fetch here
         for tools in all_tools():
             downloads |= {variable: f"{folder}/{name}" for variable, name in tools.setup_downloads.items()}
         await self._run_setup(setup, folder, tree, downloads)
