@@ -13,11 +13,12 @@ from typing import Any
 
 from tdr.cli.app import group
 from tdr.cluster.server import TemporalServer
-from tdr.documents import Json, schema
+from tdr.documents import Json
 from tdr.models.config import LOCAL_TIMEOUT, TIMEOUTS, Models
 from tdr.settings import Service, Settings
 from tdr.stray_keys import resolved
 from tdr.task import TaskFile
+from tdr.validation import schema
 
 DOCS = Path(__file__).parents[1] / "docs"
 _PART = re.compile(r"(?<=<!-- generated: )([\w ]+) -->\n.*?(?=<!-- end -->)", re.DOTALL)

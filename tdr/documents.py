@@ -1,37 +1,23 @@
-"""Reading JSON files as people save and type them, and writing files so that a crash leaves the old or the new."""
+"""Reading JSON files as people save and type them, and writing them."""
 
-import functools
 import json
-import math
-import os
 import re
-import secrets
 import sys
-from collections.abc import Iterator
 from enum import Enum, auto
 from pathlib import Path
 from typing import Any
 
 from tdr import stray_keys
-from tdr.errors import EnvironmentFault, InputError
-from tdr.text import one_line
+from tdr.atomic import write_atomic
+from tdr.errors import InputError
 
 MAX_BYTES = 1024 * 1024
 MAX_DEPTH = 64
-SCHEMAS = Path(__file__).parent / "schemas"
 
 Json = dict[str, Any]
 
-_MOST_WARNINGS = 10  # for one file
-_NUMBER = re.compile(r"-?\d{1,15}(\.\d+)?")
-_BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
 
-
-class Held(InputError):
-    """Settings that can be read, but must not be acted on. No work starts, not even under the last good ones."""
-
-
-class Syntax(Enum):
+class JsonDialect(Enum):
     """How much more than JSON a text may hold."""
 
     STRICT = auto()  # another program's format
@@ -40,13 +26,15 @@ class Syntax(Enum):
 
 
 _COMMENT_FAULTS = {
-    Syntax.STRICT: "a comment, which JSON does not allow. Remove it",
-    Syntax.COMMAS: 'a comment, which would be lost when TDR rewrites this file. Move it into a key, such as "note"',
-    Syntax.COMMENTS: "a comment of the wrong kind, or in the wrong place. Write // text, or /* text */",
+    JsonDialect.STRICT: "a comment, which JSON does not allow. Remove it",
+    JsonDialect.COMMAS: (
+        'a comment, which would be lost when TDR rewrites this file. Move it into a key, such as "note"'
+    ),
+    JsonDialect.COMMENTS: "a comment of the wrong kind, or in the wrong place. Write // text, or /* text */",
 }
 
 
-def read_json(path: Path, limit: int = MAX_BYTES, syntax: Syntax = Syntax.COMMAS) -> Json:
+def read_json(path: Path, limit: int = MAX_BYTES, syntax: JsonDialect = JsonDialect.COMMAS) -> Json:
     """The object in a file of at most `limit` bytes. FileNotFoundError passes through; other faults are InputError."""
     try:
         if path.exists() and not path.is_file():
@@ -78,7 +66,7 @@ def read_input(file: str, mib: int) -> bytes:
     return content
 
 
-def parse_json(content: bytes | str, source: str, syntax: Syntax = Syntax.STRICT) -> Any:
+def parse_json(content: bytes | str, source: str, syntax: JsonDialect = JsonDialect.STRICT) -> Any:
     """Any JSON value, in UTF-8, -16 or -32. A fault is named with its line and column."""
     too_deep = InputError(f"{source}: nested more than {MAX_DEPTH} deep. Flatten it.")
     try:
@@ -100,12 +88,12 @@ def parse_json(content: bytes | str, source: str, syntax: Syntax = Syntax.STRICT
     raise too_deep
 
 
-def _loads(content: bytes | str, syntax: Syntax) -> Any:
+def _loads(content: bytes | str, syntax: JsonDialect) -> Any:
     """Plain JSON is left to `json`, which alone reads all that TDR writes, such as half of a surrogate pair."""
     try:
-        return json.loads(content, object_pairs_hook=None if syntax == Syntax.STRICT else stray_keys.keep_repeats)
+        return json.loads(content, object_pairs_hook=None if syntax == JsonDialect.STRICT else stray_keys.keep_repeats)
     except json.JSONDecodeError as error:
-        if syntax == Syntax.STRICT or not error.doc.strip():
+        if syntax == JsonDialect.STRICT or not error.doc.strip():
             raise
         text = error.doc.replace("\r\n", "\n").replace("\r", "\n")  # rapidjson ends a comment only at "\n"
     import rapidjson
@@ -118,7 +106,7 @@ def _loads(content: bytes | str, syntax: Syntax) -> Any:
             return stray_keys.keep_repeats(pairs)
 
     mode: int = rapidjson.PM_TRAILING_COMMAS
-    if syntax == Syntax.COMMENTS:
+    if syntax == JsonDialect.COMMENTS:
         mode |= rapidjson.PM_COMMENTS
     encoded = text.encode()
     try:
@@ -129,7 +117,7 @@ def _loads(content: bytes | str, syntax: Syntax) -> Any:
         raise json.JSONDecodeError(cause.removesuffix("."), text, len(before)) from None
 
 
-def _syntax_fault(error: json.JSONDecodeError, syntax: Syntax) -> str:
+def _syntax_fault(error: json.JSONDecodeError, syntax: JsonDialect) -> str:
     if not error.doc.strip():
         return "the file is empty. Fill it in or delete it."
     before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
@@ -149,124 +137,6 @@ def _syntax_fault(error: json.JSONDecodeError, syntax: Syntax) -> str:
     return f"not valid JSON at line {error.lineno}, column {error.colno}: {cause}."
 
 
-@functools.cache
-def schema(name: str) -> Json:
-    loaded: Json = json.loads((SCHEMAS / f"{name}.json").read_bytes())
-    return loaded
-
-
-@functools.cache
-def _validator(name: str) -> Any:
-    import jsonschema
-
-    return jsonschema.Draft202012Validator(schema(name))
-
-
-def conform(data: Json, name: str, source: str, *, tolerant: bool = False) -> tuple[Json, list[str]]:
-    """A clean copy of `data` that fits the named schema, and a message for each of its stray keys (`stray_keys`).
-
-    Where the schema is closed, a stray key raises Held, unless the caller only looks and is `tolerant`.
-    Values are read as typed: "3" is 3, "Pending" is "pending", one item is a list of one, null is absent.
-    A schema's `x-aliases` maps further lower-case spellings to a value. No message quotes a `writeOnly` key's value.
-    """
-    warnings: list[str] = []
-    clean = _coerce(data, schema(name), schema(name), "", warnings)
-    errors = list(_validator(name).iter_errors(clean))
-    if errors:
-        raise InputError(f"{source}: {_best_complaint(errors, name)}")
-    warnings = [f"{source}: {warning}" for warning in dict.fromkeys(warnings)]
-    if warnings and schema(name).get("x-closed") and not tolerant:
-        check_version(clean, 1, source)  # a newer format has keys of its own
-        raise Held(" ".join([*warnings, "No work starts until that is mended."]))
-    return clean, warnings
-
-
-def _best_complaint(errors: list[Any], name: str) -> str:
-    from jsonschema.exceptions import best_match
-
-    error = best_match(errors)
-    path = [str(part) for part in error.absolute_path]
-    key = schema(name)["properties"].get(path[0], {}) if path else {}
-    if key.get("writeOnly"):
-        return f'"{path[0]}" is wrong. {key["description"]}'
-    meaning = error.schema.get("description", "") if isinstance(error.schema, dict) else ""
-    where = f'"{".".join(path)}" is wrong: ' if path else ""
-    return f"{where}{one_line(error.message, 240)}. {meaning}".strip()
-
-
-def _coerce(value: Any, rule: Json, root: Json, at: str, warnings: list[str]) -> Any:
-    """The value as its writer meant it, as far as `rule` tells. `at` is its place, such as "budget."."""
-    rule = stray_keys.resolved(rule, root)
-    declared = rule.get("type", [])
-    types = [declared] if isinstance(declared, str) else declared
-    if isinstance(value, dict) and "object" in types:
-        return dict(_coerce_keys(value, rule, root, at, warnings))
-    if types == ["array"] and not isinstance(value, list):
-        value = [] if value == "" else [value]
-    if isinstance(value, list):
-        return [_coerce(item, rule.get("items", {}), root, at, warnings) for item in value if item is not None]
-    if "enum" in rule:
-        return _choice(value, rule)
-    if isinstance(value, str) and "string" not in types:
-        value = _unquoted(value, types)
-    return _number(value, types) if isinstance(value, int | float) else value
-
-
-def _choice(value: Any, rule: Json) -> Any:
-    spellings = {str(choice).lower(): choice for choice in rule["enum"]} | rule.get("x-aliases", {})
-    return spellings.get(str(value).strip().lower(), value)
-
-
-def _unquoted(text: str, types: list[str]) -> str | bool | float:
-    word = text.strip().lower()
-    if "boolean" in types:
-        return _BOOLEANS.get(word, text)
-    if ("integer" in types or "number" in types) and _NUMBER.fullmatch(word):
-        return float(word)
-    return text
-
-
-def _number(value: float, types: list[str]) -> float | str:
-    if isinstance(value, float) and not math.isfinite(value):
-        return str(value)  # NaN and infinity would pass every bound
-    if isinstance(value, float) and value.is_integer() and "integer" in types:
-        return int(value)
-    return json.dumps(value) if types == ["string"] else value
-
-
-def _coerce_keys(value: Json, rule: Json, root: Json, at: str, warnings: list[str]) -> Iterator[tuple[str, Any]]:
-    known, others = rule.get("properties", {}), rule.get("additionalProperties")
-    if not isinstance(others, dict) or rule.get("x-closed-by") in value:
-        others = None
-    for key, item in value.items():
-        inner = known.get(key, others)
-        repeated = isinstance(key, stray_keys.Shadowed)
-        if repeated or inner is None:
-            if len(warnings) < _MOST_WARNINGS and (fault := stray_keys.fault(key, item, rule, root, at)):
-                warnings.append(fault)
-            if not repeated:
-                yield key, item
-        elif item is not None and not (item == "" and key in known):
-            yield key, _coerce(item, inner, root, f"{at}{key}.", warnings)
-
-
-def write_atomic(path: Path, content: str | bytes, *, durable: bool = True) -> None:
-    """Replace the file in one step, keeping its mode. Without `durable`, a power cut may lose the write."""
-    import safer  # an idle tick writes nothing, and should not wait for this
-
-    path = Path(os.path.realpath(path))
-    scratch = path.with_name(f".{secrets.token_hex(6)}.tmp")  # hidden, so that nothing takes it for a task
-    data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
-    try:
-        with safer.open(path, "wb", temp_file=str(scratch), make_parents=True) as file:
-            file.write(data)
-            file.flush()
-            if durable:
-                os.fsync(file.fileno())
-    except OSError as error:
-        raise EnvironmentFault(f"Cannot write {path}: {error.strerror}. The file is as it was.") from None
-
-
 def write_json(path: Path, data: Any, *, durable: bool = True) -> None:
     write_atomic(path, json.dumps(data, indent=2, ensure_ascii=False) + "\n", durable=durable)
 
@@ -278,7 +148,7 @@ def has_comments(path: Path) -> bool:
     try:
         read_json(path)
     except InputError:
-        read_json(path, syntax=Syntax.COMMENTS)
+        read_json(path, syntax=JsonDialect.COMMENTS)
         return True
     return False
 

@@ -13,6 +13,10 @@ class InputError(TdrError):
     exit_status = 2
 
 
+class Held(InputError):
+    """Settings that can be read, but must not be acted on. No work starts, not even under the last good ones."""
+
+
 class EnvironmentFault(TdrError):
     """The machine or the repository's set-up is at fault, not the change or a model."""
 

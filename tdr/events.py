@@ -19,6 +19,7 @@ from typing import IO, Any, NamedTuple, cast
 
 import orjson
 
+from tdr.atomic import replacing
 from tdr.documents import Json
 from tdr.encoding import encode
 from tdr.errors import EnvironmentFault
@@ -102,16 +103,15 @@ def extent(path: Path) -> tuple[int, int]:
 
 def compress(path: Path) -> None:
     """Compress the archives that are not yet. One caller at a time."""
-    import safer  # slow to import, and an idle tick has nothing to compress
-
     for archive in archives(path):
         if not archive.path.exists():
             continue
-        with archive.path.open("rb") as source, safer.open(f"{archive.path}.gz", "wb", temp_file=True) as target:
-            with gzip.GzipFile(archive.path.name, "wb", 6, target) as packed:
-                shutil.copyfileobj(source, packed)
-            target.flush()
-            os.fsync(target.fileno())
+        with (
+            archive.path.open("rb") as source,
+            replacing(Path(f"{archive.path}.gz")) as target,
+            gzip.GzipFile(archive.path.name, "wb", 6, target) as packed,
+        ):
+            shutil.copyfileobj(source, packed)
         archive.path.unlink()
 
 

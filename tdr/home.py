@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from tdr.documents import write_atomic
+from tdr.atomic import write_atomic
 from tdr.errors import InputError
 
 MARKER_NOTE = "made-by-tdr"
@@ -77,9 +77,9 @@ class Home:
         return cls(start / ".tdr")
 
     def _has_tasks_and_models(self) -> bool:
-        """The spare copy stands in for what `git clean` has removed."""
-        has_tasks = self.tasks.is_dir() or self.spare.is_dir()
-        return has_tasks and any((folder / "config/models.json").is_file() for folder in (self.root, self.spare))
+        """The backup stands in for what `git clean` has removed."""
+        has_tasks = self.tasks.is_dir() or self.backup.is_dir()
+        return has_tasks and any((folder / "config/models.json").is_file() for folder in (self.root, self.backup))
 
     def create(self) -> None:
         """Make what is missing, for this user alone. A `.tdr` folder keeps itself out of git."""
@@ -126,7 +126,7 @@ class Home:
         return self.state / "mirror.git"
 
     @property
-    def spare(self) -> Path:
+    def backup(self) -> Path:
         """Where a home that `git clean` can reach has a second copy of its files."""
         return self.state / "spare"
 

@@ -9,8 +9,9 @@ from typing import Any, Self
 import msgspec
 
 from tdr import hosts, redaction, repository_keys
-from tdr.documents import Json, Syntax, check_version, conform, parse_json, read_json, schema
+from tdr.documents import Json, JsonDialect, check_version, parse_json, read_json
 from tdr.errors import InputError
+from tdr.validation import conform, schema
 
 Number = int | float  # kept as it was written, so that 60 is not shown as 60.0
 
@@ -30,6 +31,24 @@ class Service:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Thresholds:
+    """The bars of the verifier's layers. A percentage that is not set depends on the tier."""
+
+    coverage: Number | None = None
+    mutation: Number | None = None
+    mutants: int = 100
+    complexity: int | None = None
+
+    def least_coverage(self, tier: int) -> Number:
+        usual = 95 if tier >= 3 else 80
+        return usual if self.coverage is None else self.coverage
+
+    def least_killed(self, tier: int) -> Number:
+        usual = 80 if tier >= 3 else 60
+        return usual if self.mutation is None else self.mutation
+
+
+@dataclass(frozen=True, kw_only=True)
 class Settings:
     """Commands are shell text. `schemas/tdr.json` gives each key's meaning."""
 
@@ -46,7 +65,7 @@ class Settings:
     services: tuple[Service, ...] = ()
     env_file: str | None = None
     protect: tuple[str, ...] = ()
-    thresholds: Mapping[str, Number] = field(default_factory=dict)
+    thresholds: Thresholds = field(default_factory=Thresholds)
     smoke: str | None = None
     layers: Mapping[str, str] = field(default_factory=dict)
     waive: tuple[str, ...] = ()
@@ -79,14 +98,14 @@ class Settings:
     def load(cls, path: Path, *, tolerant: bool = False) -> Self:
         """A missing file means the defaults."""
         try:
-            return cls.parse(read_json(path, syntax=Syntax.COMMENTS), str(path), tolerant=tolerant)
+            return cls.parse(read_json(path, syntax=JsonDialect.COMMENTS), str(path), tolerant=tolerant)
         except FileNotFoundError:
             return cls()
 
     @classmethod
     def from_bytes(cls, content: bytes, source: str, *, tolerant: bool = False) -> Self:
         """From a file's content in a commit."""
-        data = parse_json(content, source, Syntax.COMMENTS)
+        data = parse_json(content, source, JsonDialect.COMMENTS)
         if not isinstance(data, dict):
             raise InputError(f"{source}: expected one JSON object, in {{...}}.")
         return cls.parse(data, source, tolerant=tolerant)

@@ -9,10 +9,11 @@ from pathlib import Path, PurePosixPath
 from typing import Any, Self
 
 from tdr import hosts, imported
-from tdr.documents import MAX_BYTES, Json, conform, read_json, schema
+from tdr.documents import MAX_BYTES, Json, read_json
 from tdr.errors import InputError
 from tdr.stray_keys import Shadowed, last_wins
 from tdr.text import one_line
+from tdr.validation import conform, schema
 
 TaskId = int | str
 

@@ -5,11 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tdr import events
-from tdr.documents import Syntax, parse_json, read_json, schema, write_json
+from tdr.documents import JsonDialect, parse_json, read_json, write_json
 from tdr.errors import InputError
 from tdr.settings import Service, Settings
 from tdr.task import Flow, Status, TaskFile, task_key
 from tdr.text import plain
+from tdr.validation import schema
 
 CLEAN = {"title": "库存", "status": "pending", "priority": "P1", "flow": "full", "depends_on": [2], "max_iterations": 3}
 
@@ -77,7 +78,7 @@ def test_commas_and_comments_are_read_and_texts_that_look_like_them_are_kept(tmp
     file.write_bytes(text.replace("NOTE", "").encode(encoding))
     assert read_json(file) == meant
     file.write_bytes(text.replace("NOTE", "/* one */ // two").encode(encoding))
-    assert read_json(file, syntax=Syntax.COMMENTS) == meant
+    assert read_json(file, syntax=JsonDialect.COMMENTS) == meant
 
 
 def test_another_programs_json_takes_no_trailing_comma():

@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from tdr import repository_keys
-from tdr.documents import schema
 from tdr.settings import Settings
+from tdr.validation import schema
 from tests.support.repos import commit, git, write
 from tests.support.rig import cli, feature, files
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tdr.documents import Held, Syntax, parse_json
-from tdr.errors import InputError
+from tdr.documents import JsonDialect, parse_json
+from tdr.errors import Held, InputError
 from tdr.settings import Settings
 from tdr.task import TaskFile
 from tests.support.rig import feature, files
@@ -29,14 +29,14 @@ from tests.support.rig import feature, files
 )
 def test_a_stray_key_in_settings_is_refused_with_the_likely_one(text, message):
     with pytest.raises(Held, match=message):
-        Settings.parse(parse_json(text, "t", Syntax.COMMENTS))
+        Settings.parse(parse_json(text, "t", JsonDialect.COMMENTS))
 
 
 def test_notes_own_names_and_equal_repeats_are_free_in_settings():
     notes = {"description": "d", "$schema": "s", "x-team": {"any": 1}}
     data = notes | {"budget": notes | {"day_usd": 3}, "env": {"daily": "1"}, "layers": {"anything": "true"}}
     text = json.dumps(data).replace("{", '{"workers": 1, "workers": 1, ', 1)
-    settings = Settings.parse(parse_json(text, "t", Syntax.COMMENTS))
+    settings = Settings.parse(parse_json(text, "t", JsonDialect.COMMENTS))
     assert (settings.day_usd, settings.workers, settings.warnings) == (3, 1, ())
 
 
@@ -78,7 +78,7 @@ def test_a_tasks_own_keys_are_free():
     ],
 )
 def test_two_values_for_any_field_that_tdr_reads_are_named(text, key):
-    [fault] = TaskFile.parse(parse_json(text, "t", Syntax.COMMAS), "t").stray_keys
+    [fault] = TaskFile.parse(parse_json(text, "t", JsonDialect.COMMAS), "t").stray_keys
     assert f'"{key}" is given twice' in fault
 
 

@@ -7,12 +7,13 @@ import shutil
 import pytest
 
 import tdr
-from tdr.documents import SCHEMAS, Held
+from tdr.errors import Held
 from tdr.home import Home
 from tdr.queue import trust
 from tdr.queue.trust import standing, tracked
 from tdr.service.working_home import WorkingHome
 from tdr.settings import Settings
+from tdr.validation import SCHEMAS
 from tests.support.repos import commit, git, make_repo, write
 from tests.support.rig import cli, feature, files, until
 

@@ -20,6 +20,7 @@ from tdr.cluster import json_diff, messages, transfer
 from tdr.cluster.encryption import KeyPair
 from tdr.cluster.messages import END, MORE, REFUSED
 from tdr.cluster.workflows import LONGEST_CALL, CallWorkflow, Dispatch, Piece
+from tdr.concurrency import finish_in_thread
 from tdr.documents import Json
 from tdr.errors import OverBudget
 from tdr.flow import stored
@@ -27,7 +28,6 @@ from tdr.flow.checkpoint import Checkpoint
 from tdr.flow.job import Job
 from tdr.models.meter import Allowance, Call, CostRange
 from tdr.redaction import redact, redact_data
-from tdr.sandbox.threads import finish_in_thread
 from tdr.workspace.workspace import Workspace
 
 _LINGER_SECONDS = 0.1  # a posted message waits this long for others to go with it

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from tdr.atomic import write_atomic
+from tdr.concurrency import finish_in_thread
 from tdr.digests import digest
-from tdr.documents import write_atomic
-from tdr.sandbox.threads import finish_in_thread
 from tdr.workspace.attributes import GitSettings
 from tdr.workspace.git import Git, GitError
 from tdr.workspace.mirror import Mirror

@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from tdr import events
-from tdr.documents import write_atomic
+from tdr.atomic import write_atomic
+from tdr.concurrency import finish_in_thread
 from tdr.errors import OverBudget
 from tdr.flow.checkpoint import Checkpoint
 from tdr.models.meter import Allowance, Budgets, Call, CostRange
 from tdr.redaction import redact
-from tdr.sandbox.threads import finish_in_thread
 from tdr.workspace.workspace import Workspace
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import filelock
 
 from tdr import events
-from tdr.concurrency import task_group
+from tdr.concurrency import finish_in_thread, task_group
 from tdr.digests import digest
 from tdr.errors import InputError
 from tdr.evals.host import EvalBudget
@@ -23,7 +23,6 @@ from tdr.evals.start import CaseStart, make_start
 from tdr.evals.suite import Condition, Suite
 from tdr.evals.trial import EvalTrial
 from tdr.sandbox.scratch import async_scratch_folder
-from tdr.sandbox.threads import finish_in_thread
 
 OnProgress = Callable[[int, int, TrialResult | None], None]  # trials done, trials in all, and the result that just came
 

@@ -5,12 +5,12 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from tdr.concurrency import finish_in_thread
 from tdr.encoding import read_text
 from tdr.errors import InputError
 from tdr.evals.suite import LITTER, EvalCase, Suite
 from tdr.languages.paths import is_test_path
 from tdr.languages.results import file_of
-from tdr.sandbox.threads import finish_in_thread
 from tdr.workspace.mirror import Mirror
 from tdr.workspace.tree import Tree
 

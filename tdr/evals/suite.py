@@ -11,7 +11,7 @@ from typing import Self
 
 import msgspec
 
-from tdr.documents import MAX_BYTES, Json, Syntax, check_version, conform, read_json
+from tdr.documents import MAX_BYTES, Json, JsonDialect, check_version, read_json
 from tdr.encoding import read_text
 from tdr.errors import InputError
 from tdr.evals.key import AnswerKey
@@ -22,6 +22,7 @@ from tdr.roles import prompts
 from tdr.settings import Settings
 from tdr.task import TaskFile, inside_tree
 from tdr.text import one_line
+from tdr.validation import conform
 
 LIMIT = 16 * MAX_BYTES
 LITTER = (".git", ".tdr", ".venv", "node_modules", "__pycache__", ".pytest_cache", ".DS_Store")
@@ -60,7 +61,7 @@ class Suite:
     @classmethod
     def load(cls, path: Path) -> Self:
         try:
-            data, warnings = conform(read_json(path, LIMIT, Syntax.COMMENTS), "suite", str(path))
+            data, warnings = conform(read_json(path, LIMIT, JsonDialect.COMMENTS), "suite", str(path))
         except FileNotFoundError:
             raise InputError(f"There is no suite {path}. Write one, or start one with: tdr eval add TASK") from None
         check_version(data, 1, path)

@@ -7,7 +7,8 @@ import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from tdr.documents import write_atomic
+from tdr.atomic import write_atomic
+from tdr.concurrency import finish_in_thread
 from tdr.errors import EnvironmentFault, TdrError
 from tdr.evals.host import EvalBudget, TrialHost
 from tdr.evals.records import TrialResult
@@ -22,7 +23,6 @@ from tdr.redaction import redact
 from tdr.roles.prompts import fenced
 from tdr.sandbox import Sandbox
 from tdr.sandbox.scratch import async_scratch_folder
-from tdr.sandbox.threads import finish_in_thread
 from tdr.settings import Settings
 from tdr.task import TaskFile
 from tdr.verify import Policy, settings_at

@@ -23,7 +23,7 @@ from tdr.roles.runner import RoleRunner
 from tdr.roles.shell import CommandRefused
 from tdr.task import Subtask
 from tdr.text import clip, one_line
-from tdr.workspace.intake import Remark
+from tdr.workspace.committing import Remark
 
 # The Executor is told to write "test NAME contradicts the SPEC", and may put that in its own words.
 _MENTIONS_A_TEST = re.compile(r"(?i)\btests?\b|test_|测试|測試")

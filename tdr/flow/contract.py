@@ -10,7 +10,7 @@ from tdr.flow.run import JobRun
 from tdr.languages.environments.building import environment_of
 from tdr.languages.results import cut_short
 from tdr.redaction import redact
-from tdr.sandbox import ProcessResult, reach
+from tdr.sandbox import ProcessResult, allowlist
 from tdr.text import clip
 from tdr.verify import Evidence, LayerResult, LayerStatus, Reason, Verdict
 
@@ -52,7 +52,7 @@ def _readable_for(command: str) -> list[Path]:
     """The files that it names by their whole paths, with what those need to run."""
     readable: list[Path] = []
     for file in filter(isfile, _ABSOLUTE_PATH.findall(command)):
-        readable += reach.installation(Path(file))
+        readable += allowlist.installation(Path(file))
     return readable
 
 

@@ -7,8 +7,8 @@ from tdr.flow.job import NeedsPerson, Stop
 from tdr.flow.progress import Detour
 from tdr.flow.run import JobRun
 from tdr.text import clip
-from tdr.workspace import intake
-from tdr.workspace.intake import Remark, RemarkKind
+from tdr.workspace import committing
+from tdr.workspace.committing import Remark, RemarkKind
 from tdr.workspace.tree import Tree
 
 _BY = "file check"
@@ -23,7 +23,7 @@ async def commit_edits(run: JobRun, tree: Tree, message: str) -> list[Remark]:
     for subtask in task.subtasks:
         request += [subtask.title, subtask.description, subtask.command]
     request += [*task.allow, *run.spec.allow, *run.approvals.notes]
-    return await intake.take(tree, message, "\n".join(request), run.work.base)
+    return await committing.commit_turn(tree, message, "\n".join(request), run.work.base)
 
 
 def record(run: JobRun, remarks: Sequence[Remark]) -> None:

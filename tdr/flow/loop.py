@@ -29,7 +29,7 @@ from tdr.flow.steps import Step
 from tdr.models.faults import AllLimited, NoModelLeft, Outage
 from tdr.roles.conversation import Exhausted
 from tdr.roles.replies import Blocked
-from tdr.sandbox.kills import again
+from tdr.sandbox.kills import retry_if_killed
 from tdr.verify import check_base
 
 # Each function is given its step, and returns the next.
@@ -53,13 +53,13 @@ async def run_job(job: Job, host: Host) -> Outcome:
 
 
 async def _run(job: Job, host: Host) -> Accepted:
-    run = await again(partial(JobRun.open, job, host))
+    run = await retry_if_killed(partial(JobRun.open, job, host))
     try:
         await _resume(run)
         while not isinstance(run.step, steps.Done):
             _stop_if_only_verifying(run)
             await run.save()
-            run.go_to(await again(partial(_take_step, run)))
+            run.go_to(await retry_if_killed(partial(_take_step, run)))
             await _follow_base(run)
         run.checkpoint.turns.clear()
         await report.publish(run, run.step.evidence)
@@ -81,7 +81,7 @@ async def _resume(run: JobRun) -> None:
     if await verifying.is_outdated(run):
         run.go_to(steps.Verify())
     if isinstance(run.step, steps.BeforeVerifying) and not (job.verify_only or job.contract):
-        await again(partial(check_base, run.work.base, await policy_for(run), run.workspace))
+        await retry_if_killed(partial(check_base, run.work.base, await policy_for(run), run.workspace))
 
 
 def _stop_if_only_verifying(run: JobRun) -> None:
@@ -92,7 +92,7 @@ def _stop_if_only_verifying(run: JobRun) -> None:
 async def _follow_base(run: JobRun) -> None:
     """An interrupted turn first goes on with the files that it knows."""
     if not any(turn.is_paid_for for turn in run.turns_of(run.step)):
-        await again(partial(rebase.follow, run))
+        await retry_if_killed(partial(rebase.follow, run))
 
 
 async def _take_step(run: JobRun) -> Step:

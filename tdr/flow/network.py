@@ -25,7 +25,7 @@ async def reporting_refusals(work: Awaitable[Outcome], host: Host) -> Outcome:
     async def log(refusal: RefusedConnection) -> None:
         await host.emit(refusals.EVENT, **refusal.fields)
 
-    with refusals.told_to(log) as refused:
+    with refusals.reported_to(log) as refused:
         outcome = await work
     if not isinstance(outcome, Failed | NeedsPerson):
         return outcome

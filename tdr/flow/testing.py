@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
+from tdr.concurrency import finish_in_thread
 from tdr.encoding import decode
 from tdr.flow import attempts, scenarios, trials, work, written_tests
 from tdr.flow.job import NeedsPerson, Stop
@@ -18,7 +19,6 @@ from tdr.models.faults import NoModelLeft
 from tdr.roles import reviewer
 from tdr.roles.conversation import Exhausted
 from tdr.roles.prompts import fenced
-from tdr.sandbox.threads import finish_in_thread
 from tdr.task import Flow, Kind
 from tdr.text import clip
 

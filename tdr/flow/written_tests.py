@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from tdr.concurrency import finish_in_thread
 from tdr.encoding import read_text
 from tdr.flow import file_remarks
 from tdr.flow.paths_of_tests import HOLDOUT_MARK, new_test_path, runnable, unused
 from tdr.flow.run import JobRun
 from tdr.languages.paths import role_of
-from tdr.sandbox.threads import finish_in_thread
 from tdr.task import Flow
 from tdr.workspace.mirror import FileChange
-from tdr.workspace.secret_edits import fit_to_keep
+from tdr.workspace.secret_edits import without_new_secrets
 from tdr.workspace.tree import Tree
 
 _SAYS_HELD_OUT = re.compile(r"(?i)h[oe]ld[-_ ]?out")
@@ -65,7 +65,7 @@ async def _take_held_out(run: JobRun, tree: Tree) -> dict[str, str]:
     on_base = await run.mirror.files(run.work.base)
     paths = [path for path in await tree.paths() if path not in on_base and _is_held_out(run, path)]
     texts = await finish_in_thread(_read_and_remove, tree, paths)
-    return {path: await fit_to_keep(text, run.mirror.git, run.work.base) for path, text in texts.items()}
+    return {path: await without_new_secrets(text, run.mirror.git, run.work.base) for path, text in texts.items()}
 
 
 def _is_held_out(run: JobRun, path: str) -> bool:

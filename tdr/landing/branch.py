@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 from filelock import AsyncFileLock
 
+from tdr.concurrency import finish_in_thread
 from tdr.errors import EnvironmentFault, InputError
 from tdr.home import Home
 from tdr.landing import BRANCH, trailers
 from tdr.landing.following import BaseFollower
-from tdr.sandbox.threads import finish_in_thread
 from tdr.text import one_line
 from tdr.workspace.git import Git, GitError
 from tdr.workspace.mirror import Mirror

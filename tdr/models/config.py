@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 from tdr import hosts, redaction
-from tdr.documents import Json, check_version, conform
+from tdr.documents import Json, check_version
 from tdr.errors import EnvironmentFault, InputError
 from tdr.models import catalog, local
 from tdr.models.catalog import Price
 from tdr.models.spec import ROLES, ModelSpec
 from tdr.text import one_line
+from tdr.validation import conform
 
 if TYPE_CHECKING:
     from tdr.sandbox import Sandbox

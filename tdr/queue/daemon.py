@@ -11,11 +11,11 @@ from apscheduler.schedulers.asyncio import AsyncIOScheduler
 from apscheduler.triggers.base import BaseTrigger
 from watchfiles import awatch
 
-from tdr.documents import Held
+from tdr.concurrency import finish_in_thread
+from tdr.errors import Held
 from tdr.queue import clock, locks
 from tdr.queue.index import is_task_name
 from tdr.queue.scheduler import Scheduler
-from tdr.sandbox.threads import finish_in_thread
 from tdr.settings import Settings
 
 _WATCH_STEP_MS = 10  # how long files must be still; also how often the watching thread wakes

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tdr import events
-from tdr.documents import write_atomic
+from tdr.atomic import write_atomic
 from tdr.encoding import read_text
 from tdr.errors import TdrError
 from tdr.home import Home

@@ -9,7 +9,9 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from tdr.documents import Json, write_atomic
+from tdr.atomic import write_atomic
+from tdr.concurrency import finish_in_thread
+from tdr.documents import Json
 from tdr.errors import EnvironmentFault, InputError
 from tdr.flow import stored
 from tdr.flow.checkpoint import Checkpoint
@@ -21,7 +23,6 @@ from tdr.queue.records import TaskRecord
 from tdr.queue.snapshot import OPEN
 from tdr.queue.store import Store
 from tdr.redaction import redact
-from tdr.sandbox.threads import finish_in_thread
 from tdr.settings import Settings
 from tdr.task import TaskFile
 from tdr.text import clip

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from tdr.documents import write_atomic
+from tdr.atomic import write_atomic
 from tdr.errors import InputError, TdrError
 from tdr.home import Home, cache_dir
 from tdr.queue import clock

@@ -10,6 +10,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
+from tdr.concurrency import finish_in_thread
 from tdr.documents import Json
 from tdr.errors import EnvironmentFault, TdrError
 from tdr.home import Home
@@ -18,7 +19,6 @@ from tdr.queue import clock, live_calls, spend_database
 from tdr.queue.spend_database import CALL_COLUMNS, SpendRow, ended_calls
 from tdr.queue.store import Store
 from tdr.sandbox.scratch import locked
-from tdr.sandbox.threads import finish_in_thread
 from tdr.settings import Settings
 from tdr.task import TaskFile
 

@@ -3,20 +3,20 @@
 import shutil
 import time
 
+from tdr.concurrency import finish_in_thread
 from tdr.home import Home
 from tdr.queue import records
 from tdr.queue.snapshot import QueueSnapshot
-from tdr.sandbox.threads import finish_in_thread
-from tdr.workspace import cache, lfs, repair
+from tdr.workspace import cache, lfs, maintenance
 from tdr.workspace.mirror import Mirror
 
 
 async def tidy(home: Home, snapshot: QueueSnapshot) -> None:
     await finish_in_thread(_drop_old_lfs_copies, home)
     mirror = Mirror(home.mirror)
-    if home.mirror.exists() and await repair.is_untidy(mirror):
+    if home.mirror.exists() and await maintenance.is_untidy(mirror):
         wanted = await finish_in_thread(_release_old_attempts, home, snapshot)
-        await repair.collect(mirror, wanted)
+        await maintenance.collect(mirror, wanted)
 
 
 def _drop_old_lfs_copies(home: Home) -> None:

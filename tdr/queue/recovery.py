@@ -5,12 +5,12 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from tdr.concurrency import finish_in_thread
 from tdr.errors import TdrError
 from tdr.flow.checkpoint import Checkpoint
 from tdr.home import Home
 from tdr.queue import damage, records
-from tdr.sandbox.threads import finish_in_thread
-from tdr.workspace import repair
+from tdr.workspace import maintenance
 from tdr.workspace.workspace import Workspace
 
 _MISSING = "It is made again from the repository. Landed work is safe; the code of unlanded tasks is written again."
@@ -22,7 +22,7 @@ async def mend_mirror(home: Home) -> None:
         if await asyncio.to_thread(_has_work, home):
             await finish_in_thread(damage.report, home, f"state/mirror.git was missing. {_MISSING}", again=True)
         return
-    found = await repair.mend(home.mirror)
+    found = await maintenance.mend(home.mirror)
     if found:
         await finish_in_thread(_report_mended, home, found.fault, found.kept)
 
@@ -37,7 +37,7 @@ async def mirror_problem(home: Home) -> str:
     if not home.mirror.exists():
         has_work = await asyncio.to_thread(_has_work, home)
         return f"state/mirror.git is missing. {_MISSING}" if has_work else ""
-    fault = await repair.examine(home.mirror)
+    fault = await maintenance.examine(home.mirror)
     return fault and f"state/mirror.git {fault}. It is mended when the next task runs."
 
 
@@ -48,12 +48,12 @@ def _has_work(home: Home) -> bool:
 async def usable(home: Home, stem: str, checkpoint: Checkpoint, workspace: Workspace) -> Checkpoint:
     """The checkpoint, taken back as far as it must be for the mirror to hold all that it names."""
     mirror = workspace.mirror
-    missing = await repair.missing(mirror.git, [checkpoint.base, *checkpoint.commits])
+    missing = await maintenance.missing(mirror.git, [checkpoint.base, *checkpoint.commits])
     if missing and workspace.checkout:
         for commit in missing:  # the repository has the base, and work that has landed
             with suppress(TdrError):
                 await mirror.fetch(workspace.checkout, commit)
-        missing = await repair.missing(mirror.git, missing)
+        missing = await maintenance.missing(mirror.git, missing)
     if not missing:
         return checkpoint
     if checkpoint.loses_work(missing):

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import msgspec
 
+from tdr.concurrency import finish_in_thread
 from tdr.errors import InputError, MachineFault, TdrError
 from tdr.home import Home, repository_root
 from tdr.queue import blocking_git, damage, saved
 from tdr.sandbox.kills import TRIES
-from tdr.sandbox.threads import finish_in_thread
 from tdr.settings import Settings
 from tdr.workspace.git import Git
 

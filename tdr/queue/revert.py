@@ -1,12 +1,12 @@
 """Undoing a landed task."""
 
+from tdr.concurrency import entered_in_thread, finish_in_thread
 from tdr.errors import InputError, TdrError
 from tdr.landing import revert as commits
 from tdr.landing.branch import Branch
 from tdr.queue import decisions
 from tdr.queue.records import TaskRecord
 from tdr.queue.store import Store
-from tdr.sandbox.threads import entered_in_thread, finish_in_thread
 from tdr.settings import Settings
 from tdr.task import Status, TaskFile
 from tdr.workspace.workspace import Workspace

@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
+from tdr.concurrency import finish_in_thread
 from tdr.errors import TdrError
 from tdr.queue.dispatcher import ClaimedTask, Dispatcher, EndedTask, JobSetups
 from tdr.queue.snapshot import QueueSnapshot
 from tdr.queue.store import Store
-from tdr.sandbox.threads import finish_in_thread
 
 if TYPE_CHECKING:
     from tdr.queue.endings import TaskEnd

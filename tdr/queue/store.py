@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from tdr import events
-from tdr.documents import MAX_BYTES, Json, write_atomic
+from tdr.atomic import write_atomic
+from tdr.documents import MAX_BYTES, Json
 from tdr.encoding import encode
 from tdr.errors import InputError
 from tdr.home import Home

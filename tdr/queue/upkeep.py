@@ -7,11 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from tdr import events
+from tdr.concurrency import finish_in_thread
 from tdr.errors import TdrError
 from tdr.home import Home
 from tdr.queue.snapshot import QueueSnapshot
 from tdr.sandbox.scratch import locked
-from tdr.sandbox.threads import finish_in_thread
 
 _EVERY_SECONDS = 86400
 

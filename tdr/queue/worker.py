@@ -6,7 +6,8 @@ import traceback
 from collections.abc import Awaitable, Collection
 from dataclasses import dataclass, field, replace
 
-from tdr.documents import write_atomic
+from tdr.atomic import write_atomic
+from tdr.concurrency import finish_in_thread
 from tdr.errors import DiskFull, InputError, TdrError
 from tdr.flow.definition import definition, flow_of
 from tdr.flow.job import NeedsPerson, Paused
@@ -22,8 +23,7 @@ from tdr.queue.store import Store
 from tdr.queue.task_run import STOPPED, JobSetup, TaskRun, is_withdrawn
 from tdr.redaction import redact
 from tdr.sandbox import disk
-from tdr.sandbox.kills import again
-from tdr.sandbox.threads import finish_in_thread
+from tdr.sandbox.kills import retry_if_killed
 from tdr.task import Flow, Status, TaskFile
 
 _WATCH_SECONDS = 0.2
@@ -97,7 +97,7 @@ class TaskWorker:
 
     async def _run(self, run: TaskRun) -> TaskEnd:
         """Stop the work if a person cancels, defers or deletes the task."""
-        running = asyncio.ensure_future(again(run.until_landed))
+        running = asyncio.ensure_future(retry_if_killed(run.until_landed))
         looks_missing = 0
         try:
             while True:

@@ -17,7 +17,7 @@ from tdr.roles.edits import TurnEdits
 from tdr.roles.tools import READING, WRITING, Toolbox, paths_in
 from tdr.roles.transcript import log
 from tdr.roles.turn import Turn
-from tdr.sandbox.kills import again
+from tdr.sandbox.kills import retry_if_killed
 
 MAX_STEPS = 80
 MAX_TOKENS = 4_000_000  # sent in one conversation, counted generously; it holds for a model that is free
@@ -80,11 +80,11 @@ class Conversation:
         turn = self.turn
         while turn.unanswered:
             call = turn.unanswered[0]
-            answer = await again(partial(self.toolbox.call, call.name, call.arguments))
+            answer = await retry_if_killed(partial(self.toolbox.call, call.name, call.arguments))
             if call.name in WRITING:
                 self.edits.watch(paths_in(call.arguments))
             if call.name not in READING and self.toolbox.writes:
-                await again(self.edits.keep)
+                await retry_if_killed(self.edits.keep)
             log(turn, f"Tool {call.name}", f"{call.arguments}\n\n{answer}")
             warning = _LAST_STEPS if turn.steps == MAX_STEPS - 5 else ""
             turn.messages.append({"role": "tool", "tool_call_id": call.id, "content": answer + warning})

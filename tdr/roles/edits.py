@@ -9,11 +9,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from tdr.concurrency import finish_in_thread
 from tdr.errors import InputError
 from tdr.redaction import conceal_known, reveal
 from tdr.roles.turn import SavedFile, Turn
 from tdr.sandbox.scratch import remove
-from tdr.sandbox.threads import finish_in_thread
 from tdr.task import inside_tree
 from tdr.workspace.objects import LITTER, split
 from tdr.workspace.tree import Tree

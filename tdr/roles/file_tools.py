@@ -8,7 +8,7 @@ from tdr.errors import InputError
 from tdr.languages.identify import is_binary
 from tdr.redaction import conceal, reveal
 from tdr.text import clip
-from tdr.workspace import repairs
+from tdr.workspace import file_format
 from tdr.workspace.tree import Tree
 
 PAGE_LINES = 300
@@ -41,7 +41,7 @@ def edit_file(tree: Tree, path: str, old: str, new: str) -> None:
     content = _content(file)
     text = decode(content)
     old, new = reveal(old, text), reveal(new, text)
-    if repairs.is_wide(content) or not ((old + new).isascii() or repairs.is_utf8(content)):
+    if file_format.is_wide(content) or not ((old + new).isascii() or file_format.is_utf8(content)):
         raise InputError(f"{path} is not UTF-8. Edit only plain ASCII in it, or use a command that keeps its encoding.")
     wanted = _with_endings_of(content, old)
     count = content.count(wanted) if old else 0
@@ -59,10 +59,10 @@ def write_file(tree: Tree, path: str, text: str, request: str) -> None:
         tree.write(path, encode(reveal(text)))
         return
     old = _content(file)
-    if is_binary(old) and not repairs.is_wide(old):
+    if is_binary(old) and not file_format.is_wide(old):
         raise InputError(f"{path} is not UTF-8 text, so text cannot be written over it. Use a command.")
     new = encode(reveal(text, decode(old)))
-    tree.write(path, repairs.repair(path, old, new, request).content)
+    tree.write(path, file_format.keep_format(path, old, new, request).content)
 
 
 def _content(file: Path) -> bytes:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
+from tdr.concurrency import finish_in_thread
 from tdr.errors import OverBudget
 from tdr.models.caller import Caller
 from tdr.models.faults import ModelFailed
@@ -27,8 +28,7 @@ from tdr.roles.single_reply import SingleReply
 from tdr.roles.tools import Toolbox
 from tdr.roles.transcript import log
 from tdr.roles.turn import Turn
-from tdr.sandbox.kills import again
-from tdr.sandbox.threads import finish_in_thread
+from tdr.sandbox.kills import retry_if_killed
 from tdr.workspace.tree import Tree
 
 T = TypeVar("T")
@@ -89,7 +89,7 @@ class RoleRunner:
         else:
             words = await self._by_agent(opening, edits)
         if assignment.may_write:
-            await again(edits.keep)
+            await retry_if_killed(edits.keep)
         return words
 
     async def _by_agent(self, opening: Opening[T], edits: TurnEdits) -> str:

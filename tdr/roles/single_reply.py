@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Generic, TypeVar
 
+from tdr.concurrency import finish_in_thread
 from tdr.documents import Json
 from tdr.errors import InputError
 from tdr.languages.results import file_of
@@ -17,7 +18,6 @@ from tdr.roles.file_tools import write_file
 from tdr.roles.replies import refuse_if_blocked
 from tdr.roles.transcript import log
 from tdr.sandbox import disk
-from tdr.sandbox.threads import finish_in_thread
 from tdr.text import one_line
 from tdr.workspace.tree import Tree
 

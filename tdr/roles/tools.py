@@ -5,6 +5,7 @@ import json
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from tdr.concurrency import finish_in_thread
 from tdr.documents import Json
 from tdr.errors import InputError
 from tdr.languages.guidance import all_guidance
@@ -13,7 +14,6 @@ from tdr.roles import file_tools
 from tdr.roles.outline import outline
 from tdr.roles.shell import CommandRefused, ScannedShell
 from tdr.sandbox import disk
-from tdr.sandbox.threads import finish_in_thread
 from tdr.text import one_line
 
 

@@ -17,7 +17,7 @@ TRIES = 3
 _will_repeat = ContextVar("will_repeat", default=False)
 
 
-async def again(work: Callable[[], Awaitable[T]]) -> T:
+async def retry_if_killed(work: Callable[[], Awaitable[T]]) -> T:
     """The result of `work`, in at most TRIES tries. It must start afresh each time, with a new tree for tests.
 
     Calls may be nested. The innermost repeats, and the others do not try again what it has given up.

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tdr.sandbox import checkout, reach
+from tdr.sandbox import allowlist, checkout
 from tdr.sandbox.backends.backend import Capabilities, Mount, SandboxLayout
 from tdr.sandbox.network.link import NetworkLink
 
@@ -49,9 +49,9 @@ class LayoutBuilder:
         """Also makes the private folders and files, in `scratch`."""
         for name in ("home", "tmp", "shm"):
             (self.scratch / name).mkdir()
-        system = reach.readable(self.checkout)
+        system = allowlist.readable(self.checkout)
         if self.link.shared:
-            system += reach.RESOLVER
+            system += allowlist.RESOLVER
         links = self._root_links(system)
         return SandboxLayout(
             argv=argv,
@@ -65,7 +65,7 @@ class LayoutBuilder:
         )
 
     def _variables(self) -> dict[str, str]:
-        variables = reach.variables() | self._certificates()
+        variables = allowlist.variables() | self._certificates()
         variables |= {
             "HOME": str(self.home),
             "TMPDIR": "/tmp" if self.capabilities.mounts else str(self.scratch / "tmp"),
@@ -78,7 +78,7 @@ class LayoutBuilder:
         return variables
 
     def _certificates(self) -> dict[str, str]:
-        return reach.certificates() if self.grant.has_network else {}
+        return allowlist.certificates() if self.grant.has_network else {}
 
     def _readable(self) -> list[Path]:
         program, tree = self.grant.program, self.grant.tree
@@ -86,7 +86,7 @@ class LayoutBuilder:
         # A program where commands can write may be a link that one of them made, to anywhere.
         may_be_planted = any(program.is_relative_to(folder) for folder in (tree, *self.writable))
         if program.is_absolute() and not may_be_planted:
-            paths += checkout.programs_only(reach.installation(program), self.checkout)
+            paths += checkout.programs_only(allowlist.installation(program), self.checkout)
         paths += [Path(path) for path in self._certificates().values() if os.path.isabs(path)]
         return paths
 
@@ -99,7 +99,7 @@ class LayoutBuilder:
 
     def _mounts(self, system: list[Path], links: Mapping[str, str]) -> list[Mount]:
         """Where two name one place, the later wins."""
-        readable = reach.outermost(map(_absolute, system + self._readable()))
+        readable = allowlist.outermost(map(_absolute, system + self._readable()))
         writable = map(_absolute, self.writable)
         mounts = self._private_etc()
         mounts += [_mount(path, path, writable=False) for path in readable if str(path) not in links]

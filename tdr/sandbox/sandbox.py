@@ -7,6 +7,7 @@ from contextlib import AbstractAsyncContextManager, ExitStack, contextmanager, n
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from tdr.concurrency import entered_in_thread
 from tdr.errors import EnvironmentFault
 from tdr.sandbox import disk, kills
 from tdr.sandbox.backends.backend import Backend
@@ -18,7 +19,6 @@ from tdr.sandbox.process import CommandKilled, NotStarted, ProcessLimits, Proces
 from tdr.sandbox.scratch import async_scratch_folder, temporary_folder
 from tdr.sandbox.startup import Startup, sandbox_fault
 from tdr.sandbox.supervisor import PreparedRun, supervise
-from tdr.sandbox.threads import entered_in_thread
 from tdr.sandbox.writes import WriteMeter
 from tdr.settings import Service
 
@@ -44,7 +44,7 @@ class Sandbox:
         for backend in backends_for(choice):
             sandbox = Sandbox(backend)
             if backend not in _probed:
-                _probed[backend] = await kills.again(sandbox.probe)
+                _probed[backend] = await kills.retry_if_killed(sandbox.probe)
             if not _probed[backend]:
                 return sandbox
             reasons[backend.level] = _probed[backend]
@@ -125,7 +125,7 @@ class Sandbox:
         `split` keeps standard error apart from the output.
 
         Raises EnvironmentFault if the sandbox or a service does not start, and DiskFull if the run met a full disk.
-        A command that is killed raises Killed while `kills.again` has a try left. All else is in the result.
+        A command that is killed raises Killed while `kills.retry_if_killed` has a try left. All else is in the result.
         """
         command = [os.fspath(word) for word in argv]
         if not _can_be_passed(command, env):

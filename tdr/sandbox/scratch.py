@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager, suppress
 from pathlib import Path
 
+from tdr.concurrency import entered_in_thread
 from tdr.sandbox import disk
-from tdr.sandbox.threads import entered_in_thread
 
 _PREFIX = "tdr-scratch-"
 

@@ -7,11 +7,11 @@ from filelock import FileLock, Timeout
 
 import tdr.flow.loop
 import tdr.queue.worker  # noqa: F401  both are loaded now, so that the first task starts at once
+from tdr.concurrency import finish_in_thread
 from tdr.errors import EnvironmentFault
 from tdr.home import Home
 from tdr.queue.daemon import serve
 from tdr.queue.scheduler import Scheduler
-from tdr.sandbox.threads import finish_in_thread
 from tdr.service import housekeeping
 from tdr.service.running import OnStop
 from tdr.service.working_home import WorkingHome

@@ -3,9 +3,9 @@
 import secrets
 from typing import Any
 
+from tdr.concurrency import finish_in_thread
 from tdr.models.meter import Allowance, Call, CostRange
 from tdr.queue.ledger import Ledger, Payer
-from tdr.sandbox.threads import finish_in_thread
 from tdr.service.open_home import OpenHome
 
 

@@ -5,7 +5,8 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from tdr.documents import Json, write_atomic
+from tdr.atomic import write_atomic
+from tdr.documents import Json
 from tdr.errors import InputError
 from tdr.home import Home
 from tdr.service.working_home import WorkingHome

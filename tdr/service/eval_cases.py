@@ -9,16 +9,17 @@ from pathlib import Path
 
 import msgspec
 
-from tdr.documents import Json, conform, read_json, write_json
+from tdr.concurrency import finish_in_thread
+from tdr.documents import Json, read_json, write_json
 from tdr.encoding import decode, read_text
 from tdr.errors import InputError
 from tdr.evals.suite import LIMIT, files_in
 from tdr.flow.checkpoint import Checkpoint
 from tdr.queue import records
 from tdr.sandbox.scratch import locked
-from tdr.sandbox.threads import finish_in_thread
 from tdr.service.open_home import OpenHome
 from tdr.task import TaskFile
+from tdr.validation import conform
 from tdr.workspace.git import Git
 from tdr.workspace.mirror import Mirror
 

@@ -8,7 +8,9 @@ from pathlib import Path
 
 import msgspec
 
-from tdr.documents import write_atomic, write_json
+from tdr.atomic import write_atomic
+from tdr.concurrency import finish_in_thread
+from tdr.documents import write_json
 from tdr.errors import InputError
 from tdr.evals import baseline, page, report
 from tdr.evals.jobs import Jobs, jobs_of
@@ -22,7 +24,6 @@ from tdr.models.litellm_setup import preload
 from tdr.models.spec import ModelSpec
 from tdr.redaction import redact_data
 from tdr.sandbox import Sandbox
-from tdr.sandbox.threads import finish_in_thread
 from tdr.service.working_home import WorkingHome
 
 __all__ = ["EvalOptions", "Evaluation", "OnProgress", "TrialResult", "evaluate"]

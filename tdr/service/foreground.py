@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from tdr.concurrency import entered_in_thread, finish_in_thread
 from tdr.errors import InputError
 from tdr.flow.job import Failed, NeedsPerson, Paused
 from tdr.landing.merge_queue import Landed
@@ -12,7 +13,6 @@ from tdr.queue.endings import TaskEnd
 from tdr.queue.started_flow import read_keeping_flow
 from tdr.queue.worker import TaskWorker
 from tdr.sandbox import Sandbox
-from tdr.sandbox.threads import entered_in_thread, finish_in_thread
 from tdr.service import housekeeping
 from tdr.service.open_home import OpenHome, TaskRef
 from tdr.service.working_home import WorkingHome

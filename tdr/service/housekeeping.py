@@ -2,7 +2,7 @@
 
 import asyncio
 
-from tdr.documents import Held
+from tdr.errors import Held
 from tdr.queue import trust, upkeep
 from tdr.sandbox import scratch
 from tdr.service.open_home import OpenHome

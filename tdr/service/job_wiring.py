@@ -10,7 +10,7 @@ from tdr.queue import recovery, repository, trust
 from tdr.queue.task_run import JobRunner, JobSetup
 from tdr.sandbox import Sandbox
 from tdr.service.open_home import OpenHome
-from tdr.workspace import git, repair
+from tdr.workspace import git, maintenance
 from tdr.workspace.mirror import Mirror
 from tdr.workspace.workspace import Workspace
 
@@ -36,7 +36,7 @@ class JobWiring:
             raise
 
     async def _mirror_is_broken(self) -> bool:
-        return not self._opened.home.mirror.exists() or bool(await repair.examine(self._opened.home.mirror))
+        return not self._opened.home.mirror.exists() or bool(await maintenance.examine(self._opened.home.mirror))
 
     async def _open_branch(self) -> Branch:
         await asyncio.to_thread(self._opened.create)

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from tdr import events
-from tdr.documents import Json, write_atomic
+from tdr.atomic import write_atomic
+from tdr.documents import Json
 from tdr.home import Home
 from tdr.sandbox.scratch import locked
 from tdr.task import TaskId, task_key

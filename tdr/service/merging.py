@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tdr.concurrency import finish_in_thread
 from tdr.errors import EnvironmentFault, TdrError
 from tdr.flow.network import with_hosts
 from tdr.landing import BRANCH, checkout
@@ -12,7 +13,6 @@ from tdr.landing.merge import PlannedMerge, listed
 from tdr.landing.merged_checks import MergedChecks
 from tdr.landing.merged_tests import MergedTests
 from tdr.queue import records, repair, repository
-from tdr.sandbox.threads import finish_in_thread
 from tdr.service.reports import unmerged
 from tdr.service.working_home import WorkingHome
 from tdr.task import Status, TaskFile, TaskId

@@ -1,6 +1,6 @@
 """Reading and writing a home's `config/models.json`."""
 
-from tdr.documents import Json, Syntax, read_json, write_json
+from tdr.documents import Json, JsonDialect, read_json, write_json
 from tdr.errors import InputError
 from tdr.models.config import Models
 from tdr.service import fallbacks
@@ -15,7 +15,7 @@ class NoModels(InputError):
 def read_models(opened: OpenHome) -> Models:
     """The models as the file has them, which may be none. The home's keys are loaded too."""
     file = opened.home.models_file
-    data = read_json(file, syntax=Syntax.COMMENTS) if file.exists() else {}
+    data = read_json(file, syntax=JsonDialect.COMMENTS) if file.exists() else {}
     load_home_keys(opened)
     data, dropped = fallbacks.without_unchosen(opened.home, data)
     if dropped:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tdr.documents import Held, Json, has_comments, read_json, write_json
-from tdr.errors import InputError
+from tdr.documents import Json, has_comments, read_json, write_json
+from tdr.errors import Held, InputError
 from tdr.home import Home
 from tdr.queue import clock, repository, trust
 from tdr.queue.git_clean import backup

@@ -7,7 +7,8 @@ from statistics import fmean
 
 import msgspec
 
-from tdr.documents import read_json, write_atomic, write_json
+from tdr.atomic import write_atomic
+from tdr.documents import read_json, write_json
 from tdr.encoding import read_text
 from tdr.errors import InputError
 from tdr.home import Home

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 
 import msgspec
 
+from tdr.concurrency import finish_in_thread
 from tdr.documents import Json
 from tdr.errors import InputError
 from tdr.queue import damage, locks
 from tdr.queue.pause import Pause
 from tdr.queue.scheduler import Scheduler
 from tdr.queue.snapshot import QueueSnapshot
-from tdr.sandbox.threads import finish_in_thread
 from tdr.service import housekeeping, journal
 from tdr.service.open_home import OpenHome
 from tdr.service.working_home import WorkingHome

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from tdr.documents import MAX_BYTES, Json, Syntax, read_json
+from tdr.documents import MAX_BYTES, Json, JsonDialect, read_json
 from tdr.encoding import read_text
 from tdr.errors import InputError
 from tdr.queue.trust.standing import FileRole
@@ -47,7 +47,7 @@ def _read_and_describe(file: TrackedFile, role: FileRole) -> list[str]:
     if role == FileRole.LINK:
         return [f"is a link to {path.readlink()}" if path.is_symlink() else "is a submodule"]
     if role in (FileRole.SETTINGS, FileRole.MODELS):
-        return _describe_settings(read_json(path, syntax=Syntax.COMMENTS))
+        return _describe_settings(read_json(path, syntax=JsonDialect.COMMENTS))
     if role == FileRole.TASK:
         return _describe_task(TaskFile.parse(read_task_file(path), path.stem))
     lines = [line.strip() for line in read_text(path, MAX_BYTES).splitlines() if line.strip()]

@@ -9,7 +9,7 @@ from pathlib import Path
 from tdr.errors import InputError
 from tdr.home import Home, cache_dir
 from tdr.text import one_line
-from tdr.workspace import repair
+from tdr.workspace import maintenance
 from tdr.workspace.git import Git, GitError
 from tdr.workspace.mirror import Mirror
 from tdr.workspace.objects import large_files, too_large
@@ -25,7 +25,7 @@ class CommitPair:
 async def find(checkout: Path, home: Home, base: str | None, candidate: str | None, ignored: list[str]) -> CommitPair:
     """The candidate, by default the working tree less the `ignored` paths, and its merge base with `base` or HEAD."""
     name = hashlib.sha256(os.fsencode(checkout)).hexdigest()[:16]
-    mirror = await repair.open_cached(cache_dir() / "mirrors" / f"{name}.git")
+    mirror = await maintenance.open_cached(cache_dir() / "mirrors" / f"{name}.git")
     revisions = _Revisions(mirror, checkout, home)
     await _refuse_large_early(checkout, base, candidate)
     old = await revisions.fetch(base, "--base")

@@ -7,7 +7,8 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from tdr.documents import Json, write_atomic, write_json
+from tdr.atomic import write_atomic
+from tdr.documents import Json, write_json
 from tdr.errors import InputError
 from tdr.home import Home, cache_dir, repository_root
 from tdr.queue import trust

@@ -4,8 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from tdr.documents import Held
-from tdr.errors import InputError
+from tdr.errors import Held, InputError
 from tdr.queue import clock
 from tdr.queue.pause import settings_stamp
 from tdr.service.journal import Journal

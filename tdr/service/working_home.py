@@ -8,8 +8,8 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from tdr.documents import Held, Json
-from tdr.errors import EnvironmentFault, InputError
+from tdr.documents import Json
+from tdr.errors import EnvironmentFault, Held, InputError
 from tdr.home import Home
 from tdr.queue import trust
 from tdr.queue.git_clean import backup

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import Literal
 
-from tdr.documents import write_atomic
+from tdr.atomic import write_atomic
 from tdr.encoding import encode, read_text
 from tdr.errors import InputError
 from tdr.home import repository_root

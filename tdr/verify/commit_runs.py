@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
+from tdr.concurrency import finish_in_thread
 from tdr.languages.detection import projects_at
 from tdr.languages.environments.building import environment_of
 from tdr.languages.environments.environment import Environment
@@ -18,8 +19,7 @@ from tdr.languages.identify import MAX_SOURCE_BYTES
 from tdr.languages.paths import is_test_path
 from tdr.languages.projects import Projects
 from tdr.languages.results import RunRequest, TestRun
-from tdr.sandbox.kills import again
-from tdr.sandbox.threads import finish_in_thread
+from tdr.sandbox.kills import retry_if_killed
 from tdr.verify import run_cache
 from tdr.verify.policy import Policy
 from tdr.workspace.workspace import Workspace
@@ -58,7 +58,7 @@ class CommitRuns:
     ) -> TestRun:
         """With `files` written over the commit."""
         request = replace(request, network=self.policy.network)
-        return await again(partial(self._run_once, commit, environment, request, files))
+        return await retry_if_killed(partial(self._run_once, commit, environment, request, files))
 
     async def _run_once(
         self, commit: str, environment: Environment, request: RunRequest, files: Mapping[str, str]

@@ -13,7 +13,7 @@ from tdr.errors import EnvironmentFault, InputError
 from tdr.findings import NotApplicable, NotRun, Unavailable
 from tdr.languages.change import Change
 from tdr.redaction import redact
-from tdr.sandbox.kills import again
+from tdr.sandbox.kills import retry_if_killed
 from tdr.text import one_line
 from tdr.verify.evidence import Evidence, LayerResult, LayerStatus
 from tdr.verify.layer import Layer, LayerReport, Stage
@@ -33,7 +33,7 @@ async def verify(
     base: str, candidate: str, policy: Policy, workspace: Workspace, watch: Watch = nullcontext
 ) -> Evidence:
     """Judge the change between two commits of the workspace's mirror."""
-    return await again(partial(_verify, base, candidate, policy, workspace, watch))
+    return await retry_if_killed(partial(_verify, base, candidate, policy, workspace, watch))
 
 
 async def _verify(base: str, candidate: str, policy: Policy, workspace: Workspace, watch: Watch) -> Evidence:

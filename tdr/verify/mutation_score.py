@@ -44,7 +44,7 @@ def score(mutation: Mutation, policy: Policy) -> LayerReport:
 class _Tally:
     def __init__(self, trials: Sequence[MutantTrial], policy: Policy) -> None:
         self.policy = policy
-        self.threshold = policy.settings.thresholds.get("mutation", 80 if policy.tier >= 3 else 60)
+        self.threshold = policy.settings.thresholds.least_killed(policy.tier)
         self.dismissed: list[MutantTrial] = []
         self.kills: list[MutantTrial] = []  # less those that only the base's tests make
         self.survivors: list[MutantTrial] = []

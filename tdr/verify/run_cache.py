@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from tdr.documents import write_atomic
+from tdr.atomic import write_atomic
 from tdr.errors import EnvironmentFault
 from tdr.home import cache_dir
 from tdr.languages.results import Cause, TestRun

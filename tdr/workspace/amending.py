@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
+from tdr.concurrency import finish_in_thread
 from tdr.errors import EnvironmentFault
 from tdr.sandbox.scratch import async_scratch_folder
-from tdr.sandbox.threads import finish_in_thread
 from tdr.workspace import objects
 from tdr.workspace.attributes import PlainGit
 from tdr.workspace.conversions import Converter

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from tdr.concurrency import finish_in_thread
 from tdr.sandbox.scratch import async_scratch_folder
-from tdr.sandbox.threads import finish_in_thread
 from tdr.workspace.git import Git
 from tdr.workspace.objects import Files, contents, index_info, joined, split
 

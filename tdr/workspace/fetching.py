@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tdr.sandbox.threads import finish_in_thread
+from tdr.concurrency import finish_in_thread
 from tdr.workspace import partial_clone
 from tdr.workspace.git import Git, GitError
 from tdr.workspace.listings import Listings

@@ -12,9 +12,9 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from tdr.concurrency import finish_in_thread
 from tdr.errors import EnvironmentFault
 from tdr.sandbox.scratch import async_scratch_folder
-from tdr.sandbox.threads import finish_in_thread
 from tdr.workspace import lfs
 from tdr.workspace.attributes import GitSettings, is_attribute_file
 from tdr.workspace.git import Git, GitError, as_options

@@ -11,8 +11,8 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from tdr.concurrency import entered_in_thread, finish_in_thread
 from tdr.sandbox.scratch import remove
-from tdr.sandbox.threads import entered_in_thread, finish_in_thread
 from tdr.workspace import partial_clone
 from tdr.workspace.archives import ArchiveStore, HistoryArchive
 from tdr.workspace.conversions import Converter

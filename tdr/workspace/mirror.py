@@ -11,10 +11,10 @@ from typing import Self
 
 import msgspec
 
-from tdr.documents import write_atomic
+from tdr.atomic import write_atomic
+from tdr.concurrency import entered_in_thread, finish_in_thread
 from tdr.errors import InputError
 from tdr.sandbox.scratch import async_scratch_folder
-from tdr.sandbox.threads import entered_in_thread, finish_in_thread
 from tdr.workspace import amending, merging, objects, reading
 from tdr.workspace.attributes import AS_STORED, GitSettings
 from tdr.workspace.conversions import NO_CONVERSIONS, Converter

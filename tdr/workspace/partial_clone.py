@@ -6,8 +6,8 @@ The mirror takes the history as far as the clone holds it, and the rest of a com
 import os
 from collections.abc import Sequence
 
-from tdr.documents import write_atomic
-from tdr.sandbox.threads import finish_in_thread
+from tdr.atomic import write_atomic
+from tdr.concurrency import finish_in_thread
 from tdr.workspace.git import Git, GitError
 from tdr.workspace.objects import as_lines, path_named_in, quoted
 

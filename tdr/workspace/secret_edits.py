@@ -7,10 +7,10 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from tdr.concurrency import finish_in_thread
 from tdr.encoding import decode, encode
 from tdr.redaction import known_in, redact, reveal, with_stand_ins
 from tdr.redaction.table import TABLE, Known
-from tdr.sandbox.threads import finish_in_thread
 from tdr.workspace.conversions import Converter, encrypted
 from tdr.workspace.edits import TreeEdits, replace_content
 from tdr.workspace.git import Git
@@ -93,7 +93,7 @@ def _take_out_of_file(root: Path, path: str, secrets: list[Known]) -> Leak:
     return Leak(path, secrets[0].source, dropped=is_left)
 
 
-async def fit_to_keep(text: str, git: Git, base: str) -> str:
+async def without_new_secrets(text: str, git: Git, base: str) -> str:
     """What `restore` and `take_out` do for a file, for a model's text that is kept outside the mirror."""
     text = reveal(text)
     places = known_in(text)

@@ -7,10 +7,10 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tdr.concurrency import finish_in_thread
 from tdr.encoding import encode
 from tdr.errors import EnvironmentFault, InputError
 from tdr.sandbox.scratch import async_scratch_folder, remove
-from tdr.sandbox.threads import finish_in_thread
 from tdr.task import inside_tree
 from tdr.workspace.attributes import PlainGit
 from tdr.workspace.conversions import Converter

@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
+from tdr.atomic import write_atomic
 from tdr.cli import exact
 from tdr.digests import digest
-from tdr.documents import write_atomic
 from tdr.flow.decisions import ApprovalRequest
 from tdr.queue import versions
 from tdr.queue.records import TaskRecord

@@ -8,7 +8,7 @@ from markdown.extensions.toc import slugify
 from markdown_it import MarkdownIt
 
 from scripts import reference
-from tdr.documents import conform
+from tdr.validation import conform
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted(reference.DOCS.rglob("*.md"))

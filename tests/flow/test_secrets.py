@@ -8,9 +8,9 @@ import pytest
 from tdr import redaction
 from tdr.errors import InputError
 from tdr.queue import inputs
-from tdr.workspace import intake
-from tdr.workspace.secret_edits import fit_to_keep, learn_rare_words
-from tdr.workspace.withholding import withheld
+from tdr.workspace import committing
+from tdr.workspace.secret_edits import learn_rare_words, without_new_secrets
+from tdr.workspace.secret_masking import secrets_masked
 from tests.support.markers import found, marker
 from tests.support.repos import all_objects, commit, mirror_of, use_filter, write
 from tests.support.rig import files
@@ -26,7 +26,7 @@ def after_a_turn(repo, turn, request="Tidy up"):
     async def work():
         async with mirror.tree(head) as tree:
             turn(tree)
-            remarks = await intake.take(tree, "Turn", request)
+            remarks = await committing.commit_turn(tree, "Turn", request)
             return remarks, await mirror.read_many(tree.commit, await mirror.files(tree.commit))
 
     return *asyncio.run(work()), all_objects(mirror.path)
@@ -78,7 +78,7 @@ def test_an_agent_gets_stand_ins_and_its_edit_of_an_encrypted_file_keeps_the_rea
     redaction.learn_settings({"env": env})
 
     def turn(tree):
-        with withheld(env, tree, allowed=["OWN_TOKEN"]) as stand_ins:
+        with secrets_masked(env, tree, allowed=["OWN_TOKEN"]) as stand_ins:
             seen = (tree.path / "vault.yml").read_text()
             tree.write("vault.yml", f"{seen}port: 1\n")
         assert not found(M, f"{seen} {stand_ins}".encode())
@@ -93,7 +93,7 @@ def test_a_held_out_test_keeps_only_the_secrets_that_the_base_has(repo):
     for name in ("lent", "live"):
         redaction.learn(M[name], "a test")
     mirror, head = mirror_of(repo)
-    kept = asyncio.run(fit_to_keep(f"{M['lent']} {redaction.conceal(M['live'])}", mirror.git, head))
+    kept = asyncio.run(without_new_secrets(f"{M['lent']} {redaction.conceal(M['live'])}", mirror.git, head))
     assert found(M, kept.encode()) == {"live"}
 
 

@@ -315,7 +315,7 @@ def test_a_block_of_work_hears_of_each_refusal_once_and_no_run_leaves_a_handle_o
         heard.append(refusal.endpoint.port)
 
     code = f"get('http://localhost:{other.port}'); kept = tunnel('localhost:{page.port}'); os._exit(0)"
-    with refusals.told_to(tell):
+    with refusals.reported_to(tell):
         run(Network((f"localhost:{page.port}",)), code)
         before = psutil.Process().num_fds()
         assert run(Network((f"localhost:{page.port}",)), code).refused

@@ -3,8 +3,8 @@ import threading
 
 import pytest
 
+from tdr.concurrency import finish_in_thread
 from tdr.sandbox.scratch import async_scratch_folder
-from tdr.sandbox.threads import finish_in_thread
 
 
 def test_a_cancelled_caller_waits_for_its_thread():

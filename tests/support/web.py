@@ -10,7 +10,7 @@ from html.parser import HTMLParser
 
 import httpx
 
-from tdr.documents import write_atomic
+from tdr.atomic import write_atomic
 from tdr.queue import records
 from tdr.queue.records import TaskRecord
 from tdr.verify.evidence import Evidence, LayerResult, LayerStatus, Verdict

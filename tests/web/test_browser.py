@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from tdr import events
-from tdr.documents import write_atomic
+from tdr.atomic import write_atomic
 from tdr.queue.pause import Pause
 from tdr.queue.records import TaskRecord
 from tests.support import money

@@ -4,8 +4,8 @@ import re
 import pytest
 
 from tdr import events
+from tdr.atomic import write_atomic
 from tdr.digests import digest
-from tdr.documents import write_atomic
 from tdr.queue.pause import Pause
 from tdr.queue.records import TaskRecord
 from tdr.web import pages

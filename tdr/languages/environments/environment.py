@@ -7,11 +7,11 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from tdr.concurrency import finish_in_thread
 from tdr.languages.environments.extra_files import copy_into
 from tdr.languages.environments.installer import Installer
 from tdr.languages.environments.share import ProcessAccess, Share
-from tdr.sandbox import NO_NETWORK, Network, ProcessLimits, ProcessResult, Sandbox, reach
-from tdr.sandbox.threads import finish_in_thread
+from tdr.sandbox import NO_NETWORK, Network, ProcessLimits, ProcessResult, Sandbox, allowlist
 from tdr.settings import Settings
 from tdr.workspace.mirror import TreeEntry
 from tdr.workspace.tree import Tree
@@ -148,7 +148,7 @@ class Environment:
             variables.update(access.variables)
         for name, value in self.variables.items():
             variables[name] = self._pointing_into(tree, value)
-        machine = reach.variables()["PATH"]
+        machine = allowlist.variables()["PATH"]
         rest = variables.get("PATH", machine).replace("$PATH", machine)
         first = [str(folder) for access in accesses for folder in access.path]
         variables["PATH"] = os.pathsep.join([*first, rest])

@@ -8,11 +8,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tdr.concurrency import finish_in_thread
 from tdr.errors import InputError
 from tdr.languages.environments.installer import Installer
 from tdr.languages.environments.package_tools import all_tools
 from tdr.sandbox.scratch import remove
-from tdr.sandbox.threads import finish_in_thread
 from tdr.workspace.git import Git
 from tdr.workspace.tree import Tree
 

@@ -9,7 +9,7 @@ from tdr.installer_variables import is_for_any_installer
 from tdr.languages.environments import default_hosts, named_hosts
 from tdr.languages.environments.package_tools import Config, all_tools
 from tdr.languages.environments.tables import TextFiles
-from tdr.sandbox import Network, Sandbox, reach
+from tdr.sandbox import Network, Sandbox, allowlist
 from tdr.settings import Settings
 
 
@@ -22,7 +22,7 @@ class InstallHosts:
 
     def of_user(self, program: Path = Path(), read: Sequence[Path] = ()) -> Network:
         """With nothing that the repository wrote. `program` is the installer, and `read` what it needs."""
-        named = named_hosts.in_text("\n".join([*self._users_indexes, *reach.indexes().values()]))
+        named = named_hosts.in_text("\n".join([*self._users_indexes, *allowlist.indexes().values()]))
         return Network((*self.settings.hosts, *named), find_more=partial(self._led_by_user, program, read))
 
     def of_project(self, config: Config, program: Path, read: Sequence[Path]) -> Network:

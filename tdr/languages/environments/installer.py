@@ -18,7 +18,7 @@ from tdr.languages.environments.package_tools import Config, all_tools
 from tdr.languages.environments.store import cached, digest
 from tdr.languages.environments.tables import TextFiles
 from tdr.languages.identify import is_code
-from tdr.sandbox import NO_NETWORK, Network, ProcessLimits, ProcessResult, Sandbox, reach
+from tdr.sandbox import NO_NETWORK, Network, ProcessLimits, ProcessResult, Sandbox, allowlist
 from tdr.sandbox.scratch import async_scratch_folder
 from tdr.settings import Settings
 from tdr.workspace.git import Git
@@ -163,10 +163,10 @@ class Installer:
         return (await cached("probe", key, ask, _ProgramVersion)).record.version
 
     def _access_for_tools(self, program: Path, read: Sequence[Path], downloads: Path) -> _Access:
-        variables = reach.indexes() | {"NO_COLOR": "1", "CI": "1"}
+        variables = allowlist.indexes() | {"NO_COLOR": "1", "CI": "1"}
         readable = list(read)
         if self.runtime:
-            readable += reach.installation(self.runtime)
+            readable += allowlist.installation(self.runtime)
         for tools in all_tools():
             variables |= tools.install_variables(downloads)
             readable += tools.machine_folders()
@@ -180,7 +180,7 @@ class Installer:
         variables = common.variables | {"HOME": str(home), "XDG_CONFIG_DIRS": f"{home}/.system"}
         readable = [*common.read, *self.package_folders]
         if program.is_absolute():
-            readable += reach.installation(program)
+            readable += allowlist.installation(program)
         index_variables: set[str] = set()
         for tools in all_tools():
             variables.update(tools.project_variables)

@@ -13,7 +13,7 @@ from pathlib import Path
 from tdr import hosts
 from tdr.errors import EnvironmentFault
 from tdr.languages.environments.store import cached
-from tdr.sandbox import NO_NETWORK, Network, ProcessLimits, ProcessResult, RefusedConnection, Sandbox, reach
+from tdr.sandbox import NO_NETWORK, Network, ProcessLimits, ProcessResult, RefusedConnection, Sandbox, allowlist
 from tdr.sandbox.network import refusals
 from tdr.sandbox.scratch import async_scratch_folder
 
@@ -38,12 +38,12 @@ class HostProbe:
 
     async def run(self, sandbox: Sandbox, network: Network = NO_NETWORK) -> ProcessResult:
         argv: list[str | Path] = ["/bin/sh", "-c", self.script, self.program]
-        read = [*self.read, *reach.installation(self.program), *reach.installation(OWN_INTERPRETER)]
+        read = [*self.read, *allowlist.installation(self.program), *allowlist.installation(OWN_INTERPRETER)]
         limits = ProcessLimits(60, network=network)
         async with async_scratch_folder() as folder:
             for name, text in self.files.items():
                 (folder / name).write_text(text, "utf-8")
-            with refusals.told_to(_nobody):
+            with refusals.reported_to(_nobody):
                 return await sandbox.run(argv, folder, limits, env=self.env, read=read, split=True)
 
     async def follow(self, sandbox: Sandbox, start: Network, *, trusted: bool) -> Network:

@@ -13,12 +13,12 @@ from typing import Generic, TypeVar
 import msgspec
 from filelock import AsyncFileLock
 
+from tdr.concurrency import finish_in_thread
 from tdr.documents import write_json
 from tdr.errors import EnvironmentFault
 from tdr.home import cache_dir
 from tdr.sandbox import disk
 from tdr.sandbox.scratch import remove
-from tdr.sandbox.threads import finish_in_thread
 
 Record = TypeVar("Record")
 _FORMAT = 2

@@ -17,7 +17,7 @@ from tdr.languages.path_globs import PathGlobs
 from tdr.languages.shared.audit import AUDIT_FOLDER, ask_service
 from tdr.languages.shared.manifest_tables import Dependency, TableReader, read_any_manifest
 from tdr.languages.shared.tool_declarations import Leaf, ToolDeclarations, leaves_of, settings_in
-from tdr.sandbox import reach
+from tdr.sandbox import allowlist
 
 _MANIFESTS = PathGlobs(FILES.manifests)
 _TOOLS = frozenset(PREFIX + name for name in TEST_TOOLS)
@@ -94,7 +94,7 @@ class NpmAudit:
         project = {"dependencies": wanted}
         installed = {f"node_modules/{name}": {"version": version} for name, version in wanted.items()}
         lock = {"lockfileVersion": 3, "packages": {"": project, **installed}}
-        variables = reach.indexes() | dict(environment.settings.env)
+        variables = allowlist.indexes() | dict(environment.settings.env)
         registry = {name: value for name, value in variables.items() if name.lower() == "npm_config_registry"}
         async with environment.tree(commit) as tree:
             tree.write(f"{AUDIT_FOLDER}/package.json", json.dumps(project))

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from ruff.__main__ import find_ruff_bin  # type: ignore[import-untyped]
 
+from tdr.concurrency import finish_in_thread
 from tdr.languages.environments.environment import Environment
 from tdr.languages.python.check_tool import PythonTool
 from tdr.languages.shared.check_tool import CheckTool, Complaint, ToolOutput, ToolRunner, not_formatted
 from tdr.sandbox import ProcessLimits, ProcessResult
 from tdr.sandbox.scratch import async_scratch_folder
-from tdr.sandbox.threads import finish_in_thread
 
 _CHECK = ("ruff", "check", "--no-cache", "--no-fix", "--no-fix-only", "--output-format=json-lines")
 _CANNOT_READ = ("invalid-syntax", "SyntaxError", "E999", "E902")

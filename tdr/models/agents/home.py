@@ -12,7 +12,7 @@ from tdr.models.agents.interface import Credentials
 from tdr.models.agents.user_settings import shared_paths
 from tdr.models.faults import ModelFailed
 from tdr.models.spec import ModelSpec
-from tdr.sandbox import reach
+from tdr.sandbox import allowlist
 from tdr.text import one_line
 
 KEY_COMMAND_SECONDS = 60
@@ -41,7 +41,7 @@ def installation(program: str, arguments: list[str]) -> list[Path]:
         with open(program, "rb") as file:
             shebang = re.match(rb"#! ?(/\S+)", file.read(512))
         if shebang:
-            paths += reach.installation(Path(os.fsdecode(shebang[1])))
+            paths += allowlist.installation(Path(os.fsdecode(shebang[1])))
     return paths
 
 

@@ -16,9 +16,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tdr import redaction
+from tdr.concurrency import finish_in_thread
 from tdr.models.agents import login_keeper
 from tdr.models.agents.login_keeper import lent_part, read, seconds_left
-from tdr.sandbox.threads import finish_in_thread
 
 MARGIN_SECONDS = 600  # agents renew a login some minutes before it expires
 _SAVING_SECONDS = 0.5  # for another run's renewal to reach the user's file

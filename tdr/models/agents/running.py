@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from tdr import redaction
+from tdr.concurrency import entered_in_thread, finish_in_thread
 from tdr.encoding import encode
 from tdr.languages.environments.environment import Environment
 from tdr.models import agents, prices
@@ -21,9 +22,8 @@ from tdr.models.agents.user_settings import exported_variables, shared_paths
 from tdr.models.reply import Usage
 from tdr.sandbox import CommandKilled, ProcessResult
 from tdr.sandbox.scratch import async_scratch_folder, remove
-from tdr.sandbox.threads import entered_in_thread, finish_in_thread
+from tdr.workspace.secret_masking import secrets_masked
 from tdr.workspace.tree import Tree
-from tdr.workspace.withholding import withheld
 
 METER_SECONDS = 0.25
 _CREDENTIAL = re.compile(r"(?=.*\d)\w[\w.~+/=-]{15,}")  # not a path, an address or a plain word
@@ -83,7 +83,7 @@ async def _start(request: AgentRequest, environment: Environment, tree: Tree, ho
     # A key that is set for the project's tests would displace the agent's login.
     blanked = {name: "" for name in agent.keys if name in environment.settings.env and name not in spec.env}
     variables = blanked | _lent(request, home) | own | request.variables | {"HOME": str(home), "NO_COLOR": "1"}
-    async with entered_in_thread(withheld(environment.settings.env, tree, allowed=spec.env)) as stand_ins:
+    async with entered_in_thread(secrets_masked(environment.settings.env, tree, allowed=spec.env)) as stand_ins:
         try:
             return await environment.run(
                 [executable, *spec.args, *arguments],

@@ -21,7 +21,7 @@ def protect(home: Home) -> None:
             return
         tracked = marker.tracked(checkout, home.root)
         if home.hidden and not tracked and marker.place(checkout, home.root):
-            remove(home.spare)
+            remove(home.backup)
             return
         marker.remove(home.root)
         _protect_in_parts(home, checkout, tracked)
@@ -29,20 +29,20 @@ def protect(home: Home) -> None:
 
 def _protect_in_parts(home: Home, checkout: Path, tracked: set[Path]) -> None:
     marker.exclude(checkout, home.canary)
-    home.spare.mkdir(parents=True, exist_ok=True)
+    home.backup.mkdir(parents=True, exist_ok=True)
     for folder in (home.state, home.logs):
         if any(file.is_relative_to(folder) for file in tracked):
             marker.remove(folder)
         elif folder.is_dir() and not folder.is_symlink():
             marker.place(checkout, folder)
     if not (home.state / ".git").exists():
-        marker.place(checkout, home.spare)
+        marker.place(checkout, home.backup)
     backup.refresh(home, tracked)
 
 
 def update_backup(home: Home) -> None:
     """Bring the backup up to date, if the home has one."""
-    if home.spare.is_dir():
+    if home.backup.is_dir():
         protect(home)
 
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tdr import events
-from tdr.documents import Held
+from tdr.errors import Held
 from tdr.home import Home
 from tdr.queue.trust.tracked import files as tracked_files
 from tdr.sandbox.scratch import locked
@@ -20,24 +20,24 @@ _CANARY_TEXT = "If git clean removes this file, TDR puts its tasks, settings and
 
 def refresh(home: Home, tracked: Collection[Path]) -> None:
     restore(home)
-    with locked(home.spare):
+    with locked(home.backup):
         wanted = {file.relative_to(home.root) for file in _own_files(home) if file not in tracked}
         for name in wanted:
             with suppress(FileNotFoundError):
-                _link(home.root / name, home.spare / name)
+                _link(home.root / name, home.backup / name)
         if home.canary.exists():
             for name in set(_backed_up(home)) - wanted:
-                (home.spare / name).unlink()
+                (home.backup / name).unlink()
 
 
 def restore(home: Home) -> bool:
     """Put back what a clean removed, and say whether there was anything. No file is overwritten."""
-    if not home.spare.is_dir() or home.canary.exists() or not _is_our_own(home):
+    if not home.backup.is_dir() or home.canary.exists() or not _is_our_own(home):
         return False
-    with locked(home.spare):
+    with locked(home.backup):
         lost = [name for name in _backed_up(home) if not os.path.lexists(home.root / name)]
         for name in lost:
-            _link(home.spare / name, home.root / name)
+            _link(home.backup / name, home.root / name)
         home.create()
         home.canary.write_text(_CANARY_TEXT)
     if lost:
@@ -48,7 +48,7 @@ def restore(home: Home) -> bool:
 def _is_our_own(home: Home) -> bool:
     """A backup that came with the repository would turn its files into untracked ones, which need no trust."""
     with suppress(Held):
-        return not tracked_files([home.spare, home.canary])
+        return not tracked_files([home.backup, home.canary])
     return False
 
 
@@ -58,11 +58,11 @@ def _own_files(home: Home) -> Iterator[Path]:
         yield from home.root.glob(pattern)
     for folder in (home.logs, home.state):
         if not (folder / ".git").exists():
-            yield from _files_in(folder, without=home.spare)
+            yield from _files_in(folder, without=home.backup)
 
 
 def _backed_up(home: Home) -> list[Path]:
-    return [file.relative_to(home.spare) for file in _files_in(home.spare, without=home.spare / ".git")]
+    return [file.relative_to(home.backup) for file in _files_in(home.backup, without=home.backup / ".git")]
 
 
 def _files_in(folder: Path, without: Path) -> Iterator[Path]:

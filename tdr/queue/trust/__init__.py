@@ -12,8 +12,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from tdr.documents import Held, Syntax, read_json
-from tdr.errors import InputError, MachineFault, TdrError
+from tdr.documents import JsonDialect, read_json
+from tdr.errors import Held, InputError, MachineFault, TdrError
 from tdr.home import Home, cache_dir
 from tdr.queue import repository
 from tdr.queue.trust import standing, tracked
@@ -72,7 +72,7 @@ def name_of(file: TrackedFile, home: Home) -> str:
 def settings(home: Home, *, tolerant: bool = False) -> Settings:
     """The home's settings, if it is trusted."""
     try:
-        data = read_json(home.settings_file, syntax=Syntax.COMMENTS)
+        data = read_json(home.settings_file, syntax=JsonDialect.COMMENTS)
     except FileNotFoundError:
         data = {}
     finally:

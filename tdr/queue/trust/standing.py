@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from pathlib import Path
 
-from tdr.documents import Json, Syntax, parse_json, read_json
+from tdr.documents import Json, JsonDialect, parse_json, read_json
 from tdr.errors import InputError
 from tdr.home import Home
 from tdr.queue.index import is_task_name
@@ -124,7 +124,7 @@ def _role_by_folder(path: Path, state: str, tasks: str) -> FileRole | None:
 
 def _env_file(home: Home) -> str | None:
     with suppress(InputError, OSError):
-        name = read_json(home.settings_file, syntax=Syntax.COMMENTS).get("env_file")
+        name = read_json(home.settings_file, syntax=JsonDialect.COMMENTS).get("env_file")
         if name is not None and "\0" not in str(name):
             return str(name)
     return None
@@ -170,7 +170,7 @@ def has_only_defaults(file: TrackedFile, role: FileRole) -> bool:
     try:
         for version in file.versions:
             content = os.fsencode(tracked.git(file.checkout, "cat-file", "blob", version))
-            data = parse_json(content, file.name, Syntax.COMMENTS)
+            data = parse_json(content, file.name, JsonDialect.COMMENTS)
             if not (isinstance(data, dict) and _is_default(data, role)):
                 return False
     except InputError:

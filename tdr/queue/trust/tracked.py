@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from tdr.documents import Held
 from tdr.encoding import decode
+from tdr.errors import Held
 from tdr.home import repository_root
 from tdr.queue import blocking_git
 from tdr.queue.index import SETTLE_NS

@@ -14,6 +14,7 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
 
 from tdr import hosts
+from tdr.concurrency import entered_in_thread, finish_in_thread
 from tdr.encoding import decode
 from tdr.errors import EnvironmentFault, Killed
 from tdr.hosts import Endpoint
@@ -22,7 +23,6 @@ from tdr.sandbox.network.acceptor import Acceptor
 from tdr.sandbox.network.gate import Gate
 from tdr.sandbox.network.name_server import NameServer
 from tdr.sandbox.network.peer import Peer
-from tdr.sandbox.threads import entered_in_thread, finish_in_thread
 from tdr.text import one_line
 
 # A command cannot listen below port 1024, so these are in the way of none of its servers.

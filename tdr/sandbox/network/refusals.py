@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
+from tdr.concurrency import finish_in_thread
 from tdr.documents import Json
 from tdr.hosts import Endpoint
 from tdr.redaction import redact
-from tdr.sandbox.threads import finish_in_thread
 
 EVENT = "network_refused"
 MOST_KEPT = 50  # of one run, or of one block of work
@@ -63,7 +63,7 @@ def logged_with(emit: Callable[..., None]) -> RefusalLog:
 
 
 @contextmanager
-def told_to(tell: Callable[[RefusedConnection], Awaitable[None]]) -> Iterator[list[RefusedConnection]]:
+def reported_to(tell: Callable[[RefusedConnection], Awaitable[None]]) -> Iterator[list[RefusedConnection]]:
     """Hear of the refusals of every run in this block, however deep. Outside one they go where the sandbox says."""
     refusals = RefusalLog(tell)
     token = _current.set(refusals)
@@ -74,7 +74,7 @@ def told_to(tell: Callable[[RefusedConnection], Awaitable[None]]) -> Iterator[li
 
 
 def current_log(otherwise: RefusalLog) -> RefusalLog:
-    """The log of the `told_to` block in which this runs, if there is one."""
+    """The log of the `reported_to` block in which this runs, if there is one."""
     return _current.get(otherwise)
 
 

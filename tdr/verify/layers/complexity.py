@@ -16,7 +16,7 @@ from tdr.verify.unread import notes_on
 
 
 async def check(change: Change, policy: Policy) -> LayerReport:
-    return await asyncio.to_thread(_report, change, policy.settings.thresholds.get("complexity"))
+    return await asyncio.to_thread(_report, change, policy.settings.thresholds.complexity)
 
 
 def _report(change: Change, budget: float | None) -> LayerReport:

@@ -43,7 +43,7 @@ def judge(changed: Mapping[str, ChangedStatements], run: TestRun, policy: Policy
     uncovered = _uncovered(changed, run)
     missed = sum(map(len, uncovered.values()))
     percent = round(100 * (total - missed) / total, 1)
-    threshold = policy.settings.thresholds.get("coverage", 80 if policy.tier < 3 else 95)
+    threshold = policy.settings.thresholds.least_coverage(policy.tier)
     may_miss = 1 if policy.tier < 3 else 0  # or a change of four lines could miss none
     findings = []
     if 100 * (total - missed) < threshold * total and missed > may_miss:

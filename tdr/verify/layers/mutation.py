@@ -19,8 +19,6 @@ from tdr.verify.runs import TestRuns
 
 _PathsByLanguage = dict[Language, list[str]]
 
-_DEFAULT_CAP = 100
-
 
 async def check(change: Change, policy: Policy, runs: TestRuns) -> LayerReport:
     await suite.require(runs)
@@ -62,7 +60,7 @@ async def _mutate_all(paths: _PathsByLanguage, change: Change, policy: Policy, r
     if not (await runs.candidate_run()).passed():
         raise NotApplicable("there is no passing test that could kill a mutant")
     mutators = {language: language.mutator for language in paths if language.mutator}
-    cap = int(policy.settings.thresholds.get("mutants", _DEFAULT_CAP))
+    cap = policy.settings.thresholds.mutants
     mutations = []
     for number, (language, mutator) in enumerate(mutators.items()):
         share = len(range(number, cap, len(mutators)))  # as if dealt out in turn

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
+from tdr.concurrency import finish_in_thread
 from tdr.languages.environments.extra_files import InstalledFolder, keep_new_files, read_kept
 from tdr.languages.environments.install_faults import require_success
 from tdr.languages.environments.installer import Installer
@@ -24,7 +25,6 @@ from tdr.languages.javascript.package_json import DEPENDENCY_TABLES, PREFIX
 from tdr.languages.parts.environment import EnvironmentBuilder
 from tdr.languages.paths import is_test_path
 from tdr.sandbox.scratch import remove
-from tdr.sandbox.threads import finish_in_thread
 from tdr.workspace.tree import Tree
 
 _REQUIREMENT = re.compile(r"(@[a-z0-9][\w.-]*/)?[A-Za-z0-9][\w.-]*(@[\w^~<>=*][\w.^~<>=*|+ -]*)?")

@@ -17,7 +17,7 @@ from tdr.languages.environments.tables import TextFiles
 from tdr.languages.environments.version_ranges import in_range
 from tdr.languages.javascript.environment import sources
 from tdr.languages.javascript.package_json import LOCK_FILES
-from tdr.sandbox import ProcessResult, reach
+from tdr.sandbox import ProcessResult, allowlist
 from tdr.workspace.tree import Tree
 
 PNPM_STORE = "store"  # in the folder that is being built
@@ -107,7 +107,7 @@ class NodeManager:
     async def run(self, installer: Installer, arguments: Sequence[str], folder: Path, tree: Tree) -> ProcessResult:
         program, read = await self._program(installer)
         env = sources.empty_tokens(installer.manifests, installer.given_variables)
-        env["PATH"] = f"{program.parent}:{reach.variables()['PATH']}"
+        env["PATH"] = f"{program.parent}:{allowlist.variables()['PATH']}"
         if self.name == "pnpm":
             env["npm_config_store_dir"] = str(folder / PNPM_STORE)
             env["npm_config_manage_package_manager_versions"] = "false"

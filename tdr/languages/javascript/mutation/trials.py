@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import dataclass, field, replace
 
-from tdr.concurrency import task_group
+from tdr.concurrency import finish_in_thread, task_group
 from tdr.encoding import decode
 from tdr.findings import Unavailable
 from tdr.languages.javascript.mutation.stryker import SourceMutant
@@ -14,7 +14,6 @@ from tdr.languages.javascript.running.script import Execution, TestScript
 from tdr.languages.parts.code_runner import CodeRunner
 from tdr.languages.parts.mutator import MutantOutcome, MutantTrial, require_controls
 from tdr.languages.results import LineCoverage, RunRequest, TestResult, TestRun, file_of
-from tdr.sandbox.threads import finish_in_thread
 
 _MUST_DIE = "must die"
 _FATAL_EXPRESSION = f"(() => {{ throw Error('{_MUST_DIE}') }})()"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
+from tdr.concurrency import finish_in_thread
 from tdr.encoding import decode
 from tdr.languages.environments.environment import Environment
 from tdr.languages.javascript.environment.links import link_modules
@@ -22,7 +23,6 @@ from tdr.languages.paths import is_test_code, is_test_module
 from tdr.languages.results import LineCoverage, RunRequest, TestRun, cause_of_ending, cut_short
 from tdr.sandbox import ProcessResult
 from tdr.sandbox.scratch import async_scratch_folder
-from tdr.sandbox.threads import finish_in_thread
 from tdr.text import clip, plain
 from tdr.workspace.tree import Tree
 

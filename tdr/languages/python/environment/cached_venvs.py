@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from tdr.concurrency import finish_in_thread
 from tdr.languages.environments.extra_files import keep_new_files
 from tdr.languages.environments.install_faults import printable
 from tdr.languages.environments.store import Built, cached
@@ -15,7 +16,6 @@ from tdr.languages.python.environment.packages import Packages, requires_dist, s
 from tdr.languages.python.environment.pip import Pip
 from tdr.languages.python.environment.requirement_files import Requirements
 from tdr.sandbox import ProcessLimits
-from tdr.sandbox.threads import finish_in_thread
 from tdr.text import one_line
 
 TEST_TOOLS = ("pytest", "coverage[toml]", "hypothesis")

@@ -18,7 +18,7 @@ from tdr.languages.environments.store import cached
 from tdr.languages.environments.version_ranges import alternatives, in_range
 from tdr.languages.python.environment.manifests import PythonManifests
 from tdr.languages.python.environment.package_tools import own_uv
-from tdr.sandbox import ProcessLimits, reach
+from tdr.sandbox import ProcessLimits, allowlist
 from tdr.text import one_line
 
 _PROBE = """import json, os, site, sys
@@ -124,7 +124,7 @@ async def _find(installer: Installer, wanted: str) -> str:
 
 def _places_of_pythons() -> tuple[list[str], list[tuple[str, float]]]:
     """The folders to search, and stamps that change when a Python is installed."""
-    known = reach.variables()
+    known = allowlist.variables()
     pyenv = sorted(Path(known.get("PYENV_ROOT", os.devnull)).glob("versions/3.*/bin"), reverse=True)
     folders = [*map(str, pyenv), *known["PATH"].split(os.pathsep)]
     installed = [*folders, known.get("UV_PYTHON_INSTALL_DIR", "")]

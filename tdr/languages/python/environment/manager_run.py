@@ -16,7 +16,7 @@ from tdr.languages.python.environment.manifests import Group
 from tdr.languages.python.environment.packages import Packages
 from tdr.languages.python.environment.pip import LeftOut
 from tdr.languages.python.environment.versions import canonical, satisfied
-from tdr.sandbox import ProcessResult, reach
+from tdr.sandbox import ProcessResult, allowlist
 from tdr.workspace.tree import Tree
 
 _ESSENTIAL_GROUPS = ("dev", "dev-packages", "test", "tests", "testing")
@@ -47,7 +47,7 @@ class ManagerRun:
             "UV_PROJECT_ENVIRONMENT": str(self.venv),
             "UV_PYTHON": python,
             "PDM_PYTHON": python,
-            "PATH": f"{self.venv}/bin:{reach.variables()['PATH']}",
+            "PATH": f"{self.venv}/bin:{allowlist.variables()['PATH']}",
             **_QUIET,
         }
         return await self.installer.run([self.program, *arguments], self.venv, self.tree, config=self.config, env=env)

@@ -22,7 +22,7 @@ from tdr.languages.python.environment.packages import Packages, sites_of
 from tdr.languages.python.environment.pip import LeftOut, Pip, project_sources
 from tdr.languages.python.environment.requirement_files import Requirements
 from tdr.languages.python.environment.versions import canonical, parse
-from tdr.sandbox import reach
+from tdr.sandbox import allowlist
 from tdr.text import one_line
 from tdr.workspace.tree import Tree
 
@@ -119,7 +119,7 @@ class PackageInstall:
             **downloads,
             "VIRTUAL_ENV": str(folder),
             "UV_PROJECT_ENVIRONMENT": str(folder),
-            "PATH": f"{folder}/bin:{folder}/tools:{reach.variables()['PATH']}",
+            "PATH": f"{folder}/bin:{folder}/tools:{allowlist.variables()['PATH']}",
         }
         config = managers.Uv(installer.manifests).config(installer, tree)
         for tools in all_tools():  # the command may call any

@@ -22,7 +22,7 @@ from tdr.languages.environments.tables import TextFiles, nested_strings, table, 
 from tdr.languages.python.environment import configs, sources
 from tdr.languages.python.environment.manifests import PythonManifests
 from tdr.languages.python.environment.versions import canonical
-from tdr.sandbox import Network, Sandbox, reach
+from tdr.sandbox import Network, Sandbox, allowlist
 
 _UV_COMPILE = f'"$0" pip compile --no-config --no-cache --no-header --python={shlex.quote(str(OWN_INTERPRETER))}'
 _PROBES_AT_ONCE = 8
@@ -74,7 +74,9 @@ class _PythonTools(PackageTools):
         return variables
 
     def machine_folders(self) -> list[Path]:
-        return [Path(value) for name, value in reach.indexes().items() if "FIND_LINKS" in name and os.path.isabs(value)]
+        return [
+            Path(value) for name, value in allowlist.indexes().items() if "FIND_LINKS" in name and os.path.isabs(value)
+        ]
 
     def users_folders(self, variables: Mapping[str, str], checkout: Path | None) -> list[Path]:
         return existing_folders(sources.of_user(variables, checkout).places)

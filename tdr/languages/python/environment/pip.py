@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tdr.concurrency import finish_in_thread
 from tdr.languages.environments.install_faults import is_offline, printable, require_success
 from tdr.languages.environments.package_tools import Config
 from tdr.languages.python.environment import configs, sources
@@ -16,7 +17,6 @@ from tdr.languages.python.environment.sources import Sources
 from tdr.languages.python.environment.versions import canonical
 from tdr.sandbox import ProcessResult
 from tdr.sandbox.scratch import remove
-from tdr.sandbox.threads import finish_in_thread
 from tdr.text import one_line
 from tdr.workspace.tree import Tree
 

@@ -18,7 +18,7 @@ from tdr.languages.python.environment.package_plan import PackagePlan
 from tdr.languages.python.environment.packages import Packages, sites_of
 from tdr.languages.python.environment.share import VenvShare
 from tdr.languages.python.environment.versions import applies, canonical, parse, satisfied
-from tdr.sandbox import reach
+from tdr.sandbox import allowlist
 
 
 async def build_venv_share(request: ShareRequest, generated: Mapping[str, Path]) -> VenvShare:
@@ -155,10 +155,10 @@ class _Stack:
         read = [venv.folder, *map(Path, venv.record.read), *self.theirs.sites]
         for built, _ in self.above + self.below:
             read += _shown(built.folder)
-        read += reach.installation(Path(self.facts.base))
+        read += allowlist.installation(Path(self.facts.base))
         if self.users_interpreter:
-            read += reach.installation(self.users_interpreter)
-        return reach.outermost(read)
+            read += allowlist.installation(self.users_interpreter)
+        return allowlist.outermost(read)
 
 
 def _users_packages(users: Path | None, facts: InterpreterFacts, installer: PythonInstaller) -> Packages:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
+from tdr.concurrency import finish_in_thread
 from tdr.findings import Unavailable
 from tdr.languages.diff import FileDiff
 from tdr.languages.parts.mutator import MutantTrial, Mutation, MutationJob, with_kills_of_base
@@ -15,7 +16,6 @@ from tdr.languages.python.mutation.workers import PACKAGE, JobFolder, MutationWo
 from tdr.languages.python.running.runner import PROBE, PytestRunner, pytest_of
 from tdr.languages.results import LineCoverage, TestRun
 from tdr.sandbox.scratch import async_scratch_folder
-from tdr.sandbox.threads import finish_in_thread
 
 
 @dataclass(frozen=True)

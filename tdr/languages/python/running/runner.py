@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from tdr.concurrency import finish_in_thread
 from tdr.languages.environments.environment import Environment
 from tdr.languages.parts.code_runner import CodeRunner
 from tdr.languages.parts.runner import TestRunner, TooLarge, read_report
@@ -19,7 +20,6 @@ from tdr.languages.python.running.request import ProbeRequest, paths_to_collect,
 from tdr.languages.results import RunRequest, TestRun
 from tdr.sandbox import ProcessResult
 from tdr.sandbox.scratch import async_scratch_folder
-from tdr.sandbox.threads import finish_in_thread
 from tdr.text import clip
 from tdr.workspace.tree import Tree
 

@@ -28,7 +28,7 @@ _UNREADABLE = bytes(range(128, 256)) + b"?"  # what stands in a line where its o
 
 
 @dataclass(frozen=True)
-class Repaired:
+class KeptFormat:
     content: bytes
     put_back: list[str]  # such as "line endings"
 
@@ -50,14 +50,14 @@ def is_wide(content: bytes) -> bool:
     return content.startswith(_WIDE_BOMS)
 
 
-def repair(path: str, old: bytes, new: bytes, request: str) -> Repaired:
+def keep_format(path: str, old: bytes, new: bytes, request: str) -> KeptFormat:
     """The new content in the old one's form, except for what `request`, the task's words, asks to convert.
 
     Raises InputError if the bytes of lines that were not meant to change cannot be kept.
     """
     content, put_back = new, []
     if not new or _is_binary(old):
-        return Repaired(new, [])
+        return KeptFormat(new, [])
     only_form = _lines_without_form(old) == _lines_without_form(new)
     steps = (
         ("encoding", _ENCODING, _keep_encoding),
@@ -78,7 +78,7 @@ def repair(path: str, old: bytes, new: bytes, request: str) -> Repaired:
         if kept != content:
             content = kept
             put_back.append(what)
-    return Repaired(content, put_back)
+    return KeptFormat(content, put_back)
 
 
 def _is_binary(content: bytes) -> bool:

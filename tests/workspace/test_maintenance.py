@@ -1,6 +1,6 @@
 import asyncio
 
-from tdr.workspace import repair
+from tdr.workspace import maintenance
 from tdr.workspace.mirror import Mirror
 
 
@@ -12,8 +12,8 @@ def test_of_two_that_mend_a_mirror_at_once_one_does_it_and_the_work_is_kept(tmp_
         commit = await mirror.amend(await mirror.empty_commit(), {"a.txt": "work"}, "Work")
         mirror.keep("task", commit)
         (path / "refs/tdr/empty").touch()
-        outcomes = await asyncio.gather(repair.mend(path), repair.mend(path))
-        return outcomes, await repair.examine(path), await Mirror(path).read(commit, "a.txt")
+        outcomes = await asyncio.gather(maintenance.mend(path), maintenance.mend(path))
+        return outcomes, await maintenance.examine(path), await Mirror(path).read(commit, "a.txt")
 
     outcomes, fault, content = asyncio.run(damage_and_mend())
     [mended] = filter(None, outcomes)

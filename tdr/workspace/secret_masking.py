@@ -11,7 +11,7 @@ from tdr.workspace.tree import Tree
 
 
 @contextmanager
-def withheld(variables: Mapping[str, str], tree: Tree, allowed: Collection[str]) -> Iterator[dict[str, str]]:
+def secrets_masked(variables: Mapping[str, str], tree: Tree, allowed: Collection[str]) -> Iterator[dict[str, str]]:
     """Put stand-ins for the secrets in the tree's carried and encrypted files, until the block ends.
 
     Gives the `variables` that hold a secret, with stand-ins too. Code that only needs a value to be set still runs.

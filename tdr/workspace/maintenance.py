@@ -9,9 +9,9 @@ from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from tdr.concurrency import finish_in_thread
 from tdr.encoding import decode
 from tdr.errors import TdrError
-from tdr.sandbox.threads import finish_in_thread
 from tdr.workspace import archives, cache
 from tdr.workspace.git import Git, GitError
 from tdr.workspace.mirror import Mirror

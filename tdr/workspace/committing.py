@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path, PurePosixPath
 
+from tdr.concurrency import finish_in_thread
 from tdr.errors import InputError
 from tdr.redaction import redact
-from tdr.sandbox.threads import finish_in_thread
 from tdr.text import one_line
-from tdr.workspace import repairs, secret_edits
+from tdr.workspace import file_format, secret_edits
 from tdr.workspace.edits import TreeEdits, is_same_file, replace_content, touched_paths
 from tdr.workspace.objects import EXECUTABLE, GITLINK, LITTER, MAX_FILE_BYTES, Files, joined, split
 from tdr.workspace.stray_files import StrayFileFinder, is_named_in
@@ -37,7 +37,7 @@ class Remark:
     text: str
 
 
-async def take(tree: Tree, message: str, request: str, base: str = "") -> list[Remark]:
+async def commit_turn(tree: Tree, message: str, request: str, base: str = "") -> list[Remark]:
     """Commit the tree's edits as `tree.commit`. `request` is the task's words, which say what was asked for.
 
     A secret that the commit `base` holds may stay. By default that is the tree's own commit.
@@ -186,7 +186,7 @@ def _restore_content(path: str, file: Path, original: Path, request: str) -> lis
     """Gives what it put back. Raises InputError if the file's encoding cannot be kept."""
     if max(file.stat().st_size, original.stat().st_size) > MAX_FILE_BYTES:
         return []
-    repaired = repairs.repair(path, original.read_bytes(), file.read_bytes(), request)
+    repaired = file_format.keep_format(path, original.read_bytes(), file.read_bytes(), request)
     if repaired.put_back:
         replace_content(file, repaired.content)
     return repaired.put_back
@@ -195,7 +195,7 @@ def _restore_content(path: str, file: Path, original: Path, request: str) -> lis
 def _restore_mode(file: Path, was_script: bool, request: str) -> list[str]:
     """Gives what it put back."""
     mode = file.stat().st_mode
-    if not was_script or mode & 0o100 or repairs.may_lose_executable_bit(request):
+    if not was_script or mode & 0o100 or file_format.may_lose_executable_bit(request):
         return []
     file.chmod(mode | 0o111)
     return ["executable bit"]

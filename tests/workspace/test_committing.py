@@ -5,10 +5,10 @@ import asyncio
 import pytest
 
 from tdr.errors import InputError
-from tdr.workspace import intake
-from tdr.workspace.intake import RemarkKind
+from tdr.workspace import committing
+from tdr.workspace.committing import RemarkKind
+from tdr.workspace.file_format import keep_format, may_lose_executable_bit
 from tdr.workspace.objects import MAX_FILE_BYTES
-from tdr.workspace.repairs import may_lose_executable_bit, repair
 from tdr.workspace.stray_files import StrayFileFinder
 from tests.support.repos import commit, git, make_repo, mirror_of, write
 
@@ -23,7 +23,7 @@ def taken(repo, edit, request=""):
     async def main():
         async with mirror.tree(head) as tree:
             edit(tree.path)
-            remarks = await intake.take(tree, "Edit", request)
+            remarks = await committing.commit_turn(tree, "Edit", request)
         changes = await mirror.changes(head, tree.commit)
         return {c.path: c.new and (c.new.mode, await mirror.read(tree.commit, c.path)) for c in changes}, remarks
 
@@ -134,9 +134,9 @@ def test_modes_endings_and_encodings_are_put_back_and_the_rest_is_refused(repo):
 def test_a_files_form_is_kept_unless_the_task_asks(old, new, request_, result):
     if result is None:
         with pytest.raises(InputError, match=r"src/a\.py is not UTF-8"):
-            repair("src/a.py", old, new, request_)
+            keep_format("src/a.py", old, new, request_)
     else:
-        assert repair("src/a.py", old, new, request_).content == result
+        assert keep_format("src/a.py", old, new, request_).content == result
 
 
 def test_only_a_request_to_drop_the_executable_bit_is_one():
