@@ -49,3 +49,25 @@ def test_it_is_verified_again_if_its_ground_has_changed_but_no_model_is_called(r
     assert (rig.status(), rig.landed()) == ("completed", ["task-001"])
     assert git(rig.repo, "rev-parse", "tdr/accepted^") == git(rig.repo, "rev-parse", "HEAD")
     assert (len(rig.server.requests), len(rig.events("verification_completed"))) == (1, 2)
+
+
+@pytest.mark.slow
+def test_it_is_verified_again_if_the_mirror_has_lost_its_commit(rig):
+    lost = kill_before_landing(rig).commit
+    (rig.home.mirror / "objects" / lost[:2] / lost[2:]).unlink()
+    ran = rig.cli("tick")
+    assert (rig.status(), rig.landed()) == ("completed", ["task-001"]), ran.text
+    assert (len(rig.server.requests), len(rig.events("verification_completed"))) == (1, 2)
+
+
+@pytest.mark.slow
+def test_it_does_not_land_once_its_task_is_cancelled_or_asks_for_something_else(rig):
+    kill_before_landing(rig)
+    rig.cli("cancel", "task-001")
+    rig.cli("tick")
+    assert (rig.status(), rig.landed()) == ("cancelled", [])
+    rig.task(kind="docs", title="Write other.md")
+    rig.server.script("code", files({"other.md": "Other notes.\n"}))
+    rig.cli("tick")
+    assert rig.landed() == ["task-001"]
+    assert git(rig.repo, "diff", "--name-only", "HEAD", "tdr/accepted") == "other.md"
