@@ -78,7 +78,6 @@ def settings() -> str:
     defaults |= {f"cluster.{key}": value for key, value in asdict(TemporalServer(address="")).items()}
     defaults["thresholds"] = None
     defaults |= {f"thresholds.{key}": value for key, value in values["thresholds"].items()}
-    defaults |= {f"thresholds.{key}": value for key, value in values["thresholds"].items()}
     for section in ("budget", "limits"):
         defaults |= {f"{section}.{key}": values[key] for key in schema("tdr")["properties"][section]["properties"]}
     return _keys("tdr", schema("tdr"), defaults, closed=("layers",))
