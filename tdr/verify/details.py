@@ -61,6 +61,11 @@ class RunnersDetails:
 
 
 @dataclass(frozen=True, kw_only=True)
+class NewTestsDetails:
+    not_run_here: list[str] = field(default_factory=list)  # new tests that are skipped, and not blamed for it
+
+
+@dataclass(frozen=True, kw_only=True)
 class CoverageDetails:
     uncovered: dict[str, list[int]] = field(default_factory=dict)  # path to the changed lines that no test runs
 

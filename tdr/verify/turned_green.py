@@ -1,8 +1,10 @@
 """The tests that fail on the base's code and pass on the candidate's, and whether they prove anything."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import filterfalse
 
 from tdr.concurrency import task_group
 from tdr.findings import Finding
@@ -83,7 +85,7 @@ async def _find(runs: TestRuns) -> TurnedGreen:
 async def _run_changed_tests_on_base(runs: TestRuns) -> TestRun:
     change = runs.change
     tests = [file for file in change.files if is_test_path(file.path)]
-    edits = [file for file in tests if not same_meaning(file)]
+    edits = await asyncio.to_thread(list, filterfalse(same_meaning, tests))
     if not edits:
         return TestRun(command="")
     commit = await change.overlay(change.base, change.candidate, [file.path for file in tests])

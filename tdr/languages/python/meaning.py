@@ -2,14 +2,11 @@
 
 import ast
 import functools
-import io
-import tokenize
-from contextlib import suppress
 
 from tdr.encoding import decode
 from tdr.languages.parts.syntax import Complexity, FunctionBody, Syntax
 from tdr.languages.python.complexity import complexities
-from tdr.languages.python.syntax import Function, functions, parse
+from tdr.languages.python.syntax import Function, comments_in, functions, parse
 
 
 class PythonSyntax(Syntax):
@@ -25,11 +22,8 @@ class PythonSyntax(Syntax):
     def without_comments(self, path: str, source: bytes) -> str:
         text = decode(source)
         lines = text.split("\n")
-        with suppress(tokenize.TokenError, SyntaxError):  # what follows an error stays as it is
-            for token in tokenize.generate_tokens(io.StringIO(text).readline):
-                if token.type == tokenize.COMMENT:
-                    line, column = token.start
-                    lines[line - 1] = lines[line - 1][:column]
+        for line, comment in comments_in(text).items():
+            lines[line - 1] = lines[line - 1].rpartition(comment)[0]
         return "\n".join(lines)
 
     def functions(self, path: str, source: bytes) -> list[FunctionBody]:

@@ -2,8 +2,10 @@
 
 import ast
 import functools
+import io
 import re
 import threading
+import tokenize
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -49,6 +51,16 @@ def parse(source: bytes | None) -> ast.Module | None:
 
 def _is_bare_constant(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+
+
+def comments_in(text: str) -> dict[int, str]:
+    """By line number, as far as the text is Python."""
+    comments = {}
+    with suppress(tokenize.TokenError, SyntaxError):
+        for token in tokenize.generate_tokens(io.StringIO(text).readline):
+            if token.type == tokenize.COMMENT:
+                comments[token.start[0]] = token.string
+    return comments
 
 
 def functions(node: ast.AST, prefix: str = "") -> Iterator[tuple[str, Function]]:

@@ -11,6 +11,7 @@ from tdr.languages.paths import is_test_module
 from tdr.languages.registry import languages
 from tdr.languages.results import WHOLE_SUITE, TestResult, TestRun, file_of
 from tdr.text import one_line
+from tdr.verify.details import NewTestsDetails
 from tdr.verify.layer import Layer, LayerReport, Stage
 from tdr.verify.layers import own_command, suite
 from tdr.verify.runs import TestRuns
@@ -42,7 +43,7 @@ async def check(change: Change, runs: TestRuns) -> LayerReport:
         command=(await runs.candidate_run()).command,
         figures={"new": len(accounting.added), "not_run_here": len(excused)},
         notes=notes,
-        details={"not_run_here": list(excused)},
+        details=NewTestsDetails(not_run_here=list(excused)),
     )
 
 

@@ -28,6 +28,7 @@ VERSION = (3, 11, 0)
         ("assert f(1) or True", Strength.CANNOT_FAIL),
         ("assert f(1) is not None", Strength.CANNOT_FAIL),
         ("assert isinstance(f(1), object)", Strength.CANNOT_FAIL),
+        ("self.assertIsNotNone(f(1))", Strength.CANNOT_FAIL),
         ("self.assertTrue(f)", Strength.CANNOT_FAIL),
         ("f(1)", Strength.UNSEEN),
     ],
@@ -83,6 +84,9 @@ def test_a_test_that_catches_its_own_failure_fails_once_it_is_strict():
         ("mark.skipif('sys.version_info < (3, 12)')", SkipReason.OTHER_PLATFORM),
         ("mark.skipif(os.environ.get('A'))", SkipReason.CONDITIONAL),
         ("if WINDOWS: pytest.skip()", None),
+        ("marks = () if WINDOWS else mark.xfail", SkipReason.OTHER_PLATFORM),
+        ("mark.skipif(condition=not WINDOWS)", SkipReason.OTHER_PLATFORM),
+        ("require_a_database()", SkipReason.CONDITIONAL),
     ],
 )
 def test_the_reason_for_a_skip_is_read_from_its_conditions(skip, expected):
@@ -95,3 +99,18 @@ def test_a_comparison_of_versions_has_the_value_that_python_gives_it(comparison,
     sign, compare = comparison
     condition = ast.parse(f"sys.version_info[:2] {sign} (3, {minor})", mode="eval").body
     assert Evaluator(Namespace("a.py", {}), this_platform(VERSION)).truth(condition) is compare(11, minor)
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("try: import winreg\nexcept ImportError: pytest.skip()", SkipReason.OTHER_PLATFORM),
+        ("try: assert f()\nexcept (KeyError, AssertionError): pytest.skip()", SkipReason.ALWAYS),
+        ("if os.name == 'nt': return\npytest.skip()", SkipReason.OTHER_PLATFORM),
+        ("for a in b: return\npytest.skip()", SkipReason.CONDITIONAL),
+        ("match backend:\n case 'slow': pytest.skip()", SkipReason.CONDITIONAL),
+    ],
+)
+def test_what_leads_up_to_a_skip_is_its_condition(source, expected):
+    skips = SkipsInFile("test_a.py", {"test_a.py": source.encode()})
+    assert skip_reason(skips.conditions_of_skips_at(2), VERSION) is expected

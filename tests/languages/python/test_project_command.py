@@ -99,6 +99,80 @@ TOX_TOML = (
         ({"pyproject.toml": HATCH}, ["pytest: TZ=UTC pytest -q", "other: TZ=UTC ./c"]),
         ({"pyproject.toml": TOX_TOML}, ["pytest: TZ=UTC pytest a"]),
         ({"package.json": '{"scripts": {"test": "npm run py", "py": "pytest"}}'}, ["pytest: pytest"]),
+        ({"Makefile": "test:\n\tpython setup.py test\n"}, ["unittest: python -m unittest"]),
+        (
+            {"Makefile": "test:\n\tpython manage.py test --noinput -v 2 --settings=shop.ci\n"},
+            ["unittest: DJANGO_SETTINGS_MODULE=shop.ci python manage.py test --noinput -v 2 --settings=shop.ci"],
+        ),
+        (
+            {"Makefile": "test:\n\tpython -m unittest discover -s tests -t . -p 'test_*.py'\n"},
+            ["unittest: python -m unittest discover -s tests -t . -p 'test_*.py'"],
+        ),
+        (
+            {"Makefile": "test:\n\tpython -m unittest discover -p '*_check.py'\n"},
+            ["other: python -m unittest discover -p '*_check.py'"],
+        ),
+        ({"Makefile": "A = -q\nA += -x\ntest: ; pytest $(A)\n"}, ["pytest: pytest -q -x"]),
+        (
+            {"Makefile": "test:\n\t$(MAKE) -s -j2 unit A=tests\nunit:\n\tpytest $(A)\n"},
+            ["pytest: A=tests pytest tests"],
+        ),
+        ({"Makefile": ".ONESHELL:\ntest:\n\tcd api\n\tpytest\n"}, ["pytest: cd api && pytest"]),
+        ({"Makefile": "export\nTZ = UTC\ntest:\n\tpytest\n"}, ["pytest: TZ=UTC pytest"]),
+        ({"Makefile": "include manage.py\ntest:\n\tpytest\n"}, ["other: make test"]),
+        (
+            {"Makefile": "ifeq ($(shell uname),Plan9)\nA = a\nelse\nA = b\nendif\ntest:\n\t-./c\n\tpytest $(A)\n"},
+            ["other: ./c || true", "pytest: pytest b"],
+        ),
+        ({"Makefile": "P != which pytest\ntest:\n\t$(P)\n"}, ["pytest: pytest"]),
+        (
+            {"test.sh": "source .venv/bin/activate\n(cd api && pytest) || exit 1\n./c >/dev/null 2>&1\nexit 0\n./d\n"},
+            ["pytest: cd api && pytest", "other: ./c"],
+        ),
+        (
+            {"test.sh": "cd $(git rev-parse --show-toplevel)\nTZ=UTC\nexport TZ\nsh -c 'pytest'\n"},
+            ["pytest: TZ=UTC pytest"],
+        ),
+        (
+            {"test.sh": "env TZ=UTC python -u -X dev -Werror -m pytest\n"},
+            ["pytest: PYTHONDEVMODE=1 PYTHONWARNINGS=error TZ=UTC python -m pytest"],
+        ),
+        (
+            {"test.sh": "uvx ruff check\nuv run -m pytest\nuv run --directory api pytest\n"},
+            ["linter: ruff check", "pytest: python -m pytest", "other: uv run --directory api pytest"],
+        ),
+        ({"test.sh": "trap ./c EXIT\npytest\n"}, ["other: bash test.sh"]),
+        ({"test.sh": "pytest || true\n"}, ["other: bash test.sh"]),
+        ({"test.sh": "hatch test\n"}, ["pytest: pytest"]),
+        ({"test.sh": "pytest || exit 0\n"}, ["other: bash test.sh"]),
+        ({"run_tests.py": "pass"}, ["other: python run_tests.py"]),
+        (
+            {"justfile": "test: && after\n  #!/bin/sh\n  cd api\n  pytest\nafter $TZ='UTC':\n  ./c\n"},
+            ["pytest: cd api && pytest", "other: TZ=UTC ./c"],
+        ),
+        ({"justfile": "set dotenv-load\ntest:\n  pytest\n"}, ["other: just test"]),
+        (
+            {"pyproject.toml": '[tool.poe.tasks]\nc = "./c"\ntest = {cmd = "pytest", deps = ["c"]}'},
+            ["other: ./c", "pytest: pytest"],
+        ),
+        (
+            {"pyproject.toml": '[tool.pdm.scripts]\npre_test = "./c"\ntest = {cmd = ["pytest", "a b"]}'},
+            ["other: ./c", "pytest: pytest 'a b'"],
+        ),
+        ({"pyproject.toml": '[tool.pdm.scripts]\ntest = {cmd = "pytest", env_file = ".env"}'}, ["other: pdm run test"]),
+        (
+            {
+                "tox.ini": "[testenv]\nchangedir = api\ncommands =\n {[base]commands}\n"
+                " !pypy: pytest {tty:--color=yes}\n[base]\ncommands = ./c\n"
+            },
+            ["other: cd api && ./c", "pytest: cd api && pytest"],
+        ),
+        ({"tox.ini": "[testenv]\ncommands = pytest {unknown}"}, ["other: tox"]),
+        (
+            {"package.json": '{"scripts":{"test":"if true; then ${PY:-python} -m unittest; fi"}}'},
+            ["other: if true; then ${PY:-python} -m unittest; fi"],
+        ),
+        ({"scripts/test": "#!/usr/bin/env -S uv run python\npass"}, ["other: python scripts/test"]),
         ({"package.json": '{"scripts": {"test": "vitest"}}', "pyproject.toml": "[", "tox.ini": "="}, []),
     ],
 )
@@ -127,3 +201,8 @@ def test_the_env_setting_is_what_the_command_inherits():
     makefile = b"export DATABASE ?= local\ntest:\n\tPATH=$(CURDIR)/api:/opt/bin:$$PATH MODE=$$WANTED pytest\n"
     project = Listing(PATHS, {"Makefile": makefile}, Settings.parse({"env": {"DATABASE": "mine", "WANTED": "all"}}))
     assert find_projects(project).command == 'MODE=all PATH=./api:"$PATH" python -m pytest -q'
+
+
+def test_of_toxs_packages_only_names_and_versions_are_taken():
+    tox = b"[testenv]\ndeps =\n a>=1\n -r x.txt\n b; os_name=='nt'\n c[x]\ncommands = pytest"
+    assert find_command(["tox.ini"], {"tox.ini": tox}).packages == ("a>=1", "c[x]")

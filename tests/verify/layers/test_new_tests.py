@@ -141,7 +141,7 @@ NEW = code("""
 
 def outcomes(report):
     """What became of each test, by its name. Those that are fine are left out."""
-    found = dict.fromkeys(report.details["not_run_here"], "listed")
+    found = dict.fromkeys(report.details.not_run_here, "listed")
     found |= {finding.message: "suspect" if finding.suspicion else "rejected" for finding in report.findings}
     return {re.search(r"test_(rejected|suspect|listed|fine)_\w+", text)[0]: what for text, what in found.items()}
 
@@ -205,6 +205,7 @@ def test_each_new_javascript_test_runs_or_is_accounted_for(tmp_path):
         describe.skip("test_rejected_suite", () => { test("inner", () => {}); });
         """)
     apart = {"test_suspect_apart.test.js": 'require("node:test")("one", () => { throw new Error(); });\n'}
+    apart["templates/test_suspect_page.test.js"] = apart["test_suspect_apart.test.js"]
     base = {"package.json": '{"scripts": {"test": "node --test test/a.test.js"}}', "test/a.test.js": old}
     report = check("new_tests", changed(tmp_path, base, {"test/a.test.js": old + new} | apart), tier=1)
     assert outcomes(report) == expected(new, *apart)

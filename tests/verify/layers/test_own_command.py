@@ -55,9 +55,15 @@ UNTESTED = {"rate.py": f"{RATE}\n\ndef spare():\n    return 1\n"}
 MEASURED = {"tests/test_rate.py": TEST_RATE, ".coveragerc": "[run]\ninclude = rate.py\n"}
 FLOOR = MEASURED | make("coverage run -m pytest -q", "coverage report --fail-under=100")
 PLUGIN = {"requirements.txt": "pytest-cov\n", "pytest.ini": "[pytest]\naddopts = --cov=rate --cov-fail-under 100\n"}
+BY_VARIABLE = make("PYTEST_ADDOPTS=--cov=rate pytest") | {
+    "requirements.txt": "pytest-cov\n",
+    ".coveragerc": "[report]\nfail_under = 100\n",
+}
 
 
-@pytest.mark.parametrize("base", [FLOOR, pytest.param(MEASURED | PLUGIN, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "base", [FLOOR, *(pytest.param(MEASURED | each, marks=pytest.mark.slow) for each in (PLUGIN, BY_VARIABLE))]
+)
 def test_a_change_that_sinks_the_projects_coverage_below_its_floor_is_a_fault(tmp_path, base):
     report = own_command(tmp_path, base, UNTESTED)
     assert ["100" in message and "rate.py" in message for message in messages(report)] == [True]

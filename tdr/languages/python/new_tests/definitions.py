@@ -9,8 +9,7 @@ from tdr.findings import Finding
 from tdr.languages.diff import FileDiff
 from tdr.languages.paths import is_misnamed_test_module, sample_folder
 from tdr.languages.python.new_tests.assertions import asserts
-from tdr.languages.python.new_tests.listing import comments_in
-from tdr.languages.python.syntax import Function, functions, last_name, parse, parse_afresh
+from tdr.languages.python.syntax import Function, comments_in, functions, last_name, parse, parse_afresh
 from tdr.languages.results import TestRun
 
 _MARKS = ("pytest.mark.", "mark.", "given(")  # how the decorators start that register a function nowhere

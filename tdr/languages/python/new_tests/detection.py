@@ -25,7 +25,7 @@ from tdr.languages.results import RunRequest, TestResult, TestRun, family, file_
 # How a test's failure reads when it only lacked a name or a parameter.
 _NO_SUCH_NAME = re.compile(
     r"ImportError|ModuleNotFoundError|NameError|"
-    r"TypeError: .*(unexpected keyword|positional argument|not a function|not callable)|"
+    r"TypeError: .*(unexpected keyword|positional argument|not callable)|"
     r"AttributeError: (?!'(NoneType|str|bytes|int|float|bool|list|tuple|dict|set)' object)"
 )
 _LOOKS_FOR_NAMES = EXISTENCE_CHECKS | {"getattr", "vars", "__dict__", "__all__", "ImportError", "AttributeError"}

@@ -1,14 +1,11 @@
 """The tests that a Python file defines, with what is written about each."""
 
 import ast
-import io
-import tokenize
 from collections.abc import Iterator
-from contextlib import suppress
 
 from tdr.encoding import decode
 from tdr.languages.parts.new_tests import DefinedTest
-from tdr.languages.python.syntax import Function, parse_afresh
+from tdr.languages.python.syntax import Function, comments_in, parse_afresh
 
 
 def defined_tests(source: bytes) -> list[DefinedTest]:
@@ -26,16 +23,6 @@ def defined_tests(source: bytes) -> list[DefinedTest]:
             own_text = "\n".join(lines[numbers.start - 1 : numbers.stop - 1])
             tests.append(DefinedTest(node.name, own_text, " ".join([*own_comments, *_descriptions(node)])))
     return tests
-
-
-def comments_in(text: str) -> dict[int, str]:
-    """By line number."""
-    comments = {}
-    with suppress(tokenize.TokenError, SyntaxError):
-        for token in tokenize.generate_tokens(io.StringIO(text).readline):
-            if token.type == tokenize.COMMENT:
-                comments[token.start[0]] = token.string
-    return comments
 
 
 def _line_numbers(function: Function, lines: list[str]) -> range:

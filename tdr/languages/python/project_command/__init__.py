@@ -1,10 +1,11 @@
 """A Python project's own test command, read into steps without running anything."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from itertools import groupby
-from posixpath import basename
 
+from tdr.languages.identify import language_name
 from tdr.languages.python.project_command import justfile, makefile, named_scripts
 from tdr.languages.python.project_command.calls import read_text
 from tdr.languages.python.project_command.shell import interpreter_of, is_shell_script
@@ -84,11 +85,10 @@ def _targets(scope: Scope) -> Iterator[tuple[str, str]]:
 
 def _scripts(scope: Scope) -> Iterator[tuple[str, str]]:
     for path in _SCRIPTS:
-        interpreter = interpreter_of(scope.text(path))
         if is_shell_script(path, scope):
-            shell = "sh" if interpreter == "sh" else "bash"
+            shell = "sh" if interpreter_of(scope.text(path)) == "sh" else "bash"
             yield path, f"{shell} {path}"
-        elif path in scope.files and (path.endswith(".py") or is_python(interpreter)):
+        elif path in scope.files and language_name(path, scope.files[path]) == "python":
             yield path, f"python {path}"
 
 
@@ -108,6 +108,6 @@ def _tox(scope: Scope) -> Iterator[tuple[str, str]]:
 
 
 def _runs_python(step: Step) -> bool:
-    """A step that could not be read has its whole text as one word."""
-    programs = [basename(word.strip("\"'();&|")) for word in " ".join(step.words).split()]
+    """A step that could not be read has its whole text as one word, so it is searched as flat text."""
+    programs = re.findall(r"[\w.]+", " ".join(step.words))
     return any(is_python(program) or program in ("pytest", "manage.py") for program in programs)

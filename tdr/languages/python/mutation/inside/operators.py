@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from .exemptions import Ancestors, is_in_function
@@ -41,10 +41,7 @@ _COLLECTIONS = (ast.List, ast.Tuple, ast.Set, ast.Dict)
 def variants(node: Any, ancestors: Ancestors) -> Iterator[ast.AST]:
     """Each faulty node that can take this one's place."""
     parent = ancestors[-1]
-    for applies, operator in _OPERATORS:
-        if applies(node, parent):
-            yield from operator(node, parent)
-            break
+    yield from _small_faults(node, parent)
     if isinstance(node, ast.stmt) and is_in_function(ancestors):
         yield from _undo_statement(node)
     elif isinstance(parent, (ast.Yield, ast.Lambda)) and not isinstance(node, ast.Constant):
@@ -57,18 +54,25 @@ def copy_with(node: Any, **fields: Any) -> Any:
     return new
 
 
-def _is_operation(node: Any, parent: Any) -> bool:
-    return isinstance(node, (ast.BinOp, ast.BoolOp, ast.AugAssign)) and type(node.op) in _SWAPS
+def _small_faults(node: Any, parent: Any) -> Iterator[ast.AST]:
+    if isinstance(node, (ast.BinOp, ast.BoolOp, ast.AugAssign)) and type(node.op) in _SWAPS:
+        yield from _swap_operation(node)
+    elif isinstance(node, ast.Compare):
+        yield from _swap_comparison(node, parent)
+    elif isinstance(node, ast.UnaryOp) and not isinstance(node.operand, ast.Constant):
+        yield node.operand
+    elif isinstance(node, (ast.Constant, ast.JoinedStr, *_COLLECTIONS)):
+        yield from _alter_literal(node, parent)
+    elif isinstance(parent, ast.Call) and node is parent.func:
+        yield from _swap_callee(node)
+    elif node is getattr(parent, "test", None) or node in getattr(parent, "ifs", ()):
+        yield ast.UnaryOp(ast.Not(), node)
 
 
-def _swap_operation(node: Any, parent: Any) -> Iterator[ast.AST]:
+def _swap_operation(node: Any) -> Iterator[ast.AST]:
     """Not on a text or a list, where another sign would only crash."""
     if isinstance(node, ast.BoolOp) or not any(map(_is_sequence, ast.iter_child_nodes(node))):
         yield copy_with(node, op=_SWAPS[type(node.op)]())
-
-
-def _is_comparison(node: Any, parent: Any) -> bool:
-    return isinstance(node, ast.Compare)
 
 
 def _swap_comparison(node: Any, parent: Any) -> Iterator[ast.AST]:
@@ -81,18 +85,6 @@ def _swap_comparison(node: Any, parent: Any) -> Iterator[ast.AST]:
                 yield copy_with(node, ops=signs)
 
 
-def _is_negation(node: Any, parent: Any) -> bool:
-    return isinstance(node, ast.UnaryOp) and not isinstance(node.operand, ast.Constant)
-
-
-def _drop_negation(node: Any, parent: Any) -> Iterator[ast.AST]:
-    yield node.operand
-
-
-def _is_literal(node: Any, parent: Any) -> bool:
-    return isinstance(node, (ast.Constant, ast.JoinedStr, *_COLLECTIONS))
-
-
 def _alter_literal(node: Any, parent: Any) -> Iterator[ast.AST]:
     """A collection is altered as a whole, since nobody tests each row of a table."""
     if isinstance(parent, _COLLECTIONS) or _is_key(node, parent) or _is_lower_bound(node, parent):
@@ -102,34 +94,11 @@ def _alter_literal(node: Any, parent: Any) -> Iterator[ast.AST]:
         yield altered
 
 
-def _is_callee(node: Any, parent: Any) -> bool:
-    return isinstance(parent, ast.Call) and node is parent.func
-
-
-def _swap_callee(node: Any, parent: Any) -> Iterator[ast.AST]:
+def _swap_callee(node: Any) -> Iterator[ast.AST]:
     field = "id" if isinstance(node, ast.Name) else "attr"
     name = getattr(node, field, "")
     if name in _SWAPS:
         yield copy_with(node, **{field: _SWAPS[name]})
-
-
-def _is_condition(node: Any, parent: Any) -> bool:
-    return node is getattr(parent, "test", None) or node in getattr(parent, "ifs", ())
-
-
-def _negate(node: Any, parent: Any) -> Iterator[ast.AST]:
-    yield ast.UnaryOp(ast.Not(), node)
-
-
-# Of a node and its parent: a question, and the operator for it. The first that applies is used.
-_OPERATORS: list[tuple[Callable[[Any, Any], bool], Callable[[Any, Any], Iterator[ast.AST]]]] = [
-    (_is_operation, _swap_operation),
-    (_is_comparison, _swap_comparison),
-    (_is_negation, _drop_negation),
-    (_is_literal, _alter_literal),
-    (_is_callee, _swap_callee),
-    (_is_condition, _negate),
-]
 
 
 def _undo_statement(node: Any) -> Iterator[ast.AST]:
