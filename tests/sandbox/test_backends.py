@@ -53,6 +53,14 @@ def test_a_level_is_read_as_it_is_typed(typed, level):
     assert {backend.level for backend in backends_for(typed)} == {level}
 
 
+def test_the_settings_take_a_registered_level_and_no_other(toy, rig):
+    rig.settings(sandbox="toy")
+    assert rig.project().settings.sandbox == "toy"
+    rig.settings(sandbox="tyo")
+    with pytest.raises(InputError, match=r'tdr\.json: "sandbox" is wrong.* or "toy"'):
+        rig.project()
+
+
 def test_a_backend_that_fails_its_probe_is_not_used(toy):
     toy.shell = "/no/such/program"
     with pytest.raises(EnvironmentFault, match=r"The sandbox \(toy\) did not start"):

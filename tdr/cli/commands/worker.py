@@ -1,15 +1,13 @@
 """`tdr worker`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from tdr import extras
 from tdr.cli.output import say
 from tdr.cli.signals import wait_for
-
-Level = Literal["auto", "bubblewrap", "landlock", "none"]
 
 
 def worker(
@@ -20,7 +18,7 @@ def worker(
     namespace: Annotated[str | None, typer.Option(help='The Temporal namespace, if not "default".')] = None,
     queue: Annotated[str | None, typer.Option(help='The Temporal task queue, if not "tdr".')] = None,
     jobs: Annotated[int, typer.Option("--jobs", "--workers", min=1, help="How many jobs run at once.")] = 1,
-    sandbox: Annotated[Level | None, typer.Option(help="What confines the jobs' commands on this machine.")] = None,
+    sandbox: Annotated[str | None, typer.Option(help='The setting "sandbox", for the jobs on this machine.')] = None,
     env_file: Annotated[
         Path | None, typer.Option(exists=True, dir_okay=False, help="A file of API keys, as NAME=value lines.")
     ] = None,
