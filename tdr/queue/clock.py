@@ -1,10 +1,11 @@
-"""Cron expressions, time zones and working hours. Times are Unix seconds, passed in."""
+"""Cron expressions, time zones and working hours. Times are Unix seconds, passed in.
+
+An idle tick with the default settings needs neither cron nor zones, so their libraries are imported on use.
+"""
 
 import re
+from collections.abc import Iterator
 from datetime import datetime, timedelta, tzinfo
-from zoneinfo import ZoneInfo
-
-from cronsim import CronSim, CronSimError
 
 from tdr.errors import InputError
 from tdr.settings import Settings
@@ -27,13 +28,16 @@ _SPAN = re.compile(r"\s*(\d\d?)(?:[:：](\d\d))?\s*[-–—~]\s*(\d\d?)(?:[:：]
 
 def check(settings: Settings, source: str) -> None:
     """Refuse a heartbeat, time zone or hours that cannot be used."""
-    check_cron(settings.heartbeat, f'{source}: "heartbeat"')
+    if settings.heartbeat != Settings.heartbeat:
+        check_cron(settings.heartbeat, f'{source}: "heartbeat"')
     if settings.timezone:
         zone(settings, source)
     _spans(settings.hours or "", source)
 
 
 def zone(settings: Settings, source: str = "config/tdr.json") -> tzinfo:
+    from zoneinfo import ZoneInfo
+
     if not settings.timezone:
         from tzlocal import get_localzone
 
@@ -47,11 +51,15 @@ def zone(settings: Settings, source: str = "config/tdr.json") -> tzinfo:
         ) from None
 
 
-def _times(cron: str, start: datetime) -> CronSim:
+def _times(cron: str, start: datetime) -> Iterator[datetime]:
+    from cronsim import CronSim
+
     return CronSim(_NAMED.get(cron.strip().lower(), cron), start)
 
 
 def check_cron(cron: str, where: str) -> None:
+    from cronsim import CronSimError
+
     try:
         next(_times(cron, datetime.now()))
     except (CronSimError, StopIteration, ValueError) as error:

@@ -7,7 +7,6 @@ that very folder, so a lock that someone has made since is never touched.
 
 import fcntl
 import os
-import secrets
 import shutil
 import time
 from collections.abc import Iterator
@@ -36,7 +35,7 @@ class TaskLock:
         """The lock, or None while someone else holds it."""
         if path.exists() and not clear(path):
             return None
-        unique = secrets.token_hex(8)
+        unique = os.urandom(8).hex()
         fresh = path.with_name(f".{unique}.lock")
         try:
             fresh.mkdir()

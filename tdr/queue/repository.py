@@ -13,7 +13,6 @@ from tdr.home import Home, repository_root
 from tdr.queue import blocking_git, damage, saved
 from tdr.sandbox.kills import TRIES
 from tdr.settings import Settings
-from tdr.workspace.git import Git
 
 _NOT_THE_USERS_FILES = {".tdr", ".claude", ".agents", ".mcp.json", ".DS_Store"}
 
@@ -52,6 +51,8 @@ def _named_folder(home: Home, settings: Settings) -> Path:
 
 async def prepare(home: Home, settings: Settings) -> tuple[Path, str]:
     """The repository, made if need be, and the name of the base branch, which is saved on first use."""
+    from tdr.workspace.git import Git  # here and below: an idle tick only locates the repository
+
     folder = locate(home, settings)
     git = Git(folder)
     if not _is_repository(folder):
@@ -95,6 +96,8 @@ def followed(home: Home, settings: Settings) -> str:
 
 async def offered(home: Home, settings: Settings) -> Settings:
     """The `tdr.json` of the base, for those who only look. Raises InputError if that file is broken."""
+    from tdr.workspace.git import Git
+
     try:
         git = Git(locate(home, settings))
         if not (git.folder / ".git").exists():

@@ -31,8 +31,10 @@ def place(checkout: Path, folder: Path) -> bool:
     """Whether the folder now has one. It gets none unless git ignores it, since `git add -A` would then fail."""
     if folder == checkout:
         return False
+    if (folder / ".git").exists() and _is_ignored(checkout, folder):
+        return True
     exclude(checkout, folder)
-    if not git(checkout, "check-ignore", "--", f"./{folder.relative_to(checkout)}", ok=(0, 1)):
+    if not _is_ignored(checkout, folder):
         remove(folder)  # a .gitignore takes it back in
         return False
     if not (folder / ".git").exists():
@@ -43,6 +45,10 @@ def place(checkout: Path, folder: Path) -> bool:
                 file.write_text(text)
             Path(scratch, ".git").rename(folder / ".git")
     return True
+
+
+def _is_ignored(checkout: Path, folder: Path) -> bool:
+    return bool(git(checkout, "check-ignore", "--", f"./{folder.relative_to(checkout)}", ok=(0, 1)))
 
 
 def remove(folder: Path) -> None:
