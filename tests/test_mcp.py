@@ -167,3 +167,14 @@ def test_the_id_of_a_huge_request_is_found_at_either_end(layout):
         return [line async for line in mcp_input.messages(stream, refuse)]
 
     assert (asyncio.run(read()), refused) == (["next\n"], [7])
+
+
+def test_tasks_that_are_added_at_once_each_get_their_own_id(rig):
+    titles = [f"Fix typo {number}" for number in range(8)]
+
+    async def talk():
+        async with Client(server(rig.home.root)) as client:
+            return await asyncio.gather(*(client.call_tool("add", {"text": title}) for title in titles))
+
+    ids = [result.structured_content["task_id"] for result in asyncio.run(talk())]
+    assert [rig.read(task_id)["title"] for task_id in ids] == titles

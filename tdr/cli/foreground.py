@@ -39,7 +39,6 @@ def get_ready(opened: WorkingHome, *, wants_embedded: Callable[[], bool] = _offe
     except NoModels:
         if not wants_embedded():
             raise
-        foreground.download_embedded_model()
         with progress.live(opened, err=True):
             foreground.use_embedded_model(opened)
         warnings = foreground.model_warnings(opened)

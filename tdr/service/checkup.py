@@ -1,10 +1,12 @@
 """`tdr init` and `tdr doctor`: finding out what is here, and whether it works."""
 
+import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 
 import msgspec
 
 from tdr import extras
+from tdr.concurrency import finish_in_thread
 from tdr.errors import TdrError
 from tdr.models.config import Models
 from tdr.models.spec import ROLES
@@ -43,9 +45,9 @@ async def init(opened: WorkingHome) -> NewHome:
     branch = await opened.branch()
     tip = await branch.peek()
     if not opened.home.settings_file.exists():
-        opened.set()
+        await finish_in_thread(opened.set)
     try:
-        models, advice = _first_choices(opened.models()), ""
+        models, advice = _first_choices(await finish_in_thread(opened.models)), ""
     except NoModels as error:
         models, advice = {}, str(error)
     settings = opened.settings.over(await settings_at(branch.mirror, tip))
@@ -87,13 +89,13 @@ async def _checks(opened: WorkingHome) -> AsyncIterator[DoctorCheck]:
         yield check
     for number, url in enumerate(opened.settings.notify, 1):
         yield await _check(f"notify {number}", _notify(url, number))
-    problems = opened.file_problems()
+    problems = await asyncio.to_thread(opened.file_problems)
     yield DoctorCheck("files", not problems, "\n".join(problems) or "The task and settings files can be read.")
 
 
 async def _model_checks(opened: WorkingHome, *, call_them: bool) -> AsyncIterator[DoctorCheck]:
     try:
-        models = opened.models()
+        models = await finish_in_thread(opened.models)
     except TdrError as error:
         yield DoctorCheck("models", False, str(error))
         return
@@ -124,7 +126,7 @@ async def _cluster(opened: WorkingHome) -> str:
     extras.require("cluster")
     from tdr.cluster.server import TemporalServer
 
-    load_home_keys(opened)
+    await asyncio.to_thread(load_home_keys, opened)
     server = TemporalServer.parse(opened.settings.cluster, opened.home.root)
     await server.require_workers(await server.connect())
     return f"{server.address} answers, and a worker is polling. The workers' sandboxes and keys were not tried."

@@ -17,7 +17,7 @@ class DayMeter:
         self._payer = Payer(f"{purpose}-{secrets.token_hex(4)}", opened.settings.task_usd)
 
     async def emit(self, event: str, **fields: Any) -> None:
-        self._opened.store.emit(event, **fields)
+        await finish_in_thread(self._opened.store.emit, event, **fields)
 
     async def reserve(self, need: CostRange) -> tuple[str, Allowance]:
         return await Ledger(self._opened.home).reserve(need, self._payer, self._opened.settings)

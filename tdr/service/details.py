@@ -11,6 +11,7 @@ from tdr.documents import Json, read_json
 from tdr.encoding import read_text
 from tdr.errors import InputError, TdrError
 from tdr.flow.checkpoint import Checkpoint
+from tdr.flow.progress import Attempt
 from tdr.queue import damage, records
 from tdr.queue.records import TaskRecord
 from tdr.service import reports
@@ -24,19 +25,6 @@ from tdr.workspace.mirror import Mirror
 
 _LARGEST_EVIDENCE = 256 * 1024 * 1024  # bytes
 _TRANSCRIPTS = "[0-9]*.md"
-
-
-class PastAttempt(msgspec.Struct, frozen=True):
-    at: str
-    outcome: str
-    by: str
-    commit: str
-    reason: str
-
-    @property
-    def was_partly_undone(self) -> bool:
-        """Whether its reason tells of files that TDR did not take from the attempt."""
-        return self.outcome in ("left out", "put back")
 
 
 class ClosingWords(msgspec.Struct, frozen=True):
@@ -57,7 +45,7 @@ class TaskDetail(TaskSummary, frozen=True, kw_only=True):
     diff: str
     evidence_page: str
     evidence: Json | None  # evidence.json whole, whichever version of TDR wrote it
-    attempts: list[PastAttempt]
+    attempts: list[Attempt]
     transcripts: list[str]
 
     def verifiers_evidence(self) -> Evidence | None:
@@ -70,7 +58,10 @@ class TaskDetail(TaskSummary, frozen=True, kw_only=True):
 
     def closing_words(self) -> ClosingWords:
         evidence = self.evidence or {}
-        return msgspec.convert(evidence.get("task", {}), ClosingWords)
+        try:
+            return msgspec.convert(evidence.get("task", {}), ClosingWords)
+        except msgspec.ValidationError:
+            return ClosingWords()
 
 
 async def detail(opened: OpenHome, stem: str) -> TaskDetail:
@@ -91,7 +82,6 @@ def _read_files(opened: OpenHome, stem: str) -> tuple[TaskDetail, Checkpoint | N
     task = opened.read(stem)
     record = TaskRecord.load_or_new(home, stem)
     checkpoint = records.load_checkpoint(home, stem, record.run_id)
-    history = checkpoint.attempts if checkpoint else []
     folder = home.logs / stem
     page = folder / "EVIDENCE.md"
     found = TaskDetail(
@@ -106,7 +96,7 @@ def _read_files(opened: OpenHome, stem: str) -> tuple[TaskDetail, Checkpoint | N
         diff="",
         evidence_page=read_text(page) if page.exists() else "",
         evidence=_stored_evidence(folder),
-        attempts=msgspec.convert(history, list[PastAttempt], from_attributes=True),
+        attempts=list(checkpoint.attempts) if checkpoint else [],
         transcripts=sorted(file.name for file in folder.glob(_TRANSCRIPTS)),
     )
     return found, checkpoint

@@ -68,7 +68,7 @@ async def evaluate(opened: WorkingHome, path: Path, options: EvalOptions, on_pro
     if any(not spec.is_agent for spec in ready.models):
         await preload()  # or the first trial's time would include it
     if not options.out:
-        opened.home.create()
+        await asyncio.to_thread(opened.home.create)
     warnings += await run_trials(
         ready.run,
         ready.suite,

@@ -52,7 +52,7 @@ async def run(opened: WorkingHome, stem: str, *, flow: Flow | None = None, atten
             await finish_in_thread(store.update, stem, {"flow": flow})
         task = await finish_in_thread(read_keeping_flow, store, stem)
         worker = TaskWorker(store, task, attended)
-        opening = opened.open(task)
+        opening = opened.open(task)  # no `await` from here to `work`, or Ctrl-C could leave the task marked as running
         worker.claim(only_from=tuple(Status))
         outcome = await worker.work(opening)
     await housekeeping.tidy_if_due(opened)
@@ -84,11 +84,9 @@ def model_warnings(opened: WorkingHome) -> list[str]:
     return [*opened.settings.warnings, *opened.models().warnings]
 
 
-def download_embedded_model() -> None:
-    local.fetch(local.DEFAULT)
-
-
 def use_embedded_model(opened: WorkingHome) -> None:
+    """Download it if need be, and give it every role."""
+    local.fetch(local.DEFAULT)
     why = f"Using {local.DEFAULT}. Real work needs a stronger model."
     opened.choose_models(detect.everywhere(local.DEFAULT), why)
 

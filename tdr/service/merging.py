@@ -1,4 +1,4 @@
-"""`tdr merge`: the one command that touches the user's checkout. It checks first, and changes things last."""
+"""`tdr merge` and `tdr revert`. Only a merge touches the user's checkout: it checks first, and changes things last."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -12,7 +12,8 @@ from tdr.landing import BRANCH, checkout
 from tdr.landing.merge import PlannedMerge, listed
 from tdr.landing.merged_checks import MergedChecks
 from tdr.landing.merged_tests import MergedTests
-from tdr.queue import records, repair, repository
+from tdr.queue import records, repair, revert
+from tdr.service.open_home import TaskRef
 from tdr.service.reports import unmerged
 from tdr.service.working_home import WorkingHome
 from tdr.task import Status, TaskFile, TaskId
@@ -33,14 +34,14 @@ class Merged:
     repair: TaskId | None = None
 
 
-async def merge(project: WorkingHome, tell: Callable[[str], object], *, untested: bool = False) -> Merged:
+async def merge(opened: WorkingHome, tell: Callable[[str], object], *, untested: bool = False) -> Merged:
     """Merge into the current branch, or change nothing. `tell` hears of waits, and of failures that were excused."""
-    git = Git(repository.locate(project.home, project.settings))
+    git = Git(await asyncio.to_thread(opened.checkout))
     if (git.folder / ".git").exists():
         await checkout.refuse_if_busy(git)
-    if not await unmerged(project):
+    if not await unmerged(opened):
         return Merged(git.folder)
-    branch = await project.branch()
+    branch = await opened.branch()
     waiting = f"Waiting for {BRANCH}: a task may be landing on it. Ctrl-C is safe."
     notice = asyncio.get_running_loop().call_later(_SILENT_WAIT_SECONDS, tell, waiting)
     async with branch.lock():
@@ -48,20 +49,27 @@ async def merge(project: WorkingHome, tell: Callable[[str], object], *, untested
         for _ in range(MAX_ROUNDS):
             plan = await PlannedMerge.prepare(branch)
             await plan.refuse_to_overwrite()
-            refused = None if untested else await _MergeTrial(project, plan, tell).refusal()
+            refused = None if untested else await _MergeTrial(opened, plan, tell).refusal()
             await checkout.refuse_if_busy(git)
             if await plan.is_current():
-                return refused or await _apply(project, plan, tested=not untested)
+                return refused or await _apply(opened, plan, tested=not untested)
             tell("Your branch has moved, so the merge is checked again.")
     raise TdrError("Nothing was merged: your branch kept moving while the tests ran. Run it again: tdr merge")
 
 
-async def _apply(project: WorkingHome, plan: PlannedMerge, *, tested: bool) -> Merged:
-    count = await unmerged(project)
+async def undo(opened: WorkingHome, task: TaskRef, note: str) -> str:
+    """Add a commit to `tdr/accepted` that undoes a landed task, and return it."""
+    branch = await opened.branch()
+    workspace = await opened.workspace()
+    return await revert.revert(opened.store, task.stem, note, branch, workspace, opened.settings)
+
+
+async def _apply(opened: WorkingHome, plan: PlannedMerge, *, tested: bool) -> Merged:
+    count = await unmerged(opened)
     await plan.apply()
     if tested and plan.fast_forward:
-        await finish_in_thread(repair.withdraw, project.store)
-    await finish_in_thread(project.store.emit, "merged", commits=count)
+        await finish_in_thread(repair.withdraw, opened.store)
+    await finish_in_thread(opened.store.emit, "merged", commits=count)
     return Merged(plan.branch.checkout, count)
 
 
@@ -69,7 +77,7 @@ async def _apply(project: WorkingHome, plan: PlannedMerge, *, tested: bool) -> M
 class _MergeTrial:
     """Tests the merged tree, and queues a task to repair what the merge breaks."""
 
-    project: WorkingHome
+    opened: WorkingHome
     plan: PlannedMerge
     tell: Callable[[str], object]
 
@@ -82,7 +90,7 @@ class _MergeTrial:
             return None
         self.tell("Testing the merged tree.")
         try:
-            tests = MergedTests(await self._policy(tasks), await self.project.workspace())
+            tests = MergedTests(await self._policy(tasks), await self.opened.workspace())
             found = await tests.judge(plan.result, plan.own)
             checks = MergedChecks(tests.policy, tests.workspace, await asyncio.to_thread(self._frozen_tests, tasks))
             if found.none_passed:
@@ -104,10 +112,10 @@ class _MergeTrial:
         return None
 
     def _tasks_among(self, commits: set[str]) -> list[TaskFile]:
-        return [task for task in self.project.store.read_all() if str(task.result.get("commit")) in commits]
+        return [task for task in self.opened.store.read_all() if str(task.result.get("commit")) in commits]
 
     def _frozen_tests(self, tasks: Sequence[TaskFile]) -> dict[str, str]:
-        home = self.project.home
+        home = self.opened.home
         frozen: dict[str, str] = {}
         for task in tasks:
             run_id = records.TaskRecord.load_or_new(home, task.stem).run_id
@@ -118,7 +126,7 @@ class _MergeTrial:
 
     async def _policy(self, tasks: Sequence[TaskFile]) -> Policy:
         """The tests get all the network that any of these tasks had."""
-        settings = self.project.settings.over(await settings_at(self.plan.branch.mirror, self.plan.result))
+        settings = self.opened.settings.over(await settings_at(self.plan.branch.mirror, self.plan.result))
         return Policy(settings=with_hosts(settings, tasks), network=any(task.network for task in tasks))
 
     async def _refuse_for_tests(self, broken: dict[str, str], tests: MergedTests) -> Merged:
@@ -132,7 +140,7 @@ class _MergeTrial:
             cure = _by_hand("They fail only with your current branch, which tasks do not see.")
             return self._refused(what_failed, cure, list(broken))
         tree = await self._branch_tree()
-        task = await finish_in_thread(repair.queue_for_tests, self.project.store, tree, repairable, tests.policy)
+        task = await finish_in_thread(repair.queue_for_tests, self.opened.store, tree, repairable, tests.policy)
         return self._refused(what_failed, _how_to_repair(task), list(broken), task.id)
 
     async def _refuse_for_checks(self, faults: dict[str, str], policy: Policy) -> Merged:
@@ -140,7 +148,7 @@ class _MergeTrial:
         if not self.plan.fast_forward:
             return self._refused(what_failed, _by_hand("Tasks do not see your current branch."), list(faults))
         tree = await self._branch_tree()
-        task = await finish_in_thread(repair.queue_for_checks, self.project.store, tree, faults, policy)
+        task = await finish_in_thread(repair.queue_for_checks, self.opened.store, tree, faults, policy)
         return self._refused(what_failed, _how_to_repair(task), list(faults), task.id)
 
     async def _branch_tree(self) -> str:

@@ -1,5 +1,6 @@
 """Trying one model for `tdr doctor`."""
 
+import asyncio
 from dataclasses import replace
 from itertools import chain
 
@@ -46,7 +47,7 @@ def to_try(models: Models) -> list[ModelSpec]:
 async def try_model(opened: WorkingHome, spec: ModelSpec) -> str:
     """What the model did, and its limits and price. Raises TdrError with the cause and the cure."""
     if spec.is_local:
-        local.fetch(spec.model)
+        await asyncio.to_thread(local.fetch, spec.model)
     alone = replace(opened.models(), chains={"roles.executor": (spec,)})
     problem = config.fault(spec)
     if problem:

@@ -38,7 +38,7 @@ async def plan(opened: WorkingHome, text: str) -> SavedPlan:
     plan_id = f"plan-{secrets.token_hex(4)}"
     recommendation = await asyncio.to_thread(adding.rate_by_rules, text)
     models = await asyncio.to_thread(opened.models, detect=False)
-    opened.home.create()
+    await asyncio.to_thread(opened.home.create)
     if models.chain("planner"):
         from tdr.service.model_planning import refine  # slow to import, and most plans need no model
 

@@ -191,6 +191,14 @@ def test_an_id_never_becomes_a_path_or_a_ref(rig, tmp_path):
     assert os.listdir(tmp_path) == ["repo"]
 
 
+def test_a_landed_task_is_reported_though_its_evidence_was_edited(rig):
+    rig.task(status="completed", result={"commit": "a" * 40})
+    (rig.home.logs / "task-001").mkdir()
+    (rig.home.logs / "task-001/evidence.json").write_text('{"task": {"summary": 5}}')
+    ran = rig.cli("run", "1")
+    assert (ran.status, "has landed on tdr/accepted as aaaaaaaaaaaa" in ran.out) == (0, True)
+
+
 def test_commands_that_call_no_model_do_not_import_litellm(rig):
     for args in (["status"], ["plan", "Fix a typo"], ["tick"], ["add", "Fix a typo"]):
         argv = [sys.executable, "-X", "importtime", "-m", "tdr", "--home", rig.home.root, *args]

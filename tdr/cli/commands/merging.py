@@ -50,9 +50,9 @@ def revert(context: typer.Context, task_id: Id, note: Note = "") -> None:
 
     It is refused if later work conflicts with that, or if a passing test would break.
     """
-    from tdr.service import reverting
+    from tdr.service import merging
 
     opened = working_home(context)
     task = opened.find(task_id)
-    commit = wait_for(reverting.undo(opened, task, note))
+    commit = wait_for(merging.undo(opened, task, note))
     say(f"{task.id} is undone on tdr/accepted by {commit[:12]}. To take that into your branch: tdr merge")

@@ -62,7 +62,7 @@ def _show_work(detail: "TaskDetail") -> None:
 
 
 def _show_what_stopped_it(detail: "TaskDetail") -> None:
-    undone = [attempt.reason for attempt in detail.attempts if attempt.was_partly_undone]
+    undone = [attempt.reason for attempt in detail.attempts if attempt.is_about_a_file]
     for note in dict.fromkeys([*undone, *detail.refusals, *detail.damage]):
         say("\n" + quoted(note), "yellow")
     if detail.request:

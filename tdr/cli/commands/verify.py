@@ -87,15 +87,13 @@ def verify(
         equivalent=dict(_pairs(equivalent, "=", "--equivalent", "ID=REASON")),
         holdout=holdout,
         network=network,
-        **_lists(
-            allow=allow,
-            narrow=narrow,
-            unprotect=unprotect,
-            required=require,
-            dependencies=dependency,
-            waive=waive,
-            cleared=cleared,
-        ),
+        allow=allow or (),
+        narrow=narrow or (),
+        unprotect=unprotect or (),
+        required=require or (),
+        dependencies=dependency or (),
+        waive=waive or (),
+        cleared=cleared or (),
     )
     with progress.layers(shown=not as_json) as watch:
         done = wait_for(verify_repository(Path.cwd(), options, watch))
@@ -106,11 +104,6 @@ def verify(
     else:
         _summarise(done)
     raise typer.Exit(_EXIT_STATUS[done.evidence.verdict])
-
-
-def _lists(**given: Many) -> dict[str, Any]:
-    """The repeatable options that were given."""
-    return {name: values for name, values in given.items() if values}
 
 
 def _parse_kind(name: str | None) -> Kind | None:
