@@ -139,6 +139,8 @@ def _as_fields(clean: Json) -> Json:
         fields[key] = _shell(fields[key])
     fields["services"] = [_command(item) for item in _entries(fields.get("services", [])).values()]
     fields["layers"] = {name: _command(item)["command"] for name, item in _entries(fields.get("layers", [])).items()}
+    if "sandbox" in fields:
+        fields["sandbox"] = fields["sandbox"].strip().lower()
     return fields
 
 

@@ -203,7 +203,8 @@ def test_commands_that_call_no_model_do_not_import_litellm(rig):
     for args in (["status"], ["plan", "Fix a typo"], ["tick"], ["add", "Fix a typo"]):
         argv = [sys.executable, "-X", "importtime", "-m", "tdr", "--home", rig.home.root, *args]
         imports = subprocess.run(argv, capture_output=True, text=True, check=True).stderr
-        assert ("tdr.home" in imports, "litellm" in imports) == (True, False)
+        modules = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
+        assert ("tdr.home" in modules, "litellm" in modules) == (True, False)
 
 
 def test_ctrl_c_keeps_the_task_and_frees_its_lock(rig):
