@@ -44,6 +44,11 @@ _GLOBS = {
     "runner_settings": ("*.{ini,toml,json}", "[Mm]akefile", "*.{config,setup}.+([[:word:]])", ".+([[:word:]])"),
     "generated": ("*.min.css", "*[._]generated.+([[:word:]])", "*(_)generated*(_)/**"),
     "loose_json": (".*", ".*/**", "{tdr,models,devcontainer}*"),
+    # What to skip, who owns what, lock files, and a build's copy of the README.
+    "file_lists": (
+        *(".*ignore", ".gitattributes", "CODEOWNERS", ".secrets.baseline", "PKG-INFO"),
+        *("*.lock{,b,file}", "*[.-]lock.{json,yaml}", "pylock*.toml"),
+    ),
     "fixtures": ("{*(_)fixture?(s)*(_),testdata,test_data}/**",),
     "samples": ("{*(_)fixtures*(_),testdata,test_data,templates}/**", "{test,tests}/data/**"),
     "docs": (
@@ -131,6 +136,11 @@ def is_compiled(path: str) -> bool:
 def is_loose_json(path: str) -> bool:
     """Whether it is a JSON file whose reader takes comments, or fills it in first."""
     return path.endswith(".json") and _matches("loose_json", path)
+
+
+def is_file_list(path: str) -> bool:
+    """Whether it names other files without needing them."""
+    return _matches("file_lists", path)
 
 
 def is_fixture(path: str) -> bool:

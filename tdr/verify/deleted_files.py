@@ -4,16 +4,13 @@ import asyncio
 import posixpath
 import re
 from collections.abc import Collection, Iterator, Mapping
-from fnmatch import fnmatchcase
 
 from tdr.encoding import decode
 from tdr.findings import Finding
 from tdr.languages.change import Change
 from tdr.languages.identify import language_of
-from tdr.languages.paths import is_sample, role_of
+from tdr.languages.paths import is_file_list, is_sample, role_of
 
-# These name files, and do not need them: lists of what to skip or who owns what, lock files, a copy of the README.
-_ONLY_NAME_FILES = (".*ignore", ".gitattributes", "CODEOWNERS", ".secrets.baseline", "*lock*", "PKG-INFO")
 _PATH = re.compile(r"[\w./-]+")
 
 
@@ -38,9 +35,7 @@ def mentions_of(deleted: Collection[str], contents: Mapping[str, bytes]) -> Iter
 
 
 def _may_need_files(path: str) -> bool:
-    if is_sample(path) or role_of(path) == "test":
-        return False
-    return not any(fnmatchcase(posixpath.basename(path), glob) for glob in _ONLY_NAME_FILES)
+    return not (is_sample(path) or is_file_list(path) or role_of(path) == "test")
 
 
 def _paths_in(reader: str, content: bytes) -> Iterator[tuple[int, str]]:

@@ -5,7 +5,7 @@ import re
 
 from tdr.languages.diff import FileDiff
 from tdr.languages.parts.coverage import ChangedStatements
-from tdr.languages.python.syntax import functions, last_name, parse, span
+from tdr.languages.python.syntax import functions, parse, span
 from tdr.languages.results import TestRun
 
 _Statement = ast.stmt | ast.ExceptHandler
@@ -74,6 +74,6 @@ def _is_not_meant_to_run(node: _Statement) -> bool:
             return len(span(node)) <= _MAIN_GUARD_LINES
         case ast.If(test):
             return ast.unparse(test) in ("TYPE_CHECKING", "typing.TYPE_CHECKING", "t.TYPE_CHECKING")
-        case ast.Raise(ast.expr() as error, None):
-            return last_name(error) == "NotImplementedError"
+        case ast.Raise(ast.Name(error) | ast.Call(ast.Name(error)), None):
+            return error == "NotImplementedError"
     return False

@@ -47,3 +47,5 @@ def test_code_that_is_not_meant_to_run_is_left_out_and_a_new_pragma_is_not_obeye
             return 1
     """
     assert report_of("a.py", text, ran=[1, 3, 5], missed=[2, 4, 6]).details.uncovered == {"a.py": [6]}
+    own_error = "def f():\n    raise errors.NotImplementedError()\n"
+    assert report_of("a.py", own_error, ran=[1], missed=[2]).details.uncovered == {"a.py": [2]}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tdr.languages.diff import FileDiff
-from tdr.languages.javascript.calls import calls_in, chain_of
+from tdr.languages.javascript.calls import chain_of
 from tdr.languages.shared import grammar
 from tdr.languages.shared.grammar import is_comment, line_of, nodes, text_of
 
@@ -39,5 +39,5 @@ def _is_assertion(text: str, path: str) -> bool:
     root = grammar.read(path, text.encode())
     if not root or root.has_error:
         return False
-    calls = calls_in(root)
+    calls = [node for node in nodes(root) if node.type in ("call_expression", "new_expression")]
     return len(calls) > 1 and chain_of(calls[0])[0] in ("expect", "assert")
