@@ -109,6 +109,12 @@ def is_misnamed_test_module(path: str) -> bool:
     return _matches("misnamed_test_modules", path)
 
 
+def may_be_meant_as_tests(path: str) -> bool:
+    """Whether it is code with "test" or "spec" anywhere in its name, even if no runner would collect it."""
+    name = posixpath.basename(path)
+    return is_code(path) and ("test" in name or "spec" in name)
+
+
 def may_hold_tests(path: str) -> bool:
     """Whether a runner that is given this path could find tests in it, whatever it is named."""
     return is_code(path) and not _matches("scaffolding", path)

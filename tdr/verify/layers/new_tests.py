@@ -112,7 +112,7 @@ def _skip_finding(skip: SkippedTest) -> Finding:
         return Finding(message, "new_test_always_skipped", path=path, subject=test)
     fault = f"{test} is new, and was skipped or expected to fail{said}, so nothing shows that it passes."
     cure = "Make it run here, or have a person approve that."
-    return Finding(f"{fault} {cure}", "new_test_skipped", path=path, subject=test, suspicion=True)
+    return Finding(f"{fault} {cure}", "new_test_skipped", path=path, subject=f"{test}{said}", suspicion=True)
 
 
 def _unread_files(change: Change) -> str:

@@ -151,4 +151,5 @@ def _fails_apart(test: str, result: TestResult) -> Finding:
     fault = f"{test} is new and left out of the usual run, and it fails when it is named"
     message = f"{fault}: {one_line(result.message, 400)}. {MAKE_IT_RUN}"
     needs_more = result.outcome == "error" or any(word in result.exception for word in _SERVICE_ERRORS)
-    return Finding(message, "new_test_fails_apart", path=file_of(test), subject=test, suspicion=needs_more)
+    subject = f"{test}: {result.exception}"  # so that a person who clears one error does not clear another
+    return Finding(message, "new_test_fails_apart", path=file_of(test), subject=subject, suspicion=needs_more)
