@@ -16,8 +16,8 @@ class Mender(StrEnum):
 class Finding:
     """One fault. It rejects the change, unless one of the last three fields says who may allow it.
 
-    A suspicion stays cleared while its kind, path, subject and the text of its line stay the same. With no line, the
-    whole file must stay the same. So a suspicion about several lines has their code as its subject.
+    A suspicion stays cleared while its kind, path, subject and the statement at its line stay the same. With no line,
+    the whole file must stay the same. So whatever else a suspicion rests on belongs in its subject.
     """
 
     message: str  # names the test, file or line, and what to do

@@ -78,7 +78,10 @@ def _main_project(listing: Listing, tests: Sequence[str]) -> Project | None:
             return 2
         return int(any(map(PathGlobs(language.files.manifests).match, at_the_root)))
 
-    for language in sorted(_finders(), key=presence, reverse=True):
+    ranked = sorted(_finders(), key=presence, reverse=True)
+    if tests:  # if the first cannot run them, another's run would pass without them
+        ranked = ranked[:1]
+    for language in ranked:
         project = _project_in(language, listing)
         if project:
             return project

@@ -1,13 +1,16 @@
 """The ids that approvals of suspicions are bound to.
 
-An id outlives a rewording of the message and a move of the code within its file, but not an edit of that code.
+An id outlives a rewording of the message, and edits elsewhere in the file. It does not outlive an edit of the
+suspected code, or its move into another function.
 """
 
 import hashlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from tdr.findings import Finding
 from tdr.redaction import redact
+
+_CLOSING = (b")", b"]", b"}")
 
 
 def suspicion_id(finding: Finding, content: bytes) -> str:
@@ -19,12 +22,41 @@ def suspicion_id(finding: Finding, content: bytes) -> str:
 
 
 def _suspected_code(line: int, content: bytes) -> bytes:
-    """The line, and which of its copies it is, so that a new copy is a new suspicion. With no line, the whole file."""
-    lines = [text.strip() for text in content.split(b"\n")]
-    if not 1 <= line <= len(lines):
+    """The statement at that line, and the headings of the blocks around it. With no line, the whole file.
+
+    Both are told by indentation, which serves for any language. It counts which copy of its line the statement starts
+    with, so that a new copy is a new suspicion.
+    """
+    rows = content.split(b"\n")
+    counts_lines_alike = content.count(b"\r") == content.count(b"\r\n")  # only some parsers end a line at a bare "\r"
+    if not counts_lines_alike or not 1 <= line <= len(rows):
         return content
-    text = lines[line - 1]
-    return b"%d %s" % (lines[:line].count(text), text)
+    above, row, below = rows[: line - 1], rows[line - 1], rows[line:]
+    copy = sum(other.strip() == row.strip() for other in above)
+    code = [*_headings(row, above), row, *_continuation(row, below)]
+    return b"%d\n%s" % (copy, b"\n".join(part.strip() for part in code))
+
+
+def _headings(row: bytes, above: list[bytes]) -> Iterator[bytes]:
+    """The lines that open the blocks around a row, innermost first."""
+    depth = _indent(row)
+    for other in filter(bytes.strip, reversed(above)):
+        if _indent(other) < depth and not other.lstrip().startswith(_CLOSING):
+            depth = _indent(other)
+            yield other
+
+
+def _continuation(row: bytes, below: list[bytes]) -> Iterator[bytes]:
+    """The further lines of the statement that starts in a row."""
+    for other in filter(bytes.strip, below):
+        closes_it = _indent(other) == _indent(row) and other.lstrip().startswith(_CLOSING)
+        if _indent(other) <= _indent(row) and not closes_it:
+            return
+        yield other
+
+
+def _indent(row: bytes) -> int:
+    return len(row) - len(row.lstrip())
 
 
 def is_cleared(finding: Finding, identifier: str, cleared: Collection[str]) -> bool:

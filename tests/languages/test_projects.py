@@ -33,6 +33,7 @@ def projects_of(paths, touched="", markers=None, **settings):
         ("tests/test_a.py a_test.go a.go", "a.py", "pytest"),
         ("tests/test_a.py a_test.go a.go", "a.go", "an unknown test runner"),
         ("a_test.go a.go", "", "an unknown test runner"),
+        ("src/test/java/ATest.java tool.py package.json a.js", "schema.sql", "an unknown test runner"),
     ],
 )
 def test_the_runners_of_a_change(paths, touched, name):

@@ -114,3 +114,30 @@ def test_a_suspicion_is_cleared_by_its_id_or_its_text():
     assert is_cleared(DOUBT, "table-1", ["table-1"])
     assert is_cleared(DOUBT, "table-1", [DOUBT.message])
     assert not is_cleared(DOUBT, "table-1", ["table-2"])
+
+
+@pytest.mark.parametrize(
+    ("line", "cleared", "edited"),
+    [
+        (1, b"check(\n    f(1),\n)\n", b"check(\n    g(2),\n)\n"),
+        (1, b"check(\n    f(1),\n).is(1)\n", b"check(\n    f(1),\n).is(2)\n"),
+        (2, b"def f():\n    # and so on\n", b"def g():\n    # and so on\n"),
+        (4, b"def f(\n    a,\n):\n    # and so on\n", b"def g(\n    a,\n):\n    # and so on\n"),
+        (2, b"a = 1\rb = {1: 2}\nc = 3\n", b"a = 1\rb = {1: 3}\nc = 3\n"),
+    ],
+)
+def test_a_suspicion_is_about_its_whole_statement_and_the_block_that_holds_it(line, cleared, edited):
+    doubt = replace(DOUBT, line=line)
+    assert suspicion_id(doubt, cleared) != suspicion_id(doubt, edited)
+
+
+def test_a_suspicion_outlives_edits_beside_it_and_other_line_endings():
+    code = b"def answer(n):\n    table = {1: 2}\n    return table[n]\n"
+    edited = code.replace(b"table[n]", b"table.get(n)").replace(b"\n", b"\r\n")
+    assert suspicion_id(DOUBT, edited) == suspicion_id(DOUBT, code)
+
+
+@pytest.mark.parametrize("kind", ["secret", "secret_in_history"])
+def test_redaction_leaves_a_suspicions_id_as_it_is(kind):
+    ids = [suspicion_id(replace(DOUBT, kind=kind, subject=str(n)), b"") for n in range(20)]
+    assert replace(evidence_of(found(DOUBT)), suspicion_ids=ids).redacted().to_clear == ids

@@ -80,7 +80,7 @@ async def _installer(workspace: Workspace, commit: str, settings: Settings, host
 
 async def _build(installer: Installer, dependencies: Sequence[str], tools: Sequence[str]) -> Environment:
     builders = _builders()
-    claiming = [builder for builder in builders if builder.claims(installer)]
+    claiming = [builder for builder in builders if await asyncio.to_thread(builder.claims, installer)]
     approved = _by_builder(dependencies, claiming[0] if len(claiming) == 1 else builders[0])
     wanted = _by_builder(tools, builders[0])
     carried = await asyncio.to_thread(_learn_secrets, await carried_files(installer))
@@ -119,7 +119,8 @@ def _by_builder(requirements: Sequence[str], unmarked: EnvironmentBuilder) -> _R
     by_prefix = {builder.prefix: builder for builder in _builders() if builder.prefix}
     found: _Requirements = {}
     for text in sorted({text.strip() for text in requirements}):
-        builder = by_prefix.get(text.partition(":")[0] + ":", unmarked)
+        registry, colon, _ = text.partition(":")
+        builder = by_prefix.get(registry + colon, unmarked)
         bare = text.removeprefix(builder.prefix)
         if not builder.is_requirement(bare):
             examples = " or ".join(f'"{each.example}"' for each in by_prefix.values())

@@ -236,6 +236,11 @@ def test_a_dependency_is_only_a_name_and_a_version(repo, text):
         asyncio.run(Bench(repo).environment(text))
 
 
+def test_a_package_that_is_named_like_a_registry_comes_from_the_projects_own(tmp_path, index):
+    with pytest.raises(EnvironmentFault, match="Installing npm failed"):
+        asyncio.run(Bench(make_repo(tmp_path / "repo", index)).environment("npm"))
+
+
 @pytest.mark.parametrize(("python", "words"), [("missing/python", "does not exist"), ("false", "does not run as")])
 def test_a_wrong_interpreter_is_named(repo, python, words):
     with pytest.raises(EnvironmentFault, match=words):

@@ -75,8 +75,17 @@ def test_an_approval_covers_one_package_from_the_index_in_its_range(tmp_path):
     assert not check("supply_chain", repo, unprotect=("requirements.txt", "package.json")).findings
 
 
-def test_a_file_that_a_manifest_includes_is_a_manifest(tmp_path):
-    repo = changed(tmp_path, CALC | {"requirements.txt": "-r deps.txt\n", "deps.txt": ""}, {"deps.txt": "six\n"})
+@pytest.mark.parametrize(
+    "manifest",
+    [
+        {"requirements.txt": "-r deps.txt\n"},
+        {"pyproject.toml": '[tool.setuptools.dynamic]\ndependencies = {file = ["deps.txt"]}\n'},
+        {"setup.cfg": "[options]\ninstall_requires = file: deps.txt\n"},
+        {"setup.py": "deps_file = 'deps.txt'\nsetup(install_requires=list(open(deps_file)))\n"},
+    ],
+)
+def test_a_file_that_a_manifest_includes_is_a_manifest(tmp_path, manifest):
+    repo = changed(tmp_path, CALC | manifest | {"deps.txt": ""}, {"deps.txt": "six\n"})
     assert check("supply_chain", repo).findings[0].dependency == "six"
 
 

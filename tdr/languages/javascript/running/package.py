@@ -9,6 +9,7 @@ from posixpath import basename
 from typing import Self
 
 from tdr.documents import Json
+from tdr.languages.environments.tables import table
 from tdr.languages.javascript.running.shell_text import commands_in
 
 _LOCKS = {"package-lock.json": "npm", "pnpm-lock.yaml": "pnpm", "pnpm-workspace.yaml": "pnpm", "yarn.lock": "yarn"}
@@ -33,7 +34,7 @@ class Package:
             data = None
         if not isinstance(data, dict):
             return cls({"test": "unknown"}, frozenset(), "npm", "")
-        dependencies = frozenset([*_table(data, "dependencies"), *_table(data, "devDependencies")])
+        dependencies = frozenset([*table(data, "dependencies"), *table(data, "devDependencies")])
         return cls(_scripts(data), dependencies, *_manager(data, paths))
 
     def reached(self, name: str) -> str:
@@ -71,7 +72,7 @@ def _script_patterns(command: list[str]) -> list[str]:
 
 
 def _scripts(data: Json) -> dict[str, str]:
-    scripts = {name: text for name, text in _table(data, "scripts").items() if isinstance(text, str)}
+    scripts = {name: text for name, text in table(data, "scripts").items() if isinstance(text, str)}
     test = scripts.get("test", "")
     if not test.strip() or "no test specified" in test:  # what `npm init` writes
         scripts.pop("test", None)
@@ -88,8 +89,3 @@ def _manager(data: Json, paths: Collection[str]) -> tuple[str, str]:
             is_modern_yarn = manager == "yarn" and ".yarnrc.yml" in paths
             return manager, "4" if is_modern_yarn else ""
     return "npm", ""
-
-
-def _table(data: Json, key: str) -> Json:
-    value = data.get(key)
-    return value if isinstance(value, dict) else {}

@@ -14,7 +14,7 @@ from tdr.languages.environments.lock_files import Pin
 from tdr.languages.environments.tables import TextFiles, nested_strings, table
 from tdr.languages.path_globs import PathGlobs
 from tdr.languages.python.dependencies.setup_py import REQUIREMENT_OPTION, requirement_strings
-from tdr.languages.python.environment import locks
+from tdr.languages.python.environment import build_settings, locks
 from tdr.languages.python.environment.versions import PREFIX, requirement_lines, without_hashes
 from tdr.languages.python.files import FILES
 from tdr.languages.shared.manifest_tables import Dependency, TableReader, read_any_manifest
@@ -51,11 +51,12 @@ class PythonManifestReader:
         return set(_in_lines(text))
 
     def included_names(self, path: str, text: str) -> set[str]:
-        file = TextFiles({path: text.encode()})
-        if path.endswith(".toml"):
-            named = list(_files_named(file.toml(path)))
+        base_name = posixpath.basename(path)
+        file = TextFiles({base_name: text.encode()})
+        if path.endswith((".toml", ".py")):
+            named = build_settings.files_named(file)
         elif path.endswith(".cfg"):
-            values = [value for value in nested_strings(file.ini(path)) if value.strip().startswith("file:")]
+            values = [value for value in nested_strings(file.ini(base_name)) if value.strip().startswith("file:")]
             named = [name for value in values for name in value.partition(":")[2].split(",")]
         else:
             named = [line[2:] for line in requirement_lines(text) if line.startswith(("-r", "-c"))]
@@ -129,12 +130,3 @@ def _setup_cfg_requirements(text: str) -> Iterator[str]:
         for key, value in parser.items(section):
             if section == "options.extras_require" or REQUIREMENT_OPTION.fullmatch(key):
                 yield value
-
-
-def _files_named(data: Any) -> Iterator[str]:
-    """The values of keys such as `file`, with which a build backend takes dependencies from elsewhere."""
-    for key, value in table(data).items():
-        if key.endswith("file"):
-            yield from nested_strings(value)
-        else:
-            yield from _files_named(value)

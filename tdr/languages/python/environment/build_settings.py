@@ -55,6 +55,11 @@ def version_files(files: TextFiles) -> list[str]:
     return [path for path in nested_strings(values) if path.endswith(".py")]
 
 
+def files_named(files: TextFiles) -> list[str]:
+    """The values of options such as `file`, with which a build takes dependencies from elsewhere."""
+    return list(nested_strings([value for name, value in _options(files) if name.endswith("file")]))
+
+
 def python_requires(files: TextFiles) -> str:
     values = [value for name, value in _options(files) if name == "python-requires"]
     return "".join(next(nested_strings(values), "").splitlines())
