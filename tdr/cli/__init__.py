@@ -37,6 +37,7 @@ def _run(words: list[str]) -> None:
         gc.disable()  # importing makes no garbage, and searching for it takes a twentieth of an idle tick
         from tdr.cli.ticking import plain_tick
 
+        gc.freeze()
         gc.enable()
         plain_tick(home)
     else:

@@ -17,6 +17,7 @@ from tdr.errors import OverBudget
 from tdr.flow.checkpoint import Checkpoint
 from tdr.models.meter import Allowance, Budgets, Call, CostRange
 from tdr.redaction import redact
+from tdr.wording import dollars
 from tdr.workspace.workspace import Workspace
 
 
@@ -57,8 +58,8 @@ class EvalBudget:
     def _grant(self, need: CostRange, task_usd: float, task_spent: float) -> Allowance | None:
         if need.least > round(self._limit - self._spent, 8):
             self.refusal = (
-                f"${self._spent:.2f} of the budget of ${self._limit:.2f} is spent, and the next call may cost "
-                f"${need.least:.2f}. Give a larger --budget."
+                f"{dollars(self._spent)} of the budget of {dollars(self._limit)} is spent, and the next call may cost "
+                f"{dollars(need.least)}. Give a larger --budget."
             )
             raise OverBudget(self.refusal, until=time.time())
         held = sum(self._holds.values())

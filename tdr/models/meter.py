@@ -6,6 +6,7 @@ from typing import Any, Literal, Protocol, Self
 
 from tdr.documents import Json
 from tdr.errors import OverBudget
+from tdr.wording import dollars
 
 DAY_CURE = (
     'To go on today, raise "budget.day_usd" in config/tdr.json, and in the repository\'s tdr.json if that sets it.'
@@ -85,13 +86,13 @@ class Budgets:
         day_left = round(self.day_usd - self.day_spent, 8)
         if need.least > task_left:
             raise OverBudget(
-                f"It has spent ${self.task_spent:.2f} of its budget of ${self.task_usd:.2f}, and the next call may "
-                f'cost ${need.least:.2f}. Its work is kept. Raise "budget_usd" in its file.'
+                f"It has spent {dollars(self.task_spent)} of its budget of {dollars(self.task_usd)}, and the next call "
+                f'may cost {dollars(need.least)}. Its work is kept. Raise "budget_usd" in its file.'
             )
         if need.least > day_left:
             raise OverBudget(
-                f"${self.day_spent:.2f} of the day's budget of ${self.day_usd:.2f} is spent, and the next call may "
-                f"cost ${need.least:.2f}. {DAY_CURE}",
+                f"{dollars(self.day_spent)} of the day's budget of {dollars(self.day_usd)} is spent, and the next call "
+                f"may cost {dollars(need.least)}. {DAY_CURE}",
                 until=self.day_ends,
             )
         whole = min(need.most, task_left, day_left)

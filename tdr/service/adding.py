@@ -1,7 +1,9 @@
 """From a sentence to a task in the queue, with no model."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal, Self
 
 import msgspec
@@ -128,6 +130,12 @@ def add_for_agent(opened: OpenHome, text: str, options: TaskOptions, planned: Ra
         rating = msgspec.structs.replace(rating, flow=Flow.ADVANCED)
         options = TaskOptions(after=options.after, priority=options.priority, schedule=options.schedule)
     return add(opened, text, options, rating=rating)
+
+
+def next_time(opened: OpenHome, schedule: str) -> datetime:
+    """When a schedule next falls due, in the home's time zone."""
+    zone = clock.zone(opened.settings)
+    return datetime.fromtimestamp(clock.next_due(schedule, time.time(), zone), zone)
 
 
 def _when_it_runs(opened: OpenHome, options: TaskOptions) -> Json:

@@ -100,13 +100,18 @@ async def _model_checks(opened: WorkingHome, *, call_them: bool) -> AsyncIterato
         yield DoctorCheck("models", False, str(error))
         return
     unset = [role for role in ROLES if not models.chain(role, Flow.FULL)]
-    faults = [*models.warnings, *(f'Fill in "roles.{role}" in {models.source}.' for role in unset)]
+    faults = [*models.warnings, *(_advice_for_unset(role, models) for role in unset)]
     if faults:
         can_work = "executor" not in unset and not models.warnings
         yield DoctorCheck("models", can_work, "\n".join(faults))
     if call_them:
         for spec in to_try(models):
             yield await _check(f"model {spec.name}", try_model(opened, spec))
+
+
+def _advice_for_unset(role: str, models: Models) -> str:
+    users = "Every flow uses" if role == "executor" else "Only the full and advanced flows use"
+    return f'{users} the {role}, which has no model. To set one, fill in "roles.{role}" in {models.source}.'
 
 
 async def _check(name: str, trial: Awaitable[str]) -> DoctorCheck:

@@ -199,6 +199,13 @@ def test_a_landed_task_is_reported_though_its_evidence_was_edited(rig):
     assert (ran.status, "has landed on tdr/accepted as aaaaaaaaaaaa" in ran.out) == (0, True)
 
 
+def test_a_schedule_is_told_with_its_first_time_and_listed_by_itself(rig):
+    rig.settings(timezone="UTC")
+    told = rig.cli("add", "Remove unused imports", "--schedule", "0 3 * * 1").out
+    assert all(words in told for words in ('Scheduled task-001 for "0 3 * * 1"', "first on Mon ", "at 03:00 UTC"))
+    assert rig.cli("status").out.startswith("On a schedule (1)\n  task-001")
+
+
 def test_commands_that_call_no_model_do_not_import_litellm(rig):
     for args in (["status"], ["plan", "Fix a typo"], ["tick"], ["add", "Fix a typo"]):
         argv = [sys.executable, "-X", "importtime", "-m", "tdr", "--home", rig.home.root, *args]

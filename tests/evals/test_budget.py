@@ -4,7 +4,7 @@ import pytest
 
 from tdr.errors import OverBudget
 from tdr.evals.host import EvalBudget
-from tdr.models.meter import Call, CostRange
+from tdr.models.meter import Call, CostRange, Purse
 
 A_DOLLAR = CostRange(least=1, usual=1, most=1, if_killed=Call())
 
@@ -27,3 +27,11 @@ def test_a_call_waits_for_held_money_and_gets_it_if_it_was_not_spent():
 def test_a_waiting_call_is_refused_once_the_money_is_spent():
     with pytest.raises(OverBudget, match="larger --budget"):
         asyncio.run(second_hold_after_the_first_cost(1))
+
+
+def test_a_refusal_keeps_the_digits_of_sums_under_a_cent():
+    need = CostRange(least=0.004, usual=0.004, most=0.004, if_killed=Call())
+    with pytest.raises(OverBudget, match=r"budget of \$0\.0010 .* cost \$0\.0040"):
+        asyncio.run(EvalBudget(limit=0.001, spent=0).reserve(need, task_usd=5, task_spent=0))
+    with pytest.raises(OverBudget, match=r"its budget of \$0\.0010, .* cost \$0\.0040"):
+        Purse(0.001, 0, 5, 0, 0, 0, 1).grant(need)

@@ -31,6 +31,7 @@ def test_each_model_and_fallback_makes_a_tool_call_and_shows_its_limits_and_pric
     ran = rig.cli("doctor", "--json")
     found = {check["name"].partition("/")[0]: check["detail"] for check in ran.json["checks"]}
     assert ran.status == 0 and not rig.server.refused and len(rig.server.requests) == 2 * len(REAL_NAMES)
+    assert found["models"].startswith("Only the full and advanced flows use the reviewer, which has no model.")
     assert all("made a tool call" in found[f"model {wire}"] for wire in REAL_NAMES)
     assert all(words in found["model openrouter"] for words in ("1,000,000 tokens", "128,000 tokens", "$2 in"))
     assert "32,768 tokens (the model allows 40,960" in found["model ollama_chat"]

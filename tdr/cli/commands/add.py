@@ -47,7 +47,7 @@ def add(
     needs = [part for part in ",".join(after or ()).split(",") if part.strip()]
     options = adding.TaskOptions(flow=parse_flow(flow), after=needs, priority=priority, schedule=schedule)
     if text is not None and issues is None:
-        report_queued(adding.add(open_home(context), text, options), as_json)
+        _add_text(open_home(context), text, options, as_json)
     elif issues is not None and text is None and not schedule:
         _add_issues(open_home(context), issues, options, as_json)
     else:
@@ -63,10 +63,19 @@ def report_queued(task: TaskFile, as_json: bool) -> None:
     say(f"Queued {task.id} ({flow}): {task.title}")
     if task.status == Status.QUEUED:
         say(f"The daemon or tdr tick will take it after {', '.join(map(str, task.depends_on))}.")
-    elif task.schedule:
-        say("The daemon or tdr tick will take it.")
     else:
         say(f"The daemon or tdr tick will take it, or run it now: tdr run {task.id}")
+
+
+def _add_text(opened: "OpenHome", text: str, options: "TaskOptions", as_json: bool) -> None:
+    from tdr.service import adding
+
+    task = adding.add(opened, text, options)
+    if as_json or not task.schedule:
+        return report_queued(task, as_json)
+    first = adding.next_time(opened, task.schedule)
+    say(f'Scheduled {task.id} for "{task.schedule}": {task.title}')
+    say(f"The daemon or tdr tick will make a task from it each time, first on {first:%a %d %b %Y at %H:%M %Z}.")
 
 
 def _add_issues(opened: "OpenHome", file: str, options: "TaskOptions", as_json: bool) -> None:

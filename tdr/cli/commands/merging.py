@@ -48,7 +48,8 @@ def merge(
 def revert(context: typer.Context, task_id: Id, note: Note = "") -> None:
     """Undo a landed task with a new commit on tdr/accepted.
 
-    It is refused if later work conflicts with that, or if a passing test would break.
+    The task is then cancelled, and tdr retry starts it afresh with your note. It is refused if later work conflicts
+    with the undoing, or if a passing test would break.
     """
     from tdr.service import merging
 

@@ -50,11 +50,15 @@ def _show(view: "Overview", limit: int | None) -> None:
         say("".join(f"  {escape_breaks(problem.message)}\n" for problem in view.problems[:limit]))
     section("Landed", "green", Status.COMPLETED)
     if view.unmerged:
-        say(f"  {view.unmerged} not yet in your branch: tdr merge\n", "green")
+        commits = (
+            "1 commit on tdr/accepted is" if view.unmerged == 1 else f"{view.unmerged} commits on tdr/accepted are"
+        )
+        say(f"{commits} not yet in your branch: tdr merge\n", "green")
     section("Failed", "red", Status.FAILED)
     section("Running", "cyan", *_RUNNING)
     section("Waiting" if view.within_hours else "Waiting for working hours", None, Status.PENDING, Status.QUEUED)
-    section("Set aside", None, Status.SCHEDULED, Status.DEFERRED, Status.CANCELLED)
+    section("On a schedule", None, Status.SCHEDULED)
+    section("Set aside", None, Status.DEFERRED, Status.CANCELLED)
     if not view.tasks:
         say('No tasks yet. Add one with: tdr add "TEXT"\n')
     say(spend_in_words(view.spend))
