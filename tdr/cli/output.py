@@ -4,8 +4,6 @@ import json
 import os
 import sys
 
-import msgspec
-
 from tdr.redaction import redact, redact_data
 from tdr.text import plain
 
@@ -32,6 +30,8 @@ def warn(text: str) -> None:
 
 
 def say_json(view: object, indent: int | None = 2) -> None:
+    import msgspec  # a command's help does without it
+
     print(json.dumps(redact_data(msgspec.to_builtins(view)), indent=indent))
 
 

@@ -1,6 +1,5 @@
-"""Running async work so that Ctrl-C stops it in order."""
+"""Running async work so that Ctrl-C stops it in order. Each function imports asyncio, as help does without it."""
 
-import asyncio
 import os
 import signal
 from collections.abc import Callable, Coroutine
@@ -15,6 +14,7 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 def wait_for(work: Coroutine[Any, Any, T]) -> T:
     """Run it. The first SIGINT or SIGTERM cancels it, so that it saves its work; the second ends the process."""
+    import asyncio
 
     async def main() -> T:
         running = asyncio.ensure_future(work)
@@ -29,6 +29,7 @@ def wait_for(work: Coroutine[Any, Any, T]) -> T:
 
 def on_signal(stop: Callable[[], object]) -> None:
     """Call `stop` at the first signal, in place of whatever was to be called."""
+    import asyncio
 
     def first() -> None:
         for number in _SIGNALS:

@@ -72,7 +72,7 @@ def test_no_commands_own_help_imports_the_work():
     code = "import sys; from tdr.cli import app; list(map(app._load, app.COMMANDS)); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "tdr.cli.commands.verify" in loaded
-    assert not {"tdr.service", "tdr.queue", "tdr.verify", "rich", "jsonschema"} & set(loaded)
+    assert not {"tdr.service", "tdr.queue", "tdr.verify", "asyncio", "rich", "jsonschema"} & set(loaded)
 
 
 @pytest.mark.parametrize("name", COMMANDS)

@@ -4,7 +4,7 @@ import pytest
 
 from tdr.errors import OverBudget
 from tdr.evals.host import EvalBudget
-from tdr.models.meter import Call, CostRange, Purse
+from tdr.models.meter import Budgets, Call, CostRange
 
 A_DOLLAR = CostRange(least=1, usual=1, most=1, if_killed=Call())
 
@@ -34,4 +34,4 @@ def test_a_refusal_keeps_the_digits_of_sums_under_a_cent():
     with pytest.raises(OverBudget, match=r"budget of \$0\.0010 .* cost \$0\.0040"):
         asyncio.run(EvalBudget(limit=0.001, spent=0).reserve(need, task_usd=5, task_spent=0))
     with pytest.raises(OverBudget, match=r"its budget of \$0\.0010, .* cost \$0\.0040"):
-        Purse(0.001, 0, 5, 0, 0, 0, 1).grant(need)
+        Budgets(0.001, 0, 5, 0, 0, 0, 1).allow(need)
