@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tdr.languages.change import Change
 from tdr.languages.diff import FileDiff
-from tdr.languages.edited_tests import affects_other_tests, only_appends
+from tdr.languages.edited_tests import affects_other_tests, defines_tests, only_appends
 from tdr.languages.meaning import same_meaning
 from tdr.languages.paths import is_test_module
 from tdr.languages.results import RunRequest, TestResult, TestRun
@@ -48,5 +48,9 @@ def _what_to_run(change: Change, suffixes: tuple[str, ...]) -> tuple[list[str], 
 
 
 def _reaches_other_tests(file: FileDiff, suffixes: tuple[str, ...]) -> bool:
-    is_shared = not is_test_module(file.path) and (file.old is not None or file.role == "config")
-    return is_shared or (file.path.endswith(suffixes) and affects_other_tests(file))
+    """A helper may be named as a file of tests is, so one in which no test is seen counts as a helper."""
+    if file.role == "config":
+        return True
+    if file.old is not None and not (is_test_module(file.path) and defines_tests(file.path, file.old)):
+        return True
+    return file.path.endswith(suffixes) and affects_other_tests(file)

@@ -7,7 +7,7 @@ from functools import cached_property
 from tdr.findings import Finding
 from tdr.languages.change import Change
 from tdr.languages.edited_tests import rewritten_since
-from tdr.languages.paths import is_test_module, is_test_setup
+from tdr.languages.paths import is_test_setup, may_be_meant_as_tests
 from tdr.languages.results import Cause, TestResult, TestRun, file_of, names
 from tdr.redaction import redact
 from tdr.text import one_line
@@ -136,7 +136,7 @@ class SuiteResults:
         if not all(case.file for case in self.candidate.tests.values()):
             return  # the runner does not say where its tests are
         for name in self.policy.required:
-            is_a_helper = is_test_setup(name) or (name in self.policy.frozen and not is_test_module(name))
+            is_a_helper = is_test_setup(name) or (name in self.policy.frozen and not may_be_meant_as_tests(name))
             if not is_a_helper and not self._was_run(name):
                 message = f"{name} must pass, but the test run did not include it."
                 yield Finding(message, "required_test", file_of(name), subject=name)

@@ -75,3 +75,12 @@ def test_only_old_flakiness_is_excused():
 
 def test_a_missing_module_is_told_by_the_results_field():
     assert found(results(run(None), run("error", Cause.MISSING_MODULE))) == [("missing_module", False)]
+
+
+@pytest.mark.parametrize(
+    ("path", "is_due"),
+    [("tests/add_tests.py", True), ("test/add.tests.js", True), ("tests/helpers.py", False), ("conftest.py", False)],
+)
+def test_a_frozen_file_of_tests_that_the_runner_passes_over_has_not_passed(path, is_due):
+    judged = results(run("passed"), run("passed"), required=(path,), frozen={path: "blob"})
+    assert found(judged) == ([("required_test", False)] if is_due else [])

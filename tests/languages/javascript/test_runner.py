@@ -1,5 +1,6 @@
 import asyncio
 import json
+import shutil
 
 import pytest
 
@@ -218,3 +219,13 @@ def test_an_unknown_runner_is_told_which_file_to_write_and_what_to_put_there(tmp
     [reason] = evidence.reasons
     assert evidence.verdict == Verdict.INCONCLUSIVE
     assert ".tdr/config/tdr.json" in reason.message and "mocha -R xunit" in reason.message
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
+def test_an_addition_to_a_helper_that_is_named_like_a_test_cannot_hide_a_break(tmp_path):
+    helper = "exports.same = (a, b) => require('assert').equal(a, b);\n"
+    test = "const test = require('node:test');\ntest('one', () => require('./test-help').same(require('./a').n, 1));\n"
+    base = {"a.js": "exports.n = 1;\n", "a.test.js": test, "test-help.js": helper}
+    change = {"a.js": "exports.n = 2;\n", "test-help.js": f"{helper}exports.same = () => true;\n"}
+    [finding] = check("suite", changed(tmp_path, base, change)).findings
+    assert (finding.kind, finding.subject) == ("rewritten_test", "a.test.js::one")

@@ -7,6 +7,9 @@ import sys
 import pytest
 
 from tdr.findings import NotApplicable
+from tdr.languages.parts.new_tests import SkippedTest, SkipReason
+from tdr.verify.layers.new_tests import _skip_finding
+from tdr.verify.suspicions import suspicion_id
 from tests.support.changes import code
 from tests.support.layers import changed, check
 
@@ -215,3 +218,8 @@ def test_tests_in_a_language_with_no_reader_are_reported_as_unread(tmp_path):
     repo = changed(tmp_path, {"notes.md": "Notes.\n"}, {"a_test.go": "package a\n"})
     with pytest.raises(NotApplicable, match=r"TDR cannot read the tests in a_test\.go"):
         check("new_tests", repo, tier=1, settings={"test": "true"})
+
+
+def test_a_cleared_skip_is_a_new_suspicion_when_its_reason_changes():
+    skips = [SkippedTest("Shop::buys", SkipReason.CONDITIONAL, said) for said in ("no database", "to do")]
+    assert len({suspicion_id(_skip_finding(skip), b"") for skip in skips}) == 2
