@@ -12,10 +12,10 @@ from tdr.languages.shared.checker import CheckedFiles, ToolVerdict
 from tdr.text import one_line
 from tdr.verify.layer import LayerReport
 from tdr.verify.new_complaints import new_complaints
+from tdr.verify.unread import notes_on
 
 _MOST_FINDINGS = 40
 _MOST_NOTES = 10
-_MOST_PATHS = 10  # in one note
 
 
 def files_by_language(change: Change) -> dict[Language, list[FileDiff]]:
@@ -64,7 +64,7 @@ class ToolChecks:
         if self._faults and all(finding.approvable for finding in findings):
             raise self._faults[0]
         unread = self._unread(self.due)
-        notes = [*_not_checked(unread + self._unread(self._without_tool)), *self._notes]
+        notes = notes_on(unread + self._unread(self._without_tool), "Not checked") + self._notes
         return LayerReport(
             findings=findings[:_MOST_FINDINGS],
             decides=bool(self._files_read) and len(unread) < len(self.due),
@@ -107,13 +107,5 @@ class ToolChecks:
         )
         self._findings.append(finding)
 
-    def _unread(self, files: Sequence[FileDiff]) -> list[str]:
-        return [file.path for file in files if file.new is not None and file.path not in self._files_read]
-
-
-def _not_checked(paths: list[str]) -> list[str]:
-    if not paths:
-        return []
-    if len(paths) > _MOST_PATHS:
-        paths = [*paths[:_MOST_PATHS], "..."]
-    return [f"Not checked: {', '.join(paths)}"]
+    def _unread(self, files: Sequence[FileDiff]) -> list[FileDiff]:
+        return [file for file in files if file.new is not None and file.path not in self._files_read]

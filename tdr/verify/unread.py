@@ -10,4 +10,6 @@ _MAX_PATHS_SHOWN = 10
 def notes_on(files: Iterable[FileDiff], lead: str = "Not read") -> list[str]:
     """One note that names them, or none if there are none."""
     paths = [file.path for file in files]
-    return [f"{lead}: {', '.join(paths[:_MAX_PATHS_SHOWN])}"] if paths else []
+    if len(paths) > _MAX_PATHS_SHOWN:
+        paths = [*paths[:_MAX_PATHS_SHOWN], "..."]
+    return [f"{lead}: {', '.join(paths)}"] if paths else []
