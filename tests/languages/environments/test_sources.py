@@ -23,7 +23,7 @@ from tdr.sandbox import Sandbox
 from tdr.workspace.workspace import Workspace
 from tests.support.bench import Bench, users_venv
 from tests.support.indexes import two_indexes, wheel
-from tests.support.repos import commit, make_repo, write
+from tests.support.repos import commit, git, make_repo, write
 
 slow = pytest.mark.slow
 needs_node = pytest.mark.skipif(not shutil.which("npm"), reason="Node is not installed")
@@ -386,8 +386,9 @@ YARN += "npmScopes: {corp: {npmRegistryServer: 'PRIVATE_NPM'}}\n"
         ("pnpm", "pnpm@^9 || ^10", SCOPE, "pnpm-lock.yaml"),
         ("yarn", "yarn@1", SCOPE | {".yarnrc": 'registry "PUBLIC_NPM"\n'}, "yarn.lock"),
         ("yarn", "@yarnpkg/cli-dist@4", {".yarnrc.yml": YARN}, "yarn.lock"),
+        ("bun", "bun@*", SCOPE, "bun.lock"),
     ],
-    ids=["npm", "pnpm", "yarn-1", "yarn-4"],
+    ids=["npm", "pnpm", "yarn-1", "yarn-4", "bun"],
 )
 def test_a_node_project_is_installed_by_its_own_tool(outside, tmp_path, name, tool, files, lock):
     program = Path(shutil.which("npm"))
@@ -404,7 +405,10 @@ def test_a_node_project_is_installed_by_its_own_tool(outside, tmp_path, name, to
 
     theirs = {"@corp/acme/package.json": '{"name": "@corp/acme", "version": "0.5.0"}', "@corp/acme/index.js": ""}
     write(bench.repo / "node_modules", theirs)
+    if name == "bun":  # its lock file is not read, only compared with the checkout's
+        write(bench.repo, {lock: "an older one"})
     assert corp(bench) == "private 1.0.0"
+    git(bench.repo, "checkout", lock)
 
     bench = edited(bench, "package.json", '"@corp/acme":', '"other": "^1", "@corp/acme":')
     assert f"If {lock} is out of date" in fault(bench)
