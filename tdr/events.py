@@ -4,7 +4,6 @@ A full log moves to `events.log.<start>-<end>`, and is later compressed. Offsets
 written, through those archives, so a reader's place stays right when the log is rotated.
 """
 
-import fcntl
 import gzip
 import io
 import os
@@ -23,6 +22,7 @@ from tdr.atomic import replacing
 from tdr.documents import Json
 from tdr.encoding import encode
 from tdr.errors import EnvironmentFault
+from tdr.file_locks import lock
 from tdr.redaction import redact
 from tdr.text import clip
 
@@ -64,7 +64,7 @@ def _with_room(path: Path) -> Iterator[IO[bytes]]:
     """The log, locked for writing. One that is full is archived first."""
     while True:
         with path.open("ab+", buffering=0) as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
+            lock(file.fileno())
             if not _is_current(file, path):
                 continue
             size = file.seek(0, os.SEEK_END)

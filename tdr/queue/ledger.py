@@ -13,12 +13,12 @@ from typing import NamedTuple, TypeVar
 from tdr.concurrency import finish_in_thread
 from tdr.documents import Json
 from tdr.errors import EnvironmentFault, TdrError
+from tdr.file_locks import locked
 from tdr.home import Home
 from tdr.models.meter import Allowance, Budgets, Call, CostRange, total_cost
 from tdr.queue import clock, live_calls, spend_database
 from tdr.queue.spend_database import CALL_COLUMNS, SpendRow, ended_calls
 from tdr.queue.store import Store
-from tdr.sandbox.scratch import locked
 from tdr.settings import Settings
 from tdr.task import TaskFile
 

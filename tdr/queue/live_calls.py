@@ -1,9 +1,9 @@
 """Telling a call under way from one that was killed: its process keeps a file in `state/holds/` locked."""
 
-import fcntl
 import os
 from pathlib import Path
 
+from tdr.file_locks import lock, locked
 from tdr.home import Home
 
 _open: dict[Path, int] = {}  # the descriptor of each file that this process has locked
@@ -13,7 +13,7 @@ def take(home: Home, row_id: int) -> None:
     file = _file(home, row_id)
     file.parent.mkdir(parents=True, exist_ok=True)
     _open[file] = os.open(file, os.O_CREAT | os.O_RDONLY, 0o600)
-    fcntl.flock(_open[file], fcntl.LOCK_EX)
+    lock(_open[file])
 
 
 def release(home: Home, row_id: int) -> None:
@@ -25,13 +25,12 @@ def release(home: Home, row_id: int) -> None:
 
 def is_live(home: Home, row_id: int) -> bool:
     try:
-        with _file(home, row_id).open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        with locked(_file(home, row_id), wait=False, shared=True):
+            return False
     except FileNotFoundError:
         return False
     except BlockingIOError:
         return True
-    return False
 
 
 def _file(home: Home, row_id: int) -> Path:

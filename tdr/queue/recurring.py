@@ -7,11 +7,11 @@ from typing import Annotated
 import msgspec
 
 from tdr.errors import InputError
+from tdr.file_locks import locked
 from tdr.home import Home
 from tdr.queue import clock, damage, saved
 from tdr.queue.snapshot import QueueSnapshot
 from tdr.queue.store import Store
-from tdr.sandbox.scratch import locked
 from tdr.settings import Settings
 
 _NOT_INHERITED = ("task_id", "schedule", "status", "history", "result", "blocked_reason", "created_at", "updated_at")

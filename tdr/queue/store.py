@@ -13,12 +13,12 @@ from tdr.atomic import write_atomic
 from tdr.documents import MAX_BYTES, Json
 from tdr.encoding import encode
 from tdr.errors import InputError
+from tdr.file_locks import locked
 from tdr.home import Home
 from tdr.queue import git_clean, ids, trust
 from tdr.queue.git_clean import backup
 from tdr.queue.index import Index
 from tdr.queue.snapshot import QueueSnapshot
-from tdr.sandbox.scratch import locked
 from tdr.task import Status, TaskFile, read_task_file, task_file_text
 
 _AFTER_WRITES = ("task_created", "status_changed", "task_landed", "models_chosen", "heartbeat_completed")

@@ -9,9 +9,9 @@ from pathlib import Path
 from tdr import events
 from tdr.concurrency import finish_in_thread
 from tdr.errors import TdrError
+from tdr.file_locks import locked
 from tdr.home import Home
 from tdr.queue.snapshot import QueueSnapshot
-from tdr.sandbox.scratch import locked
 
 _EVERY_SECONDS = 86400
 

@@ -3,7 +3,7 @@
 import difflib
 from pathlib import Path
 
-from tdr.encoding import decode, encode
+from tdr.encoding import decode, encode, is_wide
 from tdr.errors import InputError
 from tdr.languages.identify import is_binary
 from tdr.redaction import conceal, reveal
@@ -41,7 +41,7 @@ def edit_file(tree: Tree, path: str, old: str, new: str) -> None:
     content = _content(file)
     text = decode(content)
     old, new = reveal(old, text), reveal(new, text)
-    if file_format.is_wide(content) or not ((old + new).isascii() or file_format.is_utf8(content)):
+    if is_wide(content) or not ((old + new).isascii() or file_format.is_utf8(content)):
         raise InputError(f"{path} is not UTF-8. Edit only plain ASCII in it, or use a command that keeps its encoding.")
     wanted = _with_endings_of(content, old)
     count = content.count(wanted) if old else 0
@@ -59,7 +59,7 @@ def write_file(tree: Tree, path: str, text: str, request: str) -> None:
         tree.write(path, encode(reveal(text)))
         return
     old = _content(file)
-    if is_binary(old) and not file_format.is_wide(old):
+    if is_binary(old) and not is_wide(old):
         raise InputError(f"{path} is not UTF-8 text, so text cannot be written over it. Use a command.")
     new = encode(reveal(text, decode(old)))
     tree.write(path, file_format.keep_format(path, old, new, request).content)

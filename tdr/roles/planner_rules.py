@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import cast
 
+from tdr.encoding import without_byte_order_mark
 from tdr.errors import InputError
 from tdr.roles.plan import LINES, URGENCIES, Level, Recommendation, Reversibility, Urgency
 from tdr.roles.planner_extent import Extent, extent
@@ -17,7 +18,6 @@ from tdr.text import one_line
 
 RATED_CHARACTERS = 20_000
 _OVERLAP = 500  # of a long request's parts, so that no sentence is read only in halves
-_BYTE_ORDER_MARK = "\ufeff"  # it comes with text that is pasted or piped from a file
 _WHOLE_CONSTRAINT = r"(?:^|(?<=[,.;。\n])|(?=without)) ?{}[^,.;。\n]*"
 _FAR_REACHING_RISKS = {"the core", "the public API", "concurrency"}
 _LASTING_RISKS = {"data loss", "money", "the public API", "a release"}
@@ -42,7 +42,7 @@ def rate(text: str) -> Recommendation:
 
 def _tidied(text: str) -> str:
     """Empty if nothing of it can be seen."""
-    text = text.removeprefix(_BYTE_ORDER_MARK).replace("\r\n", "\n").strip()
+    text = without_byte_order_mark(text).replace("\r\n", "\n").strip()
     return text if one_line(text) else ""
 
 

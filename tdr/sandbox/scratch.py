@@ -1,6 +1,5 @@
 """Temporary folders, which are locked while in use and swept up after a killed run."""
 
-import fcntl
 import os
 import shutil
 import stat
@@ -11,23 +10,10 @@ from contextlib import AbstractAsyncContextManager, contextmanager, suppress
 from pathlib import Path
 
 from tdr.concurrency import entered_in_thread
+from tdr.file_locks import locked
 from tdr.sandbox import disk
 
 _PREFIX = "tdr-scratch-"
-
-
-@contextmanager
-def locked(folder: Path, *, wait: bool = True) -> Iterator[None]:
-    """Hold a folder against other holders, leaving no file in it. Without `wait`, raises BlockingIOError if it is held.
-
-    Waiting blocks the thread, so never await inside where another task may wait for the same folder.
-    """
-    handle = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(handle, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
-        yield
-    finally:
-        os.close(handle)
 
 
 @contextmanager

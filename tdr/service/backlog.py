@@ -13,8 +13,8 @@ import msgspec
 from tdr import imported
 from tdr.documents import parse_json, read_input
 from tdr.errors import InputError, TdrError
+from tdr.file_locks import locked
 from tdr.home import Home
-from tdr.sandbox.scratch import locked
 from tdr.service import adding
 from tdr.service.adding import MAX_CHARACTERS, TaskOptions
 from tdr.service.open_home import OpenHome

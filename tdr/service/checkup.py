@@ -11,6 +11,7 @@ from tdr.errors import TdrError
 from tdr.models.config import Models
 from tdr.models.spec import ROLES
 from tdr.sandbox import Sandbox
+from tdr.sandbox.backends.registry import BACKENDS
 from tdr.service import notify
 from tdr.service.keys import load_home_keys
 from tdr.service.model_checkup import to_try, try_model
@@ -140,8 +141,9 @@ async def _cluster(opened: WorkingHome) -> str:
 async def _sandbox(opened: WorkingHome) -> str:
     sandbox = await Sandbox.open(opened.settings.sandbox)
     found = f"{sandbox.description.rstrip('.')}."
-    if sandbox.level != "bubblewrap":
-        found += " For the strongest level, install bubblewrap."
+    strongest = BACKENDS[0].level
+    if sandbox.level != strongest:
+        found += f" For the strongest level, install {strongest}."
     return found
 
 

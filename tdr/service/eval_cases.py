@@ -14,9 +14,9 @@ from tdr.documents import Json, read_json, write_json
 from tdr.encoding import decode, read_text
 from tdr.errors import InputError
 from tdr.evals.suite import LIMIT, files_in
+from tdr.file_locks import locked
 from tdr.flow.checkpoint import Checkpoint
 from tdr.queue import records
-from tdr.sandbox.scratch import locked
 from tdr.service.open_home import OpenHome
 from tdr.task import TaskFile
 from tdr.validation import conform

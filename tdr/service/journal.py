@@ -8,8 +8,8 @@ from pathlib import Path
 from tdr import events
 from tdr.atomic import write_atomic
 from tdr.documents import Json
+from tdr.file_locks import locked
 from tdr.home import Home
-from tdr.sandbox.scratch import locked
 from tdr.task import TaskId, task_key
 
 OUTCOMES = ("task_landed", "task_failed", "task_blocked")

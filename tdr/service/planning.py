@@ -11,10 +11,10 @@ from tdr.atomic import write_atomic
 from tdr.documents import read_json, write_json
 from tdr.encoding import read_text
 from tdr.errors import InputError
+from tdr.file_locks import locked
 from tdr.home import Home
 from tdr.models import prices
 from tdr.models.config import Models
-from tdr.sandbox.scratch import locked
 from tdr.service import adding
 from tdr.service.adding import Rating, TaskOptions
 from tdr.service.open_home import OpenHome

@@ -1,13 +1,12 @@
 """One task's work as a reader goes through it: the changed files, and what the verifier found in them."""
 
 import asyncio
-from codecs import BOM_UTF8
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from tdr.encoding import encode
+from tdr.encoding import decode_showing_bad_bytes, encode
 from tdr.errors import TdrError
 from tdr.flow.checkpoint import Checkpoint
 from tdr.languages.alignment import Hunk, align
@@ -139,7 +138,7 @@ def _texts_of(file: ComparedFile) -> tuple[_Text, _Text]:
 
 def _text_of(content: bytes) -> _Text:
     """Lines are compared with their secrets, so that a changed secret shows as a changed line."""
-    text = content.removeprefix(BOM_UTF8).decode(errors="backslashreplace")  # a reader must see each bad byte
+    text = decode_showing_bad_bytes(content)
     lines = _split(text)
     redacted = _split(redact(text))
     if len(lines) != len(redacted):  # a secret spans lines

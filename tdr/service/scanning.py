@@ -1,17 +1,14 @@
 """`tdr scan`: judging shell scripts without running them."""
 
-import codecs
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tdr.documents import read_input
-from tdr.encoding import decode
+from tdr.encoding import decode, is_wide
 from tdr.errors import InputError
 from tdr.sandbox.scan import Judgement, scan
 
 MAX_MIB = 16
-
-_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)  # UTF-32 LE starts as UTF-16 LE does
 
 
 @dataclass(frozen=True)
@@ -23,7 +20,7 @@ class ScannedScript:
 def scan_file(file: str, *, by_line: bool) -> Iterator[ScannedScript]:
     """Judge a file, or with "-" standard input, as one script or as one for each line that is not blank."""
     content = read_input(file, MAX_MIB)
-    if content.startswith(_WIDE_MARKS):
+    if is_wide(content):
         source = "Standard input" if file == "-" else file
         raise InputError(f"{source} is UTF-16 or UTF-32, which a shell cannot run. Save it as UTF-8.")
     text = decode(content)

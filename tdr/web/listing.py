@@ -1,6 +1,5 @@
 """A change as rows for the task page, with uncovered lines and surviving mutants in place."""
 
-from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -12,6 +11,7 @@ from pygments.lexers import find_lexer_class_for_filename
 from pygments.lexers.special import TextLexer
 
 from tdr import invisible
+from tdr.encoding import has_byte_order_mark
 from tdr.file_modes import MODE_NAMES
 from tdr.service.review import ComparedFile, MutantRecord, TaskWork
 
@@ -104,7 +104,7 @@ def _text_facts(file: ComparedFile) -> Iterator[str]:
         yield f"line endings {_endings(old)} → {_endings(new)}"
     elif _endings(new) not in ("LF", "none"):
         yield f"line endings {_endings(new)}"
-    yield from _added_or_removed("byte order mark <U+FEFF>", old.startswith(BOM_UTF8), new.startswith(BOM_UTF8))
+    yield from _added_or_removed("byte order mark <U+FEFF>", has_byte_order_mark(old), has_byte_order_mark(new))
     if old:
         yield from _added_or_removed("final newline", old.endswith(b"\n"), new.endswith(b"\n"))
 

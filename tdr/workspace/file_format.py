@@ -6,6 +6,7 @@ from collections import Counter, defaultdict, deque
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from tdr.encoding import has_byte_order_mark, is_wide
 from tdr.errors import InputError
 
 # These search the words of a task, to tell what it asks for.
@@ -22,7 +23,6 @@ _NOT_EXECUTABLE = re.compile(
 )
 
 _LINE = re.compile(rb"(?m)^(.*?)(\r?\n)")
-_WIDE_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _REPLACEMENT_CHARACTER = "\ufffd".encode()
 _UNREADABLE = bytes(range(128, 256)) + b"?"  # what stands in a line where its own characters were not understood
 
@@ -43,11 +43,6 @@ def is_utf8(content: bytes) -> bool:
     except UnicodeDecodeError:
         return False
     return True
-
-
-def is_wide(content: bytes) -> bool:
-    """Whether it is UTF-16 or UTF-32 text."""
-    return content.startswith(_WIDE_BOMS)
 
 
 def keep_format(path: str, old: bytes, new: bytes, request: str) -> KeptFormat:
@@ -137,7 +132,7 @@ def _by_ascii_part(lines: list[bytes]) -> dict[bytes, deque[bytes]]:
 
 
 def _keep_bom(old: bytes, new: bytes) -> bytes:
-    if old.startswith(codecs.BOM_UTF8) and not new.startswith(codecs.BOM_UTF8):
+    if has_byte_order_mark(old) and not has_byte_order_mark(new):
         return codecs.BOM_UTF8 + new
     return new
 

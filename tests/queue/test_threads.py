@@ -6,11 +6,11 @@ import threading
 import pytest
 
 from tdr.errors import EnvironmentFault
+from tdr.file_locks import locked
 from tdr.queue.host import LocalHost
 from tdr.queue.ledger import Ledger, Payer
 from tdr.queue.records import TaskRecord
 from tdr.queue.scheduler import Scheduler
-from tdr.sandbox.scratch import locked
 from tdr.settings import Settings
 from tests.support import money
 from tests.support.model_server import tool

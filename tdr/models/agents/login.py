@@ -5,7 +5,6 @@ it has. `login_keeper` carries each renewal to the user's file and to the other 
 """
 
 import asyncio
-import fcntl
 import json
 import os
 import subprocess
@@ -15,7 +14,7 @@ from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tdr import redaction
+from tdr import file_locks, redaction
 from tdr.concurrency import finish_in_thread
 from tdr.models.agents import login_keeper
 from tdr.models.agents.login_keeper import lent_part, read, seconds_left
@@ -103,7 +102,7 @@ async def _wait_for_turn(folder: int, original: Path, seconds: float, alone: boo
 
     while await needs_turn():
         try:
-            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            file_locks.lock(folder, wait=False)
         except BlockingIOError:
             await asyncio.sleep(0.1)
             continue
@@ -111,7 +110,7 @@ async def _wait_for_turn(folder: int, original: Path, seconds: float, alone: boo
             return False
         if await needs_turn():
             return True
-        fcntl.flock(folder, fcntl.LOCK_UN)
+        file_locks.unlock(folder)
     return False
 
 

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from tdr import events
 from tdr.errors import Held
+from tdr.file_locks import locked
 from tdr.home import Home
 from tdr.queue.trust.tracked import files as tracked_files
-from tdr.sandbox.scratch import locked
 
 _CANARY_TEXT = "If git clean removes this file, TDR puts its tasks, settings and logs back from state/spare/.\n"
 
