@@ -3,6 +3,7 @@
 import asyncio
 
 from tdr import extras
+from tdr.concurrency import finish_in_thread
 from tdr.landing.branch import Branch
 from tdr.landing.merge_queue import MergeQueue
 from tdr.models.config import Models
@@ -43,7 +44,8 @@ class JobWiring:
         checkout, base = await repository.prepare(self._opened.home, self._opened.settings)
         await asyncio.to_thread(self._opened.store.protect, again=True)  # the repository may be new
         await recovery.mend_mirror(self._opened.home)
-        return Branch(self._opened.home, checkout, base, await Mirror.open(self._opened.home.mirror))
+        mirror = await Mirror.open(self._opened.home.mirror)
+        return await finish_in_thread(Branch, self._opened.home, checkout, base, mirror)  # it writes to the mirror
 
     async def workspace(self) -> Workspace:
         branch = await self.branch()

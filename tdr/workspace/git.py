@@ -133,7 +133,7 @@ class Git:
         return False
 
     async def _run(self, args: Sequence[str | Path], stdin: bytes | None, env: Mapping[str, str]) -> _GitRun:
-        precondition.get()()
+        await asyncio.to_thread(precondition.get())
         began = time.time()
         settings = _OPTIONS + _OWN_OPTIONS if self.own else _OPTIONS
         try:

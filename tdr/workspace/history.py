@@ -47,7 +47,7 @@ class TreeHistory:
         if not archive:
             archive = await self._make_archive(await self._shared_ancestor(commit), None)
         await self._pack(commit, archive, own)
-        if _size(own) > _MOST_OWN_BYTES:
+        if await asyncio.to_thread(_size, own) > _MOST_OWN_BYTES:
             shared = await self._shared_ancestor(commit)
             if not await self.mirror.is_ancestor(shared, archive.commit):
                 archive = await self._make_archive(shared, archive)
@@ -72,7 +72,7 @@ class TreeHistory:
 
     async def _install_tags(self, git_folder: Path) -> None:
         """Those of the commits that the tree has. Versioning tools read them."""
-        if not any(self.mirror.folder.glob("refs/tags/*")):
+        if not await asyncio.to_thread(self._has_tags):
             return
         listing = await self.mirror("for-each-ref", "--format=%(refname) %(objectname) %(*objectname)", "refs/tags")
         tags = [_Tag(*line.split(" ")) for line in listing.split("\n") if line]
@@ -82,7 +82,11 @@ class TreeHistory:
         present = set(found.split("\n"))
         given = [tag for tag in tags if tag.commit in present]
         await self._copy(as_lines(tag.id for tag in given if tag.annotates), git_folder / "objects")
-        (git_folder / "packed-refs").write_bytes(as_lines(f"{tag.id} {tag.ref}" for tag in given))
+        refs = as_lines(f"{tag.id} {tag.ref}" for tag in given)
+        await finish_in_thread((git_folder / "packed-refs").write_bytes, refs)
+
+    def _has_tags(self) -> bool:
+        return any(self.mirror.folder.glob("refs/tags/*"))
 
     @property
     def _archives(self) -> ArchiveStore:

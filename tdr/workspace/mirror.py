@@ -1,5 +1,6 @@
 """TDR's own bare copy of a repository. Every attempt is a commit here, and every tree is rebuilt from here."""
 
+import asyncio
 import json
 import os
 import tempfile
@@ -55,7 +56,8 @@ class Mirror:
         """Bring in commits by hash, with their submodules and the tags that versioning tools read."""
         await self._fetcher.fetch(source, commits)
         await finish_in_thread(self.attach, source)
-        self.keep("fetched", commits[0])  # with no ref to offer, the next fetch would copy the whole history again
+        # With no ref to offer, the next fetch would copy the whole history again.
+        await finish_in_thread(self.keep, "fetched", commits[0])
         if (source / ".gitmodules").exists():
             for commit in commits:
                 await self._fetcher.fetch_submodules(source, commit)
@@ -106,9 +108,12 @@ class Mirror:
             return await GitSettings.read(checkout), checkout
         if checkout:  # it has moved, and the next fetch says where
             return GitSettings(), None
-        if self._settings_file.exists():
-            return msgspec.convert(json.loads(self._settings_file.read_bytes()), GitSettings), None
-        return NO_CONVERSIONS, None
+        return await asyncio.to_thread(self._taken_settings), None
+
+    def _taken_settings(self) -> GitSettings:
+        if not self._settings_file.exists():
+            return NO_CONVERSIONS
+        return msgspec.convert(json.loads(self._settings_file.read_bytes()), GitSettings)
 
     def _attached(self) -> Path | None:
         return objects.path_named_in(self._checkout_file)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from tdr.concurrency import finish_in_thread
 from tdr.home import cache_dir
 from tdr.installer_variables import is_for_own_installers
 from tdr.languages.environments.install_hosts import InstallHosts
@@ -133,7 +134,7 @@ class Installer:
             if config is None:
                 access = await asyncio.to_thread(self._access_for_tools, program, read, downloads)
             else:
-                _write_files(home, config.files)
+                await finish_in_thread(_write_files, home, config.files)
                 access = await asyncio.to_thread(self._access_for_project, program, read, downloads, config, home)
             workdir, readable = folder, access.read
             if tree:
