@@ -30,6 +30,10 @@ class Finding:
     dependency: str = ""  # approving this requirement would clear it
     suspicion: bool = False  # an Auditor or a person may clear it
 
+    def __post_init__(self) -> None:
+        if self.suspicion and not (self.path or self.subject):
+            raise ValueError(f'A suspicion of kind "{self.kind}" needs a path or a subject, to be told from others.')
+
     @property
     def approvable(self) -> bool:
         return bool(self.protected or self.dependency or self.suspicion)

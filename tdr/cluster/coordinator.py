@@ -79,7 +79,7 @@ class Coordinator:
         now = time.time()
         self._down_since = self._down_since or now
         seconds = min(max(now - self._down_since, _SHORTEST_PAUSE), _LONGEST_PAUSE)
-        return Paused(str(fault), now + seconds)
+        return Paused(str(fault), now + seconds, cause="cluster")
 
     @asynccontextmanager
     async def _taking_calls(self, opened: _OpenDispatch) -> AsyncIterator[Worker]:
@@ -210,7 +210,8 @@ def _lost(error: Exception | None) -> Outcome:
     if isinstance(error, RPCError):
         raise error
     if not isinstance(error, WorkflowFailureError):
-        return Paused("Temporal heard nothing from this coordinator for too long, and ended the job.", time.time())
+        reason = "Temporal heard nothing from this coordinator for too long, and ended the job."
+        return Paused(reason, time.time(), cause="cluster")
     cause = error.cause
     if isinstance(cause, ActivityError) and cause.retry_state == RetryState.MAXIMUM_ATTEMPTS_REACHED:
         return NeedsPerson(f"{MAX_TRIES} workers were lost on it ({cause.cause}). Look for what kills or stalls them.")

@@ -82,6 +82,9 @@ class NeedsPerson:
     fault: bool = False  # of the machine or the input, not of the work
 
 
+PauseCause = Literal["budget", "limit", "outage", "cluster", "machine", "setup"]
+
+
 @dataclass(frozen=True)
 class Paused:
     """The work can go on later, with nobody's help."""
@@ -91,6 +94,7 @@ class Paused:
     down: list[str] = field(default_factory=list)  # in an outage, the models; the queue then chooses how long to wait
     since: float = 0  # Unix time by which they were failing
     alone: bool = False  # only this task waits
+    cause: PauseCause = "machine"
 
 
 Outcome = Accepted | Failed | NeedsPerson | Paused

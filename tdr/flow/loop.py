@@ -138,11 +138,11 @@ async def _outcome_of(work: Awaitable[Accepted]) -> Outcome:
     except Blocked as why:
         return NeedsPerson(f"The model gave up: {why}")
     except OverBudget as over:
-        return Paused(str(over), over.until) if over.until else NeedsPerson(str(over))
+        return Paused(str(over), over.until, cause="budget") if over.until else NeedsPerson(str(over))
     except Outage as outage:
-        return Paused(str(outage), outage.until, down=outage.models, since=outage.since, alone=outage.alone)
+        return Paused(str(outage), outage.until, outage.models, outage.since, outage.alone, cause="outage")
     except AllLimited as limited:
-        return Paused(str(limited), limited.until)
+        return Paused(str(limited), limited.until, cause="limit")
     except NoModelLeft as fault:
         return Failed(str(fault), "outage" if fault.outage else "model")
     except Exhausted as cap:

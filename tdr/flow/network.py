@@ -25,11 +25,13 @@ async def reporting_refusals(work: Awaitable[Outcome], host: Host) -> Outcome:
     async def log(refusal: RefusedConnection) -> None:
         await host.emit(refusals.EVENT, **refusal.fields)
 
-    with refusals.reported_to(log) as refused:
+    with refusals.reported_to(log) as seen:
         outcome = await work
     if not isinstance(outcome, Failed | NeedsPerson):
         return outcome
-    unmentioned = refusals.describe(refusal for refusal in refused if str(refusal) not in outcome.reason)
+    outlasted_errors = isinstance(outcome, Failed) and outcome.cause == "attempts"  # so its reason is none of theirs
+    mentioned = set() if outlasted_errors else seen.blamed
+    unmentioned = refusals.describe(refusal for refusal in seen.found if refusal not in mentioned)
     if not unmentioned:
         return outcome
     first_line, _, rest = outcome.reason.partition("\n")  # they go near the top, as a reason is often cut short

@@ -14,7 +14,6 @@ from tdr.task import Kind
 from tdr.text import clip
 from tdr.verify import run_tests
 
-_PLACE = re.compile(r"\((?P<path>[^()]+?)(?::|, line )\d+\)$")  # where a runner says that an error was raised
 _MOST_DESCRIBED = 10
 
 
@@ -78,7 +77,4 @@ def _cannot_load(file: str, result: TestRun) -> bool:
 
 
 def _raised_in_source(case: TestResult) -> bool:
-    place = _PLACE.search(case.message)
-    if not place or place["path"].startswith(("/", "<")):
-        return False
-    return role_of(place["path"]) == "source"
+    return bool(case.raised_in) and role_of(case.raised_in) == "source"

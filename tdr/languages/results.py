@@ -69,6 +69,7 @@ class TestResult:
     is_property: bool = False  # it tries many generated inputs
     conditional: bool = False  # of a skip: a condition such as the platform decided it, when the tests ran
     cause: Cause = Cause.OTHER
+    raised_in: str = ""  # the file of the tree in which the exception was raised; empty if the runner does not say
 
 
 @dataclass(frozen=True)

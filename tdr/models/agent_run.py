@@ -9,6 +9,7 @@ from tdr.models.agents import running
 from tdr.models.agents.interface import AgentReport, AgentRequest, Credentials
 from tdr.models.call_context import CallContext
 from tdr.models.faults import ModelFailed
+from tdr.sandbox.network import refusals
 from tdr.workspace.tree import Tree
 
 LOGIN_TRIES = 4  # runs in one try, while others keep renewing the login first
@@ -84,6 +85,8 @@ def _explained(fault: ModelFailed, report: AgentReport, credentials: Credentials
         fault.down = False  # the agent takes a refusal for an outage, which no pause would mend
     if fault.kind == "unavailable":
         fault.add_advice(credentials.key_advice)
-    for advice in (credentials.advice, *report.refused[:3]):
+    refused = report.refused[:3]
+    refusals.note_blamed(refused)
+    for advice in (credentials.advice, *map(str, refused)):
         fault.add_advice(advice)
     return fault

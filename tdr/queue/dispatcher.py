@@ -8,9 +8,10 @@ import time
 from collections.abc import Collection, Coroutine, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from traceback import walk_tb
 from typing import TYPE_CHECKING, Any, Protocol
 
-from tdr.errors import EnvironmentFault, InputError, TdrError
+from tdr.errors import EnvironmentFault, InputError, MachineFault, TdrError
 from tdr.queue import clock, locks, recurring, scheduling
 from tdr.queue.index import TaskRow
 from tdr.queue.pause import LastFault, Pause
@@ -20,6 +21,7 @@ from tdr.settings import Settings
 from tdr.task import Status, TaskFile
 
 if TYPE_CHECKING:  # here and below: an idle tick does not import what runs a task
+    from tdr.flow.job import PauseCause
     from tdr.queue.endings import TaskEnd
     from tdr.queue.task_run import JobSetup
     from tdr.queue.worker import TaskWorker
@@ -214,17 +216,26 @@ class Dispatcher:
         if outcome.alone:
             self._resting[stem] = outcome.until
         else:
-            self._pause(outcome.reason, outcome.until)
+            self._pause(outcome.reason, outcome.until, outcome.cause)
 
     def _halt(self, fault: TdrError) -> None:
         self.fault = fault
-        self._pause(str(fault), 0)
+        if isinstance(fault, MachineFault):
+            self._pause(str(fault), 0, "machine")
+        else:
+            self._pause(str(fault), 0, "setup", _origin_of(fault))
 
-    def _pause(self, reason: str, until: float) -> None:
+    def _pause(self, reason: str, until: float, cause: "PauseCause", origin: str = "") -> None:
         home = self._store.home
         self._halted = self._halted or not until
         with suppress(TdrError):  # the cause may be that nothing can be written
             if not Pause.load(home):
-                self._store.emit("queue_paused", reason=reason, until=until or None)
+                self._store.emit("queue_paused", reason=reason, until=until or None, cause=cause, origin=origin)
             Pause.begin(home, reason, until, self._last_fault.cause)
             self._wrote_pause = True
+
+
+def _origin_of(fault: TdrError) -> str:
+    """Where it was raised. That tells one fault of the set-up from another, whatever times and ids its message has."""
+    places = [f"{frame.f_globals['__name__']}:{line}" for frame, line in walk_tb(fault.__traceback__)]
+    return places[-1] if places else type(fault).__name__

@@ -23,6 +23,7 @@ from tdr.queue.records import TaskRecord
 from tdr.queue.snapshot import OPEN
 from tdr.queue.store import Store
 from tdr.redaction import redact
+from tdr.sandbox.network import refusals
 from tdr.settings import Settings
 from tdr.task import TaskFile
 from tdr.text import clip
@@ -143,9 +144,13 @@ class LocalHost:
 
     def _emit(self, event: str, fields: Json) -> None:
         self.store.emit(event, **{"task_id": self.task.id} | fields)
-        refusals = self.record.refusals
-        if event == "network_refused" and fields["reason"] not in refusals and len(refusals) < _REFUSALS_KEPT:
-            refusals.append(redact(fields["reason"]))
+        if event == refusals.EVENT:
+            self._keep_refusal(msgspec.convert(fields, refusals.RefusalEvent))
+
+    def _keep_refusal(self, refusal: refusals.RefusalEvent) -> None:
+        kept, reason = self.record.refusals, redact(refusal.reason)
+        if reason not in kept and len(kept) < _REFUSALS_KEPT:
+            kept.append(reason)
 
     def _current_settings(self) -> Settings:
         """A changed budget reaches a running task, unless it is broken or not trusted."""

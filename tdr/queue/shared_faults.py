@@ -13,7 +13,7 @@ def judge(outcome: NotLanded, record: TaskRecord, last: LastFault) -> NotLanded:
     if _is_shared(outcome, last.cause):
         if record.queue_pauses < MAX_QUEUE_PAUSES:
             record.queue_pauses += 1
-            outcome = Paused(outcome.reason, 0)
+            outcome = Paused(outcome.reason, 0, cause="setup" if isinstance(outcome, Failed) else "machine")
         elif isinstance(outcome, Paused):
             outcome = NeedsPerson(outcome.reason, fault=True)
     if not isinstance(outcome, Paused):

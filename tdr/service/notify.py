@@ -9,11 +9,12 @@ import re
 import shutil
 import threading
 import time
-import zlib
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
+
+import msgspec
 
 from tdr import events
 from tdr.documents import Json
@@ -41,6 +42,13 @@ class Notification(NamedTuple):
     title: str
     body: str
     level: str  # one of Apprise's types
+
+
+class _PauseEvent(msgspec.Struct, frozen=True):
+    reason: str
+    cause: str
+    origin: str = ""  # tells apart the faults that share a cause
+    until: float | None = None
 
 
 class Notifier:
@@ -81,8 +89,9 @@ class Notifier:
                 return self._about_task(event, "failed", "failure")
             case "queue_drained":
                 return self._drained(event["waiting"])
-            case "queue_paused" if self._is_new_pause(event.get("reason", "")):
-                return self._paused(event.get("reason", ""), event.get("until"))
+            case "queue_paused":
+                pause = msgspec.convert(event, _PauseEvent)
+                return self._paused(pause) if self._is_new(pause) else None
         return None
 
     def _about_task(self, event: Json, verb: str, level: str) -> Notification:
@@ -96,20 +105,19 @@ class Notifier:
         summary = ", ".join(f"{count} {word}" for word, count in counts.items())
         return self._compose("the queue has drained", f"Nothing more is ready. {summary}\ntdr status", level)
 
-    def _paused(self, reason: str, until: float | None) -> Notification:
+    def _paused(self, pause: _PauseEvent) -> Notification:
         title = "the queue is paused"
-        if until:
-            title += time.strftime(" until %a %H:%M %Z", time.localtime(until))
-        return self._compose(title, f"{clip(reason, 600)}\ntdr status", "warning")
+        if pause.until:
+            title += time.strftime(" until %a %H:%M %Z", time.localtime(pause.until))
+        return self._compose(title, f"{clip(pause.reason, 600)}\ntdr status", "warning")
 
     def _compose(self, title: str, body: str, level: str) -> Notification:
         title = one_line(f"TDR ({self._home.name}): {title}")
         return Notification(_harmless(title), _harmless(body), level)
 
-    def _is_new_pause(self, reason: str) -> bool:
-        """Each heartbeat, in any process, meets the cause anew. Times and ids in its words do not make it another."""
-        cause = " ".join(word for word in reason.split() if not any(map(str.isdecimal, word)))
-        mark = self._home.state / "pauses-told" / f"{zlib.crc32(cause.encode()):08x}"
+    def _is_new(self, pause: _PauseEvent) -> bool:
+        """Each heartbeat, in any process, meets the cause anew."""
+        mark = self._home.state / "pauses-told" / f"{pause.cause}-{pause.origin}"
         try:
             mark.parent.mkdir(exist_ok=True)
             mark.touch(exist_ok=False)

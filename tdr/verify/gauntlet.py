@@ -22,7 +22,7 @@ from tdr.verify.needs import Needs
 from tdr.verify.policy import Policy
 from tdr.verify.registry import LAYERS
 from tdr.verify.reproduce import reproduce
-from tdr.verify.suspicions import is_cleared, suspicion_id
+from tdr.verify.suspicions import ids_of_texts, suspicion_id
 from tdr.verify.verdict import LayerOutcome, reasons_of, verdict_of
 from tdr.workspace.workspace import Workspace
 
@@ -109,16 +109,18 @@ def _unavailable(name: str, why: Exception, waived: bool) -> LayerOutcome:
 
 async def _clear_suspicions(report: LayerReport, change: Change, policy: Policy) -> tuple[LayerReport, list[str]]:
     """The report with a note in place of each suspicion that is cleared, and the ids of those that are not."""
-    paths = sorted({finding.path for finding in report.findings if finding.suspicion and finding.path})
+    suspicions = [finding for finding in report.findings if finding.suspicion]
+    paths = sorted({finding.path for finding in suspicions if finding.path})
     contents = await change.mirror.read_many(change.candidate, paths) if paths else {}
+    ids = {finding: suspicion_id(finding, contents.get(finding.path, b"")) for finding in suspicions}
+    cleared = {*policy.cleared, *ids_of_texts(policy.cleared, ids)}
     standing, notes, open_ids = [], list(report.notes), []
     for finding in report.findings:
         if finding.suspicion:
-            identifier = suspicion_id(finding, contents.get(finding.path, b""))
-            if is_cleared(finding, identifier, policy.cleared):
+            if ids[finding] in cleared:
                 notes.append(f"Cleared on review: {finding.message}")
                 continue
-            open_ids.append(identifier)
+            open_ids.append(ids[finding])
         standing.append(finding)
     return replace(report, findings=standing, notes=notes), open_ids
 

@@ -14,7 +14,7 @@ from tdr.home import cache_dir
 from tdr.languages.results import Cause, TestRun
 from tdr.redaction import known_in, redact
 
-_VERSION = 4
+_VERSION = 5
 
 
 def load(key: object) -> TestRun | None:

@@ -5,7 +5,7 @@ suspected code, or its move into another function.
 """
 
 import hashlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from tdr.findings import Finding
 from tdr.redaction import redact
@@ -15,8 +15,7 @@ _CLOSING = (b")", b"]", b"}")
 
 def suspicion_id(finding: Finding, content: bytes) -> str:
     """`content` is what the candidate has at the finding's path."""
-    place = (finding.path, finding.subject)
-    identity = (finding.kind, *place) if any(place) else (finding.kind, finding.message)
+    identity = (finding.kind, finding.path, finding.subject)
     digest = hashlib.sha256(ascii(identity).encode() + _suspected_code(finding.line, content))
     return f"{finding.kind}:{digest.hexdigest()[:16]}"
 
@@ -59,6 +58,13 @@ def _indent(row: bytes) -> int:
     return len(row) - len(row.lstrip())
 
 
-def is_cleared(finding: Finding, identifier: str, cleared: Collection[str]) -> bool:
-    """By its id, or by its message, which a person may have copied as it was shown, without its secrets."""
-    return any(name in cleared for name in (identifier, finding.message, redact(finding.message)))
+def ids_of_texts(texts: Collection[str], suspicions: Mapping[Finding, str]) -> set[str]:
+    """The ids of the suspicions that are named by their message, as `--cleared` and stored approvals may name them.
+
+    This is the one place that reads a suspicion's message. A person may have copied it as shown, without its secrets.
+    """
+    return {
+        identifier
+        for finding, identifier in suspicions.items()
+        if finding.message in texts or redact(finding.message) in texts
+    }

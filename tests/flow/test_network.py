@@ -2,10 +2,15 @@
 
 import asyncio
 import contextlib
+from unittest.mock import AsyncMock
 
 import pytest
 
-from tdr.sandbox import Sandbox
+from tdr.flow.job import Failed, NeedsPerson
+from tdr.flow.network import reporting_refusals
+from tdr.hosts import Endpoint
+from tdr.sandbox import RefusedConnection, Sandbox
+from tdr.sandbox.network import refusals
 from tests.support.listeners import listening
 from tests.support.model_server import tool
 from tests.support.repos import commit, write
@@ -82,3 +87,17 @@ def test_a_change_opens_a_host_for_its_install_only_with_leave(rig, page, unprot
     with contextlib.chdir(rig.repo):
         rig.cli("verify", "--tier", "1", *unprotect)
     assert bool(page.seen) == bool(unprotect)
+
+
+@pytest.mark.parametrize(("stop", "named"), [(NeedsPerson("No."), [2]), (Failed("No.", "attempts"), [1, 2])])
+def test_a_reason_gains_the_refusals_that_its_error_did_not_give(stop, named):
+    refused = {port: RefusedConnection(Endpoint("example.test", port), '"hosts"') for port in (1, 2)}
+
+    async def work():
+        for refusal in refused.values():
+            await refusals.current_log(refusals.ON_STANDARD_ERROR).add(refusal)
+        refusals.note_blamed([refused[1]])
+        return stop
+
+    outcome = asyncio.run(reporting_refusals(work(), AsyncMock()))
+    assert outcome.reason.splitlines() == ["No.", *(str(refused[port]) for port in named)]

@@ -18,9 +18,10 @@ def ran(outcome="failed", *, loading=False, **failure):
     [
         (ran(exception="AssertionError"), Kind.FEATURE, ""),
         (ran(exception="ImportError", loading=True), Kind.FEATURE, ""),
-        (ran(exception="NameError", message="x (calc.py:3)"), Kind.FIX, ""),
+        (ran(exception="NameError", raised_in="calc.py"), Kind.FIX, ""),
         (ran("passed"), Kind.REFACTOR, ""),
-        (ran(exception="NameError", message="x (tests/test_a.py:3)"), Kind.FIX, "They fail from a mistake"),
+        (ran(exception="NameError", raised_in="tests/test_a.py"), Kind.FIX, "They fail from a mistake"),
+        (ran(exception="NameError", message="x (calc.py:3)"), Kind.FIX, "They fail from a mistake"),
         (ran(message="fixture 'db' not found"), Kind.FIX, "They fail from a mistake"),
         (ran(exception="KeyError", loading=True), Kind.FEATURE, "They fail from a mistake"),
         (ran("skipped"), Kind.FEATURE, "No test ran"),

@@ -114,13 +114,14 @@ def test_changed_settings_are_followed(rig, phone, endpoint):
 def test_a_pause_is_told_once_over_many_heartbeats_and_again_when_it_is_another(rig, phone):
     Pause.begin(rig.home, "limited", 0, "")
     for beat in range(3):
-        tell(rig.project(), "queue_paused", reason=f"Rate limited until 0{beat}:00 (req_{beat}).", until=2e9 + beat)
+        reason = f"Rate limited until 0{beat}:00 (req_{'abc'[beat]})."
+        tell(rig.project(), "queue_paused", reason=reason, until=2e9 + beat, cause="limit")
         tell(rig.project(), "task_landed", task_id=beat)  # it was already under way
     assert len(phone.got) == 1 and phone.titles[0].startswith("the queue is paused until")
-    tell(rig.project(), "queue_paused", reason="main conflicts with tdr/accepted.", until=None)
+    tell(rig.project(), "queue_paused", reason="main conflicts with tdr/accepted.", until=None, cause="setup")
     Pause.end(rig.home)
     tell(rig.project(), "task_landed", task_id=4)
-    tell(rig.project(), "queue_paused", reason="main conflicts with tdr/accepted.", until=None)
+    tell(rig.project(), "queue_paused", reason="main conflicts with tdr/accepted.", until=None, cause="setup")
     assert phone.titles[1:] == ["the queue is paused"] * 2
 
 
@@ -131,6 +132,9 @@ def test_ticks_that_meet_one_fault_tell_it_once(rig, phone):
         rig.cli("tick")
     assert len(rig.events("queue_paused")) == 3
     assert phone.titles == ["the queue is paused"]
+    rig.settings(notify=phone.url, repo="no-such-folder")
+    rig.cli("tick")
+    assert phone.titles == ["the queue is paused"] * 2
 
 
 def test_a_backlog_behind_a_slow_endpoint_goes_as_one_message(rig, phone):

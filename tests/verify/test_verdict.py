@@ -1,5 +1,6 @@
 """The verdict, its reasons and its stored form, from results that are given."""
 
+import asyncio
 import json
 from dataclasses import replace
 
@@ -10,7 +11,10 @@ from hypothesis import strategies as st
 from tdr.errors import InputError
 from tdr.findings import Finding, Mender
 from tdr.verify import Evidence, LayerResult, LayerStatus, Verdict, render
-from tdr.verify.suspicions import is_cleared, suspicion_id
+from tdr.verify.gauntlet import _clear_suspicions
+from tdr.verify.layer import LayerReport
+from tdr.verify.policy import Policy
+from tdr.verify.suspicions import suspicion_id
 from tdr.verify.verdict import LayerOutcome, reasons_of, verdict_of
 
 FAULT = Finding("It fails.", "failing_test", "tests/test_a.py", 3, "test_a")
@@ -110,10 +114,18 @@ def test_a_suspicion_stays_cleared_until_its_code_changes():
     assert suspicion_id(whole_file, code) != suspicion_id(whole_file, code + b"x = 1\n")
 
 
-def test_a_suspicion_is_cleared_by_its_id_or_its_text():
-    assert is_cleared(DOUBT, "table-1", ["table-1"])
-    assert is_cleared(DOUBT, "table-1", [DOUBT.message])
-    assert not is_cleared(DOUBT, "table-1", ["table-2"])
+@pytest.mark.parametrize(("given_as", "cleared"), [("id", True), ("text", True), ("another id", False)])
+def test_a_suspicion_is_cleared_by_its_id_or_its_text(given_as, cleared):
+    doubt = replace(DOUBT, path="")
+    names = {"id": suspicion_id(doubt, b""), "text": doubt.message, "another id": suspicion_id(DOUBT, b"")}
+    policy = Policy(cleared=(names[given_as],))
+    report, open_ids = asyncio.run(_clear_suspicions(LayerReport(findings=[doubt]), None, policy))
+    assert (report.findings, open_ids) == (([], []) if cleared else ([doubt], [names["id"]]))
+
+
+def test_a_suspicion_must_say_what_it_is_about():
+    with pytest.raises(ValueError, match="needs a path or a subject"):
+        replace(DOUBT, path="", subject="")
 
 
 @pytest.mark.parametrize(

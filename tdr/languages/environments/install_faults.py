@@ -23,6 +23,7 @@ def require_success(result: ProcessResult, what: str, cure: str = "Mend the mani
     folders = " or ".join(sorted(tools.checkout_folder for tools in all_tools() if tools.checkout_folder))
     own_install = f"install the packages in the checkout ({folders}), which TDR then uses"
     if result.refused:
+        refusals.note_blamed(result.refused)
         raise Offline(f"{what} failed. {refusals.describe(result.refused)}\n{output}\nOr {own_install}.")
     if is_offline(result):
         raise Offline(

@@ -8,7 +8,7 @@ from typing import Any
 from tdr.models.faults import ModelFailed
 from tdr.models.reply import Usage
 from tdr.models.spec import ModelSpec
-from tdr.sandbox import Network, ProcessResult
+from tdr.sandbox import Network, ProcessResult, RefusedConnection
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +69,7 @@ class AgentReport:
     fault: ModelFailed | None = None
     spent_allowance: bool = False
     cut_short: bool = False  # by a limit, so `usage` may not be all
-    refused: tuple[str, ...] = ()  # a sentence for each host that it could not reach
+    refused: tuple[RefusedConnection, ...] = ()
     login_news: dict[str, str] = field(default_factory=dict)  # as `login.Loan` has them
     login_outdated: bool = False  # it failed with a login that someone else renewed meanwhile
 

@@ -43,7 +43,7 @@ async def run(request: AgentRequest, environment: Environment, tree: Tree) -> Ag
         await finish_in_thread(remove, path)
     if result:
         report = outcome.judge(request, result, report, before, await outcome.edits(tree))
-        report = replace(report, refused=tuple(map(str, result.refused)))
+        report = replace(report, refused=result.refused)
     if loan:
         report = await _with_login_news(report, loan)
     return replace(report, usage=await asyncio.to_thread(_priced, request, report.usage))

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 
 from tdr.concurrency import finish_in_thread
 from tdr.documents import Json
@@ -17,14 +17,22 @@ _MOST_DESCRIBED = 5
 
 
 @dataclass(frozen=True)
+class RefusalEvent:
+    """The fields that `EVENT` has in the log."""
+
+    host: str
+    port: int
+    reason: str
+
+
+@dataclass(frozen=True)
 class RefusedConnection:
     endpoint: Endpoint
     setting: str  # the policy's
 
     @property
     def fields(self) -> Json:
-        """The free fields of its event."""
-        return {"host": self.endpoint.host, "port": self.endpoint.port, "reason": str(self)}
+        return asdict(RefusalEvent(self.endpoint.host, self.endpoint.port, str(self)))
 
     def __str__(self) -> str:
         cure = f'To allow it, add "{self.endpoint}" to {self.setting}.'
@@ -37,6 +45,7 @@ class RefusalLog:
 
     tell: Callable[[RefusedConnection], Awaitable[None]]
     found: list[RefusedConnection] = field(default_factory=list)
+    blamed: set[RefusedConnection] = field(default_factory=set)  # those that an error gave as its cause
 
     async def add(self, refusal: RefusedConnection) -> None:
         if refusal not in self.found and len(self.found) < MOST_KEPT:
@@ -63,12 +72,12 @@ def logged_with(emit: Callable[..., None]) -> RefusalLog:
 
 
 @contextmanager
-def reported_to(tell: Callable[[RefusedConnection], Awaitable[None]]) -> Iterator[list[RefusedConnection]]:
+def reported_to(tell: Callable[[RefusedConnection], Awaitable[None]]) -> Iterator[RefusalLog]:
     """Hear of the refusals of every run in this block, however deep. Outside one they go where the sandbox says."""
     refusals = RefusalLog(tell)
     token = _current.set(refusals)
     try:
-        yield refusals.found
+        yield refusals
     finally:
         _current.reset(token)
 
@@ -76,6 +85,13 @@ def reported_to(tell: Callable[[RefusedConnection], Awaitable[None]]) -> Iterato
 def current_log(otherwise: RefusalLog) -> RefusalLog:
     """The log of the `reported_to` block in which this runs, if there is one."""
     return _current.get(otherwise)
+
+
+def note_blamed(refusals: Iterable[RefusedConnection]) -> None:
+    """Say that an error's message names these, so that whoever reports the error need not add them."""
+    log = _current.get(None)
+    if log:
+        log.blamed.update(refusals)
 
 
 def describe(refusals: Iterable[RefusedConnection]) -> str:

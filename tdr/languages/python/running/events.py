@@ -21,6 +21,7 @@ class CollectionError(_Event, frozen=True, tag="error"):
     file: str
     message: str
     exception: str
+    raised_in: str = ""
 
 
 class TestsCollected(_Event, frozen=True, tag="collected"):
@@ -47,6 +48,7 @@ class TestEnded(_Event, frozen=True, tag="result"):
     message: str = ""
     exception: str = ""
     is_property: bool = False
+    raised_in: str = ""
 
 
 class Skip(_Event, frozen=True, tag="skip"):

@@ -63,7 +63,12 @@ class ProbeReport:
         known = self.tests.get(test)
         if not known or _GRAVITY[event.outcome] > _GRAVITY[known.outcome]:
             self.tests[test] = TestResult(
-                event.outcome, file_of(test), event.message, event.exception, event.is_property
+                event.outcome,
+                file_of(test),
+                event.message,
+                event.exception,
+                event.is_property,
+                raised_in=event.raised_in,
             )
         if test in self.tries:
             self.tries[test][-1].add(event.outcome)
@@ -71,7 +76,8 @@ class ProbeReport:
     def _add_error(self, event: events.CollectionError) -> None:
         """pytest tells of each twice. The account that names the exception is the better one."""
         if event.exception or event.file not in self.errors:
-            self.errors[event.file or "."] = TestResult("error", event.file, event.message, event.exception)
+            error = TestResult("error", event.file, event.message, event.exception, raised_in=event.raised_in)
+            self.errors[event.file or "."] = error
 
     def fill(self, run: TestRun, process: ProcessResult, whole: bool) -> TestRun:
         """`whole` says whether the process was asked for every test."""

@@ -5,17 +5,29 @@ from __future__ import annotations
 import inspect
 import re
 import unittest
+from traceback import walk_tb
+from types import TracebackType
 from typing import Any
 
 from _pytest.compat import NOTSET
 
 
-def failure(error: BaseException, where: str = "") -> dict[str, str]:
+def failure(error: BaseException, root: str, trace: TracebackType | None = None) -> dict[str, str]:
+    """`root` is the tree. The error's place is the last of `trace` in there: unittest raises in its own files."""
     try:
         text = _without_noise(str(error)[:20_000])[:1500]
     except Exception:  # the project's own `__str__` may raise
         text = ""
-    return {"exception": type(error).__name__, "message": f"{type(error).__name__}: {text}{where}"}
+    places = [(frame.f_code.co_filename, line) for frame, line in walk_tb(trace)]
+    own = [(file, line) for file, line in places if file.startswith(root + "/")]
+    raised_in = ""
+    if own:
+        raised_in, line = own[-1]
+        text += f" ({raised_in}:{line})"
+    elif isinstance(error, SyntaxError) and str(error.filename).startswith(root + "/"):
+        raised_in = str(error.filename)
+    name = type(error).__name__
+    return {"exception": name, "message": f"{name}: {text}", "raised_in": raised_in}
 
 
 def _without_noise(text: str) -> str:

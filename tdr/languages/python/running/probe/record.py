@@ -9,7 +9,6 @@ import time
 from collections.abc import Generator
 from json import dumps
 from os import getpid, write
-from traceback import walk_tb
 from typing import Any
 
 import pytest
@@ -43,7 +42,7 @@ class Record:
     def pytest_load_initial_conftests(self) -> Generator[None, Any, None]:
         excinfo = (yield).excinfo
         if excinfo and hasattr(excinfo[1], "path"):
-            self.emit("error", file=str(excinfo[1].path), **failure(excinfo[1].__cause__ or excinfo[1]))
+            self.emit("error", file=str(excinfo[1].path), **failure(excinfo[1].__cause__ or excinfo[1], self.root))
             self.emit("collected", tests=[])
 
     @pytest.hookimpl(tryfirst=True)
@@ -63,7 +62,7 @@ class Record:
         if call.when == "collect":
             error = call.excinfo.value
             cause = error.__cause__ if type(error).__name__ in ("CollectError", "ConftestImportFailure") else None
-            self.emit("error", file=report.nodeid.split("::")[0], **failure(cause or error))
+            self.emit("error", file=report.nodeid.split("::")[0], **failure(cause or error, self.root))
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.failed:
@@ -126,9 +125,7 @@ class Record:
         report = (yield).get_result()
         report.tdr = {"is_property": bool(getattr(getattr(item, "function", None), "is_hypothesis_test", False))}
         if call.excinfo:
-            places = [f"{frame.f_code.co_filename}:{line}" for frame, line in walk_tb(call.excinfo.tb)]
-            own = [place for place in places if place.startswith(self.root + "/")]  # unittest raises in its own files
-            report.tdr.update(failure(call.excinfo.value, f" ({own[-1]})" if own else ""))
+            report.tdr.update(failure(call.excinfo.value, self.root, call.excinfo.tb))
         if report.failed:
             self.caveats[item.nodeid] = {"exception": "Rerun", "message": report.tdr.get("message", "")}
         elif call.when == "call" and report.passed and hasattr(report, "wasxfail"):
