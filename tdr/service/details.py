@@ -84,10 +84,12 @@ def _read_files(opened: OpenHome, stem: str) -> tuple[TaskDetail, Checkpoint | N
     checkpoint = records.load_checkpoint(home, stem, record.run_id)
     folder = home.logs / stem
     page = folder / "EVIDENCE.md"
+    evidence = _stored_evidence(folder)
+    noted = [message for _, message in damage.notes(home, stem=stem)]
     found = TaskDetail(
         **msgspec.structs.asdict(reports.summarise(opened, snapshot, snapshot.find(task.id))),
         description=task.description,
-        damage=[message for _, message in damage.notes(home, stem=stem)],
+        damage=noted + _damage_in(evidence),
         refusals=list(record.refusals),
         result=task.data.get("result"),
         folder=str(folder),
@@ -95,7 +97,7 @@ def _read_files(opened: OpenHome, stem: str) -> tuple[TaskDetail, Checkpoint | N
         spec=records.read_spec(home, stem),
         diff="",
         evidence_page=read_text(page) if page.exists() else "",
-        evidence=_stored_evidence(folder),
+        evidence=evidence,
         attempts=list(checkpoint.attempts) if checkpoint else [],
         transcripts=sorted(file.name for file in folder.glob(_TRANSCRIPTS)),
     )
@@ -107,6 +109,16 @@ def _stored_evidence(folder: Path) -> Json | None:
         return read_json(folder / "evidence.json", _LARGEST_EVIDENCE)
     except (FileNotFoundError, InputError):
         return None
+
+
+def _damage_in(evidence: Json | None) -> list[str]:
+    if not evidence:
+        return []
+    try:
+        Evidence.from_json(evidence)
+    except InputError as error:
+        return [str(error)]
+    return []
 
 
 def transcript(opened: OpenHome, stem: str, name: str) -> str:

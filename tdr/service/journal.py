@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import msgspec
+
 from tdr import events
 from tdr.atomic import write_atomic
 from tdr.documents import Json
@@ -15,6 +17,20 @@ from tdr.task import TaskId, task_key
 OUTCOMES = ("task_landed", "task_failed", "task_blocked")
 _ROUTINE = ("model_called", "status_changed", "execution_completed", "audit_started")
 _LONGEST_TIMELINE = 300
+
+
+class _Heading(msgspec.Struct, frozen=True):
+    """What the journal needs to know of an event. Its other fields are passed on as they are."""
+
+    event: str
+    task_id: TaskId = ""
+
+
+def _heading_of(event: Json) -> _Heading:
+    try:
+        return msgspec.convert(event, _Heading)
+    except msgspec.ValidationError:  # a line that something else wrote
+        return _Heading("")
 
 
 class Journal:
@@ -35,8 +51,9 @@ class Journal:
         if first != self._first or events.extent(self._file)[1] < self._offset:
             self._begin(first)
         for event, after in events.read(self._file, self._offset):
-            if "task_id" in event and event["event"] not in _ROUTINE:
-                self._places[task_key(event["task_id"])].append(self._offset)
+            heading = _heading_of(event)
+            if heading.task_id != "" and heading.event not in _ROUTINE:
+                self._places[task_key(heading.task_id)].append(self._offset)
             self._offset = after
 
     def timeline(self, task_id: TaskId) -> list[Json]:
@@ -64,7 +81,7 @@ def unreported(home: Home) -> list[Json]:
         offset = _reported_up_to(mark, home.events)
         for event, after in events.read(home.events, offset):
             offset = after
-            if event["event"] in OUTCOMES:
+            if _heading_of(event).event in OUTCOMES:
                 found.append(event)
         write_atomic(mark, str(offset), durable=False)
     return found
@@ -81,7 +98,7 @@ def _reported_up_to(mark: Path, log: Path) -> int:
 
 def of_task(records: Iterable[Json], task_id: TaskId) -> Iterator[Json]:
     key = task_key(task_id)
-    return (event for event in records if task_key(event.get("task_id", "")) == key)
+    return (event for event in records if task_key(_heading_of(event).task_id) == key)
 
 
 def follow(home: Home, *, forever: bool) -> Iterator[Json]:

@@ -87,3 +87,13 @@ class MutationDetails:
     kills: dict[str, int] = field(default_factory=dict)  # by kind of test: "example" and "property"
     controls: dict[str, str] = field(default_factory=dict)  # each control's name to how it ended
     decided_by_dismissal: bool = False  # the layer would fail if the dismissed mutants counted
+
+
+# The layer that records each kind of details which is read back from evidence.json.
+LAYER_OF: dict[type, str] = {
+    BoundaryDetails: "boundary",
+    SuiteDetails: "suite",
+    RunnersDetails: "runners",
+    CoverageDetails: "coverage",
+    MutationDetails: "mutation",
+}

@@ -11,7 +11,7 @@ from tdr.documents import Json, check_version
 from tdr.errors import InputError
 from tdr.findings import Mender
 from tdr.redaction import redact_data
-from tdr.verify.details import BoundaryDetails, CoverageDetails, MutationDetails, RunnersDetails, SuiteDetails
+from tdr.verify.details import LAYER_OF, BoundaryDetails, CoverageDetails, MutationDetails, RunnersDetails, SuiteDetails
 
 VERSION = 1
 
@@ -93,27 +93,27 @@ class Evidence:
 
     @property
     def boundary(self) -> BoundaryDetails:
-        return self._details("boundary", BoundaryDetails)
+        return self._details(BoundaryDetails)
 
     @property
     def suite(self) -> SuiteDetails:
-        return self._details("suite", SuiteDetails)
+        return self._details(SuiteDetails)
 
     @property
     def runners(self) -> RunnersDetails:
-        return self._details("runners", RunnersDetails)
+        return self._details(RunnersDetails)
 
     @property
     def coverage(self) -> CoverageDetails:
-        return self._details("coverage", CoverageDetails)
+        return self._details(CoverageDetails)
 
     @property
     def mutation(self) -> MutationDetails:
-        return self._details("mutation", MutationDetails)
+        return self._details(MutationDetails)
 
-    def _details(self, name: str, shape: type[D]) -> D:
+    def _details(self, shape: type[D]) -> D:
         """Empty if the layer did not run."""
-        layer = self.layer(name)
+        layer = self.layer(LAYER_OF[shape])
         return msgspec.convert(layer.details if layer else {}, shape)
 
     @property
@@ -139,9 +139,12 @@ class Evidence:
     def from_json(cls, data: Json) -> Self:
         check_version(data, VERSION, "evidence.json")
         try:
-            return msgspec.convert(data, cls)
+            evidence = msgspec.convert(data, cls)
+            for shape in LAYER_OF:  # so that damage shows here, and not wherever the details are first used
+                evidence._details(shape)
         except msgspec.ValidationError as error:
             raise InputError(f"evidence.json is damaged: {error}. Verify the change again.") from None
+        return evidence
 
     def redacted(self) -> Self:
         return self.from_json(redact_data(self.as_json()))
