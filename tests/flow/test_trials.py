@@ -1,11 +1,15 @@
 """The rules for tests that a model has written."""
 
+import asyncio
+
 import pytest
 
 from tdr.flow.paths_of_tests import new_test_path, runnable, unused
-from tdr.flow.trials import fault_before_change
+from tdr.flow.trials import failures, fault_before_change
 from tdr.languages import results
 from tdr.task import Kind
+from tdr.verify import Policy, run_tests
+from tests.support.repos import commit
 
 
 def ran(outcome="failed", *, loading=False, **failure):
@@ -55,3 +59,23 @@ def test_a_numbered_file_is_still_named_as_a_test():
 def test_helpers_and_data_are_not_run():
     assert runnable(["tests/conftest.py", "tests/util.py", "tests/test_a.py", "tests/a.json"]) == ["tests/test_a.py"]
     assert runnable(["tests/conftest.py", "tests/check.py"]) == ["tests/check.py"]
+
+
+def test_the_runner_says_in_which_file_an_error_was_raised(rig):
+    tests = "import calc\n\ndef test_code():\n    calc.bad()\n\ndef test_own():\n    typo\n"
+    files = {"calc.py": "def bad():\n    typo\n", "tests/test_a.py": tests}
+    files |= {"broken.py": "def (\n", "tests/test_b.py": "import broken\n", "tests/test_c.py": "import helper\n"}
+    head = commit(rig.repo, files | {"tests/helper.py": "def (\n"})
+
+    async def run():
+        workspace = await rig.project().workspace()
+        await workspace.mirror.fetch(rig.repo, head)
+        return await run_tests(head, Policy(), workspace, files={}, select=())
+
+    found = failures(asyncio.run(run()))
+    assert {name: case.raised_in for name, case in found.items() if "test_calc" not in name} == {
+        "tests/test_a.py::test_code": "calc.py",
+        "tests/test_a.py::test_own": "tests/test_a.py",
+        "tests/test_b.py": "broken.py",
+        "tests/test_c.py": "tests/helper.py",
+    }

@@ -124,6 +124,14 @@ def test_survivors_and_uncovered_lines_stand_at_their_lines(rig, web):
     assert all(text in words for text in ("图 1.png new A binary file", "test_calc.py deleted", "typesunavailable"))
 
 
+def test_damaged_details_in_the_evidence_are_named_on_the_page(rig, web):
+    rig.task()
+    stage(rig, {"calc.py": LONGER}, survivors=["typed by hand"])
+    reply = web.get("/task?id=1")
+    assert reply.status_code == 200
+    assert "evidence.json is damaged" in Page(reply).words and "return a - b" in Page(reply).words
+
+
 def test_a_spec_is_shown_as_it_is_typed_with_what_a_revision_dropped(rig, web):
     ask(rig, text=f"{SPEC}- Must not delete rows\n")
     Page(web.get("/")).press(web, "reject")
