@@ -21,7 +21,7 @@ _FORMS = '"example.com", "*.example.com", "localhost:8080", "[::1]:8080" or "*"'
 
 @dataclass(frozen=True, order=True)
 class Endpoint:
-    host: str  # as `canonical` gives it
+    host: str  # as `canonical_host` gives it
     port: int
 
     def __str__(self) -> str:
@@ -60,7 +60,7 @@ def is_loopback(host: str) -> bool:
     return host in LOOPBACK_NAMES or host.endswith(".localhost") or bool(address and address.is_loopback)
 
 
-def canonical(host: str) -> str:
+def canonical_host(host: str) -> str:
     """A name in lower-case ASCII without its final dot, or an address in its usual form. Raises ValueError."""
     if ":" in host:
         address = ipaddress.IPv6Address(host[1:-1] if host.startswith("[") and host.endswith("]") else host)
@@ -86,7 +86,7 @@ def _ascii(name: str) -> str:
     return idna.encode(name, uts46=True).decode()
 
 
-def split(text: str) -> tuple[str, int | None]:
+def split_port(text: str) -> tuple[str, int | None]:
     """The host and the port of `host`, `host:port`, `[address]:port` or a bare IPv6 address. Raises ValueError."""
     host, _, port = text.rpartition(":")
     if ":" not in text or (":" in host and not host.endswith("]")):
@@ -101,17 +101,17 @@ def of_url(url: str) -> Endpoint | None:
     try:
         parts = urlsplit(url.strip())
         port = parts.port or _PORTS.get(parts.scheme.rpartition("+")[2])
-        return Endpoint(canonical(parts.hostname), port) if parts.hostname and port else None
+        return Endpoint(canonical_host(parts.hostname), port) if parts.hostname and port else None
     except ValueError:
         return None
 
 
-def parse(text: str) -> HostEntry:
+def parse_entry(text: str) -> HostEntry:
     """An entry other than "*". Raises InputError."""
     text = text.strip()
     try:
-        host, port = split(text)
-        name = canonical(host.removeprefix("*."))
+        host, port = split_port(text)
+        name = canonical_host(host.removeprefix("*."))
         if not host.startswith("*."):
             return HostEntry(name, port)
         if address_of(name) is None:
@@ -124,11 +124,11 @@ def parse(text: str) -> HostEntry:
     raise InputError(f'"hosts" has {shown!r}, which is not a host. {cure}.')
 
 
-def fault(text: str) -> str | None:
+def describe_bad_entry(text: str) -> str | None:
     """What is wrong with an entry, as a message."""
     try:
         if text.strip() != EVERYTHING:
-            parse(text)
+            parse_entry(text)
     except InputError as error:
         return str(error)
     return None
@@ -136,5 +136,5 @@ def fault(text: str) -> str | None:
 
 def require_valid(entries: Iterable[str], lead: str) -> None:
     """Raise InputError, with a message that starts with `lead`, for the first entry that is wrong."""
-    for problem in filter(None, map(fault, entries)):
+    for problem in filter(None, map(describe_bad_entry, entries)):
         raise InputError(f"{lead} {problem}")

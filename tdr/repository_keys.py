@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from tdr.documents import Json
 from tdr.installer_variables import is_for_own_installers
-from tdr.stray_keys import is_free
+from tdr.stray_keys import is_note_key
 from tdr.text import one_line
 
 TEST_KEYS = ("python", "setup", "test", "env", "services", "protect", "thresholds", "smoke", "layers", "waive")
@@ -84,7 +84,7 @@ def combine(own: Json, limits: Mapping[str, float], offered: Json, trusted: Coll
 def _permitted(own: Json, limits: Mapping[str, float], offered: Json) -> tuple[Json, list[str]]:
     given, left_out = {}, []
     for key, value in offered.items():
-        if key in (*TEST_KEYS, "carry", "hosts", "version") or is_free(key):
+        if key in (*TEST_KEYS, "carry", "hosts", "version") or is_note_key(key):
             given[key] = value
         elif key in LIMITS:
             given[key], raised = _lowered(value, limits)

@@ -110,7 +110,7 @@ class Settings:
             raise InputError(f"{source}: expected one JSON object, in {{...}}.")
         return cls.parse(data, source, tolerant=tolerant)
 
-    def having(self, keys: Json) -> Self:
+    def with_keys(self, keys: Json) -> Self:
         """These settings with some keys replaced."""
         return self.parse(self.data | keys, self.source) if keys else self
 
@@ -119,7 +119,7 @@ class Settings:
         data = _untrusting(self.data)
         return replace(self, data=data | {_TRUSTED: sorted(wishes)} if wishes else data)
 
-    def over(self, repository: "Settings") -> Self:
+    def with_repository(self, repository: "Settings") -> Self:
         """These settings, with what the repository's may add. The warnings say what of that is left out."""
         own, offered = _untrusting(self.data), _untrusting(repository.data)
         if not offered:

@@ -48,12 +48,12 @@ def keep_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return kept
 
 
-def fault(key: str, value: Any, rule: Rule, root: Rule, at: str) -> str | None:
+def describe_bad_key(key: str, value: Any, rule: Rule, root: Rule, at: str) -> str | None:
     """What is wrong with a key that is repeated, or unknown to the object's `rule`. None if it does no harm."""
     known, name = rule.get("properties", {}), f'"{at}{one_line(key)}"'
     if isinstance(key, Shadowed):
         return _repeated(str(key), name, rule, root)
-    if is_free(key) or not known:
+    if is_note_key(key) or not known:
         return None
     if root.get("x-closed"):
         return f"{name} is not a key that TDR knows. {_cure(key, known, root, at)}"
@@ -63,7 +63,7 @@ def fault(key: str, value: Any, rule: Rule, root: Rule, at: str) -> str | None:
     return None
 
 
-def is_free(key: str) -> bool:
+def is_note_key(key: str) -> bool:
     """Whether people may use it for notes, anywhere."""
     return key in ("description", "$schema") or key.startswith("x-")
 
@@ -75,7 +75,7 @@ def last_wins(rule: Rule) -> bool:
 def _repeated(key: str, name: str, rule: Rule, root: Rule) -> str | None:
     known = rule.get("properties", {})
     if root.get("x-closed"):
-        matters = not known or not is_free(key)
+        matters = not known or not is_note_key(key)
     else:
         matters = not known or (key in known and not last_wins(known[key]))
     return f"{name} is given twice, with different values. Keep one, or join them." if matters else None

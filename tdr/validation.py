@@ -117,7 +117,7 @@ def _coerce_keys(value: Json, rule: Json, root: Json, at: str, warnings: list[st
         inner = known.get(key, others)
         repeated = isinstance(key, stray_keys.Shadowed)
         if repeated or inner is None:
-            if len(warnings) < _MOST_WARNINGS and (fault := stray_keys.fault(key, item, rule, root, at)):
+            if len(warnings) < _MOST_WARNINGS and (fault := stray_keys.describe_bad_key(key, item, rule, root, at)):
                 warnings.append(fault)
             if not repeated:
                 yield key, item

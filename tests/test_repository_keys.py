@@ -37,7 +37,7 @@ WISHES = [
 def over(own, offered, trusted=False):
     repository = Settings.parse(offered, "tdr.json")
     digests = [wish.digest for wish in repository_keys.wishes(repository.data) if trusted]
-    return Settings.parse(Settings.parse(own).trusting(digests).data).over(repository)
+    return Settings.parse(Settings.parse(own).trusting(digests).data).with_repository(repository)
 
 
 def test_every_other_key_is_left_out_and_named_even_with_trust():

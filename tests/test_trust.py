@@ -33,7 +33,7 @@ def publish(repo, contents):
 
 def waiting(repo, place=".tdr"):
     home = Home(repo / place)
-    return sorted(trust.name_of(file, home) for file in standing.of(home).waiting)
+    return sorted(trust.name_of(file, home) for file in standing.read_status(home).waiting)
 
 
 @pytest.fixture
@@ -299,7 +299,7 @@ def test_a_linked_worktree_of_a_tracked_home_is_trusted_by_itself(origin, clone,
 
 def test_a_repositorys_wish_is_allowed_by_its_value(repo, monkeypatch):
     def carried():
-        return WorkingHome(Home(repo / ".tdr")).settings.over(Settings.load(repo / "tdr.json")).carry
+        return WorkingHome(Home(repo / ".tdr")).settings.with_repository(Settings.load(repo / "tdr.json")).carry
 
     monkeypatch.chdir(repo)
     commit(repo, {"tdr.json": '{"carry": ["data/*"]}'})

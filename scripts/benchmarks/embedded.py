@@ -38,7 +38,7 @@ sys.exit(not any("response" in message.get("extra", {}) for message in messages)
 
 
 def peer(trajectories: Path, seconds: float) -> dict:
-    server = asyncio.run(local.serve())
+    server = asyncio.run(local.serve_model())
     env = QUIET | {"OPENAI_API_BASE": server.url, "OPENAI_API_KEY": server.key}
     env |= {"MSWEA_CONFIGURED": "true", "MSWEA_COST_TRACKING": "ignore_errors"}
     os.environ.update(env)
@@ -66,7 +66,7 @@ def progress(done: int, total: int, result: TrialResult | None) -> None:
 
 
 def main() -> None:
-    local.fetch()
+    local.fetch_model()
     home, suite = cache_dir() / "benchmarks/embedded", json.loads(SUITE.read_bytes())
     (trajectories := home / "trajectories").mkdir(parents=True, exist_ok=True)
     for case in suite["cases"]:

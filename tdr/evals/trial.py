@@ -134,7 +134,7 @@ def _last_attempt(state: Checkpoint) -> str:
 async def _policy(job: Job, state: Checkpoint, mirror: Mirror) -> Policy:
     """The key's tests run with what the job's own tests were allowed."""
     task = TaskFile.parse(job.task, job.stem)
-    settings = Settings.parse(job.settings).over(await settings_at(mirror, job.base))
+    settings = Settings.parse(job.settings).with_repository(await settings_at(mirror, job.base))
     settings = network.with_hosts(settings, [task])
     approved = tuple(state.approved_dependencies)
     return Policy(settings=settings, kind=task.kind, dependencies=approved, network=task.network)

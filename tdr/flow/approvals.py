@@ -29,7 +29,7 @@ def ask(run: JobRun, question: Question, reason: str) -> NoReturn:
     raise Stop(NeedsPerson(reason, request))
 
 
-def require_leave_to_start(run: JobRun) -> None:
+def require_approvals_to_start(run: JobRun) -> None:
     """Stop for the approvals that are needed before anything is paid."""
     task = run.task
     if task.flow is None and run.flow == Flow.ADVANCED:

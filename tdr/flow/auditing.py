@@ -16,7 +16,7 @@ from tdr.task import Flow
 from tdr.verify import Evidence, Verdict
 
 
-async def audit(run: JobRun, step: Audit) -> Step:
+async def run_audit(run: JobRun, step: Audit) -> Step:
     evidence = step.evidence
     suspicions = evidence.suspicions if evidence.verdict != Verdict.ACCEPTED else []
     if not has_auditor(run):
@@ -59,7 +59,7 @@ async def _ask_auditor(run: JobRun, evidence: Evidence, suspicions: list[str]) -
     """If no model answers, the audit is skipped, unless it is enforced or must clear a suspicion."""
     try:
         async with open_role(run, "auditor", run.work.candidate) as runner:
-            return await auditor.audit(
+            return await auditor.audit_change(
                 runner,
                 diff=await work.diff_for_review(run),
                 changed=await work.changed_code(run),

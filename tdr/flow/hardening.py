@@ -87,7 +87,7 @@ async def probe(run: JobRun, step: HostileProbe) -> Step:
     async with open_role(run, "auditor", run.work.candidate) as runner:
         changed = await work.changed_code(run)
         target = await written_tests.new_path(run, run.task.title)
-        cut_short = await auditor.probe(runner, diff=diff, changed=changed, target=target, feedback=step.advice)
+        cut_short = await auditor.attack_change(runner, diff=diff, changed=changed, target=target, feedback=step.advice)
         files = await written_tests.take_new_files(run, runner.tree)
     attack = await _run_attack(run, files)
     await run.emit("probe_completed", tests=attack.count, findings=len(attack.findings), tree=step.evidence.tree)

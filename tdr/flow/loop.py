@@ -42,7 +42,7 @@ STEPS: dict[type[Step], Callable[[JobRun, Any], Awaitable[Step]]] = {
     steps.Verify: verifying.verify,
     steps.AwaitApproval: verifying.verify_again,
     steps.Strengthen: hardening.strengthen,
-    steps.Audit: auditing.audit,
+    steps.Audit: auditing.run_audit,
     steps.HostileProbe: hardening.probe,
 }
 
@@ -74,7 +74,7 @@ async def _resume(run: JobRun) -> None:
     await answers.take_decisions(run)
     if not job.verify_only:
         run.models.check_sandbox(run.flow, run.workspace.sandbox)
-    approvals.require_leave_to_start(run)
+    approvals.require_approvals_to_start(run)
     specifying.adopt_edited_spec(run)
     await _follow_base(run)
     attempts.stop_if_spent(run)

@@ -16,7 +16,7 @@ def with_hosts(settings: Settings, tasks: Iterable[TaskFile]) -> Settings:
     if not added:
         return settings
     hosts = list(dict.fromkeys([*settings.hosts, *added]))
-    return Settings.parse({"hosts": hosts}).over(settings)
+    return Settings.parse({"hosts": hosts}).with_repository(settings)
 
 
 async def reporting_refusals(work: Awaitable[Outcome], host: Host) -> Outcome:

@@ -46,7 +46,7 @@ class JobRun:
         checkpoint = await host.latest()
         if not checkpoint or checkpoint.definition != asked:
             checkpoint = _first_checkpoint(asked, _first_step(task, flow), job.base, earlier=checkpoint)
-        settings = Settings.parse(job.settings).over(await settings_at(host.workspace.mirror, job.base))
+        settings = Settings.parse(job.settings).with_repository(await settings_at(host.workspace.mirror, job.base))
         return cls(
             job=job,
             host=host,

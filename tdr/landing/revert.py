@@ -43,7 +43,7 @@ async def revert(
 
 
 async def _newly_failing(before: str, after: str, workspace: Workspace, settings: Settings) -> list[str]:
-    policy = Policy(settings=settings.over(await settings_at(workspace.mirror, before)))
+    policy = Policy(settings=settings.with_repository(await settings_at(workspace.mirror, before)))
     old = await run_tests(before, policy, workspace)
     new = await run_tests(after, policy, workspace)
     failing = new.failed() & old.passed()

@@ -28,9 +28,9 @@ class Change:
 
     @property
     def hosts_of(self) -> str:
-        """The commit that says where the candidate's installs may go. A change opens a host only with leave."""
-        has_leave = any(file.role == "manifest" and self.unprotected(file.path) for file in self.files)
-        return self.candidate if has_leave else self.base
+        """The commit that says where the candidate's installs may go. A change opens a host only with permission."""
+        is_permitted = any(file.role == "manifest" and self.unprotected(file.path) for file in self.files)
+        return self.candidate if is_permitted else self.base
 
     async def filters(self) -> dict[str, str]:
         """The git filter of each changed file that has one, such as "lfs"."""

@@ -28,7 +28,7 @@ async def run_once(
 ) -> str:
     """The agent's last words. `faults` are those of its earlier tries, and `network` is the task's."""
     spec = context.spec
-    problem = agents.sandbox_fault(spec, environment.sandbox)
+    problem = agents.why_sandbox_too_weak(spec, environment.sandbox)
     if problem:
         raise ModelFailed("unavailable", f'"{spec.at}" {problem}')
     credentials = await asyncio.to_thread(agents.credentials, spec)

@@ -56,7 +56,7 @@ class Caller:
         account = await asyncio.to_thread(self._checked_account, spec)
         context = CallContext(
             spec=spec,
-            limits=await limits.of(spec),
+            limits=await limits.limits_of(spec),
             role=self.role,
             task_id=self.task_id,
             seconds=self.models.timeout(self.role, spec),
@@ -67,7 +67,7 @@ class Caller:
 
     def _checked_account(self, spec: ModelSpec) -> Account:
         """Raises ModelFailed if the model cannot be called. Blocks: it searches PATH and reads litellm's tables."""
-        problem = config.fault(spec)
+        problem = config.why_not_callable(spec)
         if problem:
             raise ModelFailed("unavailable", f'{self.models.source}: "{spec.at}" {problem}')
         return Account(spec, self.role, self.meter, self.record)

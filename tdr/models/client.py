@@ -53,7 +53,7 @@ async def send(request: Json, *, silence: float = 600, progress: Progress | None
 
 def _prepared(request: Json, workarounds: Workarounds) -> tuple[Json, Json]:
     """The request as it is sent, and the mark for its reply."""
-    history = replay.prepare(
+    history = replay.replay_messages(
         request, without_reasoning=workarounds.without_reasoning, fill_reasoning=workarounds.fill_reasoning
     )
     if "claude" in request["model"] or request["model"].startswith("anthropic/"):

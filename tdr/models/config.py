@@ -21,7 +21,7 @@ TIMEOUTS = {"planner": 120, "reviewer": 300, "executor": 300, "auditor": 180, "a
 LOCAL_TIMEOUT = 900
 
 
-def fault(spec: ModelSpec) -> str | None:
+def why_not_callable(spec: ModelSpec) -> str | None:
     """Why this model cannot be called, with the cure, as far as that shows without calling it."""
     variable = spec.api_key_env
     if variable and not (variable.isascii() and variable.isidentifier()):
@@ -31,9 +31,9 @@ def fault(spec: ModelSpec) -> str | None:
     if spec.is_agent:
         from tdr.models import agents  # slow to import, and most homes use none
 
-        return agents.fault(spec) or _key_fault(spec)
+        return agents.why_agent_unusable(spec) or _key_fault(spec)
     if spec.is_local:
-        return local.fault(spec.model)
+        return local.why_model_unusable(spec.model)
     if not (spec.api_base or catalog.provider(spec.model)):
         return (
             f'is "{one_line(spec.name)}", which is not a model. Fill in a name with its provider, such as '
@@ -124,7 +124,7 @@ class Models:
                 continue
             from tdr.models import agents  # slow to import, and most homes use none
 
-            problem = agents.sandbox_fault(spec, sandbox)
+            problem = agents.why_sandbox_too_weak(spec, sandbox)
             if problem:
                 raise EnvironmentFault(f'{self.source}: "{spec.at}" {problem}')
 
@@ -135,7 +135,7 @@ class Models:
             if not chain:
                 raise InputError(f'{self.source}: there is no model for the {role}. Fill in "roles.{role}".')
             for spec in chain:
-                problem = fault(spec)
+                problem = why_not_callable(spec)
                 if problem:
                     raise InputError(f'{self.source}: "{spec.at}" {problem}')
 

@@ -28,7 +28,7 @@ class ModelLimits:
         return self.window and max(self.window - prompt_tokens, least_reply_room(self.window))
 
 
-async def of(spec: ModelSpec) -> ModelLimits:
+async def limits_of(spec: ModelSpec) -> ModelLimits:
     if ollama.serves(spec.route):
         return await _of_ollama(spec)
     if spec.is_agent:

@@ -27,7 +27,7 @@ class Replay:
     mark: Json  # for the reply that follows them
 
 
-def prepare(request: Json, *, without_reasoning: bool = False, fill_reasoning: bool = False) -> Replay:
+def replay_messages(request: Json, *, without_reasoning: bool = False, fill_reasoning: bool = False) -> Replay:
     """A valid copy of the request's messages.
 
     `without_reasoning` leaves out all reasoning so far, from this request and from those that follow its reply.

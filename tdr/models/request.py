@@ -22,7 +22,7 @@ async def build(context: CallContext, step: str, tools: list[Json] | None, max_t
     """All of a request but its messages. Slow starts happen here, outside the deadline."""
     spec = context.spec
     if spec.is_local:
-        server, _ = await asyncio.gather(local.serve(spec.model, context.limits.context_tokens), preload())
+        server, _ = await asyncio.gather(local.serve_model(spec.model, context.limits.context_tokens), preload())
         request: Json = {"model": "openai/embedded", "api_base": server.url, "api_key": server.key}
         max_tokens = max_tokens or local.REPLY_TOKENS
     else:

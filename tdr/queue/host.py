@@ -78,7 +78,7 @@ class LocalHost:
         repository = await settings_at(self.workspace.mirror, base)
         if repository != self._repository:
             self._repository = repository
-            for warning in self.settings.over(repository).warnings:
+            for warning in self.settings.with_repository(repository).warnings:
                 await self.emit("settings_left_out", reason=warning)
 
     async def emit(self, event: str, **fields: Any) -> None:
@@ -159,7 +159,7 @@ class LocalHost:
         with suppress(InputError):
             current = trust.settings(self.home)
             self.settings = replace(self.settings, task_usd=current.task_usd, day_usd=current.day_usd)
-        return self.settings.over(self._repository)
+        return self.settings.with_repository(self._repository)
 
     def _publish(self, name: str, text: str) -> None:
         if not name.endswith(".json"):  # whose writer has redacted it as data

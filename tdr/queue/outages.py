@@ -22,7 +22,9 @@ class Streak:
     strikes: int = 0  # stops before which a model had answered
 
 
-def judge(outcome: Paused, streak: Streak, others_answered: bool, now: float) -> tuple[Paused | NeedsPerson, Streak]:
+def pause_or_block(
+    outcome: Paused, streak: Streak, others_answered: bool, now: float
+) -> tuple[Paused | NeedsPerson, Streak]:
     """The pause is half as long as the outage has been, so a short one costs little and a long one few requests."""
     streak = replace(streak, began=min(streak.began, now), last=now, strikes=streak.strikes + others_answered)
     lasted = now - streak.began

@@ -29,7 +29,7 @@ def queue_for_tests(store: Store, tree: str, failures: Mapping[str, str], policy
     fields = {
         "title": "Repair the tests that fail after merging",
         "description": description,
-        # Named tests must pass in any kind of task. Unlike a fix, a chore may ask a person's leave to update one.
+        # Named tests must pass in any kind of task. Unlike a fix, a chore may ask a person's permission to update one.
         "kind": Kind.CHORE if tests else Kind.FIX,
         "tests": tests,
     }

@@ -49,7 +49,7 @@ def _named_folder(home: Home, settings: Settings) -> Path:
     return folder
 
 
-async def prepare(home: Home, settings: Settings) -> tuple[Path, str]:
+async def ensure_repository(home: Home, settings: Settings) -> tuple[Path, str]:
     """The repository, made if need be, and the name of the base branch, which is saved on first use."""
     from tdr.workspace.git import Git  # here and below: an idle tick only locates the repository
 
@@ -94,7 +94,7 @@ def followed(home: Home, settings: Settings) -> str:
     return "HEAD"
 
 
-async def offered(home: Home, settings: Settings) -> Settings:
+async def settings_of_base(home: Home, settings: Settings) -> Settings:
     """The `tdr.json` of the base, for those who only look. Raises InputError if that file is broken."""
     from tdr.workspace.git import Git
 

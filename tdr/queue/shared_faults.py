@@ -8,7 +8,7 @@ from tdr.queue.records import TaskRecord
 MAX_QUEUE_PAUSES = 24  # that one task may cause; then the fault is taken for its own
 
 
-def judge(outcome: NotLanded, record: TaskRecord, last: LastFault) -> NotLanded:
+def pause_if_shared(outcome: NotLanded, record: TaskRecord, last: LastFault) -> NotLanded:
     """The outcome, or a pause of the queue in its place. It is counted in `record`, and noted in `last`."""
     if _is_shared(outcome, last.cause):
         if record.queue_pauses < MAX_QUEUE_PAUSES:

@@ -136,7 +136,7 @@ class TaskWorker:
         else:
             host.record.outage = None
         # On the event loop, so that of tasks that meet one fault at once, each sees the one before.
-        end = shared_faults.judge(replace(end, reason=redact(end.reason)), host.record, self.last_fault)
+        end = shared_faults.pause_if_shared(replace(end, reason=redact(end.reason)), host.record, self.last_fault)
         await host.in_order(endings.stop, host, end)
         return end
 
@@ -148,6 +148,6 @@ def _wait_out_outage(host: LocalHost, outcome: Paused) -> NotLanded:
     if streak is None or streak.place != place:
         streak = outages.Streak(now, outcome.since or now, place)
     others_answered = Ledger(host.home).answered_others(outcome.down, record.run_id, streak.last)
-    judged, streak = outages.judge(outcome, streak, others_answered or outcome.alone, now)
+    judged, streak = outages.pause_or_block(outcome, streak, others_answered or outcome.alone, now)
     record.outage = streak if isinstance(judged, Paused) else None
     return judged

@@ -16,7 +16,7 @@ _SCHEMA = {
 }
 
 
-async def audit(
+async def audit_change(
     runner: RoleRunner, *, diff: str, changed: Sequence[str], results: str, suspicions: Sequence[str]
 ) -> AuditVerdict:
     assignment = Assignment(
@@ -30,7 +30,7 @@ async def audit(
     return await runner.do(assignment)
 
 
-async def probe(runner: RoleRunner, *, diff: str, changed: Sequence[str], target: str, feedback: str) -> str:
+async def attack_change(runner: RoleRunner, *, diff: str, changed: Sequence[str], target: str, feedback: str) -> str:
     """Try hostile inputs, without the verifier's results, leaving tests in the tree. Says why, if it was cut short."""
     assignment = Assignment(
         template="probe",

@@ -51,7 +51,7 @@ async def init(opened: WorkingHome) -> NewHome:
         models, advice = _first_choices(await finish_in_thread(opened.models)), ""
     except NoModels as error:
         models, advice = {}, str(error)
-    settings = opened.settings.over(await settings_at(branch.mirror, tip))
+    settings = opened.settings.with_repository(await settings_at(branch.mirror, tip))
     return NewHome(
         home=str(opened.home.root),
         repository=str(branch.checkout),
@@ -151,7 +151,7 @@ async def _suite(opened: WorkingHome) -> str:
     workspace = await opened.workspace()
     branch = await opened.branch()
     tip = await branch.peek()
-    settings = opened.settings.over(await settings_at(workspace.mirror, tip))
+    settings = opened.settings.with_repository(await settings_at(workspace.mirror, tip))
     run = await check_base(tip, Policy(settings=settings, tier=1), workspace)
     found = f"{len(run.passed())} pass on the base."
     if not run.tests:

@@ -44,7 +44,7 @@ _TASKS: list[Json] = [
 ]
 
 
-async def prepare(users_own: WorkingHome) -> tuple[WorkingHome, list[TaskFile]]:
+async def make_demo_home(users_own: WorkingHome) -> tuple[WorkingHome, list[TaskFile]]:
     """A new home with its tasks. Its folder is left in place, to look around in."""
     folder = await asyncio.to_thread(_write_files)
     git = Git(folder, own=True)

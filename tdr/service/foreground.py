@@ -86,7 +86,7 @@ def model_warnings(opened: WorkingHome) -> list[str]:
 
 def use_embedded_model(opened: WorkingHome) -> None:
     """Download it if need be, and give it every role."""
-    local.fetch(local.DEFAULT)
+    local.fetch_model(local.DEFAULT)
     why = f"Using {local.DEFAULT}. Real work needs a stronger model."
     opened.choose_models(detect.everywhere(local.DEFAULT), why)
 

@@ -41,7 +41,7 @@ class JobWiring:
 
     async def _open_branch(self) -> Branch:
         await asyncio.to_thread(self._opened.create)
-        checkout, base = await repository.prepare(self._opened.home, self._opened.settings)
+        checkout, base = await repository.ensure_repository(self._opened.home, self._opened.settings)
         await asyncio.to_thread(self._opened.store.protect, again=True)  # the repository may be new
         await recovery.mend_mirror(self._opened.home)
         mirror = await Mirror.open(self._opened.home.mirror)

@@ -126,7 +126,7 @@ class _MergeTrial:
 
     async def _policy(self, tasks: Sequence[TaskFile]) -> Policy:
         """The tests get all the network that any of these tasks had."""
-        settings = self.opened.settings.over(await settings_at(self.plan.branch.mirror, self.plan.result))
+        settings = self.opened.settings.with_repository(await settings_at(self.plan.branch.mirror, self.plan.result))
         return Policy(settings=with_hosts(settings, tasks), network=any(task.network for task in tasks))
 
     async def _refuse_for_tests(self, broken: dict[str, str], tests: MergedTests) -> Merged:

@@ -47,9 +47,9 @@ def to_try(models: Models) -> list[ModelSpec]:
 async def try_model(opened: WorkingHome, spec: ModelSpec) -> str:
     """What the model did, and its limits and price. Raises TdrError with the cause and the cure."""
     if spec.is_local:
-        await asyncio.to_thread(local.fetch, spec.model)
+        await asyncio.to_thread(local.fetch_model, spec.model)
     alone = replace(opened.models(), chains={"roles.executor": (spec,)})
-    problem = config.fault(spec)
+    problem = config.why_not_callable(spec)
     if problem:
         raise TdrError(f'{alone.source}: "{spec.at}" {problem}')
 

@@ -44,8 +44,8 @@ class Spending:
 async def day_budget(opened: OpenHome) -> DayBudget:
     """The home's budget for a day, which the repository's `tdr.json` may lower."""
     try:
-        offered = await repository.offered(opened.home, opened.settings)
-        return DayBudget(opened.settings.over(offered).day_usd)
+        offered = await repository.settings_of_base(opened.home, opened.settings)
+        return DayBudget(opened.settings.with_repository(offered).day_usd)
     except InputError as error:
         return DayBudget(opened.settings.day_usd, str(error))
 

@@ -10,7 +10,7 @@ from tdr.errors import InputError
 from tdr.queue.trust.standing import FileRole
 from tdr.queue.trust.tracked import ABSENT, TrackedFile
 from tdr.redaction.values import is_secret_name
-from tdr.stray_keys import is_free
+from tdr.stray_keys import is_note_key
 from tdr.task import TaskFile, read_task_file
 from tdr.text import one_line
 
@@ -63,7 +63,7 @@ def _without_secret(line: str) -> str:
 
 def _describe_settings(data: Json) -> list[str]:
     """A line for each value, in full. Of a secret, only the name is shown."""
-    settings = {key: value for key, value in data.items() if not is_free(key)}
+    settings = {key: value for key, value in data.items() if not is_note_key(key)}
     lines = []
     for parent, key, value in _leaves(settings):
         name = f"{parent}{key}"

@@ -49,7 +49,7 @@ class TrustReview:
 
 def review(home: Home, start: Path | None) -> TrustReview:
     """It runs and sends nothing. `start` is a folder whose repository counts too, as for `tdr verify`."""
-    found = standing.of(home)
+    found = standing.read_status(home)
     items = list(_home_items(home, found))
     wishes = {}
     for checkout in _repositories(home, start):

@@ -25,14 +25,14 @@ async def of_files(home: Home, checkout: Path, commits: CommitPair) -> tuple[Set
     if trusted:
         await asyncio.to_thread(learn_home, home, key_files(home, own.env_file))
     else:
-        own = Settings().over(own)
+        own = Settings().with_repository(own)
         warnings += own.warnings
     if warnings:
         cure = f"To allow it: {trust.command(home)}"
         warnings.append(f"{home.root} is not trusted, so it counts as the repository's. {cure}")
     wishes = await asyncio.to_thread(trust.allowed_repository_keys, checkout)
     of_base = await settings_at(commits.mirror, commits.base)
-    settings = replace(own, warnings=()).trusting(wishes).over(of_base)
+    settings = replace(own, warnings=()).trusting(wishes).with_repository(of_base)
     return settings, (*warnings, *settings.warnings)
 
 
@@ -58,7 +58,7 @@ def with_options(settings: Settings, keys: Json) -> Settings:
         keys = keys | {"hosts": list(dict.fromkeys([*settings.hosts, *keys["hosts"]]))}
     if "limits" in keys:
         keys = keys | {"limits": settings.data.get("limits", {}) | keys["limits"]}
-    return settings.having(keys)
+    return settings.with_keys(keys)
 
 
 def find_interpreter(python: str, start: Path) -> str:

@@ -10,7 +10,7 @@ from tdr.text import one_line
 from tdr.verify.dependency_approval import in_order
 
 
-async def audit(
+async def check_advisories(
     packages: Mapping[Dependencies, set[Dependency]], environment: Environment, commit: str
 ) -> tuple[list[Finding], list[str]]:
     """Findings and notes, about the version that a manifest pins, or else the one that the tests ran with.

@@ -22,7 +22,7 @@ def listen(port: int) -> socket.socket:
     return listener
 
 
-def prepare(opened: OpenHome, listener: socket.socket) -> tuple[uvicorn.Server, str]:
+def make_server(opened: OpenHome, listener: socket.socket) -> tuple[uvicorn.Server, str]:
     """The server for that socket, and its address with a new token."""
     guard = Guard(Pages(opened).app(), listener.getsockname()[1])
     config = uvicorn.Config(
@@ -31,6 +31,6 @@ def prepare(opened: OpenHome, listener: socket.socket) -> tuple[uvicorn.Server, 
     return uvicorn.Server(config), f"http://127.0.0.1:{guard.port}/?token={guard.token}"
 
 
-def run(server: uvicorn.Server, listener: socket.socket) -> None:
+def run_server(server: uvicorn.Server, listener: socket.socket) -> None:
     with suppress(KeyboardInterrupt):
         server.run([listener])

@@ -140,7 +140,7 @@ async def _edited(submodule: Tree, request: str) -> list[str]:
 
 async def _protect_secrets(tree: Tree, edits: TreeEdits, request: str, base: str) -> list[Remark]:
     """Put back those that the model was not shown, and keep new copies of known ones out of the mirror."""
-    await finish_in_thread(secret_edits.restore, tree, edits, request)
+    await finish_in_thread(secret_edits.restore_secrets, tree, edits, request)
     remarks = []
     for leak in await secret_edits.take_out(tree, edits, base):
         path = one_line(redact(leak.path), 200)

@@ -28,13 +28,13 @@ class Leak:
     dropped: bool  # the whole file was left out, since the secret could not be taken out of it
 
 
-def restore(tree: Tree, edits: TreeEdits, request: str) -> None:
+def restore_secrets(tree: Tree, edits: TreeEdits, request: str) -> None:
     """Where a file was written with a mark in the place of a secret, put the secret back."""
     for path in edits.written:
-        written = text_of(tree.path / path)
+        written = read_small_text(tree.path / path)
         if "[redacted" not in written:
             continue
-        original = text_of(edits.originals / path)
+        original = read_small_text(edits.originals / path)
         text = reveal(written, original)
         if "redact" not in request.lower():
             text = _with_hidden_lines(text, original)
@@ -85,7 +85,7 @@ async def _already_in(converter: Converter, base: str, values: set[str]) -> set[
 
 
 def _take_out_of_file(root: Path, path: str, secrets: list[Known]) -> Leak:
-    text = text_of(root / path)
+    text = read_small_text(root / path)
     places = [place for place in known_in(text) if place.known in secrets]
     if places:
         rewrite(root / path, with_stand_ins(text, places))
@@ -94,7 +94,7 @@ def _take_out_of_file(root: Path, path: str, secrets: list[Known]) -> Leak:
 
 
 async def without_new_secrets(text: str, git: Git, base: str) -> str:
-    """What `restore` and `take_out` do for a file, for a model's text that is kept outside the mirror."""
+    """What `restore_secrets` and `take_out` do for a file, for a model's text that is kept outside the mirror."""
     text = reveal(text)
     places = known_in(text)
     values = {place.known.value for place in places}
@@ -145,7 +145,7 @@ def _texts(root: Path, path: str) -> Iterator[str]:
                 end = part[-_OVERLAP_BYTES:]
 
 
-def text_of(file: Path, limit: int = MAX_FILE_BYTES) -> str:
+def read_small_text(file: Path, limit: int = MAX_FILE_BYTES) -> str:
     """Empty for a file that is missing, binary, large or a link. `rewrite` keeps every byte."""
     if file.is_symlink() or not file.is_file():
         return ""

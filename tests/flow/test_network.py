@@ -79,7 +79,7 @@ def test_a_refusal_outside_a_task_is_an_event(rig, port):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("unprotect", [[], ["--unprotect", "requirements-dev.txt"]])
-def test_a_change_opens_a_host_for_its_install_only_with_leave(rig, page, unprotect):
+def test_a_change_opens_a_host_for_its_install_only_with_permission(rig, page, unprotect):
     commit(rig.repo, {"prepare": "true\n", "requirements-dev.txt": "pytest\n"})
     rig.settings(setup="sh prepare")
     fetch = f"UV_HTTP_RETRIES=0 uv pip install --no-config -i http://127.0.0.1:{page.port}/simple acme; true\n"

@@ -87,7 +87,7 @@ def test_a_misspelt_key_starts_no_work():
 
 
 def style_of(spec):
-    return asyncio.run(limits.of(spec)).style
+    return asyncio.run(limits.limits_of(spec)).style
 
 
 def test_style_and_price_come_from_the_file_or_else_from_litellms_list():

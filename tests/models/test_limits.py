@@ -16,7 +16,7 @@ def price_of(name):
 
 
 def limits_of(**keys):
-    return asyncio.run(limits.of(ModelSpec(**keys)))
+    return asyncio.run(limits.limits_of(ModelSpec(**keys)))
 
 
 @pytest.mark.parametrize(

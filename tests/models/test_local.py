@@ -39,26 +39,26 @@ def test_a_failed_fetch_leaves_no_model(monkeypatch, tmp_path):
     monkeypatch.setenv("TDR_CACHE", str(tmp_path))
     monkeypatch.setattr(download, "_obtain", half)
     with pytest.raises(EnvironmentFault, match="No space left"):
-        local.fetch()
+        local.fetch_model()
     with pytest.raises(InputError, match="neither"):
-        local.fetch("local/../up")
+        local.fetch_model("local/../up")
     assert not local.is_ready()
 
 
 @pytest.mark.real_model
 def test_the_model_answers_within_a_schema_for_nothing_and_only_with_the_key(ledger):
-    local.fetch()
+    local.fetch_model()
     schema = {"type": "object", "properties": {"city": {"enum": ["Rome", "Paris"]}}, "required": ["city"]}
     question = [{"role": "user", "content": "What is the capital of France? Answer in JSON."}]
     for _ in range(2):
         assert json.loads(ledger.ask(local.DEFAULT, question, schema=schema, seconds=300))["city"] == "Paris"
     assert ledger.settled == [0, 0] and ledger.calls[1].cached_tokens > 0
-    assert httpx.post(f"{asyncio.run(local.serve()).url}/chat/completions", json={}).status_code == 401
+    assert httpx.post(f"{asyncio.run(local.serve_model()).url}/chat/completions", json={}).status_code == 401
 
 
 @pytest.mark.real_model
 def test_the_server_dies_with_a_killed_parent():
-    local.fetch()
+    local.fetch_model()
     program = """if True:
         import asyncio, os
         from tdr.models import local
@@ -74,7 +74,7 @@ def test_the_server_dies_with_a_killed_parent():
 @pytest.mark.real_model
 def test_a_real_server_takes_tools_and_a_history_that_others_wrote(ledger):
     """The model's own chat template has no tools, so it answers in words. test_real_ollama.py has it make a call."""
-    local.fetch()
+    local.fetch_model()
     broken = {"id": "toolu.1", "type": "function", "function": {"name": "read", "arguments": "{oops"}}
     messages = [
         {"role": "user", "content": "Read the file calc.py."},

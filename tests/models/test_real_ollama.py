@@ -36,7 +36,7 @@ PARAMETER num_thread 1
 
 @pytest.fixture
 def ollama(tmp_path):
-    (tmp_path / "Modelfile").write_text(f"FROM {local.fetch()}{MODELFILE}")
+    (tmp_path / "Modelfile").write_text(f"FROM {local.fetch_model()}{MODELFILE}")
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
     variables = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), "OLLAMA_HOST": address, "OLLAMA_NO_CLOUD": "1"}

@@ -29,7 +29,7 @@ def queue(rig, monkeypatch):
 def test_pauses_grow_with_the_outage_up_to_five_minutes():
     now, streak, pauses = 0, Streak(0, 0, ""), []
     while now < 8 * 3600:
-        paused, streak = outages.judge(DOWN, streak, False, now)
+        paused, streak = outages.pause_or_block(DOWN, streak, False, now)
         pauses.append(paused.until - now)
         now = paused.until
     assert 12 <= pauses[0] <= 15 and 240 <= pauses[-1] <= 300 and len(pauses) < 130
@@ -39,7 +39,7 @@ def test_pauses_grow_with_the_outage_up_to_five_minutes():
 def test_a_request_that_fails_while_others_are_answered_waits_alone_and_is_blocked_in_the_end():
     streak, outcomes = Streak(0, 0, ""), []
     for now in (20, 60, 600, 1800):
-        outcome, streak = outages.judge(DOWN, streak, True, now)
+        outcome, streak = outages.pause_or_block(DOWN, streak, True, now)
         outcomes.append(outcome)
     assert [outcome.alone for outcome in outcomes[:3]] == [True] * 3 and isinstance(outcomes[3], NeedsPerson)
 

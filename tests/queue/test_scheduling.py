@@ -78,9 +78,9 @@ def test_the_next_round_is_just_after_the_first_moment_to_come():
 
 def test_the_second_task_to_meet_a_shared_fault_pauses_the_queue_but_not_for_ever():
     fault, last, record = NeedsPerson("No compiler.", shared=True), LastFault(), TaskRecord()
-    assert shared_faults.judge(fault, TaskRecord(), last) == fault
+    assert shared_faults.pause_if_shared(fault, TaskRecord(), last) == fault
     for _ in range(shared_faults.MAX_QUEUE_PAUSES):
-        assert shared_faults.judge(fault, record, last) == Paused("No compiler.", 0)
-    assert shared_faults.judge(fault, record, last) == fault
-    shared_faults.judge(Failed("Its own."), TaskRecord(), last)
-    assert shared_faults.judge(fault, TaskRecord(), last) == fault
+        assert shared_faults.pause_if_shared(fault, record, last) == Paused("No compiler.", 0)
+    assert shared_faults.pause_if_shared(fault, record, last) == fault
+    shared_faults.pause_if_shared(Failed("Its own."), TaskRecord(), last)
+    assert shared_faults.pause_if_shared(fault, TaskRecord(), last) == fault

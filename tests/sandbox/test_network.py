@@ -17,8 +17,8 @@ OWN = [ip_interface("93.184.215.7/24"), ip_interface("2a00:1::5/64")]
 
 
 def endpoint(text):
-    host, port = hosts.split(text)
-    return Endpoint(hosts.canonical(host), port or 443)
+    host, port = hosts.split_port(text)
+    return Endpoint(hosts.canonical_host(host), port or 443)
 
 
 def access(network, text, address=None):
@@ -55,11 +55,11 @@ def test_an_entry_matches_its_host_in_any_spelling_and_no_other(entry, asked, al
     "entry", ["", "a b", "a..b", "*.", "*a.com", "a.*.com", "*:80", "a:0", "a:65536", "a:x", "[::1", "1.2.3.4.5", "\0"]
 )
 def test_a_malformed_entry_gets_a_message(entry):
-    assert 'which is not a host. Write it like "example.com"' in hosts.fault(entry)
+    assert 'which is not a host. Write it like "example.com"' in hosts.describe_bad_entry(entry)
 
 
 def test_a_url_is_answered_with_its_host_and_without_its_password():
-    message = hosts.fault("https://me:made-up@Example.com/v1")
+    message = hosts.describe_bad_entry("https://me:made-up@Example.com/v1")
     assert message.endswith('Write "example.com:443".')
     assert "made-up" not in message
 

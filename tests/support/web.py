@@ -30,8 +30,8 @@ HOSTILE = (
 def serving(project):
     """A client that adds the token to each request. Its `url` is the printed one."""
     with server.listen(0) as listener:
-        page, url = server.prepare(project, listener)
-        thread = threading.Thread(target=server.run, args=(page, listener))
+        page, url = server.make_server(project, listener)
+        thread = threading.Thread(target=server.run_server, args=(page, listener))
         thread.start()
         try:
             with plain_client(url.partition("/?")[0]) as client:

@@ -15,9 +15,9 @@ def demo(context: typer.Context) -> None:
     """
     from tdr.cli import foreground
     from tdr.service import details
-    from tdr.service.demo import prepare
+    from tdr.service.demo import make_demo_home
 
-    opened, tasks = wait_for(prepare(working_home(context, lenient=True)))
+    opened, tasks = wait_for(make_demo_home(working_home(context, lenient=True)))
     say(f"A scratch repository: {opened.home.root.parent}")
     foreground.get_ready(opened, wants_embedded=lambda: True)
     statuses = []

@@ -22,7 +22,7 @@ def serve(
 
     opened = open_home(context, lenient=True)
     with server.listen(port) as listener:
-        page, url = server.prepare(opened, listener)
+        page, url = server.make_server(opened, listener)
         print(url, flush=True)
         say("Open that address. Whoever has it can approve tasks, so keep it to yourself. Ctrl-C stops.", err=True)
-        server.run(page, listener)
+        server.run_server(page, listener)

@@ -36,7 +36,7 @@ class FurtherSteps(Protocol):
 
     @property
     def unapproved_edits(self) -> tuple[str, ...]:
-        """The files in which the change alters the command without leave. The base's command is then what runs."""
+        """The files in which the change alters the command without permission. The base's command is then what runs."""
 
     async def run(self, commit: str) -> list[TestRun]:
         """One after another in one tree. A step that gives only an exit code has the one test `WHOLE_SUITE`."""

@@ -22,24 +22,26 @@ _NAMES = (
 AGENTS: dict[str, Agent] = {f"agent/{name}": import_module(f"{__name__}.{name}").AGENT for name in _NAMES}
 
 
-def of(spec: ModelSpec) -> Agent:
+def agent_for(spec: ModelSpec) -> Agent:
     return command.AGENT if spec.command else AGENTS[spec.model]
 
 
-def fault(spec: ModelSpec) -> str | None:
+def why_agent_unusable(spec: ModelSpec) -> str | None:
     if not spec.command and spec.model not in AGENTS:
         return f'is "{one_line(spec.model)}". Choose one of {", ".join(AGENTS)}, or give a "command".'
     if home.program(spec):
         return None
     if spec.command:
         return f'runs "{one_line(spec.command[0])}", which was not found. Install it, or give its whole path.'
-    return f'({spec.model}) is not on PATH. Give its path as "program", or install it: {of(spec).install}'
+    return f'({spec.model}) is not on PATH. Give its path as "program", or install it: {agent_for(spec).install}'
 
 
 def credentials(spec: ModelSpec) -> Credentials:
     """What this agent is lent, as the user's variables and its own settings stand."""
-    found = of(spec).credentials(spec)
-    usable = [entry for entry in found.hosts if not hosts.fault(entry) and "*" not in entry]  # some come from variables
+    found = agent_for(spec).credentials(spec)
+    usable = [
+        entry for entry in found.hosts if not hosts.describe_bad_entry(entry) and "*" not in entry
+    ]  # some come from variables
     allowed = dict.fromkeys((*usable, *hosts_of(spec.api_base), *spec.hosts))
     return replace(found, hosts=tuple(allowed), paid=found.paid or _is_given_a_key(spec))
 
@@ -56,7 +58,7 @@ def network(spec: ModelSpec, lent: Credentials) -> Network:
     return Network(lent.hosts, setting=f'"hosts" of "{spec.at}" in config/models.json')
 
 
-def sandbox_fault(spec: ModelSpec, sandbox: Sandbox) -> str | None:
+def why_sandbox_too_weak(spec: ModelSpec, sandbox: Sandbox) -> str | None:
     """Why the agent may not run here until the user agrees. To turn the sandbox off is to agree."""
     if sandbox.confines_network or not sandbox.confines_files or Network(spec.hosts).is_shared:
         return None

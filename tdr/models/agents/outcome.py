@@ -32,7 +32,7 @@ def _stamps(folder: Path, paths: set[str]) -> FileStamps:
     return found
 
 
-def read(agent: Agent, result: ProcessResult, home: Path) -> AgentReport:
+def read_report(agent: Agent, result: ProcessResult, home: Path) -> AgentReport:
     """Records of another shape, as a newer version may write, are a fault of this run and not of TDR."""
     try:
         report = agent.finish(result, home)
@@ -40,11 +40,13 @@ def read(agent: Agent, result: ProcessResult, home: Path) -> AgentReport:
         report = AgentReport(fault=fault, cut_short=True)
     except (AttributeError, LookupError, TypeError, ValueError):
         report = AgentReport(fault=crash(result))
-    usage = max(_plausible(report.usage), used(agent, home), key=lambda one: (one.input_tokens, one.cost_usd or 0))
+    usage = max(
+        _plausible(report.usage), usage_so_far(agent, home), key=lambda one: (one.input_tokens, one.cost_usd or 0)
+    )
     return replace(report, words=redact(report.words), usage=usage)
 
 
-def used(agent: Agent, home: Path) -> Usage:
+def usage_so_far(agent: Agent, home: Path) -> Usage:
     """So far, by the records that the agent keeps as it works."""
     try:
         return _plausible(agent.used(home)) if agent.used else Usage()
@@ -63,7 +65,7 @@ def _plausible(usage: Usage) -> Usage:
     return replace(counted, cost_usd=usage.cost_usd if is_figure(usage.cost_usd) else None)
 
 
-def judge(
+def judge_run(
     request: AgentRequest, result: ProcessResult, report: AgentReport, before: FileStamps, after: FileStamps
 ) -> AgentReport:
     """`before` and `after` are the tree's edits around this try."""

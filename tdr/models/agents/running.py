@@ -30,7 +30,7 @@ _CREDENTIAL = re.compile(r"(?=.*\d)\w[\w.~+/=-]{15,}")  # not a path, an address
 
 
 async def run(request: AgentRequest, environment: Environment, tree: Tree) -> AgentReport:
-    agent = agents.of(request.spec)
+    agent = agents.agent_for(request.spec)
     before = await outcome.edits(tree)
     old_leftovers = await asyncio.to_thread(_leftovers, agent, tree)
     async with async_scratch_folder() as scratch:
@@ -42,7 +42,7 @@ async def run(request: AgentRequest, environment: Environment, tree: Tree) -> Ag
     for path in await asyncio.to_thread(_leftovers, agent, tree) - old_leftovers:
         await finish_in_thread(remove, path)
     if result:
-        report = outcome.judge(request, result, report, before, await outcome.edits(tree))
+        report = outcome.judge_run(request, result, report, before, await outcome.edits(tree))
         report = replace(report, refused=result.refused)
     if loan:
         report = await _with_login_news(report, loan)
@@ -64,8 +64,8 @@ def _login_for(request: AgentRequest, home: Path) -> AbstractAsyncContextManager
 
 def _read_records(agent: Agent, result: ProcessResult | None, home: Path) -> AgentReport:
     if result:
-        return outcome.read(agent, result, home)
-    return AgentReport(usage=outcome.used(agent, home), spent_allowance=True, cut_short=True)
+        return outcome.read_report(agent, result, home)
+    return AgentReport(usage=outcome.usage_so_far(agent, home), spent_allowance=True, cut_short=True)
 
 
 async def _with_login_news(report: AgentReport, loan: login.Loan) -> AgentReport:
@@ -76,7 +76,7 @@ async def _with_login_news(report: AgentReport, loan: login.Loan) -> AgentReport
 
 async def _start(request: AgentRequest, environment: Environment, tree: Tree, home: Path) -> ProcessResult:
     spec = request.spec
-    agent = agents.of(spec)
+    agent = agents.agent_for(spec)
     executable = await asyncio.to_thread(program, spec) or ""
     installed = await asyncio.to_thread(installation, executable, [*spec.command[1:], *spec.args])
     arguments, own = await asyncio.to_thread(agent.start, request, home)
@@ -118,7 +118,7 @@ async def _within_allowance(
     work: Coroutine[Any, Any, ProcessResult], request: AgentRequest, home: Path
 ) -> ProcessResult | None:
     """None if the run was stopped, which is for TDR to do where the agent has no budget flag of its own."""
-    agent = agents.of(request.spec)
+    agent = agents.agent_for(request.spec)
     if not (request.allowance_usd and agent.used):
         return await work
     running = asyncio.create_task(work)
@@ -136,7 +136,7 @@ async def _within_allowance(
 
 
 def _charged_so_far(request: AgentRequest, home: Path) -> float:
-    used = outcome.used(agents.of(request.spec), home)
+    used = outcome.usage_so_far(agents.agent_for(request.spec), home)
     return request.charge(_priced(request, used))
 
 

@@ -41,7 +41,7 @@ def is_file(name: str) -> bool:
     return name.lower().endswith(".gguf")
 
 
-def path(name: str) -> Path:
+def model_file(name: str) -> Path:
     """The GGUF file, which may not be there yet."""
     where = name.removeprefix("local/")
     if not is_file(name):
@@ -54,33 +54,33 @@ def path(name: str) -> Path:
 
 
 def is_ready(name: str = DEFAULT) -> bool:
-    return path(name).is_file()
+    return model_file(name).is_file()
 
 
-def fault(name: str) -> str | None:
+def why_model_unusable(name: str) -> str | None:
     if not extras.installed("local"):
         return f'({name}) needs the "local" extra. Install it with: {extras.install_command("local")}'
     if is_ready(name):
         return None
     if is_file(name):
-        return f"names {path(name)}, which is not there. Give the path of a GGUF file."
+        return f"names {model_file(name)}, which is not there. Give the path of a GGUF file."
     command = "tdr doctor (or tdr demo)" if name == DEFAULT else "tdr doctor"
     return f"({name}) is not downloaded yet. Fetch it with: {command}"
 
 
-def fetch(name: str = DEFAULT) -> Path:
+def fetch_model(name: str = DEFAULT) -> Path:
     """Download and convert the model unless it is there, with progress bars on standard error. Blocks for minutes."""
     extras.require("local")
     if not is_ready(name):
         from tdr.models.local.download import download
 
-        download(name, path(name))
-    return path(name)
+        download(name, model_file(name))
+    return model_file(name)
 
 
-async def serve(name: str = DEFAULT, context_tokens: int = CONTEXT_TOKENS) -> LocalServer:
+async def serve_model(name: str = DEFAULT, context_tokens: int = CONTEXT_TOKENS) -> LocalServer:
     """This process's server for a fetched model, started if need be. It ends when this process does."""
-    return await asyncio.to_thread(_serve, path(name), context_tokens)
+    return await asyncio.to_thread(_serve, model_file(name), context_tokens)
 
 
 def _serve(file: Path, context_tokens: int) -> LocalServer:

@@ -33,7 +33,7 @@ class Untrusted(Held):
 
 def require(home: Home) -> None:
     """Call it after reading a file and before acting on it, so that no pull can come in between."""
-    found = standing.of(home)
+    found = standing.read_status(home)
     if not found.waiting:
         return
     names = [one_line(name_of(file, home)) for file in found.waiting]
@@ -50,7 +50,7 @@ def require(home: Home) -> None:
 
 def require_own_state(home: Home) -> None:
     """For a running task: it keeps the settings that it began with, but reads `state/` all along."""
-    if tracked.files([home.state]) and standing.of(home).waits(FileRole.STATE, FileRole.LINK):
+    if tracked.files([home.state]) and standing.read_status(home).waits(FileRole.STATE, FileRole.LINK):
         raise MachineFault(
             f"Git has written to {home.state} while a task was running, so the task has stopped. "
             f"See what came: {command(home)} --show. Then allow it: {command(home)}"
@@ -92,7 +92,7 @@ def with_allowed_repository_keys(home: Home, given: Settings) -> Settings:
 def for_reading(home: Home) -> Home:
     """The home without what is unsafe even to look at: git obeys a mirror's `config`, and a link leads anywhere."""
     try:
-        found = standing.of(home)
+        found = standing.read_status(home)
         has_link, has_state = found.waits(FileRole.LINK), found.waits(FileRole.STATE)
     except TrustUnchecked:
         has_link = has_state = True
@@ -115,7 +115,7 @@ def allows_settings(home: Home, checkout: Path, version: str) -> bool:
 def remember(home: Home) -> None:
     """Note that a home in use is the user's own, and its files as they stand, since git forgets who made them."""
     with suppress(TdrError, OSError):  # at worst, the user is asked
-        found = standing.of(home)
+        found = standing.read_status(home)
         if not found.waiting and (found.cleared or found.record is None):
             _record(home, found, found.cleared).save()
 

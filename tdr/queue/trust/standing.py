@@ -17,7 +17,7 @@ from tdr.queue.trust.history import EditHistory
 from tdr.queue.trust.record import TrustRecord
 from tdr.queue.trust.tracked import ABSENT, TrackedFile, real
 from tdr.settings import Settings
-from tdr.stray_keys import is_free
+from tdr.stray_keys import is_note_key
 from tdr.task import TaskFile, read_task_file
 
 
@@ -46,7 +46,7 @@ class TrustStatus:
         return any(self.roles[file] in roles for file in self.waiting)
 
 
-def of(home: Home) -> TrustStatus:
+def read_status(home: Home) -> TrustStatus:
     record = TrustRecord.load("home", home.root)
     roles = dict(_roles(home, record))
     new = [file for file in roles if not (record and file.versions <= record.of(file.path))]
@@ -180,5 +180,5 @@ def has_only_defaults(file: TrackedFile, role: FileRole) -> bool:
 
 def _is_default(data: Json, role: FileRole) -> bool:
     if role == FileRole.MODELS:
-        return all(is_free(key) or key == "version" or value == {} for key, value in data.items())
+        return all(is_note_key(key) or key == "version" or value == {} for key, value in data.items())
     return replace(Settings.parse(data), data={}) == Settings()

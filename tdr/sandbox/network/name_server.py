@@ -43,7 +43,7 @@ class NameServer:
             return b""
         flags, records = _ANSWER_FLAGS | _NO_SUCH_NAME, []
         with suppress(ValueError, IndexError):
-            name = hosts.canonical(b".".join(labels).decode("ascii"))
+            name = hosts.canonical_host(b".".join(labels).decode("ascii"))
             if question.endswith(_IPV4_QUESTION):
                 address = bytes(map(int, self.address_for(name).split(".")))
                 records.append(b"\xc0\x0c" + _IPV4_QUESTION + struct.pack("!IH4s", 3600, 4, address))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
 
-from tdr.hosts import EVERYTHING, Address, Endpoint, HostEntry, canonical, parse
+from tdr.hosts import EVERYTHING, Address, Endpoint, HostEntry, canonical_host, parse_entry
 from tdr.sandbox.network.addresses import AddressScope, Interface, scope_of
 
 _LOCAL_SUFFIXES = (".localhost", ".local", ".internal", ".lan", ".home.arpa", ".localdomain")
@@ -48,11 +48,11 @@ class Network:
 
     @cached_property
     def listed(self) -> list[HostEntry]:
-        return [parse(text) for text in self.hosts if text.strip() != EVERYTHING]
+        return [parse_entry(text) for text in self.hosts if text.strip() != EVERYTHING]
 
     @cached_property
     def named_by_repository(self) -> list[HostEntry]:
-        return [parse(text) for text in self.sources]
+        return [parse_entry(text) for text in self.sources]
 
     def may_resolve(self, endpoint: Endpoint) -> bool:
         """To look a name up tells it to the world, so one that can only be refused is not looked up."""
@@ -75,7 +75,7 @@ class Network:
         """Strangers may own names under a wildcard, so one never leads to this machine or a special address."""
         spellings = [endpoint]
         if address:
-            spellings.append(Endpoint(canonical(str(address)), endpoint.port))
+            spellings.append(Endpoint(canonical_host(str(address)), endpoint.port))
         entries = [entry for entry in self.listed if any(map(entry.matches, spellings))]
         if scope in (AddressScope.PUBLIC, AddressScope.PRIVATE):
             return bool(entries)
@@ -86,7 +86,7 @@ class Network:
 
     @cached_property
     def _allowed_if_public(self) -> list[HostEntry]:
-        return [parse(text) for text in self.if_public]
+        return [parse_entry(text) for text in self.if_public]
 
 
 def _scope_by_name(name: str) -> AddressScope:

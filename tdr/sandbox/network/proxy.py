@@ -57,8 +57,8 @@ async def serve_direct(gate: Gate, client: Peer, endpoint: Endpoint) -> None:
 
 
 async def _connect(gate: Gate, client: Peer, request: h11.Request) -> None:
-    host, port = hosts.split(request.target.decode())
-    route = await gate.route(Endpoint(hosts.canonical(host), port or 443))
+    host, port = hosts.split_port(request.target.decode())
+    route = await gate.route(Endpoint(hosts.canonical_host(host), port or 443))
     if not isinstance(await client.receive(), h11.EndOfMessage):
         raise ValueError("CONNECT has a body")
     established = h11.Response(status_code=200, reason=b"Connection established", headers=[])

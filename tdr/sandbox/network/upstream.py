@@ -98,7 +98,7 @@ def choose(target: Endpoint, scheme: str, variables: Mapping[str, str]) -> Upstr
     with suppress(ValueError, KeyError):
         parts = urlsplit(url if "://" in url else f"http://{url}")
         usual_port = _PORTS[parts.scheme]
-        endpoint = Endpoint(hosts.canonical(parts.hostname or ""), parts.port or usual_port)
+        endpoint = Endpoint(hosts.canonical_host(parts.hostname or ""), parts.port or usual_port)
         user, password = (unquote(text or "").encode() for text in (parts.username, parts.password))
         return Upstream(parts.scheme, endpoint, user, password)
     raise ConnectionError(f"your {scheme}_proxy is not the address of an HTTP, HTTPS or SOCKS5 proxy")
@@ -113,5 +113,5 @@ def _covers(word: str, target: Endpoint) -> bool:
             address = hosts.address_of(target.host)
             return address is not None and address in ip_network(word, strict=False)
         name = word.lstrip("*.")
-        return hosts.parse(name).matches(target) or hosts.parse(f"*.{name}").matches(target)
+        return hosts.parse_entry(name).matches(target) or hosts.parse_entry(f"*.{name}").matches(target)
     return False

@@ -22,7 +22,7 @@ _VARIANT = re.compile(r"-?[\d.]+$|@.*|(?<=^mkfs)[._].*|(?<=^newfs)[._].*")  # py
 _MOST_GLOB_MATCHES = 20
 
 
-def judge(shell: ShellJudge, argv: list[str], stdin: str) -> str:
+def judge_command(shell: ShellJudge, argv: list[str], stdin: str) -> str:
     """Judge one command, and give its output."""
     state = shell.state
     path, *args = argv

@@ -37,7 +37,7 @@ class ScriptWalker:
         self.state.spend(" ".join(argv))
         if not argv:
             return ""
-        output = dispatch.judge(self, argv, stdin)  # a function may not hide the program of its name
+        output = dispatch.judge_command(self, argv, stdin)  # a function may not hide the program of its name
         if argv[0] in self.state.functions and argv[0] not in self._running:
             output += self._call_function(argv, stdin)
         return self.state.spend(output)

@@ -32,10 +32,12 @@ async def check(change: Change, policy: Policy, runs: TestRuns) -> LayerReport:
     await suite.require(runs)
     run = await runs.candidate_run()
     statements = await asyncio.to_thread(_changed_statements, files, run)
-    return judge(statements, run, policy, others)
+    return judge_coverage(statements, run, policy, others)
 
 
-def judge(changed: Mapping[str, ChangedStatements], run: TestRun, policy: Policy, others: Sequence[str]) -> LayerReport:
+def judge_coverage(
+    changed: Mapping[str, ChangedStatements], run: TestRun, policy: Policy, others: Sequence[str]
+) -> LayerReport:
     """`changed` is by path. `others` are the paths of changed sources that could not be measured."""
     total = sum(len(statements.lines) for statements in changed.values())
     if not total:

@@ -168,7 +168,7 @@ async def _rewritten_scripts(command: FurtherSteps, before: Sequence[TestRun], c
 
 
 def _edited_among(places: set[str], change: Change) -> tuple[str, ...]:
-    """The old files in these places whose meaning the change alters without leave."""
+    """The old files in these places whose meaning the change alters without permission."""
     paths = []
     for file in change.files:
         is_named = any(names(place, file.path) for place in places)

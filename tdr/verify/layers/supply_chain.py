@@ -2,7 +2,7 @@
 
 from tdr.findings import NotApplicable
 from tdr.languages.change import Change
-from tdr.verify.advisories import audit
+from tdr.verify.advisories import check_advisories
 from tdr.verify.dependency_approval import review_manifests
 from tdr.verify.layer import Layer, LayerReport, Stage
 from tdr.verify.lock_checks import lock_findings
@@ -30,7 +30,7 @@ async def check(change: Change, policy: Policy, runs: TestRuns, workspace: Works
     if findings or not policy.network or policy.tier < 2:
         notes.append("Known vulnerabilities were not looked up: that takes tier 2 and network.")
         return LayerReport(findings=findings, command=_COMMAND, figures=figures, notes=notes)
-    vulnerable, skipped = await audit(review.packages, await runs.environment(), change.candidate)
+    vulnerable, skipped = await check_advisories(review.packages, await runs.environment(), change.candidate)
     audits = " and ".join(part.advisories.command for part in review.packages)
     return LayerReport(
         findings=vulnerable,

@@ -6,7 +6,7 @@ from tdr.findings import Mender
 from tdr.languages.results import LineCoverage
 from tdr.languages.results import TestResult as Result
 from tdr.languages.results import TestRun as Run
-from tdr.verify.layers.coverage import judge
+from tdr.verify.layers.coverage import judge_coverage
 from tdr.verify.policy import Policy
 from tests.support.new_files import new_file
 
@@ -15,7 +15,7 @@ def report_of(path, text, ran, missed=(), outcome="passed", tier=2):
     file = new_file(path, text)
     coverage = LineCoverage(frozenset(ran), frozenset(missed), dict.fromkeys(ran, ("a test",)))
     run = Run(command="", tests={"a test": Result(outcome)}, coverage={path: coverage})
-    return judge({path: file.language.coverage.changed_statements(file, run)}, run, Policy(tier=tier), [])
+    return judge_coverage({path: file.language.coverage.changed_statements(file, run)}, run, Policy(tier=tier), [])
 
 
 @pytest.mark.parametrize(("tier", "kinds"), [(2, []), (3, ["low_coverage"])])

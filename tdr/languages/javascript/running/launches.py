@@ -82,7 +82,7 @@ class _Ending:
     status: int | None
 
 
-def prepare(folder: Path, plan: ScriptPlan, argv: Sequence[str]) -> tuple[list[str], dict[str, str]]:
+def fill_launch_folder(folder: Path, plan: ScriptPlan, argv: Sequence[str]) -> tuple[list[str], dict[str, str]]:
     """Fill a scratch folder. Returns the command and the variables that carry out the plan."""
     shutil.copytree(Path(__file__).with_name("inside"), folder, dirs_exist_ok=True)
     (folder / "node_modules").mkdir()  # Vite 6 loads no file outside the project, but leaves a package to Node

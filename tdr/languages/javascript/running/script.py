@@ -12,7 +12,7 @@ from tdr.languages.environments.environment import Environment
 from tdr.languages.javascript.environment.links import link_modules
 from tdr.languages.javascript.files import JAVASCRIPT
 from tdr.languages.javascript.running.coverage import measure
-from tdr.languages.javascript.running.launches import Launch, RunnerCall, ScriptPlan, prepare, read_launches
+from tdr.languages.javascript.running.launches import Launch, RunnerCall, ScriptPlan, fill_launch_folder, read_launches
 from tdr.languages.javascript.running.package import Package
 from tdr.languages.javascript.running.reports import ReportReader
 from tdr.languages.javascript.running.shell_text import only_program
@@ -105,7 +105,7 @@ class TestScript:
 
     async def run(self, plan: ScriptPlan, seconds: float | None = None) -> Execution:
         async with async_scratch_folder() as folder:
-            argv, variables = await finish_in_thread(prepare, folder, plan, self.argv)
+            argv, variables = await finish_in_thread(fill_launch_folder, folder, plan, self.argv)
             result = await self.environment.run(
                 argv, self.tree, env=_VARIABLES | variables, write=[folder], network=self.network, seconds=seconds
             )

@@ -147,7 +147,7 @@ def _place_for_tests(project: PythonManifests) -> str:
             return f'the {group.kind} "{group.name}" of the manifest'
         if group.name in project.contents:
             return group.name
-    manager = managers.of(project)
+    manager = managers.manager_for(project)
     if isinstance(manager, managers.Poetry):
         return "[tool.poetry.group.dev.dependencies] in pyproject.toml"
     if isinstance(manager, managers.Pipenv):

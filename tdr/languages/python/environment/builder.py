@@ -51,7 +51,7 @@ class PythonEnvironmentBuilder(EnvironmentBuilder):
         return await build_venv_share(request, generated)
 
     def has_lock_for(self, installer: Installer, changed: Collection[str]) -> bool:
-        manager = managers.of(PythonManifests(installer.manifests.contents))
+        manager = managers.manager_for(PythonManifests(installer.manifests.contents))
         if not manager or not manager.locked:
             return False
         return manager.lock in changed or "Pipfile" in changed or "pyproject.toml" in map(posixpath.basename, changed)
@@ -59,7 +59,7 @@ class PythonEnvironmentBuilder(EnvironmentBuilder):
     async def open_lock(self, installer: Installer, folder: Path, tree: Tree) -> LockFile:
         _, facts = await interpreter.choose(installer)
         installer = await PythonInstaller.of(installer, Path(facts.base))
-        manager = managers.of(installer.manifests)
+        manager = managers.manager_for(installer.manifests)
         assert manager, "has_lock_for found one"
         await installer.make_venv(folder)
         run = await ManagerRun.open(manager, installer, folder, tree)

@@ -15,8 +15,8 @@ from tdr.languages.python.environment.packages import (
     Packages,
     installed_from,
     package_of,
+    read_if_present,
     sites_of,
-    text_of,
     top_entries,
 )
 from tdr.languages.python.environment.versions import canonical
@@ -141,9 +141,9 @@ def _unwanted(source: Packages, project: str, have: set[str]) -> set[str]:
 def _editable_targets(entry: Path) -> list[Path]:
     """The folders that a `.pth` file, or the finder of an editable install, points at."""
     if entry.suffix == ".pth":
-        named = [line.rstrip() for line in text_of(entry).splitlines()]
+        named = [line.rstrip() for line in read_if_present(entry).splitlines()]
     elif _EDITABLE_FINDER.fullmatch(entry.name):
-        named = list(_mapped_paths(text_of(entry)))
+        named = list(_mapped_paths(read_if_present(entry)))
     else:
         return []
     return [Path(os.path.realpath(path.removesuffix("/__init__.py"))) for path in named if path.startswith("/")]

@@ -17,7 +17,7 @@ from tdr.workspace.tree import Tree
 
 @dataclass(frozen=True)
 class Manager:
-    """To add a tool, describe its commands in a subclass and name it in `of`."""
+    """To add a tool, describe its commands in a subclass and name it in `manager_for`."""
 
     name: ClassVar[str]
     lock: ClassVar[str]
@@ -188,7 +188,7 @@ class Pipenv(Manager):
         return [*command, requirement]
 
 
-def of(manifests: PythonManifests) -> Manager | None:
+def manager_for(manifests: PythonManifests) -> Manager | None:
     """By its lock file, or else by tables that only it can read. None for a project that pip can install."""
     poetry = manifests.tool("poetry").keys() & {"dependencies", "dev-dependencies", "group", "source"}
     uv = manifests.tool("uv").keys() & {"sources", "workspace"}

@@ -51,7 +51,7 @@ class PackageInstall:
         local = list(filter(_MAY_NAME_A_FILE.search, self.needs.packages + self.needs.options))
         if setup:
             local.append(setup)
-        if local or managers.of(installer.manifests) or any(map(folder_of, own.places)):
+        if local or managers.manager_for(installer.manifests) or any(map(folder_of, own.places)):
             named = paths_named_in(" ".join(local))
             inputs = {path: installer.files[path].id for path in named if path in installer.files}
             key += [installer.identity, inputs, self.groups, setup, dict(installer.settings.env) if setup else None]
@@ -67,7 +67,7 @@ class PackageInstall:
         return InstallRecord(tree=str(tree.path), failed=left_out.failed, notes=left_out.notes)
 
     async def _install(self, folder: Path, tree: Tree) -> LeftOut:
-        manager = managers.of(self.installer.manifests)
+        manager = managers.manager_for(self.installer.manifests)
         if manager is None:
             pip = await Pip.open(self.installer, folder, tree, self.needs)
             return await pip.install_beside(self.theirs)

@@ -16,7 +16,7 @@ from tdr.languages.python.environment.installer import BuiltVenv, PythonInstalle
 from tdr.languages.python.environment.manifests import Group, PythonManifests
 from tdr.languages.python.environment.missing import provider
 from tdr.languages.python.environment.package_install import PackageInstall
-from tdr.languages.python.environment.packages import Packages, text_of
+from tdr.languages.python.environment.packages import Packages, read_if_present
 from tdr.languages.python.environment.requirement_files import Requirements
 from tdr.languages.python.environment.versions import applies, canonical, compatible, parse, same_version, satisfied
 from tdr.languages.python.import_scan import skim_modules
@@ -106,7 +106,7 @@ class PackagePlan:
 
     def _chooses_its_own_copies(self) -> bool:
         manifests = self.installer.manifests
-        manager = managers.of(manifests)
+        manager = managers.manager_for(manifests)
         if manager and manager.locked:
             return True
         has_sources = self.needs.options or sources.in_tool_tables(manifests) or manifests.tied_to_sources
@@ -132,7 +132,7 @@ class PackagePlan:
         checkout, words = self.installer.checkout, set[str]()
         if checkout:
             for path in self.installer.manifests.contents:
-                words.update(re.findall(r"[\w.-]+", text_of(checkout / path)))
+                words.update(re.findall(r"[\w.-]+", read_if_present(checkout / path)))
         left_out = set(map(canonical, words)).difference(self.imported)
         unwanted = left_out.union(theirs.versions(), supplied.versions())
         return [line for line in self.needs.optional if parse(line) and canonical(line) not in unwanted]
@@ -156,7 +156,7 @@ def _plan(
     def applying(lines: list[str]) -> list[str]:
         return [line for line in lines if applies(line, python)]
 
-    manifests, manager = installer.manifests, managers.of(installer.manifests)
+    manifests, manager = installer.manifests, managers.manager_for(installer.manifests)
     also = imported.union(map(canonical, approved))
     listed = manifests.requirements(built, also)
     needs = Requirements(

@@ -34,8 +34,8 @@ class Packages:
             entries += [site / name for name in sorted(os.listdir(site))]
         origins = {}
         for name, info in _infos(entries).items():
-            record = text_of(info / "direct_url.json")
-            if record and not text_of(info / "INSTALLER").startswith("conda"):
+            record = read_if_present(info / "direct_url.json")
+            if record and not read_if_present(info / "INSTALLER").startswith("conda"):
                 origins[name] = record
         return cls(sites, scripts, project, users, entries=entries, all_origins=origins)
 
@@ -89,19 +89,19 @@ def package_of(info: Path) -> str:
 
 def top_entries(info: Path) -> set[str]:
     """The names in site-packages that belong to a package."""
-    rows = csv.reader(text_of(info / "RECORD").splitlines())
+    rows = csv.reader(read_if_present(info / "RECORD").splitlines())
     return {row[0].split("/")[0] for row in rows if row}
 
 
 def requires_dist(info: Path) -> list[str]:
-    headers = HeaderParser().parsestr(text_of(info / "METADATA"))
+    headers = HeaderParser().parsestr(read_if_present(info / "METADATA"))
     return list(map(str, headers.get_all("Requires-Dist", [])))
 
 
 def installed_from(info: Path) -> list[Path]:
     """The folder that a package was installed from, if any."""
     try:
-        record = table(json.loads(text_of(info / "direct_url.json")))
+        record = table(json.loads(read_if_present(info / "direct_url.json")))
     except ValueError:
         return []
     url = str(record.get("url"))
@@ -110,7 +110,7 @@ def installed_from(info: Path) -> list[Path]:
     return []
 
 
-def text_of(path: Path) -> str:
+def read_if_present(path: Path) -> str:
     if not os.path.isfile(path):
         return ""
     return read_text(path)
