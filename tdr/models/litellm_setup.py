@@ -13,12 +13,18 @@ from typing import Any
 from tdr.models import exchange
 
 QUIET = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_OFFLINE_MODE": "true", "LITELLM_MODE": "PRODUCTION"}
+_setting_up = threading.Lock()
 _warming = threading.Lock()
 
 
-@functools.cache
 def library() -> Any:
     """litellm, set up to fetch nothing and print nothing. The first call takes seconds."""
+    with _setting_up:  # the cache alone lets two threads in, and then every reply would be read twice
+        return _set_up()
+
+
+@functools.cache
+def _set_up() -> Any:
     os.environ.update(QUIET)
     warnings.filterwarnings("ignore", "Pydantic serializer warnings|coroutine 'Logging|Items? .* on TypedDict")
     import litellm
