@@ -11,8 +11,9 @@ from dateutil import parser, tz
 
 LONGEST_PAUSE = timedelta(days=8).total_seconds()
 
+_UNIT = r"(?:ms|[smhd]|(?:(?:milli)?sec(?:ond)?|min(?:ute)?|h(?:ou)?r|day|week|month)s?)(?![a-z])"
 _IN_WORDS = (
-    re.compile(r"(?:again|retry|resets?) (?:in|after) ((?:\d[\d.]* ?[a-z]+ ?)+)"),
+    re.compile(rf"(?:again|retry|resets?) (?:in|after) ((?:\d[\d.]* ?{_UNIT} ?)+)"),
     re.compile(r"retry_?delay\W+([\d.]+s)"),
     re.compile(r"limit reached\|(\d+)"),
 )
@@ -71,4 +72,6 @@ def moment_of(text: str, now: float) -> float | None:
         with suppress(ValueError, OverflowError):
             return parse(text).timestamp()
     seconds = pytimeparse2.parse(text)
-    return now + seconds if isinstance(seconds, int | float) else None
+    if isinstance(seconds, int | float) and seconds >= 0:  # a server that does not know may say -1
+        return now + seconds
+    return None
