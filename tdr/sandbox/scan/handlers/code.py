@@ -25,7 +25,7 @@ _FETCHES = "urlopen urlretrieve create_connection fetch socket.socket " + " ".jo
 )
 _FETCHING_LIBRARIES = "LWP.* Net.HTTP* URI.open*"
 _HANDS_OVER_A_TERMINAL = "dup2 pty.spawn"
-_EVALUATES = ".exec .eval .Function system"
+_EVALUATES = ".exec .eval .Function system Kernel.exec Kernel.eval CORE.exec CORE.eval"
 _DECODES = "*b[1368][2456]decode* *decode*64* *base64_decode* *fromhex* *unhexlify* atob Buffer.from*"
 _STANDARD_INPUT = "*stdin* *STDIN* *Stdin* <>"
 _PLACES_OUTSIDE = "*home* *expanduser* *environ* env *getcwd* cwd"  # in lower case
