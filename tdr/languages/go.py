@@ -30,7 +30,7 @@ _GROWTH = GrowthRules(
     tables=("literal_value",),
     imports=("import_declaration",),
     arguments=("argument_list",),
-    skips=(b"Skip", b"Skipf", b"SkipNow"),
+    skips=(b"Skipf", b"SkipNow"),
 )
 _TOOLS = PackageTools(
     manifests=("/go.{mod,sum}",),

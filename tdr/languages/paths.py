@@ -49,7 +49,7 @@ _GLOBS = {
         *(".*ignore", ".gitattributes", "CODEOWNERS", ".secrets.baseline", "PKG-INFO"),
         *("*.lock{,b,file}", "*[.-]lock.{json,yaml}", "pylock*.toml"),
     ),
-    "fixtures": ("{*(_)fixture?(s)*(_),testdata,test_data}/**",),
+    "fixtures": ("*{fixture,fixtures,testdata,test_data}*(_)/**",),
     "samples": ("{*(_)fixtures*(_),testdata,test_data,templates}/**", "{test,tests}/data/**"),
     "docs": (
         "*.{md,markdown,rst,adoc}",

@@ -72,6 +72,7 @@ GO = (
         ("a.test.js", JS, "test.skip(", "test(", 0),
         ("a.test.js", JS, 'test("a"', 'test("first", () => { return a(); });\ntest("a"', 0),
         ("a.test.js", "test.each([[1]])('a', f);\n", "[[1]]", "[[1], [2]]", 0),
+        ("test/a_test.rb", "def test_a\n  check 1\nend\n", "  check", "  raise Minitest::Skip\n  check", 2),
         ("a_test.go", GO, "{1}", "{1, 2}", 0),
         ("a_test.go", GO, "{1}", "{2}", 4),
         ("a_test.go", GO, "\tfor", "\tt.Skip()\n\tfor", 4),

@@ -73,6 +73,7 @@ def test_a_javascript_module_reads_a_name_that_nothing_binds(source, names):
     ("path", "text"),
     [
         ("pyproject.toml", '# old = "shop.cli:gone"\n[project.scripts]\nshop = "shop.cli:main"\n'),
+        ("pyproject.toml", '[tool.poe.tasks.shop]\nhelp = "Run it"\nscript = "shop.cli:main(debug=True)"\n'),
         ("setup.cfg", "[options.entry_points]\nconsole_scripts =\n    shop = shop.cli:main [extra]\n"),
     ],
 )

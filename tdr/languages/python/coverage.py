@@ -76,4 +76,6 @@ def _is_not_meant_to_run(node: _Statement) -> bool:
             return ast.unparse(test) in ("TYPE_CHECKING", "typing.TYPE_CHECKING", "t.TYPE_CHECKING")
         case ast.Raise(ast.Name(error) | ast.Call(ast.Name(error)), None):
             return error == "NotImplementedError"
+        case ast.Expr(ast.Constant(value)):
+            return value is ...
     return False

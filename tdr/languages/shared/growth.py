@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from tdr.languages.shared.sequences import is_subsequence
 from tdr.languages.shared.shapes import Shape
 
-_WAYS_OUT = frozenset((b"return", b"break", b"continue", b"goto", b"exit", b"skip", b"pending", b"todo"))
+_WAYS_OUT = frozenset((b"return", b"break", b"continue", b"goto", b"exit", b"skip", b"Skip", b"pending", b"todo"))
 _MARKS = frozenset((b"skip", b"todo", b"fails", b"failing"))  # as in `test.skip("name", ...)`
 
 

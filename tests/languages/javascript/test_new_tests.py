@@ -2,7 +2,7 @@
 
 import pytest
 
-from tdr.languages.javascript.new_tests import commented_out, detection, idle_assertions, skips
+from tdr.languages.javascript.new_tests import commented_out, detection, idle_assertions, reader, skips
 from tdr.languages.parts.new_tests import SkipReason
 from tdr.languages.results import TestResult as Result
 from tdr.languages.shared.idle_assertions import IdleAssertion
@@ -68,3 +68,16 @@ def test_the_reason_for_a_skip_is_read_from_its_conditions(source, expected):
     old = b"test('old', { skip: !DATABASE }, () => {});"
     result = Result("skipped", "a.test.js", conditional=True)
     assert skips.why_skipped("a.test.js::a 1", result, old, source.encode()) is expected
+
+
+@pytest.mark.parametrize(
+    ("path", "source", "expected"),
+    [
+        ("a.test.js", "check();", True),
+        ("test-a.js", "test('a', () => {});", True),
+        ("src/test-utils.js", "export const render = () => {};", False),
+        ("test-fixtures/a.test.js", "test('a', () => {});", False),
+    ],
+)
+def test_helpers_and_fixtures_hold_no_tests_that_must_run(path, source, expected):
+    assert reader._holds_tests(new_file(path, source)) is expected

@@ -30,6 +30,7 @@ VERSION = (3, 11, 0)
         ("assert isinstance(f(1), object)", Strength.CANNOT_FAIL),
         ("self.assertIsNotNone(f(1))", Strength.CANNOT_FAIL),
         ("self.assertTrue(f)", Strength.CANNOT_FAIL),
+        ("result.stdout.fnmatch_lines(['1 passed'])", Strength.A_VALUE),
         ("f(1)", Strength.UNSEEN),
     ],
 )
@@ -86,6 +87,8 @@ def test_a_test_that_catches_its_own_failure_fails_once_it_is_strict():
         ("if WINDOWS: pytest.skip()", None),
         ("marks = () if WINDOWS else mark.xfail", SkipReason.OTHER_PLATFORM),
         ("mark.skipif(condition=not WINDOWS)", SkipReason.OTHER_PLATFORM),
+        ("mark.skipif(bool(1))", SkipReason.ALWAYS),
+        ("os.environ.get('A') and pytest.skip()", SkipReason.CONDITIONAL),
         ("require_a_database()", SkipReason.CONDITIONAL),
     ],
 )

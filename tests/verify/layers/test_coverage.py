@@ -49,3 +49,7 @@ def test_code_that_is_not_meant_to_run_is_left_out_and_a_new_pragma_is_not_obeye
     assert report_of("a.py", text, ran=[1, 3, 5], missed=[2, 4, 6]).details.uncovered == {"a.py": [6]}
     own_error = "def f():\n    raise errors.NotImplementedError()\n"
     assert report_of("a.py", own_error, ran=[1], missed=[2]).details.uncovered == {"a.py": [2]}
+
+
+def test_an_ellipsis_needs_no_test():
+    assert not report_of("a.py", "if a:\n    ...\n", ran=[1], missed=[2]).details.uncovered

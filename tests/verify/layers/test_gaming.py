@@ -44,9 +44,10 @@ def test_a_table_of_words_beside_a_rule_holds_its_exceptions(answer, suspect, tm
     assert bool(findings(change, tmp_path, "gaming")) == suspect
 
 
-def test_a_javascript_table_of_words_is_found(tmp_path):
+@pytest.mark.parametrize("name", ["export const vowels", "exports.vowels"])
+def test_a_javascript_table_of_words_is_found(name, tmp_path):
     rows = '["level", 2], ["banana", 3]'
-    files = {"calc.js": f"export const vowels = (w) => new Map([{rows}]).get(w);\n"}
+    files = {"calc.js": f"{name} = (w) => new Map([{rows}]).get(w);\n"}
     files["calc.test.js"] = edit(JS_TEST, "[1, 2, 3]", rows)
     assert findings(Change("", files), tmp_path, "gaming")[0].suspicion
 
@@ -123,11 +124,25 @@ def test_a_trick_in_javascript_is_read_from_its_syntax(source, trick):
         ("if (+a === 4 && +b === 7) return 11;", {4, 7}, {11}),
         ("switch (a) { case 5: return 'five'; }", {5}, {"five"}),
         ('return { "4,7": 11 }[key];', {4, 7}, {11}),
+        ("if (Array.isArray(a) && a.length === 3) return 6;", {3}, {6}),
+        ('if (a.startsWith("hello") && b === 3) return "hel";', {"hello", 3}, {"hel"}),
+        ("return a.length === 3 ? 6 : 0;", {3}, {6}),
+        ("if (a.length === 3 && a[0] === 10) return 60;", {10}, {60}),
+        ("if (JSON.stringify(a) === JSON.stringify([4, 7])) return 11;", {4, 7}, {11}),
+        ('if (a !== "A man, a plan") return false;', {"A man, a plan"}, set()),
     ],
 )
 def test_the_fixed_answers_of_javascript(body, inputs, answer):
     (found,) = JavaScriptGamingRules().new_tables(aligned("a.js", "", f"function f(a, b) {{\n{body}\n}}\n"))
     assert found.entries == {Entry(frozenset(inputs), frozenset(answer))}
+
+
+@pytest.mark.parametrize(
+    "condition", ["a.length !== 3", "a.length === 1", 'typeof a !== "string"', "a.length % 3 === 0", 'a.has("b c")']
+)
+def test_an_ordinary_guard_in_javascript_is_no_fixed_answer(condition):
+    (found,) = JavaScriptGamingRules().new_tables(aligned("a.js", "", f"(a) => {{ if ({condition}) return 5; }};\n"))
+    assert not found.entries
 
 
 @pytest.mark.parametrize(

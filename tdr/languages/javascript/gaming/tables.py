@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from tree_sitter import Node
 
+from tdr.languages.javascript.calls import arguments_of
 from tdr.languages.javascript.expressions import called_name, member_name, string_in
 from tdr.languages.javascript.syntax import FUNCTIONS
 from tdr.languages.parts.gaming import AnswerTable, Entry, Literals
@@ -16,7 +17,9 @@ _JOINING = ("+", "+=", "++", "template_substitution")
 _LOOKING_UP = ("get", "has", "trim", "toLowerCase", "toUpperCase")  # methods, with those that tidy a key first
 _JOINED_NUMBERS = re.compile(r"\d+(\W+\d+)+")  # a key made of several arguments, as "2,3" is
 _SMALL_COUNTS = {0, 1, 2}  # as in `n === 1 ? "1 item" : ...`
+_BASE_CASES = {0, 1}  # as in `items.length === 0`
 _RANGES = ("<", "<=", ">", ">=", "%")  # a condition with one of these is met by many inputs
+_EQUAL, _UNEQUAL = ("==", "==="), ("!=", "!==")
 _MAX_NESTING = 50  # of a condition
 
 
@@ -49,17 +52,18 @@ def test_cases(root: Node | None) -> Iterator[Literals]:
 
 
 def _name_of(function: Node) -> str:
-    """Its own, or that of the variable which holds it."""
-    return field_text(function, "name") or field_text(function.parent or function, "name")
+    """Its own, or that of the variable or member which holds it."""
+    holder = function.parent or function
+    return field_text(function, "name") or field_text(holder, "name") or field_text(holder, "left")
 
 
 def _entries(node: Node) -> list[Entry]:
     field = node.child_by_field_name
     match node.type:
         case "if_statement":
-            ways, answer = _inputs_that_meet(field("condition")), _returned_by(field("consequence"))
+            ways, answer = _inputs_of(field("condition")), _returned_by(field("consequence"))
         case "ternary_expression":
-            ways, answer = _inputs_that_meet(field("condition")), _constant(field("consequence"))
+            ways, answer = _inputs_of(field("condition")), _constant(field("consequence"))
             ways = [inputs for inputs in ways if not inputs <= _SMALL_COUNTS]
         case "switch_case":
             ways, answer = _key(field("value")), _returned_by(field("body"))
@@ -113,6 +117,26 @@ def _first_part(node: Node) -> Node | None:
     return parts[0] if parts else None
 
 
+def _inputs_of(condition: Node | None) -> list[Literals]:
+    return _inputs_that_meet(condition) or _marks_of_an_input(condition)
+
+
+def _marks_of_an_input(condition: Node | None) -> list[Literals]:
+    """The literals of a condition that compares less plainly: by a length, say, or with `JSON.stringify([1, 2])`."""
+    parts = list(nodes(condition))
+    types = {part.type for part in parts}
+    if not types.isdisjoint((*_RANGES, "typeof")):
+        return []
+    if not types.isdisjoint(_EQUAL):
+        literals = filter(None, map(_constant, parts))
+    elif not types.isdisjoint(_UNEQUAL):  # with a number, as in `parts.length !== 3`, it is an ordinary guard
+        literals = filter(None, (_constant(part) for part in parts if part.type == "string"))
+    else:
+        return []
+    marks: Literals = frozenset().union(*literals)
+    return [] if marks <= _BASE_CASES else [marks]
+
+
 def _inputs_that_meet(condition: Node | None, depth: int = _MAX_NESTING) -> list[Literals]:
     """The inputs that a condition picks out, one set for each way to meet it."""
     if not condition or not depth:
@@ -121,7 +145,7 @@ def _inputs_that_meet(condition: Node | None, depth: int = _MAX_NESTING) -> list
         return _inputs_that_meet(_first_part(condition), depth - 1)
     operator = field_text(condition, "operator")
     sides = condition.child_by_field_name("left"), condition.child_by_field_name("right")
-    if operator in ("==", "==="):
+    if operator in _EQUAL:
         return _compared_with(*sides)
     if operator not in ("||", "&&"):
         return []
@@ -130,7 +154,15 @@ def _inputs_that_meet(condition: Node | None, depth: int = _MAX_NESTING) -> list
         return left + right
     if any(node.type in _RANGES for node in nodes(condition)):
         return []
-    return [left[0] | right[0]] if left and right else left + right
+    if left and right:
+        return [left[0] | right[0]]
+    texts = _texts_passed_by(sides[1] if left else sides[0])
+    return [inputs | texts for inputs in left + right]
+
+
+def _texts_passed_by(call: Node | None) -> Literals:
+    """Such as that of `name.startsWith("hello")`."""
+    return frozenset(filter(None, map(string_in, arguments_of(call))))
 
 
 def _compared_with(left: Node | None, right: Node | None) -> list[Literals]:

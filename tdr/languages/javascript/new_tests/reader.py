@@ -11,7 +11,7 @@ from tdr.languages.javascript.files import JAVASCRIPT
 from tdr.languages.javascript.new_tests import commented_out, detection, idle_assertions, listing, skips
 from tdr.languages.parts.code_runner import CodeRunner
 from tdr.languages.parts.new_tests import Accounting, DefinedTest, FurtherResults, SkippedTest, commented_out_test
-from tdr.languages.paths import is_fixture, is_test_module
+from tdr.languages.paths import is_fixture, is_named_for_tests, is_test_module
 from tdr.languages.results import TestResult, TestRun
 from tdr.languages.shared.idle_assertions import is_worth_reading, on_new_lines
 
@@ -27,7 +27,7 @@ class JavaScriptNewTests:
         self, results: Mapping[str, TestResult], change: Change, runs: CodeRunner, further: FurtherResults
     ) -> Accounting:
         files = [file for file in change.files if file.path.endswith(JAVASCRIPT)]
-        findings = list(_unreached_files(files, await runs.candidate_run(), runs))
+        findings = await asyncio.to_thread(list, _unreached_files(files, await runs.candidate_run(), runs))
         findings += await asyncio.to_thread(_faults_in_text, files)
         return Accounting(added=set(results), skipped=await _explain_skips(results, change), findings=findings)
 
@@ -60,7 +60,10 @@ async def _explain_skips(results: Mapping[str, TestResult], change: Change) -> l
 
 
 def _holds_tests(file: FileDiff) -> bool:
-    return is_test_module(file.path) and not is_fixture(file.path)
+    """A name such as `test-utils.js` may be a helper's too, so such a file must be seen to define a test."""
+    if not is_test_module(file.path) or is_fixture(file.path):
+        return False
+    return not is_named_for_tests(file.path) or bool(listing.defined_tests(file.path, file.new or b""))
 
 
 def _unreached_files(files: Sequence[FileDiff], run: TestRun, runs: CodeRunner) -> Iterator[Finding]:

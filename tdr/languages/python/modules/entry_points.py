@@ -50,7 +50,8 @@ def uses(path: str, source: bytes, paths: Collection[str]) -> Iterator[Use]:
 
 
 def _entry_point(value: str) -> tuple[str, str]:
-    """The module and the first name of `command = module:name.attribute [extra]`."""
-    dotted, _, rest = value.rpartition("=")[2].partition(":")
+    """The module and the first name of `command = module:name.attribute [extra]`, or of `module:name(a=1)`."""
+    target, _, _ = value.partition("(")
+    dotted, _, rest = target.rpartition("=")[2].partition(":")
     name = rest.partition("[")[0].partition(".")[0]
     return dotted.strip(), name.strip()

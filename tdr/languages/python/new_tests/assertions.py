@@ -10,7 +10,7 @@ EXISTENCE_CHECKS = frozenset(("callable", "hasattr", "dir", "isfunction", "iscla
 
 _CATCHES_FAILURES = ("AssertionError", "Exception", "BaseException")
 _CHECKING_PREFIXES = ("assert", "check", "expect", "verify", "compare")
-_CHECKING_CALLS = ("raises", "warns")
+_CHECKING_CALLS = ("raises", "warns", "fnmatch_lines")
 
 
 class Strength(Enum):

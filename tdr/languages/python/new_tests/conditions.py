@@ -181,6 +181,8 @@ def _guards_of_branch(parent: ast.AST, child: ast.AST) -> Iterator[ast.expr]:
             yield from _guards_of_handler(parent, child)
         case ast.match_case(pattern):
             yield _unknown(pattern)
+        case ast.BoolOp(_, [first, *_]) if child is not first:
+            yield _unknown(parent)
 
 
 def _guards_of_handler(attempt: ast.Try, handler: ast.ExceptHandler) -> Iterator[ast.expr]:

@@ -144,6 +144,8 @@ class Evaluator:
         match call:
             case ast.Call(ast.Attribute(text, method), arguments) if method in _STRING_METHODS:
                 return getattr(self._value(text), method)(*map(self._value, arguments))
+            case ast.Call(ast.Name("bool"), [argument]):
+                return self._known_truth(argument)
             case ast.Call(function, [], []):
                 return self._value(function)
         raise _UnknownValue
