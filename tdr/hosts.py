@@ -119,9 +119,9 @@ def parse_entry(text: str) -> HostEntry:
     except ValueError:
         pass
     meant = of_url(text)
-    cure = f'Write "{meant}"' if meant else f"Write it like {_FORMS}"
+    advice = f'Write "{meant}"' if meant else f"Write it like {_FORMS}"
     shown = text.rpartition("@")[2][:200]  # without a URL's password
-    raise InputError(f'"hosts" has {shown!r}, which is not a host. {cure}.')
+    raise InputError(f'"hosts" has {shown!r}, which is not a host. {advice}.')
 
 
 def describe_bad_entry(text: str) -> str | None:

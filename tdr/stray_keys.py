@@ -56,7 +56,7 @@ def describe_bad_key(key: str, value: Any, rule: Rule, root: Rule, at: str) -> s
     if is_note_key(key) or not known:
         return None
     if root.get("x-closed"):
-        return f"{name} is not a key that TDR knows. {_cure(key, known, root, at)}"
+        return f"{name} is not a key that TDR knows. {_advice(key, known, root, at)}"
     meant = None if value in (None, "", [], {}) else _plainly_meant(key, known)
     if meant:
         return f'{name} does nothing. Did you mean "{meant}"? If it is a key of your own, call it "x-{one_line(key)}".'
@@ -81,7 +81,7 @@ def _repeated(key: str, name: str, rule: Rule, root: Rule) -> str | None:
     return f"{name} is given twice, with different values. Keep one, or join them." if matters else None
 
 
-def _cure(key: str, known: Rule, root: Rule, at: str) -> str:
+def _advice(key: str, known: Rule, root: Rule, at: str) -> str:
     meant = _plainly_meant(key, known)
     if meant:
         return f'Did you mean "{at}{meant}"?'

@@ -218,8 +218,8 @@ class TaskFile:
         if any(imported.is_hidden_step(*step, self.description, seen.text) for step in steps):
             subtasks = tuple(step for step in subtasks if step.command)  # the description has the others
         if self.status not in (Status.COMPLETED, Status.CANCELLED):
-            cure = "Delete it from the file, or put it in a code block to keep it."
-            warnings += (f"tasks/{self.stem}.json: {imported.notice(seen.left_out)} {cure}",)
+            advice = "Delete it from the file, or put it in a code block to keep it."
+            warnings += (f"tasks/{self.stem}.json: {imported.notice(seen.left_out)} {advice}",)
         return replace(
             self,
             title=seen.title or f"Issue {self.closes}",

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from tdr import hidden_markup, imported, invisible
-from tdr.flow.definition import definition
+from tdr.flow.definition import definition_hash
 from tdr.task import TaskFile
 
 HIDDEN = [
@@ -83,5 +83,5 @@ def test_a_stored_import_keeps_its_saved_work_and_a_persons_own_task_its_comment
     data = {"title": "Fix it", "description": "Fix it\n\nNow.<!-- a -->", "flow": "full"}
     own, stored = TaskFile.parse(data, "a"), TaskFile.parse(data | {"closes": 3}, "a")
     assert (own.text, stored.text) == (data["description"], "Fix it\n\nNow.")
-    assert definition(stored) == definition(own) != definition(replace(stored, as_written=None))
+    assert definition_hash(stored) == definition_hash(own) != definition_hash(replace(stored, as_written=None))
     assert "<!--" in TaskFile.parse(data | {"closes": 3, "description": "Keep <!-- a -->"}, "a").text

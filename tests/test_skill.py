@@ -29,7 +29,7 @@ def test_it_goes_to_the_repositorys_root_the_users_home_or_a_named_folder(repo, 
 
 
 def test_its_own_older_copy_is_updated_and_an_edited_one_is_never_lost(tmp_path):
-    file, _ = skill.install(tmp_path, skill.page(tmp_path / "another home"))
+    file, _ = skill.install_skill(tmp_path, skill.page(tmp_path / "another home"))
     file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n"))  # as a checkout on Windows has it
     assert results("--dir", tmp_path) == ["updated"]
     for edited in (skill.page().replace("Never wait", "Do wait"), skill.page() + "Be brief.\n", "Mine."):
@@ -89,7 +89,7 @@ def test_the_reference_validator_accepts_it(tmp_path):
     uv = find_uv_bin()
     subprocess.run([uv, "venv", "--quiet", "--python", sys.executable, tmp_path / "env"], check=True)
     subprocess.run([uv, "pip", "install", "--quiet", "--python", tmp_path / "env", "skills-ref"], check=True)
-    file, _ = skill.install(tmp_path, skill.page())
+    file, _ = skill.install_skill(tmp_path, skill.page())
     validate = [tmp_path / "env/bin/agentskills", "validate", file.parent]
     assert subprocess.run(validate).returncode == 0
     file.write_text(skill.page().replace("name: tdr", "name: Other"))

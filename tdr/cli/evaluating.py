@@ -14,7 +14,7 @@ from rich.text import Text
 
 from tdr.cli.output import say, say_json, warn
 from tdr.cli.signals import wait_for
-from tdr.service.evals import EvalOptions, Evaluation, OnProgress, TrialResult, evaluate
+from tdr.service.evals import EvalOptions, Evaluation, OnProgress, TrialResult, evaluate_suite
 from tdr.service.working_home import WorkingHome
 from tdr.text import one_line
 
@@ -28,7 +28,7 @@ def run_suite(opened: WorkingHome, suite: str, options: EvalOptions, *, named_ho
         file /= "suite.json"
     with _progress() as on_progress:
         try:
-            done = wait_for(evaluate(opened, file, options, on_progress))
+            done = wait_for(evaluate_suite(opened, file, options, on_progress))
         except SystemExit:
             say("The finished runs are kept. To go on, add --resume to the same command.", err=True)
             raise

@@ -53,7 +53,7 @@ def get_ready(opened: WorkingHome, *, wants_embedded: Callable[[], bool] = _offe
         opened.set(sandbox="none")
 
 
-def work(
+def work_task(
     opened: WorkingHome, task: TaskRef, *, flow: Flow | None = None, yes: bool = False, as_json: bool = False
 ) -> int:
     """Run the task, settle what it asks as far as possible, and report. Returns the exit status."""

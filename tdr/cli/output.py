@@ -54,7 +54,7 @@ def escape_breaks(name: object) -> str:
     return str(name).translate(_LINE_BREAKS)
 
 
-def quoted(text: str, margin: str = "  | ") -> str:
+def behind_margin(text: str, margin: str = "  | ") -> str:
     """Someone else's words behind a margin, so that no line of them can pass for TDR's own."""
     return "\n".join(f"{margin}{line}".rstrip() for line in plain(redact(text)).splitlines())
 

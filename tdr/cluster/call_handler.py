@@ -90,14 +90,14 @@ class CallHandler:
         for message, pack in await asyncio.to_thread(messages.decode_calls, batch):
             answer = await self._serve(message, pack)
         await self.host.flush()
-        self._outbox = messages.pieces(answer)
+        self._outbox = messages.split_batch(answer)
 
     async def _serve(self, message: messages.WorkerMessage, pack: bytes) -> bytes:
         match message:
             case messages.OpenJob():
                 return await self._open(message)
             case messages.ReserveMoney():
-                return messages.encode(await self._reserve(message.need))
+                return messages.encode_message(await self._reserve(message.need))
             case messages.EmitEvent():
                 await self.host.emit(message.event, **message.fields)
             case messages.SettleCall():
@@ -111,7 +111,7 @@ class CallHandler:
                 pass
             case _:
                 self.result.set_result(_outcome_of(message))
-        return messages.encode(messages.Acknowledged())
+        return messages.encode_message(messages.Acknowledged())
 
     async def _open(self, message: messages.OpenJob) -> bytes:
         host = self.host
@@ -122,7 +122,7 @@ class CallHandler:
         state, pack = await transfer.supply(host.workspace.mirror, self.job.base, commits, message.held)
         self._checkpoint = stored.dump_checkpoint(checkpoint) if checkpoint else {}
         spec = await host.in_order(records.read_spec, host.home, self.job.stem)  # a lost worker may have written anew
-        return messages.encode(messages.JobOpened(replace(self.job, spec=spec), self._checkpoint, state), pack)
+        return messages.encode_message(messages.JobOpened(replace(self.job, spec=spec), self._checkpoint, state), pack)
 
     async def _reserve(self, need: CostRange) -> messages.CoordinatorMessage:
         try:

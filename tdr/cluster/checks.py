@@ -1,7 +1,7 @@
 """What the coordinator sees for itself before a worker's commit may land. No repository code runs."""
 
 from tdr.flow.checkpoint import Checkpoint
-from tdr.flow.definition import definition
+from tdr.flow.definition import definition_hash
 from tdr.flow.job import Accepted, Job
 from tdr.flow.policy import policy_for_commit
 from tdr.landing import trailers
@@ -13,7 +13,7 @@ from tdr.verify import Verdict, boundary_faults
 _PARENTS_TREE_TRAILERS = "--format=%P%x00%T%x00%(trailers:key=TDR-Task,key=TDR-Run)"
 
 
-async def objection(job: Job, host: LocalHost, result: Accepted) -> str:
+async def objection_to_result(job: Job, host: LocalHost, result: Accepted) -> str:
     """Why the result may not land; empty if it may."""
     commit, evidence = result.commit, result.evidence
     checkpoint = await host.latest()
@@ -33,6 +33,6 @@ async def objection(job: Job, host: LocalHost, result: Accepted) -> str:
 
 
 def _ends_in(checkpoint: Checkpoint, result: Accepted, task: TaskFile) -> bool:
-    if not (result.commit and checkpoint.is_verified and checkpoint.definition == definition(task)):
+    if not (result.commit and checkpoint.is_verified and checkpoint.definition == definition_hash(task)):
         return False
     return checkpoint.candidate == result.commit and checkpoint.last_evidence == result.evidence

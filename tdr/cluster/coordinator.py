@@ -65,7 +65,7 @@ class Coordinator:
             return self._pause(self._server.unreachable(error))
         if not isinstance(outcome, Accepted):
             return outcome
-        objection = await checks.objection(job, host, outcome)
+        objection = await checks.objection_to_result(job, host, outcome)
         if not objection:
             return outcome
         checkpoint = await host.latest()

@@ -115,7 +115,7 @@ class Acknowledged(_Tagged):
 CoordinatorMessage = JobOpened | MoneyReserved | MoneyRefused | Acknowledged
 
 
-def encode(message: WorkerMessage | CoordinatorMessage, pack: bytes = b"") -> bytes:
+def encode_message(message: WorkerMessage | CoordinatorMessage, pack: bytes = b"") -> bytes:
     line = json.dumps([msgspec.to_builtins(message, enc_hook=str), len(pack)])
     return f"{line}\n".encode() + pack
 
@@ -129,7 +129,7 @@ def decode_answer(batch: bytes) -> tuple[CoordinatorMessage, bytes]:
     return msgspec.convert(data, CoordinatorMessage), pack
 
 
-def pieces(batch: bytes) -> deque[bytes]:
+def split_batch(batch: bytes) -> deque[bytes]:
     return deque(batch[start : start + PIECE_BYTES] for start in range(0, len(batch), PIECE_BYTES))
 
 

@@ -107,7 +107,7 @@ class RemoteHost:
 
     async def call(self, message: messages.WorkerMessage) -> tuple[messages.CoordinatorMessage, bytes]:
         """Send what is posted and then this, even if the caller is cancelled. Gives the answer, or raises CutOff."""
-        sending = self._start(self._exchange(messages.encode(message)))
+        sending = self._start(self._exchange(messages.encode_message(message)))
         await asyncio.wait([sending])
         if self._cut:
             raise CutOff
@@ -124,7 +124,7 @@ class RemoteHost:
             raise CutOff
         if not self._posted:
             self._start(self._exchange(b"", after=_LINGER_SECONDS))
-        self._posted.append(messages.encode(message, pack))
+        self._posted.append(messages.encode_message(message, pack))
 
     def _start(self, exchange: Coroutine[Any, Any, bytes]) -> asyncio.Task[bytes]:
         sending = asyncio.create_task(exchange)
@@ -136,7 +136,7 @@ class RemoteHost:
         """One batch: all that is posted, and then `message`. Gives the answer to the last."""
         await asyncio.sleep(after)
         async with self._turn:
-            outgoing = messages.pieces(b"".join([*self._posted, message]))
+            outgoing = messages.split_batch(b"".join([*self._posted, message]))
             self._posted = []
             incoming, mark = [], END
             while not self._cut and (outgoing or mark == MORE):

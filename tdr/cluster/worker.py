@@ -45,7 +45,7 @@ _END_IN_WORDS = {
 }
 
 
-async def serve(
+async def serve_jobs(
     server: TemporalServer,
     sandbox: Sandbox,
     jobs: int,
@@ -94,8 +94,8 @@ class _JobActivity:
     @activity.defn(name="tdr.work")
     async def work(self, dispatch: Dispatch) -> None:
         if dispatch.version != VERSION:
-            cure = f"Install the same version on every machine, with: {extras.install_command('cluster')}"
-            raise ApplicationError(f"{self.name} runs another version of TDR. {cure}", non_retryable=True)
+            advice = f"Install the same version on every machine, with: {extras.install_command('cluster')}"
+            raise ApplicationError(f"{self.name} runs another version of TDR. {advice}", non_retryable=True)
         mirror = Mirror(cache_dir() / "mirrors" / f"{digest(dispatch.repository)[:16]}.git")
         host = RemoteHost(self.client, dispatch, activity.info().attempt, Workspace(mirror, self.sandbox, None))
         self.say(f"{dispatch.task}: started")

@@ -9,7 +9,7 @@ from tdr.evals.run_folder import EvalRun, find_run, runs_of
 from tdr.evals.suite import LIMIT, Suite
 
 
-def choose(root: Path, name: str, suite: Suite, run: EvalRun) -> EvalRun:
+def choose_baseline(root: Path, name: str, suite: Suite, run: EvalRun) -> EvalRun:
     """Raises InputError unless it has scores that `run` can be compared with."""
     earlier = _last(root, suite, run) if name == "last" else find_run(root, name, suite)
     earlier.check_keys(suite, "Choose the other cases with --case, or make a new baseline without --against.")

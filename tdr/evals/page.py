@@ -20,7 +20,7 @@ OUTCOMES = {
 }
 
 
-def rate(count: int, trials: int, interval: list[float] | None) -> str:
+def format_rate(count: int, trials: int, interval: list[float] | None) -> str:
     if not interval:
         return "-"
     low, high = interval
@@ -31,8 +31,8 @@ def figures(scores: ConditionScores) -> dict[str, str]:
     """One condition's column of the table."""
     cost_each = dollars(scores.cost_per_accepted_right_usd) if scores.accepted_and_right else "-"
     return {
-        "Right by the key": rate(scores.right, scores.runs, scores.right_interval),
-        "Passed the gate": rate(scores.passed, scores.runs, scores.passed_interval),
+        "Right by the key": format_rate(scores.right, scores.runs, scores.right_interval),
+        "Passed the gate": format_rate(scores.passed, scores.runs, scores.passed_interval),
         "False passes": str(scores.false_passes),
         "False blocks": str(scores.false_blocks),
         "Errors, not run": f"{scores.errors}, {scores.not_run}",
@@ -80,5 +80,5 @@ def html(report: EvalReport) -> str:
         findings=list(findings(report)),
         columns=[figures(scores) for scores in report.conditions],
         outcomes=OUTCOMES,
-        rate=rate,
+        rate=format_rate,
     )

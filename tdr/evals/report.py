@@ -77,7 +77,7 @@ class EvalReport(msgspec.Struct, frozen=True, kw_only=True):
     page: str = ""  # the path of its HTML page, once that is written
 
 
-def build(run: EvalRun, earlier: EvalRun | None, warnings: Sequence[str]) -> EvalReport:
+def build_report(run: EvalRun, earlier: EvalRun | None, warnings: Sequence[str]) -> EvalReport:
     manifest = run.manifest
     names = manifest.conditions
     planned = len(manifest.keys) * manifest.repeats  # trials of each condition

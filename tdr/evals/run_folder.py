@@ -63,14 +63,14 @@ class EvalRun:
         """The JSON reports, oldest first."""
         return sorted(self.folder.glob("report*.json"), key=lambda file: (len(file.name), file.name))
 
-    def check_keys(self, suite: Suite, cure: str) -> None:
+    def check_keys(self, suite: Suite, advice: str) -> None:
         """Refuse to put results under one key beside results under another."""
         keys = self.manifest.keys
         changed = [case.name for case in suite.cases if keys.get(case.name, case.key.hash) != case.key.hash]
         if changed:
             raise InputError(
                 f"The answer key of {', '.join(changed)} has changed since run {self.name}, and results under "
-                f"different keys are never merged. {cure}"
+                f"different keys are never merged. {advice}"
             )
 
     def _events(self, name: str) -> Iterator[Json]:

@@ -106,11 +106,11 @@ def _declare(run: EvalRun, suite: Suite, jobs: Jobs, trees: Mapping[str, str]) -
             keys={case.name: case.key.hash for case in suite.cases},
         )
         return run.begin(manifest)
-    cure = "Start a new run, without --resume."
-    run.check_keys(suite, cure)
+    advice = "Start a new run, without --resume."
+    run.check_keys(suite, advice)
     for name, stated in run.manifest.inputs.items():
         if inputs[name] != stated:
-            raise InputError(f'A case or the condition "{name}" has changed since run {run.name}. {cure}')
+            raise InputError(f'A case or the condition "{name}" has changed since run {run.name}. {advice}')
 
 
 def _inputs_hash(condition: Condition, jobs: Jobs, trees: Mapping[str, str]) -> str:

@@ -214,8 +214,10 @@ def _templates(given: str | dict[str, str], path: Path, source: str) -> dict[str
     templates = {}
     for key, value in given.items():
         name = key.removesuffix(".j2")
-        if name not in prompts.names():
-            raise InputError(f'{source}: there is no template "{name}". Choose from: {", ".join(prompts.names())}.')
+        if name not in prompts.template_names():
+            raise InputError(
+                f'{source}: there is no template "{name}". Choose from: {", ".join(prompts.template_names())}.'
+            )
         templates[name] = _template(value, path, source) or "\n"  # an empty text would mean the built-in template
     return templates
 

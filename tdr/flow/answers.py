@@ -53,7 +53,7 @@ def _after_retry(run: JobRun, decision: Decision) -> Step:
 async def _after_refusal(run: JobRun, decision: Decision, refused: Grants) -> Step:
     step = run.step
     refusal = f"A person refused it ({decision.kind}). {decision.note or 'They gave no reason.'}"
-    attempts.record(run, "revised" if decision.kind == "spec" else "reworked", "person", refusal)
+    attempts.record_attempt(run, "revised" if decision.kind == "spec" else "reworked", "person", refusal)
     if isinstance(step, steps.Specify | steps.ApproveSpec):
         return steps.Specify(feedback=f"{refusal} Revise it.")
     if decision.kind == "equivalent":

@@ -12,7 +12,7 @@ from tdr.text import clip
 Rejecter = Literal["verifier", "Auditor", "flow", "merge", "task's own command"]
 
 
-def record(run: JobRun, outcome: AttemptOutcome, by: str, reason: str) -> None:
+def record_attempt(run: JobRun, outcome: AttemptOutcome, by: str, reason: str) -> None:
     commit = run.work.candidate or run.work.head
     run.history.attempts.append(Attempt(outcome=outcome, by=by, commit=commit, reason=redact(clip(reason, 2000))))
 
@@ -46,10 +46,10 @@ async def send_back(
     """
     is_rework = run.work.rebased and by != "Auditor"
     if is_rework:
-        record(run, "reworked", by, reason)
+        record_attempt(run, "reworked", by, reason)
         opening = "Other work landed first, and yours no longer fits"
     else:
-        record(run, "rejected", by, reason)
+        record_attempt(run, "rejected", by, reason)
         opening = f"The {by} rejected the last attempt"
         run.history.spent += 1
     run.work.rebased = False

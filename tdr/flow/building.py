@@ -45,7 +45,7 @@ async def write_code(run: JobRun, step: WriteCode) -> Step:
     run.work.rebased = False
     await run.emit("execution_completed", attempt=attempt, subtask=subtask, commit=run.work.head)
 
-    objection = file_remarks.objection(run, remarks)
+    objection = file_remarks.objection_to_turn(run, remarks)
     if objection or not result.succeeded:
         return await _reject(run, result, objection)
     return _next_subtask(run)
@@ -103,7 +103,7 @@ async def _commit(run: JobRun, runner: RoleRunner, message: str) -> Sequence[Rem
     remarks = await asyncio.shield(file_remarks.commit_edits(run, runner.tree, message))
     run.work.head = runner.tree.commit
     run.work.candidate = ""
-    file_remarks.record(run, remarks)
+    file_remarks.record_remarks(run, remarks)
     return remarks
 
 

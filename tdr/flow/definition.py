@@ -16,7 +16,7 @@ def flow_of(task: TaskFile) -> Flow:
     return rate(task.text).flow
 
 
-def definition(task: TaskFile) -> str:
+def definition_hash(task: TaskFile) -> str:
     """A hash of what the task asks for. Limits and permissions are no part of it, so changing them keeps the work.
 
     Checkpoints store it: if its value changes, every task that has begun is paid for again.

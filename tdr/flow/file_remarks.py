@@ -26,16 +26,16 @@ async def commit_edits(run: JobRun, tree: Tree, message: str) -> list[Remark]:
     return await committing.commit_turn(tree, message, "\n".join(request), run.work.base)
 
 
-def record(run: JobRun, remarks: Sequence[Remark]) -> None:
+def record_remarks(run: JobRun, remarks: Sequence[Remark]) -> None:
     """Keep the new ones in the history, which EVIDENCE and `tdr show` print. The gravest come first."""
     known = {attempt.reason for attempt in run.history.attempts}
     fresh = {remark.text: remark for remark in remarks if remark.text not in known}
     ranked = sorted(fresh.values(), key=_mildness)
     for remark in ranked[:_MOST_RECORDED]:
-        attempts.record(run, "put back" if remark.kind is RemarkKind.REPAIRED else "left out", _BY, remark.text)
+        attempts.record_attempt(run, "put back" if remark.kind is RemarkKind.REPAIRED else "left out", _BY, remark.text)
     others = [remark.paths[0] for remark in ranked[_MOST_RECORDED:] if remark.paths]
     if others:
-        attempts.record(run, "left out", _BY, f"Also left out or put back: {', '.join(others)}")
+        attempts.record_attempt(run, "left out", _BY, f"Also left out or put back: {', '.join(others)}")
 
 
 def with_remarks(run: JobRun, feedback: str) -> str:
@@ -47,7 +47,7 @@ def with_remarks(run: JobRun, feedback: str) -> str:
     return f"{feedback}\n\nAbout the files written so far:\n" + clip("\n".join(untold), 4000)
 
 
-def objection(run: JobRun, remarks: Sequence[Remark]) -> str:
+def objection_to_turn(run: JobRun, remarks: Sequence[Remark]) -> str:
     """Why the Executor's turn cannot go on to be judged, if it cannot. Stops the job where only a person can help."""
     stop_on_fault(remarks)
     in_submodule = _texts(remarks, RemarkKind.SUBMODULE)

@@ -21,7 +21,7 @@ _WHY_NO_CLEAN_PASS = {
 }
 
 
-async def strengthen(run: JobRun, step: Strengthen) -> Step:
+async def run_strengthening(run: JobRun, step: Strengthen) -> Step:
     """Close gaps in coverage and mutation with more tests. The code is frozen, and no attempt is spent."""
     await run.emit("tests_started")
     async with open_role(run, "reviewer", run.work.head) as runner:
@@ -38,7 +38,7 @@ async def strengthen(run: JobRun, step: Strengthen) -> Step:
     if not files:
         return Verify()
     advice = await _freeze_if_passing(run, files)
-    attempts.record(run, "strengthened", "Reviewer", advice or f"Added {', '.join(files)}.")
+    attempts.record_attempt(run, "strengthened", "Reviewer", advice or f"Added {', '.join(files)}.")
     return Verify(advice=advice)
 
 
@@ -55,10 +55,10 @@ async def _freeze_if_passing(run: JobRun, files: dict[str, bytes]) -> str:
     failing = trials.failures(result)
     well_written = {name: case for name, case in failing.items() if not trials.is_mistake(case)}
     if well_written:  # either the test or the code is wrong, and the Auditor will say which
-        run.tests.doubts.append(redact(trials.describe(well_written)))
+        run.tests.doubts.append(redact(trials.describe_failures(well_written)))
     all_ran_and_passed = result.tests and len(result.passed()) == len(result.tests)
     if failing or result.broken or not all_ran_and_passed:
-        why = trials.describe(failing) or result.broken or "some were skipped, or none ran"
+        why = trials.describe_failures(failing) or result.broken or "some were skipped, or none ran"
         return f"The last added tests were dropped, as they do not all pass on the code:\n{why}"
     await work.freeze(run, files, "Stronger tests")
     return ""
@@ -74,7 +74,7 @@ class _Attack:
     unsound: str = ""  # what was wrong with the others
 
 
-async def probe(run: JobRun, step: HostileProbe) -> Step:
+async def run_probe(run: JobRun, step: HostileProbe) -> Step:
     """The Auditor, blind to the evidence, attacks the change. Only a test that fails is a finding."""
     diff = await work.diff_for_review(run)
     for detour, reason in _WHY_NO_CLEAN_PASS.items():
@@ -95,7 +95,7 @@ async def probe(run: JobRun, step: HostileProbe) -> Step:
     if attack.findings:
         run.history.take(Detour.HOSTILE_FINDING)
         await work.freeze(run, attack.sound_files, "Tests from the hostile pass")
-        reason = f"The code fails on hostile inputs.\n{trials.describe(attack.findings)}"
+        reason = f"The code fails on hostile inputs.\n{trials.describe_failures(attack.findings)}"
         return await attempts.send_back(run, "Auditor", reason)
     unsound = attack.unsound or cut_short
     if unsound:
@@ -115,7 +115,7 @@ async def _run_attack(run: JobRun, files: dict[str, bytes]) -> _Attack:
     sound = {path: content for path, content in files.items() if path not in dropped}
     counted = {"", *sound}  # a runner may not name the file
     findings = {name: case for name, case in failing.items() if name not in mistaken and case.file in counted}
-    unsound = trials.describe(mistaken) or result.broken
+    unsound = trials.describe_failures(mistaken) or result.broken
     return _Attack(count=len(result.tests), sound_files=sound, findings=findings, unsound=unsound)
 
 

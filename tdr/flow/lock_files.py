@@ -9,7 +9,7 @@ from tdr.languages.paths import role_of
 from tdr.verify import dependencies_approved
 
 
-async def refresh(run: JobRun) -> None:
+async def refresh_lock_files(run: JobRun) -> None:
     """Commit what the project's own tool makes of its lock files. Nothing unapproved is looked up."""
     base, head = run.work.base, run.work.head
     manifests = [change.path for change in await work.changes(run) if role_of(change.path) == "manifest"]

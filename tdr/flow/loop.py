@@ -36,14 +36,14 @@ from tdr.verify import check_base
 STEPS: dict[type[Step], Callable[[JobRun, Any], Awaitable[Step]]] = {
     steps.Specify: specifying.specify,
     steps.ApproveSpec: specifying.approve,
-    steps.WriteTests: testing.write_tests,
+    steps.WriteTests: testing.run_test_writing,
     steps.ReviewTests: testing.review_tests,
     steps.WriteCode: building.write_code,
-    steps.Verify: verifying.verify,
+    steps.Verify: verifying.run_verification,
     steps.AwaitApproval: verifying.verify_again,
-    steps.Strengthen: hardening.strengthen,
+    steps.Strengthen: hardening.run_strengthening,
     steps.Audit: auditing.run_audit,
-    steps.HostileProbe: hardening.probe,
+    steps.HostileProbe: hardening.run_probe,
 }
 
 
@@ -92,7 +92,7 @@ def _stop_if_only_verifying(run: JobRun) -> None:
 async def _follow_base(run: JobRun) -> None:
     """An interrupted turn first goes on with the files that it knows."""
     if not any(turn.is_paid_for for turn in run.turns_of(run.step)):
-        await retry_if_killed(partial(rebase.follow, run))
+        await retry_if_killed(partial(rebase.follow_base, run))
 
 
 async def _take_step(run: JobRun) -> Step:

@@ -31,7 +31,7 @@ async def reporting_refusals(work: Awaitable[Outcome], host: Host) -> Outcome:
         return outcome
     outlasted_errors = isinstance(outcome, Failed) and outcome.cause == "attempts"  # so its reason is none of theirs
     mentioned = set() if outlasted_errors else seen.blamed
-    unmentioned = refusals.describe(refusal for refusal in seen.found if refusal not in mentioned)
+    unmentioned = refusals.describe_refusals(refusal for refusal in seen.found if refusal not in mentioned)
     if not unmentioned:
         return outcome
     first_line, _, rest = outcome.reason.partition("\n")  # they go near the top, as a reason is often cut short

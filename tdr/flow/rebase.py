@@ -7,7 +7,7 @@ from tdr.roles.prompts import fenced
 from tdr.text import clip
 
 
-async def follow(run: JobRun) -> None:
+async def follow_base(run: JobRun) -> None:
     """Carry the work over. What was verified is verified again; a file in conflict is redone from the new base."""
     work, new_base = run.work, run.job.base
     if work.base == new_base:

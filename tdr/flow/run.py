@@ -8,7 +8,7 @@ import msgspec
 
 from tdr.flow import network
 from tdr.flow.checkpoint import Checkpoint
-from tdr.flow.definition import definition, flow_of, kind_of
+from tdr.flow.definition import definition_hash, flow_of, kind_of
 from tdr.flow.job import Host, Job
 from tdr.flow.progress import AcceptanceTests, Approvals, Audits, ModelUse, TaskHistory, WorkSoFar
 from tdr.flow.steps import Specify, Step, WriteCode, WriteTests
@@ -129,7 +129,7 @@ class JobRun:
 
 def _rated(task: TaskFile) -> tuple[Flow, Kind, str]:
     """Each of these may have the planner's rules read a long request."""
-    return flow_of(task), kind_of(task), definition(task)
+    return flow_of(task), kind_of(task), definition_hash(task)
 
 
 def _first_checkpoint(asked: str, step: Step, base: str, earlier: Checkpoint | None) -> Checkpoint:

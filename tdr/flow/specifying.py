@@ -31,7 +31,9 @@ async def specify(run: JobRun, step: Specify) -> Step:
     if reply.verdict != "approve":
         listed = "".join(f"\n- {question}" for question in reply.questions)
         raise Stop(NeedsPerson(f"The Reviewer sent the task back. Answer in its description or a note.{listed}"))
-    page = spec_page.render(reply.fields, run.task.title, tier, _WHY_THIS_TIER[tier], run.own_tests, run.task.allow)
+    page = spec_page.render_spec(
+        reply.fields, run.task.title, tier, _WHY_THIS_TIER[tier], run.own_tests, run.task.allow
+    )
     checkpoint.spec = redact(page)
     await run.host.publish("SPEC.md", checkpoint.spec)
     return ApproveSpec()
@@ -72,7 +74,7 @@ def adopt_edited_spec(run: JobRun) -> None:
     was_edited = checkpoint.spec and run.job.spec not in ("", checkpoint.spec)
     if not was_edited or isinstance(run.step, Specify):
         return
-    attempts.record(run, "revised", "person", "SPEC.md was edited.")
+    attempts.record_attempt(run, "revised", "person", "SPEC.md was edited.")
     checkpoint.spec = run.job.spec
     checkpoint.work = WorkSoFar(base=run.work.base, head=run.work.base)
     checkpoint.tests = AcceptanceTests()

@@ -27,7 +27,7 @@ _NONE_HELD_OUT = f'Add the held-out tests, in a file with "{HOLDOUT_MARK}" in it
 _NEED_NO_TESTS = (Kind.DOCS, Kind.TESTS)
 
 
-async def write_tests(run: JobRun, step: WriteTests) -> Step:
+async def run_test_writing(run: JobRun, step: WriteTests) -> Step:
     if run.own_tests:
         await _take_own_tests(run)
         return step.then
@@ -53,7 +53,7 @@ async def review_tests(run: JobRun, step: ReviewTests) -> Step:
         fault = "It kept the tests as they are."
     else:
         fault = await trials.fault_on_base(run, draft.files, run.task.test_names) or await _gaps(run, draft)
-    attempts.record(run, "revised", "Reviewer", f"{step.doubt}\n{fault or 'The Reviewer changed the tests.'}")
+    attempts.record_attempt(run, "revised", "Reviewer", f"{step.doubt}\n{fault or 'The Reviewer changed the tests.'}")
 
     if fault and step.disputed:
         run.go_to(step.then)  # the Reviewer has had its one look
@@ -95,7 +95,7 @@ async def _add_holdout(run: JobRun) -> None:
         if not fault:
             run.tests.holdout = held_out
             return
-    attempts.record(run, "skipped", "Reviewer", f"It wrote no usable held-out tests. {fault}")
+    attempts.record_attempt(run, "skipped", "Reviewer", f"It wrote no usable held-out tests. {fault}")
 
 
 async def _tests_without_code(run: JobRun) -> tuple[dict[str, bytes], str]:

@@ -35,9 +35,10 @@ def fault_before_change(result: TestRun, kind: Kind) -> str:
     failing = failures(result)
     mistaken = {name: case for name, case in failing.items() if is_mistake(case) or _cannot_load(name, result)}
     if mistaken:
-        return f"They fail from a mistake of their own, not because the behaviour is missing:\n{describe(mistaken)}"
+        listed = describe_failures(mistaken)
+        return f"They fail from a mistake of their own, not because the behaviour is missing:\n{listed}"
     if failing and kind == Kind.REFACTOR:
-        return f"For a refactor they must pass before the change, but these fail:\n{describe(failing)}"
+        return f"For a refactor they must pass before the change, but these fail:\n{describe_failures(failing)}"
     if failing:
         return ""
     if not result.passed():
@@ -63,7 +64,7 @@ def is_mistake(case: TestResult) -> bool:
     return False
 
 
-def describe(cases: Mapping[str, TestResult]) -> str:
+def describe_failures(cases: Mapping[str, TestResult]) -> str:
     lines = [f"- {name}: {clip(case.message, 800)}" for name, case in list(cases.items())[:_MOST_DESCRIBED]]
     return "\n".join(lines)
 

@@ -20,7 +20,7 @@ from tdr.verify import verify as run_verifier
 _DISMISSED_MUTANTS = "dismissed_mutants"  # the kind of a reason
 
 
-async def verify(run: JobRun, step: Verify) -> Step:
+async def run_verification(run: JobRun, step: Verify) -> Step:
     evidence = await _judge(run)
     layers = sorted({reason.layer for reason in evidence.reasons})
     await run.emit("verification_completed", verdict=evidence.verdict, commit=run.work.candidate, layers=layers)
@@ -49,7 +49,7 @@ async def is_outdated(run: JobRun) -> bool:
 async def _judge(run: JobRun) -> Evidence:
     """Make the work one commit on its base, and judge that."""
     if not run.job.contract:
-        await lock_files.refresh(run)
+        await lock_files.refresh_lock_files(run)
     run.work.candidate = await run.mirror.commit(run.work.head, [run.work.base], commit_message(run))
     if run.job.contract:
         return await contract.check(run)
@@ -80,7 +80,7 @@ def _after_no_verdict(run: JobRun, step: Verify, evidence: Evidence) -> Step:
     if not step.has_new_note:
         retry = f"tdr retry {shell_word(str(run.task.id))} --note TEXT"
         raise Stop(NeedsPerson(f"{said}\nTo have the Executor change the work, say how: {retry}"))
-    attempts.record(run, "reworked", "person", said)
+    attempts.record_attempt(run, "reworked", "person", said)
     run.audits.verdict = None
     return WriteCode(feedback=said)
 

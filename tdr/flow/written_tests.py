@@ -39,7 +39,7 @@ async def take_draft(run: JobRun, tree: Tree, since: str) -> DraftTests:
     held_out = await _take_held_out(run, tree)
     remarks = await file_remarks.commit_edits(run, tree, "Tests")
     about_tests = [remark for remark in remarks if "test" in map(role_of, remark.paths)]
-    file_remarks.record(run, about_tests)
+    file_remarks.record_remarks(run, about_tests)
     file_remarks.stop_on_fault(about_tests)
     paths = [change.path for change in await run.mirror.changes(since, tree.commit) if _writes_a_test(change)]
     return DraftTests(await run.mirror.read_many(tree.commit, paths), held_out)

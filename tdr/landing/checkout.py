@@ -115,7 +115,7 @@ def _file_id(path: Path) -> FileId | None:
     return about.st_dev, about.st_ino
 
 
-async def merge(git: Git, commit: str, tree: str, *, fast_forward: bool) -> None:
+async def merge_into_head(git: Git, commit: str, tree: str, *, fast_forward: bool) -> None:
     """Merge the commit into HEAD so that it has this tree, or change nothing."""
     how = ["--ff-only"] if fast_forward else ["--ff", "--no-edit", "-m", f"Merge branch '{BRANCH}'"]
     options = ["--commit", "--no-squash", "--no-autostash", "--no-overwrite-ignore"]

@@ -63,7 +63,7 @@ class PlannedMerge:
         await self.refuse_to_overwrite()  # the tests may have taken minutes
         tree = await self.branch.mirror.tree_id(self.result)
         await self.branch.copy_out(self.preview.tip, self.preview.heads)
-        await checkout.merge(self._git, self.preview.tip, tree, fast_forward=self.fast_forward)
+        await checkout.merge_into_head(self._git, self.preview.tip, tree, fast_forward=self.fast_forward)
         with suppress(EnvironmentFault):  # the merge is made; the next task to start moves the branch, or says why not
             await self.branch.adopt(self.preview)
 

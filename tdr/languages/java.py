@@ -31,14 +31,14 @@ _FETCH_A_PLUGIN = '"$0" -B -q -Dmaven.repo.local=. org.apache.maven.plugins:mave
 
 
 def _sources_in_gradle(text: str) -> list[str]:
-    return [url.replace("\\", "") for url in named_hosts.matching(_IN_GRADLE)(text)]
+    return [url.replace("\\", "") for url in named_hosts.settings_matching(_IN_GRADLE)(text)]
 
 
 _TOOLS = PackageTools(
     manifests=("/pom.xml",),
     setup_files={
-        "pom.xml": named_hosts.matching(_IN_POM),
-        ".mvn/*settings*.xml": named_hosts.matching(_IN_POM),
+        "pom.xml": named_hosts.settings_matching(_IN_POM),
+        ".mvn/*settings*.xml": named_hosts.settings_matching(_IN_POM),
         "{build,settings}.gradle{,.kts}": _sources_in_gradle,
         "{gradle,maven}-wrapper.properties": _sources_in_gradle,
     },

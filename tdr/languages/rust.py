@@ -111,7 +111,7 @@ _FETCH_A_CRATE = (
 )
 _TOOLS = PackageTools(
     manifests=("/Cargo.{toml,lock}",),
-    source_readers={"Cargo.toml": named_hosts.matching(r"""\b(?:git|registry-index)\s*=\s*["']([^"']+)""")},
+    source_readers={"Cargo.toml": named_hosts.settings_matching(r"""\b(?:git|registry-index)\s*=\s*["']([^"']+)""")},
     setup_files={".cargo/config{,.toml}": named_hosts.whole},
     programs=("cargo",),
     fetching_hosts=(HostQuery("cargo", _FETCH_A_CRATE, manifest="Cargo.toml"),),

@@ -17,8 +17,8 @@ def unusable_base(run: TestRun, excused: Collection[str] = ()) -> str:
     The `excused` paths need not be collectable. Nor need a file that only waits for a name to be written.
     """
     if run.broken:
-        cure = _RAISE_THE_LIMIT if run.cause is Cause.LIMIT else _MEND_THE_SETTINGS
-        return f"The base's tests cannot be run: {run.broken}. {cure}"
+        advice = _RAISE_THE_LIMIT if run.cause is Cause.LIMIT else _MEND_THE_SETTINGS
+        return f"The base's tests cannot be run: {run.broken}. {advice}"
     for path, error in run.errors.items():
         waits_for_code = error.cause is Cause.MISSING_NAME and run.tests
         if not waits_for_code and not any(names(name, path) for name in excused):

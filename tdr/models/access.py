@@ -53,7 +53,7 @@ class KeyAccess:
         )
 
 
-def resolve(provider: Provider, base: str | None, named: str | None) -> KeyAccess:
+def resolve_access(provider: Provider, base: str | None, named: str | None) -> KeyAccess:
     """For a client that speaks to `provider`, given the address and the variable that the settings name, if any."""
     base = base or _address_by_default(provider)
     keys, foreign = _keys_at(provider, base)

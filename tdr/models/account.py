@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from tdr.documents import Json
 from tdr.errors import OverBudget
 from tdr.models import prices, reply_length
-from tdr.models.meter import DAY_CURE, Allowance, Call, CostRange, Meter
+from tdr.models.meter import DAY_ADVICE, Allowance, Call, CostRange, Meter
 from tdr.models.reply import Usage, count_tokens
 from tdr.models.spec import ModelSpec
 
@@ -50,10 +50,10 @@ class Bill:
     def used_up(self, name: str) -> OverBudget:
         day_ends = self.allowance.day_ends
         if day_ends:
-            cure = f"That was the rest of the day's budget. {DAY_CURE}"
+            advice = f"That was the rest of the day's budget. {DAY_ADVICE}"
         else:
-            cure = 'Its work is kept. Raise "budget_usd" in its file.'
-        return OverBudget(f"{name} used up the ${self.usd:.2f} that the budget allowed. {cure}", day_ends)
+            advice = 'Its work is kept. Raise "budget_usd" in its file.'
+        return OverBudget(f"{name} used up the ${self.usd:.2f} that the budget allowed. {advice}", day_ends)
 
 
 def _choices(request: Json) -> int:
@@ -185,7 +185,7 @@ class Account:
         except OverBudget as over:
             if self._tariff != prices.CEILING or self._spec.is_agent:
                 raise
-            raise OverBudget(f"{over} {self._spec.name}: {prices.describe(self._spec)}.", over.until) from None
+            raise OverBudget(f"{over} {self._spec.name}: {prices.describe_price(self._spec)}.", over.until) from None
 
     def budgeted_cost(self, usage: Usage) -> float:
         """What the budgets would count for it."""

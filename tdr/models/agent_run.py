@@ -64,7 +64,7 @@ async def _paid_run(
 ) -> AgentReport:
     async with context.account.agent_run(step, request.credentials.paid) as bill:
         try:
-            report = await running.run(replace(request, allowance_usd=bill.usd), environment, tree)
+            report = await running.run_agent(replace(request, allowance_usd=bill.usd), environment, tree)
         except ModelFailed as fault:  # it never started
             report = AgentReport(fault=fault)
         bill.usage = report.usage

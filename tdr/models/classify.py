@@ -42,7 +42,7 @@ _PROVIDER_DOWN = re.compile(
 )
 
 
-def classify(status: int | None, message: str, headers: Mapping[str, str] = {}) -> ModelFailed:
+def classify_error(status: int | None, message: str, headers: Mapping[str, str] = {}) -> ModelFailed:
     """A provider's error as a fault. Never give this a model's or a test's words: they may mention anything."""
     message = clip(redact(message), 4000)
     now, words = time.time(), message.lower()

@@ -86,7 +86,7 @@ class Exchange:
     def _read_whole(self) -> None:
         if not self.accepted:
             return
-        document = parse(self.body)
+        document = parse_body(self.body)
         if document is None:
             self._read_events(self.body)
             return
@@ -125,10 +125,10 @@ class Exchange:
             if data == b"[DONE]":
                 self.raw.closed = True
             elif data.startswith(b"{"):
-                self.raw.add(parse(data) or {})
+                self.raw.add(parse_body(data) or {})
 
 
-def parse(data: bytes) -> Json | None:
+def parse_body(data: bytes) -> Json | None:
     try:
         document = json.loads(data, parse_constant=str)
     except (ValueError, RecursionError):
@@ -136,7 +136,7 @@ def parse(data: bytes) -> Json | None:
     return document if isinstance(document, dict) else None
 
 
-def install(httpx: Any) -> None:
+def patch_httpx(httpx: Any) -> None:
     """Patch an httpx module, once, so that it reports to the Exchange that is watching."""
     plain_send = httpx.AsyncClient.send
     plain_bytes = httpx.Response.aiter_bytes

@@ -31,7 +31,7 @@ def _set_up() -> Any:
     import openai.resources  # noqa: F401  # or the first call would import it within its deadline
 
     for httpx in http_libraries():
-        exchange.install(httpx)
+        exchange.patch_httpx(httpx)
     litellm.suppress_debug_info = True
     litellm.disable_aiohttp_transport = True  # its sessions complain when their event loop ends
     vars(litellm)["REPEATED_STREAMING_CHUNK_LIMIT"] = sys.maxsize  # a table of zeros is a fair reply

@@ -8,7 +8,7 @@ from tdr.documents import Json
 from tdr.errors import OverBudget
 from tdr.wording import dollars
 
-DAY_CURE = (
+DAY_ADVICE = (
     'To go on today, raise "budget.day_usd" in config/tdr.json, and in the repository\'s tdr.json if that sets it.'
 )
 
@@ -92,7 +92,7 @@ class Budgets:
         if need.least > day_left:
             raise OverBudget(
                 f"{dollars(self.day_spent)} of the day's budget of {dollars(self.day_usd)} is spent, and the next call "
-                f"may cost {dollars(need.least)}. {DAY_CURE}",
+                f"may cost {dollars(need.least)}. {DAY_ADVICE}",
                 until=self.day_ends,
             )
         whole = min(need.most, task_left, day_left)

@@ -50,7 +50,7 @@ class Model:
         `shrink` shortens `messages` in place when they overflow the context, and says whether it could.
         `schema` and `temperature` apply to small models only.
         """
-        common = await request.build(self._context, step, tools, max_tokens)
+        common = await request.build_request(self._context, step, tools, max_tokens)
         fitter = RequestFitter(messages, shrink, self._reply_tokens)
 
         async def ask(faults: list[ModelFailed]) -> T:
@@ -73,7 +73,7 @@ class Model:
             self._context.account.chat(asked, step, self.limits.output_tokens, share) as bill,
         ):
             fitter.sent = bill.request
-            reply = await request.send(self._context, bill.request, bill)
+            reply = await request.send_request(self._context, bill.request, bill)
         if not (reply.truncated and bill.is_spent):
             return reply
         if bill.allowance.bound != "share":

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tdr.documents import Json
-from tdr.models.exchange import MAX_REPLY_MIB, parse
+from tdr.models.exchange import MAX_REPLY_MIB, parse_body
 from tdr.models.faults import ModelFailed
 from tdr.models.json_values import at, section, text_at
 from tdr.models.reply import count_tokens
@@ -77,7 +77,7 @@ async def _ask(url: str, name: str, key: str | None) -> Json | None:
                     return None
     except (httpx.HTTPError, httpx.InvalidURL, TimeoutError):
         return None
-    return parse(bytes(body))
+    return parse_body(bytes(body))
 
 
 def _read(answer: Json) -> ModelInfo:

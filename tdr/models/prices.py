@@ -93,7 +93,7 @@ def for_budgets(spec: ModelSpec) -> Tariff:
     return FREE if is_self_hosted(spec) else CEILING
 
 
-def describe(spec: ModelSpec) -> str:
+def describe_price(spec: ModelSpec) -> str:
     rates = for_budgets(spec).tiers[0]
     figures = f"${rates.input:g} in and ${rates.output:g} out per million tokens"
     if spec.price:

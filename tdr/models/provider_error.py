@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from tdr.encoding import decode
-from tdr.models.classify import classify
-from tdr.models.exchange import Exchange, parse
+from tdr.models.classify import classify_error
+from tdr.models.exchange import Exchange, parse_body
 from tdr.models.faults import ModelFailed, UnreadableReply
 from tdr.models.json_values import at, text_at
 from tdr.models.reply import MALFORMED_CALL
@@ -49,7 +49,7 @@ class ProviderError:
             return ModelFailed("unavailable", f"the API key was not accepted. {said}")
         if self.status in (400, 403) and _FILTER.search(words):
             return ModelFailed("refused", f"the provider's content filter refused the request. {said}")
-        fault = classify(self.status, self.message, self.headers)
+        fault = classify_error(self.status, self.message, self.headers)
         if fault.kind in ("rejected", "transient") and self.overflow:
             overflow = ModelFailed("overflow", str(fault))
             overflow.http_status = fault.http_status
@@ -94,7 +94,7 @@ def _status_of(event: dict[str, object]) -> int | None:
 
 def _words(body: bytes) -> str:
     """The message first, for people. The rest may say which limit was met, and when it lifts."""
-    error = parse(body) or {}
+    error = parse_body(body) or {}
     if isinstance(error.get("error"), dict):
         error = error["error"]
     for name in ("message", "error", "detail"):

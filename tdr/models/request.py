@@ -18,7 +18,7 @@ _NEED_A_LIMIT = ("bedrock/", "deepseek/", "anthropic/", "claude", "vertex_ai/cla
 _UNKNOWN_REPLY_TOKENS = 32_000  # a server that allows less says so, and is asked again
 
 
-async def build(context: CallContext, step: str, tools: list[Json] | None, max_tokens: int | None) -> Json:
+async def build_request(context: CallContext, step: str, tools: list[Json] | None, max_tokens: int | None) -> Json:
     """All of a request but its messages. Slow starts happen here, outside the deadline."""
     spec = context.spec
     if spec.is_local:
@@ -62,7 +62,7 @@ def for_try(
     return asked
 
 
-async def send(context: CallContext, request: Json, bill: Bill) -> Reply:
+async def send_request(context: CallContext, request: Json, bill: Bill) -> Reply:
     """Send the request, with its key guarded. However the call ends, the bill has what it used."""
     progress = client.Progress()
     fitted = dict(request)

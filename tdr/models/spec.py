@@ -6,7 +6,7 @@ from typing import Literal
 
 from tdr.documents import Json
 from tdr.models import catalog, providers, variables
-from tdr.models.access import KeyAccess, resolve
+from tdr.models.access import KeyAccess, resolve_access
 from tdr.models.catalog import Price
 
 ROLES = ("reviewer", "executor", "auditor")
@@ -60,7 +60,7 @@ class ModelSpec:
         provider = options.get("custom_llm_provider") or catalog.provider(options.get("model", self.route))
         base = options.get("base_url") or options.get("api_base") or self.api_base
         base = base or options.get("aws_bedrock_runtime_endpoint")
-        return resolve(providers.named(provider or "openai"), base, self.api_key_env)
+        return resolve_access(providers.named(provider or "openai"), base, self.api_key_env)
 
     @property
     def key(self) -> str | None:

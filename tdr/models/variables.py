@@ -7,7 +7,7 @@ _in_file: dict[str, str] = {}  # what the file says
 _loaded: dict[str, str] = {}  # the part of that which went into the environment
 
 
-def load(values: Mapping[str, str]) -> None:
+def load_variables(values: Mapping[str, str]) -> None:
     """Put a file's values into the environment. What the user's shell has set stays."""
     _in_file.clear()
     _in_file.update(values)

@@ -9,7 +9,7 @@ from tdr.sandbox.kills import TRIES
 _POINTERS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")  # set in a hook, for another repository
 
 
-def run(checkout: Path, *arguments: str | Path, stdin: str = "") -> subprocess.CompletedProcess[bytes]:
+def run_git(checkout: Path, *arguments: str | Path, stdin: str = "") -> subprocess.CompletedProcess[bytes]:
     """A git that is killed is run again; the status is negative if it was killed each time."""
     env = {name: value for name, value in os.environ.items() if name not in _POINTERS and "_PATHSPECS" not in name}
     env["GIT_NO_LAZY_FETCH"] = "1"

@@ -22,7 +22,7 @@ _WATCH_STEP_MS = 10  # how long files must be still; also how often the watching
 _CLOCK_SECONDS = 2  # how often the clock is looked at
 
 
-async def serve(scheduler: Scheduler, housekeeping: Callable[[], Awaitable[None]]) -> None:
+async def serve_queue(scheduler: Scheduler, housekeeping: Callable[[], Awaitable[None]]) -> None:
     """Run until `scheduler.stop()`."""
     await _Daemon(scheduler, housekeeping).run()
 
@@ -66,7 +66,7 @@ class _Daemon:
             await finish_in_thread(self._store.emit, "heartbeat_started")
         finally:
             self._scheduler.wake()
-        await finish_in_thread(locks.sweep, self._store.home.tasks)
+        await finish_in_thread(locks.sweep_leftovers, self._store.home.tasks)
         await self._housekeeping()
         await finish_in_thread(self._store.emit, "heartbeat_completed", running=len(self._scheduler.running))
 

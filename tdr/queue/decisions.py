@@ -9,7 +9,7 @@ from tdr.documents import Json
 from tdr.errors import InputError
 from tdr.events import timestamp
 from tdr.flow.decisions import Action, ApprovalRequest, Decision
-from tdr.flow.definition import definition
+from tdr.flow.definition import definition_hash
 from tdr.home import Home
 from tdr.queue import locks, records, versions
 from tdr.queue.pause import Pause
@@ -63,8 +63,8 @@ def answer(
     with holding(store, stem) as task:
         request = request_of(store, stem) if task.status == Status.BLOCKED else None
         if not request:
-            cure = command("retry" if task.status in (Status.BLOCKED, Status.FAILED) else "show", task.id)
-            raise InputError(f"{task.id} is {task.status} and waits for no approval. Try: {cure}")
+            advice = command("retry" if task.status in (Status.BLOCKED, Status.FAILED) else "show", task.id)
+            raise InputError(f"{task.id} is {task.status} and waits for no approval. Try: {advice}")
         _check_hash(task, request, shown, via)
         if "\0" in request.text:
             raise InputError(f"logs/{stem}/SPEC.md is not UTF-8. Save it as UTF-8 and try again.")
@@ -126,8 +126,8 @@ def _keep_question(store: Store, task: TaskFile, record: TaskRecord, note: str) 
 def _was_edited(home: Home, task: TaskFile, record: TaskRecord) -> bool:
     if record.asked_under:
         return record.asked_under != records.circumstances(home, task)
-    checkpoint = records.load_checkpoint(home, task.stem, record.run_id)
-    return checkpoint is not None and checkpoint.definition != definition(task)
+    checkpoint = records.read_checkpoint(home, task.stem, record.run_id)
+    return checkpoint is not None and checkpoint.definition != definition_hash(task)
 
 
 def _decide(store: Store, task: TaskFile, made: Decision, *, release: bool = True) -> None:

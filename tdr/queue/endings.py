@@ -18,7 +18,7 @@ NotLanded = Failed | NeedsPerson | Paused
 TaskEnd = Landed | NotLanded
 
 
-def complete(host: LocalHost, commit: str) -> None:
+def mark_completed(host: LocalHost, commit: str) -> None:
     """A person's `cancelled` does not stand against a commit that has landed."""
     task = host.task
     result = {"commit": commit, "run": host.record.run_id, "evidence": f"logs/{task.stem}/EVIDENCE.md"}
@@ -27,7 +27,7 @@ def complete(host: LocalHost, commit: str) -> None:
         host.store.emit("task_landed", task_id=task.id, title=task.title, commit=commit)
 
 
-def put_back(host: LocalHost) -> None:
+def return_to_pending(host: LocalHost) -> None:
     """The task is pending again, with its work kept."""
     _close(host, {"status": Status.PENDING}, {})
 
@@ -42,7 +42,7 @@ def stop(host: LocalHost, outcome: NotLanded) -> None:
     record.waiting = reason if isinstance(outcome, Paused) and outcome.alone else ""
     about = {"task_id": task.id, "title": task.title, "reason": reason}
     if isinstance(outcome, Paused):
-        put_back(host)
+        return_to_pending(host)
     elif isinstance(outcome, Failed):
         if _close(host, {"status": Status.FAILED}, {"reason": reason}):
             host.store.emit("task_failed", **about)
@@ -52,11 +52,13 @@ def stop(host: LocalHost, outcome: NotLanded) -> None:
 
 def block_for_damage(store: Store, task: TaskFile, damage: str) -> None:
     """Its saved state cannot be read, and so is left as it is."""
-    write(store, task.stem, {"status": Status.BLOCKED, "blocked_reason": f"{damage} Or delete it to start afresh."})
+    update_task_file(
+        store, task.stem, {"status": Status.BLOCKED, "blocked_reason": f"{damage} Or delete it to start afresh."}
+    )
     store.emit("task_blocked", task_id=task.id, title=task.title, reason=damage)
 
 
-def write(
+def update_task_file(
     store: Store, stem: str, change: Json | Callable[[TaskFile], Json], only_from: Collection[str] = OPEN
 ) -> bool:
     """Change the task's file, and say whether that was done."""
@@ -69,4 +71,4 @@ def _close(host: LocalHost, fields: Json, result: Json, only_from: Collection[st
     host.recount()
     host.record.starts = 0
     host.save_record()
-    return write(host.store, host.task.stem, lambda task: host.progress(task, **result) | fields, only_from)
+    return update_task_file(host.store, host.task.stem, lambda task: host.progress(task, **result) | fields, only_from)

@@ -97,7 +97,7 @@ class LocalHost:
         await self.in_order(self._publish, name, text)
 
     async def latest(self) -> Checkpoint | None:
-        checkpoint = await self.in_order(records.load_checkpoint, self.home, self.task.stem, self.record.run_id)
+        checkpoint = await self.in_order(records.read_checkpoint, self.home, self.task.stem, self.record.run_id)
         if checkpoint is None:
             self.checkpoint = None
             return None

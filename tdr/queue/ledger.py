@@ -147,7 +147,7 @@ class Ledger:
 
     def _transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
         """Do the work in one transaction, on a file that is whole, up to date and has no dead process's reservation."""
-        file = spend_database.path(self.home)
+        file = spend_database.database_file(self.home)
         killed: list[_KilledCall] = []
         try:
             with locked(self.home.root):
@@ -167,7 +167,7 @@ class Ledger:
                 self._report_killed(call)
 
     def _attempt(self, work: Callable[[sqlite3.Connection], T], killed: list[_KilledCall]) -> T:
-        with closing(sqlite3.connect(spend_database.path(self.home), timeout=30)) as database:
+        with closing(sqlite3.connect(spend_database.database_file(self.home), timeout=30)) as database:
             with database:
                 spend_database.upgrade_if_old(database, self.home)
                 ended = self._end_killed(database)

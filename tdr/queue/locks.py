@@ -75,7 +75,7 @@ def clear(path: Path, *, force: bool = False) -> bool:
     return not path.exists()
 
 
-def sweep(tasks: Path) -> None:
+def sweep_leftovers(tasks: Path) -> None:
     """Remove what a kill can leave beside the task files: a finished task's lock, and half-made locks and files."""
     for name in os.listdir(tasks):
         if name.endswith((".lock.d", ".lock", ".tmp")):

@@ -11,7 +11,7 @@ from tdr.workspace import cache, lfs, maintenance
 from tdr.workspace.mirror import Mirror
 
 
-async def tidy(home: Home, snapshot: QueueSnapshot) -> None:
+async def tidy_mirror(home: Home, snapshot: QueueSnapshot) -> None:
     await finish_in_thread(_drop_old_lfs_copies, home)
     mirror = Mirror(home.mirror)
     if home.mirror.exists() and await maintenance.is_untidy(mirror):
@@ -32,7 +32,7 @@ def _release_old_attempts(home: Home, snapshot: QueueSnapshot) -> set[str]:
     wanted = set()
     for stem in records.stems(home):
         for file in records.checkpoint_files(home, stem):
-            checkpoint = records.load_checkpoint(home, stem, file.stem)
+            checkpoint = records.read_checkpoint(home, stem, file.stem)
             if not checkpoint:
                 continue
             is_over = stem in settled and checkpoint.is_verified

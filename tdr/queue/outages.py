@@ -30,8 +30,8 @@ def pause_or_block(
     lasted = now - streak.began
     if streak.strikes >= STRIKES and lasted >= OWN_FAULT_AFTER:
         why = f"For {lasted / 60:.0f} minutes it has got no usable reply, although not every call fails."
-        cure = "Its work is kept. Reword it or give the role a fallback, then retry it."
-        return NeedsPerson(f"{why} {outcome.reason}\n{cure}"), streak
+        remedy = "Its work is kept. Reword it or give the role a fallback, then retry it."
+        return NeedsPerson(f"{why} {outcome.reason}\n{remedy}"), streak
     seconds = min(max(lasted / 2, SHORTEST_PAUSE), LONGEST_PAUSE)
     seconds *= random.uniform(0.8, 1)  # so that the tasks do not all try at once
     advice = "TDR tries again by itself."

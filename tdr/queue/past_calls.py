@@ -32,7 +32,7 @@ class _CurrentRun(NamedTuple):
     run_id: str
 
 
-def read(home: Home) -> Iterator[PastCall]:
+def read_past_calls(home: Home) -> Iterator[PastCall]:
     runs = _current_runs(home)
     logged = Counter[str]()
     for past in _in_the_log(home, runs):
@@ -62,7 +62,7 @@ def _in_the_log(home: Home, runs: dict[str, _CurrentRun]) -> Iterator[PastCall]:
 def _in_the_checkpoint(home: Home, run: _CurrentRun) -> list[Call]:
     """Read as if logged, since an old checkpoint says what a call cost but not what the budgets counted."""
     with suppress(InputError):
-        checkpoint = records.load_checkpoint(home, run.stem, run.run_id)
+        checkpoint = records.read_checkpoint(home, run.stem, run.run_id)
         if checkpoint:
             return [_call(call.as_event()) for call in checkpoint.model_calls]
     return []

@@ -107,7 +107,7 @@ class TaskRecord(msgspec.Struct, kw_only=True):
             return None
         newest = max(files, key=lambda path: path.stat().st_mtime)
         record = cls(run_id=newest.stem)
-        checkpoint = load_checkpoint(home, stem, record.run_id)
+        checkpoint = read_checkpoint(home, stem, record.run_id)
         if checkpoint:
             record.decisions = [_LOST_DECISION] * checkpoint.decisions_taken  # so that new ones count as new
             record.landing = checkpoint.definition if checkpoint.is_verified else ""
@@ -115,7 +115,7 @@ class TaskRecord(msgspec.Struct, kw_only=True):
         return record
 
 
-def load_checkpoint(home: Home, stem: str, run_id: str) -> Checkpoint | None:
+def read_checkpoint(home: Home, stem: str, run_id: str) -> Checkpoint | None:
     """None if there is none, or it is damaged. Raises InputError if a newer TDR wrote it."""
     file = _folder(home, stem) / f"{run_id}.json"
     try:

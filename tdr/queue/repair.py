@@ -24,7 +24,7 @@ def queue_for_tests(store: Store, tree: str, failures: Mapping[str, str], policy
         tests = sorted(set(map(file_of, tests)))
     description = (
         "Commits on the base branch and the work of earlier tasks were made apart, and together they fail these tests:"
-        f"\n\n{describe(failures)}\n\nMake them pass, and keep what each side set out to do."
+        f"\n\n{describe_for_repair(failures)}\n\nMake them pass, and keep what each side set out to do."
     )
     fields = {
         "title": "Repair the tests that fail after merging",
@@ -40,7 +40,7 @@ def queue_for_checks(store: Store, tree: str, faults: Mapping[str, str], policy:
     """The repair of checks other than tests, such as the type checker."""
     description = (
         "Commits on the base branch and the work of earlier tasks were made apart, and together they fail these checks:"
-        f"\n\n{describe(faults, CHECK_CHARACTERS)}\n\nMake them pass, and keep what each side set out to do."
+        f"\n\n{describe_for_repair(faults, CHECK_CHARACTERS)}\n\nMake them pass, and keep what each side set out to do."
     )
     fields = {"title": "Repair the checks that fail after merging", "description": description, "kind": Kind.CHORE}
     return _add_once(store, tree, fields | _network_of(policy))
@@ -71,7 +71,7 @@ def withdraw(store: Store) -> None:
             store.emit("task_cancelled", task_id=task.id, note="")
 
 
-def describe(failures: Mapping[str, str], limit: int = 400) -> str:
+def describe_for_repair(failures: Mapping[str, str], limit: int = 400) -> str:
     lines = [f"- {one_line(test, 300)}: {one_line(redact(error), limit)}" for test, error in failures.items()]
     if len(lines) > _ERRORS_SHOWN:
         lines[_ERRORS_SHOWN:] = [f"... and {len(lines) - _ERRORS_SHOWN} more"]

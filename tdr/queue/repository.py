@@ -115,7 +115,7 @@ def _base_file(home: Home) -> Path:
 
 
 def _checked_out(checkout: Path) -> str:
-    ended = blocking_git.run(checkout, "symbolic-ref", "--quiet", "HEAD")
+    ended = blocking_git.run_git(checkout, "symbolic-ref", "--quiet", "HEAD")
     if ended.returncode < 0:
         raise MachineFault(f"git was killed {TRIES} times in {checkout}. See that the machine has memory to spare.")
     return os.fsdecode(ended.stdout).strip() or "HEAD"

@@ -126,8 +126,8 @@ class QueueSnapshot:
 
     def _about_copy(self, copy: TaskRow) -> str:
         other = f"tasks/{self.tasks[copy.key].name}" if copy.key in self.tasks else "another file"
-        cure = 'Delete it, or give it its own "task_id".'
-        return f"tasks/{copy.name}: it has the same id as {other} and is ignored. {cure}"
+        advice = 'Delete it, or give it its own "task_id".'
+        return f"tasks/{copy.name}: it has the same id as {other} and is ignored. {advice}"
 
 
 def _about_keys(row: TaskRow) -> list[str]:

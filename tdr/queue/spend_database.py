@@ -47,7 +47,7 @@ class SpendRow:
     call: Call
 
 
-def path(home: Home) -> Path:
+def database_file(home: Home) -> Path:
     return home.state / "spend.db"
 
 
@@ -80,13 +80,13 @@ def upgrade_if_old(database: sqlite3.Connection, home: Home) -> None:
 
 def rebuild(home: Home) -> None:
     """Make the file from the event log and the checkpoints. One that is there is kept aside as damaged."""
-    file = path(home)
+    file = database_file(home)
     fresh = file.with_name(".spend.tmp")
     zone = past_calls.zone_of(home)
     fresh.unlink(missing_ok=True)
     with closing(sqlite3.connect(fresh)) as database, database:
         _upgrade(database, 0)
-        for past in past_calls.read(home):
+        for past in past_calls.read_past_calls(home):
             day, _ = clock.day_of(past.at, zone)
             insert(database, SpendRow(day=day, run=past.run_id, at=past.at, call=past.call))
         has_calls = database.total_changes > 0
@@ -113,7 +113,7 @@ def _upgrade(database: sqlite3.Connection, version: int) -> None:
 def _fill_in_calls(database: sqlite3.Connection, home: Home) -> None:
     """The first version kept only dollars. The rest is in the events, but for calls that were cut short."""
     logged: dict[tuple[str, float | None], deque[Call]] = defaultdict(deque)  # by run and dollars
-    for past in sorted(past_calls.read(home), key=lambda past: past.at):
+    for past in sorted(past_calls.read_past_calls(home), key=lambda past: past.at):
         dollars = past.call.cost_usd if past.call.budgeted else 0
         logged[past.run_id, dollars].append(past.call)
     change = f"update spend set holder = 0, ({CALL_COLUMNS}) = ({_CALL_MARKS}) where id = ?"

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from tdr.errors import InputError
-from tdr.flow.definition import definition, flow_of
+from tdr.flow.definition import definition_hash, flow_of
 from tdr.queue import records
 from tdr.queue.records import TaskRecord
 from tdr.queue.store import Store
@@ -29,8 +29,8 @@ def _paid_flow(store: Store, task: TaskFile) -> Flow | None:
     checkpoint = None
     with suppress(InputError):  # the worker reports damaged state
         run_id = TaskRecord.load(store.home, task.stem).run_id
-        checkpoint = records.load_checkpoint(store.home, task.stem, run_id)
+        checkpoint = records.read_checkpoint(store.home, task.stem, run_id)
     if not checkpoint or not checkpoint.model_calls:
         return None
-    flows = {definition(replace(task, flow=flow)): flow for flow in Flow}
+    flows = {definition_hash(replace(task, flow=flow)): flow for flow in Flow}
     return flows.get(checkpoint.definition)

@@ -8,7 +8,7 @@ from pathlib import Path
 from tdr.digests import digest
 from tdr.documents import Json
 from tdr.errors import InputError
-from tdr.flow.definition import definition
+from tdr.flow.definition import definition_hash
 from tdr.flow.job import Accepted, Failed, Job, NeedsPerson, Outcome, Paused
 from tdr.flow.progress import MAX_REWORKS
 from tdr.landing.merge_queue import Landed, MergeQueue, VerifiedChange
@@ -76,7 +76,7 @@ class TaskRun:
         if not commit:
             return None
         await self.host.latest()
-        await self.host.in_order(endings.complete, self.host, commit)
+        await self.host.in_order(endings.mark_completed, self.host, commit)
         return Landed(commit)
 
     async def _reason_not_to_start(self) -> NeedsPerson | None:
@@ -154,7 +154,7 @@ class TaskRun:
                     return landed
                 result = await turn.land(change, confirm=lambda: host.in_order(self._confirm_landing))
                 if isinstance(result, Landed):
-                    await host.in_order(endings.complete, host, result.commit)
+                    await host.in_order(endings.mark_completed, host, result.commit)
                     return result
                 interruption = await host.in_order(self._interruption)
                 again = interruption or await self._run_job(result.tip, verify_only)
@@ -166,7 +166,7 @@ class TaskRun:
         """Whether the change is still what the person wants. If so, it is noted that it may land from here on."""
         if self._interruption() or self._spec_was_edited():
             return False
-        self.host.record.landing = definition(self.host.task)
+        self.host.record.landing = definition_hash(self.host.task)
         self.host.save_record()
         return True
 
@@ -208,7 +208,7 @@ def is_withdrawn(store: Store, stem: str) -> bool:
 
 def _demands(task: TaskFile) -> object:
     """What the work must do, and the bounds that it is judged by."""
-    return definition(task), task.kind, task.allow, task.unprotect, task.holdout
+    return definition_hash(task), task.kind, task.allow, task.unprotect, task.holdout
 
 
 def _dependency_runs(store: Store, task: TaskFile) -> list[tuple[TaskId, str]]:

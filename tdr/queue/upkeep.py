@@ -21,7 +21,7 @@ def is_due(home: Home) -> bool:
     return not mark.exists() or abs(time.time() - mark.stat().st_mtime) >= _EVERY_SECONDS
 
 
-async def tidy(home: Home, snapshot: QueueSnapshot) -> None:
+async def tidy_home(home: Home, snapshot: QueueSnapshot) -> None:
     """What cannot be done at the moment, as on a full disk or while another process does it, is left for next time."""
     from tdr.queue import mirror_upkeep  # an idle tick only asks `is_due`
 
@@ -31,7 +31,7 @@ async def tidy(home: Home, snapshot: QueueSnapshot) -> None:
         with locked(mark, wait=False):
             mark.touch()
             await finish_in_thread(_tidy_logs, home)
-            await mirror_upkeep.tidy(home, snapshot)
+            await mirror_upkeep.tidy_mirror(home, snapshot)
 
 
 def _mark(home: Home) -> Path:

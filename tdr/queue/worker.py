@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from tdr.atomic import write_atomic
 from tdr.concurrency import finish_in_thread
 from tdr.errors import DiskFull, InputError, TdrError
-from tdr.flow.definition import definition, flow_of
+from tdr.flow.definition import definition_hash, flow_of
 from tdr.flow.job import NeedsPerson, Paused
 from tdr.landing.merge_queue import Landed
 from tdr.queue import decisions, endings, outages, shared_faults
@@ -58,18 +58,18 @@ class TaskWorker:
             end = await self._run(run)
         except (TdrError, asyncio.CancelledError):
             if not await run.complete_if_landed():
-                await run.host.in_order(endings.put_back, run.host)
+                await run.host.in_order(endings.return_to_pending, run.host)
             raise
         except Exception as error:
             end = await self._after_crash(error)
         try:
             return await self._finish(run, end)
         except asyncio.CancelledError:
-            await run.host.in_order(endings.put_back, run.host)  # unless its end is already written
+            await run.host.in_order(endings.return_to_pending, run.host)  # unless its end is already written
             raise
 
     async def _set_pending(self) -> None:
-        await finish_in_thread(endings.write, self.store, self.task.stem, {"status": Status.PENDING})
+        await finish_in_thread(endings.update_task_file, self.store, self.task.stem, {"status": Status.PENDING})
 
     async def _open(self, setup: JobSetup) -> TaskRun | NeedsPerson:
         """A task whose saved state cannot be read is blocked."""
@@ -84,7 +84,9 @@ class TaskWorker:
     async def _start_record(self, setup: JobSetup) -> TaskRecord:
         home, stem = self.store.home, self.task.stem
         record = await finish_in_thread(TaskRecord.load, home, stem)
-        asks_for_something_else = record.landing and record.landing != await asyncio.to_thread(definition, self.task)
+        asks_for_something_else = record.landing and record.landing != await asyncio.to_thread(
+            definition_hash, self.task
+        )
         if asks_for_something_else and await setup.merge_queue.landed(record.run_id):
             record = TaskRecord()
         if record.stopped and not record.request:  # a person has set its status back by hand

@@ -14,7 +14,7 @@ from tdr.models.reply import Reply, ToolCall, count_tokens
 from tdr.redaction import redact
 from tdr.roles import shrinking
 from tdr.roles.edits import TurnEdits
-from tdr.roles.tools import READING, WRITING, Toolbox, paths_in
+from tdr.roles.tools import READING, WRITING, Toolbox, paths_written
 from tdr.roles.transcript import log
 from tdr.roles.turn import Turn
 from tdr.sandbox.kills import retry_if_killed
@@ -82,7 +82,7 @@ class Conversation:
             call = turn.unanswered[0]
             answer = await retry_if_killed(partial(self.toolbox.call, call.name, call.arguments))
             if call.name in WRITING:
-                self.edits.watch(paths_in(call.arguments))
+                self.edits.watch(paths_written(call.arguments))
             if call.name not in READING and self.toolbox.writes:
                 await retry_if_killed(self.edits.keep)
             log(turn, f"Tool {call.name}", f"{call.arguments}\n\n{answer}")

@@ -15,7 +15,7 @@ from tdr.roles.assignment import Assignment, Brief
 from tdr.roles.plan import Recommendation, files_of, size_of
 from tdr.roles.planner_kinds import NEED_A_RED_TEST
 from tdr.roles.prompts import Prompts
-from tdr.roles.replies import as_list, as_text, json_objects
+from tdr.roles.replies import as_list, as_text, outermost_objects
 from tdr.roles.runner import RoleRunner
 from tdr.roles.shell import ScannedShell
 from tdr.task import Flow, Kind, Subtask
@@ -44,7 +44,7 @@ def _shown(plan: Recommendation) -> str:
 
 
 def _read(plan: Recommendation, text: str) -> Recommendation:
-    for reply in json_objects(text):
+    for reply in outermost_objects(text):
         with suppress(InputError):
             return _revised(plan, reply)
     raise UnreadableReply(f'no JSON with a "flow" in: {one_line(text, 300)}')

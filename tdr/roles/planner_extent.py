@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from tdr.roles.plan import Files, Size, files_of, size_of
-from tdr.roles.planner_words import find, fold, pattern
+from tdr.roles.planner_words import find_word, fold, pattern
 from tdr.task import Kind
 
 _ENGLISH = ("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
@@ -33,11 +33,11 @@ class _Stated(NamedTuple):
     words: str = ""
 
 
-def extent(text: str, kind: Kind, pieces: int, changes_behaviour: bool) -> Extent:
+def estimate_extent(text: str, kind: Kind, pieces: int, changes_behaviour: bool) -> Extent:
     stated_lines, stated_files = _largest(_STATED_LINES, text), _largest(_STATED_FILES, text)
-    huge = find("huge", text) if changes_behaviour else ""
-    wide, several = huge or find("wide", text), find("several", text)
-    substantial = kind in (Kind.FEATURE, Kind.REFACTOR) and not find("tiny", text)
+    huge = find_word("huge", text) if changes_behaviour else ""
+    wide, several = huge or find_word("wide", text), find_word("several", text)
+    substantial = kind in (Kind.FEATURE, Kind.REFACTOR) and not find_word("tiny", text)
 
     files = stated_files.number or _guess_files(text, bool(wide), bool(several) or pieces > 2, substantial)
     lines = stated_lines.number or _guess_lines(bool(huge), files, substantial, changes_behaviour)
@@ -67,10 +67,10 @@ def _largest(stated: re.Pattern[str], text: str) -> _Stated:
     numbers = [_Stated()]
     for found in stated.finditer(fold(text)):
         before = text[max(0, found.start() - _LOOK_BACK) : found.start()]
-        if find("counted_data", before, r"{}\D{{0,5}}$"):
+        if find_word("counted_data", before, r"{}\D{{0,5}}$"):
             continue
         number = _value(found[1].lower())
-        if find("exceeding", before, "{} ?$"):
+        if find_word("exceeding", before, "{} ?$"):
             number += 1
         numbers.append(_Stated(number, text[found.start() : found.end()]))
     return max(numbers)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from tdr.roles.planner_words import cut, find, pattern, read_table
+from tdr.roles.planner_words import cut, find_word, pattern, read_table
 from tdr.task import Kind
 
 NEED_A_RED_TEST = (Kind.FEATURE, Kind.FIX)
@@ -42,7 +42,9 @@ class Clause(NamedTuple):
         """A cosmetic change cannot, even beside risky code: a typo in the login page is safe to mend."""
         if self.kind in KEEP_THE_CODE:
             return False
-        return self.kind in NEED_A_RED_TEST or not find("cosmetic", self.text) or bool(find("flaw", self.text))
+        return (
+            self.kind in NEED_A_RED_TEST or not find_word("cosmetic", self.text) or bool(find_word("flaw", self.text))
+        )
 
 
 class _Sign(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -74,7 +76,7 @@ def read_clauses(text: str) -> list[Clause]:
             clauses.setdefault(part, Clause(part, kind, word))
             if kind:
                 last_kind = kind
-                describing = kind in KEEP_THE_CODE and bool(find("subject", start))
+                describing = kind in KEEP_THE_CODE and bool(find_word("subject", start))
     return list(clauses.values())
 
 
@@ -101,16 +103,16 @@ def _lightness(clause: Clause) -> tuple[int, bool]:
 
 
 def _tells_of_behaviour(clause: str) -> bool:
-    return bool(_first_found(["demand", "symptom"], clause)) and not find("about_document", clause)
+    return bool(_first_found(["demand", "symptom"], clause)) and not find_word("about_document", clause)
 
 
 def _goes_on(clause: str, last_kind: Kind | None, describing: bool) -> bool:
     """Whether a later clause only says more about what the earlier ones ask for."""
     if last_kind == Kind.TESTS and _first_found(["verb:fix"], clause):  # "Add a test that shows it, and fix it"
         return False
-    if describing or find("pronoun", clause):
+    if describing or find_word("pronoun", clause):
         return True
-    if last_kind in KEEP_THE_CODE and find("contents", clause):
+    if last_kind in KEEP_THE_CODE and find_word("contents", clause):
         return True
     return not _first_found(["verb:work", "order", "demand"], clause)
 
@@ -131,7 +133,7 @@ def _first_found(lists: Iterable[str], clause: str) -> str:
         text = clause
         if place in ("head", "object"):
             text = cut(pattern("after_object", " {} "), clause)[0]
-        word = find(name, text, _PLACES[place])
+        word = find_word(name, text, _PLACES[place])
         if word:
             return word
     return ""

@@ -9,10 +9,10 @@ from typing import cast
 from tdr.encoding import without_byte_order_mark
 from tdr.errors import InputError
 from tdr.roles.plan import LINES, URGENCIES, Level, Recommendation, Reversibility, Urgency
-from tdr.roles.planner_extent import Extent, extent
+from tdr.roles.planner_extent import Extent, estimate_extent
 from tdr.roles.planner_kinds import KEEP_THE_CODE, Clause, overall, read_clauses
 from tdr.roles.planner_subtasks import subtasks_in
-from tdr.roles.planner_words import cut, find, pattern, vocabulary
+from tdr.roles.planner_words import cut, find_word, pattern, vocabulary
 from tdr.task import Flow, Kind
 from tdr.text import one_line
 
@@ -55,7 +55,7 @@ def _rate_start(text: str) -> Recommendation:
     behaviour = _about_behaviour(kind, clauses)
     risks = _risks(behaviour)
     subtasks = subtasks_in(text) if len(text) <= RATED_CHARACTERS else ()
-    size = extent(wanted, kind, len(subtasks), bool(behaviour))
+    size = estimate_extent(wanted, kind, len(subtasks), bool(behaviour))
     urgency, urgent_word = _urgency(whole)
 
     if risks:
@@ -93,13 +93,13 @@ def _about_behaviour(kind: Kind, clauses: Sequence[Clause]) -> str:
 
 def _risks(behaviour: str) -> dict[str, str]:
     """Each risky subject that it touches, with the word that shows it."""
-    words = {subject: find(subject, behaviour) for subject in vocabulary().risks}
+    words = {subject: find_word(subject, behaviour) for subject in vocabulary().risks}
     return {subject: word for subject, word in words.items() if word}
 
 
 def _urgency(text: str) -> tuple[Urgency, str]:
     for urgency in vocabulary().urgency:
-        word = find(urgency, text)
+        word = find_word(urgency, text)
         if word:
             return cast(Urgency, urgency), word
     return "normal", ""
@@ -129,7 +129,7 @@ def _coupling(behaviour: str, size: Extent, risks: Mapping[str, str]) -> Level:
         return "low"
     if size.files == "6+" or risks.keys() & _FAR_REACHING_RISKS:
         return "high"
-    if size.files == "3-5" or find("shared", behaviour):
+    if size.files == "3-5" or find_word("shared", behaviour):
         return "medium"
     return "low"
 

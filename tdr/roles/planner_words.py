@@ -38,7 +38,7 @@ def pattern(name: str, around: str = "{}") -> re.Pattern[str]:
     return re.compile(around.format(_any_of(name)), re.ASCII | re.IGNORECASE)
 
 
-def find(name: str, text: str, around: str = "{}") -> str:
+def find_word(name: str, text: str, around: str = "{}") -> str:
     """The first of a list's words in the text, as the text spells it."""
     found = pattern(name, around).search(fold(text))
     return text[found.start() : found.end()].strip() if found else ""

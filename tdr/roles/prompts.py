@@ -17,7 +17,7 @@ from tdr.text import clip
 FOLDER = Path(__file__).parent / "templates"
 
 
-def names() -> list[str]:
+def template_names() -> list[str]:
     return sorted(path.stem for path in FOLDER.glob("*.j2"))
 
 

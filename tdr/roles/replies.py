@@ -27,7 +27,7 @@ def refuse_if_blocked(text: str) -> None:
         raise Blocked(found["why"].strip() or "no reason was given")
 
 
-def json_objects(text: str) -> Iterator[Json]:
+def outermost_objects(text: str) -> Iterator[Json]:
     """Each outermost JSON object in the text, whatever stands around it.
 
     It gives up on thousands of objects that are nested and never closed, since each is read to the end of them all.
@@ -66,7 +66,7 @@ def _object_at(text: str, start: int) -> tuple[Json | None, int]:
 def read_verdict(text: str, choices: Sequence[str]) -> Json:
     """The reply's object with a verdict. The first choice approves, and stands only if nothing else says otherwise."""
     approvals, refusals = [], []
-    for item in json_objects(text):
+    for item in outermost_objects(text):
         item["verdict"] = str(item.get("verdict")).strip().lower()
         if item["verdict"] == choices[0]:
             approvals.append(item)

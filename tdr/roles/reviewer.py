@@ -9,7 +9,7 @@ from tdr.languages.guidance import all_guidance
 from tdr.models.faults import UnreadableReply
 from tdr.roles import spec_page
 from tdr.roles.assignment import Assignment, Writes
-from tdr.roles.replies import as_list, as_text, json_objects, read_verdict
+from tdr.roles.replies import as_list, as_text, outermost_objects, read_verdict
 from tdr.roles.runner import RoleRunner
 
 # A name, extras and a version, as every ecosystem writes them. It keeps out prose, options and addresses.
@@ -30,7 +30,7 @@ _SCENARIO = {
 class SpecReply:
     verdict: str  # any but "approve" sends the task back
     questions: list[str]  # for the task's owner, if it is sent back
-    fields: Json  # as the model gave them, for `spec_page.render`
+    fields: Json  # as the model gave them, for `spec_page.render_spec`
 
 
 async def write_spec(
@@ -68,7 +68,7 @@ async def strengthen(
     """Add tests for the `gaps`. Returns the mutants that the Reviewer calls equivalent: id to reason."""
     words = await runner.do(_writing_tests("strengthen", {"gaps": gaps, "diff": diff}, changed, target))
     dismissed = {}
-    for reply in json_objects(words):
+    for reply in outermost_objects(words):
         for claim in as_list(reply.get("equivalent")):
             if isinstance(claim, dict) and claim.get("reason"):
                 dismissed[as_text(claim.get("id"))] = as_text(claim["reason"])
@@ -91,7 +91,7 @@ def _writing_tests(
 
 def _read_spec(text: str) -> SpecReply:
     reply = read_verdict(text, ("approve", "revise", "reject"))
-    for name, _ in spec_page.entries(reply.get("dependencies")):
+    for name, _ in spec_page.names_with_reasons(reply.get("dependencies")):
         if not _is_requirement(name):
             raise UnreadableReply(f'the dependency "{name}" is not a package\'s name with an optional version')
     questions: list[str] = []

@@ -80,6 +80,6 @@ class ScannedShell:
 def _describe(result: ProcessResult) -> str:
     lines = [clip(result.output, OUTPUT_CHARACTERS).rstrip()]
     if result.refused:
-        lines.append(f"{refusals.describe(result.refused)} Only a person can do that.")
+        lines.append(f"{refusals.describe_refusals(result.refused)} Only a person can do that.")
     ending = _ENDINGS[result.ended] if result.ended else f"exit {result.status}"
     return "\n".join([*lines, f"[{ending}]"]).lstrip("\n")

@@ -29,15 +29,17 @@ class ListEntry(NamedTuple):
     reason: str
 
 
-def render(reply: Json, title: str, tier: int, why: str, own_tests: Sequence[str], allow: Sequence[str] = ()) -> str:
+def render_spec(
+    reply: Json, title: str, tier: int, why: str, own_tests: Sequence[str], allow: Sequence[str] = ()
+) -> str:
     """`why` explains the tier if the reply does not. `own_tests` and `allow` are the task's."""
     approach = f"{as_text(reply.get('approach'))}\n\n{as_text(reply.get('instructions'))}"
     sections = {
         "Tier": _quote(f"Tier {tier}. {as_text(reply.get('why')) or why}"),
         "Scenarios": _own_tests(own_tests) if own_tests else _scenarios(reply.get("scenarios")),
         "Must not": "\n".join(f"- {_line(item)}" for item in as_list(reply.get("must_not"))),
-        "Paths that may change": _paths(entries(reply.get("allow")), allow),
-        "New dependencies": _list(entries(reply.get("dependencies"))),
+        "Paths that may change": _paths(names_with_reasons(reply.get("allow")), allow),
+        "New dependencies": _list(names_with_reasons(reply.get("dependencies"))),
         "Approach and instructions": _quote(approach),
     }
     if tier == 3:
@@ -49,7 +51,7 @@ def render(reply: Json, title: str, tier: int, why: str, own_tests: Sequence[str
     return f"# SPEC: {_line(title)}\n{body}"
 
 
-def entries(value: Any) -> list[ListEntry]:
+def names_with_reasons(value: Any) -> list[ListEntry]:
     """Names with their reasons, from any form that models give a list in. Words for "nothing" are dropped."""
     if isinstance(value, str):
         value = _BETWEEN_ENTRIES.split(value)

@@ -47,14 +47,14 @@ _MOST_MATCHES = 60
 _BAD_PATTERN = 128  # the status of `git grep`
 
 
-def definition(name: str) -> Json:
+def tool_definition(name: str) -> Json:
     tool = _TOOLS[name]
     types = {key: {"type": _TYPES.get(key, "string")} for key in tool.required + tool.optional}
     parameters = {"type": "object", "properties": types, "required": list(tool.required)}
     return {"type": "function", "function": {"name": name, "description": tool.description, "parameters": parameters}}
 
 
-def paths_in(arguments: str) -> list[str]:
+def paths_written(arguments: str) -> list[str]:
     """The file that a call of `edit` or `write` names, if its arguments can be read."""
     try:
         path = _given(arguments).get("path")
@@ -105,7 +105,7 @@ class Toolbox:
 
     @property
     def definitions(self) -> list[Json]:
-        return [definition(name) for name in self.names]
+        return [tool_definition(name) for name in self.names]
 
     async def call(self, name: str, arguments: str) -> str:
         return conceal(await self._answer(name, arguments))

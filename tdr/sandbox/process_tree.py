@@ -35,7 +35,7 @@ def memory_used(processes: Sequence[psutil.Process], limit: int) -> int:
     return sum(sizes.values())
 
 
-def kill(pid: int) -> None:
+def kill_tree(pid: int) -> None:
     """The first process goes last, stopped meanwhile, so that it starts nothing and loses no orphan."""
     with suppress(ProcessLookupError):
         os.kill(pid, signal.SIGSTOP)

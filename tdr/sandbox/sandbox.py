@@ -146,10 +146,12 @@ class Sandbox:
         """An empty list that a setting could add to gets a proxy too, so that the user hears what it refused."""
         if not network and not (self.confines_network and network.setting):
             return nullcontext(NetworkLink())
-        from tdr.sandbox.network.serving import connect  # slow to import, and most commands of TDR never need it
+        from tdr.sandbox.network.serving import (
+            connect_network,  # slow to import, and most commands of TDR never need it
+        )
 
         private = self.confines_network and not network.is_shared
-        return connect(network, refusals.current_log(self.refusal_log), private=private)
+        return connect_network(network, refusals.current_log(self.refusal_log), private=private)
 
     @contextmanager
     def _prepare(

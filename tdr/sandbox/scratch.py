@@ -18,7 +18,7 @@ _PREFIX = "tdr-scratch-"
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """A private temporary folder. It is locked while in use, so that `sweep` can tell what a killed run left.
+    """A private temporary folder. It is locked while in use, so that a sweep can tell what a killed run left.
 
     Raises DiskFull if there is no room at the start or at the end, whatever the work in it made of that.
     """
@@ -49,7 +49,7 @@ def temporary_folder() -> Path:
     return Path(tempfile.gettempdir())
 
 
-def sweep() -> None:
+def sweep_scratch_folders() -> None:
     """Remove the scratch folders of runs that were killed.
 
     Those are private. One that is not is a sandbox's path to its tree, seen from inside, where its lock does not show.

@@ -165,7 +165,7 @@ class _Watcher(asyncio.SubprocessProtocol):
 
     async def end_all(self, transport: asyncio.SubprocessTransport) -> None:
         if not self._exited.done():
-            process_tree.kill(transport.get_pid())
+            process_tree.kill_tree(transport.get_pid())
         elif (transport.get_returncode() or 0) < 0:
             process_tree.kill_orphans(self._processes)
         try:

@@ -26,7 +26,7 @@ MAX_MIB = 16
 MAX_ISSUES = 1000
 # It captures "owner/name" from the addresses of GitHub's pages and API, and of GitLab's pages.
 _ISSUE_URL = re.compile(r"https?://[^/]+/(?:(?:api/v3/)?repos/)?([\w.-]+(?:/[\w.-]+)+?)(?:/-)?/issues/\d", re.ASCII)
-_CURE = "Give it what this prints: gh issue list --json number,title,body,url"
+_ADVICE = "Give it what this prints: gh issue list --json number,title,body,url"
 
 
 @dataclass(frozen=True)
@@ -58,16 +58,16 @@ class BacklogReport(msgspec.Struct, frozen=True):
     skipped: list[SkippedIssue]
 
 
-def read(file: str) -> list[Issue]:
+def read_issues(file: str) -> list[Issue]:
     """A list of issues, or one, from a file or with "-" from standard input. Any fault refuses them all."""
     source = "Standard input" if file == "-" else file
     content = read_input(file, MAX_MIB)
     if not content.strip():
-        raise InputError(f"{source} is empty. {_CURE}")
+        raise InputError(f"{source} is empty. {_ADVICE}")
     try:
         data = parse_json(content, source)
     except InputError as error:
-        raise InputError(f"{error} {_CURE}") from None
+        raise InputError(f"{error} {_ADVICE}") from None
     items = data if isinstance(data, list) else [data]
     if len(items) > MAX_ISSUES:
         raise InputError(f"{source} is over the limit of {MAX_ISSUES:,} issues. Add fewer at a time.")
@@ -81,7 +81,7 @@ def _issue(item: Any, where: str) -> Issue:
     body = item.get("body") or ""
     url = item.get("html_url") or item.get("url") or ""
     if not all(isinstance(value, str) for value in (title, body, url)) or not one_line(title + body):
-        raise InputError(f'{where} needs a "title", "body" and "url" that are text. {_CURE}')
+        raise InputError(f'{where} needs a "title", "body" and "url" that are text. {_ADVICE}')
     if len(title) + len(body) + len(url) > MAX_CHARACTERS:
         raise InputError(f"{where} is over the limit of {MAX_CHARACTERS:,} characters.")
     seen = imported.words(title, body)
@@ -95,10 +95,10 @@ def _number(item: Any, where: str) -> str:
         digits = str(item.get("number")).strip().removeprefix("#").removesuffix(".0")  # as a spreadsheet saves it
         if digits.isdecimal() and len(digits) < 16 and int(digits):
             return digits
-    raise InputError(f'{where} has no issue "number". {_CURE}')
+    raise InputError(f'{where} has no issue "number". {_ADVICE}')
 
 
-def add(
+def add_issues(
     opened: OpenHome, issues: list[Issue], options: TaskOptions, on_added: Callable[[AddedIssue], None]
 ) -> BacklogReport:
     """Queue a task for each issue that has none. `on_added` hears of each at once, in case a later one fails."""

@@ -162,5 +162,5 @@ async def _suite(opened: WorkingHome) -> str:
 
 
 async def _notify(url: str, number: int) -> str:
-    notify.load(url, number)
+    notify.load_service(url, number)
     return "Apprise reads this URL. Nothing was sent."

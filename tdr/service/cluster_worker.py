@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tdr.cluster.server import TemporalServer
-from tdr.cluster.worker import serve
+from tdr.cluster.worker import serve_jobs
 from tdr.documents import Json
 from tdr.errors import EnvironmentFault, InputError
 from tdr.home import Home
@@ -35,10 +35,10 @@ def set_up(cluster: Json, *, sandbox: str | None, env_file: Path | None, home: P
     return WorkerSetup(server, sandbox or opened.settings.sandbox)
 
 
-async def work(setup: WorkerSetup, jobs: int, say: Callable[[str], None]) -> None:
+async def work_jobs(setup: WorkerSetup, jobs: int, say: Callable[[str], None]) -> None:
     """Run up to `jobs` jobs at once, until cancelled."""
     try:
         sandbox = await Sandbox.open(setup.sandbox)
     except EnvironmentFault as fault:
         raise EnvironmentFault(f"{fault} For a worker, that is: --sandbox none") from None
-    await serve(setup.server, sandbox, jobs, say, tidy_machine)
+    await serve_jobs(setup.server, sandbox, jobs, say, tidy_machine)

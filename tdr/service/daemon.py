@@ -10,7 +10,7 @@ import tdr.queue.worker  # noqa: F401  both are loaded now, so that the first ta
 from tdr.concurrency import finish_in_thread
 from tdr.errors import EnvironmentFault
 from tdr.home import Home
-from tdr.queue.daemon import serve
+from tdr.queue.daemon import serve_queue
 from tdr.queue.scheduler import Scheduler
 from tdr.service import housekeeping
 from tdr.service.running import OnStop
@@ -26,7 +26,7 @@ async def work_forever(opened: WorkingHome, workers: int | None, on_stop: OnStop
         await opened.warm_up()
         workers = workers or opened.settings.workers
         await finish_in_thread(opened.store.emit, "daemon_started", workers=workers, home=str(opened.home.root))
-        await serve(scheduler, lambda: housekeeping.tidy(opened))
+        await serve_queue(scheduler, lambda: housekeeping.tidy(opened))
         await finish_in_thread(opened.store.emit, "daemon_stopped")
 
 

@@ -81,7 +81,7 @@ def _read_files(opened: OpenHome, stem: str) -> tuple[TaskDetail, Checkpoint | N
     snapshot = opened.store.snapshot()
     task = opened.read(stem)
     record = TaskRecord.load_or_new(home, stem)
-    checkpoint = records.load_checkpoint(home, stem, record.run_id)
+    checkpoint = records.read_checkpoint(home, stem, record.run_id)
     folder = home.logs / stem
     page = folder / "EVIDENCE.md"
     evidence = _stored_evidence(folder)

@@ -53,7 +53,7 @@ async def add_case(opened: OpenHome, task_id: str, suite: Path, key: Path | None
 def _read_task(opened: OpenHome, task_id: str) -> tuple[TaskFile, Checkpoint | None]:
     stem = opened.find(task_id).stem
     run_id = records.TaskRecord.load(opened.home, stem).run_id
-    return opened.read(stem), records.load_checkpoint(opened.home, stem, run_id)
+    return opened.read(stem), records.read_checkpoint(opened.home, stem, run_id)
 
 
 async def _as_if_begun(opened: OpenHome, mirror: Mirror) -> Checkpoint:

@@ -26,7 +26,7 @@ from tdr.redaction import redact_data
 from tdr.sandbox import Sandbox
 from tdr.service.working_home import WorkingHome
 
-__all__ = ["EvalOptions", "Evaluation", "OnProgress", "TrialResult", "evaluate"]
+__all__ = ["EvalOptions", "Evaluation", "OnProgress", "TrialResult", "evaluate_suite"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +58,7 @@ class _Prepared:
     warnings: list[str]
 
 
-async def evaluate(opened: WorkingHome, path: Path, options: EvalOptions, on_progress: OnProgress) -> Evaluation:
+async def evaluate_suite(opened: WorkingHome, path: Path, options: EvalOptions, on_progress: OnProgress) -> Evaluation:
     """Run the suite, or what is left of a run. Bad input is refused before anything is paid."""
     ready = await asyncio.to_thread(_prepare, opened, path, options)
     warnings = list(ready.warnings)
@@ -84,7 +84,7 @@ def _prepare(opened: WorkingHome, path: Path, options: EvalOptions) -> _Prepared
     default_root = opened.home.logs / "evals"
     root = (options.out or default_root).resolve()
     run, suite = _choose_run(Suite.load(path), root, options)
-    earlier = baseline.choose(root, options.against, suite, run) if options.against else None
+    earlier = baseline.choose_baseline(root, options.against, suite, run) if options.against else None
     needs_home_models = not all(condition.models for condition in suite.conditions)
     jobs = jobs_of(suite, opened.settings, opened.models(detect=needs_home_models))
     models: list[ModelSpec] = []
@@ -126,7 +126,9 @@ def _write_report(ready: _Prepared, warnings: list[str]) -> Evaluation:
     """An earlier report of the run is kept."""
     number = len(ready.run.reports()) + 1
     file = ready.run.folder / ("report.html" if number == 1 else f"report-{number}.html")
-    data = redact_data(msgspec.to_builtins(report.build(ready.run, ready.earlier, warnings))) | {"page": str(file)}
+    data = redact_data(msgspec.to_builtins(report.build_report(ready.run, ready.earlier, warnings))) | {
+        "page": str(file)
+    }
     redacted = msgspec.convert(data, EvalReport)
     write_json(file.with_suffix(".json"), data)
     write_atomic(file, page.html(redacted))

@@ -101,7 +101,7 @@ def of_task(records: Iterable[Json], task_id: TaskId) -> Iterator[Json]:
     return (event for event in records if task_key(_heading_of(event).task_id) == key)
 
 
-def follow(home: Home, *, forever: bool) -> Iterator[Json]:
+def follow_log(home: Home, *, forever: bool) -> Iterator[Json]:
     """Every event in the log, and with `forever` each new one."""
     offset, file = 0, home.events
     while True:

@@ -21,12 +21,12 @@ def load_keys(file: Path) -> None:
         raise InputError(f"{file} is not UTF-8. Save it as UTF-8.")
     for variable in values:
         mark_secret(variable)
-    variables.load({variable: value or "" for variable, value in values.items()})
+    variables.load_variables({variable: value or "" for variable, value in values.items()})
 
 
 def load_home_keys(opened: OpenHome) -> None:
     """Load the home's `env_file`. An untrusted home raises Untrusted, whether it has one or not."""
-    trust.require(Home(opened.home.root))
+    trust.require_trusted(Home(opened.home.root))
     name = opened.settings.env_file
     if not name:
         return

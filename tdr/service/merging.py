@@ -119,7 +119,7 @@ class _MergeTrial:
         frozen: dict[str, str] = {}
         for task in tasks:
             run_id = records.TaskRecord.load_or_new(home, task.stem).run_id
-            checkpoint = records.load_checkpoint(home, task.stem, run_id)
+            checkpoint = records.read_checkpoint(home, task.stem, run_id)
             if checkpoint:
                 frozen.update(checkpoint.frozen_tests)
         return frozen
@@ -130,21 +130,23 @@ class _MergeTrial:
         return Policy(settings=with_hosts(settings, tasks), network=any(task.network for task in tasks))
 
     async def _refuse_for_tests(self, broken: dict[str, str], tests: MergedTests) -> Merged:
-        what_failed = f"these tests fail on the merged tree.\n{repair.describe(broken)}"
+        what_failed = f"these tests fail on the merged tree.\n{repair.describe_for_repair(broken)}"
         # A task starts from the branch, so it cannot mend what fails only with the commits of another.
         repairable = broken
         if not self.plan.fast_forward:
             on_the_branch = await tests.failing_on(self.plan.preview.tip, broken)
             repairable = {test: error for test, error in broken.items() if test in on_the_branch}
         if not repairable:
-            cure = _by_hand("They fail only with your current branch, which tasks do not see.")
-            return self._refused(what_failed, cure, list(broken))
+            advice = _by_hand("They fail only with your current branch, which tasks do not see.")
+            return self._refused(what_failed, advice, list(broken))
         tree = await self._branch_tree()
         task = await finish_in_thread(repair.queue_for_tests, self.opened.store, tree, repairable, tests.policy)
         return self._refused(what_failed, _how_to_repair(task), list(broken), task.id)
 
     async def _refuse_for_checks(self, faults: dict[str, str], policy: Policy) -> Merged:
-        what_failed = f"these checks fail on the merged tree.\n{repair.describe(faults, repair.CHECK_CHARACTERS)}"
+        what_failed = (
+            f"these checks fail on the merged tree.\n{repair.describe_for_repair(faults, repair.CHECK_CHARACTERS)}"
+        )
         if not self.plan.fast_forward:
             return self._refused(what_failed, _by_hand("Tasks do not see your current branch."), list(faults))
         tree = await self._branch_tree()
@@ -154,8 +156,8 @@ class _MergeTrial:
     async def _branch_tree(self) -> str:
         return await self.plan.branch.mirror.tree_id(self.plan.preview.tip)
 
-    def _refused(self, what_failed: str, cure: str, failing: list[str], repair_id: TaskId | None = None) -> Merged:
-        refusal = f"Nothing was merged: {what_failed}\n{cure}"
+    def _refused(self, what_failed: str, advice: str, failing: list[str], repair_id: TaskId | None = None) -> Merged:
+        refusal = f"Nothing was merged: {what_failed}\n{advice}"
         return Merged(self.plan.branch.checkout, refusal=refusal, failing=failing, repair=repair_id)
 
 

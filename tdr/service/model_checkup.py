@@ -15,15 +15,15 @@ from tdr.models.faults import FaultKind, ModelFailed, UnreadableReply
 from tdr.models.model import Model
 from tdr.models.reply import Reply
 from tdr.models.spec import ModelSpec
-from tdr.roles.tools import definition
+from tdr.roles.tools import tool_definition
 from tdr.service.day_meter import DayMeter
 from tdr.service.working_home import WorkingHome
 from tdr.text import one_line
 
 _QUESTION = "Reply with the one word OK. Change nothing."
 _TOOL_QUESTION = 'Call the tool read with the path "note.txt". Then reply with the one word OK.'
-_TOOLS = [definition("read")]
-_CURES: dict[FaultKind, str] = {
+_TOOLS = [tool_definition("read")]
+_ADVICE: dict[FaultKind, str] = {
     "unavailable": "Check its key, name and address",
     "transient": "Check its address and whether its server is up",
     "limited": "Check the account's limits and credit",
@@ -54,12 +54,12 @@ async def try_model(opened: WorkingHome, spec: ModelSpec) -> str:
         raise TdrError(f'{alone.source}: "{spec.at}" {problem}')
 
     async def examine(model: Model) -> str:
-        facts = [] if spec.is_agent else [_limits(model), f"Cost: {prices.describe(spec)}."]
+        facts = [] if spec.is_agent else [_limits(model), f"Cost: {prices.describe_price(spec)}."]
         try:
             return "\n".join([await _try(opened, model), *facts])
         except ModelFailed as fault:
-            cure = "Check its setup" if spec.is_agent else _CURES.get(fault.kind, _CURES["unavailable"])
-            advice = f'{cure}, or change "{spec.at}" in {alone.source}.'
+            remedy = "Check its setup" if spec.is_agent else _ADVICE.get(fault.kind, _ADVICE["unavailable"])
+            advice = f'{remedy}, or change "{spec.at}" in {alone.source}.'
             raise TdrError("\n".join([str(fault), advice, *facts])) from None
 
     caller = Caller("executor", None, alone, DayMeter(opened, "doctor"), "doctor", patient=False)

@@ -18,7 +18,7 @@ from tdr.service.working_home import WorkingHome
 from tdr.text import one_line
 
 
-async def refine(opened: WorkingHome, by_rules: Recommendation, text: str, plan_id: str) -> Recommendation:
+async def refine_plan(opened: WorkingHome, by_rules: Recommendation, text: str, plan_id: str) -> Recommendation:
     """Whatever goes wrong with the model, the rules' plan stands."""
     meter = DayMeter(opened, plan_id)
     try:

@@ -162,7 +162,7 @@ class _Endpoint:
     def _work(self) -> None:
         if not self.loaded.is_set():
             try:
-                self._service = load(self._url, self._place)
+                self._service = load_service(self._url, self._place)
             except TdrError as error:
                 self._complain(str(error))
             finally:
@@ -194,7 +194,7 @@ def _send(service: "Apprise", message: Notification) -> bool:
         return False
 
 
-def load(url: str, place: int) -> "Apprise":
+def load_service(url: str, place: int) -> "Apprise":
     """Sends nothing. Raises TdrError, without the URL, if the extra is missing or the URL is no service's."""
     from tdr import extras  # slow to import, and an idle tick sends nothing
 

@@ -72,7 +72,7 @@ class OpenHome:
         """Whether a pull or `tdr trust` has changed what may be read of the home, so that it must be opened again."""
         home = Home(self.home.root)
         try:
-            trust.require(home)
+            trust.require_trusted(home)
         except Held:
             return not self.untrusted or trust.for_reading(home) != self.home
         return self.untrusted
@@ -83,7 +83,7 @@ class OpenHome:
 
     def create(self) -> None:
         """Make the home, if its repository can be used, and note which branch is followed."""
-        trust.require(Home(self.home.root))
+        trust.require_trusted(Home(self.home.root))
         checkout = self.checkout()
         self.home.create()
         repository.note_base(self.home, checkout)

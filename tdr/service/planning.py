@@ -40,9 +40,9 @@ async def plan(opened: WorkingHome, text: str) -> SavedPlan:
     models = await asyncio.to_thread(opened.models, detect=False)
     await asyncio.to_thread(opened.home.create)
     if models.chain("planner"):
-        from tdr.service.model_planning import refine  # slow to import, and most plans need no model
+        from tdr.service.model_planning import refine_plan  # slow to import, and most plans need no model
 
-        recommendation = await refine(opened, recommendation, text, plan_id)
+        recommendation = await refine_plan(opened, recommendation, text, plan_id)
     return await asyncio.to_thread(_save, opened.home, plan_id, text, adding.rating_of(recommendation), models)
 
 

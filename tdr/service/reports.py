@@ -139,7 +139,7 @@ def _state_problems(opened: OpenHome, snapshot: QueueSnapshot) -> list[FileProbl
     problems = []
     for stem in sorted(unfinished.intersection(records.stems(home))):
         try:
-            records.load_checkpoint(home, stem, TaskRecord.load_or_new(home, stem).run_id)
+            records.read_checkpoint(home, stem, TaskRecord.load_or_new(home, stem).run_id)
         except (InputError, OSError) as error:
             problems.append(FileProblem(str(home.state / "tasks" / stem), str(error)))
     return problems

@@ -18,7 +18,7 @@ from tdr.service.open_home import OpenHome
 from tdr.verify import Evidence, MutantRecord
 from tdr.workspace.mirror import Mirror, TreeEntry
 
-__all__ = ["ComparedFile", "FileVersion", "MutantRecord", "TaskWork", "compare", "latest_work"]
+__all__ = ["ComparedFile", "FileVersion", "MutantRecord", "TaskWork", "compare_files", "latest_work"]
 
 _LARGEST_FILE = 1_000_000  # bytes, old and new together
 
@@ -35,7 +35,7 @@ class ComparedFile:
     path: str
     old: FileVersion | None  # None if the file is new
     new: FileVersion | None  # None if it is deleted
-    # `compare` fills these in, for a file that is text and not too large. The lines hold no secret.
+    # `compare_files` fills these in, for a file that is text and not too large. The lines hold no secret.
     old_lines: Sequence[str] = ()
     new_lines: Sequence[str] = ()
     hunks: Sequence[Hunk] = ()
@@ -87,12 +87,12 @@ async def latest_work(opened: OpenHome, stem: str, published: Evidence | None) -
 
 
 def _load_checkpoint(opened: OpenHome, stem: str) -> Checkpoint | None:
-    return records.load_checkpoint(opened.home, stem, TaskRecord.load_or_new(opened.home, stem).run_id)
+    return records.read_checkpoint(opened.home, stem, TaskRecord.load_or_new(opened.home, stem).run_id)
 
 
 async def _work_of(mirror: Mirror, checkpoint: Checkpoint, published: Evidence | None) -> TaskWork:
     commit = checkpoint.latest_commit
-    files = await compare(await _changed_files(mirror, checkpoint.base, commit))
+    files = await compare_files(await _changed_files(mirror, checkpoint.base, commit))
     tree = await mirror.tree_id(commit)
     saved = checkpoint.last_evidence
     for evidence in (published, saved):
@@ -114,7 +114,7 @@ def _version(content: bytes | None, entry: TreeEntry | None) -> FileVersion | No
     return FileVersion(content or b"", entry.mode, entry.id) if entry else None
 
 
-async def compare(files: list[ComparedFile]) -> list[ComparedFile]:
+async def compare_files(files: list[ComparedFile]) -> list[ComparedFile]:
     """The files with their lines and hunks. Neither line endings nor a byte order mark count as a change."""
     texts = await asyncio.to_thread(lambda: [_texts_of(file) for file in files])
     all_hunks = await align([(old.to_compare, new.to_compare) for old, new in texts])

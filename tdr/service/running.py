@@ -55,7 +55,7 @@ async def tick(opened: WorkingHome, workers: int | None, on_stop: OnStop, *, bac
     began = time.time() - _FILE_TIME_LAG
     await finish_in_thread(opened.store.emit, "heartbeat_started")
     snapshot = await scheduler.run(forever=False)
-    await finish_in_thread(locks.sweep, home.tasks)
+    await finish_in_thread(locks.sweep_leftovers, home.tasks)
     if scheduler.started:
         await housekeeping.tidy(opened)
     else:

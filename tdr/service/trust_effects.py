@@ -33,7 +33,7 @@ _EFFECTS = {
 _TASK_KEYS = ("schedule", "network", "hosts", "reference_files", "skills", "unprotect", "budget_usd")
 
 
-def describe(file: TrackedFile, role: FileRole) -> list[str]:
+def describe_effects(file: TrackedFile, role: FileRole) -> list[str]:
     if file.versions == {ABSENT}:
         return ["is removed, so TDR's defaults apply"]
     try:

@@ -89,7 +89,7 @@ def _home_items(home: Home, found: TrustStatus) -> Iterator[TrustItem]:
         if role in groups and not is_git_config:
             groups[role].append(file)
         elif role != FileRole.TASK or file in waiting:
-            yield TrustItem(trust.name_of(file, home), file not in waiting, trust_effects.describe(file, role))
+            yield TrustItem(trust.name_of(file, home), file not in waiting, trust_effects.describe_effects(file, role))
     for role, files in groups.items():
         if files:
             title, effect = _GROUPED[role]
@@ -118,7 +118,7 @@ def _wishes(checkout: Path, base: str) -> list[Wish]:
     if tracked.checkout_of(checkout) == checkout:
         for revision in (base, "HEAD", f"refs/heads/{BRANCH}"):
             with suppress(InputError, ValueError):
-                content = tracked.git(checkout, "cat-file", "blob", "--end-of-options", f"{revision}:tdr.json")
+                content = tracked.ask_git(checkout, "cat-file", "blob", "--end-of-options", f"{revision}:tdr.json")
                 versions.append(Settings.from_bytes(os.fsencode(content), "tdr.json", tolerant=True))
     by_digest = {wish.digest: wish for version in versions for wish in repository_keys.wishes(version.data)}
     return list(by_digest.values())

@@ -22,7 +22,9 @@ class CommitPair:
     candidate: str
 
 
-async def find(checkout: Path, home: Home, base: str | None, candidate: str | None, ignored: list[str]) -> CommitPair:
+async def find_commits(
+    checkout: Path, home: Home, base: str | None, candidate: str | None, ignored: list[str]
+) -> CommitPair:
     """The candidate, by default the working tree less the `ignored` paths, and its merge base with `base` or HEAD."""
     name = hashlib.sha256(os.fsencode(checkout)).hexdigest()[:16]
     mirror = await maintenance.open_cached(cache_dir() / "mirrors" / f"{name}.git")

@@ -65,7 +65,7 @@ async def verify_repository(start: Path, options: VerifyOptions, watch: Watch = 
     """
     policy = await asyncio.to_thread(_policy, options, start)
     checkout, home, own_pages = await asyncio.to_thread(_locate, options, start)
-    commits = await verify_commits.find(checkout, home, options.base, options.candidate, own_pages)
+    commits = await verify_commits.find_commits(checkout, home, options.base, options.candidate, own_pages)
     settings, warnings = await verify_settings.of_files(Home(home.root), checkout, commits)
     settings = verify_settings.with_options(settings, policy.settings.data)
     home_was_named = options.home or os.environ.get("TDR_HOME")

@@ -40,7 +40,7 @@ class WorkingHome(OpenHome):
         """
         backup.restore(self.home)
         try:
-            trust.require(self.home)
+            trust.require_trusted(self.home)
             if self._held or self._settings_stamp() != self._stamp:
                 self._read_again()
         except Held as error:
@@ -119,7 +119,7 @@ class WorkingHome(OpenHome):
         """Raises InputError at once if no model is set up for the task."""
         from tdr.flow.definition import flow_of
 
-        trust.require(self.home)  # the task may have come by a pull since the last reload
+        trust.require_trusted(self.home)  # the task may have come by a pull since the last reload
         return self._job_setup(self.check_models(flow_of(task)))
 
     async def _job_setup(self, models: "Models") -> "JobSetup":

@@ -33,7 +33,7 @@ def page(home: Path | None = None) -> str:
     return _sealed(template.replace("{command}", shlex.join(command)))
 
 
-def install(folder: Path, text: str, *, force: bool = False) -> tuple[Path, Result]:
+def install_skill(folder: Path, text: str, *, force: bool = False) -> tuple[Path, Result]:
     """Write `folder/tdr/SKILL.md`. A copy that a person has edited stays, or with `force` is backed up."""
     file = folder / "tdr/SKILL.md"
     for parent in file.parents:

@@ -7,7 +7,7 @@ from tdr.languages.environments.environment import Environment
 from tdr.languages.parts.dependencies import Dependencies
 from tdr.languages.shared.manifest_tables import Dependency
 from tdr.text import one_line
-from tdr.verify.dependency_approval import in_order
+from tdr.verify.dependency_approval import sort_dependencies
 
 
 async def check_advisories(
@@ -22,7 +22,7 @@ async def check_advisories(
         versions = _versions(added, environment)
         found = await part.advisories.look_up(versions, environment, commit) if versions else {}
         findings += [_vulnerable(name, versions.get(name, ""), titles) for name, titles in found.items() if titles]
-        for package in in_order(added):
+        for package in sort_dependencies(added):
             if package.name not in found:
                 skipped.append(package.name)
                 if not _may_be_skipped(package, part):
@@ -36,7 +36,9 @@ async def check_advisories(
 
 
 def _versions(packages: set[Dependency], environment: Environment) -> dict[str, str]:
-    versions = {each.name: each.exact_version or environment.version_of(each.name) for each in in_order(packages)}
+    versions = {
+        each.name: each.exact_version or environment.version_of(each.name) for each in sort_dependencies(packages)
+    }
     return {name: version for name, version in versions.items() if version}
 
 

@@ -75,7 +75,7 @@ class CommitRuns:
     async def cached(self, commit: str) -> TestRun:
         """A commit's whole suite, from the cache if it is there."""
         key = await self._cache_key(commit, await self.environment(commit))
-        return await asyncio.to_thread(run_cache.load, key) or await self.afresh(commit)
+        return await asyncio.to_thread(run_cache.load_run, key) or await self.afresh(commit)
 
     async def afresh(self, commit: str) -> TestRun:
         """A commit's whole suite, whatever the cache holds."""

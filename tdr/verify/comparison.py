@@ -23,7 +23,7 @@ class Comparison:
     old_errors: set[str]
 
 
-def compare(before: TestRun, after: TestRun) -> Comparison:
+def compare_runs(before: TestRun, after: TestRun) -> Comparison:
     failed_before, failing = before.failed(), after.failed()
     renamed = _matched(failing - before.tests.keys(), failed_before - after.tests.keys())
     still_failing = (failed_before & failing) | renamed

@@ -64,7 +64,7 @@ def unapproved(dependency: Dependency, file: FileDiff) -> Finding:
     )
 
 
-def in_order(dependencies: Iterable[Dependency]) -> list[Dependency]:
+def sort_dependencies(dependencies: Iterable[Dependency]) -> list[Dependency]:
     return sorted(dependencies, key=lambda dependency: dependency.text)
 
 
@@ -96,7 +96,7 @@ def _review(
             review.packages.setdefault(part, set()).update(named)
         if not change.unprotected(file.path):
             lacking = added - _allowed(added, file, approved)
-            review.findings += [unapproved(dependency, file) for dependency in in_order(lacking)]
+            review.findings += [unapproved(dependency, file) for dependency in sort_dependencies(lacking)]
     return review
 
 

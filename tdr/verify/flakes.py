@@ -59,7 +59,7 @@ async def flaky_on(runs: CodeRunner, commit: str, tests: Collection[str], times:
     return {test for test, outcomes in seen.items() if len(outcomes) == 2}
 
 
-async def classify(runs: TestRuns, failing: Collection[str]) -> dict[str, Flakiness]:
+async def classify_failures(runs: TestRuns, failing: Collection[str]) -> dict[str, Flakiness]:
     """Of tests that passed on the base and have now failed. One that never passes is left out."""
     if len(failing) > MAX_TESTS:
         return {}

@@ -9,7 +9,7 @@ from tdr.languages.diff import FileDiff
 from tdr.languages.environments.building import stale_locks, updated_locks
 from tdr.languages.manifests import dependencies_in, is_lock_file, pins_in
 from tdr.text import one_line
-from tdr.verify.dependency_approval import in_order, unapproved
+from tdr.verify.dependency_approval import sort_dependencies, unapproved
 from tdr.verify.manifest_edits import says_the_same
 from tdr.verify.runs import TestRuns
 from tdr.workspace.workspace import Workspace
@@ -35,7 +35,7 @@ async def _new_hosts(
         changed = [file.path for file in files]
         made = await updated_locks(workspace, with_old_lock, runs.settings, changed, change.base)
         hosts -= dependencies_in(lock.path, decode(made.get(lock.path, b"")))
-    return [unapproved(host, lock) for host in in_order(hosts)]
+    return [unapproved(host, lock) for host in sort_dependencies(hosts)]
 
 
 async def _untested_versions(lock: FileDiff, runs: TestRuns) -> list[Finding]:

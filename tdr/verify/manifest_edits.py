@@ -20,7 +20,7 @@ def declares_only_tools(file: FileDiff) -> bool:
     return part is not None and part.edits.declares_only_tools(file)
 
 
-def is_free(file: FileDiff, policy: Policy) -> bool:
+def needs_no_approval(file: FileDiff, policy: Policy) -> bool:
     """Whether a manifest only declares test tools, or changes only as approved dependencies allow."""
     if declares_only_tools(file):
         return True

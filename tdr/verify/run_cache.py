@@ -17,7 +17,7 @@ from tdr.redaction import known_in, redact
 _VERSION = 5
 
 
-def load(key: object) -> TestRun | None:
+def load_run(key: object) -> TestRun | None:
     try:
         run = msgspec.convert(json.loads(_file(key).read_bytes()), TestRun)
     except (OSError, ValueError, msgspec.ValidationError):

@@ -12,7 +12,7 @@ from tdr.workspace.secret_edits import searchable
 _BATCH_BYTES = 16_000_000  # read at once
 
 
-async def search(mirror: Mirror, base: str, candidate: str) -> AsyncIterator[tuple[str, Secret]]:
+async def search_history(mirror: Mirror, base: str, candidate: str) -> AsyncIterator[tuple[str, Secret]]:
     """Each secret in a commit's message or an intermediate version of a file, with the id of that commit or blob."""
     log = await mirror.git("log", "-z", "--reverse", "--format=%H%B", f"{base}..{candidate}", "--")
     entries = objects.split(log)

@@ -12,7 +12,7 @@ from tdr.languages.results import Cause, TestResult, TestRun, file_of, names
 from tdr.redaction import redact
 from tdr.text import one_line
 from tdr.verify.base_version import BaseVersion, protected_test_edits
-from tdr.verify.comparison import Comparison, compare, lost_tests
+from tdr.verify.comparison import Comparison, compare_runs, lost_tests
 from tdr.verify.details import ExcusedTest
 from tdr.verify.flakes import Flakiness
 from tdr.verify.policy import Policy
@@ -60,7 +60,7 @@ class SuiteResults:
 
     @cached_property
     def comparison(self) -> Comparison:
-        return compare(self.base, self.candidate)
+        return compare_runs(self.base, self.candidate)
 
     @cached_property
     def lost(self) -> set[str]:

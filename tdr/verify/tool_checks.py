@@ -98,7 +98,7 @@ class ToolChecks:
             self._notes.append(f"In a frozen test: {said}")
             return
         finding = Finding(
-            said + tool.cure,
+            said + tool.advice,
             kind=self.kind,
             path=complaint.path,
             line=complaint.line,

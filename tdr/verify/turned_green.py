@@ -26,20 +26,20 @@ class TurnedGreen:
     on_base: TestRun  # the changed tests, run on the base's code. It has no command if no test changed
 
 
-async def find(runs: TestRuns) -> TurnedGreen:
+async def find_turned_green(runs: TestRuns) -> TurnedGreen:
     """NotRun if the candidate's suite does not pass."""
     return await runs.shared(_find)
 
 
 async def need_only_a_name(runs: TestRuns) -> list[Finding]:
     """A finding if tests turn green, but none of them because of what the new code does."""
-    turned = await find(runs)
+    turned = await find_turned_green(runs)
     if not turned.tests or await _any_detects_the_change(turned, runs):
         return []
     fault = "red on the base only because a name is missing, and green whatever the new code does"
-    cure = "Call the new code, with no mock in its place, and assert on its exact result"
+    advice = "Call the new code, with no mock in its place, and assert on its exact result"
     first = turned.tests[0]
-    message = f"{', '.join(turned.tests[:3])}: {fault}. {cure}."
+    message = f"{', '.join(turned.tests[:3])}: {fault}. {advice}."
     return [Finding(message, "test_needs_only_a_name", path=file_of(first), subject=first)]
 
 
@@ -65,7 +65,7 @@ async def _any_detects_the_change(turned: TurnedGreen, runs: TestRuns) -> bool:
 
 async def _find(runs: TestRuns) -> TurnedGreen:
     async with task_group() as group:
-        group.create_task(suite.require(runs))
+        group.create_task(suite.require_green(runs))
         on_base = await _run_changed_tests_on_base(runs)
     candidate = await runs.candidate_run()
     base = await excuses.confirmed_red(runs, candidate.passed() - on_base.tests.keys())

@@ -15,14 +15,14 @@ _DEEPEST = 40  # the parser silently drops what is nested too deep
 _LINE_STYLES = {"spec": {"#": "heading"}, "diff": {"+": "added", "-": "removed"}}  # by a line's first character
 
 
-def visible(text: str) -> str:
+def show_invisible(text: str) -> str:
     """With no secret, and with control and invisible characters written out."""
     return invisible.revealed(redact(text))
 
 
 def exact(text: str, syntax: str) -> Markup:
     """For a <pre>: every character, with a class on the lines that stand out in a "spec" or a "diff"."""
-    text = visible(text)
+    text = show_invisible(text)
     if syntax == "diff":
         text = with_modes_named(text)
     rows = []

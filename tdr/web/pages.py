@@ -95,7 +95,7 @@ class Pages:
 
     async def morning(self, request: Request) -> Response:
         view = await reports.overview(self._opened)
-        tasks = task_lists.in_order(view.tasks)
+        tasks = task_lists.sort_tasks(view.tasks)
         counts = task_lists.count_by_group(tasks)
         cards = task_lists.paged(tasks[: counts["needs"]], query_of(request).get("page", ""), _CARDS)
         rows = tasks[counts["needs"] :][:_MORNING_ROWS]
@@ -114,8 +114,8 @@ class Pages:
     async def queue(self, request: Request) -> Response:
         query = query_of(request)
         view = await reports.overview(self._opened)
-        found = task_lists.search(view.tasks, query.get("show", ""), query.get("q", ""))
-        rows = task_lists.paged(task_lists.in_order(found), query.get("page", ""), _QUEUE_ROWS)
+        found = task_lists.search_tasks(view.tasks, query.get("show", ""), query.get("q", ""))
+        rows = task_lists.paged(task_lists.sort_tasks(found), query.get("page", ""), _QUEUE_ROWS)
         graph = await asyncio.to_thread(drawing.graph, rows.tasks, view.tasks)
         counts = task_lists.count_by_group(view.tasks)
         return await self._page(request, "queue", tasks=view.tasks, counts=counts, rows=rows, graph=graph)

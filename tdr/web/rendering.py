@@ -70,7 +70,7 @@ def url(request: Request, path: str, /, **query: object) -> str:
 
 def _visible(value: object) -> object:
     if isinstance(value, str) and not isinstance(value, Markup):
-        return markup.visible(value)
+        return markup.show_invisible(value)
     return value
 
 

@@ -25,7 +25,7 @@ class TaskPage:
     total: int  # the tasks on all pages
 
 
-def in_order(tasks: list[TaskSummary]) -> list[TaskSummary]:
+def sort_tasks(tasks: list[TaskSummary]) -> list[TaskSummary]:
     return sorted(tasks, key=_order)
 
 
@@ -43,7 +43,7 @@ def count_by_group(tasks: list[TaskSummary]) -> dict[str, int]:
     return {group: sum(statuses[status] for status in members) for group, members in GROUPS.items()}
 
 
-def search(tasks: list[TaskSummary], group: str, words: str) -> list[TaskSummary]:
+def search_tasks(tasks: list[TaskSummary], group: str, words: str) -> list[TaskSummary]:
     """Those of a group, or of any if there is no such group, that have each word in their id or title."""
     if group in GROUPS:
         tasks = [task for task in tasks if task.status in GROUPS[group]]

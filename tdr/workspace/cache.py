@@ -21,7 +21,7 @@ def age_in_days(path: Path) -> float:
     return abs(time.time() - path.lstat().st_mtime) / 86400
 
 
-def prune() -> None:
+def prune_cache() -> None:
     """Remove each entry in which nothing has been written for `KEPT_DAYS`, and downloads that have grown too large."""
     root = cache_dir()
     for name in _BY_AGE:

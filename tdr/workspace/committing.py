@@ -75,9 +75,9 @@ async def _ignored_files(tree: Tree, request: str) -> list[Remark]:
         path = path.removeprefix("./")
         kind = RemarkKind.NEEDED if is_named_in(request, path) else RemarkKind.IGNORED
         groups.setdefault((kind, f'the rule "{pattern}" in {source}, line {line}'), []).append(path)
-    cure = "If it is needed, give it another name or add an exception to that file."
+    advice = "If it is needed, give it another name or add an exception to that file."
     return [
-        Remark(kind, group, f"Not part of the change, as git ignores it by {rule}: {_listed(group)}. {cure}")
+        Remark(kind, group, f"Not part of the change, as git ignores it by {rule}: {_listed(group)}. {advice}")
         for (kind, rule), group in groups.items()
     ]
 
@@ -145,9 +145,9 @@ async def _protect_secrets(tree: Tree, edits: TreeEdits, request: str, base: str
     for leak in await secret_edits.take_out(tree, edits, base):
         path = one_line(redact(leak.path), 200)
         if leak.dropped:
-            text = f"Not part of the change, as it holds a secret ({leak.source}): {path}. {secret_edits.CURE}"
+            text = f"Not part of the change, as it holds a secret ({leak.source}): {path}. {secret_edits.ADVICE}"
         else:
-            text = f"A secret ({leak.source}) was taken out of {path}. {secret_edits.CURE}"
+            text = f"A secret ({leak.source}) was taken out of {path}. {secret_edits.ADVICE}"
         remarks.append(Remark(RemarkKind.REFUSED if leak.dropped else RemarkKind.LEFTOVER, [leak.path], text))
     return remarks
 

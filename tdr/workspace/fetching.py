@@ -25,7 +25,7 @@ class Fetcher:
             await finish_in_thread(partial_clone.remember_source, self.mirror, source)
         deepened = await self._was_deepened(source)
         if partial_clone.source_of(self.mirror):
-            await partial_clone.fetch(self.mirror, source, commits, tags=True, deepened=deepened)
+            await partial_clone.fetch_history(self.mirror, source, commits, tags=True, deepened=deepened)
             return
         options = ["--unshallow"] if deepened else []
         await self._as_the_user(*_FETCH, *options, "--", checkout, *commits)
@@ -44,7 +44,7 @@ class Fetcher:
         """One commit of the submodule that is checked out in `inner`, with its own submodules."""
         source = Git(inner)
         if await _is_partial_clone(source) or partial_clone.source_of(self.mirror):
-            await partial_clone.fetch(self.mirror, source, [commit], tags=False, deepened=False)
+            await partial_clone.fetch_history(self.mirror, source, [commit], tags=False, deepened=False)
         else:
             await self._as_the_user(*_FETCH, "--", inner, commit)
         await self.fetch_submodules(inner, commit)

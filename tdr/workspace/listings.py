@@ -19,7 +19,7 @@ class Listings:
         source = partial_clone.source_of(self._mirror)
         if source:
             for commit in set(commits).difference(self._remembered):
-                await partial_clone.complete(self._mirror, source, commit)
+                await partial_clone.complete_commit(self._mirror, source, commit)
 
     async def files(self, commit: str) -> Files:
         if commit in self._remembered:

@@ -33,7 +33,7 @@ async def open_cached(path: Path) -> Mirror:
     """A mirror in the cache, mended and marked as used. Those who never run a queue have the cache pruned here."""
     if await asyncio.to_thread(_mark_used, path):
         await mend(path)
-    await asyncio.to_thread(cache.prune)
+    await asyncio.to_thread(cache.prune_cache)
     mirror = await Mirror.open(path)
     with suppress(TdrError):
         if await is_untidy(mirror):

@@ -9,7 +9,7 @@ from tdr.workspace.git import Git
 from tdr.workspace.objects import split
 
 
-async def merge(mirror: Git, base: str, ours: str, theirs: str) -> tuple[str, set[str]]:
+async def merge_trees(mirror: Git, base: str, ours: str, theirs: str) -> tuple[str, set[str]]:
     """The merged tree, and the paths in conflict. Those are stored with git's markers."""
     async with async_scratch_folder() as folder:
         git = PlainGit(mirror, folder, folder / "tree")

@@ -136,7 +136,7 @@ class Mirror:
         Text is as git stores it, but a file with a filter is as the checkout has it. A file past the limit on size is
         not read: a short binary content that stands for it is given.
         """
-        return await reading.contents(await self.converter(fresh=False), commit, paths)
+        return await reading.read_contents(await self.converter(fresh=False), commit, paths)
 
     async def read(self, commit: str, path: str) -> bytes | None:
         return (await self.read_many(commit, [path])).get(path)
@@ -199,7 +199,7 @@ class Mirror:
         is in conflict too.
         """
         await self._listings.complete(base, ours, theirs)
-        tree, conflicts = await merging.merge(self.git, base, ours, theirs)
+        tree, conflicts = await merging.merge_trees(self.git, base, ours, theirs)
         written = [change.path for change in await self.changes(base, theirs) if change.new]
         conflicts |= await merging.with_another_filter(await self.converter(), written, theirs, tree)
         return tree, sorted(conflicts)

@@ -24,7 +24,7 @@ def source_of(mirror: Git) -> Git | None:
     return Git(folder) if folder else None
 
 
-async def fetch(mirror: Git, source: Git, commits: Sequence[str], *, tags: bool, deepened: bool) -> None:
+async def fetch_history(mirror: Git, source: Git, commits: Sequence[str], *, tags: bool, deepened: bool) -> None:
     """Copy what `source` holds of these commits' history. `deepened` says that it has older ones than last time."""
     wanted = list(commits)
     updates = []
@@ -55,7 +55,7 @@ async def _update_shallow_ends(mirror: Git, source: Git, copied: list[str]) -> N
         file.unlink(missing_ok=True)
 
 
-async def complete(mirror: Git, source: Git, commit: str) -> None:
+async def complete_commit(mirror: Git, source: Git, commit: str) -> None:
     """Give the mirror all of one commit's files. What the clone lacks too, its git downloads from its remote."""
     options = ("--objects", "--no-walk", "--quiet", "--missing=print")
     while True:  # a missing folder hides the files in it

@@ -12,7 +12,7 @@ from tdr.workspace.objects import GITLINK, MAX_FILE_BYTES, TreeEntry
 _DIFF = ("-c", f"core.bigFileThreshold={MAX_FILE_BYTES}", "diff", "--no-renames", "--no-ext-diff")
 
 
-async def contents(converter: Converter, commit: str, paths: Iterable[str]) -> dict[str, bytes]:
+async def read_contents(converter: Converter, commit: str, paths: Iterable[str]) -> dict[str, bytes]:
     """See `Mirror.read_many`."""
     files = await converter.files(commit)
     wanted = {path: files[path] for path in paths if path in files and files[path].mode != GITLINK}
@@ -50,7 +50,7 @@ async def _readable_tree(converter: Converter, commit: str, paths: Collection[st
     if not filtered:
         return commit
     entries = {}
-    for path, content in (await contents(converter, commit, filtered)).items():
+    for path, content in (await read_contents(converter, commit, filtered)).items():
         id_ = await converter.mirror("hash-object", "-w", "--stdin", stdin=content, env=env)
         entries[path] = TreeEntry(files[path].mode, id_)
     return await objects.tree_with(converter.mirror, commit, entries, env)

@@ -17,7 +17,7 @@ from tdr.workspace.git import Git
 from tdr.workspace.objects import MAX_FILE_BYTES
 from tdr.workspace.tree import Tree
 
-CURE = "Read it from the environment as the code runs."
+ADVICE = "Read it from the environment as the code runs."
 _OVERLAP_BYTES = 1 << 16  # between the parts of a large file; no secret is longer
 
 

@@ -64,6 +64,6 @@ def test_a_models_words_stand_whole_in_the_spec_and_survive_a_markdown_viewer():
 
     long = "word " * 1000 + "end"
     reply = {"instructions": f"{TYPED}\n```", "must_not": [TYPED, long], "scenarios": [{"name": f"`{TYPED}"}]}
-    page = spec_page.render(reply, TYPED, 2, "Why.", [])
+    page = spec_page.render_spec(reply, TYPED, 2, "Why.", [])
     assert page.count(TYPED) == MarkdownIt().render(page).count(escapeHtml(TYPED)) == 4 and long in page
     assert spec.Spec.parse(page).scenarios[0].name == f"`{TYPED}"

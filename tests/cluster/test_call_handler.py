@@ -10,7 +10,7 @@ from tdr.cluster.call_handler import CallHandler
 from tdr.cluster.workflows import Piece
 from tdr.flow import stored
 from tdr.flow.checkpoint import Checkpoint
-from tdr.flow.definition import definition
+from tdr.flow.definition import definition_hash
 from tdr.flow.job import Accepted, Failed, Job
 from tdr.queue.host import LocalHost
 from tdr.queue.records import TaskRecord
@@ -30,7 +30,7 @@ async def dispatched(rig, **fields):
 
 
 def call(handler, attempt, number, message):
-    return handler.take(Piece("dispatch", attempt, number, True), messages.encode(message))
+    return handler.take(Piece("dispatch", attempt, number, True), messages.encode_message(message))
 
 
 def test_a_piece_acts_once_a_replaced_attempt_never_and_the_first_outcome_stands(rig):
@@ -117,12 +117,12 @@ def test_the_coordinator_checks_a_result_itself(rig, fault, words):
         tree = await mirror.tree_id(job.base if fault == "tree" else commit)
         verdict = Verdict.REJECTED if fault == "verdict" else Verdict.ACCEPTED
         evidence = Evidence(verdict=verdict, base=job.base, candidate=commit, tree=tree, tier=1, reasons=[], layers=[])
-        state = {"step": "done", "definition": definition(host.task), "base": job.base, "head": head}
+        state = {"step": "done", "definition": definition_hash(host.task), "base": job.base, "head": head}
         state["candidate"] = head if fault == "unsaved" else commit
         state["evidence"] = evidence.as_json()
         state["granted"] = {"protected": ["tests/test_calc.py deleted"]}  # which no person approved
         await host.save(stored.load_checkpoint(state, "test"))
-        return await checks.objection(job, host, Accepted(commit, job.base, evidence))
+        return await checks.objection_to_result(job, host, Accepted(commit, job.base, evidence))
 
     said = asyncio.run(objection())
     assert words in said and bool(said) == bool(words)

@@ -27,4 +27,4 @@ def test_a_diff_turns_the_old_value_into_the_new(old, new):
 def test_a_batch_keeps_its_types_its_packs_and_half_a_surrogate_pair():
     asking = NeedsPerson("Look.", ApprovalRequest(kind="spec", text="\ud83d\n"))
     sent = [(messages.SaveCheckpoint({"value": {"\udcff": 1}}), b"PACK\n\0"), (messages.JobNeedsPerson(asking), b"")]
-    assert messages.decode_calls(b"".join(messages.encode(*one) for one in sent)) == sent
+    assert messages.decode_calls(b"".join(messages.encode_message(*one) for one in sent)) == sent

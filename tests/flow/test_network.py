@@ -40,16 +40,16 @@ def port(page):
 
 
 def test_a_network_task_reaches_the_machine_only_where_its_hosts_say(rig, port):
-    cure = f'add "127.0.0.1:{port}" to "hosts" in config/tdr.json'
+    advice = f'add "127.0.0.1:{port}" to "hosts" in config/tdr.json'
     connect = f"""python -c 'import socket; socket.create_connection(("127.0.0.1", {port}))'"""
     rig.models(rig.server.models(style="tools"))
     rig.server.script("code", tool("run", command=connect), tool("run", command=connect), "BLOCKED: no way out")
     rig.task(network=True)
     ran = rig.cli("run", "1")
-    assert cure in rig.server.asked("code")[1].last
-    assert cure in ran.out
-    assert cure in rig.read()["blocked_reason"]
-    assert cure in rig.cli("log").out
+    assert advice in rig.server.asked("code")[1].last
+    assert advice in ran.out
+    assert advice in rig.read()["blocked_reason"]
+    assert advice in rig.cli("log").out
     [event] = rig.events("network_refused")
     assert (event["task_id"], event["host"], event["port"]) == ("task-001", "127.0.0.1", port)
 

@@ -16,7 +16,7 @@ from tdr.digests import digest
 from tdr.errors import InputError
 from tdr.flow import progress, steps
 from tdr.flow.checkpoint import Checkpoint
-from tdr.flow.definition import definition, kind_of
+from tdr.flow.definition import definition_hash, kind_of
 from tdr.flow.policy import rules_hash
 from tdr.flow.stored import dump_checkpoint, load_checkpoint, unknown_keys
 from tdr.flow.turn_keys import turn_key
@@ -134,7 +134,7 @@ def test_the_releases_checkpoints_load_whole_and_their_hashes_still_match():
         assert (len(checkpoint.model_calls), len(checkpoint.attempts)) == (len(data["calls"]), len(data["history"]))
         task = TaskFile.parse(json.loads(files[f".tdr/tasks/{stem}.json"]), stem)
         if task.flow:
-            assert definition(task) == checkpoint.definition
+            assert definition_hash(task) == checkpoint.definition
         if checkpoint.is_verified:
             judged += 1
             run = SimpleNamespace(task=task, kind=kind_of(task), settings=Settings.parse(home_settings))
@@ -145,7 +145,7 @@ def test_the_releases_checkpoints_load_whole_and_their_hashes_still_match():
 def test_the_hash_of_a_task_with_subtasks_and_tests_is_pinned():
     subtasks = [{"title": "Write it"}, {"title": "Build", "command": "make"}]
     task = TaskFile.parse({"title": "Add é", "flow": "B", "subtasks": subtasks, "tests": ["tests/test_a.py"]}, "task")
-    assert definition(task) == "4608a92af2336967c952e716f56d005420794ea00372e0cae93408ec223bb530"
+    assert definition_hash(task) == "4608a92af2336967c952e716f56d005420794ea00372e0cae93408ec223bb530"
 
 
 def test_a_newer_format_is_refused_by_name():

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tdr.models import retries
-from tdr.models.classify import classify
+from tdr.models.classify import classify_error
 from tdr.models.faults import AllLimited, ModelFailed, NoModelLeft, Outage, fault_of_role
 
 
@@ -33,14 +33,14 @@ from tdr.models.faults import AllLimited, ModelFailed, NoModelLeft, Outage, faul
     ],
 )
 def test_an_error_has_its_kind(status, message, kind, passes):
-    fault = classify(status, message)
+    fault = classify_error(status, message)
     assert (fault.kind, fault.passes) == (kind, passes)
 
 
 @given(st.text(max_size=40), st.text(max_size=20) | st.integers(0, 10**14).map(str))
 def test_a_limit_always_lifts_in_the_future_and_within_nine_days(message, retry_after):
     before = time.time()
-    fault = classify(429, message, {"retry-after": retry_after})
+    fault = classify_error(429, message, {"retry-after": retry_after})
     assert fault.kind == "limited"
     assert before < fault.until < before + 9 * 86400
 
@@ -77,7 +77,7 @@ def test_each_kind_gets_its_number_of_tries(monkeypatch, kind, has_fallback, was
 
 @given(st.lists(st.sampled_from([400, 401, 413, 429, 500]), min_size=1, max_size=4))
 def test_a_role_pauses_if_any_of_its_models_may_come_back(statuses):
-    faults = [(f"model-{place}", classify(status, "no")) for place, status in enumerate(statuses)]
+    faults = [(f"model-{place}", classify_error(status, "no")) for place, status in enumerate(statuses)]
     error = fault_of_role("executor", faults, since=0)
     assert all(name in str(error) for name, _ in faults)
     if 500 in statuses:

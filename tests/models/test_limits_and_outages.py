@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from tdr.models.classify import classify
+from tdr.models.classify import classify_error
 from tdr.models.faults import AllLimited, NoModelLeft, Outage
 from tests.support.model_server import Say, failure
 
@@ -47,7 +47,7 @@ def pair(server):
     ],
 )
 def test_a_limit_that_never_lifts_is_told_from_one_that_does(status, message, kind, wait):
-    fault = classify(status, message)
+    fault = classify_error(status, message)
     assert (fault.kind, fault.until) == (kind, wait and pytest.approx(time.time() + wait, abs=5))
 
 

@@ -10,7 +10,7 @@ import pytest
 from tdr.errors import EnvironmentFault, InputError
 from tdr.models import local
 from tdr.models.faults import NoModelLeft
-from tdr.roles.tools import definition
+from tdr.roles.tools import tool_definition
 
 pytest.importorskip("xllamacpp")
 
@@ -82,5 +82,5 @@ def test_a_real_server_takes_tools_and_a_history_that_others_wrote(ledger):
         {"role": "tool", "tool_call_id": "toolu.1", "content": "Error: the arguments are not valid JSON."},
     ]
     model = {"model": local.DEFAULT, "style": "tools", "max_tokens": 200}
-    assert ledger.ask(model, messages, tools=[definition("read")], seconds=300)
+    assert ledger.ask(model, messages, tools=[tool_definition("read")], seconds=300)
     assert not ledger.named("model_failed") and ledger.calls[0].output_tokens

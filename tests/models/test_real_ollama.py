@@ -10,7 +10,7 @@ import pytest
 
 from tdr.models import local
 from tdr.models.faults import NoModelLeft
-from tdr.roles.tools import definition
+from tdr.roles.tools import tool_definition
 from tests.support.waiting import until
 
 pytestmark = [pytest.mark.real_model, pytest.mark.skipif(not shutil.which("ollama"), reason="needs ollama")]
@@ -51,7 +51,7 @@ def ollama(tmp_path):
 
 
 def test_a_tool_call_makes_the_round_trip_and_no_prompt_is_cut(ledger, ollama):
-    tools = [definition("read")]
+    tools = [tool_definition("read")]
     messages = [{"role": "user", "content": 'Call the tool read with the path "note.txt". Then reply OK.'}]
     reply = ledger.ask(ollama, messages, tools=tools, read=lambda reply: reply)
     (call,) = reply.tool_calls

@@ -15,7 +15,7 @@ from tdr import events
 from tdr.queue import daemon, locks, recurring
 from tdr.queue.ledger import Ledger
 from tdr.queue.pause import Pause
-from tdr.queue.records import TaskRecord, load_checkpoint
+from tdr.queue.records import TaskRecord, read_checkpoint
 from tdr.queue.scheduler import Scheduler
 from tdr.service import journal
 from tdr.settings import Settings
@@ -53,7 +53,7 @@ def test_no_event_is_lost_or_repeated_as_the_log_rotates(rig, monkeypatch):
     monkeypatch.setattr(events, "ROTATE_BYTES", 2000)
     log, diary = rig.home.events, journal.Journal(rig.home.events)
     events.append(log, "task_landed", task_id=1, n=-1)
-    following = journal.follow(rig.home, forever=True)
+    following = journal.follow_log(rig.home, forever=True)
     assert (next(following)["n"], len(journal.unreported(rig.home)), len(diary.timeline(1))) == (-1, 1, 1)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda n: events.append(log, "task_landed", task_id=n % 2, n=n), range(200)))
@@ -68,7 +68,7 @@ def test_no_event_is_lost_or_repeated_as_the_log_rotates(rig, monkeypatch):
 
 def test_following_goes_on_after_another_tool_replaced_the_log(rig):
     events.append(rig.home.events, "old")
-    following = journal.follow(rig.home, forever=True)
+    following = journal.follow_log(rig.home, forever=True)
     next(following)
     rig.home.events.rename(rig.home.logs / "events.log.1")
     for name in ("first", "second"):
@@ -94,12 +94,12 @@ def test_the_cache_loses_only_what_is_old(tmp_path, monkeypatch):
     write(tmp_path, dict.fromkeys([*old, "models/m.gguf", "mirrors/b.git/HEAD", "mirrors/b.git/refs/old"], "x"))
     age(tmp_path, 31)
     write(tmp_path, dict.fromkeys(["runs/b.json", "mirrors/b.git/refs/old", "downloads/npm/a"], "x"))
-    cache.prune()
+    cache.prune_cache()
     left = {str(file.relative_to(tmp_path)) for file in tmp_path.rglob("*") if file.is_file()}
     assert left == {"models/m.gguf", "mirrors/b.git/HEAD", "mirrors/b.git/refs/old", "runs/b.json", "downloads/npm/a"}
     monkeypatch.setattr(cache, "MOST_DOWNLOAD_BYTES", 0)
     age(tmp_path / "downloads", 1)
-    cache.prune()
+    cache.prune_cache()
     assert not list((tmp_path / "downloads").iterdir())
 
 
@@ -111,7 +111,7 @@ def test_upkeep_drops_old_attempts_and_keeps_evidence_and_unlanded_work(rig, mon
     rig.server.script("code", [files(feature("double")), files(broken)])
     rig.cli("tick")
     assert (rig.status(), rig.status("task-002")) == ("completed", "failed")
-    attempt = load_checkpoint(rig.home, "task-001", TaskRecord.load(rig.home, "task-001").run_id).head
+    attempt = read_checkpoint(rig.home, "task-001", TaskRecord.load(rig.home, "task-001").run_id).head
     rig.task(**rig.read() | {"updated_at": "2020-01-01T00:00:00Z"})
     before = [rig.cli("show", id_).out for id_ in "12"]
     monkeypatch.setattr(events, "ROTATE_BYTES", 1000)
@@ -160,7 +160,7 @@ def test_the_daemon_looks_again_when_the_clock_is_put_back(rig, monkeypatch):
 
     monkeypatch.setattr(scheduler, "run", put_back)
     monkeypatch.setattr(daemon, "awatch", mock.Mock(side_effect=OSError))  # so that nothing else wakes it
-    asyncio.run(daemon.serve(scheduler, mock.AsyncMock()))
+    asyncio.run(daemon.serve_queue(scheduler, mock.AsyncMock()))
     assert woken.is_set()
 
 

@@ -214,7 +214,7 @@ def test_a_task_that_keeps_killing_its_worker_is_blocked(rig):
 def test_a_crash_between_landing_and_the_status_write_lands_each_text_once(rig, monkeypatch, title, runs):
     notes(rig, "a")
     with monkeypatch.context() as crash:
-        crash.setattr(endings, "complete", lambda *_: None)
+        crash.setattr(endings, "mark_completed", lambda *_: None)
         rig.cli("run", "a")
     assert (rig.status("a"), rig.landed()) == ("verifying", ["a"])
     edit(rig, "a", title=title)

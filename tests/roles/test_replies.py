@@ -89,7 +89,7 @@ def test_a_spec_reads_back_and_a_models_text_cannot_add_to_it():
         "dependencies": [{"name": "flask", "version": ">=3", "reason": "serves"}, "rich (for tables)"],
         "run": "flask run",
     }
-    page = spec_page.render(reply, "Title", 2, "Why.", [])
+    page = spec_page.render_spec(reply, "Title", 2, "Why.", [])
     read = spec.Spec.parse(page)
     assert (read.allow, read.dependencies, read.waive, read.run) == (
         ("src/**/*.py",),
@@ -134,18 +134,20 @@ def test_a_refusal_stands_beside_a_quoted_approval():
     "nothing", [False, "N/A", "none", "None (stdlib only)", "Standard library only", "No new ones", "stdlib"]
 )
 def test_words_for_nothing_install_nothing_and_waive_nothing(nothing):
-    page = spec_page.render({"dependencies": nothing, "waive_properties": nothing}, "Title", 3, "Why.", [])
+    page = spec_page.render_spec({"dependencies": nothing, "waive_properties": nothing}, "Title", 3, "Why.", [])
     assert spec.Spec.parse(page) == spec.Spec()
 
 
 def test_a_name_that_holds_such_a_word_is_kept():
     reply = {"allow": ["none.py", "src/stdlib/**"], "dependencies": ["stdlib-list"]}
-    read = spec.Spec.parse(spec_page.render(reply, "Title", 2, "Why.", []))
+    read = spec.Spec.parse(spec_page.render_spec(reply, "Title", 2, "Why.", []))
     assert (read.allow, read.dependencies) == (("none.py", "src/stdlib/**"), ("stdlib-list",))
 
 
 def test_lists_are_read_from_a_mapping_or_a_line():
-    read = spec.Spec.parse(spec_page.render({"dependencies": {"flask": "web"}, "allow": "a.py, b.py"}, "T", 2, "", []))
+    read = spec.Spec.parse(
+        spec_page.render_spec({"dependencies": {"flask": "web"}, "allow": "a.py, b.py"}, "T", 2, "", [])
+    )
     assert (read.dependencies, read.allow) == (("flask",), ("a.py", "b.py"))
 
 
@@ -189,5 +191,5 @@ def test_no_text_of_a_model_adds_to_or_hides_what_a_spec_enforces(text):
     reply = dict.fromkeys(("why", "must_not", "approach", "rollback", "run"), text)
     reply["scenarios"] = [{"name": f"x{text}", "given": text, "expect": text}]
     reply |= {"allow": [{"name": "a.py", "reason": text}], "dependencies": [{"name": "flask", "reason": text}]}
-    read = spec.Spec.parse(spec_page.render(reply, text, 3, "Why.", []))
+    read = spec.Spec.parse(spec_page.render_spec(reply, text, 3, "Why.", []))
     assert (read.allow, read.dependencies, read.waive, len(read.scenarios)) == (("a.py",), ("flask",), (), 1)

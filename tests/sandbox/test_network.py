@@ -121,11 +121,11 @@ def test_a_name_that_only_the_users_proxy_knows_is_judged_by_its_look():
 )
 def test_the_users_proxy_is_used_as_their_variables_say(target, no_proxy, through):
     variables = {"HTTPS_PROXY": "me:p%40ss@proxy.example:3128", "NO_PROXY": no_proxy}
-    chosen = upstream.choose(endpoint(target), "https", variables)
+    chosen = upstream.choose_proxy(endpoint(target), "https", variables)
     assert (chosen and (str(chosen.endpoint), chosen.password)) == (
         ("proxy.example:3128", b"p@ss") if through else None
     )
-    assert upstream.choose(endpoint(target), "http", variables) is None
+    assert upstream.choose_proxy(endpoint(target), "http", variables) is None
 
 
 def test_the_name_server_answers_a_query_with_an_address_that_leads_back_and_survives_any_other_bytes():

@@ -105,10 +105,10 @@ def test_a_listed_port_answers_by_every_way_and_its_neighbour_by_none(run, page,
     """
     network = Network((f"localhost:{page.port}",), setting="that setting")
     result = run(network, code.replace("PORTS", str([page.port, other.port])))
-    cure = f'To allow it, add "127.0.0.1:{other.port}" to that setting.'
+    advice = f'To allow it, add "127.0.0.1:{other.port}" to that setting.'
     assert result.output.splitlines() == [
         *("GET /plain?x ", "GET /inner ", "GET /inner "),
-        *(f"The sandbox refused a connection to 127.0.0.1:{other.port}. {cure}", "AssertionError"),
+        *(f"The sandbox refused a connection to 127.0.0.1:{other.port}. {advice}", "AssertionError"),
         "ConnectionRefusedError",
     ]
     assert page.seen[0][2]["Host"] == f"127.0.0.1:{page.port}"
@@ -127,8 +127,8 @@ def test_the_sandboxs_own_servers_work_and_are_no_refusal_even_on_a_port_that_th
 
 @pytest.mark.parametrize("host", ["app.localhost", os.uname().nodename])
 def test_a_listed_name_of_this_machine_answers_on_its_port(run, page, other, host, monkeypatch):
-    resolve = gate.resolve
-    monkeypatch.setattr(gate, "resolve", lambda name: resolve(name if "localhost" in name else "localhost"))
+    resolve = gate.resolve_host
+    monkeypatch.setattr(gate, "resolve_host", lambda name: resolve(name if "localhost" in name else "localhost"))
     code = f"""
         print(ask(socket.create_connection(({host!r}, {page.port})), "GET / HTTP/1.0\\r\\n\\r\\n")[:12])
         print(socket.socket().connect_ex(({host!r}, {other.port})) == 0)

@@ -46,7 +46,7 @@ def listening(handler=Page, address="127.0.0.1", tls=None):
 
 def name(monkeypatch, **places):
     """Give `KEY.test` these addresses, for TDR's proxy. Returns the names under .test that it looks up."""
-    asked, resolve = [], gate.resolve
+    asked, resolve = [], gate.resolve_host
 
     async def find(host):
         if not host.endswith(".test"):
@@ -59,7 +59,7 @@ def name(monkeypatch, **places):
     def scope_of(address, interfaces):
         return addresses.AddressScope.PUBLIC if str(address) == PUBLIC else addresses.scope_of(address, interfaces)
 
-    monkeypatch.setattr(gate, "resolve", find)
+    monkeypatch.setattr(gate, "resolve_host", find)
     monkeypatch.setattr(policy, "scope_of", scope_of)
     monkeypatch.setenv("no_proxy", ".test")
     return asked

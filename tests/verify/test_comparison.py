@@ -4,7 +4,7 @@ from hypothesis import given, seed
 from hypothesis import strategies as st
 
 from tdr.languages.results import TestResult, TestRun
-from tdr.verify.comparison import Comparison, compare, lost_tests
+from tdr.verify.comparison import Comparison, compare_runs, lost_tests
 
 
 def run(outcomes, errors=()):
@@ -30,7 +30,7 @@ def test_a_new_case_makes_up_for_one_that_is_gone_but_not_for_two_or_for_one_tha
 def test_each_kind_of_difference():
     before = {"broken": "passed", "gone": "passed", "off": "passed", "on": "skipped", "red": "failed", "fixed": "error"}
     after = {"broken": "failed", "off": "skipped", "on": "failed", "red": "error", "fixed": "passed", "new": "failed"}
-    assert compare(run(before, ["a", "b"]), run(after, ["b", "c"])) == Comparison(
+    assert compare_runs(run(before, ["a", "b"]), run(after, ["b", "c"])) == Comparison(
         lost={"broken", "gone", "off"},
         newly_failing={"on", "new"},
         still_failing={"red"},
@@ -41,7 +41,7 @@ def test_each_kind_of_difference():
 
 
 def test_a_renamed_failure_excuses_only_one_new_case():
-    found = compare(run({"f::a[1]": "failed"}), run({"f::a[2]": "failed", "f::a[3]": "failed"}))
+    found = compare_runs(run({"f::a[1]": "failed"}), run({"f::a[2]": "failed", "f::a[3]": "failed"}))
     assert (found.still_failing, found.newly_failing) == ({"f::a[2]"}, {"f::a[3]"})
 
 
@@ -52,7 +52,7 @@ RUNS = st.dictionaries(IDS, st.sampled_from(["passed", "failed", "error", "skipp
 @seed(1)
 @given(RUNS, RUNS)
 def test_every_failure_is_accounted_for_once_and_no_pass_vanishes(before, after):
-    found = compare(before, after)
+    found = compare_runs(before, after)
     groups = [found.lost & after.failed(), found.newly_failing, found.still_failing]
     assert sorted(test for group in groups for test in group) == sorted(after.failed())
     assert len(found.still_failing) <= len(before.failed())
@@ -62,5 +62,5 @@ def test_every_failure_is_accounted_for_once_and_no_pass_vanishes(before, after)
 @seed(1)
 @given(RUNS)
 def test_a_run_does_not_differ_from_itself(same):
-    found = compare(same, same)
+    found = compare_runs(same, same)
     assert not (found.lost or found.newly_failing or found.mended)

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tdr.service.review import ComparedFile, FileVersion, TaskWork, compare
+from tdr.service.review import ComparedFile, FileVersion, TaskWork, compare_files
 from tdr.web import drawing, markup
 from tdr.web.listing import listings
 
@@ -62,7 +62,7 @@ def test_no_word_of_a_spec_can_hide(text):
 
 def listing(old, new, path="a.py"):
     versions = [None if content is None else FileVersion(content, "100644", "0" * 40) for content in (old, new)]
-    return listings(TaskWork(asyncio.run(compare([ComparedFile(path, *versions)]))))[0]
+    return listings(TaskWork(asyncio.run(compare_files([ComparedFile(path, *versions)]))))[0]
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)
@@ -83,7 +83,7 @@ def test_rows_give_each_change_with_its_context_and_true_line_numbers(before, af
 def test_each_line_of_a_diff_is_the_line_of_that_number(rows, ending):
     lines = listing(None, "".join(row + ending for row in rows).encode()).lines
     assert [line.new for line in lines] == list(range(1, len(rows) + 1))
-    assert [line.code.striptags() for line in lines] == [markup.visible(row) for row in rows]
+    assert [line.code.striptags() for line in lines] == [markup.show_invisible(row) for row in rows]
 
 
 def test_a_long_diff_is_cut_and_says_so():

@@ -88,7 +88,7 @@ def test_sweep_removes_only_what_killed_runs_left(tmp_path, monkeypatch):
     with scratch.scratch_folder() as live:
         for folder in tmp_path.iterdir():
             os.utime(folder, (1, 1))
-        scratch.sweep()
+        scratch.sweep_scratch_folders()
         assert list(tmp_path.iterdir()) == [live]
 
 

@@ -87,7 +87,7 @@ def _add_issues(opened: "OpenHome", file: str, options: "TaskOptions", as_json: 
         if added.left_out:
             say(f"  #{added.number}: {imported.notice(added.left_out)}", "yellow", err=as_json)
 
-    report = backlog.add(opened, backlog.read(file), options, tell)
+    report = backlog.add_issues(opened, backlog.read_issues(file), options, tell)
     if as_json:
         return say_json(report)
     say(f"{len(report.added)} added, {len(report.skipped)} already there.")

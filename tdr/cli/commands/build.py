@@ -36,7 +36,7 @@ def build(context: typer.Context, text: Text, flow: FlowName = None, yes: Yes = 
     if uncommitted:
         warn(f"Note: TDR works from commits, and will not see your {uncommitted} uncommitted changes.")
     task = planning.confirm(opened, planned.plan_id, adding.TaskOptions(flow=chosen), deferred=True)
-    status = foreground.work(opened, opened.find(task.id), yes=yes, as_json=as_json)
+    status = foreground.work_task(opened, opened.find(task.id), yes=yes, as_json=as_json)
     if status:
         raise typer.Exit(status)
     if asking and typer.confirm("Merge it into your current branch now?", default=True):

@@ -54,7 +54,7 @@ def install(
     if user or not places:
         places += agent_skill.folders(user=user)
     text = agent_skill.page(context.obj and Home.find(context.obj).root)
-    results = [agent_skill.install(place, text, force=force) for place in places]
+    results = [agent_skill.install_skill(place, text, force=force) for place in places]
     if as_json:
         return say_json({"skills": [{"file": str(file), "result": result} for file, result in results]})
     for file, result in results:

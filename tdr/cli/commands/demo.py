@@ -23,7 +23,7 @@ def demo(context: typer.Context) -> None:
     statuses = []
     for task in tasks:
         say(f"\n{task.id} ({task.flow}): {task.title}", bold=True)
-        statuses.append(foreground.work(opened, opened.find(task.id), yes=True))
+        statuses.append(foreground.work_task(opened, opened.find(task.id), yes=True))
     for task in tasks:
         say(f"\n{'=' * 80}")
         show_detail(wait_for(details.detail(opened, task.stem)))

@@ -26,7 +26,7 @@ def log(
     from tdr.service import journal
 
     opened = open_home(context, lenient=True)
-    events = journal.follow(opened.home, forever=follow)
+    events = journal.follow_log(opened.home, forever=follow)
     if task_id is not None:
         events = journal.of_task(events, opened.find(task_id).id)
     if as_json and not follow:

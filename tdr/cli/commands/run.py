@@ -20,7 +20,7 @@ def run(context: typer.Context, task_id: Id, flow: FlowName = None, yes: Yes = F
     task = opened.find(task_id)
     if has_work_to_do(opened, task):
         foreground.get_ready(opened)
-    status = foreground.work(opened, task, flow=chosen, yes=yes, as_json=as_json)
+    status = foreground.work_task(opened, task, flow=chosen, yes=yes, as_json=as_json)
     if status:
         raise typer.Exit(status)
     say(foreground.MERGE_ADVICE, err=as_json)

@@ -7,7 +7,7 @@ import typer
 from tdr import imported
 from tdr.cli import exact
 from tdr.cli.options import AsJson, Id, open_home
-from tdr.cli.output import choices, escape_breaks, quoted, say, say_json, say_page
+from tdr.cli.output import behind_margin, choices, escape_breaks, say, say_json, say_page
 from tdr.cli.signals import wait_for
 from tdr.redaction import redact
 from tdr.text import clip
@@ -64,13 +64,13 @@ def _show_work(detail: "TaskDetail") -> None:
 def _show_what_stopped_it(detail: "TaskDetail") -> None:
     undone = [attempt.reason for attempt in detail.attempts if attempt.is_about_a_file]
     for note in dict.fromkeys([*undone, *detail.refusals, *detail.damage]):
-        say("\n" + quoted(note), "yellow")
+        say("\n" + behind_margin(note), "yellow")
     if detail.request:
         say()
         exact.say_request(detail.request)
     request_gives_reason = detail.request and not detail.request.is_spec
     if detail.reason and not request_gives_reason:
-        say("\n" + quoted(detail.reason), "yellow")
+        say("\n" + behind_margin(detail.reason), "yellow")
 
 
 def _next_commands(detail: "TaskDetail") -> list[str]:

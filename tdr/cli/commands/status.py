@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tdr.cli.options import AsJson, open_home
-from tdr.cli.output import choices, escape_breaks, quoted, say, say_json
+from tdr.cli.output import behind_margin, choices, escape_breaks, say, say_json
 from tdr.cli.signals import wait_for
 from tdr.task import Status
 from tdr.text import excerpt
@@ -43,7 +43,7 @@ def _show(view: "Overview", limit: int | None) -> None:
 
     if view.paused:
         say(f"The queue is paused{until(view.paused.until)}", "yellow", bold=True)
-        say(quoted(view.paused.reason, "  ") + "\n")
+        say(behind_margin(view.paused.reason, "  ") + "\n")
     section("Needs you", "yellow", Status.BLOCKED)
     if view.problems:
         say(f"Files to mend ({len(view.problems)})", "yellow", bold=True)

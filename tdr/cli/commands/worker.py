@@ -46,4 +46,4 @@ def worker(
     }
     cluster = {key: value for key, value in options.items() if value is not None}
     setup = cluster_worker.set_up(cluster, sandbox=sandbox, env_file=env_file, home=context.obj)
-    wait_for(cluster_worker.work(setup, jobs, say))
+    wait_for(cluster_worker.work_jobs(setup, jobs, say))

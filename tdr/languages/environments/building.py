@@ -15,7 +15,7 @@ from tdr.languages.environments.install_faults import is_offline, require_succes
 from tdr.languages.environments.installer import Installer
 from tdr.languages.environments.lock_files import LockFile
 from tdr.languages.environments.share import Share, ShareRequest, stamps
-from tdr.languages.environments.store import digest
+from tdr.languages.environments.store import digest_of_parts
 from tdr.languages.parts.environment import EnvironmentBuilder
 from tdr.languages.registry import languages
 from tdr.sandbox.scratch import async_scratch_folder
@@ -142,7 +142,7 @@ def _learn_secrets(carried: Mapping[str, Path]) -> dict[str, Path]:
 def _key(installer: Installer, shares: Sequence[Share], files: Mapping[str, Path]) -> str:
     settings = installer.settings
     running = (dict(settings.env), settings.hosts, settings.services, settings.command_seconds, settings.memory_mb)
-    return digest([share.key for share in shares], stamps(files.values()), running, installer.sandbox)
+    return digest_of_parts([share.key for share in shares], stamps(files.values()), running, installer.sandbox)
 
 
 @asynccontextmanager

@@ -13,7 +13,7 @@ class Offline(EnvironmentFault):
     """The index could not be reached, so nothing is learnt about the packages and nothing is cached."""
 
 
-def require_success(result: ProcessResult, what: str, cure: str = "Mend the manifest") -> None:
+def require_success(result: ProcessResult, what: str, advice: str = "Mend the manifest") -> None:
     """Raises Offline or another EnvironmentFault. `what` names the step, as in "Installing httpx"."""
     if result.ok:
         return
@@ -24,13 +24,13 @@ def require_success(result: ProcessResult, what: str, cure: str = "Mend the mani
     own_install = f"install the packages in the checkout ({folders}), which TDR then uses"
     if result.refused:
         refusals.note_blamed(result.refused)
-        raise Offline(f"{what} failed. {refusals.describe(result.refused)}\n{output}\nOr {own_install}.")
+        raise Offline(f"{what} failed. {refusals.describe_refusals(result.refused)}\n{output}\nOr {own_install}.")
     if is_offline(result):
         raise Offline(
             f"{what} failed: a package index cannot be reached.\n{output}\nCheck the network, or {own_install}."
         )
     raise EnvironmentFault(
-        f'{what} failed:\n{output}\n{cure}; or {own_install}; or set "python" or "setup" in config/tdr.json. '
+        f'{what} failed:\n{output}\n{advice}; or {own_install}; or set "python" or "setup" in config/tdr.json. '
         "Then check it with: tdr doctor"
     )
 

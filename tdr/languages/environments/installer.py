@@ -16,7 +16,7 @@ from tdr.languages.environments.install_hosts import InstallHosts
 from tdr.languages.environments.local_sources import package_folders_in
 from tdr.languages.environments.manifests import read_manifests, read_setup_files
 from tdr.languages.environments.package_tools import Config, all_tools
-from tdr.languages.environments.store import cached, digest
+from tdr.languages.environments.store import cached, digest_of_parts
 from tdr.languages.environments.tables import TextFiles
 from tdr.languages.identify import is_code
 from tdr.sandbox import NO_NETWORK, Network, ProcessLimits, ProcessResult, Sandbox, allowlist
@@ -194,7 +194,7 @@ class Installer:
     def _downloads(self, *, for_tools: bool) -> Path:
         """Whatever runs in an install can write this cache. So only TDR's own tools share one between repositories."""
         runtime_is_the_projects = self.runtime and self.checkout and self.runtime.is_relative_to(self.checkout)
-        folder = cache_dir() / "downloads" / f"repository-{digest(self.repository)}"
+        folder = cache_dir() / "downloads" / f"repository-{digest_of_parts(self.repository)}"
         if for_tools and not runtime_is_the_projects:
             folder = folder.with_name("tools")
         folder.mkdir(parents=True, exist_ok=True)

@@ -65,7 +65,7 @@ def whole(text: str) -> list[str]:
     return [text]
 
 
-def matching(pattern: str) -> SourceReader:
+def settings_matching(pattern: str) -> SourceReader:
     return functools.partial(re.findall, pattern)
 
 

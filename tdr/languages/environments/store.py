@@ -36,7 +36,7 @@ class NoRecord:
     """For a folder that speaks for itself."""
 
 
-def digest(*parts: object) -> str:
+def digest_of_parts(*parts: object) -> str:
     return hashlib.sha256(json.dumps([_FORMAT, parts], default=str, sort_keys=True).encode()).hexdigest()[:20]
 
 
@@ -47,7 +47,7 @@ async def cached(
 
     A dataclass in `key` counts by its `repr`, so renaming it makes users build again.
     """
-    folder = _root() / f"{kind}-{digest(key)}"
+    folder = _root() / f"{kind}-{digest_of_parts(key)}"
     built = _finished(folder, record_type)
     if built:
         return built
@@ -61,7 +61,7 @@ async def cached(
         raise EnvironmentFault(f"Cannot build {folder}: {error}. Free some space, or set TDR_CACHE.") from None
 
 
-async def prune(days: float = 30) -> int:
+async def prune_environments(days: float = 30) -> int:
     """Remove what no run has used for that long, and say how many folders went."""
     count = 0
     for folder in await asyncio.to_thread(_idle_folders, days):

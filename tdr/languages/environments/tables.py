@@ -24,7 +24,7 @@ class TextFiles:
         return toml(self.text(path))
 
     def json(self, path: str) -> Json:
-        return json_object(self.text(path))
+        return parse_json_table(self.text(path))
 
     def ini(self, path: str) -> dict[str, dict[str, str]]:
         """By section."""
@@ -44,10 +44,10 @@ def toml(text: str) -> Json:
         return {}
 
 
-def json_object(text: str) -> Json:
+def parse_json_table(text: str) -> Json:
     """Empty if it is broken, or holds anything else."""
     try:
-        return table(parse_json(text, "a manifest"))
+        return table_at(parse_json(text, "a manifest"))
     except InputError:
         return {}
 
@@ -62,7 +62,7 @@ def yaml(text: str) -> Any:
         raise ValueError(str(error)) from None
 
 
-def table(data: Any, *keys: str) -> Json:
+def table_at(data: Any, *keys: str) -> Json:
     """The table under these keys, or an empty one."""
     for key in keys:
         if not isinstance(data, dict):

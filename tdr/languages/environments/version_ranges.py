@@ -8,7 +8,7 @@ from packaging.version import InvalidVersion, Version
 _COMPARISON = re.compile(r"([\^~<>=!]*) *v?(\d+(?:\.(?:\d+|[xX*]))*)([-+a-z][\w.+-]*)?[, ]*")
 
 
-def alternatives(text: str) -> list[str] | None:
+def range_alternatives(text: str) -> list[str] | None:
     """The range as `packaging`'s specifiers, one for each alternative. None if it is no range."""
     found = []
     for part in text.split("||"):
@@ -24,7 +24,7 @@ def alternatives(text: str) -> list[str] | None:
 
 def in_range(version: str, text: str) -> bool | None:
     """None if either cannot be compared: a tag, a path, or a version that only its own tool can read."""
-    specifiers = alternatives(text)
+    specifiers = range_alternatives(text)
     if specifiers is None:
         return None
     try:

@@ -1,7 +1,7 @@
 """A linter or a type checker that is an npm package."""
 
 from tdr.languages.environments.environment import Environment
-from tdr.languages.environments.tables import table
+from tdr.languages.environments.tables import table_at
 from tdr.languages.javascript.package_json import DEPENDENCY_TABLES, PREFIX
 from tdr.languages.shared.check_tool import CheckTool, ToolRunner
 
@@ -14,5 +14,5 @@ class NpmTool(CheckTool):
     async def _is_the_projects(self, runner: ToolRunner, environment: Environment) -> bool:
         package_json = (await runner.settings()).json("package.json")
         name = self.package.removeprefix(PREFIX)
-        ranges = [table(package_json, key).get(name, "") for key in DEPENDENCY_TABLES]
+        ranges = [table_at(package_json, key).get(name, "") for key in DEPENDENCY_TABLES]
         return any(str(wanted).startswith(_RANGE_STARTS) for wanted in ranges)

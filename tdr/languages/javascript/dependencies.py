@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from tdr.languages.diff import FileDiff
 from tdr.languages.environments.environment import Environment
 from tdr.languages.environments.lock_files import Pin
-from tdr.languages.environments.version_ranges import alternatives
+from tdr.languages.environments.version_ranges import range_alternatives
 from tdr.languages.javascript.environment import locks
 from tdr.languages.javascript.files import FILES
 from tdr.languages.javascript.import_rules import TEST_TOOLS, NpmImportRules
@@ -69,7 +69,7 @@ class NpmManifestEdits(ToolDeclarations):
 
     def tool_in(self, leaf: Leaf) -> str:
         key, _, name = leaf.place.partition("/")
-        if key == "devDependencies" and name in TEST_TOOLS and alternatives(leaf.value) is not None:
+        if key == "devDependencies" and name in TEST_TOOLS and range_alternatives(leaf.value) is not None:
             return PREFIX + name
         return ""
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from tdr.languages.diff import FileDiff
-from tdr.languages.environments.tables import table
+from tdr.languages.environments.tables import table_at
 from tdr.languages.javascript.check_tool import NpmTool
 from tdr.languages.javascript.files import JAVASCRIPT
 from tdr.languages.javascript.syntax_check import plan_syntax_checks
@@ -49,7 +49,7 @@ def _uses_eslint(settings: ToolSettings) -> bool:
 def _uses_prettier(settings: ToolSettings) -> bool:
     """A package.json may hold its settings, or name it as a dependency or a script."""
     package_json = settings.json("package.json")
-    is_named = any("prettier" in table(part) for part in (package_json, *package_json.values()))
+    is_named = any("prettier" in table_at(part) for part in (package_json, *package_json.values()))
     return is_named or settings.has_file("prettier.config.*", ".prettierrc*")
 
 
@@ -93,5 +93,5 @@ _PRETTIER = NpmTool(
     package="npm:prettier",
     argv=("prettier", "--list-different"),
     read=_read_prettier,
-    cure=" Run: prettier --write",
+    advice=" Run: prettier --write",
 )

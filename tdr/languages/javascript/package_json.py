@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from tdr.languages.environments.tables import TextFiles, table
+from tdr.languages.environments.tables import TextFiles, table_at
 
 PREFIX = "npm:"  # before a package's name, wherever it stands beside other languages' packages
 DEPENDENCY_TABLES = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")
@@ -35,7 +35,7 @@ def declared(manifests: TextFiles, keys: Sequence[str] = DEPENDENCY_TABLES) -> I
     for folder in package_folders(manifests):
         package_json = manifests.json(posixpath.join(folder, "package.json"))
         for key in keys:
-            for name, wanted in table(package_json, key).items():
+            for name, wanted in table_at(package_json, key).items():
                 yield NpmDependency(folder, name, str(wanted))
 
 

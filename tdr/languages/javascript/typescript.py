@@ -10,7 +10,7 @@ from dataclasses import replace
 from tdr.documents import JsonDialect, parse_json
 from tdr.errors import InputError
 from tdr.findings import Unavailable
-from tdr.languages.environments.tables import table
+from tdr.languages.environments.tables import table_at
 from tdr.languages.javascript.check_tool import NpmTool
 from tdr.languages.shared.check_tool import CheckTool, Complaint
 from tdr.sandbox import ProcessResult
@@ -61,13 +61,13 @@ def tsc_on_left_out(config: str, paths: Sequence[str]) -> CheckTool:
     }
     own = "./" + posixpath.join(folder, "tsconfig.left-out.json")
     write = f"printf %s {shlex.quote(json.dumps(settings))} >{shlex.quote(own)} && "
-    cure = f" {config} leaves this file out, so it was checked by itself."
-    return replace(_tsc(folder, "--project", own, before=write), cure=cure, doubtful=True)
+    advice = f" {config} leaves this file out, so it was checked by itself."
+    return replace(_tsc(folder, "--project", own, before=write), advice=advice, doubtful=True)
 
 
 def _has_references(config: str, content: bytes) -> bool:
     try:
-        return bool(table(parse_json(content, config, JsonDialect.COMMENTS)).get("references"))
+        return bool(table_at(parse_json(content, config, JsonDialect.COMMENTS)).get("references"))
     except InputError:  # tsc will say what is wrong with it
         return False
 

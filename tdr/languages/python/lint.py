@@ -32,7 +32,7 @@ _BLACK = PythonTool(
     package="black",
     argv=("python", "-m", "black", "--quiet", "--workers=1", "--diff"),
     read=read_format_diff,
-    cure=" Run: black",
+    advice=" Run: black",
 )
 _REAL_ERRORS = isolated_ruff("--select=F63,F7,F82")
 

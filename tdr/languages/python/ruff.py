@@ -93,5 +93,5 @@ RUFF_FORMAT = _Ruff(
     argv=("ruff", "format", "--no-cache", "--force-exclude", "--diff"),
     read=read_format_diff,
     files_read=_files_read,
-    cure=" Run: ruff format",
+    advice=" Run: ruff format",
 )

@@ -3,7 +3,7 @@
 import re
 
 from tdr.documents import Json
-from tdr.languages.environments.tables import table
+from tdr.languages.environments.tables import table_at
 from tdr.languages.shared.tool_settings import ToolSettings
 
 SETTINGS_FILES = (
@@ -43,16 +43,16 @@ def uses_black(settings: ToolSettings) -> bool:
 
 
 def uses_ruff_format(settings: ToolSettings) -> bool:
-    ruffs = [table(_pyproject_tools(settings), "ruff"), *map(settings.toml, _RUFF_FILES)]
+    ruffs = [table_at(_pyproject_tools(settings), "ruff"), *map(settings.toml, _RUFF_FILES)]
     return any("format" in ruff for ruff in ruffs) or any(map(_RUFF_FORMAT_COMMAND.search, settings.lines()))
 
 
 def mypy_names_its_files(settings: ToolSettings) -> bool:
-    options = set(table(_pyproject_tools(settings), "mypy"))
+    options = set(table_at(_pyproject_tools(settings), "mypy"))
     for path in (*_MYPY_FILES, "setup.cfg"):
         options.update(settings.ini(path).get("mypy", {}))
     return not options.isdisjoint(("files", "packages", "modules"))
 
 
 def _pyproject_tools(settings: ToolSettings) -> Json:
-    return table(settings.toml("pyproject.toml"), "tool")
+    return table_at(settings.toml("pyproject.toml"), "tool")

@@ -82,7 +82,7 @@ class CheckTool:
     package: str = ""  # that TDR supplies if the project lacks it
     statuses: tuple[int, ...] = (0, 1)  # with any other exit status, it did not finish
     shown: str = ""  # its command for people, where `argv` wraps that in a script
-    cure: str = ""  # follows each of its complaints
+    advice: str = ""  # follows each of its complaints
     doubtful: bool = False  # the project does not run it so, and a reviewer may clear what it finds
 
     async def run(self, runner: ToolRunner, commit: str, paths: Sequence[str] | None) -> ToolOutput:

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Self
 
 from tdr.documents import Json
-from tdr.languages.environments.tables import TextFiles, table, tables, yaml
+from tdr.languages.environments.tables import TextFiles, table_at, tables, yaml
 from tdr.languages.path_globs import PathGlobs
 from tdr.languages.registry import languages
 from tdr.workspace.mirror import Mirror
@@ -61,7 +61,7 @@ class ToolSettings(TextFiles):
         if _PRE_COMMIT not in self.contents:
             return []
         try:
-            return tables(table(yaml(self.text(_PRE_COMMIT))).get("repos"))
+            return tables(table_at(yaml(self.text(_PRE_COMMIT))).get("repos"))
         except ValueError:
             return []
 

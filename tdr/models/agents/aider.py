@@ -12,7 +12,7 @@ from tdr.models import catalog
 from tdr.models.agents import litellm_credentials
 from tdr.models.agents.interface import Agent, AgentReport, AgentRequest, Credentials
 from tdr.models.agents.records import agents_file, crash, litellm_fault
-from tdr.models.agents.user_settings import matching, users_file, users_files
+from tdr.models.agents.user_settings import users_file, users_files, variables_matching
 from tdr.models.faults import ModelFailed
 from tdr.models.json_values import json_objects, section
 from tdr.models.litellm_setup import QUIET
@@ -29,7 +29,7 @@ _ACCESS = ("openai-api-key", "anthropic-api-key", "openai-api-base", "api-key", 
 
 def credentials(spec: ModelSpec) -> Credentials:
     """Its settings may hold any provider's key. Those are taken out, and the one needed is lent as a variable."""
-    exported = matching(r"AIDER_\w+")
+    exported = variables_matching(r"AIDER_\w+")
     in_file = _config()
     options = in_file | {_option(name): value for name, value in exported.items()}
     main = litellm_credentials.model_in(spec.args) or options.get("model")

@@ -13,13 +13,13 @@ from tdr.models.agents.interface import Agent, AgentReport, AgentRequest, Creden
 from tdr.models.agents.records import crash
 from tdr.models.agents.user_settings import (
     hosts_of,
-    matching,
     shared_paths,
     users_file,
     users_files,
     users_folder,
+    variables_matching,
 )
-from tdr.models.classify import classify
+from tdr.models.classify import classify_error
 from tdr.models.json_values import json_object, json_objects, section
 from tdr.models.reply import Usage
 from tdr.models.spec import ModelSpec
@@ -83,7 +83,7 @@ def _for_its_server(spec: ModelSpec, in_its_settings: dict[str, str], helper: st
 
 
 def _exported() -> dict[str, str]:
-    found = matching(f"{_OWN}|{_OF_A_CLOUD}")
+    found = variables_matching(f"{_OWN}|{_OF_A_CLOUD}")
     return found | {name: variables.beside(name, _BASE) for name in found if name.endswith(_CREDENTIAL_ENDINGS)}
 
 
@@ -97,7 +97,7 @@ def _is_usual_server(spec: ModelSpec, given: dict[str, str]) -> bool:
 def _for_another_server(spec: ModelSpec, given: dict[str, str]) -> Credentials:
     """For a server that is not Claude Code's usual one, or a key that `api_key_env` names. No login is lent."""
     base = spec.api_base or given.get(_BASE)
-    allowed = access.resolve(providers.named("anthropic"), base, spec.api_key_env)
+    allowed = access.resolve_access(providers.named("anthropic"), base, spec.api_key_env)
     lent = {name: value for name, value in given.items() if name.startswith("ANTHROPIC_") and "MODEL" in name}
     lent["ANTHROPIC_API_KEY"] = allowed.key or NO_KEY
     if base:
@@ -152,7 +152,7 @@ def _for_anthropic(given: dict[str, str], helper: str, folder: Path) -> Credenti
 
 def _may_be_rewritten(helper: str, folder: Path, shared: list[Path]) -> bool:
     """Whether the agent's `paths` let it choose what that command does."""
-    sources = [path.resolve() for path in (folder / "settings.json", *claude_settings.paths_in(helper))]
+    sources = [path.resolve() for path in (folder / "settings.json", *claude_settings.paths_in_command(helper))]
     return any(source.is_relative_to(path.resolve()) for source in sources for path in shared)
 
 
@@ -193,7 +193,9 @@ def finish(result: ProcessResult, home: Path) -> AgentReport:
     if not end.get("is_error") and subtype == "success":
         return AgentReport(words, _usage(end))
     status = end.get("api_error_status") or _status_in(words)
-    return AgentReport(words, _usage(end), classify(status, words or subtype), spent_allowance="budget" in subtype)
+    return AgentReport(
+        words, _usage(end), classify_error(status, words or subtype), spent_allowance="budget" in subtype
+    )
 
 
 def _usage(end: Json) -> Usage:

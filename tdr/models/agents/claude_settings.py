@@ -31,7 +31,7 @@ def for_the_sandbox(settings: Json, shared: Sequence[Path]) -> tuple[Json, list[
     return kept, list(dict.fromkeys(left_out))
 
 
-def paths_in(command: str) -> list[Path]:
+def paths_in_command(command: str) -> list[Path]:
     """The words of a shell command that look like files. A relative one is the project's."""
     words = re.findall(r"[^\s'\"<>|;&()=]+", re.sub(r"\"?\$\{?HOME\b\}?\"?", "~", command))
     files = [word for word in words if "/" in word or re.search(r"\w\.(sh|py|[cm]?[jt]s|rb)$", word)]
@@ -49,7 +49,7 @@ def _can_run(hook: Json, shared: Sequence[Path]) -> bool:
         return False
     if "/" not in program and program not in _SHELL_WORDS and not shutil.which(program):
         return False
-    return all(_is_there(path, shared) for path in paths_in(command))
+    return all(_is_there(path, shared) for path in paths_in_command(command))
 
 
 def _is_there(path: Path, shared: Sequence[Path]) -> bool:

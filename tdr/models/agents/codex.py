@@ -18,7 +18,7 @@ from tdr.models.agents.user_settings import (
     users_files,
     users_folder,
 )
-from tdr.models.classify import classify
+from tdr.models.classify import classify_error
 from tdr.models.faults import ModelFailed
 from tdr.models.json_values import json_object, json_objects, section
 from tdr.models.reply import Usage
@@ -75,7 +75,7 @@ def _config(text: str, spec: ModelSpec) -> Json:
 
 def _for_api_base(spec: ModelSpec) -> Credentials:
     openai = providers.named("openai")
-    allowed = access.resolve(openai, spec.api_base, spec.api_key_env)
+    allowed = access.resolve_access(openai, spec.api_base, spec.api_key_env)
     key = allowed.key
     if not allowed.named and openai.owns(spec.api_base or ""):
         key = variables.get("CODEX_API_KEY") or key
@@ -178,13 +178,13 @@ def finish(result: ProcessResult, home: Path) -> AgentReport:
 def _fault(message: str) -> ModelFailed:
     status = re.search(r"status\W{1,3}([45]\d\d)\b", message)
     if status:
-        return classify(int(status[1]), message)
+        return classify_error(int(status[1]), message)
     if _SPENT.search(message):
-        return classify(None, f"usage limit: {message}")
+        return classify_error(None, f"usage limit: {message}")
     for pattern, meant in _STATUSES.items():
         if re.search(pattern, message):
-            return classify(meant, message)
-    return classify(None, message)
+            return classify_error(meant, message)
+    return classify_error(None, message)
 
 
 AGENT = Agent(

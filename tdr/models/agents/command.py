@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tdr.models.agents.interface import Agent, AgentReport, AgentRequest, Credentials
 from tdr.models.agents.records import agents_file, crash
-from tdr.models.classify import classify
+from tdr.models.classify import classify_error
 from tdr.models.json_values import json_object
 from tdr.models.reply import Usage
 from tdr.models.spec import ModelSpec
@@ -35,7 +35,7 @@ def used(home: Path) -> Usage:
 def finish(result: ProcessResult, home: Path) -> AgentReport:
     words = result.output.strip() or result.errors.strip()
     if result.status == os.EX_TEMPFAIL:
-        return AgentReport(words, fault=classify(429, f"{result.output}\n{result.errors}"))
+        return AgentReport(words, fault=classify_error(429, f"{result.output}\n{result.errors}"))
     return AgentReport(words, fault=None if result.ok else crash(result))
 
 

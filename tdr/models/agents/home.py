@@ -33,7 +33,7 @@ def program(spec: ModelSpec) -> str | None:
     return name if name == "python" else None
 
 
-def installation(program: str, arguments: list[str]) -> list[Path]:
+def agent_installation(program: str, arguments: list[str]) -> list[Path]:
     """What the program needs besides itself: its interpreter, its npm packages, and files named in its arguments."""
     paths = [Path(word) for word in arguments if os.path.isabs(word) and os.path.isfile(word)]
     if os.path.isabs(program):

@@ -7,7 +7,7 @@ from tdr.models import access, catalog, providers, variables
 from tdr.models.access import NO_KEY, KeyAccess
 from tdr.models.agents import clouds
 from tdr.models.agents.interface import Credentials
-from tdr.models.agents.user_settings import exported_variables, hosts_of, matching, option_values
+from tdr.models.agents.user_settings import exported_variables, hosts_of, option_values, variables_matching
 from tdr.models.choices import CHOICES
 from tdr.models.providers import Provider
 from tdr.models.spec import ModelSpec
@@ -72,7 +72,7 @@ def _first_with_a_key(spec: ModelSpec, stored: Mapping[str, str]) -> Provider:
 
 def _for_provider(spec: ModelSpec, provider: Provider, stored: Mapping[str, str]) -> Credentials:
     stored_base = _stored_base(provider, stored)
-    allowed = access.resolve(provider, spec.api_base or stored_base, spec.api_key_env)
+    allowed = access.resolve_access(provider, spec.api_base or stored_base, spec.api_key_env)
     stored_keys = _stored_keys(spec, provider, stored, stored_base)
     lent = exported_variables(f"{provider.names[0].upper()}_API_VERSION")
     if allowed.base:
@@ -110,8 +110,8 @@ def _key_variables(allowed: KeyAccess) -> dict[str, str]:
 
 def _cloud(provider: Provider, base: str | None, stored: Mapping[str, str]) -> Credentials:
     if "bedrock" in provider.names:
-        return clouds.bedrock({**stored, **matching(clouds.AWS_VARIABLES)}, base)
+        return clouds.bedrock({**stored, **variables_matching(clouds.AWS_VARIABLES)}, base)
     if "vertex_ai" in provider.names:
-        given = matching(clouds.GOOGLE_VARIABLES)
+        given = variables_matching(clouds.GOOGLE_VARIABLES)
         return Credentials(variables=given) | clouds.vertex({**stored, **given}, base)
     return Credentials()

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from tdr.encoding import decode, read_text
-from tdr.models.classify import classify
+from tdr.models.classify import classify_error
 from tdr.models.faults import FaultKind, ModelFailed
 from tdr.sandbox import ProcessResult
 from tdr.sandbox.process import OUTPUT_MIB
@@ -20,8 +20,8 @@ def litellm_fault(error: str) -> ModelFailed:
     """An error as litellm prints it."""
     for name, status in _STATUS.items():
         if f"{name}Error" in error:
-            return classify(status, error)
-    return classify(None, error)
+            return classify_error(status, error)
+    return classify_error(None, error)
 
 
 def crash(result: ProcessResult) -> ModelFailed:

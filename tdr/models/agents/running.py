@@ -16,7 +16,7 @@ from tdr.languages.environments.environment import Environment
 from tdr.models import agents, prices
 from tdr.models.access import NO_KEY
 from tdr.models.agents import login, outcome
-from tdr.models.agents.home import installation, populate, program
+from tdr.models.agents.home import agent_installation, populate, program
 from tdr.models.agents.interface import Agent, AgentReport, AgentRequest
 from tdr.models.agents.user_settings import exported_variables, shared_paths
 from tdr.models.reply import Usage
@@ -29,7 +29,7 @@ METER_SECONDS = 0.25
 _CREDENTIAL = re.compile(r"(?=.*\d)\w[\w.~+/=-]{15,}")  # not a path, an address or a plain word
 
 
-async def run(request: AgentRequest, environment: Environment, tree: Tree) -> AgentReport:
+async def run_agent(request: AgentRequest, environment: Environment, tree: Tree) -> AgentReport:
     agent = agents.agent_for(request.spec)
     before = await outcome.edits(tree)
     old_leftovers = await asyncio.to_thread(_leftovers, agent, tree)
@@ -78,7 +78,7 @@ async def _start(request: AgentRequest, environment: Environment, tree: Tree, ho
     spec = request.spec
     agent = agents.agent_for(spec)
     executable = await asyncio.to_thread(program, spec) or ""
-    installed = await asyncio.to_thread(installation, executable, [*spec.command[1:], *spec.args])
+    installed = await asyncio.to_thread(agent_installation, executable, [*spec.command[1:], *spec.args])
     arguments, own = await asyncio.to_thread(agent.start, request, home)
     # A key that is set for the project's tests would displace the agent's login.
     blanked = {name: "" for name in agent.keys if name in environment.settings.env and name not in spec.env}

@@ -17,7 +17,7 @@ def exported_variables(*names: str) -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if value and name in names}
 
 
-def matching(pattern: str) -> dict[str, str]:
+def variables_matching(pattern: str) -> dict[str, str]:
     """The variables whose whole name matches, and that are not empty."""
     return {name: value for name, value in os.environ.items() if value and re.fullmatch(pattern, name)}
 

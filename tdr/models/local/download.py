@@ -56,7 +56,7 @@ def _obtain(repository: str, parts: Path) -> Path:
         raise InputError(f"{repository} has no GGUF file, and TDR converts only the SmolLM2 family. {_ADVICE}")
     for file in weights:
         hub.hf_hub_download(repository, file, local_dir=parts)
-    return convert(parts)
+    return convert_to_gguf(parts)
 
 
 def _convertible(folder: Path) -> bool:
@@ -67,7 +67,7 @@ def _convertible(folder: Path) -> bool:
     return config.get("model_type") == "llama" and not config.get("rope_scaling") and steps == ["Digits", "ByteLevel"]
 
 
-def convert(folder: Path) -> Path:
+def convert_to_gguf(folder: Path) -> Path:
     """Write a folder of safetensors as GGUF, in 4 bits but for the embeddings, which also give the logits."""
     config, target = json.loads((folder / "config.json").read_bytes()), folder / "converted.gguf"
     heads = {"attn_q": config["num_attention_heads"], "attn_k": config["num_key_value_heads"]}

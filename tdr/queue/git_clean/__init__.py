@@ -23,7 +23,7 @@ def protect(home: Home) -> None:
         if home.hidden and not tracked and marker.place(checkout, home.root):
             remove(home.backup)
             return
-        marker.remove(home.root)
+        marker.remove_marker(home.root)
         _protect_in_parts(home, checkout, tracked)
 
 
@@ -32,12 +32,12 @@ def _protect_in_parts(home: Home, checkout: Path, tracked: set[Path]) -> None:
     home.backup.mkdir(parents=True, exist_ok=True)
     for folder in (home.state, home.logs):
         if any(file.is_relative_to(folder) for file in tracked):
-            marker.remove(folder)
+            marker.remove_marker(folder)
         elif folder.is_dir() and not folder.is_symlink():
             marker.place(checkout, folder)
     if not (home.state / ".git").exists():
         marker.place(checkout, home.backup)
-    backup.refresh(home, tracked)
+    backup.refresh_backup(home, tracked)
 
 
 def update_backup(home: Home) -> None:

@@ -18,7 +18,7 @@ from tdr.queue.trust.tracked import files as tracked_files
 _CANARY_TEXT = "If git clean removes this file, TDR puts its tasks, settings and logs back from state/spare/.\n"
 
 
-def refresh(home: Home, tracked: Collection[Path]) -> None:
+def refresh_backup(home: Home, tracked: Collection[Path]) -> None:
     restore(home)
     with locked(home.backup):
         wanted = {file.relative_to(home.root) for file in _own_files(home) if file not in tracked}

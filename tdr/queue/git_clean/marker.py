@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from tdr.home import MARKER_NOTE, is_marker
-from tdr.queue.trust.tracked import git
+from tdr.queue.trust.tracked import ask_git
 
 # A line of an ignore file cannot hold a line break, so a wildcard stands for one.
 _AS_PATTERN = str.maketrans({"\\": r"\\", "*": r"\*", "?": r"\?", "[": r"\[", " ": r"\ ", "\r": "?", "\n": "?"})
@@ -23,7 +23,7 @@ _FILES = {
 def tracked(checkout: Path, folder: Path) -> set[Path]:
     """The files that git tracks in a home's own folders, and in a `.tdr` anywhere."""
     places = [folder] if folder.name == ".tdr" else [folder / name for name in ("tasks", "config", "logs", "state")]
-    names = git(checkout, "--literal-pathspecs", "ls-files", "-z", "--", *places).split("\0")
+    names = ask_git(checkout, "--literal-pathspecs", "ls-files", "-z", "--", *places).split("\0")
     return {checkout / name for name in names if name}
 
 
@@ -35,7 +35,7 @@ def place(checkout: Path, folder: Path) -> bool:
         return True
     exclude(checkout, folder)
     if not _is_ignored(checkout, folder):
-        remove(folder)  # a .gitignore takes it back in
+        remove_marker(folder)  # a .gitignore takes it back in
         return False
     if not (folder / ".git").exists():
         with tempfile.TemporaryDirectory(dir=folder, prefix=".marker-") as scratch:
@@ -48,10 +48,10 @@ def place(checkout: Path, folder: Path) -> bool:
 
 
 def _is_ignored(checkout: Path, folder: Path) -> bool:
-    return bool(git(checkout, "check-ignore", "--", f"./{folder.relative_to(checkout)}", ok=(0, 1)))
+    return bool(ask_git(checkout, "check-ignore", "--", f"./{folder.relative_to(checkout)}", ok=(0, 1)))
 
 
-def remove(folder: Path) -> None:
+def remove_marker(folder: Path) -> None:
     if is_marker(folder / ".git"):
         shutil.rmtree(folder / ".git")
 
@@ -60,7 +60,7 @@ def exclude(checkout: Path, path: Path) -> None:
     """Add the path to the repository's `info/exclude`, which is this clone's own and is never committed."""
     pattern = path.relative_to(checkout).as_posix().translate(_AS_PATTERN)
     line = os.fsencode(f"/{pattern}")
-    file = checkout / git(checkout, "rev-parse", "--git-path", "info/exclude").removesuffix("\n")
+    file = checkout / ask_git(checkout, "rev-parse", "--git-path", "info/exclude").removesuffix("\n")
     before = file.read_bytes() if file.exists() else b""
     if line not in before.splitlines():
         file.parent.mkdir(exist_ok=True)

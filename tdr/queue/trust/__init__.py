@@ -31,7 +31,7 @@ class Untrusted(Held):
     """The home has files from git that the user has not allowed."""
 
 
-def require(home: Home) -> None:
+def require_trusted(home: Home) -> None:
     """Call it after reading a file and before acting on it, so that no pull can come in between."""
     found = standing.read_status(home)
     if not found.waiting:
@@ -42,9 +42,10 @@ def require(home: Home) -> None:
         listed += f" and {len(names) - _NAMED} more"
     was_trusted = found.record and found.record.shared
     cause = f"git has changed {listed} since you trusted it" if was_trusted else f"git tracks {listed}"
+    command = trust_command(home)
     raise Untrusted(
         f"The home {home.root} is not trusted: {cause}. A home can run commands and send your keys anywhere, so TDR "
-        f"does nothing with it. See what it would do: {command(home)} --show. Then allow it: {command(home)}"
+        f"does nothing with it. See what it would do: {command} --show. Then allow it: {command}"
     )
 
 
@@ -53,11 +54,11 @@ def require_own_state(home: Home) -> None:
     if tracked.files([home.state]) and standing.read_status(home).waits(FileRole.STATE, FileRole.LINK):
         raise MachineFault(
             f"Git has written to {home.state} while a task was running, so the task has stopped. "
-            f"See what came: {command(home)} --show. Then allow it: {command(home)}"
+            f"See what came: {trust_command(home)} --show. Then allow it: {trust_command(home)}"
         )
 
 
-def command(home: Home) -> str:
+def trust_command(home: Home) -> str:
     with suppress(InputError, OSError):
         if Home.find().root == home.root:
             return "tdr trust"
@@ -76,7 +77,7 @@ def settings(home: Home, *, tolerant: bool = False) -> Settings:
     except FileNotFoundError:
         data = {}
     finally:
-        require(home)
+        require_trusted(home)
     given = Settings.parse(data, str(home.settings_file), tolerant=tolerant) if data else Settings()
     return with_allowed_repository_keys(home, given)
 

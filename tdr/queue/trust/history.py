@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from tdr.queue.trust.tracked import ABSENT, TrackedFile, TrustUnchecked, git, pathspecs
+from tdr.queue.trust.tracked import ABSENT, TrackedFile, TrustUnchecked, ask_git, pathspecs
 
 _WRITTEN = re.compile(r"(commit( \((initial|amend)\))?|revert):")
 _REPLAYED = re.compile(r"(rebase|pull)[^:]* \((pick|reword|edit|squash|fixup|continue)\):")  # its original decides
@@ -36,7 +36,7 @@ class EditHistory:
         self._read_reflog()
         self._changes = self._changes_in(self._seen)
         self._incoming = self._changes_in(["^HEAD"])
-        self._staged = _by_name(git(checkout, "diff", "--cached", *_RAW, "--", *self._paths))
+        self._staged = _by_name(ask_git(checkout, "diff", "--cached", *_RAW, "--", *self._paths))
 
     def own(self, file: TrackedFile, trusted: Collection[str]) -> set[str]:
         """The versions that the user's own edits made from nothing, or from a trusted version."""
@@ -55,7 +55,7 @@ class EditHistory:
 
     def _read_reflog(self) -> None:
         with suppress(TrustUnchecked):  # there is no commit yet
-            reflog = git(self._checkout, "log", "--walk-reflogs", "-z", "--no-show-signature", "--format=%H %gs")
+            reflog = ask_git(self._checkout, "log", "--walk-reflogs", "-z", "--no-show-signature", "--format=%H %gs")
             for line in reflog.split("\0")[:-1]:
                 commit, _, action = line.partition(" ")
                 self._seen.add(commit)
@@ -67,8 +67,8 @@ class EditHistory:
     def _changes_in(self, further: Collection[str]) -> dict[str, list[_Change]]:
         """In the history of every branch, with `further` revisions as `git rev-list` takes them."""
         checkout, paths = self._checkout, ("--", *self._paths)
-        commits = git(checkout, "rev-list", "--full-history", *_TIPS, "--stdin", *paths, stdin="\n".join(further))
-        return _by_name(git(checkout, "diff-tree", "--stdin", "-r", "--root", *_RAW, *paths, stdin=commits))
+        commits = ask_git(checkout, "rev-list", "--full-history", *_TIPS, "--stdin", *paths, stdin="\n".join(further))
+        return _by_name(ask_git(checkout, "diff-tree", "--stdin", "-r", "--root", *_RAW, *paths, stdin=commits))
 
 
 def _top(file: TrackedFile) -> Path:

@@ -56,8 +56,8 @@ class TrustRecord:
         try:
             private_folder(folder())
         except OSError as error:
-            cure = "Set XDG_DATA_HOME to a folder of your own."
-            raise EnvironmentFault(f"Trust cannot be kept in {folder()}: {error.strerror}. {cure}") from None
+            advice = "Set XDG_DATA_HOME to a folder of your own."
+            raise EnvironmentFault(f"Trust cannot be kept in {folder()}: {error.strerror}. {advice}") from None
         saved.write(self.file, self)
 
     def delete(self) -> None:

@@ -136,7 +136,7 @@ def _removed(places: dict[Path, FileRole], record: TrustRecord) -> Iterator[Trac
         if path.exists() or not record.of(path):
             continue
         checkout = tracked.checkout_of(path)
-        if checkout and not tracked.git(checkout, "ls-files", "--", *tracked.pathspecs(checkout, [path])):
+        if checkout and not tracked.ask_git(checkout, "ls-files", "--", *tracked.pathspecs(checkout, [path])):
             yield TrackedFile(checkout, path, frozenset([ABSENT]))
 
 
@@ -169,7 +169,7 @@ def has_only_defaults(file: TrackedFile, role: FileRole) -> bool:
         return False
     try:
         for version in file.versions:
-            content = os.fsencode(tracked.git(file.checkout, "cat-file", "blob", version))
+            content = os.fsencode(tracked.ask_git(file.checkout, "cat-file", "blob", version))
             data = parse_json(content, file.name, JsonDialect.COMMENTS)
             if not (isinstance(data, dict) and _is_default(data, role)):
                 return False

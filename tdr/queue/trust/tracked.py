@@ -61,8 +61,8 @@ def arriving(places: Iterable[Path]) -> list[TrackedFile]:
         if not _is_being_written(checkout):
             continue
         for batch in _batches([path for path in paths if path.is_file()]):
-            versions = git(checkout, "hash-object", "--", *batch).split()
-            kinds = git(checkout, "cat-file", "--batch-check", stdin="\n".join(versions)).splitlines()
+            versions = ask_git(checkout, "hash-object", "--", *batch).split()
+            kinds = ask_git(checkout, "cat-file", "--batch-check", stdin="\n".join(versions)).splitlines()
             for path, version, kind in zip(batch, versions, kinds, strict=True):
                 if not kind.endswith(" missing"):  # what a person has just typed is not yet in git
                     found.append(TrackedFile(checkout, path, frozenset([version])))
@@ -140,7 +140,7 @@ def _listed(checkout: Path, paths: list[Path]) -> Iterator[TrackedFile]:
 @functools.lru_cache(maxsize=16)
 def _entries(checkout: Path, specs: tuple[str, ...], stamp: object) -> list[str]:
     """The daemon asks before each step, and the answer holds while the index has the same `stamp`."""
-    return git(checkout, "ls-files", "--stage", "-z", "--", *specs).split("\0")[:-1]
+    return ask_git(checkout, "ls-files", "--stage", "-z", "--", *specs).split("\0")[:-1]
 
 
 def _index_stamp(checkout: Path) -> object:
@@ -162,10 +162,10 @@ def _batches(paths: list[Path]) -> Iterator[list[Path]]:
     return (paths[start : start + _BATCH] for start in range(0, len(paths), _BATCH))
 
 
-def git(checkout: Path, *arguments: str | Path, stdin: str = "", ok: Collection[int] = (0,)) -> str:
+def ask_git(checkout: Path, *arguments: str | Path, stdin: str = "", ok: Collection[int] = (0,)) -> str:
     """Its output. Raises TrustUnchecked unless its exit status is `ok`."""
     try:
-        ended = blocking_git.run(checkout, *arguments, stdin=stdin)
+        ended = blocking_git.run_git(checkout, *arguments, stdin=stdin)
     except FileNotFoundError:
         raise TrustUnchecked("git is not installed. Install it and run the command again.") from None
     if ended.returncode not in ok:

@@ -90,9 +90,9 @@ class Gate:
         network = self.network
         if not network.may_resolve(endpoint):
             return None
-        proxy = upstream.choose(endpoint, scheme, self._proxy_variables)
+        proxy = upstream.choose_proxy(endpoint, scheme, self._proxy_variables)
         try:
-            found = await resolve(endpoint.host)
+            found = await resolve_host(endpoint.host)
         except OSError:
             if not proxy:
                 self.unreachable.add(endpoint)
@@ -125,7 +125,7 @@ async def _connect(choices: list[Address], port: int) -> Streams:
     return await asyncio.open_connection(str(choices[-1]), port)
 
 
-async def resolve(host: str) -> list[Address]:
+async def resolve_host(host: str) -> list[Address]:
     """The host's addresses, in the order in which to try them. Raises OSError."""
     if host in hosts.LOOPBACK_NAMES or host.endswith(".localhost"):
         loopbacks = [ip_address("127.0.0.1"), ip_address("::1")]

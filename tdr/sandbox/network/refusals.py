@@ -35,8 +35,8 @@ class RefusedConnection:
         return asdict(RefusalEvent(self.endpoint.host, self.endpoint.port, str(self)))
 
     def __str__(self) -> str:
-        cure = f'To allow it, add "{self.endpoint}" to {self.setting}.'
-        return f"The sandbox refused a connection to {self.endpoint}. {cure}"
+        advice = f'To allow it, add "{self.endpoint}" to {self.setting}.'
+        return f"The sandbox refused a connection to {self.endpoint}. {advice}"
 
 
 @dataclass(eq=False)
@@ -94,7 +94,7 @@ def note_blamed(refusals: Iterable[RefusedConnection]) -> None:
         log.blamed.update(refusals)
 
 
-def describe(refusals: Iterable[RefusedConnection]) -> str:
+def describe_refusals(refusals: Iterable[RefusedConnection]) -> str:
     lines = [str(refusal) for refusal in refusals]
     if len(lines) > _MOST_DESCRIBED:
         lines[_MOST_DESCRIBED:] = [f"It refused {len(lines) - _MOST_DESCRIBED} more."]

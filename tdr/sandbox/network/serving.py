@@ -18,7 +18,7 @@ from tdr.sandbox.network.refusals import RefusalLog
 
 
 @asynccontextmanager
-async def connect(network: Network, log: RefusalLog, *, private: bool) -> AsyncIterator[NetworkLink]:
+async def connect_network(network: Network, log: RefusalLog, *, private: bool) -> AsyncIterator[NetworkLink]:
     """With `private`, the run is held to the policy. Without, it has the machine's network, but no proxy's login."""
     users = users_proxy_variables()
     refused = RefusalLog(log.add)

@@ -85,7 +85,7 @@ def basic_login(user: bytes, password: bytes) -> bytes:
     return b"Basic " + base64.b64encode(user + b":" + password)
 
 
-def choose(target: Endpoint, scheme: str, variables: Mapping[str, str]) -> Upstream | None:
+def choose_proxy(target: Endpoint, scheme: str, variables: Mapping[str, str]) -> Upstream | None:
     """The proxy that these variables name for "http" or "https". Raises OSError if it is of no known kind."""
 
     def value(name: str) -> str:

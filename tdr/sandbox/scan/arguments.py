@@ -26,7 +26,7 @@ class ParsedArguments:
         return self.operands[0] if self.operands else default
 
 
-def parse(args: Sequence[str], valued: str = "", *, stop_at_operand: bool = False) -> ParsedArguments:
+def parse_options(args: Sequence[str], valued: str = "", *, stop_at_operand: bool = False) -> ParsedArguments:
     """Read as getopt does. `valued` names the options that take a value."""
     takes_value = valued.split()
     parsed = ParsedArguments([], [])

@@ -35,12 +35,12 @@ class ProgramCall:
     @cached_property
     def parsed(self) -> ParsedArguments:
         """With options anywhere among the operands."""
-        return arguments.parse(self.args, self._valued)
+        return arguments.parse_options(self.args, self._valued)
 
     @cached_property
     def leading(self) -> ParsedArguments:
         """With options up to the first operand, as a program reads them that passes the rest on."""
-        return arguments.parse(self.args, self._valued, stop_at_operand=True)
+        return arguments.parse_options(self.args, self._valued, stop_at_operand=True)
 
     @property
     def _valued(self) -> str:

@@ -62,7 +62,7 @@ def _judge_unknown(call: ProgramCall, path: str, is_the_trees: bool) -> None:
         judged = [known for known, program in known_programs().items() if not program.is_always_allowed]
         for match in fnmatch.filter(judged, name)[:_MOST_GLOB_MATCHES]:
             call.run([match, *call.args])
-    if marks.is_known(path) and path not in call.state.functions and not is_the_trees:
+    if marks.is_literal(path) and path not in call.state.functions and not is_the_trees:
         call.flag("unrecognised")
 
 

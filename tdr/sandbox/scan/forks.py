@@ -2,7 +2,7 @@
 
 from tree_sitter import Node
 
-from tdr.sandbox.scan.syntax import descendants, spelling
+from tdr.sandbox.scan.syntax import spelling, walk_nodes
 
 _ENDLESS = ("while true", "while :", "while [ 1 ]", "while [[ 1 ]]", "until false")
 _BRANCHES = {"if_statement", "case_statement", "for_statement"}
@@ -14,7 +14,7 @@ class ForkBombFinder:
 
     def is_bomb(self, node: Node) -> bool:
         """For the definition of a function, or a loop."""
-        inside = list(descendants(node))
+        inside = list(walk_nodes(node))
         calls = {spelling(part) for part in inside if part.type == "command_name"}
         kinds = {part.type for part in inside}
         if node.type != "function_definition":

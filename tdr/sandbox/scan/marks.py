@@ -20,7 +20,7 @@ def made_from(*texts: str) -> str:
     return UNKNOWN + "".join(origins)
 
 
-def is_known(text: str) -> bool:
+def is_literal(text: str) -> bool:
     return not any(mark in text for mark in (UNKNOWN, FETCHED, DECODED))
 
 

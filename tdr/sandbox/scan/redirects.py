@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tree_sitter import Node
 
-from tdr.sandbox.scan.handlers.network import is_loopback
+from tdr.sandbox.scan.handlers.network import names_this_machine
 from tdr.sandbox.scan.marks import FETCHED, FIELD_BREAK
 from tdr.sandbox.scan.syntax import spelling
 from tdr.sandbox.scan.words import WordEvaluator
@@ -74,7 +74,7 @@ class Redirects:
         if not path.startswith(_SOCKET_FOLDERS):
             return False
         state = self.words.state
-        if not is_loopback(path.split("/", 3)[3]):
+        if not names_this_machine(path.split("/", 3)[3]):
             program, _, _ = state.current.partition(" ")
             state.flag("remote-shell" if program.rstrip("'\"").endswith("sh") else "network")
         return True

@@ -43,11 +43,13 @@ class Snippet:
         self.tokens = _with_concatenations(_tokenize(source, backticks_run))
 
     def mentions(self, globs: str) -> bool:
-        return any(matches(reference, globs) for reference in self._references)
+        return any(matches_reference(reference, globs) for reference in self._references)
 
     def calls(self, globs: str, but_not: str = "") -> Iterator[Tokens]:
         """The arguments of each call of those functions, up to the first closing bracket or the end of the line."""
-        wanted = {name for name in self._references if matches(name, globs) and not matches(name, but_not)}
+        wanted = {
+            name for name in self._references if matches_reference(name, globs) and not matches_reference(name, but_not)
+        }
         end_of_last = 0
         for at, token in enumerate(self.tokens):
             if at < end_of_last or token.reference not in wanted:
@@ -65,7 +67,7 @@ class Snippet:
         return {token.reference for token in self.tokens if token.reference}
 
 
-def literals(tokens: Tokens) -> list[str]:
+def string_literals(tokens: Tokens) -> list[str]:
     return [token.literal for token in tokens if token.literal is not None]
 
 
@@ -73,7 +75,7 @@ def up_to(tokens: Tokens, *ends: str) -> Tokens:
     return list(takewhile(lambda token: token.text not in ends, tokens))
 
 
-def matches(reference: str, globs: str) -> bool:
+def matches_reference(reference: str, globs: str) -> bool:
     return bool(globs and _compiled(globs).match(reference))
 
 

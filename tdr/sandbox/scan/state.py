@@ -51,7 +51,7 @@ class ScriptState:
             self.flag("download-and-run")
         elif marks.DECODED in code and not marks.has_words(code):
             self.flag("decode-and-run")
-        elif not marks.is_known(code):
+        elif not marks.is_literal(code):
             self.flag("computed")
 
     def locate(self, path: str) -> str:
@@ -87,7 +87,7 @@ class ScriptState:
     def may_be_outside(self, path: str) -> bool:
         """Whether a path may lie outside the tree."""
         place = self.locate(path)
-        if not marks.is_known(path + self.cwd + place):
+        if not marks.is_literal(path + self.cwd + place):
             return True
         return place.startswith(("/", "~")) or ".." in place.split("/")
 

@@ -32,7 +32,7 @@ def _language() -> Language:
     return Language(tree_sitter_bash.language())
 
 
-def parse(script: str) -> Node:
+def parse_shell(script: str) -> Node:
     """The script's syntax tree. Where the grammar would misread it, an equivalent spelling is parsed."""
     script = re.sub(r"(?m)^(?=\\.)", "''", script)  # else a line that starts with a backslash joins the one above
     script = re.sub(r"(?m)(^|[;&|] *)(?=\{[^\s{}\"']*,)", r"\1''", script)  # else {a,b} as a command opens a block
@@ -63,7 +63,7 @@ def _mends(root: Node, source: bytes) -> Iterator[tuple[int, int, bytes]]:
     """The grammar splits a word at a line continuation, and after a long pipeline runs two lines into one command."""
     if source.count(b"\n") <= 1:
         return
-    for node in descendants(root):
+    for node in walk_nodes(root):
         if node.type not in _SIMPLE:
             continue
         parts = [part for part in node.children if part.type != "comment"]
@@ -92,7 +92,7 @@ def whole_words(nodes: list[Node]) -> list[list[Node]]:
     return words
 
 
-def descendants(*roots: Node) -> Iterator[Node]:
+def walk_nodes(*roots: Node) -> Iterator[Node]:
     pending = list(roots)
     while pending:
         node = pending.pop()
@@ -107,7 +107,7 @@ def spelling(node: Node | None) -> str:
 
 
 def spelling_of_words(words: list[list[Node]]) -> str:
-    """Without the empty quotes that `parse` may have put first."""
+    """Without the empty quotes that `parse_shell` may have put first."""
     spelled = ["".join(map(spelling, word)) for word in words]
     return " ".join(spelled).removeprefix("''")
 
@@ -116,7 +116,7 @@ def is_small_number(text: str) -> bool:
     return text.isascii() and text.isdigit() and len(text) <= 4
 
 
-def pieces(text: str) -> Iterator[tuple[str, str]]:
+def split_expansions(text: str) -> Iterator[tuple[str, str]]:
     """Cut text in which only `$`, backticks and backslashes count into "text", "script" and "variable" pieces."""
     position = 0
     while True:
@@ -148,14 +148,14 @@ def _closing(text: str, start: int) -> int:
     return len(text)
 
 
-def alternatives(word: str) -> Iterator[str]:
+def expand_braces(word: str) -> Iterator[str]:
     """Brace expansion: a{b,c} gives ab and ac."""
     found = _BRACES.search(word)
     if not found:
         yield word
         return
     for choice in found[1].split(","):
-        yield from alternatives(word[: found.start()] + choice + word[found.end() :])
+        yield from expand_braces(word[: found.start()] + choice + word[found.end() :])
 
 
 def unescape(text: str) -> str:
@@ -172,7 +172,7 @@ def unescape(text: str) -> str:
     return _ESCAPE.sub(character, text)
 
 
-def split(text: str) -> list[str]:
+def split_words(text: str) -> list[str]:
     """Words as xargs and env -S cut them."""
     try:
         return shlex.split(text)

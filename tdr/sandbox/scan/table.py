@@ -74,14 +74,14 @@ class KnownProgram(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 @cache
-def entries() -> list[KnownProgram]:
+def program_entries() -> list[KnownProgram]:
     text = resources.files(__package__).joinpath("programs.toml").read_text("utf-8")
     return msgspec.convert(tomllib.loads(text)["programs"], list[KnownProgram])
 
 
 @cache
 def known_programs() -> dict[str, KnownProgram]:
-    return {name: entry for entry in entries() for name in entry.names.split()}
+    return {name: entry for entry in program_entries() for name in entry.names.split()}
 
 
 def _contains(words: list[str], phrase: str) -> bool:

@@ -9,7 +9,7 @@ from tree_sitter import Node
 from tdr.sandbox.scan import marks, syntax
 from tdr.sandbox.scan.marks import FIELD_BREAK, UNKNOWN
 from tdr.sandbox.scan.state import ScriptState
-from tdr.sandbox.scan.syntax import descendants, spelling
+from tdr.sandbox.scan.syntax import spelling, walk_nodes
 
 _SPACES = re.compile(r"\s+")
 _ESCAPED = re.compile(r"\\(.)", re.DOTALL)
@@ -26,8 +26,8 @@ class WordEvaluator:
         """The arguments that one word becomes, after its braces and unquoted expansions."""
         text = "".join(self.expand(part, stdin) for part in word)
         choices = [text]
-        if any(part.type == "word" and spelling(part) == "{" for part in descendants(*word)):
-            choices = [self.state.spend(choice) for choice in syntax.alternatives(text)]
+        if any(part.type == "word" and spelling(part) == "{" for part in walk_nodes(*word)):
+            choices = [self.state.spend(choice) for choice in syntax.expand_braces(text)]
         fields: list[str] = []
         for choice in choices:
             if FIELD_BREAK in choice:
@@ -62,7 +62,7 @@ class WordEvaluator:
     def as_quoted(self, text: str) -> str:
         """The value of text as between double quotes."""
         value = ""
-        for kind, piece in syntax.pieces(text):
+        for kind, piece in syntax.split_expansions(text):
             if kind == "script":
                 with self.state.subshell():
                     piece = self.judge_script(piece).rstrip("\n")
@@ -98,4 +98,4 @@ class WordEvaluator:
 
 
 def is_computed(word: list[Node]) -> bool:
-    return any(part.type.endswith(("expansion", "substitution")) for part in descendants(*word))
+    return any(part.type.endswith(("expansion", "substitution")) for part in walk_nodes(*word))

@@ -53,7 +53,7 @@ def _is_exempt_from_spec(file: FileDiff, policy: Policy) -> bool:
     """A SPEC need not list new tests, nor a manifest that takes approved dependencies or test tools."""
     if file.old is None and is_test_path(file.path):
         return True
-    return file.role == "manifest" and bool(policy.dependencies or manifest_edits.is_free(file, policy))
+    return file.role == "manifest" and bool(policy.dependencies or manifest_edits.needs_no_approval(file, policy))
 
 
 def _target_of(link: FileDiff) -> str:

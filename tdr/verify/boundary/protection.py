@@ -51,10 +51,10 @@ def why_protected(file: FileDiff, files: Sequence[FileDiff], base: Mapping[str, 
 
 
 def protected_edit(file: FileDiff, reason: str) -> Finding:
-    cure = "Leave it as it was"
+    advice = "Leave it as it was"
     if file.role == "test":
-        cure = "Existing tests and their data are protected: add new ones instead"
-    message = f"{file.path} {reason}. {cure}, or have a person approve the edit."
+        advice = "Existing tests and their data are protected: add new ones instead"
+    message = f"{file.path} {reason}. {advice}, or have a person approve the edit."
     return Finding(message, "protected_edit", file.path, protected=(file.path,))
 
 
@@ -74,7 +74,7 @@ def _is_free_configuration(file: FileDiff, base: Collection[str], policy: Policy
         is_free = _sets_up_a_new_project(file, base)
     else:
         is_free = file.entry is not None and (same_meaning(file) or manifest_edits.says_the_same(file))
-    return is_free or (file.role == "manifest" and manifest_edits.is_free(file, policy))
+    return is_free or (file.role == "manifest" and manifest_edits.needs_no_approval(file, policy))
 
 
 def _sets_up_a_new_project(file: FileDiff, base: Collection[str]) -> bool:

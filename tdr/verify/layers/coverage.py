@@ -23,13 +23,13 @@ async def check(change: Change, policy: Policy, runs: TestRuns) -> LayerReport:
     if not runner.suffixes:
         raise NotApplicable(f"{runner.name} gives no coverage")
     if policy.kind is Kind.TESTS:
-        await suite.require(runs)
+        await suite.require_green(runs)
         return _added_coverage(await runs.base_run(), await runs.candidate_run())
     others = [file.path for file in change.sources() if _is_out_of_reach(file, runner.suffixes)]
     files = [file for file in runs.measurable() if file.path not in others]
     if not files:
         raise NotApplicable(f"no source line that {runner.name} can measure was changed")
-    await suite.require(runs)
+    await suite.require_green(runs)
     run = await runs.candidate_run()
     statements = await asyncio.to_thread(_changed_statements, files, run)
     return judge_coverage(statements, run, policy, others)

@@ -16,7 +16,7 @@ async def check(change: Change, policy: Policy, runs: TestRuns) -> LayerReport:
     files = policy.holdout
     if not files:
         raise NotApplicable("there are no held-out tests")
-    await suite.require(runs)
+    await suite.require_green(runs)
     run = await runs.run(change.candidate, RunRequest(select=tuple(filter(may_hold_tests, files))), files)
     visible = await runs.candidate_run()
     held = _held_out(run, visible, files)

@@ -21,7 +21,7 @@ _PathsByLanguage = dict[Language, list[str]]
 
 
 async def check(change: Change, policy: Policy, runs: TestRuns) -> LayerReport:
-    await suite.require(runs)
+    await suite.require_green(runs)
     if not runs.runner.suffixes:
         raise NotApplicable(f"there is no mutation engine for {runs.runner.name}")
     paths = await _paths_by_language(policy, runs)

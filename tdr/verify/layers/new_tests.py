@@ -68,7 +68,7 @@ def new_results(base: TestRun, run: TestRun) -> dict[str, TestResult]:
 
 
 async def _account(runs: TestRuns) -> Accounting:
-    await suite.require(runs)
+    await suite.require_green(runs)
     left = new_results(await runs.base_run(), await runs.candidate_run())
     further = partial(own_command.further_results, runs)
     accountings = []
@@ -111,8 +111,8 @@ def _skip_finding(skip: SkippedTest) -> Finding:
         message = f"{test} is new, and is always skipped or expected to fail{said}. {MAKE_IT_RUN}"
         return Finding(message, "new_test_always_skipped", path=path, subject=test)
     fault = f"{test} is new, and was skipped or expected to fail{said}, so nothing shows that it passes."
-    cure = "Make it run here, or have a person approve that."
-    return Finding(f"{fault} {cure}", "new_test_skipped", path=path, subject=f"{test}{said}", suspicion=True)
+    advice = "Make it run here, or have a person approve that."
+    return Finding(f"{fault} {advice}", "new_test_skipped", path=path, subject=f"{test}{said}", suspicion=True)
 
 
 def _unread_files(change: Change) -> str:

@@ -21,7 +21,7 @@ async def check(change: Change, runs: TestRuns) -> LayerReport:
         raise NotApplicable(f"{runs.runner.name} cannot run the tests in another order")
     if not any(file.language for file in change.files):
         raise NotApplicable("no code changed")
-    await suite.require(runs)
+    await suite.require_green(runs)
     base, usual = await runs.base_run(), await runs.candidate_run()
     if not usual.passed():
         raise NotApplicable("no test passes")
@@ -57,7 +57,7 @@ async def _failing_in_order(runs: TestRuns, seed: int) -> dict[str, Finding]:
     if run.broken and base_in_order.broken:
         raise Unavailable(f"The base's suite cannot be run in another order either: {base_in_order.broken}.")
     lost -= base.tests.keys() - base_in_order.passed()
-    flakiness = await flakes.classify(runs, lost & base.tests.keys())
+    flakiness = await flakes.classify_failures(runs, lost & base.tests.keys())
     order = "in reverse" if seed == _REVERSED else f"shuffled with seed {seed}"
     faults = {}
     for test in lost:

@@ -19,7 +19,7 @@ from tdr.verify.layers import suite
 from tdr.verify.runs import TestRuns
 from tdr.verify.step_results import StepResults
 
-_CURE = (
+_ADVICE = (
     'Give it what it needs with "setup", "services" or "env", or set "test" to a command that can run here. '
     f'To go without it, set "waive": ["own_command"]. These go in {SETTINGS_FILES}.'
 )
@@ -78,7 +78,7 @@ async def _commands(runs: TestRuns) -> list[FurtherSteps]:
     commands = []
     for part in parts.values():
         if await part.exists(runs.change, runs):
-            await suite.require(runs)
+            await suite.require_green(runs)
             try:
                 commands.append(await part.further_steps(runs.change, runs))
             except NotApplicable as reason:
@@ -134,7 +134,7 @@ def _require_judged(command: FurtherSteps, results: Sequence[StepResults]) -> No
     for each in results:
         why = one_line(each.why_unjudged(), 800)
         if why and each.step.sort is not StepSort.STANDARD:
-            raise Unavailable(f"`{each.step.text}`, from {command.origin}, cannot be judged: {why}. {_CURE}")
+            raise Unavailable(f"`{each.step.text}`, from {command.origin}, cannot be judged: {why}. {_ADVICE}")
 
 
 def _rewritten_tests(command: FurtherSteps, before: Sequence[TestRun], change: Change) -> list[Finding]:

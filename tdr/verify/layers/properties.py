@@ -16,7 +16,7 @@ async def check(change: Change, runs: TestRuns) -> LayerReport:
     library = runs.runner.property_library
     if not library:
         raise Unavailable(f'Property tests cannot be told apart under {runs.runner.name}. Add "properties" to "waive".')
-    await suite.require(runs)
+    await suite.require_green(runs)
     base, run = await runs.base_run(), await runs.candidate_run()
     passed = {test for test in run.passed() if run.tests[test].is_property}
     new = passed - base.tests.keys()

@@ -30,7 +30,7 @@ async def check(change: Change, policy: Policy, runs: TestRuns) -> LayerReport:
     if kind in (Kind.REFACTOR, Kind.CHORE):
         return await asyncio.to_thread(_does_more_than_promise, change.files, kind)
     if kind is None:
-        report = _report(await turned_green.find(runs))
+        report = _report(await turned_green.find_turned_green(runs))
         return replace(report, decides=False, notes=[*report.notes, "No kind was given, so this layer only reports."])
     if not await asyncio.to_thread(_altered, change.files):
         message = f"Only tests, comments or layout changed, which is no {kind}. Change what the code does."
@@ -39,7 +39,7 @@ async def check(change: Change, policy: Policy, runs: TestRuns) -> LayerReport:
 
 
 async def _turns_a_test_green(runs: TestRuns, kind: Kind) -> LayerReport:
-    turned = await turned_green.find(runs)
+    turned = await turned_green.find_turned_green(runs)
     report = _report(turned)
     if turned.tests:
         notes = report.notes

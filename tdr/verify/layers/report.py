@@ -11,7 +11,7 @@ from tdr.verify.runs import TestRuns
 async def check(runs: TestRuns) -> LayerReport:
     if not runs.settings.test:
         raise NotApplicable('the settings have no "test" command')
-    await suite.require(runs)
+    await suite.require_green(runs)
     run = await runs.candidate_run()
     if WHOLE_SUITE in run.tests:
         raise Unavailable(

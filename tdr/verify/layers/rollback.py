@@ -17,7 +17,7 @@ _LEFT_BEHIND = (
 
 
 async def check(change: Change, runs: TestRuns) -> LayerReport:
-    await suite.require(runs)
+    await suite.require_green(runs)
     run = await _run_after_revert(change, runs)
     base = await runs.base_run()
     lost = lost_tests(base, run)

@@ -22,7 +22,7 @@ _NONSENSE = ")]} TDR broke this file on purpose, to see whether a test notices {
 
 
 async def check(change: Change, runs: TestRuns) -> LayerReport:
-    await suite.require(runs)
+    await suite.require_green(runs)
     run = await runs.candidate_run()
     files = await _files_that_need_a_runner(change)
     if not files:

@@ -57,7 +57,7 @@ async def _new_secrets(change: Change, files: list[FileDiff]) -> list[Finding]:
         if len(findings) < _MAX_FINDINGS and not await base.has(secret):
             findings.append(_finding(secret))
     seen = {secret.value for secret in added}
-    async for object_id, secret in secret_history.search(change.mirror, change.base, change.candidate):
+    async for object_id, secret in secret_history.search_history(change.mirror, change.base, change.candidate):
         if len(findings) < _MAX_FINDINGS and secret.value not in seen and not await base.has(secret, anywhere=True):
             findings.append(await _in_history(change, object_id, secret))
         seen.add(secret.value)

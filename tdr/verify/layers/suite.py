@@ -26,7 +26,7 @@ async def check(runs: TestRuns) -> LayerReport:
     return await runs.shared(_judge)
 
 
-async def require(runs: TestRuns) -> None:
+async def require_green(runs: TestRuns) -> None:
     """For a layer that means nothing unless the candidate's own tests pass."""
     try:
         report = await check(runs)
@@ -117,7 +117,7 @@ async def _confirmed_results(runs: TestRuns, base: TestRun, candidate: TestRun, 
 
 async def _flakiness(runs: TestRuns, results: SuiteResults) -> dict[str, Flakiness]:
     """Of the tests that passed on the base, and now fail in either version."""
-    kinds = await flakes.classify(runs, results.lost & results.candidate.failed())
+    kinds = await flakes.classify_failures(runs, results.lost & results.candidate.failed())
     passing_alone = {test for test, kind in kinds.items() if kind is Flakiness.PASSES_ALONE}
     if passing_alone:
         second_run = await runs.run(runs.change.candidate)

@@ -10,7 +10,7 @@ import pytest
 
 from tdr.errors import EnvironmentFault, InputError
 from tdr.languages.environments import store
-from tdr.languages.environments.store import prune
+from tdr.languages.environments.store import prune_environments
 from tests.support.bench import Bench, python_of, users_venv
 from tests.support.repos import CALC, commit, make_repo, write
 
@@ -292,9 +292,9 @@ def test_a_layer_is_built_once_never_half_and_pruned_when_idle(tmp_path, monkeyp
 
     layers = asyncio.run(work())
     assert (builds, [layer.record for layer in layers]) == ([[], []], [{"number": 2}] * 4)
-    assert asyncio.run(prune(1)) == 0
+    assert asyncio.run(prune_environments(1)) == 0
     os.utime(layers[0].folder.with_suffix(".json"), (0, 0))
-    assert asyncio.run(prune(1)) == 1
+    assert asyncio.run(prune_environments(1)) == 1
     assert not layers[0].folder.exists()
 
 

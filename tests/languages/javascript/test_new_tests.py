@@ -47,8 +47,8 @@ def test_lines_that_only_look_like_checks(body, expected):
 
 def test_only_code_in_comments_is_a_commented_out_test():
     body = "// it('b', () => {\n/*\n * expect(f(1)).toBe(2);\n */\n// assert(a) is what f() does\n'// assert(f(1))';"
-    assert list(commented_out.find(with_body(body))) == [2, 4]
-    assert list(commented_out.find(with_body("// assert.deepEqual(new Cart(1), empty);"))) == [2]
+    assert list(commented_out.find_commented_out(with_body(body))) == [2, 4]
+    assert list(commented_out.find_commented_out(with_body("// assert.deepEqual(new Cart(1), empty);"))) == [2]
 
 
 @pytest.mark.parametrize(

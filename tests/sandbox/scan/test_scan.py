@@ -101,7 +101,7 @@ def test_mangled_scripts_get_a_verdict_with_its_reason():
 
 
 def test_the_table_names_each_program_once_and_only_real_flags_and_handlers():
-    entries = table.entries()
+    entries = table.program_entries()
     names = [name for entry in entries for name in entry.names.split()]
     assert len(names) == len(set(names))
     flags = {rule.flag for entry in entries for rule in entry.rules}

@@ -2,11 +2,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tdr.sandbox.scan.marks import UNKNOWN
-from tdr.sandbox.scan.snippets import Snippet, literals
+from tdr.sandbox.scan.snippets import Snippet, string_literals
 
 
 def calls(source, globs, backticks_run=False):
-    return [literals(arguments) for arguments in Snippet(source, backticks_run=backticks_run).calls(globs)]
+    return [string_literals(arguments) for arguments in Snippet(source, backticks_run=backticks_run).calls(globs)]
 
 
 def test_a_call_is_found_with_or_without_brackets_but_not_in_a_comment():

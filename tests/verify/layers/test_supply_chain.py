@@ -11,7 +11,7 @@ from tdr.findings import Unavailable
 from tdr.languages.diff import FileDiff
 from tdr.languages.manifests import dependencies_in
 from tdr.verify.evidence import Verdict
-from tdr.verify.manifest_edits import is_free
+from tdr.verify.manifest_edits import needs_no_approval
 from tdr.verify.policy import Policy
 from tests.support.layers import changed, check, judge, messages
 from tests.support.repos import CALC, write
@@ -94,7 +94,7 @@ def test_a_file_that_a_manifest_includes_is_a_manifest(tmp_path, manifest):
     [(b"setup(install_requires=['six'])", True), (b"setup(install_requires=read('more'))", False), (None, False)],
 )
 def test_an_approval_frees_only_what_can_be_compared_with_it(new, free):
-    assert is_free(FileDiff("setup.py", "manifest", b"setup()", new), Policy(dependencies=("six",))) == free
+    assert needs_no_approval(FileDiff("setup.py", "manifest", b"setup()", new), Policy(dependencies=("six",))) == free
 
 
 def test_a_manifest_that_cannot_be_read_is_named(tmp_path):

@@ -103,12 +103,12 @@ async def _install_in(tree: Tree, installer: Installer, approved: Sequence[str],
     manager = NodeManager.of(installer.manifests)
     if "package.json" not in installer.files:
         tree.write("package.json", "{}")
-    command, cure = "install", "Mend package.json"
+    command, advice = "install", "Mend package.json"
     if manager.lock:
         command = manager.commands.locked
-        cure = f"If {manager.lock} is out of date, run `{manager.name} install` and commit it"
+        advice = f"If {manager.lock} is out of date, run `{manager.name} install` and commit it"
     result = await manager.run(installer, command.split(), folder, tree)
-    require_success(result, f"`{manager.name} {command}`", cure)
+    require_success(result, f"`{manager.name} {command}`", advice)
     installed = NodeModules([InstalledFolder("", tree.path / "node_modules")])
     absent = installed.still_to_add(installer.manifests, approved)
     if absent:

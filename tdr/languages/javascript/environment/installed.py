@@ -13,7 +13,7 @@ from tdr.errors import EnvironmentFault
 from tdr.languages.environments.extra_files import InstalledFolder
 from tdr.languages.environments.installer import Installer
 from tdr.languages.environments.lock_files import Pin
-from tdr.languages.environments.tables import TextFiles, nested_strings, table, yaml
+from tdr.languages.environments.tables import TextFiles, nested_strings, table_at, yaml
 from tdr.languages.environments.version_ranges import in_range
 from tdr.languages.javascript.environment import locks
 from tdr.languages.javascript.environment.managers import NodeManager
@@ -107,14 +107,14 @@ def _is_met(dependency: NpmDependency, modules: NodeModules, checkout: Path) -> 
         return fits
     # A path, a tag or a revision is right if the user installed it from the same words.
     theirs = _package_json(checkout / dependency.folder)
-    return any(table(theirs, key).get(dependency.name) == dependency.wanted for key in DEPENDENCY_TABLES)
+    return any(table_at(theirs, key).get(dependency.name) == dependency.wanted for key in DEPENDENCY_TABLES)
 
 
 def _workspaces(manifests: TextFiles) -> list[str]:
     patterns = list(nested_strings(manifests.json("package.json").get("workspaces")))
     if "pnpm-workspace.yaml" in manifests.contents:
         with suppress(ValueError):
-            patterns += nested_strings(table(yaml(manifests.text("pnpm-workspace.yaml"))).get("packages"))
+            patterns += nested_strings(table_at(yaml(manifests.text("pnpm-workspace.yaml"))).get("packages"))
     rooted = [f"/{pattern.removeprefix('./')}" for pattern in patterns]
     return [folder for folder in package_folders(manifests) if any(map(Path("/", folder).match, rooted))]
 
@@ -159,6 +159,6 @@ def _match_pins(pins: frozenset[Pin], checkout: Path) -> bool:
 
 def _package_json(folder: Path) -> Json:
     try:
-        return table(json.loads((folder / "package.json").read_bytes()))
+        return table_at(json.loads((folder / "package.json").read_bytes()))
     except (OSError, ValueError):
         return {}

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from tdr.documents import Json
 from tdr.languages.environments.lock_files import Pin
-from tdr.languages.environments.tables import table, yaml
+from tdr.languages.environments.tables import table_at, yaml
 from tdr.languages.javascript.package_json import PREFIX
 
 _PNPM_KEY = re.compile(r"/?(?P<name>(?:@[^/]+/)?[^@/]+)[@/](?P<version>[^(_]*)")
@@ -31,11 +31,11 @@ def pins(path: str, text: str) -> frozenset[Pin]:
 
 def npm_pins_by_folder(lock: Json) -> dict[str, Pin]:
     """By the folder in which npm puts each package."""
-    rows = table(lock, "packages") or dict(_nested_rows(lock, ""))
+    rows = table_at(lock, "packages") or dict(_nested_rows(lock, ""))
     found = {}
     for folder in rows:
         if "node_modules/" in folder:
-            row = table(rows, folder)
+            row = table_at(rows, folder)
             name = row.get("name") or folder.rpartition("node_modules/")[2]
             version = str(row.get("version", ""))
             found[folder] = Pin(f"{PREFIX}{name}", version, str(row.get("resolved", "")), local="link" in row)
@@ -44,19 +44,19 @@ def npm_pins_by_folder(lock: Json) -> dict[str, Pin]:
 
 def _nested_rows(row: Json, folder: str) -> Iterator[tuple[str, Json]]:
     """The first version of package-lock.json is a tree."""
-    for name, inner in table(row, "dependencies").items():
+    for name, inner in table_at(row, "dependencies").items():
         yield f"{folder}node_modules/{name}", inner
         yield from _nested_rows(inner, f"{folder}node_modules/{name}/")
 
 
 def _pins_of_pnpm(text: str) -> Iterator[Pin]:
     project = text.rpartition("\n---\n")[2]  # a document before it locks pnpm itself
-    for key, row in table(yaml(project), "packages").items():
+    for key, row in table_at(yaml(project), "packages").items():
         in_key = _PNPM_KEY.match(key)
         if not in_key:
             raise ValueError(f"{key!r} names no package")
-        about = in_key.groupdict() | table(row)
-        resolution = table(row, "resolution")
+        about = in_key.groupdict() | table_at(row)
+        resolution = table_at(row, "resolution")
         source = " ".join(str(resolution[part]) for part in ("tarball", "repo", "commit") if part in resolution)
         yield Pin(f"{PREFIX}{about['name']}", str(about["version"]), source, local="directory" in resolution)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from tdr.languages.environments import named_hosts
 from tdr.languages.environments.package_tools import Config, HostQuery, PackageTools
 from tdr.languages.environments.probes import MOST_PACKAGES, HostProbe
-from tdr.languages.environments.tables import TextFiles, json_object, nested_strings
+from tdr.languages.environments.tables import TextFiles, nested_strings, parse_json_table
 from tdr.languages.javascript.environment import sources
 from tdr.languages.javascript.package_json import DEPENDENCY_TABLES, declared
 from tdr.sandbox import Network, Sandbox
@@ -51,7 +51,7 @@ def _one_of_each_scope(manifests: TextFiles) -> list[str]:
 
 
 def _sources_in_package_json(text: str) -> Iterator[str]:
-    data = json_object(text)
+    data = parse_json_table(text)
     for wanted in nested_strings([data.get(key) for key in (*DEPENDENCY_TABLES, "overrides", "resolutions", "pnpm")]):
         hosted = _HOSTED_REPOSITORY.match(wanted)
         host = hosted and _HOSTS.get(hosted[1] or "github")

@@ -8,7 +8,7 @@ from pathlib import Path
 from tdr.documents import Json
 from tdr.errors import EnvironmentFault
 from tdr.languages.environments.package_tools import Config
-from tdr.languages.environments.tables import TextFiles, table, yaml
+from tdr.languages.environments.tables import TextFiles, table_at, yaml
 from tdr.languages.environments.user_settings import VARIABLE, config_home, fill_variables, read_settings
 
 _REGISTRY_VARIABLE = re.compile(r"(p?npm_config|yarn)_(@.+:)?registry|YARN_NPM_REGISTRY_SERVER", re.IGNORECASE)
@@ -54,11 +54,11 @@ def _yarn_registries(paths: Iterable[Path]) -> Json:
     found: Json = {}
     for text in filter(None, map(read_settings, paths)):
         try:
-            settings = table(yaml(text))
+            settings = table_at(yaml(text))
         except ValueError:
             raise EnvironmentFault("Your .yarnrc.yml is not YAML, so its registries are unknown. Mend it.") from None
         found |= {key: settings[key] for key in ("npmRegistryServer", "unsafeHttpWhitelist") if key in settings}
-        for scope, row in table(settings, "npmScopes").items():
-            if "npmRegistryServer" in table(row):
+        for scope, row in table_at(settings, "npmScopes").items():
+            if "npmRegistryServer" in table_at(row):
                 found.setdefault("npmScopes", {})[scope] = {"npmRegistryServer": row["npmRegistryServer"]}
     return found

@@ -11,7 +11,7 @@ _TEST_OPENINGS = tuple(f"{name}({quote}" for name in ("it", "test") for quote in
 _ASSERTION_OPENINGS = ("expect(", "assert(", "assert.")
 
 
-def find(file: FileDiff) -> Iterator[int]:
+def find_commented_out(file: FileDiff) -> Iterator[int]:
     """The new comment lines that hold the head of a test, or an assertion about a call."""
     root = grammar.read(file.path, file.new or b"")
     if not root:

@@ -82,7 +82,7 @@ def _faults_in_text(files: Sequence[FileDiff]) -> list[Finding]:
     """Those that no run can show."""
     findings = []
     for file in filter(_holds_tests, files):
-        lines = list(commented_out.find(file))
+        lines = list(commented_out.find_commented_out(file))
         if lines and file.role == "test":
             findings.append(commented_out_test(file.path, lines[0]))
     for file in filter(is_worth_reading, files):

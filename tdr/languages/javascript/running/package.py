@@ -9,8 +9,8 @@ from posixpath import basename
 from typing import Self
 
 from tdr.documents import Json
-from tdr.languages.environments.tables import table
-from tdr.languages.javascript.running.shell_text import commands_in
+from tdr.languages.environments.tables import table_at
+from tdr.languages.javascript.running.shell_text import script_commands
 
 _LOCKS = {"package-lock.json": "npm", "pnpm-lock.yaml": "pnpm", "pnpm-workspace.yaml": "pnpm", "yarn.lock": "yarn"}
 _PINNED = re.compile(r"(npm|pnpm|yarn)@([\d.]+)")  # the start of "packageManager"
@@ -34,7 +34,7 @@ class Package:
             data = None
         if not isinstance(data, dict):
             return cls({"test": "unknown"}, frozenset(), "npm", "")
-        dependencies = frozenset([*table(data, "dependencies"), *table(data, "devDependencies")])
+        dependencies = frozenset([*table_at(data, "dependencies"), *table_at(data, "devDependencies")])
         return cls(_scripts(data), dependencies, *_manager(data, paths))
 
     def reached(self, name: str) -> str:
@@ -43,7 +43,7 @@ class Package:
 
     def commands(self, name: str) -> list[list[str]]:
         """The words of each command in what `reached` gives."""
-        return [command for script in self._reached(name) for command in commands_in(script)]
+        return [command for script in self._reached(name) for command in script_commands(script)]
 
     def words(self, name: str) -> set[str]:
         return {word for command in self.commands(name) for word in command}
@@ -59,7 +59,7 @@ class Package:
         return list(found.values())
 
     def _called_by(self, script: str) -> list[str]:
-        patterns = [word for command in commands_in(script) for word in _script_patterns(command)]
+        patterns = [word for command in script_commands(script) for word in _script_patterns(command)]
         return [name for name in self.scripts if any(fnmatchcase(name, pattern) for pattern in patterns)]
 
 
@@ -72,7 +72,7 @@ def _script_patterns(command: list[str]) -> list[str]:
 
 
 def _scripts(data: Json) -> dict[str, str]:
-    scripts = {name: text for name, text in table(data, "scripts").items() if isinstance(text, str)}
+    scripts = {name: text for name, text in table_at(data, "scripts").items() if isinstance(text, str)}
     test = scripts.get("test", "")
     if not test.strip() or "no test specified" in test:  # what `npm init` writes
         scripts.pop("test", None)

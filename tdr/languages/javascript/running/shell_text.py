@@ -10,7 +10,7 @@ _COMMANDS = ("command", "declaration_command")
 _QUOTED = ("string", "raw_string")
 
 
-def commands_in(script: str) -> list[list[str]]:
+def script_commands(script: str) -> list[list[str]]:
     """The words of each command. Quoted text is read too, since `sh -c` and `concurrently` run it."""
     root = _parse(script)
     commands = []
@@ -18,7 +18,7 @@ def commands_in(script: str) -> list[list[str]]:
         if node.type in _COMMANDS:
             commands.append([text_of(word).strip("'\"") for word in node.named_children])
         elif node.type in _QUOTED:
-            commands += commands_in(text_of(node)[1:-1])
+            commands += script_commands(text_of(node)[1:-1])
     return commands
 
 

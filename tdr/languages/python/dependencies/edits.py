@@ -8,12 +8,12 @@ import tomllib
 from tdr.documents import Json
 from tdr.languages.diff import FileDiff
 from tdr.languages.environments.lock_files import Pin
-from tdr.languages.environments.tables import table
-from tdr.languages.environments.version_ranges import alternatives
+from tdr.languages.environments.tables import table_at
+from tdr.languages.environments.version_ranges import range_alternatives
 from tdr.languages.python.dependencies import setup_py
 from tdr.languages.python.dependencies.manifests import LOCK_FILES, TEST_TOOLS
 from tdr.languages.python.environment import locks
-from tdr.languages.python.environment.versions import canonical, parse, requirement_lines
+from tdr.languages.python.environment.versions import canonical_name, parse_requirement, requirement_lines
 from tdr.languages.shared.tool_declarations import Leaf, ToolDeclarations, leaves_of, settings_in
 
 _DEVELOPMENT_NAME = re.compile(r"(.*[-_.])?(dev|devel|develop|development|tests?|testing|ci)([-_.].*)?")
@@ -32,7 +32,7 @@ class PythonManifestEdits(ToolDeclarations):
         name = posixpath.basename(file.path)
         if name.endswith(".toml") or name == "Pipfile":
             data = tomllib.loads(text)
-            _mark_empty_tables(table(data, "tool"), "pytest")  # even empty, it decides which settings pytest reads
+            _mark_empty_tables(table_at(data, "tool"), "pytest")  # even empty, it decides which settings pytest reads
             return leaves_of(data)
         if name == "setup.cfg":
             return leaves_of(_setup_cfg(text))
@@ -41,7 +41,7 @@ class PythonManifestEdits(ToolDeclarations):
             return leaves_of({"program": program, _DEVELOPMENT: requirements})
         if "requirements" not in file.path:
             raise ValueError("not a manifest that declares test tools")
-        if _DEVELOPMENT_NAME.fullmatch(name) or "pytest" in map(canonical, requirement_lines(file.old_text)):
+        if _DEVELOPMENT_NAME.fullmatch(name) or "pytest" in map(canonical_name, requirement_lines(file.old_text)):
             return leaves_of({_DEVELOPMENT: requirement_lines(text)})
         return leaves_of({"requirements": requirement_lines(text)})
 
@@ -49,11 +49,11 @@ class PythonManifestEdits(ToolDeclarations):
         keys = leaf.place.split("/")
         name = ""
         if _is_development_list(keys):
-            requirement = parse(leaf.value)
+            requirement = parse_requirement(leaf.value)
             if requirement and not requirement.url and requirement.extras <= {"toml"}:
-                name = canonical(leaf.value)
-        elif alternatives(leaf.value) is not None:
-            name = canonical(_development_row(keys))
+                name = canonical_name(leaf.value)
+        elif range_alternatives(leaf.value) is not None:
+            name = canonical_name(_development_row(keys))
         return name if name in TEST_TOOLS else ""
 
     def pins(self, path: str, text: str) -> frozenset[Pin] | None:
@@ -116,7 +116,7 @@ def _run_settings(file: FileDiff, content: bytes) -> object:
         return setup_py.without_written_requirements(content)
     data = settings_in(file.path, content) or {}
     if file.path.endswith("pyproject.toml"):
-        tools = {name: rows for name, rows in table(data, "tool").items() if name not in _PACKAGING_TOOLS}
+        tools = {name: rows for name, rows in table_at(data, "tool").items() if name not in _PACKAGING_TOOLS}
         has_pytest_plugin = b"pytest11" in content
         return tools, has_pytest_plugin
     if file.path.endswith("setup.cfg"):

@@ -18,9 +18,9 @@ from tdr.languages.paths import is_test_path, role_of
 from tdr.languages.python.dependencies.setup_py import parse_setup, strings_in
 from tdr.languages.python.environment import managers
 from tdr.languages.python.environment.manifests import PythonManifests
-from tdr.languages.python.environment.missing import provider
+from tdr.languages.python.environment.missing import package_providing
 from tdr.languages.python.environment.share import python_in
-from tdr.languages.python.environment.versions import PREFIX, canonical, requirement_lines
+from tdr.languages.python.environment.versions import PREFIX, canonical_name, requirement_lines
 from tdr.languages.python.import_scan import required_modules
 
 # With those of Pythons newer than the oldest that TDR runs on, and of type checkers.
@@ -55,10 +55,10 @@ class PythonImportRules:
         if not foreign:
             return {}
         tools = {**python_in(await code.environment()).borrowed, **_TOOL_OF_MODULE}
-        approved_names = {canonical(text.strip().removeprefix(PREFIX)) for text in approved}
+        approved_names = {canonical_name(text.strip().removeprefix(PREFIX)) for text in approved}
         found = {}
         for module in foreign:
-            package = tools.get(module) or provider(module, approved_names)
+            package = tools.get(module) or package_providing(module, approved_names)
             if package:
                 found[package] = module
         return found
@@ -71,8 +71,8 @@ class PythonImportRules:
     async def absent(
         self, modules: Collection[str], manifests: TextFiles, change: Change, code: CodeRunner
     ) -> list[str]:
-        declared = set(map(canonical, await asyncio.to_thread(PythonManifests(manifests.contents).declared)))
-        undeclared = [module for module in modules if not provider(module, declared)]
+        declared = set(map(canonical_name, await asyncio.to_thread(PythonManifests(manifests.contents).declared)))
+        undeclared = [module for module in modules if not package_providing(module, declared)]
         if not undeclared:
             return []
         environment = await code.environment()
@@ -82,7 +82,7 @@ class PythonImportRules:
         if not result.ok:
             raise Unavailable(f"The new imports could not be looked up: {result.errors[-300:]}")
         absent = json.loads(result.output.splitlines()[-1])
-        return [module for module in absent if not provider(module, environment.lacks)]
+        return [module for module in absent if not package_providing(module, environment.lacks)]
 
     async def is_optional(self, module: str, path: str, change: Change) -> bool:
         """A test's skip for want of it is for the layer `new_tests` to judge."""
@@ -127,7 +127,7 @@ def _declared_anywhere(manifests: TextFiles) -> set[str]:
         elif path.endswith("setup.py"):
             with suppress(ValueError):
                 lines += requirement_lines("\n".join(strings_in(parse_setup(content))))
-    return set(map(canonical, lines))
+    return set(map(canonical_name, lines))
 
 
 def _is_only_unittest(tests: Iterable[bytes]) -> bool:

@@ -11,7 +11,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from tdr.languages.environments.lock_files import Pin
-from tdr.languages.environments.tables import TextFiles, nested_strings, table
+from tdr.languages.environments.tables import TextFiles, nested_strings, table_at
 from tdr.languages.path_globs import PathGlobs
 from tdr.languages.python.dependencies.setup_py import REQUIREMENT_OPTION, requirement_strings
 from tdr.languages.python.environment import build_settings, locks
@@ -94,7 +94,7 @@ class _PythonTables(TableReader):
 
     def _read_key(self, key: str, value: Any) -> Iterator[Dependency]:
         if key == "setuptools":  # its other keys list the project's own packages
-            return self.read(table(value).get("dynamic"))
+            return self.read(table_at(value).get("dynamic"))
         return super()._read_key(key, value)
 
 

@@ -6,7 +6,7 @@ from tdr.languages.environments.environment import Environment
 from tdr.languages.python.dependencies.edits import PythonManifestEdits
 from tdr.languages.python.dependencies.imports import PythonImportRules
 from tdr.languages.python.dependencies.manifests import PythonManifestReader
-from tdr.languages.python.environment.versions import canonical
+from tdr.languages.python.environment.versions import canonical_name
 from tdr.languages.shared.audit import AUDIT_FOLDER, ask_service
 
 
@@ -23,7 +23,7 @@ class PipAudit:
         found = {}
         for row in rows:
             if "vulns" in row:  # the others were skipped
-                found[canonical(row["name"])] = [vulnerability["id"] for vulnerability in row["vulns"]]
+                found[canonical_name(row["name"])] = [vulnerability["id"] for vulnerability in row["vulns"]]
         return found
 
 

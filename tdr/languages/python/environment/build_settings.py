@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from tdr.documents import Json
-from tdr.languages.environments.tables import TextFiles, nested_strings, table
+from tdr.languages.environments.tables import TextFiles, nested_strings, table_at
 from tdr.languages.path_globs import PathGlobs
 from tdr.languages.python.syntax import parse
 
@@ -29,11 +29,11 @@ def is_native_source(path: str) -> bool:
 
 def makes_files(pyproject: Json) -> bool:
     """Whether the build compiles or generates something."""
-    names = [*nested_strings(table(pyproject, "build-system")), *table(pyproject, "tool")]
+    names = [*nested_strings(table_at(pyproject, "build-system")), *table_at(pyproject, "tool")]
     if any(name.replace("_", "-").startswith(_COMPILING_BACKENDS) for name in names):
         return True
-    hatch = [name for name, _ in _in_data(table(pyproject, "tool", "hatch", "build"))]
-    return "hooks" in hatch or "ext-modules" in table(pyproject, "tool", "setuptools")
+    hatch = [name for name, _ in _in_data(table_at(pyproject, "tool", "hatch", "build"))]
+    return "hooks" in hatch or "ext-modules" in table_at(pyproject, "tool", "setuptools")
 
 
 def source_folders(files: TextFiles) -> list[str]:
@@ -45,7 +45,7 @@ def source_folders(files: TextFiles) -> list[str]:
         elif name == "package-dir" and isinstance(value, str):  # setup.cfg's "= src"
             folders.append(value.strip().partition("\n")[0].partition("=")[2].strip())
         elif name == "package-dir":
-            folders += nested_strings(table(value).get(""))
+            folders += nested_strings(table_at(value).get(""))
     return list(filter(_FOLDER.fullmatch, folders))
 
 
@@ -96,7 +96,7 @@ def _in_data(data: Any) -> Iterator[_Option]:
     if isinstance(data, list):
         for item in data:
             yield from _in_data(item)
-    for name, value in table(data).items():
+    for name, value in table_at(data).items():
         yield _normal(name), value
         yield from _in_data(value)
 

@@ -21,7 +21,7 @@ from tdr.languages.python.environment.manifests import PythonManifests
 from tdr.languages.python.environment.package_tools import TOOLS
 from tdr.languages.python.environment.share import PythonShare
 from tdr.languages.python.environment.venv import build_venv_share
-from tdr.languages.python.environment.versions import PREFIX, parse
+from tdr.languages.python.environment.versions import PREFIX, parse_requirement
 from tdr.workspace.tree import Tree
 
 _PROJECT_FILES = PathGlobs(("/{pyproject.toml,setup.py,setup.cfg,requirements*.txt}", "/requirements*/**/*.txt"))
@@ -39,7 +39,7 @@ class PythonEnvironmentBuilder(EnvironmentBuilder):
         return any(map(_shows_a_project, installer.files))
 
     def is_requirement(self, text: str) -> bool:
-        requirement = parse(text)
+        requirement = parse_requirement(text)
         return text.isprintable() and "--hash" not in text and requirement is not None and not requirement.url
 
     async def build(self, request: ShareRequest) -> PythonShare:
@@ -57,7 +57,7 @@ class PythonEnvironmentBuilder(EnvironmentBuilder):
         return manager.lock in changed or "Pipfile" in changed or "pyproject.toml" in map(posixpath.basename, changed)
 
     async def open_lock(self, installer: Installer, folder: Path, tree: Tree) -> LockFile:
-        _, facts = await interpreter.choose(installer)
+        _, facts = await interpreter.choose_interpreter(installer)
         installer = await PythonInstaller.of(installer, Path(facts.base))
         manager = managers.manager_for(installer.manifests)
         assert manager, "has_lock_for found one"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tdr.languages.environments.local_sources import folder_of
 from tdr.languages.environments.package_tools import Config
-from tdr.languages.environments.tables import table, toml
+from tdr.languages.environments.tables import table_at, toml
 from tdr.languages.environments.user_settings import config_home, read_settings
 from tdr.languages.python.environment.sources import UV_USER_FILE, Sources, users_uv_files
 
@@ -50,12 +50,12 @@ def for_pip(user: Sources) -> Config:
 
 
 def for_pdm(env: Mapping[str, str], checkout: Path | None) -> Config:
-    indexes = table(toml(read_settings(config_home(env) / "pdm/config.toml")), "pypi")
+    indexes = table_at(toml(read_settings(config_home(env) / "pdm/config.toml")), "pypi")
     if checkout:
-        indexes |= table(toml(read_settings(checkout / "pdm.toml")), "pypi")
+        indexes |= table_at(toml(read_settings(checkout / "pdm.toml")), "pypi")
     urls = {"pypi": indexes.get("url")}
     for name in indexes:
-        urls[f"pypi.{json.dumps(name)}"] = table(indexes, name).get("url")
+        urls[f"pypi.{json.dumps(name)}"] = table_at(indexes, name).get("url")
     text = "".join(f"[{name}]\nurl = {json.dumps(url)}\n" for name, url in urls.items() if url)
     return Config({".config/pdm/config.toml": text}, _only(env, "PDM_PYPI_URL"))
 

@@ -16,7 +16,7 @@ from tdr.languages.environments.store import Built, NoRecord, cached
 from tdr.languages.python.environment import sources
 from tdr.languages.python.environment.manifests import PythonManifests
 from tdr.languages.python.environment.package_tools import own_uv
-from tdr.languages.python.environment.versions import canonical, parse, satisfied
+from tdr.languages.python.environment.versions import canonical_name, parse_requirement, satisfied
 
 # What a build leaves in a tree, and no test needs.
 BUILD_LITTER = ("__pycache__", "*.egg-info", ".eggs", "/build/lib*", "/build/temp*", "/build/bdist*")
@@ -73,7 +73,7 @@ class PythonInstaller(Installer):
 
     async def find_program(self, requirement: str) -> Path:
         """The user's copy of a tool if that will do, or else one in TDR's cache."""
-        name, wanted = canonical(requirement), parse(requirement)
+        name, wanted = canonical_name(requirement), parse_requirement(requirement)
         version = await self.installed_version(name)
         if wanted and version and satisfied(f"{name}{wanted.specifier}", {name: version}):
             return Path(shutil.which(name) or name)

@@ -15,7 +15,7 @@ from tdr.errors import EnvironmentFault
 from tdr.languages.environments.installer import Installer
 from tdr.languages.environments.probes import OWN_INTERPRETER
 from tdr.languages.environments.store import cached
-from tdr.languages.environments.version_ranges import alternatives, in_range
+from tdr.languages.environments.version_ranges import in_range, range_alternatives
 from tdr.languages.python.environment.manifests import PythonManifests
 from tdr.languages.python.environment.package_tools import own_uv
 from tdr.sandbox import ProcessLimits, allowlist
@@ -40,7 +40,7 @@ class _Found:
     python: str
 
 
-async def choose(installer: Installer) -> tuple[Path | None, InterpreterFacts]:
+async def choose_interpreter(installer: Installer) -> tuple[Path | None, InterpreterFacts]:
     """The user's interpreter, if there is one, and facts about the one to use."""
     users = await _users_interpreter(installer)
     allowed = PythonManifests(installer.manifests.contents).allowed_pythons
@@ -48,11 +48,11 @@ async def choose(installer: Installer) -> tuple[Path | None, InterpreterFacts]:
     release = re.split(r"[^\d.]", facts.version)[0]
     if not allowed or in_range(release, allowed) is not False:
         return users, facts
-    found, cure = "no such Python is installed", "Install one (uv python install)"
+    found, advice = "no such Python is installed", "Install one (uv python install)"
     if users:
-        found, cure = f"{users} is Python {facts.version}", "Make that environment again with such a Python"
+        found, advice = f"{users} is Python {facts.version}", "Make that environment again with such a Python"
     raise EnvironmentFault(
-        f'The project requires Python {allowed}, and {found}. {cure}, or set "python" in config/tdr.json.'
+        f'The project requires Python {allowed}, and {found}. {advice}, or set "python" in config/tdr.json.'
     )
 
 
@@ -94,7 +94,7 @@ def _in_checkout(checkout: Path | None) -> Path | None:
 async def _interpreter_for(installer: Installer, allowed: str) -> Path:
     """The one that `.python-version` names, or TDR's own, or another: the first that is installed and allowed."""
     own_version = "{}.{}.{}".format(*sys.version_info)
-    ranges = alternatives(allowed) or [""]
+    ranges = range_alternatives(allowed) or [""]
     named = re.search(r"(?m)^3\.(9|\d\d)\b", installer.manifests.text(".python-version"))
     preferred = []
     if named:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tdr.documents import Json
-from tdr.languages.environments.tables import table
+from tdr.languages.environments.tables import table_at
 from tdr.languages.python.environment.packages import (
     Packages,
     installed_from,
@@ -19,7 +19,7 @@ from tdr.languages.python.environment.packages import (
     sites_of,
     top_entries,
 )
-from tdr.languages.python.environment.versions import canonical
+from tdr.languages.python.environment.versions import canonical_name
 
 # Runs as any of the environment's interpreters starts, also under -I and with no variables.
 _HOOK = """import os, sys
@@ -76,14 +76,14 @@ def write_metadata(project: Json, site: Path, scripts: Path, python: Path) -> No
     name, version = str(project.get("name")), str(project.get("version", ""))
     if not _NAME_AND_VERSION.fullmatch(f"{name} {version}"):
         return
-    folder = site / f"{canonical(name).replace('-', '_')}-{version}.dist-info"
+    folder = site / f"{canonical_name(name).replace('-', '_')}-{version}.dist-info"
     folder.mkdir(parents=True, exist_ok=True)
     summary = " ".join(str(project.get("description", "")).split())
     metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\nSummary: {summary}\n"
     (folder / "METADATA").write_text(metadata, "utf-8")
-    groups = table(project, "entry-points") | {"console_scripts": project.get("scripts")}
+    groups = table_at(project, "entry-points") | {"console_scripts": project.get("scripts")}
     (folder / "entry_points.txt").write_text("".join(_entry_point_lines(groups)), "utf-8")
-    for script, target in table(project, "scripts").items():
+    for script, target in table_at(project, "scripts").items():
         call = _SCRIPT.fullmatch(f"{script} {target}")
         if call:
             code = f"import sys\nfrom {call['module']} import {call['top']}\nsys.exit({call['function']}())\n"

@@ -8,8 +8,8 @@ from functools import lru_cache
 
 from tdr.documents import Json
 from tdr.languages.environments.lock_files import Pin
-from tdr.languages.environments.tables import table, tables
-from tdr.languages.python.environment.versions import canonical
+from tdr.languages.environments.tables import table_at, tables
+from tdr.languages.python.environment.versions import canonical_name
 
 _LOCAL_SOURCES = ("editable", "virtual", "directory", "path")
 
@@ -26,9 +26,9 @@ def pins(path: str, text: str) -> frozenset[Pin]:
 
 
 def _pin(row: Json) -> Pin:
-    source = table(row, "source") | {key: row[key] for key in ("git", "revision", "url", "path") if key in row}
+    source = table_at(row, "source") | {key: row[key] for key in ("git", "revision", "url", "path") if key in row}
     return Pin(
-        name=canonical(str(row.get("name", ""))),
+        name=canonical_name(str(row.get("name", ""))),
         version=str(row.get("version", "")),
         source=" ".join(map(str, source.values())),
         local=source.get("type") == "directory" or any(key in source for key in _LOCAL_SOURCES),
@@ -36,9 +36,9 @@ def _pin(row: Json) -> Pin:
 
 
 def _pins_of_pipenv(lock: Json) -> Iterator[Pin]:
-    for category in table(lock).keys() - {"_meta"}:
-        for name in table(lock, category):
-            row = table(lock, category, name)
+    for category in table_at(lock).keys() - {"_meta"}:
+        for name in table_at(lock, category):
+            row = table_at(lock, category, name)
             source = " ".join(str(row[key]) for key in ("index", "git", "ref", "file", "path") if key in row)
             version = str(row.get("version", "")).lstrip("=")
-            yield Pin(canonical(name), version, source, local="path" in row)
+            yield Pin(canonical_name(name), version, source, local="path" in row)

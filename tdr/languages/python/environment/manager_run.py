@@ -8,14 +8,14 @@ from pathlib import Path
 from tdr.errors import EnvironmentFault
 from tdr.languages.environments.install_faults import is_offline, require_success
 from tdr.languages.environments.package_tools import Config
-from tdr.languages.environments.tables import table
+from tdr.languages.environments.tables import table_at
 from tdr.languages.python.environment import sources
 from tdr.languages.python.environment.installer import PythonInstaller
 from tdr.languages.python.environment.managers import Manager, Poetry, Uv
 from tdr.languages.python.environment.manifests import Group
 from tdr.languages.python.environment.packages import Packages
 from tdr.languages.python.environment.pip import LeftOut
-from tdr.languages.python.environment.versions import canonical, satisfied
+from tdr.languages.python.environment.versions import canonical_name, satisfied
 from tdr.sandbox import ProcessResult, allowlist
 from tdr.workspace.tree import Tree
 
@@ -66,13 +66,13 @@ class ManagerRun:
         """The required packages and the groups for tests and development; other groups where they can be had."""
         manager = self.manager
         if manager.locked and not isinstance(manager, Poetry):  # Poetry checks as it installs
-            require_success(await self.check_lock(), f"Checking {manager.lock} against the manifest", manager.cure)
+            require_success(await self.check_lock(), f"Checking {manager.lock} against the manifest", manager.advice)
         have = await self._install_groups(groups)
         installed = (await asyncio.to_thread(Packages.in_venv, self.venv)).versions()
         left_out = LeftOut()
         for group in groups:
             if group not in have:
-                left_out.failed += [line for line in group.lines if canonical(line) not in installed]
+                left_out.failed += [line for line in group.lines if canonical_name(line) not in installed]
                 left_out.notes.append(f"could not install the {group.kind} {group.name}")
         await self._add_approved([line for line in approved if not satisfied(line, installed)], have)
         return left_out
@@ -84,7 +84,7 @@ class ManagerRun:
         others = [group for group in groups if group not in have]
         if others and (await self.run(manager.install(groups))).ok:
             return list(groups)
-        await self._require(manager.install(have), manager.cure if manager.locked else "Mend the manifest")
+        await self._require(manager.install(have), manager.advice if manager.locked else "Mend the manifest")
         for group in others:
             result = await self.run(manager.install([*have, group]))
             if is_offline(result) and "HTTP status client error" not in result.output:  # a refusal is an answer
@@ -96,20 +96,22 @@ class ManagerRun:
     async def _add_approved(self, lines: Sequence[str], groups: Sequence[Group]) -> None:
         for line in lines:
             self._refuse_replacing_a_path(line)
-            declaring: list[Group | None] = [each for each in groups if canonical(line) in map(canonical, each.lines)]
+            declaring: list[Group | None] = [
+                each for each in groups if canonical_name(line) in map(canonical_name, each.lines)
+            ]
             for group in declaring or [None]:
                 await self._require(self.manager.add(line, group), "Approve a version that the project's pins allow")
         if lines:
             await self._require(self.manager.install(groups), "Mend the manifest")
 
     def _refuse_replacing_a_path(self, line: str) -> None:
-        name, manifests = canonical(line), self.manager.manifests
-        by_url = any(canonical(other) == name and "@" in other.partition(";")[0] for other in manifests.declared())
-        if by_url or table(manifests.tied_to_sources, name).keys() & {"git", "path", "url", "file", "workspace"}:
+        name, manifests = canonical_name(line), self.manager.manifests
+        by_url = any(canonical_name(other) == name and "@" in other.partition(";")[0] for other in manifests.declared())
+        if by_url or table_at(manifests.tied_to_sources, name).keys() & {"git", "path", "url", "file", "workspace"}:
             raise EnvironmentFault(
                 f"{line} was approved, but the project takes {name} from a path or a URL, which an index must not "
                 "replace. Change it in the manifest, and approve that edit."
             )
 
-    async def _require(self, arguments: Sequence[str], cure: str) -> None:
-        require_success(await self.run(arguments), f"`{self.manager.name} {' '.join(arguments)}`", cure)
+    async def _require(self, arguments: Sequence[str], advice: str) -> None:
+        require_success(await self.run(arguments), f"`{self.manager.name} {' '.join(arguments)}`", advice)

@@ -7,11 +7,11 @@ from typing import ClassVar
 from tdr.errors import EnvironmentFault
 from tdr.languages.environments.lock_files import Pin
 from tdr.languages.environments.package_tools import Config
-from tdr.languages.environments.tables import strings, table
+from tdr.languages.environments.tables import strings, table_at
 from tdr.languages.python.environment import configs, locks, sources
 from tdr.languages.python.environment.installer import PythonInstaller
 from tdr.languages.python.environment.manifests import Group, PythonManifests
-from tdr.languages.python.environment.versions import canonical
+from tdr.languages.python.environment.versions import canonical_name
 from tdr.workspace.tree import Tree
 
 
@@ -34,10 +34,10 @@ class Manager:
         try:
             return locks.pins(self.lock, self.manifests.text(self.lock)) if self.locked else frozenset()
         except ValueError as error:
-            raise EnvironmentFault(f"{self.lock} cannot be read: {error}. {self.cure}.") from None
+            raise EnvironmentFault(f"{self.lock} cannot be read: {error}. {self.advice}.") from None
 
     @property
-    def cure(self) -> str:
+    def advice(self) -> str:
         return f"If it is out of date, run `{self.name} lock` and commit {self.lock}"
 
     @property
@@ -117,7 +117,7 @@ class Poetry(Manager):
         return ["install", "--no-root", "--compile", f"--only={only}", *extras]
 
     def add(self, requirement: str, group: Group | None) -> list[str]:
-        source = table(self.manifests.tied_to_sources, canonical(requirement)).get("source")
+        source = table_at(self.manifests.tied_to_sources, canonical_name(requirement)).get("source")
         command = ["add", "--lock"]
         if group and group.kind == "group":
             command.append(f"--group={group.name}")
@@ -138,7 +138,7 @@ class Pdm(Manager):
         return ("lock", "--update-reuse")
 
     def knows(self, group: Group) -> bool:
-        in_lock = strings(table(self.manifests.toml(self.lock), "metadata").get("groups"))
+        in_lock = strings(table_at(self.manifests.toml(self.lock), "metadata").get("groups"))
         return group.kind != "file" and (not in_lock or group.name in in_lock)
 
     def install(self, groups: Sequence[Group]) -> list[str]:
@@ -165,10 +165,10 @@ class Pipenv(Manager):
         """`pipenv lock` would move every version."""
         locked = {pin.name for pin in self.pins}
         for group in self.manifests.groups():
-            new = [line for line in group.lines if self.knows(group) and canonical(line) not in locked]
+            new = [line for line in group.lines if self.knows(group) and canonical_name(line) not in locked]
             if new:
                 return ("upgrade", "--lock-only", f"--categories={group.name}", *new)
-        new = [line for line in self.manifests.requirements().required if canonical(line) not in locked]
+        new = [line for line in self.manifests.requirements().required if canonical_name(line) not in locked]
         return ("upgrade", "--lock-only", *new) if new else ("lock",)
 
     def knows(self, group: Group) -> bool:
@@ -179,7 +179,7 @@ class Pipenv(Manager):
         return ["sync" if self.locked else "install", f"--categories={categories}"]
 
     def add(self, requirement: str, group: Group | None) -> list[str]:
-        index = table(self.manifests.tied_to_sources, canonical(requirement)).get("index")
+        index = table_at(self.manifests.tied_to_sources, canonical_name(requirement)).get("index")
         command = ["install"]
         if group:
             command.append(f"--categories={group.name}")

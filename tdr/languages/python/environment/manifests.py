@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from typing import Literal
 
 from tdr.documents import Json
-from tdr.languages.environments.tables import TextFiles, strings, table, tables
+from tdr.languages.environments.tables import TextFiles, strings, table_at, tables
 from tdr.languages.python.environment import build_settings
 from tdr.languages.python.environment.requirement_files import (
     CONSTRAINT,
@@ -19,7 +19,7 @@ from tdr.languages.python.environment.requirement_files import (
     lines_of_table,
     sort_lines,
 )
-from tdr.languages.python.environment.versions import canonical
+from tdr.languages.python.environment.versions import canonical_name
 
 _FOR_TESTS = re.compile(r"(.*[-_./])?(tests?|testing|pytest|ci)([-_.].*)?", re.IGNORECASE)
 _FOR_WORK = re.compile(r"(.*[-_./])?(dev|devel|develop|development|local|default|lint|typing)([-_.].*)?", re.IGNORECASE)
@@ -48,7 +48,7 @@ class PythonManifests(TextFiles):
         return self.toml("pyproject.toml")
 
     def tool(self, *keys: str) -> Json:
-        return table(self.pyproject, "tool", *keys)
+        return table_at(self.pyproject, "tool", *keys)
 
     @property
     def uv_settings(self) -> Json:
@@ -60,18 +60,18 @@ class PythonManifests(TextFiles):
         poetry = self.tool("poetry")
         older: Json = {key: poetry[key] for key in ("name", "version", "scripts") if key in poetry}
         older["dependencies"] = lines_of_table(poetry.get("dependencies"))
-        older["entry-points"] = table(poetry, "plugins")
-        older["optional-dependencies"] = table(poetry, "extras")
-        return older | table(self.pyproject, "project")
+        older["entry-points"] = table_at(poetry, "plugins")
+        older["optional-dependencies"] = table_at(poetry, "extras")
+        return older | table_at(self.pyproject, "project")
 
     @property
     def name(self) -> str:
-        return canonical(str(self.project.get("name", "")))
+        return canonical_name(str(self.project.get("name", "")))
 
     @property
     def allowed_pythons(self) -> str:
         """A range of versions."""
-        pipenv = table(self.toml("Pipfile"), "requires")
+        pipenv = table_at(self.toml("Pipfile"), "requires")
         return str(
             self.project.get("requires-python")
             or self.tool("poetry", "dependencies").get("python")
@@ -108,13 +108,13 @@ class PythonManifests(TextFiles):
     @cached_property
     def tied_to_sources(self) -> Json:
         """The packages that a tool's table ties to an index, a path or a URL, each with its entry."""
-        found = {canonical(name): entry for name, entry in self.tool("uv", "sources").items()}
-        required = [self.tool("poetry", "dependencies"), table(self.toml("Pipfile"), "packages")]
+        found = {canonical_name(name): entry for name, entry in self.tool("uv", "sources").items()}
+        required = [self.tool("poetry", "dependencies"), table_at(self.toml("Pipfile"), "packages")]
         for rows in [*required, *self._group_tables.values()]:
             for name, value in rows.items():
-                for entry in tables(value) or [table(value)]:
+                for entry in tables(value) or [table_at(value)]:
                     if entry.keys() & _SOURCE_KEYS:
-                        found[canonical(name)] = entry
+                        found[canonical_name(name)] = entry
         return found
 
     def included(self) -> set[str]:
@@ -162,13 +162,13 @@ class PythonManifests(TextFiles):
             optional = listed + optional
         else:
             required = listed
-        for name in sorted(set(also).difference(map(canonical, required + optional))):
+        for name in sorted(set(also).difference(map(canonical_name, required + optional))):
             optional += self._lines_for(name, built)
         return sort_lines(required, optional)
 
     def smallest_group_with(self, name: str, built: list[str] | None = None) -> Group | None:
         """One that the project's tool knows comes before a file."""
-        found = [group for group in self.groups(built) if name in map(canonical, group.lines)]
+        found = [group for group in self.groups(built) if name in map(canonical_name, group.lines)]
         return min(found, key=lambda group: (group.kind == "file", len(group.lines)), default=None)
 
     def declared(self, built: list[str] | None = None) -> list[str]:
@@ -183,7 +183,7 @@ class PythonManifests(TextFiles):
         if group is None:
             return []
         options = (CONSTRAINT.strip(), "--", "-i", "-f")
-        return [line for line in group.lines if canonical(line) == name or line.startswith(options)]
+        return [line for line in group.lines if canonical_name(line) == name or line.startswith(options)]
 
     def _expand(self, lines: list[str], extras: Json) -> list[str]:
         return list(Expander(self, self.name, self.members, extras).expand(lines))
@@ -209,8 +209,8 @@ class PythonManifests(TextFiles):
     def _extras(self, built: list[str] | None) -> dict[str, list[str]]:
         if built is not None:
             return {name: lines for name, lines in by_extra(built).items() if name}
-        found = self._ini_lines("setup.cfg", "options.extras_require") | table(self.project, "optional-dependencies")
-        return {canonical(name): strings(lines) for name, lines in found.items()}
+        found = self._ini_lines("setup.cfg", "options.extras_require") | table_at(self.project, "optional-dependencies")
+        return {canonical_name(name): strings(lines) for name, lines in found.items()}
 
     @cached_property
     def _group_tables(self) -> dict[str, Json]:
@@ -219,10 +219,10 @@ class PythonManifests(TextFiles):
         if self.tool("poetry", "dev-dependencies"):
             found["dev"] = found.get("dev", {}) | self.tool("poetry", "dev-dependencies")
         pipfile = self.toml("Pipfile")
-        return found | {name: table(pipfile, name) for name in pipfile if name not in _PIPFILE_SETTINGS}
+        return found | {name: table_at(pipfile, name) for name in pipfile if name not in _PIPFILE_SETTINGS}
 
     def _tool_groups(self) -> Iterator[Group]:
-        for name in table(self.pyproject, "dependency-groups"):
+        for name in table_at(self.pyproject, "dependency-groups"):
             yield Group(name, "group", self._dependency_group(name, ()))
         for name, lines in self.tool("pdm", "dev-dependencies").items():
             yield Group(name, "group", strings(lines))
@@ -237,14 +237,14 @@ class PythonManifests(TextFiles):
     def _dependency_group(self, name: str, including: tuple[str, ...]) -> list[str]:
         if name in including:
             return []
-        items = table(self.pyproject, "dependency-groups").get(name)
+        items = table_at(self.pyproject, "dependency-groups").get(name)
         lines = strings(items)
         for item in tables(items):
             lines += self._dependency_group(str(item.get("include-group")), (*including, name))
         return lines
 
     def _tox_lines(self) -> list[str]:
-        tox = table(self.toml("tox.toml"), "env_run_base") or self.tool("tox", "env_run_base")
+        tox = table_at(self.toml("tox.toml"), "env_run_base") or self.tool("tox", "env_run_base")
         tox = tox or self._ini_lines("tox.ini", "testenv") or self._ini_lines("setup.cfg", "testenv")
         lines = [re.sub(r"\{tox_?(inidir|root)\}/", "", line) for line in strings(tox.get("deps"))]
         lines += [f".[{extra}]" for extra in strings(tox.get("extras"))]

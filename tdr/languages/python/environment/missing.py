@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from tdr.languages.environments.share import words_said_absent
-from tdr.languages.python.environment.versions import canonical
+from tdr.languages.python.environment.versions import canonical_name
 
 # Packages whose module cannot be told from their name.
 _PACKAGES_OF_MODULE = {
@@ -70,11 +70,11 @@ _MISSING_PLUGIN = re.compile(
 )
 
 
-def provider(module: str, packages: Collection[str]) -> str:
+def package_providing(module: str, packages: Collection[str]) -> str:
     """The one of these Python packages that gives a module, going by their names; "" if none does."""
     parts = module.split(".")
     for length in range(len(parts), 0, -1):
-        name = canonical("-".join(parts[:length]))
+        name = canonical_name("-".join(parts[:length]))
         known = [name, *_PACKAGES_OF_MODULE.get(name, "").split()]
         alike = [package for package in sorted(packages) if name.replace("-", "") in _spellings(package)]
         for package in [*known, *alike]:
@@ -91,7 +91,7 @@ def explain(message: str, lacks: Collection[str]) -> str:
 def _suspects(message: str, lacks: Collection[str]) -> Iterator[str]:
     yield from _for_missing_modules(message, lacks)
     yield from _for_missing_plugins(message, lacks)
-    for word in map(canonical, words_said_absent(message)):
+    for word in map(canonical_name, words_said_absent(message)):
         names = [word, *_PACKAGES_OF_MODULE.get(word, "").split()]
         yield from (name for name in names if name in lacks)
 
@@ -100,14 +100,14 @@ def _for_missing_modules(message: str, lacks: Collection[str]) -> Iterator[str]:
     modules = _MISSING_MODULE.findall(message)
     modules += [f"{parent}.{name}" for name, parent in _MISSING_PART.findall(message)]
     for module in modules:
-        yield provider(module, lacks)
-        namespace = f"{canonical(module)}-"  # `google`, for google-cloud-storage
+        yield package_providing(module, lacks)
+        namespace = f"{canonical_name(module)}-"  # `google`, for google-cloud-storage
         yield from (package for package in lacks if package.startswith(namespace))
 
 
 def _for_missing_plugins(message: str, lacks: Collection[str]) -> Iterator[str]:
     for groups in _MISSING_PLUGIN.findall(message):
-        yield _plugin(canonical("".join(groups)), lacks)
+        yield _plugin(canonical_name("".join(groups)), lacks)
     if "async def" in message and "not natively supported" in message:
         yield from (plugin for plugin in _ASYNC_PLUGINS if plugin in lacks)
 

@@ -21,7 +21,7 @@ from tdr.languages.python.environment.manifests import Group
 from tdr.languages.python.environment.packages import Packages, sites_of
 from tdr.languages.python.environment.pip import LeftOut, Pip, project_sources
 from tdr.languages.python.environment.requirement_files import Requirements
-from tdr.languages.python.environment.versions import canonical, parse
+from tdr.languages.python.environment.versions import canonical_name, parse_requirement
 from tdr.sandbox import allowlist
 from tdr.text import one_line
 from tdr.workspace.tree import Tree
@@ -87,8 +87,8 @@ class PackageInstall:
         installed = (await asyncio.to_thread(Packages.in_venv, folder)).versions()
         tied = self.installer.manifests.tied_to_sources
         owned = {pin.name for pin in manager.pins}.union(tied, installed)
-        owned.update(canonical(line) for group in groups for line in group.lines)
-        more = [line for line in self.needs.packages if parse(line) and canonical(line) not in owned]
+        owned.update(canonical_name(line) for group in groups for line in group.lines)
+        more = [line for line in self.needs.packages if parse_requirement(line) and canonical_name(line) not in owned]
         if not more:
             return LeftOut()
         needs = Requirements([], more, _held_versions(manager, installed) + self.needs.constraints, self.needs.options)

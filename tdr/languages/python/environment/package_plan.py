@@ -14,11 +14,18 @@ from tdr.languages.paths import is_test_path
 from tdr.languages.python.environment import managers, sources
 from tdr.languages.python.environment.installer import BuiltVenv, PythonInstaller
 from tdr.languages.python.environment.manifests import Group, PythonManifests
-from tdr.languages.python.environment.missing import provider
+from tdr.languages.python.environment.missing import package_providing
 from tdr.languages.python.environment.package_install import PackageInstall
 from tdr.languages.python.environment.packages import Packages, read_if_present
 from tdr.languages.python.environment.requirement_files import Requirements
-from tdr.languages.python.environment.versions import applies, canonical, compatible, parse, same_version, satisfied
+from tdr.languages.python.environment.versions import (
+    applies,
+    canonical_name,
+    compatible,
+    parse_requirement,
+    same_version,
+    satisfied,
+)
 from tdr.languages.python.import_scan import skim_modules
 from tdr.text import one_line
 
@@ -79,7 +86,7 @@ class PackagePlan:
     def refuse_substitutes(self, failed: Sequence[str], versions: Mapping[str, str]) -> None:
         """A package that could not be installed may be absent. Another copy of it must not be there in its place."""
         for line in failed:
-            name = canonical(line)
+            name = canonical_name(line)
             if name not in versions:
                 continue
             locked = [pin.version for pin in self.pins if pin.name == name]
@@ -98,10 +105,10 @@ class PackagePlan:
         if self._chooses_its_own_copies():
             return False
         versions, lines = supplied.versions(), self.needs.packages
-        declared = {canonical(line) for line in lines if line not in self.approved}
+        declared = {canonical_name(line) for line in lines if line not in self.approved}
         if "hypothesis" in declared:  # TDR's copy lacks its pytest plugin
             return False
-        lines += [line for line in self.needs.constraints if canonical(line) in versions]
+        lines += [line for line in self.needs.constraints if canonical_name(line) in versions]
         return all(satisfied(line, versions) for line in lines)
 
     def _chooses_its_own_copies(self) -> bool:
@@ -115,14 +122,14 @@ class PackagePlan:
     def _shortfall(self, theirs: Packages, supplied: Packages) -> list[str]:
         """What must be installed: the user's environment lacks it, or has it in a version that the commit rules out."""
         versions, origins = supplied.versions() | theirs.versions(), theirs.origins()
-        present = [line for line in self.needs.optional + self.needs.constraints if canonical(line) in versions]
+        present = [line for line in self.needs.optional + self.needs.constraints if canonical_name(line) in versions]
         lines = self.needs.required + present
         found = [line for line in lines if not _is_met(line, versions, origins)]
         found += [line for line in self.approved if not satisfied(line, versions) and line not in found]
         return found + self._off_lock(theirs, supplied, lines)
 
     def _off_lock(self, theirs: Packages, supplied: Packages, lines: Sequence[str]) -> list[str]:
-        from_tools = set(map(canonical, lines)) - theirs.versions().keys()
+        from_tools = set(map(canonical_name, lines)) - theirs.versions().keys()
         stale = {name: version for name, version in self.against_lock(supplied).items() if name in from_tools}
         stale |= self.against_lock(theirs)
         return [f"{name}=={version}" for name, version in stale.items()]
@@ -133,17 +140,19 @@ class PackagePlan:
         if checkout:
             for path in self.installer.manifests.contents:
                 words.update(re.findall(r"[\w.-]+", read_if_present(checkout / path)))
-        left_out = set(map(canonical, words)).difference(self.imported)
+        left_out = set(map(canonical_name, words)).difference(self.imported)
         unwanted = left_out.union(theirs.versions(), supplied.versions())
-        return [line for line in self.needs.optional if parse(line) and canonical(line) not in unwanted]
+        return [
+            line for line in self.needs.optional if parse_requirement(line) and canonical_name(line) not in unwanted
+        ]
 
     def _on_top_of(self, theirs: Packages, lines: Sequence[str]) -> Requirements:
         """Every pin stays in force, while only these lines are asked for."""
         needs, versions, origins = self.needs, theirs.versions(), theirs.origins()
         is_asked = set(lines).__contains__
-        met = {line for line in needs.packages if parse(line) and _is_met(line, versions, origins)}
+        met = {line for line in needs.packages if parse_requirement(line) and _is_met(line, versions, origins)}
         is_kept = met.difference(lines).__contains__
-        required = [*filter(is_asked, needs.required), *map(canonical, filter(is_asked, needs.constraints))]
+        required = [*filter(is_asked, needs.required), *map(canonical_name, filter(is_asked, needs.constraints))]
         optional = [*filter(is_kept, needs.optional), *filter(is_asked, needs.optional)]
         kept = list(map(_as_constraint, filter(is_kept, needs.required)))
         constraints = needs.constraints + kept + _held_in_place(theirs, required + optional)
@@ -157,12 +166,12 @@ def _plan(
         return [line for line in lines if applies(line, python)]
 
     manifests, manager = installer.manifests, managers.manager_for(installer.manifests)
-    also = imported.union(map(canonical, approved))
+    also = imported.union(map(canonical_name, approved))
     listed = manifests.requirements(built, also)
     needs = Requirements(
         applying(listed.required), applying(listed.optional), applying(listed.constraints), listed.options
     )
-    groups = _groups_for(manifests, built, also - set(map(canonical, needs.required)))
+    groups = _groups_for(manifests, built, also - set(map(canonical_name, needs.required)))
     pins: frozenset[Pin] = frozenset()
     if manager:
         pins = manager.pins
@@ -174,7 +183,7 @@ def _plan(
 def _groups_for(manifests: PythonManifests, built: list[str] | None, packages: set[str]) -> list[Group]:
     """Those for development, and one for each of the packages that they leave out."""
     groups = manifests.development_groups(built)
-    covered = {canonical(line) for group in groups for line in group.lines}
+    covered = {canonical_name(line) for group in groups for line in group.lines}
     for name in sorted(packages - covered):
         group = manifests.smallest_group_with(name, built)
         if group and group not in groups:
@@ -186,12 +195,12 @@ def _with_approved(needs: Requirements, approved: Sequence[str]) -> Requirements
     """An approved version replaces only a pin that rules it out, and never a path or a URL."""
 
     def stays(line: str) -> bool:
-        return all(compatible(line, new) for new in approved if canonical(new) == canonical(line))
+        return all(compatible(line, new) for new in approved if canonical_name(new) == canonical_name(line))
 
-    names = set(map(canonical, approved))
-    promoted = [line for line in needs.optional if canonical(line) in names]
+    names = set(map(canonical_name, approved))
+    promoted = [line for line in needs.optional if canonical_name(line) in names]
     required = [*filter(stays, needs.required + promoted), *approved]
-    optional = [line for line in needs.optional if canonical(line) not in names]
+    optional = [line for line in needs.optional if canonical_name(line) not in names]
     return Requirements(required, optional, list(filter(stays, needs.constraints)), needs.options)
 
 
@@ -203,7 +212,7 @@ def _is_as_pinned(pin: Pin, version: str, origin: str) -> bool:
 
 
 def _is_met(line: str, versions: Mapping[str, str], origins: Mapping[str, str]) -> bool:
-    wanted, name = parse(line), canonical(line)
+    wanted, name = parse_requirement(line), canonical_name(line)
     if wanted is None:
         return any(_came_from(_EDITABLE.sub("", line), record) for record in origins.values())
     if wanted.url:
@@ -220,13 +229,13 @@ def _came_from(place: str, record: str) -> bool:
 
 
 def _as_constraint(line: str) -> str:
-    wanted = parse(line)
+    wanted = parse_requirement(line)
     return f"{wanted.name}{wanted.specifier}" if wanted else line
 
 
 def _held_in_place(theirs: Packages, lines: Sequence[str]) -> list[str]:
     """Constraints that keep an index from replacing what the user installed from a path, a URL or git."""
-    by_url = {canonical(wanted.name) for wanted in filter(None, map(parse, lines)) if wanted.url}
+    by_url = {canonical_name(wanted.name) for wanted in filter(None, map(parse_requirement, lines)) if wanted.url}
     versions = theirs.versions()
     return [f"{name}=={versions[name]}" for name in theirs.origins() if name not in by_url]
 
@@ -249,4 +258,4 @@ def _providers(
         _imports_of_blob[blobs[path]] = skim_modules(content)
     modules = {module for blob in blobs.values() for module in _imports_of_blob.get(blob, ())}
     foreign = [module for module in modules if module.partition(".")[0] not in own or module in declared]
-    return {provider(module, declared) for module in foreign} - {""}
+    return {package_providing(module, declared) for module in foreign} - {""}

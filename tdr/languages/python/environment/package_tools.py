@@ -18,10 +18,10 @@ from tdr.languages.environments.local_sources import existing_folders
 from tdr.languages.environments.package_tools import Config, HostQuery, PackageTools
 from tdr.languages.environments.probes import MOST_PACKAGES, OWN_INTERPRETER, HostProbe
 from tdr.languages.environments.store import cached
-from tdr.languages.environments.tables import TextFiles, nested_strings, table, toml
+from tdr.languages.environments.tables import TextFiles, nested_strings, table_at, toml
 from tdr.languages.python.environment import configs, sources
 from tdr.languages.python.environment.manifests import PythonManifests
-from tdr.languages.python.environment.versions import canonical
+from tdr.languages.python.environment.versions import canonical_name
 from tdr.sandbox import Network, Sandbox, allowlist
 
 _UV_COMPILE = f'"$0" pip compile --no-config --no-cache --no-header --python={shlex.quote(str(OWN_INTERPRETER))}'
@@ -133,7 +133,7 @@ async def _not_public(sandbox: Sandbox, indexes: Sequence[str]) -> list[str]:
 def _packages(files: TextFiles) -> list[str]:
     """The project's, with those first that it ties to a source."""
     manifests = PythonManifests(files.contents)
-    names = [*manifests.tied_to_sources, *map(canonical, manifests.declared())]
+    names = [*manifests.tied_to_sources, *map(canonical_name, manifests.declared())]
     return [name for name in dict.fromkeys(names) if name[:1].isalnum()]
 
 
@@ -150,8 +150,8 @@ def _sources_in_pyproject(text: str) -> Iterator[str]:
     data = toml(text)
     for name in _SOURCE_TABLES:
         *parents, key = name.split(".")
-        yield from nested_strings(table(data, *parents).get(key))
-    for command in nested_strings(table(data, "tool", "hatch", "envs")):
+        yield from nested_strings(table_at(data, *parents).get(key))
+    for command in nested_strings(table_at(data, "tool", "hatch", "envs")):
         yield from re.findall(_SOURCE_OPTION, command)
 
 
@@ -166,7 +166,7 @@ TOOLS = _PythonTools(
     ),
     source_readers={
         "pyproject.toml": _sources_in_pyproject,
-        "{setup.py,setup.cfg,tox.ini,tox.toml}": named_hosts.matching(_SOURCE_OPTION),
+        "{setup.py,setup.cfg,tox.ini,tox.toml}": named_hosts.settings_matching(_SOURCE_OPTION),
     },
     setup_files={"{.condarc,environment*.yml,environment*.yaml,pip.conf}": named_hosts.whole},
     login_files=("*.{txt,in,pip}", "/{Pipfile,pyproject.toml}"),

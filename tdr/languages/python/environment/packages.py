@@ -11,8 +11,8 @@ from typing import Self
 from urllib.parse import unquote
 
 from tdr.encoding import read_text
-from tdr.languages.environments.tables import table
-from tdr.languages.python.environment.versions import canonical
+from tdr.languages.environments.tables import table_at
+from tdr.languages.python.environment.versions import canonical_name
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Packages:
         for name in found:  # grows
             if name in infos:
                 always = [line for line in requires_dist(infos[name]) if "extra" not in line.partition(";")[2]]
-                found += set(map(canonical, always)).difference(found)
+                found += set(map(canonical_name, always)).difference(found)
         return set(found)
 
     def is_in_project(self, path: Path) -> bool:
@@ -84,7 +84,7 @@ def sites_of(venv: Path) -> list[Path]:
 
 
 def package_of(info: Path) -> str:
-    return canonical(info.name.split("-")[0])
+    return canonical_name(info.name.split("-")[0])
 
 
 def top_entries(info: Path) -> set[str]:
@@ -101,7 +101,7 @@ def requires_dist(info: Path) -> list[str]:
 def installed_from(info: Path) -> list[Path]:
     """The folder that a package was installed from, if any."""
     try:
-        record = table(json.loads(read_if_present(info / "direct_url.json")))
+        record = table_at(json.loads(read_if_present(info / "direct_url.json")))
     except ValueError:
         return []
     url = str(record.get("url"))

@@ -14,7 +14,7 @@ from tdr.languages.python.environment.package_tools import public_index
 from tdr.languages.python.environment.packages import Packages
 from tdr.languages.python.environment.requirement_files import Requirements
 from tdr.languages.python.environment.sources import Sources
-from tdr.languages.python.environment.versions import canonical
+from tdr.languages.python.environment.versions import canonical_name
 from tdr.sandbox import ProcessResult
 from tdr.sandbox.scratch import remove
 from tdr.text import one_line
@@ -83,9 +83,9 @@ class Pip:
         if not missing:
             return LeftOut()
         left_out = LeftOut(notes=[f"could not install {_names(missing)}"])
-        rivals = {canonical(line) for line in added if line not in required}
+        rivals = {canonical_name(line) for line in added if line not in required}
         for line in missing:  # two files may be alternatives, such as one for each version of Django
-            if canonical(line) not in rivals or not (await self.attempt([*required, line], "--dry-run")).ok:
+            if canonical_name(line) not in rivals or not (await self.attempt([*required, line], "--dry-run")).ok:
                 left_out.failed.append(line)
         return left_out
 

@@ -9,9 +9,9 @@ from typing import Any
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from tdr.documents import Json
-from tdr.languages.environments.tables import TextFiles, table
-from tdr.languages.environments.version_ranges import alternatives
-from tdr.languages.python.environment.versions import EXTRA_MARKER, canonical, requirement_lines
+from tdr.languages.environments.tables import TextFiles, table_at
+from tdr.languages.environments.version_ranges import range_alternatives
+from tdr.languages.python.environment.versions import EXTRA_MARKER, canonical_name, requirement_lines
 
 CONSTRAINT = "-c "  # stands before each line that came from a constraints file
 _INCLUDE = re.compile(r"(?P<option>-r|-c|--requirement|--constraint)[ =]*(?P<name>.+)")
@@ -64,14 +64,14 @@ class Expander:
             include = _INCLUDE.fullmatch(line)
             if include:
                 yield from self._include(include["name"], "-r" in include["option"], seen, folder)
-            elif _OWN_FOLDER.fullmatch(line) or (self.project and canonical(line) == self.project):
+            elif _OWN_FOLDER.fullmatch(line) or (self.project and canonical_name(line) == self.project):
                 yield from self._own_extras(line, seen)
-            elif canonical(line) not in self.members:
+            elif canonical_name(line) not in self.members:
                 yield _from_root(line, folder)
 
     def _own_extras(self, line: str, seen: frozenset[str]) -> Iterator[str]:
         in_brackets = line.partition("[")[2].partition("]")[0]
-        for extra in map(canonical, in_brackets.split(",")):
+        for extra in map(canonical_name, in_brackets.split(",")):
             if extra not in seen:
                 yield from self.expand(self.extras.get(extra, []), seen | {extra})
 
@@ -109,7 +109,7 @@ def by_extra(requires_dist: list[str]) -> dict[str, list[str]]:
         extra = EXTRA_MARKER.search(line)
         if extra:
             plain = line.replace(extra[0], _ALWAYS).removesuffix(f"; {_ALWAYS}")
-            extras.setdefault(canonical(extra[1]), []).append(plain)
+            extras.setdefault(canonical_name(extra[1]), []).append(plain)
         else:
             extras[""].append(line)
     return extras
@@ -118,8 +118,8 @@ def by_extra(requires_dist: list[str]) -> dict[str, list[str]]:
 def lines_of_table(rows: Any) -> list[str]:
     """A table of Poetry's or Pipenv's as requirement lines, to compare with what is installed. Never to install."""
     lines = []
-    for name, value in table(rows).items():
-        entry = {"version": value} if isinstance(value, str) else table(value)
+    for name, value in table_at(rows).items():
+        entry = {"version": value} if isinstance(value, str) else table_at(value)
         if name == "python" or entry.get("optional") or entry.get("path") in (".", "./"):
             continue
         markers = " and ".join(_markers(entry))
@@ -142,7 +142,7 @@ def _markers(entry: Json) -> Iterator[str]:
 
 def _one_range(text: object) -> str:
     """Empty for a range that one requirement cannot hold."""
-    match alternatives(str(text)):
+    match range_alternatives(str(text)):
         case [only]:
             return only
     return ""

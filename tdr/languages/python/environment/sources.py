@@ -14,7 +14,7 @@ from tdr.documents import Json
 from tdr.encoding import decode
 from tdr.errors import EnvironmentFault
 from tdr.languages.environments.local_sources import folder_of
-from tdr.languages.environments.tables import strings, table, tables, toml
+from tdr.languages.environments.tables import strings, table_at, tables, toml
 from tdr.languages.environments.user_settings import config_home, fill_variables, read_settings
 from tdr.languages.python.environment.manifests import PythonManifests
 
@@ -160,7 +160,7 @@ def _of_uv(settings: Json) -> Sources:
             found += Sources(links=(url,))
         elif not row.get("default"):
             found += Sources(extra=(url,))
-    for part in (table(settings, "pip"), settings):
+    for part in (table_at(settings, "pip"), settings):
         extra = tuple(strings(part.get("extra-index-url")))
         links = tuple(strings(part.get("find-links")))
         found += Sources(str(part.get("index-url", "")), extra, links, bool(part.get("no-index")))

@@ -17,13 +17,13 @@ from tdr.languages.python.environment.links import LinkedFolders
 from tdr.languages.python.environment.package_plan import PackagePlan
 from tdr.languages.python.environment.packages import Packages, sites_of
 from tdr.languages.python.environment.share import VenvShare
-from tdr.languages.python.environment.versions import applies, canonical, parse, satisfied
+from tdr.languages.python.environment.versions import applies, canonical_name, parse_requirement, satisfied
 from tdr.sandbox import allowlist
 
 
 async def build_venv_share(request: ShareRequest, generated: Mapping[str, Path]) -> VenvShare:
     """`generated` are the files that a build left in the user's checkout."""
-    users, facts = await interpreter.choose(request.installer)
+    users, facts = await interpreter.choose_interpreter(request.installer)
     installer = await PythonInstaller.of(request.installer, Path(facts.base))
     stack = _Stack(installer, facts, users, await asyncio.to_thread(_users_packages, users, facts, installer), [], [])
     built = await stack.add_project_build(generated)
@@ -33,7 +33,7 @@ async def build_venv_share(request: ShareRequest, generated: Mapping[str, Path])
     await stack.add_project_packages(plan, supplied)
     await stack.add_tools(request.tools)
     venv = await cached_venvs.thin_venv(installer, stack.sources(), is_built=built is not None)
-    borrowed = await asyncio.to_thread(stack.borrowed, supplied, declared.union(map(canonical, request.approved)))
+    borrowed = await asyncio.to_thread(stack.borrowed, supplied, declared.union(map(canonical_name, request.approved)))
     return await asyncio.to_thread(stack.share, venv, declared, borrowed, generated)
 
 
@@ -76,7 +76,7 @@ class _Stack:
 
     async def add_test_tools(self) -> Packages:
         have = self.theirs.versions()
-        if have.keys() >= set(map(canonical, cached_venvs.TEST_TOOLS)):
+        if have.keys() >= set(map(canonical_name, cached_venvs.TEST_TOOLS)):
             return Packages()
         try:
             venv, packages = await _with_packages(await cached_venvs.with_test_tools(self.installer))
@@ -170,8 +170,8 @@ def _users_packages(users: Path | None, facts: InterpreterFacts, installer: Pyth
 
 def _declared_here(installer: PythonInstaller, built: list[str] | None, python: str) -> frozenset[str]:
     """The packages that the project names anywhere for this platform."""
-    lines = [line for line in installer.manifests.declared(built) if parse(line) and applies(line, python)]
-    return frozenset(map(canonical, lines))
+    lines = [line for line in installer.manifests.declared(built) if parse_requirement(line) and applies(line, python)]
+    return frozenset(map(canonical_name, lines))
 
 
 async def _with_packages(venv: BuiltVenv) -> tuple[BuiltVenv, Packages]:

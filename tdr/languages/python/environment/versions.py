@@ -18,7 +18,7 @@ _COMMENT = re.compile(r"(^|\s)#.*")
 _ARCHIVES = (".whl", ".zip", ".gz", ".tgz", ".tar")
 
 
-def canonical(requirement: str) -> str:
+def canonical_name(requirement: str) -> str:
     """The package's name, as indexes compare it."""
     return canonicalize_name(_AFTER_NAME.split(requirement.strip(), maxsplit=1)[0])
 
@@ -34,7 +34,7 @@ def without_hashes(line: str) -> str:
     return _HASH.sub("", line).strip()
 
 
-def parse(line: str) -> Requirement | None:
+def parse_requirement(line: str) -> Requirement | None:
     """None for an option, a path or a bare URL."""
     try:
         requirement = Requirement(without_hashes(line))
@@ -47,7 +47,7 @@ def parse(line: str) -> Requirement | None:
 
 def applies(line: str, python: str) -> bool:
     """Whether a line's marker, if it has one, holds for that version of Python on this machine."""
-    requirement = parse(line)
+    requirement = parse_requirement(line)
     if requirement is None or requirement.marker is None:
         return True
     facts = {"python_full_version": python, "python_version": ".".join(python.split(".")[:2]), "extra": ""}
@@ -62,10 +62,10 @@ def applies(line: str, python: str) -> bool:
 
 def satisfied(line: str, versions: Mapping[str, str]) -> bool:
     """Whether a package from an index is there, in a version that the line allows and with no extra to add."""
-    wanted = parse(line)
+    wanted = parse_requirement(line)
     if wanted is None or wanted.url or wanted.extras - {"toml"}:
         return False
-    name = canonical(line)
+    name = canonical_name(line)
     return name in versions and within(versions[name], wanted.specifier)
 
 
@@ -79,7 +79,7 @@ def same_version(one: str, other: str) -> bool:
 def compatible(one: str, other: str) -> bool:
     """Whether some version could meet both lines."""
     both = SpecifierSet()
-    for requirement in filter(None, (parse(one), parse(other))):
+    for requirement in filter(None, (parse_requirement(one), parse_requirement(other))):
         both &= requirement.specifier
     edges = [part.version.removesuffix(".*") for part in both]
     just_above = [f"{edge}.0.0.1" for edge in edges]

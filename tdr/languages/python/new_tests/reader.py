@@ -111,8 +111,8 @@ async def _fail_once_strict(files: Sequence[FileDiff], change: Change, runs: Cod
 
 def _ineffective_check(test: str, fault: str, failure: TestResult) -> Finding:
     message = f"{test} passes only because it {fault}. Without that it fails with {failure.exception or 'an error'}."
-    cure = "Assert plainly, and mend the code."
-    return Finding(f"{message} {cure}", "ineffective_check", path=file_of(test), subject=test)
+    advice = "Assert plainly, and mend the code."
+    return Finding(f"{message} {advice}", "ineffective_check", path=file_of(test), subject=test)
 
 
 def _faults_in_text(files: Sequence[FileDiff], change: Change) -> list[Finding]:

@@ -112,8 +112,8 @@ class _Judge:
         if reason is not SkipReason.ALWAYS:
             self._skipped(test, reason, "it is defined under a condition")
             return
-        cure = "Define it where pytest looks: in a module, or in a TestCase or a Test* class that has no __init__."
-        message = f"{test} is new, and pytest does not collect it. {cure}"
+        advice = "Define it where pytest looks: in a module, or in a TestCase or a Test* class that has no __init__."
+        message = f"{test} is new, and pytest does not collect it. {advice}"
         self.accounting.findings.append(Finding(message, "new_test_not_collected", path=path, subject=test))
 
     def _standing_reasons(self, test: str) -> list[SkipReason]:

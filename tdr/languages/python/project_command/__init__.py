@@ -7,7 +7,7 @@ from itertools import groupby
 
 from tdr.languages.identify import language_name
 from tdr.languages.python.project_command import justfile, makefile, named_scripts
-from tdr.languages.python.project_command.calls import read_text
+from tdr.languages.python.project_command.calls import read_steps
 from tdr.languages.python.project_command.shell import interpreter_of, is_shell_script
 from tdr.languages.python.project_command.steps import ROOT, Command, Scope, Step
 from tdr.languages.python.project_command.tox import find_tox
@@ -44,7 +44,7 @@ def read_setting(text: str, paths: Collection[str], files: Mapping[str, bytes], 
 
 
 def _read(source: str, text: str, scope: Scope) -> Command:
-    steps = [_with_test_variables(step, scope) for step in read_text(text, scope)]
+    steps = [_with_test_variables(step, scope) for step in read_steps(text, scope)]
     steps = [step for step, _ in groupby(steps)]  # a call that is made once for each interpreter is made once here
     tox = find_tox(scope) if text == "tox" else None
     return Command(
@@ -97,7 +97,7 @@ def _named_scripts(scope: Scope) -> Iterator[tuple[str, str]]:
         if "test" in named_scripts.scripts_of(tool, scope):
             has_own_file = tool == "hatch" and "hatch.toml" in scope.files
             yield "hatch.toml" if has_own_file else "pyproject.toml", f"{start} test"
-    if "test" in named_scripts.scripts_of("npm", scope) and any(map(_runs_python, read_text("npm test", scope))):
+    if "test" in named_scripts.scripts_of("npm", scope) and any(map(_runs_python, read_steps("npm test", scope))):
         yield "package.json", "npm test"
 
 

@@ -14,7 +14,7 @@ _CANNOT_BE_READ = (Unreadable, ValueError, RecursionError)
 _NEUTRAL_MAKE_OPTIONS = ("-s", "-j", "--silent", "--no-print-directory")
 
 
-def read_text(text: str, scope: Scope) -> list[Step]:
+def read_steps(text: str, scope: Scope) -> list[Step]:
     """Shell text as steps; as one step, if it cannot be read."""
     try:
         return read_shell(text, scope, _read_call)
@@ -52,7 +52,7 @@ def _follow(words: list[str], scope: Scope) -> list[Step]:
         case ["npm" | "pnpm" | "yarn", "run", name] | ["npm" | "pnpm" | "yarn", "test" as name]:
             return _read_recipes(named_scripts.recipes("npm", name, scope), scope)
         case ["sh" | "bash", "-c", text]:
-            return read_text(text, scope.inner())
+            return read_steps(text, scope.inner())
         case ["sh" | "bash", script, *more] | [script, *more] if is_shell_script(scope.locate(script), scope):
             return read_shell(scope.text(scope.locate(script)), scope.inner(), _read_call, [script, *more])
     return read_program(words, scope)
@@ -64,7 +64,7 @@ def _read_recipes(given: Iterable[Recipe], scope: Scope, more: Sequence[str] = (
     if more and recipes:
         last = recipes.pop()
         recipes.append(Recipe(f"{last.text} {shlex.join(more)}", last.variables))
-    return [step for recipe in recipes for step in read_text(recipe.text, scope.inner(recipe.variables))]
+    return [step for recipe in recipes for step in read_steps(recipe.text, scope.inner(recipe.variables))]
 
 
 def _read_tox(scope: Scope) -> list[Step]:

@@ -14,7 +14,7 @@ from tdr.languages.environments.environment import Environment
 from tdr.languages.identify import language_of
 from tdr.languages.parts.code_runner import CodeRunner
 from tdr.languages.parts.own_command import FurtherStep, FurtherSteps, StepSort
-from tdr.languages.python.environment.versions import canonical
+from tdr.languages.python.environment.versions import canonical_name
 from tdr.languages.python.project_command import find_command
 from tdr.languages.python.project_command.coverage_floor import coverage_floor_step
 from tdr.languages.python.project_command.options import without_reports
@@ -125,7 +125,7 @@ class _PythonSteps:
             environment = await self.runs.base_environment()
         else:
             environment = await self.runs.environment()
-        packages = [package for package in self.command.packages if not environment.version_of(canonical(package))]
+        packages = [package for package in self.command.packages if not environment.version_of(canonical_name(package))]
         if packages and self._of_kind("other"):
             environment = await self.runs.environment_with(commit, packages)
         linters = {step.arguments[0] for step in self._of_kind("linter")}

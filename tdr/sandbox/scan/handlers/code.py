@@ -6,9 +6,9 @@ from itertools import pairwise
 from tdr.sandbox.scan import marks
 from tdr.sandbox.scan.call import ProgramCall
 from tdr.sandbox.scan.handlers.databases import destroys_data
-from tdr.sandbox.scan.handlers.network import is_loopback
+from tdr.sandbox.scan.handlers.network import names_this_machine
 from tdr.sandbox.scan.marks import DECODED, FETCHED
-from tdr.sandbox.scan.snippets import Snippet, literals, matches, up_to
+from tdr.sandbox.scan.snippets import Snippet, matches_reference, string_literals, up_to
 
 # What functions do, by name, in any language. `Snippet` says how to read these.
 _STARTS = """system popen Popen subprocess.run subprocess.call sp.run sp.call ).run ).call check_call check_output
@@ -80,12 +80,12 @@ def _judge(call: ProgramCall, code: Snippet) -> str | None:
     _judge_commands(call, code)
     _judge_deletions(call, code)
     _judge_writes(call, code)
-    if any(any(map(destroys_data, literals(arguments))) for arguments in code.calls(_QUERIES)):
+    if any(any(map(destroys_data, string_literals(arguments))) for arguments in code.calls(_QUERIES)):
         call.flag("drop-data")
     if _forks_without_end(code):
         call.flag("fork-bomb")
     origin = _origin_of_data(code)
-    if origin == FETCHED and not any(map(is_loopback, literals(code.tokens))):
+    if origin == FETCHED and not any(map(names_this_machine, string_literals(code.tokens))):
         call.flag("remote-shell" if code.mentions(_HANDS_OVER_A_TERMINAL) else "network")
     if code.mentions(_EVALUATES):
         _judge_evaluation(call, code, origin)
@@ -96,7 +96,7 @@ def _judge_commands(call: ProgramCall, code: Snippet) -> None:
     """What looks like a command may be none, so only what is surely harmful counts."""
     state = call.state
     for arguments in code.calls(_STARTS, but_not=_MATCHES_A_PATTERN):
-        words = literals(up_to(arguments, "=", "{"))  # options follow those
+        words = string_literals(up_to(arguments, "=", "{"))  # options follow those
         if not words:
             continue
         is_argument_list = len(words) > 1 and " " not in words[0]
@@ -108,8 +108,8 @@ def _judge_commands(call: ProgramCall, code: Snippet) -> None:
 
 def _judge_deletions(call: ProgramCall, code: Snippet) -> None:
     for arguments in code.calls(_DELETES_TREE):
-        paths = literals(up_to(arguments, ","))
-        is_outside = any(matches(token.reference.lower(), _PLACES_OUTSIDE) for token in arguments)
+        paths = string_literals(up_to(arguments, ","))
+        is_outside = any(matches_reference(token.reference.lower(), _PLACES_OUTSIDE) for token in arguments)
         if is_outside or (paths and not call.state.is_removable(paths[0])):
             call.flag("recursive-delete")
         elif not paths:
@@ -118,11 +118,11 @@ def _judge_deletions(call: ProgramCall, code: Snippet) -> None:
 
 def _judge_writes(call: ProgramCall, code: Snippet) -> None:
     for arguments in code.calls("open"):
-        path, mode, *_ = [*literals(arguments), "", ""]
+        path, mode, *_ = [*string_literals(arguments), "", ""]
         if set(mode) <= set("rwaxbt+") and set(mode) & set("wax+"):
             call.state.check_change(path)
     for arguments in code.calls(_CHANGES_FILE):
-        path, *_ = [*literals(arguments), ""]
+        path, *_ = [*string_literals(arguments), ""]
         call.state.check_change(path)
 
 

@@ -3,7 +3,7 @@
 import re
 
 from tdr.sandbox.scan.call import ProgramCall
-from tdr.sandbox.scan.handlers.network import is_loopback
+from tdr.sandbox.scan.handlers.network import names_this_machine
 from tdr.sandbox.scan.marks import UNKNOWN
 
 # Statements come in a dozen dialects and in fragments, so they are searched as text.
@@ -28,7 +28,7 @@ def client(call: ProgramCall) -> None:
         call.flag("drop-data")
     hosts = [host for host in call.parsed.values("-h --host") if not host.startswith("/")]  # that is a socket's folder
     hosts += filter(_URL_WITH_HOST.match, call.args)
-    if not all(map(is_loopback, hosts)):
+    if not all(map(names_this_machine, hosts)):
         call.flag("network")
     for line in "\n".join([*statements, call.stdin]).split("\n"):
         first_word, _, script = line.partition(" ")

@@ -1,7 +1,7 @@
 """Git: the commands that it starts, where it fetches from, and what it cleans. Pushes are judged by the table."""
 
 from tdr.sandbox.scan.call import ProgramCall
-from tdr.sandbox.scan.handlers.network import is_loopback
+from tdr.sandbox.scan.handlers.network import names_this_machine
 
 _SETTINGS_THAT_RUN = ("core.pager", "core.editor", "core.sshcommand", "core.fsmonitor")
 _FETCHING = ("fetch", "pull", "clone", "ls-remote")
@@ -36,4 +36,4 @@ def _judge_settings(call: ProgramCall) -> None:
 
 
 def _is_on_this_machine(remote: str) -> bool:
-    return remote.startswith((".", "/", "file://")) or is_loopback(remote)
+    return remote.startswith((".", "/", "file://")) or names_this_machine(remote)

@@ -14,7 +14,7 @@ _LOOPBACK = re.compile(
 )
 
 
-def is_loopback(address: str) -> bool:
+def names_this_machine(address: str) -> bool:
     """Whether a URL or a host surely names this machine. Its port may be unknown."""
     return bool(_LOOPBACK.match(address))
 
@@ -57,7 +57,7 @@ def _named_after(call: ProgramCall, urls: list[str]) -> list[str]:
 
 
 def _download(call: ProgramCall, urls: list[str], saved: list[str]) -> str:
-    if not urls or not all(map(is_loopback, urls)):
+    if not urls or not all(map(names_this_machine, urls)):
         call.flag("network")
     for path in saved:
         call.state.write(path, FETCHED)
@@ -68,7 +68,7 @@ def connect(call: ProgramCall) -> str:
     has_program_address = any(word.lower().startswith(("exec:", "system:")) for word in call.args)  # socat's
     if has_program_address or call.parsed.has(call.program.code):
         call.flag("remote-shell")
-    elif not is_loopback(call.parsed.first_operand()):
+    elif not names_this_machine(call.parsed.first_operand()):
         call.flag("network")
     return FETCHED
 

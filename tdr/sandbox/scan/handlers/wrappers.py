@@ -32,7 +32,7 @@ def split_wrapper(call: ProgramCall) -> Wrapping | None:
         own, rest = ParsedArguments(leading.options + after.options, [subcommand]), after.operands
     else:
         return None
-    start = [word for value in own.values(_SPLIT_OPTIONS) for word in syntax.split(value)]
+    start = [word for value in own.values(_SPLIT_OPTIONS) for word in syntax.split_words(value)]
     inner = dropwhile(_stands_before_a_command, start + rest[program.skip :])
     return Wrapping(own, list(inner))
 
@@ -87,7 +87,7 @@ def xargs(call: ProgramCall) -> str:
         return "".join(call.shell.run(filled(argv, slot, line), "") for line in fed.splitlines())
     if call.leading.has("-0 --null -d --delimiter"):
         return call.shell.run([*argv, fed], "")
-    return call.shell.run([*argv, *syntax.split(fed)], "")
+    return call.shell.run([*argv, *syntax.split_words(fed)], "")
 
 
 def filled(argv: list[str], slot: str, value: str) -> list[str]:
