@@ -61,6 +61,8 @@ def _best_complaint(errors: list[Any], name: str) -> str:
     if key.get("writeOnly"):
         return f'"{path[0]}" is wrong. {key["description"]}'
     meaning = error.schema.get("description", "") if isinstance(error.schema, dict) else ""
+    if error.validator == "additionalProperties":
+        meaning = f"Its keys are {', '.join(error.schema['properties'])}."
     where = f'"{".".join(path)}" is wrong: ' if path else ""
     return f"{where}{one_line(error.message, 240)}. {meaning}".strip()
 
