@@ -1,5 +1,7 @@
 """Which projects a repository has, and how their runs add up."""
 
+import json
+
 import pytest
 
 from tdr.errors import EnvironmentFault
@@ -51,6 +53,17 @@ def test_the_test_setting_runs_every_language():
     assert projects_of(MIXED, "web/a.js", test="./check {report}").runner_for("web/a.js").name == "the test command"
 
 
+@pytest.mark.parametrize("command", ["/usr/bin/python3 -m pytest", "/opt/python3/bin/pytest"])
+def test_a_command_that_chooses_its_interpreter_is_run_as_it_is(command):
+    assert projects_of("test_a.py", test=command).name == "the test command"
+
+
+@pytest.mark.parametrize("script", ["NODE_OPTIONS=--import=tsx node --test", "export A='--import=tsx'; node --test"])
+def test_typescript_that_runs_in_another_form_is_not_measured(script):
+    package = json.dumps({"scripts": {"test": script}}).encode()
+    assert not projects_of("package.json a.test.ts", markers={"package.json": package}).measures("a.ts")
+
+
 def test_tests_that_cannot_be_run_come_with_their_languages_advice():
     projects = projects_of("package.json a.test.js", markers={"package.json": b'{"scripts": {"test": "jest"}}'})
     with pytest.raises(EnvironmentFault, match=r"such as a\.test\.js.*For Mocha"):
@@ -62,6 +75,9 @@ def test_tests_that_cannot_be_run_come_with_their_languages_advice():
     [
         'os.environ.setdefault("DJANGO_SETTINGS_MODULE", "shop.settings")',
         'os.environ["DJANGO_SETTINGS_MODULE"] = "shop.settings"',
+        'name = os.environ["DJANGO_SETTINGS_MODULE"] = "shop.settings"',
+        'os.environ.setdefault("DJANGO_SETTINGS_MODULE", "shop.settings" if "test" in sys.argv else "shop.live")',
+        'os.environ.update([("DJANGO_SETTINGS_MODULE", "shop.settings")])',
     ],
 )
 def test_djangos_settings_are_read_from_the_code_and_not_from_a_comment(line):

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tdr.documents import JsonDialect, parse_json
+from tdr.encoding import decode
 from tdr.errors import InputError
 from tdr.findings import Unavailable
 from tdr.languages.environments.tables import table_at
@@ -67,7 +68,7 @@ def tsc_on_left_out(config: str, paths: Sequence[str]) -> CheckTool:
 
 def _has_references(config: str, content: bytes) -> bool:
     try:
-        return bool(table_at(parse_json(content, config, JsonDialect.COMMENTS)).get("references"))
+        return bool(table_at(parse_json(decode(content), config, JsonDialect.COMMENTS)).get("references"))
     except InputError:  # tsc will say what is wrong with it
         return False
 

@@ -44,7 +44,8 @@ def uses_black(settings: ToolSettings) -> bool:
 
 def uses_ruff_format(settings: ToolSettings) -> bool:
     ruffs = [table_at(_pyproject_tools(settings), "ruff"), *map(settings.toml, _RUFF_FILES)]
-    return any("format" in ruff for ruff in ruffs) or any(map(_RUFF_FORMAT_COMMAND.search, settings.lines()))
+    has_a_table = any(isinstance(ruff.get("format"), dict) for ruff in ruffs)  # a string there is a style of output
+    return has_a_table or any(map(_RUFF_FORMAT_COMMAND.search, settings.lines()))
 
 
 def mypy_names_its_files(settings: ToolSettings) -> bool:

@@ -32,6 +32,8 @@ from tests.support.repos import CALC, write
         ("requirements-dev.txt", "-r requirements.txt\r\n-e .\r\nleft-pad>=1 \\\r\n --hash=sha256:00  # why\r\n"),
         ("setup.cfg", "[options]\npython_requires = >=3\ninstall_requires =\n  left-pad>=1\n"),
         ("setup.py", "BASE = []\nBASE.append('left-pad>=1')\nsetup(name='x', extras_require={'a': BASE})"),
+        ("setup.py", "A = []\nA.append('left-pad>=1') if old else None\nsetup(install_requires=A)"),
+        ("setup.py", "A = []\nold and A.append('left-pad>=1')\nsetup(install_requires=A)"),
         ("setup.py", "options = {'name': 'x'}\noptions['install_requires'] = ['left-pad>=1']\nsetup(**options)"),
     ],
 )

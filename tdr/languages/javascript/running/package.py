@@ -10,12 +10,13 @@ from typing import Self
 
 from tdr.documents import Json
 from tdr.languages.environments.tables import table_at
-from tdr.languages.javascript.running.shell_text import script_commands
+from tdr.languages.shell_programs import commands_in
 
 _LOCKS = {"package-lock.json": "npm", "pnpm-lock.yaml": "pnpm", "pnpm-workspace.yaml": "pnpm", "yarn.lock": "yarn"}
 _PINNED = re.compile(r"(npm|pnpm|yarn)@([\d.]+)")  # the start of "packageManager"
 # The words after one of these may name scripts.
-_CALLERS = ("npm", "pnpm", "yarn", "run-s", "run-p", "npm-run-all", "concurrently", "--run")
+_CALLERS = {"npm", "pnpm", "yarn", "run-s", "run-p", "npm-run-all", "npm-run-all2", "concurrently", "--run"}
+_SHORTHANDS = ("npm:", "pnpm:", "yarn:")  # `concurrently` reads `npm:unit` as `npm run unit`
 
 
 @dataclass(frozen=True)
@@ -43,10 +44,14 @@ class Package:
 
     def commands(self, name: str) -> list[list[str]]:
         """The words of each command in what `reached` gives."""
-        return [command for script in self._reached(name) for command in script_commands(script)]
+        return [command for script in self._reached(name) for command in commands_in(script)]
 
     def words(self, name: str) -> set[str]:
         return {word for command in self.commands(name) for word in command}
+
+    def programs(self, name: str) -> set[str]:
+        """Each of its words, taken for the name of a program."""
+        return {_program(word) for command in self.commands(name) for word in _spelt_out(command)}
 
     def _reached(self, name: str) -> list[str]:
         waiting = [name]
@@ -59,16 +64,30 @@ class Package:
         return list(found.values())
 
     def _called_by(self, script: str) -> list[str]:
-        patterns = [word for command in script_commands(script) for word in _script_patterns(command)]
+        patterns = [word for command in commands_in(script) for word in _script_patterns(command)]
         return [name for name in self.scripts if any(fnmatchcase(name, pattern) for pattern in patterns)]
 
 
 def _script_patterns(command: list[str]) -> list[str]:
     """The words of a command that may be names of scripts, or globs of them."""
-    for place, word in enumerate(command):
-        if basename(word) in _CALLERS:
-            return [argument.removeprefix("npm:") for argument in command[place + 1 :]]
+    words = _spelt_out(command)
+    for place, word in enumerate(words):
+        if _program(word) in _CALLERS:
+            return words[place + 1 :]
     return []
+
+
+def _spelt_out(command: list[str]) -> list[str]:
+    """With the words of a quoted call apart, as in `run-s "unit -- -u"`, and with `npm:unit` as two."""
+    words = []
+    for word in " ".join(command).split():
+        words += word.split(":", 1) if word.startswith(_SHORTHANDS) else [word]
+    return words
+
+
+def _program(word: str) -> str:
+    """Less its folder, and less a version, as in `npx pnpm@9`."""
+    return basename(word).partition("@")[0]
 
 
 def _scripts(data: Json) -> dict[str, str]:

@@ -15,12 +15,12 @@ from tdr.languages.javascript.running.coverage import measure
 from tdr.languages.javascript.running.launches import Launch, RunnerCall, ScriptPlan, fill_launch_folder, read_launches
 from tdr.languages.javascript.running.package import Package
 from tdr.languages.javascript.running.reports import ReportReader
-from tdr.languages.javascript.running.shell_text import only_program
 from tdr.languages.javascript.running.sources import TestSources
 from tdr.languages.javascript.running.tools import missing_tools, vitest_version
 from tdr.languages.parts.runner import read_report
 from tdr.languages.paths import is_test_code, is_test_module
 from tdr.languages.results import LineCoverage, RunRequest, TestRun, cause_of_ending, cut_short
+from tdr.languages.shell_programs import only_program
 from tdr.sandbox import ProcessResult
 from tdr.sandbox.scratch import async_scratch_folder
 from tdr.text import clip, plain

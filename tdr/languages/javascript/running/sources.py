@@ -10,7 +10,7 @@ from tree_sitter import Node
 from tdr.languages.javascript.calls import FUNCTION_VALUES, STRINGS, ancestors, arguments_of, calls_in, chain_of
 from tdr.languages.parts.runner import read_report
 from tdr.languages.shared import grammar
-from tdr.languages.shared.grammar import text_of
+from tdr.languages.shared.grammar import field_text, text_of
 
 _PROCESS_FACTS = {"platform", "arch", "version", "versions", "features", "getuid", "geteuid"}
 _SYSTEMS = ("win", "windows", "win32", "mac", "macos", "darwin", "linux", "posix", "unix")
@@ -109,10 +109,14 @@ def _is_call(node: Node) -> bool:
 
 
 def _makes_a_property(call: Node) -> bool:
-    """As `test.prop(...)` and `fc.property(...)` do. Chai has an assertion that is called `property` too."""
-    names = chain_of(call)
-    is_an_assertion = not {"assert", "expect", "should"}.isdisjoint(names)
-    return "prop" in names[1:] or (names[-1] in ("property", "asyncProperty") and not is_an_assertion)
+    """As `test.prop(...)` and `fc.property(...)` do. `fc.assert` runs one that may have been made elsewhere."""
+    names, arguments = chain_of(call), arguments_of(call)
+    if not arguments or arguments[0].type in STRINGS:  # it looks up a property of an object
+        return False
+    if names == ["fc", "assert"] or (len(names) > 1 and names[-1] == "prop"):
+        return True
+    is_an_assertion = not {"assert", "expect", "should"}.isdisjoint(names)  # Chai has one that is called `property`
+    return names[-1] in ("property", "asyncProperty") and not is_an_assertion
 
 
 def _reads_platform(node: Node) -> bool:
@@ -149,8 +153,20 @@ def _is_unconditional_option(node: Node) -> bool:
     key = text_of(node.child_by_field_name("key") or node).strip("'\"")
     value = node.child_by_field_name("value")
     if key == "skip":
-        return value is not None and value.type in ("true", *STRINGS)
+        return value is not None and _is_always_true(value)
     return key in ("todo", "expectFailure", "fails")
+
+
+def _is_always_true(value: Node) -> bool:
+    """`true` or a reason, whatever is joined to it by `||`, `??` or `+`."""
+    waiting = [value]
+    while waiting:
+        node = waiting.pop()
+        if node.type in ("true", *STRINGS):
+            return True
+        if node.type == "parenthesized_expression" or field_text(node, "operator") in ("||", "??", "+"):
+            waiting += node.named_children
+    return False
 
 
 def _skip_conditions(test: Node) -> Iterator[Node]:

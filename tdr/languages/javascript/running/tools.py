@@ -31,7 +31,7 @@ def _managers(package: Package) -> list[str]:
     """Those that the machine lacks, or that the project pins."""
     if "test" not in package.scripts:
         return []
-    programs = {package.manager, *map(posixpath.basename, package.words("test"))}
+    programs = {package.manager, *package.programs("test")}
     requirements = []
     for name, default in _MANAGER_VERSIONS.items():
         pinned = package.version if name == package.manager else ""

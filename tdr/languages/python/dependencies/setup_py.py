@@ -92,6 +92,8 @@ def _subject(node: ast.AST) -> tuple[str, str]:
             return _subject(inner)
         case ast.Call(func=ast.Attribute(value=inner)) | ast.Tuple(elts=[inner, *_]):
             return _subject(inner)
+        case ast.IfExp(body=inner) | ast.BoolOp(values=[*_, inner]):
+            return _subject(inner)
     return "", ""
 
 

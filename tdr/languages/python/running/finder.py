@@ -4,7 +4,7 @@ import ast
 import shlex
 from collections.abc import Iterable
 from dataclasses import replace
-from posixpath import basename
+from itertools import pairwise
 
 from tdr.errors import InputError
 from tdr.languages.parts.runner import Listing, RunnerFinder
@@ -69,7 +69,7 @@ def _runs_tests_at_the_root(step: Step) -> bool:
 
 def _chooses_the_interpreter(word: str) -> bool:
     if word.startswith("/"):
-        return basename(word).startswith("python")
+        return "/python" in word
     return word.startswith(("python3.", "pypy")) or word.partition("=")[0] in ("--python", "--with")
 
 
@@ -104,10 +104,26 @@ def _settings_modules_in(module: ast.Module) -> list[str]:
     """What a script gives the variable, by `environ.setdefault` or by assignment, in the order of its lines."""
     found = []
     for node in ast.walk(module):
-        match node:
-            case (
-                ast.Call(args=[ast.Constant(name), ast.Constant(str(value))])
-                | ast.Assign(targets=[ast.Subscript(slice=ast.Constant(name))], value=ast.Constant(str(value)))
-            ) if name == DJANGO_SETTINGS:
-                found.append((node.lineno, value))
-    return [value for _, value in sorted(found)]
+        for key, value in _keys_and_values(node):
+            if isinstance(key, ast.Constant) and key.value == DJANGO_SETTINGS:
+                found.append((key.lineno, _first_choice(value)))
+    return [name for _, name in sorted(found) if name]
+
+
+def _keys_and_values(node: ast.AST) -> Iterable[tuple[ast.expr, ast.expr]]:
+    match node:
+        case ast.Call(args=parts) | ast.Tuple(elts=parts):
+            return pairwise(parts)
+        case ast.Assign(targets=targets, value=value):
+            return [(target.slice, value) for target in targets if isinstance(target, ast.Subscript)]
+    return []
+
+
+def _first_choice(value: ast.expr) -> str:
+    """The string itself, or `a` of `a if testing else b`. Empty if it is computed."""
+    match value:
+        case ast.Constant(str(text)):
+            return text
+        case ast.IfExp(body=first):
+            return _first_choice(first)
+    return ""
