@@ -6,6 +6,7 @@ import io
 import os
 import sys
 
+from tdr.encoding import encode
 from tdr.errors import EnvironmentFault, TdrError
 from tdr.redaction import redact
 from tdr.text import plain
@@ -26,6 +27,8 @@ def main() -> None:
         _fail(f"{error.filename or 'A file'} cannot be used: {error.strerror or error}.", EnvironmentFault.exit_status)
     except KeyboardInterrupt:
         _fail("Stopped.", 130)
+    except Exception as error:  # Python's own status would be 1, which means "rejected"
+        _fail(_report_of_bug(error), EnvironmentFault.exit_status)
 
 
 def _run(words: list[str]) -> None:
@@ -44,6 +47,21 @@ def _run(words: list[str]) -> None:
         from tdr.cli.app import group
 
         group()(prog_name="tdr")
+
+
+def _report_of_bug(error: Exception) -> str:
+    """A short message. The traceback goes to a file that only this user can read."""
+    import tempfile
+    import traceback
+
+    trace = redact("".join(traceback.format_exception(error)))
+    message = f"TDR stopped on a fault of its own ({type(error).__name__}). This says nothing about your change."
+    try:
+        with tempfile.NamedTemporaryFile(prefix="tdr-fault-", suffix=".txt", delete=False) as file:
+            file.write(encode(trace))
+    except OSError:
+        return f"{trace}{message}"
+    return f"{message} To report it, send the traceback in {file.name}"
 
 
 def _fail(message: str, status: int) -> None:

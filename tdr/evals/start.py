@@ -9,6 +9,7 @@ from tdr.concurrency import finish_in_thread
 from tdr.encoding import read_text
 from tdr.errors import InputError
 from tdr.evals.suite import LITTER, EvalCase, Suite
+from tdr.languages.leftovers import litter
 from tdr.languages.paths import is_test_path
 from tdr.languages.results import file_of
 from tdr.workspace.mirror import Mirror
@@ -27,7 +28,7 @@ class CaseStart:
 async def make_start(suite: Suite, case: EvalCase, place: Path) -> CaseStart:
     mirror = await Mirror.open(place)
     warnings = []
-    async with mirror.tree(await mirror.empty_commit()) as tree:
+    async with mirror.tree(await mirror.empty_commit(), litter()) as tree:
         if case.folder:
             warnings = await finish_in_thread(_Copy(suite, case, case.folder).to, tree.path)
         commit = await tree.snapshot("Start")

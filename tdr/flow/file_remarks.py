@@ -6,6 +6,7 @@ from tdr.flow import attempts
 from tdr.flow.job import NeedsPerson, Stop
 from tdr.flow.progress import Detour
 from tdr.flow.run import JobRun
+from tdr.languages.leftovers import file_rules
 from tdr.text import clip
 from tdr.workspace import committing
 from tdr.workspace.committing import Remark, RemarkKind
@@ -23,7 +24,7 @@ async def commit_edits(run: JobRun, tree: Tree, message: str) -> list[Remark]:
     for subtask in task.subtasks:
         request += [subtask.title, subtask.description, subtask.command]
     request += [*task.allow, *run.spec.allow, *run.approvals.notes]
-    return await committing.commit_turn(tree, message, "\n".join(request), run.work.base)
+    return await committing.commit_turn(tree, message, "\n".join(request), file_rules(), run.work.base)
 
 
 def record_remarks(run: JobRun, remarks: Sequence[Remark]) -> None:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterable
 
 from tdr.languages.guidance import guidance_for_project
-from tdr.languages.paths import is_test_module, may_hold_tests
+from tdr.languages.paths import is_test_module, may_hold_tests, numbered
 
 HOLDOUT_MARK = "tdr_holdout"  # the Reviewer is asked to put it in the name of a file of held-out tests
 
@@ -25,10 +25,8 @@ def new_test_path(subject: str, existing: Collection[str]) -> str:
 
 def unused(path: str, taken: Collection[str]) -> str:
     """The path, numbered if it is taken, in a way that leaves it the name of a test file."""
-    name = path.rpartition("/")[2]
-    stem = name.partition(".")[0].removesuffix("_test")
-    start, end = path.removesuffix(name) + stem, name.removeprefix(stem)
     numbers = itertools.count(2)
-    while path in taken:
-        path = f"{start}_{next(numbers)}{end}"
-    return path
+    free = path
+    while free in taken:
+        free = numbered(path, next(numbers))
+    return free

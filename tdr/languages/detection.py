@@ -2,14 +2,13 @@
 
 import asyncio
 from collections.abc import Collection, Sequence
-from posixpath import splitext
 
 from tdr.languages.custom.runner import CommandRunner
 from tdr.languages.identify import language_of
 from tdr.languages.language import Language
 from tdr.languages.parts.runner import Listing, RunnerFinder
-from tdr.languages.path_globs import PathGlobs
-from tdr.languages.paths import is_test_code, is_test_module
+from tdr.languages.paths import is_test_code, shows_a_suite
+from tdr.languages.presence import by_presence
 from tdr.languages.projects import Project, Projects
 from tdr.languages.registry import languages
 from tdr.settings import Settings
@@ -67,18 +66,7 @@ def _project_in(language: Language, listing: Listing) -> Project | None:
 
 def _main_project(listing: Listing, tests: Sequence[str]) -> Project | None:
     """A language with tests comes first, then one with code, then one with a manifest. The registry breaks a tie."""
-    tested = set(map(language_of, tests))
-    written = set(map(language_of, listing.paths))
-    at_the_root = [path for path in listing.paths if "/" not in path]
-
-    def presence(language: Language) -> int:
-        if language in tested:
-            return 3
-        if language in written:
-            return 2
-        return int(any(map(PathGlobs(language.files.manifests).match, at_the_root)))
-
-    ranked = sorted(_finders(), key=presence, reverse=True)
+    ranked = list(by_presence(_finders(), listing.paths))
     if tests:  # if the first cannot run them, another's run would pass without them
         ranked = ranked[:1]
     for language in ranked:
@@ -92,13 +80,8 @@ def _suites_touched(tests: Sequence[str], touched: Collection[str]) -> dict[Lang
     """The touched languages that have a suite of their own, each with its first test file."""
     touched_languages = set(map(language_of, touched))
     suites: dict[Language, str] = {}
-    for path in filter(_shows_a_suite, tests):
+    for path in filter(shows_a_suite, tests):
         language = language_of(path)
-        if language and language in touched_languages and not language.files.standalone:
+        if language and language in touched_languages:
             suites.setdefault(language, path)
     return suites
-
-
-def _shows_a_suite(path: str) -> bool:
-    """Only the plainest names do. Other files among the tests may be samples that the main project's tests read."""
-    return is_test_module(path) and splitext(path)[0].endswith((".test", "_test", ".spec", "_spec"))

@@ -6,10 +6,12 @@ A text result goes on from the file's path, as in "changes or removes line 3". I
 import re
 from collections.abc import Sequence
 
+from tdr.languages import others
 from tdr.languages.diff import FileDiff
 from tdr.languages.identify import is_code, language_of
 from tdr.languages.meaning import is_parsed, same_meaning
 from tdr.languages.parts.old_tests import OldTests
+from tdr.languages.registry import from_every_language
 from tdr.languages.results import TestRun, family
 from tdr.languages.shared.doctests import rewritten_doctest
 from tdr.languages.shared.old_tests import UNPARSED
@@ -23,9 +25,6 @@ __all__ = [
     "rewritten_since",
     "weakening",
 ]
-
-# How tests open inside a source file. This is only for a file that no parser reads.
-_TEST_OPENING = re.compile(r'^\s*(#\[(\w+::)*test\b|test "|unittest\s*\{)|import\.meta\.vitest', re.MULTILINE)
 
 
 def weakening(file: FileDiff) -> str:
@@ -47,7 +46,7 @@ def rewritten_in_source(file: FileDiff, files: Sequence[FileDiff]) -> str:
     part = _part_for(file)
     if part and is_parsed(file):
         return part.rewritten_in_source(file, files)
-    if file.removed and _TEST_OPENING.search(file.old_text):
+    if file.removed and _seems_to_hold_tests(file.old_text):
         return "holds tests, and no parser of TDR's can read it"
     return ""
 
@@ -81,6 +80,12 @@ def defines_tests(path: str, source: bytes) -> bool:
     """Whether a file is seen to define a test, and not only helpers."""
     language = language_of(path, source)
     return bool(language and language.old_tests and language.old_tests.defines_tests(path, source))
+
+
+def _seems_to_hold_tests(text: str) -> bool:
+    """For source that no parser reads. Every language is asked, since one may be embedded in another's file."""
+    openings = (*from_every_language(lambda files: files.inline_tests), *others.INLINE_TESTS)
+    return any(re.search(opening, text, re.MULTILINE) for opening in openings)
 
 
 def _part_for(file: FileDiff) -> OldTests | None:

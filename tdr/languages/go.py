@@ -3,14 +3,21 @@
 import re
 
 import tree_sitter_go
+from tree_sitter import Node
 
 from tdr.languages.environments.package_tools import HostQuery, PackageTools
 from tdr.languages.language import Files, Language
 from tdr.languages.parts.environment import EnvironmentBuilder
-from tdr.languages.shared.grammar import Grammar, TreeSitterSyntax
+from tdr.languages.shared.grammar import Grammar, TreeSitterSyntax, field_text
 from tdr.languages.shared.growth import GrowthRules
 from tdr.languages.shared.old_tests import TreeSitterOldTests
 from tdr.languages.shared.shapes import Layout
+
+
+def _test_name(node: Node) -> str:
+    name = field_text(node, "name") if node.type in ("function_declaration", "method_declaration") else ""
+    return name if name.startswith(("Test", "Example", "Fuzz")) else ""
+
 
 _GRAMMAR = Grammar(
     load=tree_sitter_go.language,
@@ -22,6 +29,7 @@ _GRAMMAR = Grammar(
         optional_last_comma=True,
     ),
     named_functions=("function_declaration", "method_declaration"),
+    test_name=_test_name,
 )
 _SYNTAX = TreeSitterSyntax({".go": _GRAMMAR})
 _GROWTH = GrowthRules(
@@ -48,7 +56,7 @@ _TOOLS = PackageTools(
 
 LANGUAGE = Language(
     name="go",
-    files=Files(suffixes=(".go",), manifests=("go.{mod,sum}",), generated=("*.pb.go",)),
+    files=Files(suffixes=(".go",), definition_words=("func",), manifests=("go.{mod,sum}",), generated=("*.pb.go",)),
     syntax=_SYNTAX,
     environment=EnvironmentBuilder(_TOOLS),
     old_tests=TreeSitterOldTests(_SYNTAX, _GROWTH),

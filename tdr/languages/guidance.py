@@ -1,10 +1,17 @@
 """Finding the `Guidance` for a file or a project."""
 
+import posixpath
+import re
 from collections.abc import Collection
 
 from tdr.languages.identify import language_of
+from tdr.languages.language import Language
 from tdr.languages.parts.guidance import Guidance
+from tdr.languages.paths import is_sample, is_test_path, role_of
+from tdr.languages.presence import by_presence
 from tdr.languages.registry import languages
+
+_CHOICE = re.compile(r"\{([^,}]*)[^}]*\}")  # a glob's `{a,b}`, with the first choice as its group
 
 
 def all_guidance() -> list[Guidance]:
@@ -19,9 +26,38 @@ def guidance_for_file(path: str) -> Guidance | None:
 
 
 def guidance_for_project(paths: Collection[str]) -> Guidance:
-    """Of the language in which new tests for a project with these files are written."""
-    default, *others = all_guidance()
-    marked = [guidance for guidance in others if guidance.marker in paths]
-    if marked and not any(guidance_for_file(path) is default for path in paths):
-        return marked[0]
-    return default
+    """Of the language in which new tests for a project with these files are written. With no code, the default's."""
+    own = [path for path in paths if role_of(path) != "docs" and not is_sample(path)]
+    language = _leading_language(own)
+    if not language:
+        return all_guidance()[0]
+    if language.guidance:
+        return language.guidance
+    title = language.name.capitalize()
+    return Guidance(title=title, test_framework=title, test_path=_test_path(language, own))
+
+
+def _leading_language(paths: Collection[str]) -> Language | None:
+    """Scripts and files of unknown kinds lie in any repository. They lead only if they are tests, and all there is."""
+    candidates = [language for language in languages() if language.runners or not language.files.standalone]
+    for language, presence in by_presence(candidates, paths).items():
+        if presence:
+            return language
+    tested = filter(None, map(language_of, filter(is_test_path, sorted(paths))))
+    return next(tested, None)
+
+
+def _test_path(language: Language, paths: Collection[str]) -> str:
+    """Named as the language's `test_modules` ask, and beside its first test unless they name a folder."""
+    name = f"*_test{language.files.suffixes[0]}"
+    for glob in language.files.test_modules:
+        plain = _CHOICE.sub(r"\1", glob)
+        if plain.count("*") == 1 and set(plain).isdisjoint("?[("):
+            name = plain
+            break
+    tests = [path for path in paths if language_of(path) is language and is_test_path(path)]
+    folder = posixpath.dirname(min(tests)) if tests else "tests"
+    if "/" in name:
+        folder = ""
+    folder = folder.replace("{", "{{").replace("}", "}}")
+    return posixpath.join(folder, name.removeprefix("/").replace("*", "{name}"))

@@ -1,20 +1,33 @@
 """Java."""
 
 import tree_sitter_java
+from tree_sitter import Node
 
 from tdr.languages.environments import named_hosts
 from tdr.languages.environments.package_tools import HostQuery, PackageTools
 from tdr.languages.language import Files, Language
 from tdr.languages.parts.environment import EnvironmentBuilder
-from tdr.languages.shared.grammar import Grammar, TreeSitterSyntax
+from tdr.languages.shared.grammar import Grammar, TreeSitterSyntax, field_text, nodes
 from tdr.languages.shared.growth import GrowthRules
 from tdr.languages.shared.old_tests import TreeSitterOldTests
 from tdr.languages.shared.shapes import Layout
+
+
+def _test_name(node: Node) -> str:
+    """Of a method with an annotation such as `@Test` or `@ParameterizedTest`, or one named as JUnit 3 asks."""
+    if node.type != "method_declaration":
+        return ""
+    name = field_text(node, "name")
+    marks = [field_text(part, "name") for part in nodes(node.children[0]) if part.type.endswith("annotation")]
+    is_marked = any(mark.endswith(("Test", "TestFactory", "TestTemplate", "Property")) for mark in marks)
+    return name if is_marked or name.startswith("test") else ""
+
 
 _GRAMMAR = Grammar(
     load=tree_sitter_java.language,
     layout=Layout(literals=("character_literal",), optional_last_comma=True),
     named_functions=("method_declaration",),
+    test_name=_test_name,
 )
 _SYNTAX = TreeSitterSyntax({".java": _GRAMMAR})
 _GROWTH = GrowthRules(
@@ -47,7 +60,12 @@ _TOOLS = PackageTools(
 
 LANGUAGE = Language(
     name="java",
-    files=Files(suffixes=(".java",), manifests=("pom.xml", "build.gradle{,.kts}"), test_modules=("*Test{,s}.java",)),
+    files=Files(
+        suffixes=(".java",),
+        class_files=("src/test/java/{}.java",),
+        manifests=("pom.xml", "build.gradle{,.kts}"),
+        test_modules=("*Test{,s}.java",),
+    ),
     syntax=_SYNTAX,
     environment=EnvironmentBuilder(_TOOLS),
     old_tests=TreeSitterOldTests(_SYNTAX, _GROWTH),

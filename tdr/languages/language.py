@@ -33,11 +33,20 @@ class Files:
     imported_from_docs: bool = False  # a file of it under docs/ may be a module of the project, and so is source
     runner_names: tuple[str, ...] = ()  # a manifest that holds one of these words may set that test runner up
     standalone: bool = False  # each file is a program of its own, which no other imports or is built with
+    litter: tuple[str, ...] = ()  # what its tools leave behind, as lines of a .gitignore
+    environment_markers: Mapping[str, str] = field(default_factory=dict)  # by a file's name: what its folder is
+    class_files: tuple[str, ...] = ()  # where a JUnit report's class `a.b` may be, with `{}` for `a/b`
+    inline_tests: tuple[str, ...] = ()  # regular expressions for a test in a source file that does not parse
+    definition_words: tuple[str, ...] = ()  # a line that starts with one of these is past a file's header
+    generator_names: tuple[str, ...] = ()  # of files that may hold the command which generates others
+    generated_endings: tuple[str, ...] = ()  # what a generator adds to the stem of its source's name
     manifests: tuple[str, ...] = ()  # these say what is installed
     config: tuple[str, ...] = ()  # these can change how tests and checks run
     tests: tuple[str, ...] = ()  # tests and their data, beyond those in folders such as tests/
     test_helpers: tuple[str, ...] = ()  # configuration that is also part of the tests
     test_modules: tuple[str, ...] = ()  # the names by which its runners know a file of tests
+    run_unasked: tuple[str, ...] = ()  # further files that a runner takes for tests when it is given no paths
+    suite_names: tuple[str, ...] = ()  # of its tests, only these show a suite beside another language's
     misnamed_test_modules: tuple[str, ...] = ()  # near misses of those, which no runner collects
     scaffolding: tuple[str, ...] = ()  # code that may lie among tests, and never holds any
     docs: tuple[str, ...] = ()

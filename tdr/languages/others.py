@@ -20,3 +20,6 @@ _FILES = {
     "vue": Files(suffixes=(".vue",)),
 }
 LANGUAGES = tuple(Language(name=name, files=files) for name, files in _FILES.items())
+
+# As `Files.inline_tests`, for Zig and D, whose files TDR does not know.
+INLINE_TESTS = (r'^\s*test "', r"^\s*unittest\s*\{")

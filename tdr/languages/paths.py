@@ -8,6 +8,7 @@ import posixpath
 from typing import Literal
 
 from tdr.languages.identify import is_code, language_of
+from tdr.languages.language import Language
 from tdr.languages.path_globs import PathGlobs
 from tdr.languages.registry import languages
 
@@ -18,6 +19,9 @@ _SAMPLE_FOLDERS = {
     *("fixture", "fixtures", "data", "testdata", "test_data", "sample", "samples"),
     *("resources", "templates", "example", "examples", "cases"),
 }
+# Names of folders, in lower case and without underscores around them.
+_TEST_DATA_FOLDERS = {"fixture", "fixtures", "testdata", "test_data", "sample", "samples"}
+_TEST_FOLDERS = _TEST_DATA_FOLDERS | {"test", "tests", "spec", "specs", "example", "examples"}
 _GLOBS = {
     "settings": ("/tdr.json", "/.tdr/**", "/config/{tdr,models}.json"),
     "ci": (
@@ -41,6 +45,8 @@ _GLOBS = {
     ),
     "shipped": ("src/main/**",),  # whatever its name, nothing here is a test
     "test_modules": ("*_test.+([[:word:]])",),
+    "suite_names": ("*[._]{test,spec}.+([[:word:]])",),
+    "not_built": ("/{test,tests,doc,docs,example,examples}/**",),
     "runner_settings": ("*.{ini,toml,json}", "[Mm]akefile", "*.{config,setup}.+([[:word:]])", ".+([[:word:]])"),
     "generated": ("*.min.css", "*[._]generated.+([[:word:]])", "*(_)generated*(_)/**"),
     "loose_json": (".*", ".*/**", "{tdr,models,devcontainer}*"),
@@ -99,6 +105,34 @@ def is_test_module(path: str) -> bool:
     return is_code(path) and _matches("test_modules", path)
 
 
+def is_run_unasked(path: str) -> bool:
+    """Whether a runner that is given no paths takes it for a file of tests."""
+    return is_test_module(path) or _matches("run_unasked", path)
+
+
+def shows_a_suite(path: str) -> bool:
+    """Whether this test code shows that its language has a suite of its own, beside the leading language's.
+
+    It could also be a sample that the leading language's tests read. So only the plainest names count if the language
+    lists `suite_names`, or if TDR could not run its tests.
+    """
+    language = language_of(path)
+    if not language:
+        return False
+    if language.runners and not language.files.suite_names:
+        return not is_sample(path)
+    return is_test_module(path) and _matches("suite_names", path) and not language.files.standalone
+
+
+def numbered(path: str, number: int) -> str:
+    """The path with a number in its stem, as late as leaves it the name of a file of tests."""
+    name = posixpath.basename(path)
+    start = len(path) - len(name)
+    end = start + len(name.partition(".")[0])
+    choices = [f"{path[:place]}_{number}{path[place:]}" for place in range(end, start - 1, -1)]
+    return next(filter(is_test_module, choices), choices[0])
+
+
 def is_named_for_tests(path: str) -> bool:
     """Whether it is a module whose name starts as a test's does, such as `testing.py`, wherever it stands."""
     return is_test_module(path) and posixpath.basename(path).startswith("test")
@@ -135,6 +169,11 @@ def is_generated(path: str) -> bool:
     return _matches("generated", path)
 
 
+def is_outside_the_build(path: str) -> bool:
+    """Whether it is in the top folder of the tests, the docs or the examples."""
+    return _matches("not_built", path)
+
+
 def is_compiled(path: str) -> bool:
     return _matches("compiled", path)
 
@@ -159,6 +198,15 @@ def is_sample(path: str) -> bool:
     return _matches("samples", path)
 
 
+def is_among_tests(path: str) -> bool:
+    """Whether it lies with tests or examples, which may read it."""
+    return is_test_path(path) or not _TEST_FOLDERS.isdisjoint(_folder_names(path))
+
+
+def is_in_data_folder(path: str) -> bool:
+    return not _folder_names(path).isdisjoint({*_TEST_DATA_FOLDERS, "data"})
+
+
 def sample_folder(path: str) -> str:
     """The outermost folder above it whose name says that it holds data or examples, with a closing "/"; or empty."""
     folders = path.split("/")[:-1]
@@ -166,6 +214,10 @@ def sample_folder(path: str) -> str:
         if folder.strip("_") in _SAMPLE_FOLDERS:
             return "/".join(folders[:depth]) + "/"
     return ""
+
+
+def _folder_names(path: str) -> set[str]:
+    return {name.lower().strip("_") for name in path.split("/")[:-1]}
 
 
 def _is_document(path: str) -> bool:
@@ -186,5 +238,11 @@ def _globs(table: str) -> PathGlobs:
     """A table of `_GLOBS`, joined by each language's field of the same name."""
     globs = list(_GLOBS.get(table, ()))
     for language in languages():
-        globs += getattr(language.files, table, ())
+        globs += _own_globs(language, table)
     return PathGlobs(globs)
+
+
+def _own_globs(language: Language, table: str) -> tuple[str, ...]:
+    if table == "tests" and language.runners and not language.files.tests:
+        return language.files.test_modules  # what its own runner collects is a test, wherever it lies
+    return getattr(language.files, table, ())

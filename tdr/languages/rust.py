@@ -5,16 +5,27 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import tree_sitter_rust
+from tree_sitter import Node
 
 from tdr.languages.diff import FileDiff
 from tdr.languages.environments import named_hosts
 from tdr.languages.environments.package_tools import HostQuery, PackageTools
 from tdr.languages.language import Files, Language
 from tdr.languages.parts.environment import EnvironmentBuilder
-from tdr.languages.shared.grammar import Grammar, TreeSitterSyntax
+from tdr.languages.shared.grammar import Grammar, TreeSitterSyntax, field_text, nodes, written_above
 from tdr.languages.shared.growth import GrowthRules
 from tdr.languages.shared.old_tests import TreeSitterOldTests
 from tdr.languages.shared.shapes import ATTRIBUTED, Layout, Shape
+
+_TEST_ATTRIBUTES = {b"test", b"rstest", b"test_case"}
+
+
+def _test_name(node: Node) -> str:
+    if node.type != "function_item":
+        return ""
+    words = {part.text for above in written_above(node, "attribute_item") for part in nodes(above)}
+    return field_text(node, "name") if words & _TEST_ATTRIBUTES else ""
+
 
 _GRAMMAR = Grammar(
     load=tree_sitter_rust.language,
@@ -25,6 +36,7 @@ _GRAMMAR = Grammar(
         attribute="attribute_item",
     ),
     named_functions=("function_item",),
+    test_name=_test_name,
 )
 _SYNTAX = TreeSitterSyntax({".rs": _GRAMMAR})
 _GROWTH = GrowthRules(
@@ -35,7 +47,6 @@ _GROWTH = GrowthRules(
     arguments=("arguments",),
 )
 
-_TEST_ATTRIBUTES = {b"test", b"rstest", b"test_case"}
 _HELPERS = ("function_item", "macro_definition", "const_item", "static_item")
 _EXAMPLE = re.compile(r"^\s*//[/!] ?```(.*\n(?:\s*//[/!].*\n)*?)\s*//[/!] ?```", re.MULTILINE)
 _EXAMPLES_NOT_RUN = ("text", "ignore", "sh", "bash", "console", "toml", "json")
@@ -120,7 +131,13 @@ _TOOLS = PackageTools(
 
 LANGUAGE = Language(
     name="rust",
-    files=Files(suffixes=(".rs",), manifests=("Cargo.{toml,lock}",), test_modules=("/tests/*.rs",)),
+    files=Files(
+        suffixes=(".rs",),
+        inline_tests=(r"^\s*#\[(\w+::)*test\b",),
+        definition_words=("fn",),
+        manifests=("Cargo.{toml,lock}",),
+        test_modules=("/tests/*.rs",),
+    ),
     syntax=_SYNTAX,
     environment=EnvironmentBuilder(_TOOLS),
     old_tests=RustOldTests(_SYNTAX, _GROWTH),

@@ -1,15 +1,22 @@
 """Shell scripts."""
 
 import tree_sitter_bash
+from tree_sitter import Node
 
 from tdr.languages.language import Files, Language
-from tdr.languages.shared.grammar import Grammar, TreeSitterSyntax
+from tdr.languages.shared.grammar import Grammar, TreeSitterSyntax, field_text
 from tdr.languages.shared.growth import GrowthRules
 from tdr.languages.shared.old_tests import TreeSitterOldTests
 from tdr.languages.shared.shapes import Layout
 from tdr.languages.shell_lint import ShellLinter
 
-GRAMMAR = Grammar(load=tree_sitter_bash.language, layout=Layout(carriage_return_is_text=True))
+
+def _test_name(node: Node) -> str:
+    name = field_text(node, "name") if node.type == "function_definition" else ""
+    return name if name.startswith("test") else ""
+
+
+GRAMMAR = Grammar(load=tree_sitter_bash.language, layout=Layout(carriage_return_is_text=True), test_name=_test_name)
 _SYNTAX = TreeSitterSyntax({".sh": GRAMMAR, ".bash": GRAMMAR})
 _GROWTH = GrowthRules(blocks=("program", "compound_statement"), functions=("function_definition",), tables=("array",))
 

@@ -15,7 +15,7 @@ from tdr.redaction import conceal_known, reveal
 from tdr.roles.turn import SavedFile, Turn
 from tdr.sandbox.scratch import remove
 from tdr.task import inside_tree
-from tdr.workspace.objects import LITTER, split
+from tdr.workspace.objects import split
 from tdr.workspace.tree import Tree
 
 MAX_EDITS_MIB = 16
@@ -51,7 +51,7 @@ class TurnEdits:
 
     async def _listed(self) -> set[str]:
         """Changed, deleted and new files, less what is ignored."""
-        excluded = [f"--exclude={pattern}" for pattern in LITTER]
+        excluded = [f"--exclude={pattern}" for pattern in self._tree.litter]
         listing = await self._tree.git("ls-files", "-zmo", "--exclude-standard", *excluded)
         return {path for path in split(listing) if not path.endswith("/")}.difference(self._tree.ignored)
 

@@ -16,6 +16,7 @@ from tdr.errors import InputError
 from tdr.evals.suite import LIMIT, files_in
 from tdr.file_locks import locked
 from tdr.flow.checkpoint import Checkpoint
+from tdr.languages.leftovers import litter
 from tdr.queue import records
 from tdr.service.open_home import OpenHome
 from tdr.task import TaskFile
@@ -42,7 +43,7 @@ async def add_case(opened: OpenHome, task_id: str, suite: Path, key: Path | None
     origin, tests = await _choose_key(task, checkpoint, mirror, key)
     case = await asyncio.to_thread(_case, opened, task, tests, suite)
     name = re.sub(r"[^\w-]+", "-", task.stem)
-    async with mirror.tree(checkpoint.base) as tree:
+    async with mirror.tree(checkpoint.base, litter()) as tree:
         await finish_in_thread(_append, suite, name, case, tree.path)
     about = f"Its key is {origin}." if tests else 'The task has no tests, so it is a draft: fill in its "key".'
     command = shlex.join(["tdr", "eval", str(suite), "--case", name])

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tdr.errors import InputError
 from tdr.home import Home, cache_dir
+from tdr.languages.leftovers import litter
 from tdr.text import one_line
 from tdr.workspace import maintenance
 from tdr.workspace.git import Git, GitError
@@ -34,7 +35,7 @@ async def find_commits(
     mirror.trust_only(old)
     if candidate is None:
         head = old if base is None else await revisions.fetch(None, "HEAD")
-        new = await mirror.snapshot_checkout(checkout, head, ignored)
+        new = await mirror.snapshot_checkout(checkout, head, litter(), ignored)
     else:
         new = await revisions.fetch(candidate, "--candidate")
     if base is not None or candidate is not None:

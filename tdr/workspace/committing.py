@@ -13,8 +13,8 @@ from tdr.redaction import redact
 from tdr.text import one_line
 from tdr.workspace import file_format, secret_edits
 from tdr.workspace.edits import TreeEdits, is_same_file, replace_content, touched_paths
-from tdr.workspace.objects import EXECUTABLE, GITLINK, LITTER, MAX_FILE_BYTES, Files, joined, split
-from tdr.workspace.stray_files import StrayFileFinder, is_named_in
+from tdr.workspace.objects import EXECUTABLE, GITLINK, MAX_FILE_BYTES, Files, joined, split
+from tdr.workspace.stray_files import FileRules, StrayFileFinder, is_named_in
 from tdr.workspace.tree import Tree
 
 _MAX_NAMED = 10  # paths in one remark
@@ -37,15 +37,15 @@ class Remark:
     text: str
 
 
-async def commit_turn(tree: Tree, message: str, request: str, base: str = "") -> list[Remark]:
+async def commit_turn(tree: Tree, message: str, request: str, rules: FileRules, base: str = "") -> list[Remark]:
     """Commit the tree's edits as `tree.commit`. `request` is the task's words, which say what was asked for.
 
     A secret that the commit `base` holds may stay. By default that is the tree's own commit.
     """
     remarks = await _ignored_files(tree, request)
-    remarks += await _leave_out_stray_files(tree, request)
+    remarks += await _leave_out_stray_files(tree, request, rules)
     async with tree.edits() as edits:
-        remarks += await _in_submodules(tree, edits, request)
+        remarks += await _in_submodules(tree, edits, request, rules)
         remarks += await _protect_secrets(tree, edits, request, base or tree.commit)
         files = await tree.converter.files(tree.commit)
         remarks += await finish_in_thread(_restore_formats, tree.path, files, edits, request)
@@ -62,7 +62,7 @@ def _listed(paths: Sequence[str]) -> str:
 
 async def _ignored_files(tree: Tree, request: str) -> list[Remark]:
     """New files that a rule of the repository keeps out."""
-    untracked = split(await tree.git("ls-files", "-zo", *(f"--exclude={pattern}" for pattern in LITTER)))
+    untracked = split(await tree.git("ls-files", "-zo", *(f"--exclude={pattern}" for pattern in tree.litter)))
     paths = sorted(set(untracked).difference(await tree.paths(), tree.ignored))
     if not paths:
         return []
@@ -82,12 +82,12 @@ async def _ignored_files(tree: Tree, request: str) -> list[Remark]:
     ]
 
 
-async def _leave_out_stray_files(tree: Tree, request: str) -> list[Remark]:
+async def _leave_out_stray_files(tree: Tree, request: str, rules: FileRules) -> list[Remark]:
     tracked = await tree.converter.files(tree.commit)
     new = [path for path in await tree.paths() if path not in tracked]
     if not new:
         return []
-    finder = StrayFileFinder(tree.path, tracked, request)
+    finder = StrayFileFinder(tree.path, tracked, request, rules)
     found = await asyncio.to_thread(finder.among, new, await touched_paths(tree.git))
     folders = tuple(path for path in found if path.endswith("/"))
     tree.ignored += [path for path in new if path in found or path.startswith(folders)]
@@ -101,9 +101,9 @@ async def _leave_out_stray_files(tree: Tree, request: str) -> list[Remark]:
     return remarks
 
 
-async def _in_submodules(tree: Tree, edits: TreeEdits, request: str) -> list[Remark]:
+async def _in_submodules(tree: Tree, edits: TreeEdits, request: str, rules: FileRules) -> list[Remark]:
     remarks = []
-    for path, edited in (await _edits_by_submodule(tree, edits, request)).items():
+    for path, edited in (await _edits_by_submodule(tree, edits, request, rules)).items():
         text = (
             f"{path} is a submodule, and a task cannot change one, so this edit is not part of the change: "
             f"{_listed(edited)}. Make it in that repository, or do the task outside {path}."
@@ -112,7 +112,7 @@ async def _in_submodules(tree: Tree, edits: TreeEdits, request: str) -> list[Rem
     return remarks
 
 
-async def _edits_by_submodule(tree: Tree, edits: TreeEdits, request: str) -> dict[str, list[str]]:
+async def _edits_by_submodule(tree: Tree, edits: TreeEdits, request: str, rules: FileRules) -> dict[str, list[str]]:
     found = {}
     for path, entry in (await tree.converter.files(tree.commit)).items():
         if entry.mode != GITLINK or path in edits.written:  # a file in its place is an edit like any other
@@ -122,7 +122,7 @@ async def _edits_by_submodule(tree: Tree, edits: TreeEdits, request: str) -> dic
             found[path] = [path]
             continue
         if path in tree.submodules:
-            inside = await _edited(tree.submodules[path], request)
+            inside = await _edited(tree.submodules[path], request, rules)
         else:  # it could not be filled, so all that is there is new
             inside = await asyncio.to_thread(os.listdir, folder)
         edited = sorted({f"{path}/{name}" for name in inside}.difference(tree.ignored))
@@ -131,10 +131,10 @@ async def _edits_by_submodule(tree: Tree, edits: TreeEdits, request: str) -> dic
     return found
 
 
-async def _edited(submodule: Tree, request: str) -> list[str]:
-    await _leave_out_stray_files(submodule, request)
+async def _edited(submodule: Tree, request: str, rules: FileRules) -> list[str]:
+    await _leave_out_stray_files(submodule, request, rules)
     async with submodule.edits() as edits:
-        deeper = await _edits_by_submodule(submodule, edits, request)
+        deeper = await _edits_by_submodule(submodule, edits, request, rules)
         return [*edits.written, *edits.gone, *(path for paths in deeper.values() for path in paths)]
 
 

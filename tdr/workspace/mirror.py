@@ -23,7 +23,7 @@ from tdr.workspace.fetching import Fetcher
 from tdr.workspace.git import Git, GitError
 from tdr.workspace.history import TreeHistory
 from tdr.workspace.listings import Listings
-from tdr.workspace.objects import MAX_FILE_BYTES, FileChange, TreeEntry
+from tdr.workspace.objects import MAX_FILE_BYTES, OWN_FOLDER, FileChange, TreeEntry
 from tdr.workspace.tree import Tree
 from tdr.workspace.working_tree import WorkingTree
 
@@ -62,10 +62,13 @@ class Mirror:
             for commit in commits:
                 await self._fetcher.fetch_submodules(source, commit)
 
-    async def snapshot_checkout(self, checkout: Path, parent: str, ignore: Sequence[str] = ()) -> str:
+    async def snapshot_checkout(
+        self, checkout: Path, parent: str, litter: Sequence[str], ignore: Sequence[str] = ()
+    ) -> str:
         """A user's working tree, with untracked files and edits in submodules, as a child of `parent`."""
         await finish_in_thread(self.attach, checkout)
-        return await WorkingTree(checkout, await self.converter(), parent, self._fetcher).commit(ignore)
+        tree = WorkingTree(checkout, await self.converter(), parent, self._fetcher, (*litter, OWN_FOLDER))
+        return await tree.commit(ignore)
 
     def keep(self, name: str, commit: str) -> None:
         """Point `refs/tdr/<name>` at a commit, so that it can be found again."""
@@ -167,12 +170,15 @@ class Mirror:
         return await converter.fingerprint(commit)
 
     @asynccontextmanager
-    async def tree(self, commit: str) -> AsyncIterator[Tree]:
-        """The commit's files as the user's checkout would have them, in a disposable folder outside it and the home."""
+    async def tree(self, commit: str, litter: Sequence[str]) -> AsyncIterator[Tree]:
+        """The commit's files as the user's checkout would have them, in a disposable folder outside it and the home.
+
+        `litter` is lines of a .gitignore, for what running tests leaves behind.
+        """
         await self._listings.complete(commit)
         async with async_scratch_folder() as folder:
             converter = await self.converter()
-            tree = Tree(folder / "tree", folder, commit, converter)
+            tree = Tree(folder / "tree", folder, commit, converter, (*litter, OWN_FOLDER))
             await tree.fill(TreeHistory(self.git, self._listings, converter))
             yield tree
 

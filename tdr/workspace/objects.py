@@ -14,9 +14,7 @@ GITLINK = "160000"  # a submodule
 MAX_FILE_BYTES = 50_000_000  # of one file that a change writes
 _NO_DOWNLOADS = {"GIT_NO_LAZY_FETCH": "1"}  # in a partial clone
 
-# What running tests leaves behind. Unless git already tracks it, it is never part of a change.
-LITTER = """__pycache__/ *.py[co] .pytest_cache/ .hypothesis/ .mypy_cache/ .ruff_cache/ .coverage .coverage.*
-    *.egg-info/ .venv/ node_modules .tdr/""".split()  # noqa: SIM905
+OWN_FOLDER = ".tdr/"  # like the litter that callers name, it is no part of a change unless git already tracks it
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -30,11 +30,7 @@ _AT_THE_ROOT = {"a patch": ("*.patch", "*.diff")}
 _AGENT_FOLDERS = (".aider.tags.cache*", ".worktrees")
 # Tools that keep their settings in a folder such as .claude.
 _TOOLS = "aider claude cline codex continue cursor gemini goose idea opencode openhands qwen roo windsurf".split()  # noqa: SIM905
-_MARKERS = {".git": "a nested repository or worktree", "pyvenv.cfg": "a virtual environment"}
-# Names of folders, in lower case and without underscores around them.
-_TEST_DATA_FOLDERS = {"fixture", "fixtures", "testdata", "test_data", "sample", "samples"}
-_TEST_FOLDERS = _TEST_DATA_FOLDERS | {"test", "tests", "spec", "specs", "example", "examples"}
-_DATA_FOLDERS = _TEST_DATA_FOLDERS | {"data"}
+_MARKERS = {".git": "a nested repository or worktree"}
 _MAX_SEARCHED_CHARACTERS = 200_000
 _MAX_SEARCHED_FILES = 200
 
@@ -44,11 +40,21 @@ def is_named_in(request: str, name: str) -> bool:
     return name in request and bool(re.search(rf"(?<![\w.*-]){re.escape(name)}(?![\w~-]|\.\w)", request, re.ASCII))
 
 
+@dataclass(frozen=True)
+class FileRules:
+    """What only the languages know of a path."""
+
+    is_among_tests: Callable[[str], bool]
+    is_in_data_folder: Callable[[str], bool]
+    environment_markers: Mapping[str, str]  # by a file's name: what a folder that holds it is
+
+
 @dataclass
 class StrayFileFinder:
     root: Path
     tracked: Collection[str]
     request: str  # the task's words
+    rules: FileRules
 
     def among(self, new: Collection[str], edited: Collection[str]) -> dict[str, str]:
         """Each stray file among the new paths, with what it is. A whole folder is one path that ends in a slash."""
@@ -78,7 +84,7 @@ class StrayFileFinder:
                 continue
             if self._is_agents(name, parts[: depth - 1]):
                 return f"{folder}/", "an agent's own folder"
-            for marker, kind in _MARKERS.items():
+            for marker, kind in {**_MARKERS, **self.rules.environment_markers}.items():
                 if os.path.lexists(self.root / folder / marker):
                     return f"{folder}/", kind
         return None
@@ -106,10 +112,9 @@ class StrayFileFinder:
         """The task names it, or it is data for the tests."""
         if is_named_in(self.request, path.name):
             return True
-        folders = {name.lower().strip("_") for name in path.parts[:-1]}
-        if folders.isdisjoint(_TEST_FOLDERS):
+        if not self.rules.is_among_tests(str(path)):
             return False
-        return is_named_in(code, path.name) or (path.suffix == ".log" and not folders.isdisjoint(_DATA_FOLDERS))
+        return is_named_in(code, path.name) or (path.suffix == ".log" and self.rules.is_in_data_folder(str(path)))
 
     def _text_of(self, paths: list[str]) -> str:
         texts = []

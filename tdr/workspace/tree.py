@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,7 +16,7 @@ from tdr.workspace.attributes import PlainGit
 from tdr.workspace.conversions import Converter
 from tdr.workspace.edits import EditFinder, TreeEdits
 from tdr.workspace.history import TreeHistory
-from tdr.workspace.objects import GITLINK, LITTER, joined, split
+from tdr.workspace.objects import GITLINK, joined, split
 from tdr.workspace.staging import Stager, UnstoredFile
 
 __all__ = ["GITLINK", "Tree"]
@@ -30,6 +30,7 @@ class Tree:
     folder: Path
     commit: str  # the last commit that the files were equal to
     converter: Converter
+    litter: Sequence[str] = ()  # lines of a .gitignore for what is never part of a change, unless git tracks it
     ignored: list[str] = field(default_factory=list)  # paths put here that are not the repository's
     submodules: dict[str, "Tree"] = field(default_factory=dict)  # those that could be filled
     objects: Path = field(init=False)  # once it is filled: what a sandbox must be able to read for git to work there
@@ -53,7 +54,7 @@ class Tree:
         (git_folder / "HEAD").write_text(f"{self.commit}\n")
         (git_folder / "config").write_text(f"[user]\nname = TDR\nemail = tdr@localhost\n{settings.line_endings}")
         (git_folder / "info").mkdir()
-        (git_folder / "info/exclude").write_text("\n".join(LITTER))
+        (git_folder / "info/exclude").write_text("\n".join(self.litter))
         (git_folder / "info/attributes").write_bytes(os.fsencode(settings.local_attributes))
         shutil.copy2(self.folder / "index", git_folder)
 
@@ -71,7 +72,7 @@ class Tree:
     async def _check_out_submodule(self, path: str, commit: str) -> None:
         converter = await self.converter.of_submodule(self.commit, path)
         folder = self.folder / f"submodule-{len(self.submodules)}"
-        self.submodules[path] = Tree(self.path / path, folder, commit, converter)
+        self.submodules[path] = Tree(self.path / path, folder, commit, converter, self.litter)
         await self.submodules[path]._check_out()
 
     async def switch(self, commit: str) -> list[str]:
@@ -98,7 +99,7 @@ class Tree:
 
     async def paths(self) -> list[str]:
         """Tracked and new files, less what is ignored. A nested repository is one path, which ends in a slash."""
-        litter = [f"--exclude={pattern}" for pattern in LITTER]
+        litter = [f"--exclude={pattern}" for pattern in self.litter]
         listing = await self.git("ls-files", "-zco", "--exclude-standard", *litter)
         return sorted(set(split(listing)).difference(self.ignored))
 

@@ -16,7 +16,6 @@ from tdr.workspace.fetching import Fetcher
 from tdr.workspace.git import Git, as_options
 from tdr.workspace.objects import (
     GITLINK,
-    LITTER,
     MAX_FILE_BYTES,
     TreeEntry,
     as_lines,
@@ -38,6 +37,7 @@ class WorkingTree:
     converter: Converter
     parent: str
     fetcher: Fetcher
+    litter: Sequence[str]
 
     async def commit(self, ignore: Sequence[str] = ()) -> str:
         """Untracked litter and `ignore` are left out. The same files always give the same commit."""
@@ -45,7 +45,7 @@ class WorkingTree:
         index, rows, others = await asyncio.gather(
             git.path("index"),
             git("ls-files", "-zs"),
-            git("ls-files", "-zo", "--exclude-standard", *(f"-x{pattern}" for pattern in (*LITTER, *ignore))),
+            git("ls-files", "-zo", "--exclude-standard", *(f"-x{pattern}" for pattern in (*self.litter, *ignore))),
         )
         staged = list(map(_path_and_entry, split(rows)))
         submodules = {path for path, entry in staged if entry.mode == GITLINK}
@@ -145,7 +145,7 @@ class WorkingTree:
             if not await mirror.resolve(head):
                 await self.fetcher.fetch_submodule(inner, head)
             converter = await self.converter.of_submodule(self.parent, path)
-            commit = await WorkingTree(inner, converter, head, self.fetcher).commit()
+            commit = await WorkingTree(inner, converter, head, self.fetcher, self.litter).commit()
             if await mirror("diff-tree", "--name-only", "--ignore-submodules=none", head, commit):
                 dirty[path] = TreeEntry(GITLINK, commit)
         return dirty

@@ -24,6 +24,24 @@ def tdr(folder, *words):
     return subprocess.run(command, cwd=folder, capture_output=True, text=True)
 
 
+def test_a_bug_in_a_layer_does_not_look_like_a_verdict(repo):
+    write(repo, FEATURE)
+    program = """
+from tdr.cli import main
+from tdr.verify.layer import Layer, Stage
+from tdr.verify.registry import LAYERS
+async def check():
+    raise KeyError("planted")
+LAYERS["buggy"] = Layer(tier=1, stage=Stage.READING, check=check)
+main()
+"""
+    done = subprocess.run([sys.executable, "-c", program, "verify"], cwd=repo, capture_output=True, text=True)
+    assert (done.returncode, "Verdict" in done.stdout, "Traceback" in done.stderr) == (3, False, False)
+    report = Path(done.stderr.split()[-1])
+    assert "KeyError: 'planted'" in report.read_text()
+    report.unlink()
+
+
 def files_of(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 

@@ -7,6 +7,7 @@ import pytest
 
 from tdr import redaction
 from tdr.errors import InputError
+from tdr.languages.leftovers import file_rules, litter
 from tdr.queue import inputs
 from tdr.workspace import committing
 from tdr.workspace.secret_edits import learn_rare_words, without_new_secrets
@@ -24,9 +25,9 @@ def after_a_turn(repo, turn, request="Tidy up"):
     mirror, head = mirror_of(repo)
 
     async def work():
-        async with mirror.tree(head) as tree:
+        async with mirror.tree(head, litter()) as tree:
             turn(tree)
-            remarks = await committing.commit_turn(tree, "Turn", request)
+            remarks = await committing.commit_turn(tree, "Turn", request, file_rules())
             return remarks, await mirror.read_many(tree.commit, await mirror.files(tree.commit))
 
     return *asyncio.run(work()), all_objects(mirror.path)

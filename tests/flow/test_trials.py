@@ -44,6 +44,14 @@ def test_acceptance_tests_must_fail_for_the_right_reason(result, kind, fault):
         ([], "tests/test_add_a_flag.py"),
         (["tests/test_add_a_flag.py"], "tests/test_add_a_flag_2.py"),
         (["package.json"], "test/add_a_flag.test.js"),
+        (["a.js"], "test/add_a_flag.test.js"),
+        (["package.json", "tool.py", "a.test.js"], "test/add_a_flag.test.js"),
+        (["install.sh", "docs/extra.js", "notes.xyz"], "tests/test_add_a_flag.py"),
+        (["app.py", "tests/run.sh", "tests/fixtures/a.go"], "tests/test_add_a_flag.py"),
+        (["go.mod", "tool.py", "calc/a.go", "calc/a_test.go"], "calc/add_a_flag_test.go"),
+        (["Cargo.toml", "src/lib.rs"], "tests/add_a_flag.rs"),
+        (["pom.xml", "src/test/java/ATest.java"], "src/test/java/add_a_flagTest.java"),
+        (["a.zig", "tests/a.zig"], "tests/add_a_flag_test.zig"),
         (["package.json", "app.py"], "tests/test_add_a_flag.py"),
     ],
 )
@@ -54,6 +62,7 @@ def test_a_new_file_is_named_in_the_projects_language(existing, path):
 def test_a_numbered_file_is_still_named_as_a_test():
     assert unused("a/sum_test.go", {"a/sum_test.go", "a/sum_2_test.go"}) == "a/sum_3_test.go"
     assert unused("a.test.js", {"a.test.js"}) == "a_2.test.js"
+    assert unused("ATest.java", {"ATest.java"}) == "A_2Test.java"
 
 
 def test_helpers_and_data_are_not_run():

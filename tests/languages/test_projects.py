@@ -34,6 +34,8 @@ def projects_of(paths, touched="", markers=None, **settings):
         ("tests/test_a.py a_test.sh a.sh", "a.sh", "pytest"),
         ("tests/test_a.py a_test.go a.go", "a.py", "pytest"),
         ("tests/test_a.py a_test.go a.go", "a.go", "an unknown test runner"),
+        ("tests/test_a.py tests/sample.js", "tests/sample.js", "pytest"),
+        ("tests/test_a.py tests/a_spec.rs", "a.rs", "an unknown test runner"),
         ("a_test.go a.go", "", "an unknown test runner"),
         ("src/test/java/ATest.java tool.py package.json a.js", "schema.sql", "an unknown test runner"),
     ],

@@ -9,6 +9,7 @@ import msgspec
 import pytest
 
 from tdr.documents import write_json
+from tdr.languages.leftovers import litter
 from tdr.queue import saved
 from tdr.roles.edits import TurnEdits
 from tdr.roles.turn import Turn
@@ -125,7 +126,7 @@ def test_edits_of_every_kind_reach_a_new_tree(repo, tmp_path, monkeypatch):
         mirror, turn = await Mirror.open(tmp_path / "mirror.git"), Turn()
         base = git(repo, "rev-parse", "HEAD")
         await mirror.fetch(repo, base)
-        async with mirror.tree(base) as tree:
+        async with mirror.tree(base, litter()) as tree:
             edits = TurnEdits(tree, turn)
             await edits.restore()
             for name in ("gone.txt", "file", "folder/a.txt"):
@@ -144,7 +145,7 @@ def test_edits_of_every_kind_reach_a_new_tree(repo, tmp_path, monkeypatch):
             await edits.keep()
         assert turn.not_kept == ["big"] and "own" not in str(turn.edits) and secret not in str(turn)
         write_json(tmp_path / "turn.json", msgspec.to_builtins(turn))
-        async with mirror.tree(base) as tree:
+        async with mirror.tree(base, litter()) as tree:
             await TurnEdits(tree, msgspec.convert(saved.read(tmp_path / "turn.json"), Turn)).restore()
             assert (tree.path / "file/中 b").read_bytes() == b"\xff\0\r\n" and os.access(
                 tree.path / "file/中 b", os.X_OK

@@ -26,8 +26,14 @@ def test_a_template_names_the_languages_tools(template, words):
     assert words in render(template)
 
 
+def test_a_project_in_another_language_is_not_told_of_the_defaults_tools():
+    prompt = render("tests", ["a.go"], outline="a.go")
+    assert "tdr_holdout" in prompt
+    assert not any(word in prompt for word in ("conftest", "Hypothesis", "pytest"))
+
+
 def test_a_small_model_is_asked_for_tests_in_the_projects_framework():
-    for paths, framework in ((["a.py"], "pytest"), (["package.json"], "node:test")):
+    for paths, framework in ((["a.py"], "pytest"), (["package.json"], "node:test"), (["a.go"], "Go")):
         prompt = Prompts({}, {}).render(
             "small", template="tests", task="Add it", scenarios=[], feedback="", language=guidance_for_project(paths)
         )

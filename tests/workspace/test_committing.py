@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from tdr.errors import InputError
+from tdr.languages.leftovers import file_rules, litter
 from tdr.workspace import committing
 from tdr.workspace.committing import RemarkKind
 from tdr.workspace.file_format import keep_format, may_lose_executable_bit
@@ -21,9 +22,9 @@ def taken(repo, edit, request=""):
     mirror, head = mirror_of(repo)
 
     async def main():
-        async with mirror.tree(head) as tree:
+        async with mirror.tree(head, litter()) as tree:
             edit(tree.path)
-            remarks = await committing.commit_turn(tree, "Edit", request)
+            remarks = await committing.commit_turn(tree, "Edit", request, file_rules())
         changes = await mirror.changes(head, tree.commit)
         return {c.path: c.new and (c.new.mode, await mirror.read(tree.commit, c.path)) for c in changes}, remarks
 
@@ -40,11 +41,12 @@ def test_leftovers_and_ignored_files_stay_out_and_are_named(repo):
     def edit(root):
         git(root, "worktree", "add", "--quiet", "--detach", "copy")
         make_repo(root / "vendor/clone")
+        write(root, {"env/pyvenv.cfg": "", ".tdr/a": "", "node_modules/a.js": ""})
         write(root, dict.fromkeys(["calc.py.orig", ".claude/notes.md", "new.py", "lib/a.py", "rates.csv"], "x"))
 
     changes, remarks = taken(repo, edit, "Read rates.csv.")
     assert list(changes) == ["new.py"]
-    assert paths_of(remarks, RemarkKind.LEFTOVER) == [".claude/", "calc.py.orig", "copy/", "vendor/clone/"]
+    assert paths_of(remarks, RemarkKind.LEFTOVER) == [".claude/", "calc.py.orig", "copy/", "env/", "vendor/clone/"]
     assert (paths_of(remarks, RemarkKind.IGNORED), paths_of(remarks, RemarkKind.NEEDED)) == (
         ["lib/a.py"],
         ["rates.csv"],
@@ -71,6 +73,7 @@ def test_leftovers_and_ignored_files_stay_out_and_are_named(repo):
         ("docs/sample.log", "Add docs/sample.log.", False),
         ("tests/fixtures/any.log", "", False),
         ("tests/used.orig", "", False),
+        ("e2e/used.orig", "", False),
         ("patches/left-pad.patch", "", False),
         ("changelog.py", "", False),
         (".github/workflows/ci.yml", "", False),
@@ -79,7 +82,8 @@ def test_leftovers_and_ignored_files_stay_out_and_are_named(repo):
 def test_what_counts_as_a_leftover(tmp_path, path, request_, stays_out):
     write(tmp_path, {path: "", "tests/test_a.py": 'open("tests/used.orig")'})
     assert (
-        bool(StrayFileFinder(tmp_path, ["tests/test_a.py"], request_).among([path], ["tests/test_a.py"])) == stays_out
+        bool(StrayFileFinder(tmp_path, ["tests/test_a.py"], request_, file_rules()).among([path], ["tests/test_a.py"]))
+        == stays_out
     )
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from tdr.cluster import transfer
 from tdr.errors import EnvironmentFault, InputError
+from tdr.languages.leftovers import litter
 from tdr.workspace.mirror import Mirror
 from tdr.workspace.objects import MAX_FILE_BYTES
 from tests.support.repos import (
@@ -27,7 +28,7 @@ run = asyncio.run
 
 def in_tree(mirror, head, path):
     async def main():
-        async with mirror.tree(head) as tree:
+        async with mirror.tree(head, litter()) as tree:
             return (tree.path / path).read_bytes()
 
     return run(main())
@@ -35,7 +36,7 @@ def in_tree(mirror, head, path):
 
 def snapshot(mirror, head, files):
     async def main():
-        async with mirror.tree(head) as tree:
+        async with mirror.tree(head, litter()) as tree:
             write(tree.path, files)
             return await tree.snapshot("Edit")
 
@@ -44,7 +45,7 @@ def snapshot(mirror, head, files):
 
 def working_tree(repo, mirror, head):
     mirror.trust_only(head)
-    return run(mirror.snapshot_checkout(repo, head))
+    return run(mirror.snapshot_checkout(repo, head, litter()))
 
 
 def changed(mirror, old, new):
@@ -112,7 +113,7 @@ def test_git_in_a_tree_neither_sees_nor_causes_an_edit_of_a_filtered_file(repo):
     mirror, head = mirror_of(repo)
 
     async def main():
-        async with mirror.tree(head) as tree:
+        async with mirror.tree(head, litter()) as tree:
             assert git(tree.path, "status", "--porcelain") == ""
             tree.write("a.txt", git(tree.path, "show", "HEAD:a.txt"))
             return await tree.snapshot("Edit")

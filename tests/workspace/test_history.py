@@ -6,6 +6,7 @@ import random
 import pytest
 
 from tdr.languages.environments.building import environment_of
+from tdr.languages.leftovers import litter
 from tdr.sandbox import Sandbox
 from tdr.settings import Settings
 from tdr.workspace.workspace import Workspace
@@ -16,7 +17,7 @@ def look(mirror, revision, *args):
     """What git says in a tree of the commit, once it has found that tree sound; and every object that it can read."""
 
     async def main():
-        async with mirror.tree(revision) as tree:
+        async with mirror.tree(revision, litter()) as tree:
             git(tree.path, "fsck", "--strict")
             return git(tree.path, *args), all_objects(tree.path)
 
@@ -30,15 +31,15 @@ def archives(mirror):
 def test_a_later_tree_cannot_read_a_file_that_the_user_has_deleted(repo):
     mirror, head = mirror_of(repo)
     write(repo, {"diary.txt": "only for me"})
-    earlier = asyncio.run(mirror.snapshot_checkout(repo, head))
+    earlier = asyncio.run(mirror.snapshot_checkout(repo, head, litter()))
     assert b"only for me" in look(mirror, earlier, "status")[1]
     write(repo, {"diary.txt": None, "new.py": ""})
-    later = asyncio.run(mirror.snapshot_checkout(repo, head))
+    later = asyncio.run(mirror.snapshot_checkout(repo, head, litter()))
 
     async def main():
         environment = await environment_of(Workspace(mirror, await Sandbox.open(), repo), later, Settings())
         script = 'git cat-file --batch-all-objects --batch; GIT_OBJECT_DIRECTORY="$1" git cat-file -p "$2:diary.txt"'
-        async with mirror.tree(later) as tree:
+        async with mirror.tree(later, litter()) as tree:
             return await environment.run(["sh", "-c", script, "sh", mirror.path / "objects", earlier], tree)
 
     output = asyncio.run(main()).output

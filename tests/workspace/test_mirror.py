@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from tdr.errors import InputError
+from tdr.languages.leftovers import litter
 from tdr.sandbox import scratch
 from tdr.workspace.git import GitError
 from tdr.workspace.mirror import Mirror
@@ -16,7 +17,7 @@ def edited(repo, edit):
     mirror, head = mirror_of(repo)
 
     async def main():
-        async with mirror.tree(head) as tree:
+        async with mirror.tree(head, litter()) as tree:
             edit(tree)
             return {c.path: c.new and c.new.mode for c in await mirror.changes(head, await tree.snapshot("Edit"))}
 
@@ -76,7 +77,7 @@ def test_the_working_tree_is_taken_without_writing_into_the_repository(repo):
     write(repo, {"new.py": "1", ".gitignore": "*.log\n", "a.log": "", "calc.py": None})
     git(repo, "add", "new.py")
     before = {path: path.stat().st_mtime_ns for path in repo.rglob("*") if path.is_file()}
-    changes = asyncio.run(mirror.changes(head, asyncio.run(mirror.snapshot_checkout(repo, head))))
+    changes = asyncio.run(mirror.changes(head, asyncio.run(mirror.snapshot_checkout(repo, head, litter()))))
     assert [change.path for change in changes] == [".gitignore", "calc.py", "new.py"]
     assert {path: path.stat().st_mtime_ns for path in repo.rglob("*") if path.is_file()} == before
 
@@ -111,7 +112,7 @@ def test_a_rewritten_script_stays_executable_and_any_message_is_stored(repo):
     mirror, head = mirror_of(repo)
 
     async def main():
-        async with mirror.tree(await mirror.amend(head, {"calc.py": "new"}, "a\0")) as tree:
+        async with mirror.tree(await mirror.amend(head, {"calc.py": "new"}, "a\0"), litter()) as tree:
             return await mirror.files(await tree.snapshot("b\0\udc80"))
 
     assert asyncio.run(main())["calc.py"].mode == "100755"
@@ -154,7 +155,7 @@ def test_a_partial_clone_gives_old_and_new_files_and_is_not_written_to(repo, opt
     mirror, head = mirror_of(clone)
 
     async def main():
-        async with mirror.tree(await mirror.snapshot_checkout(clone, head)) as tree:
+        async with mirror.tree(await mirror.snapshot_checkout(clone, head, litter()), litter()) as tree:
             assert await tree.paths() == ["calc.py", "new.py", "tests/test_calc.py"]
             assert git(tree.path, "describe").startswith("v1-3-")
         assert "-def add" in await mirror.diff(first, head)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from xml.etree.ElementTree import Element, ParseError, iterparse
 
+from tdr.languages.registry import from_every_language
 from tdr.languages.results import TestResult, TestStatus
 from tdr.text import clip
 
@@ -18,8 +19,6 @@ _STATUSES: dict[str, TestStatus] = {
     **dict.fromkeys(("error", "errored", "broken", "timeout", "timedout", "crashed", "aborted"), "error"),
 }
 _SUITES = ("testsuites", "testsuite")
-# What writers mean by a dotted `classname`, where they give no file.
-_CLASS_FILES = ("{}.py", "src/test/java/{}.java")
 
 
 def read_junit(data: bytes, is_file: Callable[[str], bool] = lambda path: False) -> dict[str, TestResult]:
@@ -91,4 +90,5 @@ def _class_files(group: str) -> list[str]:
     """The files that a dotted class name may stand for."""
     parts = group.split(".")[:20]
     stems = ["/".join(parts[:n]) for n in range(len(parts), 0, -1)]
-    return [form.format(stem) for stem in stems for form in _CLASS_FILES]
+    forms = from_every_language(lambda files: files.class_files)
+    return [form.format(stem) for stem in stems for form in forms]

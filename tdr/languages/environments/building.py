@@ -16,6 +16,7 @@ from tdr.languages.environments.installer import Installer
 from tdr.languages.environments.lock_files import LockFile
 from tdr.languages.environments.share import Share, ShareRequest, stamps
 from tdr.languages.environments.store import digest_of_parts
+from tdr.languages.leftovers import litter
 from tdr.languages.parts.environment import EnvironmentBuilder
 from tdr.languages.registry import languages
 from tdr.sandbox.scratch import async_scratch_folder
@@ -151,7 +152,7 @@ async def _stale_locks(installer: Installer, changed: Collection[str]) -> AsyncI
     if not concerned:
         yield []
         return
-    async with installer.mirror.tree(installer.commit) as tree, async_scratch_folder() as folder:
+    async with installer.mirror.tree(installer.commit, litter()) as tree, async_scratch_folder() as folder:
         stale = []
         for builder in concerned:
             lock = await builder.open_lock(installer, folder, tree)

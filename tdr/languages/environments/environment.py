@@ -11,6 +11,7 @@ from tdr.concurrency import finish_in_thread
 from tdr.languages.environments.extra_files import copy_into
 from tdr.languages.environments.installer import Installer
 from tdr.languages.environments.share import ProcessAccess, Share
+from tdr.languages.leftovers import litter
 from tdr.sandbox import NO_NETWORK, Network, ProcessLimits, ProcessResult, Sandbox, allowlist
 from tdr.settings import Settings
 from tdr.workspace.mirror import TreeEntry
@@ -82,7 +83,7 @@ class Environment:
     async def tree(self, commit: str) -> AsyncIterator[Tree]:
         """A disposable tree with all that its tests need. What is added is never part of a snapshot."""
         mirror = self.installer.mirror
-        async with mirror.tree(commit) as tree:
+        async with mirror.tree(commit, litter()) as tree:
             await finish_in_thread(self._complete, tree, await mirror.files(commit))
             yield tree
 

@@ -8,6 +8,10 @@ JAVASCRIPT = (*PLAIN_JAVASCRIPT, ".jsx", ".ts", ".mts", ".cts", ".tsx")
 FILES = Files(
     suffixes=JAVASCRIPT,
     interpreters={".js": ("node", "nodejs", "bun", "zx"), ".ts": ("tsx", "ts-node", "deno")},
+    litter=("node_modules",),
+    inline_tests=(r"import\.meta\.vitest",),
+    definition_words=("class", "function", "export", "const", "let", "var"),
+    generator_names=("package.json",),
     manifests=(
         "{package,package-lock,npm-shrinkwrap}.json",
         "yarn.lock",
@@ -28,6 +32,8 @@ FILES = Files(
         "{__tests__,__snapshots__,__mocks__,__fixtures__}/**",
     ),
     test_modules=("*[._-]{test,spec}.{,c,m}{js,ts}{,x}", "test{,-*}.{,c,m}js"),
+    run_unasked=("test/**",),
+    suite_names=("*[._]{test,spec}.{,c,m}{js,ts}{,x}",),
     generated=("*.min.js",),
     loose_json=("{tsconfig,jsconfig,deno,turbo,api-extractor}*",),
 )

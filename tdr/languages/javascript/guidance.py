@@ -6,7 +6,6 @@ GUIDANCE = Guidance(
     title="JavaScript",
     test_framework="node:test",
     test_path="test/{name}.test.js",
-    marker="package.json",
     property_library="fast-check",
     package_prefix="npm",
     mistakes=("SyntaxError",),

@@ -10,8 +10,7 @@ class Guidance:
     test_framework: str  # what a project with no tests yet can use
     test_path: str  # of a new test file, with `{name}` in it
     test_setup_file: str = ""  # configuration that a model may take for a test
-    marker: str = ""  # a file at the root that shows a project to be in this language
-    is_default: bool = False  # it is used for an empty repository, and wherever it has a file
+    is_default: bool = False  # it is used for a repository with no code
     property_library: str = ""  # for property tests; in lower case, the name by which it is imported
     package_prefix: str = ""  # marks a dependency in a SPEC as this language's, as in `PREFIX:NAME`
 

@@ -10,6 +10,14 @@ FILES = Files(
     interpreters={".py": ("python", "pypy", "uv")},
     imported_from_docs=True,
     runner_names=("pytest",),
+    litter=(
+        *("__pycache__/", "*.py[co]", "*.egg-info/", ".venv/", ".coverage", ".coverage.*"),
+        *(".pytest_cache/", ".hypothesis/", ".mypy_cache/", ".ruff_cache/"),
+    ),
+    environment_markers={"pyvenv.cfg": "a virtual environment"},
+    class_files=("{}.py",),
+    definition_words=("def", "class"),
+    generated_endings=("_pb2",),
     manifests=(
         "pyproject.toml",
         "setup.cfg",

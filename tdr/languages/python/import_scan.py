@@ -1,13 +1,11 @@
 """The modules that a Python file imports."""
 
 import ast
-import re
 from collections.abc import Iterator
 
-from tdr.languages.python.syntax import parse
+from tdr.languages.python.syntax import parse, parse_afresh
 
 _LOADERS = ("importorskip", "import_module", "__import__")
-_IMPORT_LINE = re.compile(rb"""(?m)(?:^[ \t]*(?:import|from) +|importorskip\(\s*["'])(\w[\w.]*)""")
 
 
 def required_modules(source: bytes, *, may_try: bool) -> set[str]:
@@ -22,8 +20,14 @@ def required_modules(source: bytes, *, may_try: bool) -> set[str]:
 
 
 def skim_modules(source: bytes) -> set[str]:
-    """A rough answer by lines, with no parse: for a whole suite of files, or one in a newer Python than TDR's."""
-    return {name.decode() for name in _IMPORT_LINE.findall(source)}
+    """All absolute imports. It is quick enough for a whole suite, as it parses a file only as far as its last."""
+    last = source.rfind(b"import")
+    if last < 0:
+        return set()
+    rest, _, _ = source[last:].partition(b"\n\n")
+    module = parse_afresh(source[:last] + rest) or parse_afresh(source)
+    pieces = [module] if module else _import_lines(source)
+    return {name for piece in pieces for node in ast.walk(piece) for name in _imported_by(node)}
 
 
 def names_in_imports(source: bytes) -> set[str]:
@@ -35,6 +39,18 @@ def names_in_imports(source: bytes) -> set[str]:
         dotted = {node.name for node in ast.walk(module) if isinstance(node, ast.alias)}
         dotted |= {node.module or "" for node in ast.walk(module) if isinstance(node, ast.ImportFrom)}
     return {part for name in dotted for part in name.split(".")}
+
+
+def _import_lines(source: bytes) -> list[ast.Module]:
+    """Each line that may import, parsed alone: for a file that is too long, or in a newer Python than TDR's."""
+    modules = []
+    for line in source.splitlines():
+        start, word, _ = line.strip().partition(b"import")
+        statement = start + b"import names" if start.startswith(b"from ") else line.strip()  # they may run on
+        module = parse_afresh(statement) if word else None
+        if module:
+            modules.append(module)
+    return modules
 
 
 def _guarded(module: ast.Module) -> set[ast.AST]:

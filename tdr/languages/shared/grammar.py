@@ -24,6 +24,7 @@ class Grammar:
     named_functions: tuple[str, ...] = ()  # these have the fields `name` and `body`
     other_functions: tuple[str, ...] = ()
     branches: tuple[str, ...] = ()  # each adds a path through its function. With none, complexity is not measured
+    test_name: Callable[[Node], str] | None = None  # the name of the test that a node defines; empty for other nodes
 
     @functools.cached_property
     def _language(self) -> Language:
@@ -42,12 +43,12 @@ class TreeSitterSyntax(Syntax):
         self._grammars = grammars
 
     def parse(self, path: str, source: bytes) -> Node | None:
-        grammar = self._grammar_for(path, source)
+        grammar = self.grammar_for(path, source)
         return grammar.parse(source) if grammar else None
 
     def shape(self, path: str, source: bytes) -> Shape | None:
         """None if the source does not parse."""
-        grammar = self._grammar_for(path, source)
+        grammar = self.grammar_for(path, source)
         return _shape(grammar, source) if grammar else None
 
     def meaning(self, path: str, source: bytes) -> object | None:
@@ -62,7 +63,7 @@ class TreeSitterSyntax(Syntax):
         return decode(bytes(kept))
 
     def functions(self, path: str, source: bytes) -> list[FunctionBody]:
-        grammar = self._grammar_for(path, source)
+        grammar = self.grammar_for(path, source)
         if not grammar:
             return []
         found = []
@@ -74,7 +75,7 @@ class TreeSitterSyntax(Syntax):
         return found
 
     def complexities(self, path: str, source: bytes) -> list[Complexity] | None:
-        grammar = self._grammar_for(path, source)
+        grammar = self.grammar_for(path, source)
         if not grammar or not grammar.branches:
             return None
         root = grammar.parse(source)
@@ -88,7 +89,7 @@ class TreeSitterSyntax(Syntax):
                 found.append(Complexity(field_text(node, "name"), line_of(node), 1 + branches))
         return found
 
-    def _grammar_for(self, path: str, source: bytes) -> Grammar | None:
+    def grammar_for(self, path: str, source: bytes) -> Grammar | None:
         _, suffix = splitext(typed_path(path, source))
         return self._grammars.get(suffix)
 
@@ -133,6 +134,16 @@ def literals_in(root: Node | None) -> frozenset[str | float]:
         elif not node.child_count and text_of(node).isdecimal():
             found.add(float(text_of(node)))
     return frozenset(found)
+
+
+def written_above(node: Node, attribute: str) -> list[Node]:
+    """The comments, and the nodes of the type `attribute`, that stand right before a node."""
+    found: list[Node] = []
+    above = node.prev_named_sibling
+    while above and (is_comment(above) or above.type == attribute):
+        found.append(above)
+        above = above.prev_named_sibling
+    return found[::-1]
 
 
 def text_of(node: Node | None) -> str:

@@ -22,6 +22,7 @@ from tdr.languages.javascript.environment.package_tools import TOOLS
 from tdr.languages.javascript.environment.share import NodeShare
 from tdr.languages.javascript.files import JAVASCRIPT
 from tdr.languages.javascript.package_json import DEPENDENCY_TABLES, PREFIX
+from tdr.languages.leftovers import litter
 from tdr.languages.parts.environment import EnvironmentBuilder
 from tdr.languages.paths import is_test_path
 from tdr.sandbox.scratch import remove
@@ -89,7 +90,7 @@ async def _install(installer: Installer, approved: Sequence[str]) -> Path:
     """A built folder with the commit's packages."""
 
     async def build(folder: Path) -> NoRecord:
-        async with installer.mirror.tree(installer.commit) as tree:
+        async with installer.mirror.tree(installer.commit, litter()) as tree:
             await _install_in(tree, installer, approved, folder)
             await keep_new_files(tree, folder, only_named="node_modules")
         await finish_in_thread(remove, folder / PNPM_STORE)

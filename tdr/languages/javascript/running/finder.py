@@ -10,7 +10,7 @@ from tdr.languages.javascript.files import JAVASCRIPT
 from tdr.languages.javascript.running.package import Package
 from tdr.languages.javascript.running.runner import NodeRunner
 from tdr.languages.parts.runner import Listing, RunnerFinder
-from tdr.languages.paths import is_test_module
+from tdr.languages.paths import is_run_unasked
 from tdr.languages.results import Cause
 
 # Runners whose results TDR cannot read.
@@ -55,7 +55,7 @@ def _is_found_unasked(path: str) -> bool:
     folders = path.split("/")[:-1]
     if not path.endswith(JAVASCRIPT) or "node_modules" in folders:
         return False
-    return is_test_module(path) or "test" in folders
+    return is_run_unasked(path)
 
 
 def _has_vitest(package: Package, listing: Listing) -> bool:

@@ -1,8 +1,8 @@
 """Where a Python file's imports come from: the language, the project's packages, TDR's tools, or nowhere."""
 
+import ast
 import asyncio
 import json
-import re
 import sys
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
@@ -22,6 +22,7 @@ from tdr.languages.python.environment.missing import package_providing
 from tdr.languages.python.environment.share import python_in
 from tdr.languages.python.environment.versions import PREFIX, canonical_name, requirement_lines
 from tdr.languages.python.import_scan import required_modules
+from tdr.languages.python.syntax import Function, parse_afresh
 
 # With those of Pythons newer than the oldest that TDR runs on, and of type checkers.
 _BUILT_IN = frozenset((*sys.stdlib_module_names, "annotationlib", "compression", "_typeshed", "__main__"))
@@ -34,7 +35,7 @@ _BROUGHT_BY = {
 _PLAIN_MANIFESTS = PathGlobs(("setup.py", "Pipfile", "*requirements*.{txt,in}", "requirements/**"))
 _PRINT_ABSENT = """import importlib.util, json, sys
 print(json.dumps([name for name in sys.argv[1:] if not importlib.util.find_spec(name)]))"""
-_PYTEST_STYLE = re.compile(r"(?m)^((async )?def test|class Test\w*:)")  # a skim of the whole suite, with no parse
+_MAY_OPEN_A_TEST = ("\ndef test", "\nasync def test", "\nclass Test")  # a file with none of these needs no parse
 
 
 class PythonImportRules:
@@ -130,9 +131,21 @@ def _declared_anywhere(manifests: TextFiles) -> set[str]:
     return set(map(canonical_name, lines))
 
 
-def _is_only_unittest(tests: Iterable[bytes]) -> bool:
-    texts = list(map(decode, tests))
-    return any("TestCase" in text for text in texts) and not any(map(_PYTEST_STYLE.search, texts))
+def _is_only_unittest(tests: Collection[bytes]) -> bool:
+    return any(b"TestCase" in source for source in tests) and not any(map(_has_pytest_style, tests))
+
+
+def _has_pytest_style(source: bytes) -> bool:
+    """Whether it has a test that unittest would not run: a function, or a class with no base."""
+    text = f"\n{decode(source)}"
+    if not any(opening in text for opening in _MAY_OPEN_A_TEST):
+        return False
+    module = parse_afresh(source)
+    if not module:
+        return "\ndef test" in text
+    functions = [node.name for node in module.body if isinstance(node, Function)]
+    classes = [node.name for node in module.body if isinstance(node, ast.ClassDef) and not node.bases]
+    return any(name.startswith("test") for name in functions) or any(name.startswith("Test") for name in classes)
 
 
 def _has_manifest(project: PythonManifests) -> bool:

@@ -10,10 +10,10 @@ from typing import Any
 from tdr.documents import Json
 from tdr.languages.environments.tables import TextFiles, nested_strings, table_at
 from tdr.languages.path_globs import PathGlobs
+from tdr.languages.paths import is_outside_the_build
 from tdr.languages.python.syntax import parse
 
 _NATIVE_SOURCES = PathGlobs(("*.{c,cc,cpp,h,hpp,pyx,pxd,rs,f90}",))
-_NOT_BUILT = ("test/", "tests/", "doc/", "docs/", "example/", "examples/")
 _COMPILING_BACKENDS = ("maturin", "mesonpy", "scikit-build")
 _SOURCE_FOLDER_OPTIONS = ("where", "from", "python-source", "module-root")
 _VERSION_FILE_OPTIONS = ("write-to", "version-file", "versionfile", "versionfile-source")
@@ -24,7 +24,7 @@ _Option = tuple[str, Any]
 
 def is_native_source(path: str) -> bool:
     """Whether a compiled extension may be built from it."""
-    return _NATIVE_SOURCES.match(path) and not path.startswith(_NOT_BUILT)
+    return _NATIVE_SOURCES.match(path) and not is_outside_the_build(path)
 
 
 def makes_files(pyproject: Json) -> bool:

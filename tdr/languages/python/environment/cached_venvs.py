@@ -9,6 +9,7 @@ from tdr.concurrency import finish_in_thread
 from tdr.languages.environments.extra_files import keep_new_files
 from tdr.languages.environments.install_faults import printable
 from tdr.languages.environments.store import Built, cached
+from tdr.languages.leftovers import litter
 from tdr.languages.python.environment.build_settings import is_native_source
 from tdr.languages.python.environment.installer import BUILD_LITTER, BuiltVenv, InstallRecord, PythonInstaller
 from tdr.languages.python.environment.links import LinkedFolders, link_packages, write_metadata
@@ -48,7 +49,7 @@ async def project_build(installer: PythonInstaller) -> BuiltVenv:
 
     async def build(folder: Path) -> InstallRecord:
         await installer.make_venv(folder)
-        async with installer.mirror.tree(installer.commit) as tree:
+        async with installer.mirror.tree(installer.commit, litter()) as tree:
             pip = await Pip.open(
                 installer, folder, tree, Requirements(options=installer.manifests.requirements().options)
             )

@@ -14,6 +14,7 @@ from tdr.languages.environments.local_sources import folder_of
 from tdr.languages.environments.manifests import paths_named_in
 from tdr.languages.environments.package_tools import all_tools
 from tdr.languages.environments.store import cached
+from tdr.languages.leftovers import litter
 from tdr.languages.python.environment import configs, managers
 from tdr.languages.python.environment.installer import BUILD_LITTER, BuiltVenv, InstallRecord, PythonInstaller
 from tdr.languages.python.environment.manager_run import ManagerRun
@@ -60,7 +61,7 @@ class PackageInstall:
     async def _build(self, folder: Path) -> InstallRecord:
         installer, setup = self.installer, self.installer.settings.setup or ""
         await installer.make_venv(folder, with_pip="pip" in setup)
-        async with installer.mirror.tree(installer.commit) as tree:
+        async with installer.mirror.tree(installer.commit, litter()) as tree:
             if setup:
                 return await self._install_with_setup(setup, folder, tree)
             left_out = await self._install(folder, tree)

@@ -1,0 +1,36 @@
+"""Which languages a repository is written in."""
+
+from collections.abc import Collection, Iterable
+from enum import IntEnum
+
+from tdr.languages.identify import language_of
+from tdr.languages.language import Language
+from tdr.languages.path_globs import PathGlobs
+from tdr.languages.paths import is_test_code
+
+
+class Presence(IntEnum):
+    """The most that a repository has of a language."""
+
+    NOTHING = 0
+    MANIFEST = 1  # at the root
+    CODE = 2
+    TESTS = 3
+
+
+def by_presence(candidates: Iterable[Language], paths: Collection[str]) -> dict[Language, Presence]:
+    """The most present comes first. The order of the candidates breaks a tie."""
+    tested = set(map(language_of, filter(is_test_code, paths)))
+    written = set(map(language_of, paths))
+    at_the_root = [path for path in paths if "/" not in path]
+
+    def presence(language: Language) -> Presence:
+        if language in tested:
+            return Presence.TESTS
+        if language in written:
+            return Presence.CODE
+        if any(map(PathGlobs(language.files.manifests).match, at_the_root)):
+            return Presence.MANIFEST
+        return Presence.NOTHING
+
+    return {language: presence(language) for language in sorted(candidates, key=presence, reverse=True)}
