@@ -30,6 +30,7 @@ from tests.support.repos import CALC, write
         ("requirements/blockchain.txt", "left-pad>=1"),
         ("Pipfile", '[packages]\nleft-pad = ">=1"'),
         ("requirements-dev.txt", "-r requirements.txt\r\n-e .\r\nleft-pad>=1 \\\r\n --hash=sha256:00  # why\r\n"),
+        ("requirements.txt", "# C:\\\nleft-pad>=1\n"),
         ("setup.cfg", "[options]\npython_requires = >=3\ninstall_requires =\n  left-pad>=1\n"),
         ("setup.py", "BASE = []\nBASE.append('left-pad>=1')\nsetup(name='x', extras_require={'a': BASE})"),
         ("setup.py", "A = []\nA.append('left-pad>=1') if old else None\nsetup(install_requires=A)"),
@@ -97,6 +98,11 @@ def test_a_file_that_a_manifest_includes_is_a_manifest(tmp_path, manifest):
 )
 def test_an_approval_frees_only_what_can_be_compared_with_it(new, free):
     assert needs_no_approval(FileDiff("setup.py", "manifest", b"setup()", new), Policy(dependencies=("six",))) == free
+
+
+@pytest.mark.parametrize(("new", "free"), [(b"# a\npytest\n", True), (b"# a \\\nsix\npytest\n", False)])
+def test_a_comment_hides_no_package_beside_a_test_tool(new, free):
+    assert needs_no_approval(FileDiff("requirements-dev.txt", "manifest", None, new), Policy()) == free
 
 
 def test_a_manifest_that_cannot_be_read_is_named(tmp_path):

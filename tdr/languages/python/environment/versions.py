@@ -24,9 +24,9 @@ def canonical_name(requirement: str) -> str:
 
 
 def requirement_lines(text: str) -> list[str]:
-    """The lines of a requirements file as pip reads them: continued ones are joined, and comments are gone."""
-    joined = text.replace("\\\r\n", " ").replace("\\\n", " ")
-    lines = (_COMMENT.sub("", line).strip() for line in joined.splitlines())
+    """The lines of a requirements file, less comments and with continued ones joined. No comment is continued."""
+    uncommented = "\n".join(_COMMENT.sub("", line) for line in text.splitlines())
+    lines = (line.strip() for line in uncommented.replace("\\\n", " ").splitlines())
     return [line for line in lines if line]
 
 
