@@ -91,7 +91,7 @@ class TaskRecord(msgspec.Struct, kw_only=True):
 
     @classmethod
     def _read(cls, home: Home, file: Path) -> Self:
-        data = saved.read(file)
+        data = saved.read_saved(file)
         if data.get("outage") == {}:  # how earlier versions stored none
             del data["outage"]
         record = saved.convert(data, cls)
@@ -119,7 +119,7 @@ def read_checkpoint(home: Home, stem: str, run_id: str) -> Checkpoint | None:
     """None if there is none, or it is damaged. Raises InputError if a newer TDR wrote it."""
     file = _folder(home, stem) / f"{run_id}.json"
     try:
-        data = saved.read(file, stored.VERSION)
+        data = saved.read_saved(file, stored.VERSION)
         checkpoint = stored.load_checkpoint(data, file)
     except FileNotFoundError:
         return None

@@ -17,7 +17,7 @@ class Damaged(InputError):
     """A file of TDR's own does not hold what TDR wrote."""
 
 
-def read(path: Path, newest_version: int = 1) -> Json:
+def read_saved(path: Path, newest_version: int = 1) -> Json:
     """Raises FileNotFoundError, Damaged, or InputError if a newer TDR wrote it."""
     try:
         data = read_json(path, _LIMIT)
@@ -38,8 +38,8 @@ def convert(data: Json, shape: type[T]) -> T:
 
 
 def load(path: Path, shape: type[T]) -> T:
-    """Raises as `read` does."""
-    return convert(read(path), shape)
+    """Raises as `read_saved` does."""
+    return convert(read_saved(path), shape)
 
 
 def write(path: Path, value: object, *, durable: bool = True) -> None:

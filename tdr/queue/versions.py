@@ -37,7 +37,7 @@ def _file(home: Home, stem: str) -> Path:
 
 def _read(home: Home, stem: str) -> Json:
     with suppress(FileNotFoundError, saved.Damaged):
-        return saved.read(_file(home, stem))
+        return saved.read_saved(_file(home, stem))
     return {}
 
 

@@ -31,10 +31,10 @@ class Leak:
 def restore_secrets(tree: Tree, edits: TreeEdits, request: str) -> None:
     """Where a file was written with a mark in the place of a secret, put the secret back."""
     for path in edits.written:
-        written = read_small_text(tree.path / path)
+        written = read_searchable_text(tree.path / path)
         if "[redacted" not in written:
             continue
-        original = read_small_text(edits.originals / path)
+        original = read_searchable_text(edits.originals / path)
         text = reveal(written, original)
         if "redact" not in request.lower():
             text = _with_hidden_lines(text, original)
@@ -85,7 +85,7 @@ async def _already_in(converter: Converter, base: str, values: set[str]) -> set[
 
 
 def _take_out_of_file(root: Path, path: str, secrets: list[Known]) -> Leak:
-    text = read_small_text(root / path)
+    text = read_searchable_text(root / path)
     places = [place for place in known_in(text) if place.known in secrets]
     if places:
         rewrite(root / path, with_stand_ins(text, places))
@@ -145,7 +145,7 @@ def _texts(root: Path, path: str) -> Iterator[str]:
                 end = part[-_OVERLAP_BYTES:]
 
 
-def read_small_text(file: Path, limit: int = MAX_FILE_BYTES) -> str:
+def read_searchable_text(file: Path, limit: int = MAX_FILE_BYTES) -> str:
     """Empty for a file that is missing, binary, large or a link. `rewrite` keeps every byte."""
     if file.is_symlink() or not file.is_file():
         return ""

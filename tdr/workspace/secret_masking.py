@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tdr.redaction import with_stand_ins, without_stand_ins
 from tdr.redaction.learning import MAX_FILE_BYTES
-from tdr.workspace.secret_edits import read_small_text, rewrite
+from tdr.workspace.secret_edits import read_searchable_text, rewrite
 from tdr.workspace.tree import Tree
 
 
@@ -41,4 +41,4 @@ def _masked(name: str, value: str) -> str:
 
 def _text(file: Path) -> str:
     """Never through a link, which the agent may have made to lead out of the sandbox."""
-    return read_small_text(file, MAX_FILE_BYTES * 2) if file.resolve() == file else ""
+    return read_searchable_text(file, MAX_FILE_BYTES * 2) if file.resolve() == file else ""

@@ -62,7 +62,7 @@ def test_the_server_dies_with_a_killed_parent():
     program = """if True:
         import asyncio, os
         from tdr.models import local
-        print(asyncio.run(local.serve()).process.pid, flush=True)
+        print(asyncio.run(local.serve_model()).process.pid, flush=True)
         input()
     """
     with subprocess.Popen([sys.executable, "-c", program], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as parent:

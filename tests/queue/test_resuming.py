@@ -146,7 +146,7 @@ def test_edits_of_every_kind_reach_a_new_tree(repo, tmp_path, monkeypatch):
         assert turn.not_kept == ["big"] and "own" not in str(turn.edits) and secret not in str(turn)
         write_json(tmp_path / "turn.json", msgspec.to_builtins(turn))
         async with mirror.tree(base, litter()) as tree:
-            await TurnEdits(tree, msgspec.convert(saved.read(tmp_path / "turn.json"), Turn)).restore()
+            await TurnEdits(tree, msgspec.convert(saved.read_saved(tmp_path / "turn.json"), Turn)).restore()
             assert (tree.path / "file/中 b").read_bytes() == b"\xff\0\r\n" and os.access(
                 tree.path / "file/中 b", os.X_OK
             )

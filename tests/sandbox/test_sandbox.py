@@ -343,7 +343,7 @@ def test_auto_falls_back_but_never_to_none(monkeypatch, tmp_path):
 
 @full
 def test_a_tdr_inside_the_sandbox_does_not_sweep_away_the_tree_that_it_runs_in(sandbox):
-    code = "import os; from tdr.sandbox.scratch import sweep; os.utime('..', (1, 1)); sweep()"
+    code = "import os; from tdr.sandbox.scratch import sweep_scratch_folders as sweep; os.utime('..', (1, 1)); sweep()"
     source = Path(tdr.__file__).parent
     with scratch_folder() as folder:
         (tree := folder / "tree").mkdir()

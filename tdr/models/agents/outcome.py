@@ -32,7 +32,7 @@ def _stamps(folder: Path, paths: set[str]) -> FileStamps:
     return found
 
 
-def read_report(agent: Agent, result: ProcessResult, home: Path) -> AgentReport:
+def read_agent_report(agent: Agent, result: ProcessResult, home: Path) -> AgentReport:
     """Records of another shape, as a newer version may write, are a fault of this run and not of TDR."""
     try:
         report = agent.finish(result, home)

@@ -64,7 +64,7 @@ def _login_for(request: AgentRequest, home: Path) -> AbstractAsyncContextManager
 
 def _read_records(agent: Agent, result: ProcessResult | None, home: Path) -> AgentReport:
     if result:
-        return outcome.read_report(agent, result, home)
+        return outcome.read_agent_report(agent, result, home)
     return AgentReport(usage=outcome.usage_so_far(agent, home), spent_allowance=True, cut_short=True)
 
 

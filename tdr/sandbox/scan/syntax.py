@@ -32,7 +32,7 @@ def _language() -> Language:
     return Language(tree_sitter_bash.language())
 
 
-def parse_shell(script: str) -> Node:
+def parse_script(script: str) -> Node:
     """The script's syntax tree. Where the grammar would misread it, an equivalent spelling is parsed."""
     script = re.sub(r"(?m)^(?=\\.)", "''", script)  # else a line that starts with a backslash joins the one above
     script = re.sub(r"(?m)(^|[;&|] *)(?=\{[^\s{}\"']*,)", r"\1''", script)  # else {a,b} as a command opens a block
@@ -107,7 +107,7 @@ def spelling(node: Node | None) -> str:
 
 
 def spelling_of_words(words: list[list[Node]]) -> str:
-    """Without the empty quotes that `parse_shell` may have put first."""
+    """Without the empty quotes that `parse_script` may have put first."""
     spelled = ["".join(map(spelling, word)) for word in words]
     return " ".join(spelled).removeprefix("''")
 

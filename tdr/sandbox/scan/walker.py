@@ -23,14 +23,14 @@ class ScriptWalker:
         self._running: set[str] = set()  # the functions whose calls are being judged
 
     def script(self, text: str, stdin: str = "") -> str:
-        root = syntax.parse_shell(self.state.spend(text))
+        root = syntax.parse_script(self.state.spend(text))
         output = self._visit(root, stdin)
         if root.has_error:
             self.state.current = text
             self.state.flag("syntax")
             # The parser's recovery can swallow commands that a shell would still run, so each is tried on its own.
             for command in syntax.rough_commands(text):
-                self._visit(syntax.parse_shell(self.state.spend(command)), "")
+                self._visit(syntax.parse_script(self.state.spend(command)), "")
         return output
 
     def run(self, argv: list[str], stdin: str) -> str:

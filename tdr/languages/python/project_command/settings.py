@@ -15,7 +15,7 @@ _PYTEST_TABLES = (("tool", "pytest", "ini_options"), ("tool", "pytest"), ("pytes
 _COVERAGE_TABLES = (("tool", "coverage", "report"), ("coverage:report",), ("report",))
 
 
-def read_table(path: str, text: str, *keys: str) -> dict[str, Any]:
+def read_settings_table(path: str, text: str, *keys: str) -> dict[str, Any]:
     """Empty if the file has no such table."""
     try:
         found = _parse(path, text)
@@ -52,7 +52,7 @@ def fails_under(files: Mapping[str, bytes]) -> bool:
 def _values(files: Mapping[str, bytes], tables: Sequence[tuple[str, ...]], name: str) -> Iterator[object]:
     for path, content in files.items():
         for keys in tables:
-            settings = read_table(path, decode(content), *keys)
+            settings = read_settings_table(path, decode(content), *keys)
             if name in settings:
                 yield settings[name]
 

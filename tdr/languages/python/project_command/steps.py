@@ -95,7 +95,7 @@ class Scope:
         return ""
 
     def table(self, path: str, *keys: str) -> dict[str, Any]:
-        return settings.read_table(path, self.text(path), *keys)
+        return settings.read_settings_table(path, self.text(path), *keys)
 
     def locate(self, path: str) -> str:
         """From the repository's root."""

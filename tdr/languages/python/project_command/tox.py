@@ -78,7 +78,7 @@ def find_tox(scope: Scope) -> ToxEnvironment | None:
     environments = (
         _from_ini("tox.ini", scope.table("tox.ini")),
         _from_ini("setup.cfg", scope.table("setup.cfg")),
-        _from_ini("pyproject.toml", settings.read_table("tox.ini", str(legacy))),
+        _from_ini("pyproject.toml", settings.read_settings_table("tox.ini", str(legacy))),
         _from_toml("pyproject.toml", scope.table("pyproject.toml", "tool", "tox", "env_run_base")),
         _from_toml("tox.toml", scope.table("tox.toml", "env_run_base")),
     )
