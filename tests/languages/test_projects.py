@@ -28,6 +28,9 @@ def projects_of(paths, touched="", markers=None, **settings):
         ("a.js", "", "pytest"),
         ("a.py a.js package.json", "", "pytest"),
         ("tool.py a.test.js", "tool.py", "node --test"),
+        ("tool.py package.json test.ts", "", "node --test"),
+        ("tool.py package.json a_spec.js", "", "node --test"),
+        ("tests/test_a.py package.json web/test-utils.ts", "", "pytest"),
         ("package.json tests/run.sh", "", "node --test"),
         (MIXED, "a.py", "pytest"),
         (MIXED, "web/a.js", "pytest and node --test"),
@@ -60,7 +63,10 @@ def test_a_command_that_chooses_its_interpreter_is_run_as_it_is(command):
     assert projects_of("test_a.py", test=command).name == "the test command"
 
 
-@pytest.mark.parametrize("script", ["NODE_OPTIONS=--import=tsx node --test", "export A='--import=tsx'; node --test"])
+@pytest.mark.parametrize(
+    "script",
+    ["vue-tsc && node --test", "NODE_OPTIONS=--import=tsx node --test", "export A='--import=tsx'; node --test"],
+)
 def test_typescript_that_runs_in_another_form_is_not_measured(script):
     package = json.dumps({"scripts": {"test": script}}).encode()
     assert not projects_of("package.json a.test.ts", markers={"package.json": package}).measures("a.ts")

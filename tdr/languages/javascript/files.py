@@ -32,7 +32,7 @@ FILES = Files(
         "{__tests__,__snapshots__,__mocks__,__fixtures__}/**",
     ),
     test_modules=("*[._-]{test,spec}.{,c,m}{js,ts}{,x}", "test{,-*}.{,c,m}js"),
-    run_unasked=("test/**",),
+    run_unasked=("test/**", "test{,-*}.{,c,m}ts"),
     suite_names=("*[._]{test,spec}.{,c,m}{js,ts}{,x}",),
     generated=("*.min.js",),
     loose_json=("{tsconfig,jsconfig,deno,turbo,api-extractor}*",),

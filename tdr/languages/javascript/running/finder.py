@@ -17,6 +17,7 @@ from tdr.languages.results import Cause
 _UNREAD = {"jest", "mocha", "_mocha", "ava", "tap", "tape", "uvu", "jasmine", "karma", "qunit", "cypress", "playwright"}
 # Anywhere in one word of a command, as in `--import=tsx`, `ts-node/register` or `build:test`.
 _TRANSPILER = re.compile(r"\b(tsx|ts-node|swc|babel|esbuild|tsup|rollup|build)\b")
+_COMPILER = re.compile(r"\btsc\b")  # also `vue-tsc` and `lib/tsc.js`
 
 
 class NodeRunnerFinder(RunnerFinder):
@@ -65,5 +66,5 @@ def _has_vitest(package: Package, listing: Listing) -> bool:
 
 
 def _transpiles(command: list[str]) -> bool:
-    compiles = "tsc" in map(basename, command) and "--noEmit" not in command
+    compiles = any(map(_COMPILER.search, command)) and "--noEmit" not in command
     return compiles or any(map(_TRANSPILER.search, command))

@@ -18,7 +18,7 @@ from tdr.languages.javascript.running.reports import ReportReader
 from tdr.languages.javascript.running.sources import TestSources
 from tdr.languages.javascript.running.tools import missing_tools, vitest_version
 from tdr.languages.parts.runner import read_report
-from tdr.languages.paths import is_test_code, is_test_module
+from tdr.languages.paths import is_run_unasked, is_test_code
 from tdr.languages.results import LineCoverage, RunRequest, TestRun, cause_of_ending, cut_short
 from tdr.languages.shell_programs import only_program
 from tdr.sandbox import ProcessResult
@@ -192,7 +192,7 @@ class TestScript:
 
 
 def _looks_like_a_test(path: str) -> bool:
-    return path.endswith(JAVASCRIPT) and (is_test_code(path) or is_test_module(path))
+    return path.endswith(JAVASCRIPT) and (is_test_code(path) or is_run_unasked(path))
 
 
 def _is_typescript_test(path: str) -> bool:
