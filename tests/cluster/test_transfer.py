@@ -61,7 +61,7 @@ def test_a_shallow_clone_with_a_submodule_arrives_whole(repo, tmp_path):
     theirs, _ = send(tmp_path / "clone", tmp_path, remote="")
 
     async def read():
-        async with theirs.tree(git(repo, "rev-parse", "HEAD")) as tree:
+        async with theirs.tree(git(repo, "rev-parse", "HEAD"), litter=()) as tree:
             return (tree.path / "vendor/inner.txt").read_text()
 
     assert asyncio.run(read()) == "inside"
