@@ -1,10 +1,11 @@
 """Looking into other programs' TOML, JSON, YAML and INI files, which may have any shape."""
 
 import configparser
-import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
+
+import tomli  # it reads TOML 1.1, as uv and ruff do, and `tomllib` does not
 
 from tdr.documents import Json, parse_json
 from tdr.encoding import decode
@@ -39,8 +40,8 @@ class TextFiles:
 def toml(text: str) -> Json:
     """Empty if it is broken: the tool that owns the file says so better, and mending it may be the task."""
     try:
-        return tomllib.loads(text)
-    except tomllib.TOMLDecodeError:
+        return tomli.loads(text)
+    except tomli.TOMLDecodeError:
         return {}
 
 

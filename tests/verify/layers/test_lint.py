@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from tdr.findings import NotApplicable, Unavailable
-from tdr.languages.python.tool_settings import uses_ruff_format
+from tdr.languages.python.tool_settings import has_settings, uses_ruff_format
 from tdr.languages.shared.tool_settings import ToolSettings
 from tests.support.layers import changed, check, messages
 from tests.support.repos import CALC
@@ -37,6 +37,11 @@ def test_the_repositorys_own_rules_and_formatter_apply(tmp_path):
 @pytest.mark.parametrize(("settings", "formats"), [(b"[format]", True), (b'format = "grouped"', False)])
 def test_a_style_of_output_sets_up_no_formatter(settings, formats):
     assert uses_ruff_format(ToolSettings({"ruff.toml": settings})) == formats
+
+
+def test_a_tool_is_found_in_settings_that_only_toml_1_1_allows():
+    pyproject = b"[tool.ruff]\nlint = {\n    select = ['F'],\n}\n"
+    assert has_settings("ruff", ToolSettings({"pyproject.toml": pyproject}))
 
 
 def test_imports_that_were_unsorted_are_not_blamed_on_a_new_first_line(tmp_path):

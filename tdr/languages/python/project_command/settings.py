@@ -3,10 +3,11 @@
 import configparser
 import json
 import shlex
-import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
+
+import tomli  # it reads TOML 1.1, as uv and ruff do, and `tomllib` does not
 
 from tdr.encoding import decode
 
@@ -59,7 +60,7 @@ def _values(files: Mapping[str, bytes], tables: Sequence[tuple[str, ...]], name:
 
 def _parse(path: str, text: str) -> dict[str, Any]:
     if path.endswith(".toml"):
-        return tomllib.loads(text)
+        return tomli.loads(text)
     if path.endswith(".json"):
         document = json.loads(text)
         return document if isinstance(document, dict) else {}
