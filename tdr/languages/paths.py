@@ -53,7 +53,7 @@ _GLOBS = {
     # What to skip, who owns what, lock files, and a build's copy of the README.
     "file_lists": (
         *(".*ignore", ".gitattributes", "CODEOWNERS", ".secrets.baseline", "PKG-INFO"),
-        *("*.lock{,b,file}", "*[.-]lock.{json,yaml}", "pylock*.toml"),
+        *("*.lock{,b,file}", "*[.-]lock.{json,yaml,yml,txt,hcl}", "pylock*.toml"),
     ),
     "fixtures": ("*{fixture,fixtures,testdata,test_data}*(_)/**",),
     "samples": ("{*(_)fixtures*(_),testdata,test_data,templates}/**", "{test,tests}/data/**"),

@@ -46,6 +46,7 @@ def test_what_a_javascript_file_takes_from_a_module(source, names):
     [
         (javascript, "a.js", "function pad(s) { return s; }\n", "export const f = (s) => pad(s);\n"),
         (javascript, "a.js", "  pad() {}\n", "class A {\nDEFINITION  f() { this.pad(); }\n}\n"),
+        (javascript, "a.ts", "  pad() {}\n", "class A implements B {\nDEFINITION  f() { this.pad(); }\n}\n"),
         (python, "a.py", "def pad(s): return s\n", "def f(s): return pad(s)\n"),
         (python, "a.py", "    def pad(self): pass\n", "class A:\nDEFINITION    def f(self): self.pad()\n"),
     ],
@@ -74,6 +75,9 @@ def test_a_javascript_module_reads_a_name_that_nothing_binds(source, names):
     [
         ("pyproject.toml", '# old = "shop.cli:gone"\n[project.scripts]\nshop = "shop.cli:main"\n'),
         ("pyproject.toml", '[tool.poe.tasks.shop]\nhelp = "Run it"\nscript = "shop.cli:main(debug=True)"\n'),
+        ("pyproject.toml", '[tool.a]\nscripts = """\nshop = shop.cli:main\nb = c:d\n"""\n'),
+        ("pyproject.toml", '[tool.a]\n# not shop.cli:main_loop\napp = "shop.cli:main --reload"\n'),
+        ("setup.cfg", "[options.entry_points]\n\nconsole_scripts = shop = shop.cli:main ; a = b\n"),
         ("setup.cfg", "[options.entry_points]\nconsole_scripts =\n    shop = shop.cli:main [extra]\n"),
     ],
 )

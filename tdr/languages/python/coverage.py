@@ -68,9 +68,18 @@ def _lines_without_else(node: _Statement) -> range:
     return span(node)
 
 
+def _is_main_guard(test: ast.expr) -> bool:
+    match test:
+        case ast.Compare(ast.Name("__name__"), [ast.Eq()]):
+            return True
+        case ast.BoolOp(ast.And(), parts):
+            return any(map(_is_main_guard, parts))
+    return False
+
+
 def _is_not_meant_to_run(node: _Statement) -> bool:
     match node:
-        case ast.If(ast.Compare(ast.Name("__name__"), [ast.Eq()])):
+        case ast.If(test) if _is_main_guard(test):
             return len(span(node)) <= _MAIN_GUARD_LINES
         case ast.If(test):
             return ast.unparse(test) in ("TYPE_CHECKING", "typing.TYPE_CHECKING", "t.TYPE_CHECKING")

@@ -173,6 +173,11 @@ TOX_TOML = (
             ["other: if true; then ${PY:-python} -m unittest; fi"],
         ),
         ({"scripts/test": "#!/usr/bin/env -S uv run python\npass"}, ["other: python scripts/test"]),
+        ({"scripts/test": "#!/usr/bin/env -S poetry run python\npass"}, ["other: python scripts/test"]),
+        ({"scripts/test": "#!/usr/bin/env -S uv run bash\npytest"}, ["pytest: pytest"]),
+        ({"scripts/test": "#!/usr/bin/env -u TZ sh\npytest"}, ["pytest: pytest"]),
+        ({"Makefile": "$(warning no test found: a)\nifdef A # to test it: b\nendif\n"}, []),
+        ({"package.json": '{"scripts": {"test": "sh run-pytest.sh"}}'}, ["other: sh run-pytest.sh"]),
         ({"package.json": '{"scripts": {"test": "vitest"}}', "pyproject.toml": "[", "tox.ini": "="}, []),
     ],
 )

@@ -51,5 +51,11 @@ def test_code_that_is_not_meant_to_run_is_left_out_and_a_new_pragma_is_not_obeye
     assert report_of("a.py", own_error, ran=[1], missed=[2]).details.uncovered == {"a.py": [2]}
 
 
+@pytest.mark.parametrize(("joint", "uncovered"), [("and", {}), ("or", {"a.py": [2]})])
+def test_a_main_guard_may_have_a_further_condition(joint, uncovered):
+    text = f"if __name__ == '__main__' {joint} a:\n    main()\nb = 1\n"
+    assert report_of("a.py", text, ran=[1, 3], missed=[2]).details.uncovered == uncovered
+
+
 def test_an_ellipsis_needs_no_test():
     assert not report_of("a.py", "if a:\n    ...\n", ran=[1], missed=[2]).details.uncovered

@@ -75,12 +75,17 @@ def _undefined_variables(before: Node, after: Node, has_only_known_globals: bool
 
 
 def _removed_methods(before: Node, after: Node) -> Iterator[UndefinedName]:
-    if any(node.type == "class_heritage" for node in nodes(after)):  # they may be inherited
+    if any(map(_extends_a_class, nodes(after))):  # they may be inherited
         return
     methods = {field_text(node, "name") for node in nodes(before) if node.type == "method_definition"}
     for name, line in _members(after).unbound.items():
         if name in methods:
             yield UndefinedName(name, line)
+
+
+def _extends_a_class(node: Node) -> bool:
+    """A class that only `implements` inherits nothing."""
+    return node.type == "class_heritage" and text_of(node).startswith("extends")
 
 
 def _has_only_known_globals(path: str, root: Node) -> bool:

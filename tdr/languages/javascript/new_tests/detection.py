@@ -8,7 +8,8 @@ from tree_sitter import Node
 from tdr.encoding import decode
 from tdr.languages.change import Change
 from tdr.languages.diff import FileDiff
-from tdr.languages.javascript.calls import FUNCTION_VALUES, arguments_of, calls_in, chain_of, lines_of
+from tdr.languages.javascript.calls import FUNCTION_VALUES, ancestors, arguments_of, calls_in, chain_of, lines_of
+from tdr.languages.javascript.expressions import member_name
 from tdr.languages.javascript.files import JAVASCRIPT
 from tdr.languages.parts.code_runner import CodeRunner
 from tdr.languages.results import RunRequest, file_of
@@ -18,6 +19,7 @@ from tdr.languages.shared.grammar import nodes, text_of
 _CHECKS = ("expect", "equal", "deepEqual", "strictEqual", "deepStrictEqual", "throws", "rejects", "match", "ok")
 _LITERAL_STARTS = ("true", "false", "typeof", "number", '"', "'", "`")  # types of an expression's first token
 _EXISTENCE_MATCHERS = ("toBeDefined", "toBeTruthy")
+_CHECKS_OF_FAILURE = ("throws", "rejects")  # they call or await what they are given
 _FUNCTIONS = ("function_declaration", "method_definition", *FUNCTION_VALUES)
 _EMPTY_ANSWERS = ("undefined", "'emptied'")  # a test may expect one of them, but not both
 
@@ -58,10 +60,22 @@ def _checks_a_value(call: Node) -> bool:
 
 def _checks_existence(call: Node) -> bool:
     """As `assert(name)` and `expect(name).toBeDefined()` do."""
-    if [argument.type for argument in arguments_of(call)] != ["identifier"]:
+    arguments = arguments_of(call)
+    if [argument.type for argument in arguments] != ["identifier"]:
         return False
-    matcher = call.parent.child_by_field_name("property") if call.parent else None
-    return not matcher or text_of(matcher) in _EXISTENCE_MATCHERS
+    if chain_of(call)[-1] in _CHECKS_OF_FAILURE or text_of(arguments[0]) in _parameters_around(call):
+        return False
+    matcher = member_name(call.parent or call)
+    return not matcher or matcher in _EXISTENCE_MATCHERS
+
+
+def _parameters_around(node: Node) -> set[str]:
+    """These hold values that the test has come by, as in `check().then((ok) => assert(ok))`."""
+    names: set[str] = set()
+    for outer in ancestors(node):
+        parameters = outer.child_by_field_name("parameters") or outer.child_by_field_name("parameter")
+        names.update(map(text_of, nodes(parameters)))
+    return names
 
 
 def changed_functions(file: FileDiff) -> list[Node]:

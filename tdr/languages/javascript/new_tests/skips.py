@@ -15,6 +15,7 @@ from tdr.languages.javascript.calls import (
     chain_of,
     title_of,
 )
+from tdr.languages.javascript.expressions import names_of
 from tdr.languages.parts.new_tests import SkipReason
 from tdr.languages.results import TestResult
 from tdr.languages.shared import grammar
@@ -49,7 +50,7 @@ def why_skipped(test: str, result: TestResult, old: bytes, new: bytes) -> SkipRe
 
 def _names_the_platform(node: Node) -> bool:
     if node.type == "member_expression":
-        return text_of(node).startswith(_PLATFORM_FACTS)
+        return ".".join(names_of(node)[-2:]).startswith(_PLATFORM_FACTS)
     if node.child_count or is_comment(node):
         return False
     name = text_of(node).lower().replace("_", "")

@@ -25,6 +25,7 @@ _SCRIPTS = (
 )
 FILES = (*makefile.NAMES, *justfile.NAMES, *_SCRIPTS, "tox.toml", "hatch.toml")  # besides the manifests
 
+_PYTHON_PROGRAM = re.compile(r"\b((python|pypy)\d*|pytest|manage\.py)\b")
 _SCRIPT_RUNNERS = {"pdm": "pdm run", "poe": "poe", "hatch": "hatch run"}
 # These variables tell installers and coverage what to do, and TDR does both jobs itself.
 _NOT_FOR_TESTS = ("PIP_", "UV_", "POETRY_", "PDM_", "COVERAGE_", "COV_CORE_")
@@ -85,10 +86,13 @@ def _targets(scope: Scope) -> Iterator[tuple[str, str]]:
 
 def _scripts(scope: Scope) -> Iterator[tuple[str, str]]:
     for path in _SCRIPTS:
+        if path not in scope.files:
+            continue
+        interpreter = interpreter_of(scope.text(path))
         if is_shell_script(path, scope):
-            shell = "sh" if interpreter_of(scope.text(path)) == "sh" else "bash"
+            shell = "sh" if interpreter == "sh" else "bash"
             yield path, f"{shell} {path}"
-        elif path in scope.files and language_name(path, scope.files[path]) == "python":
+        elif is_python(interpreter) or language_name(path, scope.files[path]) == "python":
             yield path, f"python {path}"
 
 
@@ -109,5 +113,4 @@ def _tox(scope: Scope) -> Iterator[tuple[str, str]]:
 
 def _runs_python(step: Step) -> bool:
     """A step that could not be read has its whole text as one word, so it is searched as flat text."""
-    programs = re.findall(r"[\w.]+", " ".join(step.words))
-    return any(is_python(program) or program in ("pytest", "manage.py") for program in programs)
+    return bool(_PYTHON_PROGRAM.search(" ".join(step.words)))

@@ -21,8 +21,14 @@ _INSTALLING_WORDS = ("install", "bootstrap", "deps", "sync", "develop")
 
 
 def has_target(text: str, target: str) -> bool:
-    rules = (_RULE.fullmatch(line) for line in text.split("\n") if not line.startswith((" ", "\t", "#")))
-    return any(rule and target in rule["targets"].split() for rule in rules)
+    for line in text.split("\n"):
+        rule = _RULE.fullmatch(line.partition("#")[0])
+        if not rule or line.startswith((" ", "\t")):
+            continue
+        is_in_a_call = rule["targets"].count("(") > rule["targets"].count(")")  # as in $(info no test here: a)
+        if target in rule["targets"].split() and not is_in_a_call:
+            return True
+    return False
 
 
 def only_installs(target: str) -> bool:

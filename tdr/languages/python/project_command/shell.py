@@ -8,10 +8,12 @@ from tree_sitter import Node
 
 from tdr.languages.python.project_command.shell_words import WordExpander, only_redirects_output, parse_shell
 from tdr.languages.python.project_command.steps import Scope, Step, Unreadable
+from tdr.languages.python.project_command.wrappers import is_python
 from tdr.languages.shared.grammar import field_text, text_of
 
 CallReader = Callable[[list[str], Scope], list[Step]]  # reads one command's words
 
+_SHELLS = ("sh", "bash", "dash")
 _CHANGE_THE_SHELL = ("cd", "source", ".", "set", "eval", "trap", "pushd", "shift", "ulimit", "umask")
 
 
@@ -23,18 +25,18 @@ def read_shell(text: str, scope: Scope, read_call: CallReader, argv: Sequence[st
 
 
 def interpreter_of(script: str) -> str:
-    """The name of the program on its `#!` line; empty if it has none."""
+    """The shell or the Python that its `#!` line starts, past any launcher such as `env -S poetry run`; or empty."""
     line = script.partition("\n")[0]
     if not line.startswith("#!"):
         return ""
     for name in map(basename, line[2:].split()):
-        if name != "env" and not name.startswith("-") and "=" not in name:
+        if name in _SHELLS or is_python(name):
             return name
     return ""
 
 
 def is_shell_script(path: str, scope: Scope) -> bool:
-    return path in scope.files and (path.endswith(".sh") or interpreter_of(scope.text(path)) in ("sh", "bash", "dash"))
+    return path in scope.files and (path.endswith(".sh") or interpreter_of(scope.text(path)) in _SHELLS)
 
 
 def _is_exit_on_failure(node: Node) -> bool:
