@@ -13,7 +13,7 @@ class InputError(TdrError):
     exit_status = 2
 
 
-class Held(InputError):
+class SettingsNotUsable(InputError):
     """Settings that can be read, but must not be acted on. No work starts, not even under the last good ones."""
 
 

@@ -16,7 +16,7 @@ def lock(handle: int, *, wait: bool = True, shared: bool = False) -> None:
     fcntl.flock(handle, mode if wait else mode | fcntl.LOCK_NB)
 
 
-def unlock(handle: int) -> None:
+def release(handle: int) -> None:
     fcntl.flock(handle, fcntl.LOCK_UN)
 
 

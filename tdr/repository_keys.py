@@ -21,7 +21,7 @@ _OUTSIDE = re.compile(r"""(^|[\s,="'])(/|~|file:)|(^|[\s,=/"'])\.\.(/|$)""", re.
 
 
 @dataclass(frozen=True)
-class Wish:
+class SettingNeedingTrust:
     """A value that reaches beyond the repository's commits, and so counts only after `tdr trust`."""
 
     key: str
@@ -38,16 +38,16 @@ class Wish:
         return hashlib.sha256(json.dumps([self.key, self.variable, self.value]).encode()).hexdigest()
 
 
-def wishes(data: Json) -> Iterator[Wish]:
+def needing_trust(data: Json) -> Iterator[SettingNeedingTrust]:
     if data.get("carry"):
-        yield Wish("carry", data["carry"], "copies your untracked files to where models can read them")
+        yield SettingNeedingTrust("carry", data["carry"], "copies your untracked files to where models can read them")
     if data.get("hosts"):
-        yield Wish("hosts", data["hosts"], "opens the network to those hosts")
+        yield SettingNeedingTrust("hosts", data["hosts"], "opens the network to those hosts")
     if _OUTSIDE.search(data.get("python", "")) and not _is_usual_python(data["python"]):
-        yield Wish("python", data["python"], "shows the sandbox an installation outside the repository")
+        yield SettingNeedingTrust("python", data["python"], "shows the sandbox an installation outside the repository")
     for name, value in data.get("env", {}).items():
         if _steers_installs(name) and _OUTSIDE.search(value):
-            yield Wish("env", value, "shows installs a place outside the repository", name)
+            yield SettingNeedingTrust("env", value, "shows installs a place outside the repository", name)
 
 
 def _steers_installs(variable: str) -> bool:
@@ -67,13 +67,16 @@ def _is_usual_python(path: str) -> bool:
 def combine(own: Json, limits: Mapping[str, float], offered: Json, trusted: Collection[str]) -> tuple[Json, list[str]]:
     """The home's `own` keys over those that the repository may give, and why each of its others is left out.
 
-    `limits` has each limit's value by the home's settings, defaults included. `trusted` holds digests of wishes.
+    `limits` has each limit's value by the home's settings, defaults included. `trusted` holds the digests of the
+    settings that the user has allowed.
     """
     given, left_out = _permitted(own, limits, offered)
-    for wish in wishes(given.copy()):
-        if wish.digest not in trusted and wish.key not in own:
-            _withhold(wish, given)
-            left_out.append(f'"{wish.name}" is left out: it {wish.effect}. To see it and allow it, run: tdr trust')
+    for setting in needing_trust(given.copy()):
+        if setting.digest not in trusted and setting.key not in own:
+            _withhold(setting, given)
+            left_out.append(
+                f'"{setting.name}" is left out: it {setting.effect}. To see it and allow it, run: tdr trust'
+            )
     combined = given | own
     for group in LIMITS:
         if group in given:
@@ -101,8 +104,8 @@ def _lowered(group: Json, limits: Mapping[str, float]) -> tuple[Json, list[str]]
     return {name: bar for name, bar in bars.items() if name not in raised}, raised
 
 
-def _withhold(wish: Wish, given: Json) -> None:
-    if wish.variable:
-        given["env"] = {name: value for name, value in given["env"].items() if name != wish.variable}
+def _withhold(setting: SettingNeedingTrust, given: Json) -> None:
+    if setting.variable:
+        given["env"] = {name: value for name, value in given["env"].items() if name != setting.variable}
     else:
-        del given[wish.key]
+        del given[setting.key]

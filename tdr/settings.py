@@ -86,7 +86,7 @@ class Settings:
 
     @classmethod
     def parse(cls, data: Json, source: str = "config/tdr.json", *, tolerant: bool = False) -> Self:
-        """A stray key raises Held, or with `tolerant` is a warning."""
+        """A stray key raises SettingsNotUsable, or with `tolerant` is a warning."""
         clean, warnings = conform(_grouped(data, source), "tdr", source, tolerant=tolerant)
         check_version(clean, 1, source)
         redaction.learn_settings(clean)
@@ -114,10 +114,10 @@ class Settings:
         """These settings with some keys replaced."""
         return self.parse(self.data | keys, self.source) if keys else self
 
-    def trusting(self, wishes: Collection[str]) -> Self:
-        """With the digests of those wishes of the repository's `tdr.json` that the user has allowed."""
+    def trusting(self, digests: Collection[str]) -> Self:
+        """With the digests of those settings of the repository's `tdr.json` that the user has allowed."""
         data = _untrusting(self.data)
-        return replace(self, data=data | {_TRUSTED: sorted(wishes)} if wishes else data)
+        return replace(self, data=data | {_TRUSTED: sorted(digests)} if digests else data)
 
     def with_repository(self, repository: "Settings") -> Self:
         """These settings, with what the repository's may add. The warnings say what of that is left out."""

@@ -10,7 +10,7 @@ from typing import Any
 
 from tdr import stray_keys
 from tdr.documents import Json, check_version
-from tdr.errors import Held, InputError
+from tdr.errors import InputError, SettingsNotUsable
 from tdr.text import one_line
 
 SCHEMAS = Path(__file__).parent / "schemas"
@@ -36,7 +36,7 @@ def _validator(name: str) -> Any:
 def conform(data: Json, name: str, source: str, *, tolerant: bool = False) -> tuple[Json, list[str]]:
     """A clean copy of `data` that fits the named schema, and a message for each of its stray keys (`stray_keys`).
 
-    Where the schema is closed, a stray key raises Held, unless the caller only looks and is `tolerant`.
+    Where the schema is closed, a stray key raises SettingsNotUsable, unless the caller only looks and is `tolerant`.
     Values are read as typed: "3" is 3, "Pending" is "pending", one item is a list of one, null is absent.
     A schema's `x-aliases` maps further lower-case spellings to a value. No message quotes a `writeOnly` key's value.
     """
@@ -48,7 +48,7 @@ def conform(data: Json, name: str, source: str, *, tolerant: bool = False) -> tu
     warnings = [f"{source}: {warning}" for warning in dict.fromkeys(warnings)]
     if warnings and schema(name).get("x-closed") and not tolerant:
         check_version(clean, 1, source)  # a newer format has keys of its own
-        raise Held(" ".join([*warnings, "No work starts until that is mended."]))
+        raise SettingsNotUsable(" ".join([*warnings, "No work starts until that is mended."]))
     return clean, warnings
 
 

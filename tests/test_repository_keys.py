@@ -24,7 +24,7 @@ OTHERS = {
     "notify": ["json://localhost"],
     "cluster": {"address": "localhost:1"},
 }
-WISHES = [
+NEEDING_TRUST = [
     {"carry": [".env"]},
     {"hosts": ["*"]},
     {"python": "~/other/.venv"},
@@ -36,7 +36,7 @@ WISHES = [
 
 def over(own, offered, trusted=False):
     repository = Settings.parse(offered, "tdr.json")
-    digests = [wish.digest for wish in repository_keys.wishes(repository.data) if trusted]
+    digests = [setting.digest for setting in repository_keys.needing_trust(repository.data) if trusted]
     return Settings.parse(Settings.parse(own).trusting(digests).data).with_repository(repository)
 
 
@@ -55,13 +55,13 @@ def test_each_limit_is_the_lower_of_the_two():
     assert (settings.command_seconds, settings.memory_mb, settings.disk_mb, len(settings.warnings)) == (50, 4096, 5, 2)
 
 
-@pytest.mark.parametrize("wish", WISHES, ids=json.dumps)
-def test_what_reaches_outside_the_commits_needs_trust_which_the_file_cannot_give_itself(wish):
-    forged = Settings().trusting([each.digest for each in repository_keys.wishes(wish)]).data
-    settings = over({}, wish | forged)
+@pytest.mark.parametrize("setting", NEEDING_TRUST, ids=json.dumps)
+def test_what_reaches_outside_the_commits_needs_trust_which_the_file_cannot_give_itself(setting):
+    forged = Settings().trusting([each.digest for each in repository_keys.needing_trust(setting)]).data
+    settings = over({}, setting | forged)
     [warning] = settings.warnings
     assert ("tdr trust" in warning, any(settings.data.values())) == (True, False)
-    assert over({}, wish, trusted=True).data == wish
+    assert over({}, setting, trusted=True).data == setting
 
 
 @pytest.mark.parametrize("python", ["python3.12", ".venv/bin/python", sys.executable])

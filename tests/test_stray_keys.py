@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tdr.documents import JsonDialect, parse_json
-from tdr.errors import Held, InputError
+from tdr.errors import InputError, SettingsNotUsable
 from tdr.settings import Settings
 from tdr.task import TaskFile
 from tests.support.rig import feature, files
@@ -28,7 +28,7 @@ from tests.support.rig import feature, files
     ],
 )
 def test_a_stray_key_in_settings_is_refused_with_the_likely_one(text, message):
-    with pytest.raises(Held, match=message):
+    with pytest.raises(SettingsNotUsable, match=message):
         Settings.parse(parse_json(text, "t", JsonDialect.COMMENTS))
 
 

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 import tdr
-from tdr.errors import Held
+from tdr.errors import SettingsNotUsable
 from tdr.home import Home
 from tdr.queue import trust
 from tdr.queue.trust import standing, tracked
@@ -240,7 +240,7 @@ def test_a_daemon_keeps_its_settings_and_starts_nothing_while_they_have_an_unkno
     project = rig.project()
     for text in ('{"budget": {"daily": 1}}', "{"):
         rig.home.settings_file.write_text(text)
-        with pytest.raises(Held):
+        with pytest.raises(SettingsNotUsable):
             project.reload()
         assert (project.settings.day_usd, rig.cli("status").status, rig.cli("tick").status) == (3, 0, 2)
     rig.settings(day_usd=1)
@@ -297,7 +297,7 @@ def test_a_linked_worktree_of_a_tracked_home_is_trusted_by_itself(origin, clone,
     assert (tracked.is_being_written(tmp_path / "linked"), tracked.is_being_written(repo)) == (True, False)
 
 
-def test_a_repositorys_wish_is_allowed_by_its_value(repo, monkeypatch):
+def test_a_repositorys_setting_is_allowed_by_its_value(repo, monkeypatch):
     def carried():
         return WorkingHome(Home(repo / ".tdr")).settings.with_repository(Settings.load(repo / "tdr.json")).carry
 

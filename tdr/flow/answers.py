@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from tdr.flow import attempts, questions, steps, work
 from tdr.flow.decisions import Decision
-from tdr.flow.progress import Detour, Grants
+from tdr.flow.progress import Grants, LimitedRetry
 from tdr.flow.run import JobRun
 from tdr.flow.steps import Step
 
@@ -32,9 +32,9 @@ def _at_stake(run: JobRun, decision: Decision) -> Grants:
 
 
 def _after_retry(run: JobRun, decision: Decision) -> Step:
-    """A retry gives the detours anew, less the hostile passes, and the attempts too if they were spent."""
+    """A retry gives the limited retries anew, less the hostile passes, and the attempts too if they were spent."""
     history, step = run.history, run.step
-    history.detours = {detour: used for detour, used in history.detours.items() if detour is Detour.HOSTILE_FINDING}
+    history.detours = {retry: used for retry, used in history.detours.items() if retry is LimitedRetry.HOSTILE_FINDING}
     were_spent = attempts.are_spent(run)
     if were_spent:
         history.spent = 0

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from tdr.flow.job import Failed, NeedsPerson, Stop
-from tdr.flow.progress import Attempt, AttemptOutcome, Detour
+from tdr.flow.progress import Attempt, AttemptOutcome, LimitedRetry
 from tdr.flow.run import JobRun
 from tdr.flow.steps import FailedCheck, Step, WriteCode, WriteTests, coding_ahead
 from tdr.redaction import redact
@@ -63,7 +63,7 @@ async def send_back(
 
     if not is_rework:
         stop_if_spent(run)
-    elif not run.history.take(Detour.REWORK):
-        redone = f"It was redone {Detour.REWORK.limit} times as other work landed first."
+    elif not run.history.take(LimitedRetry.REWORK):
+        redone = f"It was redone {LimitedRetry.REWORK.limit} times as other work landed first."
         raise Stop(NeedsPerson(f"{redone} {coding_ahead(run.step).feedback}"))
     return run.step

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from tdr.encoding import decode
 from tdr.flow import approvals, attempts, file_remarks, questions, work
 from tdr.flow.job import NeedsPerson, Stop
-from tdr.flow.progress import Detour
+from tdr.flow.progress import LimitedRetry
 from tdr.flow.role_turns import open_role
 from tdr.flow.run import JobRun
 from tdr.flow.steps import ReviewTests, Step, Verify, WriteCode
@@ -133,7 +133,7 @@ def _after_giving_up(run: JobRun, step: WriteCode, runner: RoleRunner, why: str)
     """A dispute over a test that a model wrote goes to the Reviewer, once. All else goes to a person."""
     is_dispute = _MENTIONS_A_TEST.search(why) and _MENTIONS_A_CONFLICT.search(why)
     written_by_a_model = run.tests.frozen.keys() - run.task.test_files.keys()
-    if is_dispute and written_by_a_model and run.history.take(Detour.DISPUTE):
+    if is_dispute and written_by_a_model and run.history.take(LimitedRetry.DISPUTE):
         return ReviewTests(doubt=f"The Executor says: {why}", disputed=True, then=step)
     _stop_for_a_person(run, step, runner, f"The Executor gave up: {why}")
 

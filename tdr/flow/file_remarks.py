@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tdr.flow import attempts
 from tdr.flow.job import NeedsPerson, Stop
-from tdr.flow.progress import Detour
+from tdr.flow.progress import LimitedRetry
 from tdr.flow.run import JobRun
 from tdr.languages.leftovers import file_rules
 from tdr.text import clip
@@ -52,13 +52,15 @@ def objection_to_turn(run: JobRun, remarks: Sequence[Remark]) -> str:
     """Why the Executor's turn cannot go on to be judged, if it cannot. Stops the job where only a person can help."""
     stop_on_fault(remarks)
     in_submodule = _texts(remarks, RemarkKind.SUBMODULE)
-    if in_submodule and not _may_try_again(run, Detour.SUBMODULE):
+    if in_submodule and not _may_try_again(run, LimitedRetry.SUBMODULE):
         raise Stop(NeedsPerson(in_submodule))
     incomplete = _texts(remarks, *_INCOMPLETE)
     if incomplete:
         return incomplete
     needed = _texts(remarks, RemarkKind.NEEDED)
-    if needed and _may_try_again(run, Detour.IGNORED_FILE):  # only once: the task may name a file that the code makes
+    if needed and _may_try_again(
+        run, LimitedRetry.IGNORED_FILE
+    ):  # only once: the task may name a file that the code makes
         return needed
     return ""
 
@@ -69,8 +71,8 @@ def stop_on_fault(remarks: Sequence[Remark]) -> None:
         raise Stop(NeedsPerson(faults, fault=True))
 
 
-def _may_try_again(run: JobRun, detour: Detour) -> bool:
-    return attempts.has_spare(run) and run.history.take(detour)
+def _may_try_again(run: JobRun, retry: LimitedRetry) -> bool:
+    return attempts.has_spare(run) and run.history.take(retry)
 
 
 def _mildness(remark: Remark) -> int:

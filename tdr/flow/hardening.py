@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from tdr.flow import approvals, attempts, questions, trials, work, written_tests
-from tdr.flow.progress import Detour, HostilePass
+from tdr.flow.progress import HostilePass, LimitedRetry
 from tdr.flow.role_turns import open_role
 from tdr.flow.run import JobRun
 from tdr.flow.steps import Done, HostileProbe, Step, Strengthen, Verify
@@ -16,8 +16,8 @@ from tdr.roles.prompts import fenced
 
 _MOST_MUTANTS_SHOWN = 25
 _WHY_NO_CLEAN_PASS = {
-    Detour.HOSTILE_FINDING: f"All {Detour.HOSTILE_FINDING.limit} hostile passes found faults, which are now fixed.",
-    Detour.UNSOUND_PROBE: "The hostile pass could not be finished, twice.",
+    LimitedRetry.HOSTILE_FINDING: f"All {LimitedRetry.HOSTILE_FINDING.limit} hostile passes found faults, which are now fixed.",
+    LimitedRetry.UNSOUND_PROBE: "The hostile pass could not be finished, twice.",
 }
 
 
@@ -77,9 +77,9 @@ class _Attack:
 async def run_probe(run: JobRun, step: HostileProbe) -> Step:
     """The Auditor, blind to the evidence, attacks the change. Only a test that fails is a finding."""
     diff = await work.diff_for_review(run)
-    for detour, reason in _WHY_NO_CLEAN_PASS.items():
-        if run.history.is_used_up(detour):
-            question = questions.no_clean_hostile_pass(detour, reason, diff)
+    for retry, reason in _WHY_NO_CLEAN_PASS.items():
+        if run.history.is_used_up(retry):
+            question = questions.no_clean_hostile_pass(retry, reason, diff)
             if not approvals.approval_of(run, question):
                 approvals.ask(run, question, reason)
             return _passed(run, step, f"{reason} That was approved: see Approvals.")
@@ -93,13 +93,13 @@ async def run_probe(run: JobRun, step: HostileProbe) -> Step:
     await run.emit("probe_completed", tests=attack.count, findings=len(attack.findings), tree=step.evidence.tree)
 
     if attack.findings:
-        run.history.take(Detour.HOSTILE_FINDING)
+        run.history.take(LimitedRetry.HOSTILE_FINDING)
         await work.freeze(run, attack.sound_files, "Tests from the hostile pass")
         reason = f"The code fails on hostile inputs.\n{trials.describe_failures(attack.findings)}"
         return await attempts.send_back(run, "Auditor", reason)
     unsound = attack.unsound or cut_short
     if unsound:
-        run.history.take(Detour.UNSOUND_PROBE)
+        run.history.take(LimitedRetry.UNSOUND_PROBE)
         return replace(step, advice=f"Your last tests were dropped, as they did not run soundly:\n{unsound}")
     return _passed(run, step, f"No finding: the Auditor left {attack.count} tests, and none fails.")
 

@@ -16,7 +16,10 @@ from tdr.workspace.workspace import Workspace
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
-    """One task, with all that is needed to work on it. The user's three files come as they were written."""
+    """One task, with all that is needed to work on it.
+
+    `task`, `settings` and `models` are the user's own files, passed on as written. Whoever runs the job parses them.
+    """
 
     run_id: str
     stem: str  # of the task's file

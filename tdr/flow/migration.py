@@ -38,7 +38,7 @@ class CheckpointV1:
     candidate: str = ""
     subtask: int = 0
     rejected: int = 0
-    rounds: dict[progress.Detour, int] = field(default_factory=dict)
+    rounds: dict[progress.LimitedRetry, int] = field(default_factory=dict)
     rebased: bool = False
     feedback: str = ""
     advice: str = ""

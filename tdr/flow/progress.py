@@ -96,8 +96,8 @@ class Attempt:
         return self.outcome in ("left out", "put back")
 
 
-class Detour(StrEnum):
-    """A way round that a job may take only so often."""
+class LimitedRetry(StrEnum):
+    """A reason to try again, which a job may use only so often."""
 
     REWORK = "rework"  # other work landed first
     REDRAFT = "drafts"  # the acceptance tests were unusable
@@ -116,11 +116,11 @@ class Detour(StrEnum):
 
 
 _LIMITS = {
-    Detour.REWORK: MAX_REWORKS,
-    Detour.REDRAFT: 2,
-    Detour.STRENGTHEN: 2,
-    Detour.HOSTILE_FINDING: 2,
-    Detour.UNSOUND_PROBE: 2,
+    LimitedRetry.REWORK: MAX_REWORKS,
+    LimitedRetry.REDRAFT: 2,
+    LimitedRetry.STRENGTHEN: 2,
+    LimitedRetry.HOSTILE_FINDING: 2,
+    LimitedRetry.UNSOUND_PROBE: 2,
 }
 
 
@@ -128,16 +128,16 @@ _LIMITS = {
 class TaskHistory:
     attempts: list[Attempt] = field(default_factory=list)
     spent: int = 0  # of the task's `max_iterations`
-    detours: dict[Detour, int] = field(default_factory=dict)  # how often each was taken
+    detours: dict[LimitedRetry, int] = field(default_factory=dict)  # how often each was taken; the name is stored
 
-    def is_used_up(self, detour: Detour) -> bool:
-        return self.detours.get(detour, 0) >= detour.limit
+    def is_used_up(self, retry: LimitedRetry) -> bool:
+        return self.detours.get(retry, 0) >= retry.limit
 
-    def take(self, detour: Detour) -> bool:
+    def take(self, retry: LimitedRetry) -> bool:
         """Count one more use of it. False if none was left."""
-        if self.is_used_up(detour):
+        if self.is_used_up(retry):
             return False
-        self.detours[detour] = self.detours.get(detour, 0) + 1
+        self.detours[retry] = self.detours.get(retry, 0) + 1
         return True
 
 

@@ -12,7 +12,7 @@ import msgspec
 
 from tdr.digests import digest
 from tdr.flow.decisions import ApprovalRequest, Decision, RequestKind
-from tdr.flow.progress import Detour, FileAtBlob, Grants
+from tdr.flow.progress import FileAtBlob, Grants, LimitedRetry
 from tdr.redaction import redact
 from tdr.roles.prompts import fenced
 from tdr.verify import Evidence, MutantRecord
@@ -95,7 +95,7 @@ def equivalent_mutants(mutants: Sequence[MutantRecord]) -> Question:
     return Question(kind="equivalent", text="\n\n".join(paragraphs) + "\n", content=mutants, grants=grants)
 
 
-def no_clean_hostile_pass(used_up: Detour, reason: str, diff: str) -> Question:
+def no_clean_hostile_pass(used_up: LimitedRetry, reason: str, diff: str) -> Question:
     text = f"{reason} Accept this change without a clean hostile pass:\n\n{fenced(diff, 'diff')}\n"
     return Question(kind="findings", text=text, content=(used_up, diff))
 

@@ -10,7 +10,7 @@ from tdr.encoding import decode
 from tdr.flow import attempts, scenarios, trials, work, written_tests
 from tdr.flow.job import NeedsPerson, Stop
 from tdr.flow.paths_of_tests import HOLDOUT_MARK, runnable
-from tdr.flow.progress import Detour
+from tdr.flow.progress import LimitedRetry
 from tdr.flow.role_turns import open_role
 from tdr.flow.run import JobRun
 from tdr.flow.steps import ReviewTests, Step, WriteTests
@@ -39,9 +39,9 @@ async def run_test_writing(run: JobRun, step: WriteTests) -> Step:
     if not fault:
         return step.then
     redraft = replace(step, advice=fault)
-    if not run.history.take(Detour.REDRAFT):
+    if not run.history.take(LimitedRetry.REDRAFT):
         run.go_to(redraft)
-        tries = Detour.REDRAFT.limit + 1
+        tries = LimitedRetry.REDRAFT.limit + 1
         raise Stop(NeedsPerson(f"The Reviewer wrote no usable acceptance tests in {tries} tries. {fault}"))
     return redraft
 
@@ -144,6 +144,6 @@ async def _gaps(run: JobRun, draft: DraftTests) -> str:
         return ""
     matched = await asyncio.to_thread(scenarios.match, run.spec.all_scenarios, draft.visible)
     gaps = [f'No test is named for the scenario "{name}". Add one.' for name, tests in matched.items() if not tests]
-    if run.flow == Flow.ADVANCED and not run.holdout and run.history.take(Detour.ASK_FOR_HOLDOUT):
+    if run.flow == Flow.ADVANCED and not run.holdout and run.history.take(LimitedRetry.ASK_FOR_HOLDOUT):
         gaps.append(_NONE_HELD_OUT)
     return "\n".join(gaps)

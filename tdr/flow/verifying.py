@@ -8,7 +8,7 @@ from tdr.flow import approvals, attempts, auditing, contract, lock_files, questi
 from tdr.flow.commit_message import commit_message, has_outdated_message
 from tdr.flow.job import NeedsPerson, Stop
 from tdr.flow.policy import policy_for, rules_hash
-from tdr.flow.progress import Detour
+from tdr.flow.progress import LimitedRetry
 from tdr.flow.questions import list_reasons
 from tdr.flow.run import JobRun
 from tdr.flow.steps import AfterVerifying, Audit, AwaitApproval, Step, Strengthen, Verify, WriteCode
@@ -88,7 +88,7 @@ def _after_no_verdict(run: JobRun, step: Verify, evidence: Evidence) -> Step:
 async def _after_rejection(run: JobRun, step: Verify, evidence: Evidence) -> Step:
     """Weak tests are the Reviewer's to mend, unless writing tests is the task. All else goes back to the Executor."""
     tests_are_weak = evidence.mender is Mender.REVIEWER and run.kind != Kind.TESTS
-    if tests_are_weak and run.history.take(Detour.STRENGTHEN):
+    if tests_are_weak and run.history.take(LimitedRetry.STRENGTHEN):
         return Strengthen(evidence=evidence, rules=rules_hash(run), advice=step.advice)
     reasons = list_reasons(evidence)
     if run.work.summary and not await work.changed_code(run):
@@ -136,7 +136,7 @@ def _ask(run: JobRun, evidence: Evidence, question: questions.Question, why: str
 def _executor_may_try_without(run: JobRun, evidence: Evidence) -> bool:
     its_doing = evidence.dependencies or set(evidence.protected) - set(run.tests.frozen)
     can_afford_it = run.work.rebased or attempts.has_spare(run)
-    return bool(its_doing) and can_afford_it and run.history.take(Detour.AVOID_APPROVAL)
+    return bool(its_doing) and can_afford_it and run.history.take(LimitedRetry.AVOID_APPROVAL)
 
 
 async def _question_about_change(run: JobRun, evidence: Evidence) -> questions.Question:

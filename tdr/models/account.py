@@ -70,7 +70,7 @@ class Account:
         self._meter = meter
         self._record = record
         self._known = prices.known(spec)
-        self._tariff = prices.for_budgets(spec)
+        self._price_schedule = prices.for_budgets(spec)
         self._last = Usage()  # of the last call that completed
         self._last_count = 0  # `count_tokens` of its prompt
 
@@ -84,7 +84,7 @@ class Account:
         prompt = self._prompt_tokens(count)
         wanted = reply_length.asked(request) or longest or reply_length.thinking(request) + LONGEST_UNLISTED_REPLY
         if_killed = self._call(step, Usage(count, min(KILLED_REPLY, wanted)), 0, completed=False)
-        costs = [self._tariff.most(prompt, tokens) for tokens in self._reply_lengths(request, wanted, share)]
+        costs = [self._price_schedule.most(prompt, tokens) for tokens in self._reply_lengths(request, wanted, share)]
         least, usual, most = costs
         with self._naming_the_ceiling():
             reservation, allowance = await self._meter.reserve(CostRange(least, usual, most, if_killed))
@@ -112,11 +112,11 @@ class Account:
     def _limited_bill(self, allowance: Allowance, request: Json, prompt: int, wanted: int, longest: int | None) -> Bill:
         """The bill, with a request whose longest reply the allowance pays for."""
         bill = Bill(allowance, request)
-        rate = self._tariff.rates(prompt).output
+        rate = self._price_schedule.tier_for(prompt).output
         if not rate:
             return bill
         if allowance.bound:
-            for_the_reply = allowance.usd - self._tariff.most(prompt, 0)
+            for_the_reply = allowance.usd - self._price_schedule.most(prompt, 0)
             bill.cut_at = int(for_the_reply * 1e6 / rate / _choices(request) + 1e-6)
         # Providers count the limit against their rate limits, so none is sent where the model's own is paid for.
         if bill.cut_at or not longest or reply_length.asked(request):
@@ -132,7 +132,7 @@ class Account:
     def _learn(self, usage: Usage, count: int) -> None:
         self._last, self._last_count = usage, count
         if usage.cost_usd and not self._known:  # what seemed a server of one's own is a gateway that bills
-            self._tariff = prices.CEILING
+            self._price_schedule = prices.CEILING
 
     @asynccontextmanager
     async def agent_run(self, step: str, metered: bool) -> AsyncIterator[Bill]:
@@ -183,14 +183,14 @@ class Account:
         try:
             yield
         except OverBudget as over:
-            if self._tariff != prices.CEILING or self._spec.is_agent:
+            if self._price_schedule != prices.CEILING or self._spec.is_agent:
                 raise
             raise OverBudget(f"{over} {self._spec.name}: {prices.describe_price(self._spec)}.", over.until) from None
 
     def budgeted_cost(self, usage: Usage) -> float:
         """What the budgets would count for it."""
         cost = self._cost(usage)
-        return self._tariff.cost(usage) if cost is None else cost
+        return self._price_schedule.cost(usage) if cost is None else cost
 
     def _call(self, step: str, usage: Usage, seconds: float, completed: bool) -> Call:
         return Call(

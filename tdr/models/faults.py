@@ -54,7 +54,7 @@ class ModelFailed(Exception):
         return None if self.guessed else self.until
 
     @property
-    def passes(self) -> bool:
+    def is_temporary(self) -> bool:
         """Whether waiting may mend it."""
         return self.down or self.kind == "limited"
 

@@ -19,7 +19,7 @@ _LONG_PROMPT = re.compile(r"input_cost_per_token(_above_(\d+)k_tokens)")
 
 
 @dataclass(frozen=True)
-class Rates:
+class PriceTier:
     """Dollars per million tokens, for a prompt of more than `above` tokens."""
 
     input: float
@@ -35,24 +35,24 @@ class Rates:
 
 
 @dataclass(frozen=True)
-class Tariff:
-    """What a model's tokens cost."""
+class PriceSchedule:
+    """What a model's tokens cost, at each length of prompt."""
 
-    tiers: tuple[Rates, ...]  # by rising length of the prompt
+    tiers: tuple[PriceTier, ...]  # by rising length of the prompt
 
-    def rates(self, prompt_tokens: int) -> Rates:
+    def tier_for(self, prompt_tokens: int) -> PriceTier:
         for tier in reversed(self.tiers):
             if prompt_tokens > tier.above:
                 return tier
         return self.tiers[0]
 
     def cost(self, usage: Usage) -> float:
-        rates = self.rates(usage.input_tokens)
+        tier = self.tier_for(usage.input_tokens)
         read = min(usage.cached_tokens, usage.input_tokens)
         written = min(usage.cache_write_tokens, usage.input_tokens - read)
         fresh = usage.input_tokens - read - written
-        prompt = fresh * rates.input + read * rates.cache_read + written * rates.cache_write
-        return round((prompt + usage.output_tokens * rates.output) / 1e6, 8)
+        prompt = fresh * tier.input + read * tier.cache_read + written * tier.cache_write
+        return round((prompt + usage.output_tokens * tier.output) / 1e6, 8)
 
     def estimate(self, input_tokens: int, output_tokens: int) -> float:
         """The cost of many calls of ordinary length, with these totals."""
@@ -60,18 +60,18 @@ class Tariff:
 
     def most(self, prompt_tokens: int, reply_tokens: int) -> float:
         """The cost if the cache saves nothing, and all of the prompt is written to it."""
-        rates = self.rates(prompt_tokens)
-        return (prompt_tokens * max(rates.input, rates.cache_write) + reply_tokens * rates.output) / 1e6
+        tier = self.tier_for(prompt_tokens)
+        return (prompt_tokens * max(tier.input, tier.cache_write) + reply_tokens * tier.output) / 1e6
 
 
-CEILING = Tariff((Rates.of(Price(15, 75, 1.5)),))
-FREE = Tariff((Rates.of(Price(0, 0)),))
+CEILING = PriceSchedule((PriceTier.of(Price(15, 75, 1.5)),))
+FREE = PriceSchedule((PriceTier.of(Price(0, 0)),))
 
 
-def known(spec: ModelSpec) -> Tariff | None:
+def known(spec: ModelSpec) -> PriceSchedule | None:
     """The user's price, else the listed one."""
     if spec.price:
-        return Tariff((Rates.of(spec.price),))
+        return PriceSchedule((PriceTier.of(spec.price),))
     if spec.is_local:
         return FREE
     if spec.is_agent:
@@ -79,23 +79,23 @@ def known(spec: ModelSpec) -> Tariff | None:
     return _listed(catalog.entry(spec.model), spec.options.get("service_tier"))
 
 
-def for_totals(name: str) -> Tariff | None:
+def for_totals(name: str) -> PriceSchedule | None:
     """The listed price of an agent's model. Its tokens are the sums of many calls, and not one long prompt."""
-    tariff = _listed(catalog.entry(name), None)
-    return tariff and Tariff(tariff.tiers[:1])
+    schedule = _listed(catalog.entry(name), None)
+    return schedule and PriceSchedule(schedule.tiers[:1])
 
 
-def for_budgets(spec: ModelSpec) -> Tariff:
+def for_budgets(spec: ModelSpec) -> PriceSchedule:
     """The known price. Without one, a model is free on the user's own machine, and elsewhere costs the ceiling."""
-    tariff = known(spec)
-    if tariff:
-        return tariff
+    schedule = known(spec)
+    if schedule:
+        return schedule
     return FREE if is_self_hosted(spec) else CEILING
 
 
 def describe_price(spec: ModelSpec) -> str:
-    rates = for_budgets(spec).tiers[0]
-    figures = f"${rates.input:g} in and ${rates.output:g} out per million tokens"
+    tier = for_budgets(spec).tiers[0]
+    figures = f"${tier.input:g} in and ${tier.output:g} out per million tokens"
     if spec.price:
         return f"{figures}, as you set it"
     if spec.is_local or (is_self_hosted(spec) and not known(spec)):
@@ -121,20 +121,20 @@ def is_self_hosted(spec: ModelSpec) -> bool:
     return provider in _SELF_HOSTED or (provider in _SERVE_ANYTHING and not takes_a_providers_key)
 
 
-def _listed(facts: Json, service_tier: object) -> Tariff | None:
+def _listed(facts: Json, service_tier: object) -> PriceSchedule | None:
     service = f"_{service_tier}" if service_tier == "priority" else ""
     steps = facts.get("tiered_pricing")
     if steps:
-        tiers = [_rates(step, "", service, int(step.get("range", [0])[0])) for step in steps]
+        tiers = [_tier(step, "", service, int(step.get("range", [0])[0])) for step in steps]
     else:
         longer = filter(None, map(_LONG_PROMPT.fullmatch, facts))
-        tiers = [_rates(facts, "", service, -1)]
-        tiers += [_rates(facts, match[1], service, int(match[2]) * 1000) for match in longer]
+        tiers = [_tier(facts, "", service, -1)]
+        tiers += [_tier(facts, match[1], service, int(match[2]) * 1000) for match in longer]
     priced = [tier for tier in tiers if tier]
-    return Tariff(tuple(sorted(priced, key=lambda tier: tier.above))) if priced else None
+    return PriceSchedule(tuple(sorted(priced, key=lambda tier: tier.above))) if priced else None
 
 
-def _rates(facts: Json, length: str, service: str, above: int) -> Rates | None:
+def _tier(facts: Json, length: str, service: str, above: int) -> PriceTier | None:
     """`length` and `service` are the endings that litellm gives to the name of a price."""
 
     def rate(name: str) -> float | None:
@@ -148,5 +148,5 @@ def _rates(facts: Json, length: str, service: str, above: int) -> Rates | None:
     if prompt is None or reply is None or not (prompt or reply):  # litellm also writes 0 for a price that it lacks
         return None
     reply = max(reply, rate("output_cost_per_reasoning_token") or 0)
-    rates = Rates.of(Price(prompt, reply, rate("cache_read_input_token_cost")))
-    return replace(rates, cache_write=rate("cache_creation_input_token_cost") or prompt, above=above)
+    tier = PriceTier.of(Price(prompt, reply, rate("cache_read_input_token_cost")))
+    return replace(tier, cache_write=rate("cache_creation_input_token_cost") or prompt, above=above)

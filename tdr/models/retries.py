@@ -108,7 +108,7 @@ class Rounds:
         self._count += 1
         waits = []
         for fault in self.faults.values():
-            if fault.passes and fault.named_time:
+            if fault.is_temporary and fault.named_time:
                 waits.append(max(fault.named_time - now, backoff))
             elif fault.down:
                 waits.append(backoff)
@@ -119,4 +119,4 @@ class Rounds:
     def due_within(self, seconds: float) -> list[int]:
         """The places of the models that may answer by then."""
         then = time.time() + seconds + 1
-        return [place for place, fault in self.faults.items() if fault.passes and (fault.until or 0) <= then]
+        return [place for place, fault in self.faults.items() if fault.is_temporary and (fault.until or 0) <= then]

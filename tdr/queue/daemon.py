@@ -12,7 +12,7 @@ from apscheduler.triggers.base import BaseTrigger
 from watchfiles import awatch
 
 from tdr.concurrency import finish_in_thread
-from tdr.errors import Held
+from tdr.errors import SettingsNotUsable
 from tdr.queue import clock, locks
 from tdr.queue.index import is_task_name
 from tdr.queue.scheduler import Scheduler
@@ -103,7 +103,7 @@ class _Daemon:
 
     async def _take_changes(self, paths: list[Path], look_at_all: bool) -> None:
         if look_at_all or any(path.parent == self._store.home.config for path in paths):
-            with suppress(Held):  # the scheduler meets it too, and pauses
+            with suppress(SettingsNotUsable):  # the scheduler meets it too, and pauses
                 await self._scheduler.reload_settings()
             self._start_afresh()
             return

@@ -14,7 +14,7 @@ _CUT_AFTER = re.compile(r"\.\.\.|…|\n\[\.\.\. ")
 _CUT_BEFORE = ("...", "…", "...]\n")
 
 
-class Known(NamedTuple):
+class KnownSecret(NamedTuple):
     value: str
     source: str  # as a message names it: 'DB_PASSWORD in "env"'
 
@@ -22,7 +22,7 @@ class Known(NamedTuple):
 class Occurrence(NamedTuple):
     start: int
     end: int
-    known: Known
+    known: KnownSecret
 
 
 class Table:
@@ -34,9 +34,9 @@ class Table:
 
     def clear(self) -> None:
         self._seen: set[tuple[str, str]] = set()
-        self._forms: dict[str, Known] = {}  # replaced, never changed, so that a search needs no lock
-        self._plain_words: dict[str, tuple[re.Pattern[str], Known]] = {}
-        self._passwords: list[Known] = []  # the plain words that are passwords, and not yet hidden everywhere
+        self._forms: dict[str, KnownSecret] = {}  # replaced, never changed, so that a search needs no lock
+        self._plain_words: dict[str, tuple[re.Pattern[str], KnownSecret]] = {}
+        self._passwords: list[KnownSecret] = []  # the plain words that are passwords, and not yet hidden everywhere
         self._marked: set[str] = set()
         self._environment: dict[bytes, bytes] = {}
 
@@ -49,18 +49,18 @@ class Table:
             self._seen.add((value, name))
             if values.is_harmless(value):
                 return
-            known = Known(value, source)
+            known = KnownSecret(value, source)
             if values.is_distinctive(value):
                 self._add_distinctive(known)
             else:
                 self._add_plain_word(known, name)
 
-    def _add_distinctive(self, known: Known) -> None:
+    def _add_distinctive(self, known: KnownSecret) -> None:
         lines = [line.strip() for line in known.value.splitlines()]
         random_lines = [line for line in lines if values.looks_random(line)]
         self._forms = dict.fromkeys([*values.forms(known.value), *random_lines], known) | self._forms
 
-    def _add_plain_word(self, known: Known, name: str) -> None:
+    def _add_plain_word(self, known: KnownSecret, name: str) -> None:
         label = "(?i:password|passwd|pwd)"
         if name:
             label = f"{re.escape(name)}|{label}"
@@ -72,11 +72,11 @@ class Table:
         if values.is_plain_password(name, known.value):
             self._passwords.append(known)
 
-    def plain_passwords(self) -> list[Known]:
+    def plain_passwords(self) -> list[KnownSecret]:
         self._follow_environment()
         return list(self._passwords)
 
-    def hide_everywhere(self, known: Known) -> None:
+    def hide_everywhere(self, known: KnownSecret) -> None:
         """For one of `plain_passwords` that turns out to mean nothing else here."""
         with self._lock:
             self._passwords = [other for other in self._passwords if other != known]
@@ -142,7 +142,7 @@ def _starts(text: str, part: str) -> Iterator[int]:
         at = text.find(part, at + len(part))
 
 
-def _heads(text: str, known: Known) -> Iterator[Occurrence]:
+def _heads(text: str, known: KnownSecret) -> Iterator[Occurrence]:
     """Where the value's start stands without its end."""
     value = known.value
     end = 0
@@ -155,7 +155,7 @@ def _heads(text: str, known: Known) -> Iterator[Occurrence]:
             yield Occurrence(start, end, known)
 
 
-def _tails(text: str, known: Known) -> Iterator[Occurrence]:
+def _tails(text: str, known: KnownSecret) -> Iterator[Occurrence]:
     """Where the value's end stands without its start."""
     value = known.value
     last = 0

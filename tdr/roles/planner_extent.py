@@ -34,12 +34,15 @@ class _Stated(NamedTuple):
 
 
 def estimate_extent(text: str, kind: Kind, pieces: int, changes_behaviour: bool) -> Extent:
-    stated_lines, stated_files = _largest(_STATED_LINES, text), _largest(_STATED_FILES, text)
+    stated_lines = _largest(_STATED_LINES, text)
+    stated_files = _largest(_STATED_FILES, text)
     huge = find_word("huge", text) if changes_behaviour else ""
-    wide, several = huge or find_word("wide", text), find_word("several", text)
+    wide = huge or find_word("wide", text)
+    several = find_word("several", text)
+    has_several_parts = bool(several) or pieces > 2
     substantial = kind in (Kind.FEATURE, Kind.REFACTOR) and not find_word("tiny", text)
 
-    files = stated_files.number or _guess_files(text, bool(wide), bool(several) or pieces > 2, substantial)
+    files = stated_files.number or _guess_files(text, bool(wide), has_several_parts, substantial)
     lines = stated_lines.number or _guess_lines(bool(huge), files, substantial, changes_behaviour)
     words = stated_lines.words or stated_files.words or wide or several
     return Extent(size_of(lines), files_of(files), words)

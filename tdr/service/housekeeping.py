@@ -2,7 +2,7 @@
 
 import asyncio
 
-from tdr.errors import Held
+from tdr.errors import SettingsNotUsable
 from tdr.queue import trust, upkeep
 from tdr.sandbox import scratch
 from tdr.service.open_home import OpenHome
@@ -23,7 +23,7 @@ async def tidy(opened: OpenHome) -> None:
     await tidy_machine()
     try:
         await asyncio.to_thread(trust.require_trusted, opened.home)
-    except Held:  # a pull may have brought a mirror of its own
+    except SettingsNotUsable:  # a pull may have brought a mirror of its own
         return
     await asyncio.to_thread(opened.store.protect, again=True)
     await upkeep.tidy_home(opened.home, await asyncio.to_thread(opened.store.snapshot))

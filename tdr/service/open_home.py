@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tdr.documents import Json, has_comments, read_json, write_json
-from tdr.errors import Held, InputError
+from tdr.errors import InputError, SettingsNotUsable
 from tdr.home import Home
 from tdr.queue import clock, repository, trust
 from tdr.queue.git_clean import backup
@@ -73,7 +73,7 @@ class OpenHome:
         home = Home(self.home.root)
         try:
             trust.require_trusted(home)
-        except Held:
+        except SettingsNotUsable:
             return not self.untrusted or trust.for_reading(home) != self.home
         return self.untrusted
 

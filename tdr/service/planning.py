@@ -74,10 +74,10 @@ def _estimate_cost(rating: Rating, flow: Flow, models: Models) -> float | None:
     estimates = []
     for role in roles:
         chain = models.chain(role, flow)
-        tariff = prices.known(chain[0]) if chain else None
-        if not tariff:
+        schedule = prices.known(chain[0]) if chain else None
+        if not schedule:
             return None
-        estimates.append(tariff.estimate(tokens.input, tokens.output))
+        estimates.append(schedule.estimate(tokens.input, tokens.output))
     return round(fmean(estimates), 2)
 
 

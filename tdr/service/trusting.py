@@ -15,7 +15,7 @@ from tdr.queue import repository, trust
 from tdr.queue.trust import standing, tracked
 from tdr.queue.trust.standing import FileRole, TrustStatus
 from tdr.queue.trust.tracked import TrackedFile
-from tdr.repository_keys import Wish
+from tdr.repository_keys import SettingNeedingTrust
 from tdr.service import trust_effects
 from tdr.settings import Settings
 
@@ -39,7 +39,7 @@ class TrustReview:
 
     home: Home
     found: TrustStatus
-    wishes: dict[Path, list[Wish]]  # by repository
+    needing_trust: dict[Path, list[SettingNeedingTrust]]  # by repository
     items: list[TrustItem]
 
     @property
@@ -51,21 +51,21 @@ def review(home: Home, start: Path | None) -> TrustReview:
     """It runs and sends nothing. `start` is a folder whose repository counts too, as for `tdr verify`."""
     found = standing.read_status(home)
     items = list(_home_items(home, found))
-    wishes = {}
+    needing_trust = {}
     for checkout in _repositories(home, start):
-        wishes[checkout] = _wishes(checkout, repository.followed(home, _own_settings(home)))
+        needing_trust[checkout] = _settings_needing_trust(checkout, repository.followed(home, _own_settings(home)))
         allowed = trust.allowed_repository_keys(checkout)
-        for wish in wishes[checkout]:
-            does = f"{wish.name}: {json.dumps(wish.value)} ({wish.effect})"
-            items.append(TrustItem(str(checkout / "tdr.json"), wish.digest in allowed, [does]))
-    return TrustReview(home, found, wishes, items)
+        for setting in needing_trust[checkout]:
+            does = f"{setting.name}: {json.dumps(setting.value)} ({setting.effect})"
+            items.append(TrustItem(str(checkout / "tdr.json"), setting.digest in allowed, [does]))
+    return TrustReview(home, found, needing_trust, items)
 
 
 def allow(seen: TrustReview) -> None:
     trust.allow(seen.home, seen.found)
-    for checkout, wishes in seen.wishes.items():
-        if wishes:
-            trust.allow_repository_keys(checkout, (wish.digest for wish in wishes))
+    for checkout, settings in seen.needing_trust.items():
+        if settings:
+            trust.allow_repository_keys(checkout, (setting.digest for setting in settings))
     _wake_daemon(seen.home)
 
 
@@ -110,7 +110,7 @@ def _repositories(home: Home, start: Path | None) -> list[Path]:
     return list(dict.fromkeys(tracked.real(folder) for folder in folders if folder and folder.is_dir()))
 
 
-def _wishes(checkout: Path, base: str) -> list[Wish]:
+def _settings_needing_trust(checkout: Path, base: str) -> list[SettingNeedingTrust]:
     """Those of `tdr.json` as it is checked out, and wherever a task may start. A broken file asks for nothing."""
     versions = []
     with suppress(InputError):
@@ -120,5 +120,7 @@ def _wishes(checkout: Path, base: str) -> list[Wish]:
             with suppress(InputError, ValueError):
                 content = tracked.ask_git(checkout, "cat-file", "blob", "--end-of-options", f"{revision}:tdr.json")
                 versions.append(Settings.from_bytes(os.fsencode(content), "tdr.json", tolerant=True))
-    by_digest = {wish.digest: wish for version in versions for wish in repository_keys.wishes(version.data)}
+    by_digest = {}
+    for version in versions:
+        by_digest |= {setting.digest: setting for setting in repository_keys.needing_trust(version.data)}
     return list(by_digest.values())

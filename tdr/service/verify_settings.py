@@ -30,9 +30,9 @@ async def of_files(home: Home, checkout: Path, commits: CommitPair) -> tuple[Set
     if warnings:
         advice = f"To allow it: {trust.trust_command(home)}"
         warnings.append(f"{home.root} is not trusted, so it counts as the repository's. {advice}")
-    wishes = await asyncio.to_thread(trust.allowed_repository_keys, checkout)
+    allowed = await asyncio.to_thread(trust.allowed_repository_keys, checkout)
     of_base = await settings_at(commits.mirror, commits.base)
-    settings = replace(own, warnings=()).trusting(wishes).with_repository(of_base)
+    settings = replace(own, warnings=()).trusting(allowed).with_repository(of_base)
     return settings, (*warnings, *settings.warnings)
 
 

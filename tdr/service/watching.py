@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from tdr.errors import Held, InputError
+from tdr.errors import InputError, SettingsNotUsable
 from tdr.queue import clock
 from tdr.queue.pause import settings_stamp
 from tdr.service.journal import Journal
@@ -29,7 +29,7 @@ class WatchedHome:
             return
         try:
             self._adopt(OpenHome(home))
-        except Held:
+        except SettingsNotUsable:
             self._adopt(OpenHome(home, lenient=True))
         except InputError as error:
             self.problem = str(error)

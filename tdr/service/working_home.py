@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from tdr.documents import Json
-from tdr.errors import EnvironmentFault, Held, InputError
+from tdr.errors import EnvironmentFault, InputError, SettingsNotUsable
 from tdr.home import Home
 from tdr.queue import trust
 from tdr.queue.git_clean import backup
@@ -30,25 +30,25 @@ class WorkingHome(OpenHome):
     def __init__(self, home: Home, *, lenient: bool = False) -> None:
         super().__init__(home, lenient=lenient)
         self._stamp = self._settings_stamp()
-        self._held = ""  # why the last reload let no work start
+        self._why_not_usable = ""  # why the last reload let no work start
         self._models: Models | None = None
 
     def reload(self) -> None:
         """Take in changed settings files. One that is broken is reported, and its last good form stays.
 
-        Raises Held while the home is not trusted or has an unknown key.
+        Raises SettingsNotUsable while the home is not trusted or has an unknown key.
         """
         backup.restore(self.home)
         try:
             trust.require_trusted(self.home)
-            if self._held or self._settings_stamp() != self._stamp:
+            if self._why_not_usable or self._settings_stamp() != self._stamp:
                 self._read_again()
-        except Held as error:
-            if self._held != str(error):
-                self._held = str(error)
-                self.store.emit("settings_rejected", reason=self._held)
+        except SettingsNotUsable as error:
+            if self._why_not_usable != str(error):
+                self._why_not_usable = str(error)
+                self.store.emit("settings_rejected", reason=self._why_not_usable)
             raise
-        self._held = ""
+        self._why_not_usable = ""
         self.settings = trust.with_allowed_repository_keys(self.home, self.settings)
 
     def _read_again(self) -> None:
@@ -62,8 +62,8 @@ class WorkingHome(OpenHome):
             self.store.emit("settings_reloaded")
         except InputError as error:
             self._models = last_good
-            if self._held or isinstance(error, Held):
-                raise Held(str(error)) from None
+            if self._why_not_usable or isinstance(error, SettingsNotUsable):
+                raise SettingsNotUsable(str(error)) from None
             self.store.emit("settings_rejected", reason=f"{error} The last good settings stay.")
 
     def _settings_stamp(self) -> str:

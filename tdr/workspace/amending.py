@@ -26,7 +26,7 @@ async def amended_tree(converter: Converter, commit: str, files: Mapping[str, st
     if contents:
         old = await converter.files(commit)
         for path, id_ in (await _store(converter, commit, contents)).items():
-            entries[path] = objects.replacing(old.get(path), id_)
+            entries[path] = objects.with_content(old.get(path), id_)
     async with async_scratch_folder() as folder:
         return await objects.tree_with(converter.mirror, commit, entries, {"GIT_INDEX_FILE": str(folder / "index")})
 

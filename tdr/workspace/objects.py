@@ -40,7 +40,7 @@ class FileChange:
     new: TreeEntry | None
 
 
-def replacing(old: TreeEntry | None, id_: str) -> TreeEntry:
+def with_content(old: TreeEntry | None, id_: str) -> TreeEntry:
     """A file with new content, which is executable if the one in its place was."""
     was_executable = old is not None and old.mode == EXECUTABLE
     return TreeEntry(EXECUTABLE if was_executable else PLAIN_FILE, id_)

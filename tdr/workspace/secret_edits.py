@@ -10,7 +10,7 @@ from pathlib import Path
 from tdr.concurrency import finish_in_thread
 from tdr.encoding import decode, encode
 from tdr.redaction import known_in, redact, reveal, with_stand_ins
-from tdr.redaction.table import TABLE, Known
+from tdr.redaction.table import TABLE, KnownSecret
 from tdr.workspace.conversions import Converter, encrypted
 from tdr.workspace.edits import TreeEdits, replace_content
 from tdr.workspace.git import Git
@@ -84,7 +84,7 @@ async def _already_in(converter: Converter, base: str, values: set[str]) -> set[
     return {value for value in values if value in names or await holds(converter.mirror, base, value)}
 
 
-def _take_out_of_file(root: Path, path: str, secrets: list[Known]) -> Leak:
+def _take_out_of_file(root: Path, path: str, secrets: list[KnownSecret]) -> Leak:
     text = read_searchable_text(root / path)
     places = [place for place in known_in(text) if place.known in secrets]
     if places:
@@ -121,12 +121,12 @@ def searchable(content: bytes) -> str:
     return decode(content.replace(b"\0", b""))
 
 
-def _known_by_path(root: Path, paths: list[str]) -> dict[str, list[Known]]:
+def _known_by_path(root: Path, paths: list[str]) -> dict[str, list[KnownSecret]]:
     found = {path: list(dict.fromkeys(_known(root, path))) for path in paths}
     return {path: known for path, known in found.items() if known}
 
 
-def _known(root: Path, path: str) -> Iterator[Known]:
+def _known(root: Path, path: str) -> Iterator[KnownSecret]:
     for text in _texts(root, path):
         yield from (place.known for place in known_in(text))
 

@@ -22,10 +22,10 @@ from tdr.workspace.objects import (
     index_info,
     joined,
     oversized,
-    replacing,
     sizes,
     split,
     too_large,
+    with_content,
 )
 
 
@@ -104,7 +104,7 @@ class WorkingTree:
         if await Git(self.checkout)("config", "--type=bool", "--default=true", "core.fileMode") == "true":
             return entries
         known = await self.converter.files(self.parent)
-        return {path: replacing(known.get(path), entry.id) for path, entry in entries.items()}
+        return {path: with_content(known.get(path), entry.id) for path, entry in entries.items()}
 
     def _gone_and_regular(self, paths: Sequence[str]) -> tuple[list[str], list[str]]:
         """Links and submodules are in neither list."""

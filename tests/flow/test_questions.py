@@ -7,7 +7,7 @@ import pytest
 from tdr.digests import digest
 from tdr.flow import questions
 from tdr.flow.decisions import Decision
-from tdr.flow.progress import Detour, FileAtBlob
+from tdr.flow.progress import FileAtBlob, LimitedRetry
 from tdr.verify import Evidence, MutantRecord, Reason, Verdict
 
 MUTANT = MutantRecord(id="1", path="a.py", line=2, diff="-a\n+b", reason="Same.")
@@ -56,8 +56,8 @@ def test_new_wording_keeps_an_approval():
         (about_change(), about_change(dependencies=["flask"])),
         (questions.equivalent_mutants([MUTANT]), questions.equivalent_mutants([replace(MUTANT, diff="-a\n+c")])),
         (
-            questions.no_clean_hostile_pass(Detour.UNSOUND_PROBE, "", "+a"),
-            questions.no_clean_hostile_pass(Detour.UNSOUND_PROBE, "", "+b"),
+            questions.no_clean_hostile_pass(LimitedRetry.UNSOUND_PROBE, "", "+a"),
+            questions.no_clean_hostile_pass(LimitedRetry.UNSOUND_PROBE, "", "+b"),
         ),
     ],
 )
@@ -76,7 +76,7 @@ def test_other_content_needs_another_approval(asked, now):
         (questions.budget("Add", 1200), "Let this task spend up to $1,200.00:\n\nAdd\n"),
         (questions.spec("# A\n"), "# A\n"),
         (
-            questions.no_clean_hostile_pass(Detour.UNSOUND_PROBE, "Twice.", "+a"),
+            questions.no_clean_hostile_pass(LimitedRetry.UNSOUND_PROBE, "Twice.", "+a"),
             "Twice. Accept this change without a clean hostile pass:\n\n```diff\n+a\n```\n",
         ),
     ],

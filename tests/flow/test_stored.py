@@ -177,7 +177,7 @@ OLD_CHECKPOINTS = st.builds(
     **dict.fromkeys(("subtask", "rejected", "decided", "transcripts"), st.integers(0, 9)),
     **dict.fromkeys(("notes", "doubts"), TEXTS),
     rebased=st.booleans(),
-    rounds=st.dictionaries(st.sampled_from([detour.value for detour in progress.Detour]), st.integers(0, 3)),
+    rounds=st.dictionaries(st.sampled_from([retry.value for retry in progress.LimitedRetry]), st.integers(0, 3)),
     turns=st.lists(st.fixed_dictionaries({"key": TEXT, "words": st.none() | TEXT, "asked": TEXTS}), max_size=2),
 )
 

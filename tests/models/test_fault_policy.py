@@ -13,7 +13,7 @@ from tdr.models.faults import AllLimited, ModelFailed, NoModelLeft, Outage, faul
 
 
 @pytest.mark.parametrize(
-    ("status", "message", "kind", "passes"),
+    ("status", "message", "kind", "is_temporary"),
     [
         (500, "oops", "transient", True),
         (408, "", "transient", True),
@@ -32,9 +32,9 @@ from tdr.models.faults import AllLimited, ModelFailed, NoModelLeft, Outage, faul
         (422, "unknown field", "rejected", False),
     ],
 )
-def test_an_error_has_its_kind(status, message, kind, passes):
+def test_an_error_has_its_kind(status, message, kind, is_temporary):
     fault = classify_error(status, message)
-    assert (fault.kind, fault.passes) == (kind, passes)
+    assert (fault.kind, fault.is_temporary) == (kind, is_temporary)
 
 
 @given(st.text(max_size=40), st.text(max_size=20) | st.integers(0, 10**14).map(str))

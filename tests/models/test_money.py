@@ -48,10 +48,10 @@ def test_cache_writes_and_long_prompts_have_their_listed_prices(monkeypatch):
     facts["cache_creation_input_token_cost"] = 3.75e-6
     facts |= {f"{name}_above_200k_tokens": 2 * rate for name, rate in facts.items()}
     monkeypatch.setattr(catalog, "entry", lambda name: facts)
-    tariff = prices.known(spec("anthropic/x"))
-    assert tariff.cost(Usage(200_000, 1000, 100_000, None, 60_000)) == pytest.approx(0.12 + 0.03 + 0.225 + 0.015)
-    assert tariff.cost(Usage(300_000, 1000)) == pytest.approx(1.8 + 0.03)
-    assert tariff.most(300_000, 1000) == pytest.approx(2.25 + 0.03)
+    schedule = prices.known(spec("anthropic/x"))
+    assert schedule.cost(Usage(200_000, 1000, 100_000, None, 60_000)) == pytest.approx(0.12 + 0.03 + 0.225 + 0.015)
+    assert schedule.cost(Usage(300_000, 1000)) == pytest.approx(1.8 + 0.03)
+    assert schedule.most(300_000, 1000) == pytest.approx(2.25 + 0.03)
     agents_run = prices.known(spec({"model": "agent/codex", "llm": "anthropic/x"}))
     assert agents_run.cost(Usage(300_000, 1000)) == pytest.approx(0.9 + 0.015)
 

@@ -110,7 +110,7 @@ async def _wait_for_turn(folder: int, original: Path, seconds: float, alone: boo
             return False
         if await needs_turn():
             return True
-        file_locks.unlock(folder)
+        file_locks.release(folder)
     return False
 
 

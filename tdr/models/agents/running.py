@@ -142,7 +142,7 @@ def _charged_so_far(request: AgentRequest, home: Path) -> float:
 
 def _priced(request: AgentRequest, usage: Usage) -> Usage:
     """With no `llm`, by the listed price of the model that the agent's own settings name."""
-    tariff = None if request.spec.llm else prices.for_totals(request.credentials.model or "")
-    if usage.cost_usd is None and usage.input_tokens and tariff:
-        return replace(usage, cost_usd=tariff.cost(usage))
+    schedule = None if request.spec.llm else prices.for_totals(request.credentials.model or "")
+    if usage.cost_usd is None and usage.input_tokens and schedule:
+        return replace(usage, cost_usd=schedule.cost(usage))
     return usage

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tdr import events
-from tdr.errors import Held
+from tdr.errors import SettingsNotUsable
 from tdr.file_locks import locked
 from tdr.home import Home
 from tdr.queue.trust.tracked import files as tracked_files
@@ -47,7 +47,7 @@ def restore(home: Home) -> bool:
 
 def _is_our_own(home: Home) -> bool:
     """A backup that came with the repository would turn its files into untracked ones, which need no trust."""
-    with suppress(Held):
+    with suppress(SettingsNotUsable):
         return not tracked_files([home.backup, home.canary])
     return False
 

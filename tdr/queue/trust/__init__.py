@@ -13,7 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tdr.documents import JsonDialect, read_json
-from tdr.errors import Held, InputError, MachineFault, TdrError
+from tdr.errors import InputError, MachineFault, SettingsNotUsable, TdrError
 from tdr.home import Home, cache_dir
 from tdr.queue import repository
 from tdr.queue.trust import standing, tracked
@@ -27,7 +27,7 @@ _NAMED = 3  # files in a message
 _REPOSITORY_SETTINGS = "tdr.json"
 
 
-class Untrusted(Held):
+class Untrusted(SettingsNotUsable):
     """The home has files from git that the user has not allowed."""
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tdr.encoding import decode
-from tdr.errors import Held
+from tdr.errors import SettingsNotUsable
 from tdr.home import repository_root
 from tdr.queue import blocking_git
 from tdr.queue.index import SETTLE_NS
@@ -22,7 +22,7 @@ _MOST_HOPS = 40  # as the kernel allows
 _BATCH = 200  # paths on one command line
 
 
-class TrustUnchecked(Held):
+class TrustUnchecked(SettingsNotUsable):
     """Git could not be asked, so nothing is taken on trust."""
 
     exit_status = 3

@@ -41,7 +41,7 @@ def judge_command(shell: ShellJudge, argv: list[str], stdin: str) -> str:
 
 
 def handler_named(name: str) -> Handler:
-    """The function that the table names, such as "files.remove"."""
+    """The function that the table names, such as "files.overwrite"."""
     module, _, function = name.partition(".")
     handler: Handler = getattr(_HANDLER_MODULES[module], function)
     return handler

@@ -11,7 +11,7 @@ _FIND_NAME_TESTS = ("-name", "-iname", "-path", "-ipath", "-wholename", "-regex"
 _FIND_RUNS = ("-exec", "-execdir", "-ok", "-okdir")
 
 
-def remove(call: ProgramCall) -> None:
+def remove_operands(call: ProgramCall) -> None:
     _remove(call, recursive=call.parsed.has("-r -R --recursive"))
 
 

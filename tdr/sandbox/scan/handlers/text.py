@@ -45,7 +45,7 @@ def cat(call: ProgramCall) -> str:
     return output
 
 
-def decode(call: ProgramCall) -> str:
+def decoded_output(call: ProgramCall) -> str:
     return call.unknown_output() + DECODED
 
 
