@@ -3,7 +3,7 @@
 import asyncio
 import time
 import traceback
-from collections.abc import Awaitable, Collection
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field, replace
 
 from tdr.atomic import write_atomic
@@ -44,6 +44,15 @@ class TaskWorker:
             status = Status.EXECUTING if flow_of(self.task) == Flow.SIMPLIFIED else Status.REVIEWING
         fields = {"status": status, "blocked_reason": None}
         return self.store.update(self.task.stem, fields, only_from=only_from, durable=False) is not None
+
+    async def claim_and_work(self, open_setup: Callable[[], Awaitable[JobSetup]]) -> TaskEnd:
+        """Work the task whatever its status. One that is cancelled as it is claimed goes back to pending too."""
+        try:
+            await finish_in_thread(self.claim, only_from=tuple(Status))
+        except asyncio.CancelledError:
+            await self._set_pending()
+            raise
+        return await self.work(open_setup())
 
     async def work(self, opening: Awaitable[JobSetup]) -> TaskEnd:
         """If cancelled, or on a TdrError, the task goes back to pending."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import partial
 
 from tdr.concurrency import entered_in_thread, finish_in_thread
 from tdr.errors import InputError
@@ -51,10 +52,9 @@ async def run(opened: WorkingHome, stem: str, *, flow: Flow | None = None, atten
         if flow:
             await finish_in_thread(store.update, stem, {"flow": flow})
         task = await finish_in_thread(read_keeping_flow, store, stem)
+        models = await finish_in_thread(opened.models_for, task)
         worker = TaskWorker(store, task, attended)
-        opening = opened.open(task)  # no `await` from here to `work`, or Ctrl-C could leave the task marked as running
-        worker.claim(only_from=tuple(Status))
-        outcome = await worker.work(opening)
+        outcome = await worker.claim_and_work(partial(opened.job_setup, models))
     await housekeeping.tidy_if_due(opened)
     return _result_of(outcome)
 

@@ -117,12 +117,16 @@ class WorkingHome(OpenHome):
 
     def open(self, task: TaskFile) -> Coroutine[Any, Any, "JobSetup"]:
         """Raises InputError at once if no model is set up for the task."""
+        return self.job_setup(self.models_for(task))
+
+    def models_for(self, task: TaskFile) -> "Models":
+        """Raises InputError if the home is not trusted, or no model is set up for the task. Blocks: it may run git."""
         from tdr.flow.definition import flow_of
 
         trust.require_trusted(self.home)  # the task may have come by a pull since the last reload
-        return self._job_setup(self.check_models(flow_of(task)))
+        return self.check_models(flow_of(task))
 
-    async def _job_setup(self, models: "Models") -> "JobSetup":
+    async def job_setup(self, models: "Models") -> "JobSetup":
         setup = await self._wiring.job_setup(models)
         await self.warm_up()
         return setup

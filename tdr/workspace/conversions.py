@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from tdr.concurrency import finish_in_thread
 from tdr.errors import EnvironmentFault
 from tdr.redaction import learn_file
 from tdr.sandbox.scratch import async_scratch_folder
@@ -101,9 +102,10 @@ class Converter:
         for name, group in _grouped(names).items():
             chosen = await self._filter(name, commit, group)
             await chosen.smudge({path: files[path] for path in group}, folder)
-        for path in encrypted(names):
-            self.decrypted.add(path)
-            learn_file(folder / path, f"the encrypted file {path}")
+        in_clear = encrypted(names)
+        if in_clear:
+            self.decrypted.update(in_clear)
+            await finish_in_thread(_learn_secrets, folder, in_clear)
         return list(names)
 
     async def check_out(self, commit: str, paths: Collection[str], folder: Path) -> Path:
@@ -217,6 +219,11 @@ def _grouped(names: Mapping[str, str]) -> dict[str, list[str]]:
 
 def _without_links(folder: Path, paths: Collection[str]) -> list[str]:
     return [path for path in paths if not (folder / path).is_symlink()]
+
+
+def _learn_secrets(folder: Path, decrypted: Collection[str]) -> None:
+    for path in decrypted:
+        learn_file(folder / path, f"the encrypted file {path}")
 
 
 def _read_all(folder: Path, paths: Collection[str]) -> dict[str, bytes]:

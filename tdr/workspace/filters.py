@@ -84,9 +84,12 @@ class Filter:
         if self.name == lfs.NAME:
             storage = await self._lfs_storage()
             entries = {path: TreeEntry(PLAIN_FILE, id_) for path, id_ in ids.items()}
-            for pointer in (await lfs.pointers(self.mirror, entries)).values():
-                pointer.keep_spare(storage, self.mirror.folder)
+            await finish_in_thread(self._keep_spares, await lfs.pointers(self.mirror, entries), storage)
         return ids
+
+    def _keep_spares(self, pointers: Mapping[str, lfs.Pointer], storage: Path) -> None:
+        for pointer in pointers.values():
+            pointer.keep_spare(storage, self.mirror.folder)
 
     async def _lfs_storage(self) -> Path:
         common = await Git(self.checkout)("rev-parse", "--path-format=absolute", "--git-common-dir")
@@ -106,8 +109,7 @@ class Filter:
         storage = await self._lfs_storage()
         missing = {}
         for path, pointer in (await lfs.pointers(self.mirror, entries)).items():
-            pointer.restore(storage, self.mirror.folder)
-            if not await finish_in_thread(pointer.copy, storage, folder / path):
+            if not await finish_in_thread(self._copy_content, pointer, storage, folder / path):
                 missing[path] = pointer
         cause = ""
         if missing and self.smudges:  # it downloads them, as for the user's own `git checkout`
@@ -115,7 +117,14 @@ class Filter:
                 await self._check_out({path: entries[path] for path in missing}, folder)
             except EnvironmentFault as error:
                 cause = f" {error}"
-        for path, pointer in missing.items():
+        await asyncio.to_thread(self._require_content, missing, folder, cause)
+
+    def _copy_content(self, pointer: lfs.Pointer, storage: Path, target: Path) -> bool:
+        pointer.restore(storage, self.mirror.folder)
+        return pointer.copy(storage, target)
+
+    def _require_content(self, pointers: Mapping[str, lfs.Pointer], folder: Path, cause: str) -> None:
+        for path, pointer in pointers.items():
             if not (folder / path).exists() or pointer.is_all_of(folder / path):
                 raise EnvironmentFault(
                     f"{path} is kept in Git LFS, and {self.checkout} does not have its content ({pointer.oid[:12]}). "

@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
 
+from tdr.concurrency import finish_in_thread
 from tdr.encoding import decode
 from tdr.sandbox.scratch import async_scratch_folder
 from tdr.workspace import objects
@@ -36,12 +38,17 @@ async def diff(
     """What a filter hides must never enter the mirror, so the readable files go to an object folder of their own."""
     mirror = converter.mirror
     async with async_scratch_folder() as folder:
-        (folder / "objects/info").mkdir(parents=True)
-        (folder / "objects/info/alternates").write_bytes(os.fsencode(mirror.objects))
+        await finish_in_thread(_make_object_folder, folder / "objects", mirror.objects)
         env = {"GIT_OBJECT_DIRECTORY": str(folder / "objects"), "GIT_INDEX_FILE": str(folder / "index")}
         sides = [await _readable_tree(converter, commit, changed, env) for commit in commits]
         _, output = await mirror.raw(*_DIFF, *options, *sides, "--", *paths, env=env)
     return decode(output)
+
+
+def _make_object_folder(folder: Path, alternate: Path) -> None:
+    """An empty one, in which git also finds the objects of `alternate`."""
+    (folder / "info").mkdir(parents=True)
+    (folder / "info/alternates").write_bytes(os.fsencode(alternate))
 
 
 async def _readable_tree(converter: Converter, commit: str, paths: Collection[str], env: Mapping[str, str]) -> str:

@@ -11,6 +11,7 @@ from tdr.queue.host import LocalHost
 from tdr.queue.ledger import Ledger, Payer
 from tdr.queue.records import TaskRecord
 from tdr.queue.scheduler import Scheduler
+from tdr.service import foreground
 from tdr.settings import Settings
 from tests.support import money
 from tests.support.model_server import tool
@@ -79,6 +80,32 @@ def test_a_task_whose_worker_has_not_taken_a_step_as_the_queue_stops_is_put_back
 
     asyncio.run(StoppedAtOnce(project.store, project).run(forever=True))
     assert [event["to"] for event in rig.events("status_changed")] == ["executing", "pending"]
+
+
+def test_a_run_in_the_foreground_that_is_cancelled_as_it_claims_its_task_puts_it_back(rig):
+    rig.task()
+    project = rig.project()
+
+    async def scenario():
+        running, loop = asyncio.create_task(foreground.run(project, "task-001")), asyncio.get_running_loop()
+        cancelled = threading.Event()
+
+        def cancel():
+            running.cancel()
+            cancelled.set()
+
+        def cancel_at_the_claim(event):
+            if event.get("to") == "executing":
+                loop.call_soon_threadsafe(cancel)
+                assert cancelled.wait(CEILING)  # the loop must go on meanwhile
+
+        project.store.listeners.append(cancel_at_the_claim)
+        with pytest.raises(asyncio.CancelledError):
+            await running
+
+    asyncio.run(scenario())
+    assert [event["to"] for event in rig.events("status_changed")] == ["executing", "pending"]
+    assert (list(rig.home.tasks.glob("*.lock.d")), rig.server.requests) == ([], [])
 
 
 def stop_at(rig, name):
