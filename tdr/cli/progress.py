@@ -4,22 +4,20 @@ import re
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from tdr.cli.output import say
-from tdr.documents import Json
-from tdr.task import Status
 from tdr.text import excerpt, one_line
 
 if TYPE_CHECKING:
+    from tdr.service.event_view import EventView
     from tdr.service.open_home import OpenHome
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _FRAMES_A_SECOND = 4
-_RUNNING = {status.value for status in Status if status.running}
 _OPTIONAL_PART = re.compile(r"\[(.*\{(\w+)\}.*)\]")
 
 # A part in brackets is left out if its field is empty.
@@ -59,21 +57,19 @@ _LINES = {
 _COLOURS = {"task_landed": "green", "task_failed": "red", "task_blocked": "yellow", "queue_paused": "yellow"}
 
 
-def tell(event: Json, *, err: bool = False) -> None:
+def tell(event: "EventView", *, err: bool = False) -> None:
     """Print the event's line, if it has one."""
-    template = _LINES.get(event["event"])
+    template = _LINES.get(event.name)
     if not template:
         return
-    text = _fill(template, event).replace(": - ", ":\n- ", 1)  # a list of reasons starts on its own line
-    if "task_id" in event:
-        text = f"{event['task_id']}: " + "\n    ".join(excerpt(text, limit=600))
-    say(text, _COLOURS.get(event["event"]), err=err)
+    text = _fill(template, event.texts).replace(": - ", ":\n- ", 1)  # a list of reasons starts on its own line
+    if event.task_id:
+        text = f"{event.task_id}: " + "\n    ".join(excerpt(text, limit=600))
+    say(text, _COLOURS.get(event.name), err=err)
 
 
-def _fill(template: str, event: Json) -> str:
-    fields: Json = defaultdict(str)
-    for key, value in event.items():
-        fields[key] = ", ".join(map(str, value)) if isinstance(value, list) else value
+def _fill(template: str, texts: Mapping[str, str]) -> str:
+    fields = defaultdict(str, texts)
     template = _OPTIONAL_PART.sub(lambda part: part[1] if fields[part[2]] else "", template)
     return template.format_map(fields)
 
@@ -96,15 +92,14 @@ def live(opened: "OpenHome", *, err: bool = False, silent: tuple[str, ...] = ())
     """Show this process's events, except the `silent` ones, while the block runs."""
     active: dict[str, _Activity] = {}
 
-    def listen(event: Json) -> None:
-        task = str(event.get("task_id"))
-        if event["event"] == "status_changed":
-            active.pop(task, None)
-            if event["to"] in _RUNNING:
-                active[task] = _Activity(event["to"])
-        elif event["event"] == "model_called" and task in active:
-            active[task].model_calls += 1
-        if event["event"] not in silent:
+    def listen(event: "EventView") -> None:
+        if event.running_status:
+            active[event.task_id] = _Activity(event.running_status)
+        elif event.changes_status:
+            active.pop(event.task_id, None)
+        elif event.is_model_call and event.task_id in active:
+            active[event.task_id].model_calls += 1
+        if event.name not in silent:
             tell(event, err=err)
 
     with opened.listening(listen), _spinners(active, shown=not err):

@@ -42,7 +42,7 @@ def _report(done: Tick, as_json: bool) -> None:
 def report_detached(detached: DetachedTick, as_json: bool) -> None:
     if as_json:
         return say_json(detached)
-    for event in detached.outcomes:
+    for event in detached.outcome_views:
         progress.tell(event)
     if detached.busy:
         say("Tasks are being worked in the background.")

@@ -15,6 +15,7 @@ from tdr.queue.git_clean import backup
 from tdr.queue.store import Store
 from tdr.queue.trust.standing import key_files
 from tdr.queue.trust.tracked import TrustUnchecked
+from tdr.service.event_view import EventView
 from tdr.service.notify import Notifier
 from tdr.service.secrets import learn_home
 from tdr.settings import Settings
@@ -112,13 +113,17 @@ class OpenHome:
         return [*self.settings.warnings, *task_problems]
 
     @contextmanager
-    def listening(self, listener: Callable[[Json], None]) -> Iterator[None]:
+    def listening(self, listener: Callable[[EventView], None]) -> Iterator[None]:
         """Pass each event of this process to `listener` while the block runs."""
-        self.store.listeners.append(listener)
+
+        def pass_on(record: Json) -> None:
+            listener(EventView.of(record))
+
+        self.store.listeners.append(pass_on)
         try:
             yield
         finally:
-            self.store.listeners.remove(listener)
+            self.store.listeners.remove(pass_on)
 
 
 def _check_sandbox(settings: Settings, source: Path) -> None:

@@ -16,6 +16,7 @@ from tdr.queue.pause import Pause
 from tdr.queue.scheduler import Scheduler
 from tdr.queue.snapshot import QueueSnapshot
 from tdr.service import housekeeping, journal
+from tdr.service.event_view import EventView
 from tdr.service.open_home import OpenHome
 from tdr.service.working_home import WorkingHome
 from tdr.task import Status
@@ -27,7 +28,7 @@ _FILE_TIME_LAG = 0.02  # seconds by which a file's time may be behind the clock
 
 class TickReport(msgspec.Struct, frozen=True):
     started: int  # tasks
-    outcomes: list[Json]  # the events of tasks that ended and have not been reported
+    outcomes: list[Json]  # the events of tasks that ended and have not been reported, whole, for `--json`
     paused: str | None  # why the queue stands still
     problems: list[str]
 
@@ -40,8 +41,12 @@ class Tick:
 
 
 class DetachedTick(msgspec.Struct, frozen=True):
-    outcomes: list[Json]  # the events of tasks that have ended since the last tick
+    outcomes: list[Json]  # the events of tasks that have ended since the last tick, whole, for `--json`
     busy: bool  # whether a task is ready or under way
+
+    @property
+    def outcome_views(self) -> list[EventView]:
+        return [EventView.of(record) for record in self.outcomes]
 
 
 async def tick(opened: WorkingHome, workers: int | None, on_stop: OnStop, *, background: bool = False) -> Tick:

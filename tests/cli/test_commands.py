@@ -11,6 +11,7 @@ from filelock import FileLock
 
 from tdr.cli import progress
 from tdr.landing.branch import LOCK_FILE
+from tdr.service.event_view import EventView
 from tests.support.model_server import Say
 from tests.support.repos import write
 from tests.support.rig import cli, feature, files, until
@@ -284,9 +285,9 @@ def test_a_long_reason_keeps_its_lines_and_leaves_out_the_rest(rig, capsys):
     lines = [line.strip() for line in rig.cli("status").out.splitlines()]
     assert lines[2:6] == ["It was rejected:", "- suite: test_0 fails", "- suite: test_1 fails", "... and 7 more lines"]
     for conflicts in ([], ["a[0].py", "{b}.py"]):
-        progress.tell({"event": "task_rebased", "task_id": 1, "conflicts": conflicts})
+        progress.tell(EventView.of({"event": "task_rebased", "task_id": 1, "conflicts": conflicts}))
     reason = "It conflicts.\nRedo this:\n\n```diff\n+code\n```"
-    progress.tell({"event": "attempt_rejected", "task_id": 1, "by": "merge", "reason": reason})
+    progress.tell(EventView.of({"event": "attempt_rejected", "task_id": 1, "by": "merge", "reason": reason}))
     assert capsys.readouterr().out.splitlines() == [
         "1: rebased on newer work",
         "1: rebased on newer work, with conflicts in a[0].py, {b}.py",
