@@ -58,9 +58,8 @@ def objection_to_turn(run: JobRun, remarks: Sequence[Remark]) -> str:
     if incomplete:
         return incomplete
     needed = _texts(remarks, RemarkKind.NEEDED)
-    if needed and _may_try_again(
-        run, LimitedRetry.IGNORED_FILE
-    ):  # only once: the task may name a file that the code makes
+    # Only once: the task may name a file that the code makes.
+    if needed and _may_try_again(run, LimitedRetry.IGNORED_FILE):
         return needed
     return ""
 

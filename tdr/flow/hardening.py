@@ -16,7 +16,9 @@ from tdr.roles.prompts import fenced
 
 _MOST_MUTANTS_SHOWN = 25
 _WHY_NO_CLEAN_PASS = {
-    LimitedRetry.HOSTILE_FINDING: f"All {LimitedRetry.HOSTILE_FINDING.limit} hostile passes found faults, which are now fixed.",
+    LimitedRetry.HOSTILE_FINDING: (
+        f"All {LimitedRetry.HOSTILE_FINDING.limit} hostile passes found faults, which are now fixed."
+    ),
     LimitedRetry.UNSOUND_PROBE: "The hostile pass could not be finished, twice.",
 }
 
