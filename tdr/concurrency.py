@@ -1,7 +1,7 @@
 """Doing several things at once, and blocking work that must not be abandoned half-way."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, suppress
 from contextvars import copy_context
 from typing import ParamSpec, TypeVar
@@ -17,6 +17,12 @@ async def finish_in_thread(work: Callable[P, T], *args: P.args, **kwargs: P.kwar
     """
     context = copy_context()
     running = asyncio.get_running_loop().run_in_executor(None, lambda: context.run(work, *args, **kwargs))
+    return await uninterrupted(running)
+
+
+async def uninterrupted(work: Awaitable[T]) -> T:
+    """A caller that is cancelled waits for the work to end, and only then unwinds. So the work must be short."""
+    running = asyncio.ensure_future(work)
     try:
         return await asyncio.shield(running)
     except asyncio.CancelledError:

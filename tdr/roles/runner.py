@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
-from tdr.concurrency import finish_in_thread
+from tdr.concurrency import finish_in_thread, uninterrupted
 from tdr.errors import OverBudget
 from tdr.models.caller import Caller
 from tdr.models.faults import ModelFailed
@@ -63,14 +63,22 @@ class RoleRunner:
         toolbox = Toolbox(self.shell, assignment.may_write, self.brief.request)
         conversation = Conversation(toolbox, turn, edits, self.save, self.brief.notes, lost=turn.not_kept)
         words = await self.caller.use(partial(self._work, assignment, edits, conversation))
+        return assignment.read(words)
+
+    async def _finish(self, words: str) -> None:
+        turn = self.turn
         if not turn.not_kept:  # else a later process could not rebuild the tree from the turn
             turn.words = conceal_known(words)
             turn.messages, turn.steps, turn.notes = [], 0, len(self.brief.notes)
             await self.save()
-        return assignment.read(words)
+
+    async def _keep_edits_and_finish(self, assignment: Assignment[T], edits: TurnEdits, words: str) -> None:
+        if assignment.may_write:
+            await retry_if_killed(edits.keep)
+        await self._finish(words)
 
     async def _work(self, assignment: Assignment[T], edits: TurnEdits, conversation: Conversation, model: Model) -> str:
-        """The model's last words, which `assignment.read` accepts. A fallback model is given the same conversation."""
+        """Finish the turn, and give the model's last words. A fallback model is given the same conversation."""
         opening = Opening(
             assignment=assignment,
             brief=self.brief,
@@ -83,13 +91,14 @@ class RoleRunner:
         if model.style == "tools":
             if not self.turn.steps:
                 self.turn.messages = await finish_in_thread(opening.messages, {})
-            return await conversation.run(model, assignment.step, partial(_checked, assignment))
+            words = await conversation.run(model, assignment.step, partial(_checked, assignment))
+            await self._finish(words)
+            return words
+        finish = partial(self._keep_edits_and_finish, assignment, edits)
         if model.style == "files":
-            words = await SingleReply(opening, self.tree, edits, self.save).run()
-        else:
-            words = await self._by_agent(opening, edits)
-        if assignment.may_write:
-            await retry_if_killed(edits.keep)
+            return await SingleReply(opening, self.tree, edits, self.save).run(finish)
+        words = await self._by_agent(opening, edits)
+        await uninterrupted(finish(words))
         return words
 
     async def _by_agent(self, opening: Opening[T], edits: TurnEdits) -> str:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Generic, TypeVar
 
-from tdr.concurrency import finish_in_thread
+from tdr.concurrency import finish_in_thread, uninterrupted
 from tdr.documents import Json
 from tdr.errors import InputError
 from tdr.languages.results import file_of
@@ -42,20 +42,30 @@ class SingleReply(Generic[T]):
             return _SMALL_CHARACTERS
         return min(_SHOWN_CHARACTERS, self._model.context_tokens * 2)
 
-    async def run(self) -> str:
-        """Write the reply's files into the tree, and return the rest of the reply."""
+    async def run(self, finish: Callable[[str], Awaitable[None]]) -> str:
+        """Write the reply's files into the tree, and return the rest of the reply.
+
+        `finish` is given that rest, and stores the turn. A stop that comes after a reply waits for it.
+        """
         self._shown = await asyncio.to_thread(self._choose_files)
-        files = await self._ask()
+        while True:  # at most twice
+            files = await self._ask()
+            if await uninterrupted(self._take(files, finish)):
+                return files.prose
+
+    async def _take(self, files: ReplyFiles, finish: Callable[[str], Awaitable[None]]) -> bool:
+        """False if the model must first be shown files that it would wipe out, and be asked once more."""
         if not (self._model.small or self._turn.unseen):
             self._turn.unseen = await asyncio.to_thread(self._wiped_out_unseen, files)
-            if self._turn.unseen:  # it is shown those, and asked once more
+            if self._turn.unseen:
                 await self._save()
-                files = await self._ask()
+                return False
         for mishap in await finish_in_thread(self._write, files):
             self._turn.mishaps.append(mishap)
             log(self._turn, "Not written", mishap)
         self._edits.watch(files.contents)
-        return files.prose
+        await finish(files.prose)
+        return True
 
     def _choose_files(self) -> dict[str, str]:
         brief = self._opening.brief

@@ -11,10 +11,12 @@ from tdr.queue.host import LocalHost
 from tdr.queue.ledger import Ledger, Payer
 from tdr.queue.records import TaskRecord
 from tdr.queue.scheduler import Scheduler
+from tdr.roles.single_reply import SingleReply
 from tdr.service import foreground
 from tdr.settings import Settings
 from tests.support import money
 from tests.support.model_server import tool
+from tests.support.rig import files
 from tests.support.waiting import CEILING
 
 
@@ -139,6 +141,29 @@ def test_a_stop_as_a_call_is_settled_keeps_the_reply_that_was_paid_for(rig):
     stop_at(rig, "model_called")
     rig.cli("tick")
     assert (rig.status(), rig.accepted("page.md"), len(rig.server.requests)) == ("completed", "Notes.", 2)
+
+
+def test_a_stop_as_the_files_of_a_reply_are_written_does_not_pay_for_it_again(rig, monkeypatch):
+    rig.task(kind="docs")
+    rig.models(rig.server.models(style="files"))
+    rig.server.script("code", files({"page.md": "Notes.\n"}))
+    project, write = rig.project(), SingleReply._write
+
+    async def scenario():
+        running, loop = asyncio.create_task(foreground.run(project, "task-001")), asyncio.get_running_loop()
+
+        def stop_and_write(reply, contents):
+            loop.call_soon_threadsafe(running.cancel)
+            return write(reply, contents)
+
+        with monkeypatch.context() as patch, pytest.raises(asyncio.CancelledError):
+            patch.setattr(SingleReply, "_write", stop_and_write)
+            await running
+
+    asyncio.run(scenario())
+    assert rig.status() == "pending"
+    rig.cli("run", "1")
+    assert (rig.status(), rig.accepted("page.md"), len(rig.server.requests)) == ("completed", "Notes.", 1)
 
 
 def test_no_more_money_is_reserved_after_an_event_could_not_be_written(rig):
