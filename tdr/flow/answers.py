@@ -32,7 +32,7 @@ def _at_stake(run: JobRun, decision: Decision) -> Grants:
 
 
 def _after_retry(run: JobRun, decision: Decision) -> Step:
-    """A retry by a person gives each LimitedRetry anew, less the hostile passes, and the attempts too if they were spent."""
+    """A retry gives each LimitedRetry anew, less the hostile passes, and the attempts too if they were spent."""
     history, step = run.history, run.step
     history.detours = {retry: used for retry, used in history.detours.items() if retry is LimitedRetry.HOSTILE_FINDING}
     were_spent = attempts.are_spent(run)

@@ -120,7 +120,7 @@ def _settings_needing_trust(checkout: Path, base: str) -> list[SettingNeedingTru
             with suppress(InputError, ValueError):
                 content = tracked.ask_git(checkout, "cat-file", "blob", "--end-of-options", f"{revision}:tdr.json")
                 versions.append(Settings.from_bytes(os.fsencode(content), "tdr.json", tolerant=True))
-    by_digest = {}
+    by_digest: dict[str, SettingNeedingTrust] = {}
     for version in versions:
         by_digest |= {setting.digest: setting for setting in repository_keys.needing_trust(version.data)}
     return list(by_digest.values())
