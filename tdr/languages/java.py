@@ -1,5 +1,8 @@
 """Java."""
 
+from contextlib import suppress
+from xml.parsers import expat
+
 import tree_sitter_java
 from tree_sitter import Node
 
@@ -38,9 +41,33 @@ _GROWTH = GrowthRules(
     arguments=("argument_list",),
     skips=(b"assumeTrue", b"assumeFalse"),
 )
-_IN_POM = r"(?s)<(?:repository|pluginRepository|mirror)>(?:(?!</).|</(?!url>)){0,2000}?<url>([^<]+)"
+_SOURCES_IN_POM = (["repository", "url"], ["pluginRepository", "url"], ["mirror", "url"])
 _IN_GRADLE = r"""\b(?:maven|distributionUrl)\b[^}"':]{0,200}?["'=](\w+\\?://[^\s"']+)"""
 _FETCH_A_PLUGIN = '"$0" -B -q -Dmaven.repo.local=. org.apache.maven.plugins:maven-clean-plugin:help'
+
+
+def _sources_in_pom(text: str) -> list[str]:
+    """As far as the file is XML."""
+    open_tags: list[str] = []
+    urls: list[str] = []
+
+    def start(tag: str, _attributes: object) -> None:
+        open_tags.append(tag)
+        if open_tags[-2:] in _SOURCES_IN_POM:
+            urls.append("")
+
+    def add_text(part: str) -> None:
+        if open_tags[-2:] in _SOURCES_IN_POM:
+            urls[-1] += part
+
+    parser = expat.ParserCreate()
+    parser.UseForeignDTD(True)  # passes over HTML's entities, such as &oslash;, which Maven allows. It loads nothing
+    parser.StartElementHandler = start
+    parser.EndElementHandler = lambda _tag: open_tags.pop()
+    parser.CharacterDataHandler = add_text
+    with suppress(expat.ExpatError):
+        parser.Parse(text.lstrip(), True)
+    return urls
 
 
 def _sources_in_gradle(text: str) -> list[str]:
@@ -50,8 +77,8 @@ def _sources_in_gradle(text: str) -> list[str]:
 _TOOLS = PackageTools(
     manifests=("/pom.xml",),
     setup_files={
-        "pom.xml": named_hosts.settings_matching(_IN_POM),
-        ".mvn/*settings*.xml": named_hosts.settings_matching(_IN_POM),
+        "pom.xml": _sources_in_pom,
+        ".mvn/*settings*.xml": _sources_in_pom,
         "{build,settings}.gradle{,.kts}": _sources_in_gradle,
         "{gradle,maven}-wrapper.properties": _sources_in_gradle,
     },

@@ -3,13 +3,17 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 import tree_sitter_rust
 from tree_sitter import Node
 
+from tdr.encoding import encode
 from tdr.languages.diff import FileDiff
 from tdr.languages.environments import named_hosts
+from tdr.languages.environments.file_strings import keyed_strings
 from tdr.languages.environments.package_tools import HostQuery, PackageTools
+from tdr.languages.environments.tables import toml
 from tdr.languages.language import Files, Language
 from tdr.languages.parts.environment import EnvironmentBuilder
 from tdr.languages.shared.grammar import Grammar, TreeSitterSyntax, field_text, nodes, written_above
@@ -48,7 +52,8 @@ _GROWTH = GrowthRules(
 )
 
 _HELPERS = ("function_item", "macro_definition", "const_item", "static_item")
-_EXAMPLE = re.compile(r"^\s*//[/!] ?```(.*\n(?:\s*//[/!].*\n)*?)\s*//[/!] ?```", re.MULTILINE)
+_DOC_MARKS = ("///", "//!")
+_FENCE = "```"
 _EXAMPLES_NOT_RUN = ("text", "ignore", "sh", "bash", "console", "toml", "json")
 
 
@@ -113,8 +118,31 @@ def _helper_names(items: list[Shape]) -> Counter[bytes]:
 
 def _examples(text: str) -> set[tuple[str, ...]]:
     """The words of each example that is run."""
-    examples = _EXAMPLE.findall(text.replace("\r", ""))
+    examples = [example for comment in _doc_comments(text) for example in _fenced(comment)]
     return {tuple(example.split()) for example in examples if not example.startswith(_EXAMPLES_NOT_RUN)}
+
+
+def _doc_comments(text: str) -> Iterator[list[str]]:
+    """The lines of each, without their marks. In a file that does not parse, every line with a mark counts."""
+    lines = {row: line.strip() for row, line in enumerate(text.split("\n")) if line.strip()}
+    rows = {row for row, line in lines.items() if line.startswith(_DOC_MARKS)}
+    root = _GRAMMAR.parse(encode(text))
+    if root and not root.has_error:
+        rows &= {node.start_point.row for node in nodes(root) if node.type == "line_comment"}
+    for is_comment, group in groupby(lines, rows.__contains__):
+        if is_comment:
+            yield [lines[row][len("///") :].lstrip() for row in group]
+
+
+def _fenced(lines: list[str]) -> Iterator[str]:
+    """Each block of code in Markdown, starting with what follows its opening fence."""
+    fences = [index for index, line in enumerate(lines) if line.startswith(_FENCE)]
+    for opening, closing in zip(fences[::2], fences[1::2], strict=False):
+        yield "\n".join(lines[opening:closing]).removeprefix(_FENCE)
+
+
+def _sources_in_cargo_toml(text: str) -> list[str]:
+    return [value for key, value in keyed_strings(toml(text)) if key in ("git", "registry-index")]
 
 
 _FETCH_A_CRATE = (
@@ -122,7 +150,7 @@ _FETCH_A_CRATE = (
 )
 _TOOLS = PackageTools(
     manifests=("/Cargo.{toml,lock}",),
-    source_readers={"Cargo.toml": named_hosts.settings_matching(r"""\b(?:git|registry-index)\s*=\s*["']([^"']+)""")},
+    source_readers={"Cargo.toml": _sources_in_cargo_toml},
     setup_files={".cargo/config{,.toml}": named_hosts.whole},
     programs=("cargo",),
     fetching_hosts=(HostQuery("cargo", _FETCH_A_CRATE, manifest="Cargo.toml"),),

@@ -29,12 +29,13 @@ async def _new_hosts(
     lock: FileDiff, files: list[FileDiff], change: Change, runs: TestRuns, workspace: Workspace
 ) -> list[Finding]:
     """Those that neither the base's lock file names, nor the one that the project's tool makes for these manifests."""
-    hosts = dependencies_in(lock.path, lock.new_text) - dependencies_in(lock.path, lock.old_text)
+    hosts = await asyncio.to_thread(dependencies_in, lock.path, lock.new_text)
+    hosts -= await asyncio.to_thread(dependencies_in, lock.path, lock.old_text)
     if hosts and lock.old:
         with_old_lock = await change.overlay(change.candidate, change.base, [lock.path])
         changed = [file.path for file in files]
         made = await updated_locks(workspace, with_old_lock, runs.settings, changed, change.base)
-        hosts -= dependencies_in(lock.path, decode(made.get(lock.path, b"")))
+        hosts -= await asyncio.to_thread(dependencies_in, lock.path, decode(made.get(lock.path, b"")))
     return [unapproved(host, lock) for host in sort_dependencies(hosts)]
 
 

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 from tdr.languages.environments.building import environment_of
-from tdr.languages.python.environment.share import python_in
+from tdr.languages.python.environment.language_environment import python_in
 from tdr.sandbox import Sandbox
 from tdr.settings import Settings
 from tdr.workspace.workspace import Workspace

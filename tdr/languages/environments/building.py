@@ -13,8 +13,8 @@ from tdr.languages.environments.environment import Environment
 from tdr.languages.environments.extra_files import carried_files
 from tdr.languages.environments.install_faults import is_offline, require_success
 from tdr.languages.environments.installer import Installer
+from tdr.languages.environments.language_environment import EnvironmentRequest, LanguageEnvironment, stamps
 from tdr.languages.environments.lock_files import LockFile
-from tdr.languages.environments.share import Share, ShareRequest, stamps
 from tdr.languages.environments.store import digest_of_parts
 from tdr.languages.leftovers import litter
 from tdr.languages.parts.environment import EnvironmentBuilder
@@ -86,11 +86,11 @@ async def _build(installer: Installer, dependencies: Sequence[str], tools: Seque
     wanted = _by_builder(tools, builders[0])
     carried = await asyncio.to_thread(_learn_secrets, await carried_files(installer))
     await learn_rare_words(installer.mirror.git, installer.commit)
-    shares = await _build_shares(installer, claiming, approved, wanted)
-    files = {path: source for share in shares for path, source in share.files.items()} | carried
+    language_environments = await _build_for_languages(installer, claiming, approved, wanted)
+    files = {path: source for each in language_environments for path, source in each.files.items()} | carried
     return Environment(
-        key=await asyncio.to_thread(_key, installer, shares, files),
-        shares=shares,
+        key=await asyncio.to_thread(_key, installer, language_environments, files),
+        language_environments=language_environments,
         installer=installer,
         files=files,
         variables=logins.withheld(installer.settings.env, installer.manifests),
@@ -98,21 +98,21 @@ async def _build(installer: Installer, dependencies: Sequence[str], tools: Seque
     )
 
 
-async def _build_shares(
+async def _build_for_languages(
     installer: Installer, claiming: list[EnvironmentBuilder], approved: _Requirements, tools: _Requirements
-) -> list[Share]:
-    shares: list[Share] = []
+) -> list[LanguageEnvironment]:
+    language_environments: list[LanguageEnvironment] = []
     for builder in _builders():
-        request = ShareRequest(
+        request = EnvironmentRequest(
             installer=installer,
             approved=approved.get(builder, []),
             tools=tools.get(builder, []),
             is_claimed=builder in claiming,
             is_claimed_by_others=any(other is not builder for other in claiming),
-            installed=[folder for share in shares for folder in share.installed],
+            installed=[folder for each in language_environments for folder in each.installed],
         )
-        shares.append(await builder.build(request))
-    return shares
+        language_environments.append(await builder.build(request))
+    return language_environments
 
 
 def _by_builder(requirements: Sequence[str], unmarked: EnvironmentBuilder) -> _Requirements:
@@ -140,10 +140,12 @@ def _learn_secrets(carried: Mapping[str, Path]) -> dict[str, Path]:
     return {path: source.resolve() for path, source in carried.items()}
 
 
-def _key(installer: Installer, shares: Sequence[Share], files: Mapping[str, Path]) -> str:
+def _key(installer: Installer, language_environments: Sequence[LanguageEnvironment], files: Mapping[str, Path]) -> str:
     settings = installer.settings
     running = (dict(settings.env), settings.hosts, settings.services, settings.command_seconds, settings.memory_mb)
-    return digest_of_parts([share.key for share in shares], stamps(files.values()), running, installer.sandbox)
+    return digest_of_parts(
+        [each.key for each in language_environments], stamps(files.values()), running, installer.sandbox
+    )
 
 
 @asynccontextmanager

@@ -10,7 +10,7 @@ from pathlib import Path
 from tdr.concurrency import finish_in_thread
 from tdr.languages.environments.extra_files import copy_into
 from tdr.languages.environments.installer import Installer
-from tdr.languages.environments.share import ProcessAccess, Share
+from tdr.languages.environments.language_environment import LanguageEnvironment, ProcessAccess
 from tdr.languages.leftovers import litter
 from tdr.sandbox import NO_NETWORK, Network, ProcessLimits, ProcessResult, Sandbox, allowlist
 from tdr.settings import Settings
@@ -22,13 +22,13 @@ _MOST_FILES_NAMED = 3
 
 @dataclass(frozen=True, kw_only=True)
 class Environment:
-    """The sandbox, the settings' limits and variables, and a share from each language that has one to give.
+    """The sandbox, the settings' limits and variables, and what each language adds.
 
     A package's name has its registry's prefix, as in `npm:zod`, unless it is of the default language.
     """
 
     key: str  # changes whenever the same tree could give other results
-    shares: Sequence[Share]
+    language_environments: Sequence[LanguageEnvironment]
     installer: Installer
     files: Mapping[str, Path]  # to copy into each tree
     variables: Mapping[str, str]  # the `env` setting, less the installers' logins
@@ -54,7 +54,7 @@ class Environment:
 
     @property
     def description(self) -> str:
-        parts = [part for share in self.shares for part in share.description]
+        parts = [part for each in self.language_environments for part in each.description]
         names = sorted(self.files)
         if len(names) > _MOST_FILES_NAMED:
             names = [*names[:_MOST_FILES_NAMED], "..."]
@@ -65,15 +65,15 @@ class Environment:
     @property
     def lacks(self) -> tuple[str, ...]:
         """The packages that the project declares anywhere and this does not have."""
-        return tuple(sorted(package for share in self.shares for package in share.lacks))
+        return tuple(sorted(package for each in self.language_environments for package in each.lacks))
 
     def explains(self, message: str) -> str:
         """The package in `lacks` that accounts for a failed or skipped test's message, or "" if none does."""
-        return _first(share.explains(message) for share in self.shares if share.lacks)
+        return _first(each.explains(message) for each in self.language_environments if each.lacks)
 
     def version_of(self, package: str) -> str:
         """Empty if it is not here."""
-        return _first(share.version_of(package) for share in self.shares)
+        return _first(each.version_of(package) for each in self.language_environments)
 
     async def with_tools(self, tools: Sequence[str]) -> "Environment":
         """This one with further packages. The project's own copies come first."""
@@ -107,11 +107,11 @@ class Environment:
         `network` is a policy, or a task's "network", which stands for `task_network`.
         """
         words = [os.fspath(word) for word in argv]
-        accesses = [share.access(tree) for share in self.shares]
+        accesses = [each.access(tree) for each in self.language_environments]
         readable = [*read, tree.objects]
         binds: dict[Path, Path] = {}
-        for share, access in zip(self.shares, accesses, strict=True):
-            words = share.command(words)
+        for each, access in zip(self.language_environments, accesses, strict=True):
+            words = each.command(words)
             readable += access.read
             binds.update(access.binds)
         return await self.sandbox.run(
@@ -130,11 +130,11 @@ class Environment:
 
     def _complete(self, tree: Tree, entries: Mapping[str, TreeEntry]) -> None:
         files = self.files
-        for share in self.shares:
-            files = share.still_valid(files, entries)
+        for each in self.language_environments:
+            files = each.still_valid(files, entries)
         copy_into(tree, files)
-        for share in self.shares:
-            share.add_to(tree, entries)
+        for each in self.language_environments:
+            each.add_to(tree, entries)
 
     def _limits(self, network: Network | bool, seconds: float | None) -> ProcessLimits:
         if isinstance(network, bool):

@@ -12,6 +12,7 @@ from pathlib import Path
 from tdr.concurrency import finish_in_thread
 from tdr.home import cache_dir
 from tdr.installer_variables import is_for_own_installers
+from tdr.languages.environments.file_strings import keys_and_strings
 from tdr.languages.environments.install_hosts import InstallHosts
 from tdr.languages.environments.local_sources import package_folders_in
 from tdr.languages.environments.manifests import read_manifests, read_setup_files
@@ -97,8 +98,11 @@ class Installer:
     @cached_property
     def package_folders(self) -> list[Path]:
         """The folders of packages, outside the repository, that its manifests name."""
-        texts = [self.manifests.text(path) for path in self.manifests.contents if not is_code(path)]
-        return package_folders_in([*texts, *self.given_variables.values()])
+        strings = list(self.given_variables.values())
+        for path in self.manifests.contents:
+            if not is_code(path):
+                strings += keys_and_strings(path, self.manifests.text(path))
+        return package_folders_in(strings)
 
     async def came_with_the_clone(self, *paths: Path) -> bool:
         """Whether git put one of these in the checkout, or a link on the way. The user did not install it, then."""

@@ -8,11 +8,25 @@ from string import Template
 
 from tdr import hosts
 from tdr.encoding import decode
+from tdr.languages.environments.file_strings import keyed_strings, parse_lock
 from tdr.languages.environments.package_tools import SourceReader, all_tools, matches
 
 _URL = re.compile(r"""(?<![a-z+])[a-z+]{2,20}://[^\s"'<>\\,;|`)}]+""", re.IGNORECASE)
 _COMMENT = re.compile(r"(?m)(?:^[ \t]*;|(?<!\S)#).*")
-_IN_LOCK = r"""\b(?:url|git|registry|index|resolved|resolution|tarball|repo|remote|source|file)"?[ \t:=]+"?([^\s"{]+)"""
+_LOCK_KEYS = (
+    "url",
+    "git",
+    "registry",
+    "index",
+    "resolved",
+    "resolution",
+    "tarball",
+    "repo",
+    "remote",
+    "source",
+    "file",
+)
+_IN_FLAT_LOCK = rf"""\b(?:{"|".join(_LOCK_KEYS)})"?[ \t:=]+"?([^\s"{{]+)"""
 _SSH_URL = re.compile(r"git\+ssh://(\w+@)?([\w.-]+)[:/]")
 _INSTALL_VERBS = "install|i|ci|add|sync|download|wheel|get|create|config|sources?|clone|fetch"
 _SOURCE_OPTIONS = (r"""(?:index|registry|mirror)["']?\s?=""", r"--(?:index|registry)", r"\bgit\+")
@@ -32,7 +46,11 @@ def in_text(text: str) -> list[str]:
 
 
 def in_script(text: str) -> list[str]:
-    """Those that its installers are sent to. Its other URLs may be anything, such as a server of the user's."""
+    """Those that its installers are sent to. Its other URLs may be anything, such as a server of the user's.
+
+    The text is any file that `setup` names, be it shell, another language or a list of requirements, so no one grammar
+    reads it. It is cut inside quotes too, or all of `sh -c "pip install a; curl URL"` would count as an install.
+    """
     joined = text.replace("\\\r\n", " ").replace("\\\n", " ")
     with_urls = [command for command in re.split(r"[;&|\n]", joined) if "://" in command]
     return in_text("\n".join(filter(_names_a_source().search, with_urls)))
@@ -71,7 +89,10 @@ def settings_matching(pattern: str) -> SourceReader:
 
 def in_lock_file(text: str) -> list[str]:
     """The `SourceReader` for a lock file of any format."""
-    return [as_https(source) for source in re.findall(_IN_LOCK, text)]
+    data = parse_lock(text)
+    if data is None:
+        return [as_https(source) for source in re.findall(_IN_FLAT_LOCK, text)]
+    return [as_https(value) for key, value in keyed_strings(data) if key.rpartition("-")[2] in _LOCK_KEYS]
 
 
 def as_https(source: str) -> str:

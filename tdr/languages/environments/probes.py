@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tdr import hosts
+from tdr.concurrency import finish_in_thread
 from tdr.errors import EnvironmentFault
 from tdr.languages.environments.store import cached
 from tdr.sandbox import NO_NETWORK, Network, ProcessLimits, ProcessResult, RefusedConnection, Sandbox, allowlist
@@ -42,7 +43,7 @@ class HostProbe:
         limits = ProcessLimits(60, network=network)
         async with async_scratch_folder() as folder:
             for name, text in self.files.items():
-                (folder / name).write_text(text, "utf-8")
+                await finish_in_thread((folder / name).write_text, text, "utf-8")
             with refusals.reported_to(_nobody):
                 return await sandbox.run(argv, folder, limits, env=self.env, read=read, split=True)
 

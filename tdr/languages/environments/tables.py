@@ -29,12 +29,17 @@ class TextFiles:
 
     def ini(self, path: str) -> dict[str, dict[str, str]]:
         """By section."""
-        parser = configparser.RawConfigParser(strict=False, inline_comment_prefixes=("#",))
-        try:
-            parser.read_string(self.text(path))
-        except configparser.Error:
-            return {}
-        return {section: dict(parser.items(section)) for section in parser.sections()}
+        return ini(self.text(path))
+
+
+def ini(text: str) -> dict[str, dict[str, str]]:
+    """By section. Empty if it is broken."""
+    parser = configparser.RawConfigParser(strict=False, inline_comment_prefixes=("#",))
+    try:
+        parser.read_string(text)
+    except configparser.Error:
+        return {}
+    return {section: dict(parser.items(section)) for section in parser.sections()}
 
 
 def toml(text: str) -> Json:

@@ -31,7 +31,7 @@ class JavaScriptLinter:
         checked = [file for file in due if not is_sample(file.path)]
         linted: frozenset[str] = frozenset()
         if await checker.runner.uses(_uses_eslint):
-            eslint = _eslint(await checker.runner.settings())
+            eslint = await asyncio.to_thread(_eslint, await checker.runner.settings())
             linted = (await checker.check(eslint, paths_with_own_suffix(checked))).files_read
         if await checker.runner.uses(_uses_prettier):
             await checker.check(_PRETTIER, paths_with_own_suffix(checked))

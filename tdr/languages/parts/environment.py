@@ -4,9 +4,9 @@ from collections.abc import Collection
 from pathlib import Path
 
 from tdr.languages.environments.installer import Installer
+from tdr.languages.environments.language_environment import EnvironmentRequest, LanguageEnvironment
 from tdr.languages.environments.lock_files import LockFile
 from tdr.languages.environments.package_tools import PackageTools
-from tdr.languages.environments.share import Share, ShareRequest
 from tdr.workspace.tree import Tree
 
 
@@ -15,7 +15,7 @@ class EnvironmentBuilder:
 
     prefix = ""  # marks a requirement as this language's, as "npm:" does
     example = ""  # of a requirement, for messages
-    # The default language's share is built first. It serves a repository that no language claims, runs `setup`,
+    # The default language's environment is built first. It serves a repository that no language claims, runs `setup`,
     # and takes the requirements that have no prefix unless just one language claims the repository.
     is_default = False
 
@@ -30,9 +30,9 @@ class EnvironmentBuilder:
         """Whether it is a package's name with an optional version: never an option, a path or a URL."""
         return False
 
-    async def build(self, request: ShareRequest) -> Share:
+    async def build(self, request: EnvironmentRequest) -> LanguageEnvironment:
         """Asked for every repository, so it must be quick where the language is absent. Raises EnvironmentFault."""
-        return Share()
+        return LanguageEnvironment()
 
     def has_lock_for(self, installer: Installer, changed: Collection[str]) -> bool:
         """Whether the commit has a lock file that these changed manifests concern."""

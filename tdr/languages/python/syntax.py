@@ -53,6 +53,11 @@ def _is_bare_constant(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
 
 
+def string_literals(node: ast.AST) -> list[str]:
+    """Those at any depth."""
+    return [each.value for each in ast.walk(node) if isinstance(each, ast.Constant) and isinstance(each.value, str)]
+
+
 def comments_in(text: str) -> dict[int, str]:
     """By line number, as far as the text is Python."""
     comments = {}

@@ -1,9 +1,11 @@
 """Which of Python's linters, formatters and type checkers a repository has set up."""
 
+import ast
 import re
 
 from tdr.documents import Json
 from tdr.languages.environments.tables import table_at
+from tdr.languages.python.syntax import parse, string_literals
 from tdr.languages.shared.tool_settings import ToolSettings
 
 SETTINGS_FILES = (
@@ -45,7 +47,29 @@ def uses_black(settings: ToolSettings) -> bool:
 def uses_ruff_format(settings: ToolSettings) -> bool:
     ruffs = [table_at(_pyproject_tools(settings), "ruff"), *map(settings.toml, _RUFF_FILES)]
     has_a_table = any(isinstance(ruff.get("format"), dict) for ruff in ruffs)  # a string there is a style of output
-    return has_a_table or any(map(_RUFF_FORMAT_COMMAND.search, settings.lines()))
+    return has_a_table or any(map(_RUFF_FORMAT_COMMAND.search, command_lines(settings)))
+
+
+def command_lines(settings: ToolSettings) -> list[str]:
+    """The lines in which to look for a command."""
+    lines = []
+    for path, content in settings.contents.items():
+        module = parse(content) if path == "noxfile.py" else None
+        if module:
+            lines += _commands_in_noxfile(module)
+        else:
+            lines += settings.lines_of(path)
+    return lines
+
+
+def _commands_in_noxfile(module: ast.Module) -> list[str]:
+    """Each string alone, and those of one `session.run(...)` as a command. Other lists name sessions or packages."""
+    commands = string_literals(module)
+    for node in ast.walk(module):
+        match node:
+            case ast.Call(func=ast.Attribute(attr="run" | "run_always" | "run_install")):
+                commands.append(" ".join(string_literals(node)))
+    return commands
 
 
 def mypy_names_its_files(settings: ToolSettings) -> bool:

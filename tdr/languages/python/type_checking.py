@@ -15,7 +15,7 @@ from tdr.languages.paths import role_of
 from tdr.languages.python.check_tool import PythonTool
 from tdr.languages.python.files import PYTHON
 from tdr.languages.python.import_scan import names_in_imports
-from tdr.languages.python.tool_settings import SETTINGS_FILES, has_settings, mypy_names_its_files
+from tdr.languages.python.tool_settings import SETTINGS_FILES, command_lines, has_settings, mypy_names_its_files
 from tdr.languages.shared.check_tool import CheckTool, Complaint, ToolRunner, complaints_matching
 from tdr.languages.shared.checker import CheckedFiles, Checker, paths_with_own_suffix, with_suffix
 from tdr.sandbox import ProcessResult
@@ -97,7 +97,7 @@ async def _paths_for_mypy(runner: ToolRunner) -> list[str] | None:
 async def _own_targets(runner: ToolRunner) -> set[str]:
     """The paths that the project's own commands give mypy, as in `mypy src`. Empty if one gives it the whole tree."""
     words: set[str] = set()
-    for line in (await runner.settings()).lines():
+    for line in await asyncio.to_thread(command_lines, await runner.settings()):
         call = _MYPY_CALL.search(line)
         if call:
             words.update(map(posixpath.normpath, re.findall(r"[\w./-]+", call[1])))

@@ -54,11 +54,11 @@ class ToolRunner:
 
     async def uses(self, is_set_up: Callable[[ToolSettings], bool]) -> bool:
         """Whether the base has a tool set up, unless an edit that a person unprotected gives it up."""
-        if not is_set_up(await self.settings()):
+        if not await asyncio.to_thread(is_set_up, await self.settings()):
             return False
         edited = [file.path for file in self.change.files if is_settings_file(file.path)]
         if any(map(self.change.unprotected, edited)):
-            return is_set_up(await self._settings_of(self.change.candidate))
+            return await asyncio.to_thread(is_set_up, await self._settings_of(self.change.candidate))
         return True
 
     async def _settings_of(self, commit: str) -> ToolSettings:

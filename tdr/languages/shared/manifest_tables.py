@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from tdr.documents import Json
+from tdr.languages.environments.file_strings import keyed_strings, parse_lock
 
 _LISTS_DEPENDENCIES = re.compile(r".*(dependenc|requires$|_require$)\w*(-groups)?|deps|require(-dev)?", re.IGNORECASE)
 _NAMES_SOURCES = {
@@ -96,8 +97,18 @@ def read_any_manifest(path: str, text: str) -> set[Dependency]:
 
 
 def hosts_in_lock_file(text: str) -> set[Dependency]:
-    """Searched for as text, so that a host cannot hide in a format, or a part of one, that TDR does not know."""
-    return {Dependency("", host) for host in _HOST_IN_LOCK.findall(text)}
+    """Its raw text is searched as well as its parsed strings, so that a host cannot hide in what a parser drops."""
+    data = parse_lock(text)
+    if data is None:
+        settings = [_with_plain_spelling(text)]
+    else:
+        settings = [f"{key} = {value}" for key, value in keyed_strings(data)]
+    return {Dependency("", host) for host in _HOST_IN_LOCK.findall("\n".join([text, *settings]))}
+
+
+def _with_plain_spelling(text: str) -> str:
+    """On one line, with one kind of quote and no escaped slashes."""
+    return " ".join(text.split()).replace("'", '"').replace("\\/", "/")
 
 
 def _nameless(key: str, value: Any) -> Dependency:

@@ -8,13 +8,15 @@ from functools import cached_property
 from typing import Self
 
 from tdr.documents import Json
-from tdr.languages.environments.tables import TextFiles, table_at, tables, yaml
+from tdr.languages.environments.file_strings import entries, parse_file
+from tdr.languages.environments.tables import TextFiles, strings, table_at, tables, yaml
 from tdr.languages.path_globs import PathGlobs
 from tdr.languages.registry import languages
 from tdr.workspace.mirror import Mirror
 
 _PRE_COMMIT = ".pre-commit-config.yaml"
 _FOR_ANY_LANGUAGE = ("/Makefile", f"/{_PRE_COMMIT}", "/.github/workflows/*")
+_COMMAND_KEYS = ("commands", "command", "cmd", "args")  # any other list may name tasks or packages
 
 
 @dataclass(frozen=True)
@@ -27,11 +29,17 @@ class ToolSettings(TextFiles):
     def has_file(self, *patterns: str) -> bool:
         return any(fnmatchcase(path, pattern) for path in self.contents for pattern in patterns)
 
-    def lines(self) -> Iterator[str]:
-        """Every line of every file, less any comment: the place to look for a command."""
-        for path in self.contents:
-            for line in self.text(path).splitlines():
-                yield line.partition("#")[0]
+    def lines(self) -> list[str]:
+        """Those of every file: the place to look for a command."""
+        return [line for path in self.contents for line in self.lines_of(path)]
+
+    def lines_of(self, path: str) -> list[str]:
+        """The lines of its parsed settings, or of its text if it does not parse, less any comment."""
+        text = self.text(path)
+        data = parse_file(path, text)
+        if data is not None:
+            text = "\n".join(_spelled_out(data))
+        return [line.partition("#")[0] for line in text.splitlines()]
 
     def has_hook(self, *names: str) -> bool:
         """Whether pre-commit runs a hook with one of these ids."""
@@ -64,6 +72,19 @@ class ToolSettings(TextFiles):
             return tables(table_at(yaml(self.text(_PRE_COMMIT))).get("repos"))
         except ValueError:
             return []
+
+
+def _spelled_out(data: object) -> Iterator[str]:
+    """Keys are kept, since the name of a job or a script may be all that names its tool."""
+    for keys, value in entries(data):
+        if isinstance(value, dict):
+            yield from value.keys()
+        elif isinstance(value, str) and keys:
+            yield f"{keys[-1]}: {value}"
+        elif isinstance(value, list) and keys and keys[-1] in _COMMAND_KEYS:
+            words = strings(value)
+            if words and " " not in words[0]:
+                yield " ".join(words)
 
 
 def is_settings_file(path: str) -> bool:

@@ -1,6 +1,6 @@
 import pytest
 
-from tdr.languages.javascript.environment.share import NodeShare
+from tdr.languages.javascript.environment.language_environment import NodeEnvironment
 from tdr.languages.python.environment.missing import explain
 
 LACKS = """pyyaml pillow psycopg2-binary python-dateutil google-cloud-storage numpy pytest-mock pytest-asyncio
@@ -33,4 +33,4 @@ LACKS = """pyyaml pillow psycopg2-binary python-dateutil google-cloud-storage nu
 )
 def test_an_error_is_traced_to_the_lacking_package(message, package):
     in_npm = frozenset(name for name in LACKS if name.startswith("npm:"))
-    assert (explain(message, set(LACKS) - in_npm) or NodeShare(lacks=in_npm).explains(message)) == package
+    assert (explain(message, set(LACKS) - in_npm) or NodeEnvironment(lacks=in_npm).explains(message)) == package

@@ -12,14 +12,14 @@ from tdr.concurrency import finish_in_thread
 from tdr.languages.environments.extra_files import InstalledFolder, keep_new_files, read_kept
 from tdr.languages.environments.install_faults import require_success
 from tdr.languages.environments.installer import Installer
+from tdr.languages.environments.language_environment import EnvironmentRequest, stamps
 from tdr.languages.environments.lock_files import LockFile
-from tdr.languages.environments.share import ShareRequest, stamps
 from tdr.languages.environments.store import NoRecord, cached
 from tdr.languages.javascript.environment import sources
 from tdr.languages.javascript.environment.installed import NodeModules, from_checkout
+from tdr.languages.javascript.environment.language_environment import NodeEnvironment
 from tdr.languages.javascript.environment.managers import PNPM_STORE, NodeManager, install_tools, real_npm
 from tdr.languages.javascript.environment.package_tools import TOOLS
-from tdr.languages.javascript.environment.share import NodeShare
 from tdr.languages.javascript.files import JAVASCRIPT
 from tdr.languages.javascript.package_json import DEPENDENCY_TABLES, PREFIX
 from tdr.languages.leftovers import litter
@@ -44,13 +44,13 @@ class NodeEnvironmentBuilder(EnvironmentBuilder):
     def is_requirement(self, text: str) -> bool:
         return bool(_REQUIREMENT.fullmatch(text)) and not text.endswith((".tgz", ".tar", ".gz"))
 
-    async def build(self, request: ShareRequest) -> NodeShare:
+    async def build(self, request: EnvironmentRequest) -> NodeEnvironment:
         is_only_node = request.is_claimed and not request.is_claimed_by_others
         own = await _projects_modules(request, is_only_node)
         tools = []
         if request.tools:
             tools = await _modules_in(await install_tools(request.installer, request.tools))
-        return await asyncio.to_thread(_share, request.installer, own, tools, is_only_node)
+        return await asyncio.to_thread(_node_environment, request.installer, own, tools, is_only_node)
 
     def has_lock_for(self, installer: Installer, changed: Collection[str]) -> bool:
         lock = NodeManager.of(installer.manifests).lock
@@ -66,7 +66,7 @@ class NodeEnvironmentBuilder(EnvironmentBuilder):
         )
 
 
-async def _projects_modules(request: ShareRequest, is_only_node: bool) -> list[InstalledFolder]:
+async def _projects_modules(request: EnvironmentRequest, is_only_node: bool) -> list[InstalledFolder]:
     """Those that a `setup` command left, or else the checkout's, or else new ones."""
     installer, approved = request.installer, request.approved
     folders = _node_modules(request.installed)
@@ -125,18 +125,18 @@ def _node_modules(folders: Iterable[InstalledFolder]) -> list[InstalledFolder]:
     return [folder for folder in folders if folder.source.name == "node_modules"]
 
 
-def _share(
+def _node_environment(
     installer: Installer, own: list[InstalledFolder], tools: list[InstalledFolder], is_only_node: bool
-) -> NodeShare:
+) -> NodeEnvironment:
     folders = own + tools
     lacks = NodeModules(own).absent(installer.manifests)
     if not folders and not is_only_node:
-        return NodeShare(lacks=lacks)
+        return NodeEnvironment(lacks=lacks)
     stamped = [folder.source for folder in folders]
     node = shutil.which("node")
     if node:
         stamped.append(Path(node).resolve())
-    return NodeShare(
+    return NodeEnvironment(
         key=stamps(stamped),
         description=[_describe(installer, folders)],
         lacks=lacks,

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from tdr.languages.environments import named_hosts
+from tdr.languages.environments.file_strings import keyed_strings
 from tdr.languages.environments.package_tools import Config, HostQuery, PackageTools
 from tdr.languages.environments.probes import MOST_PACKAGES, HostProbe
 from tdr.languages.environments.tables import TextFiles, nested_strings, parse_json_table
@@ -17,7 +18,6 @@ from tdr.sandbox import Network, Sandbox
 _NAME = re.compile(r"(@\w[\w.-]*/)?\w[\w.-]*")
 _HOSTED_REPOSITORY = re.compile(r"(?:(\w+):)?\w[\w.-]*/[\w.-]+(#|$)")  # as "gitlab:owner/name#v1"
 _HOSTS = {"github": "github.com", "gitlab": "gitlab.com", "bitbucket": "bitbucket.org"}
-_IN_NPM_LOCK = re.compile(r'"(?:resolved|version)"\s*:\s*"([^"]+)')
 
 
 class _NodeTools(PackageTools):
@@ -62,7 +62,9 @@ def _sources_in_package_json(text: str) -> Iterator[str]:
 
 
 def _sources_in_npm_lock(text: str) -> Iterator[str]:
-    return map(named_hosts.as_https, _IN_NPM_LOCK.findall(text))
+    for key, value in keyed_strings(parse_json_table(text)):
+        if key in ("resolved", "version"):
+            yield named_hosts.as_https(value)
 
 
 TOOLS = _NodeTools(

@@ -94,13 +94,19 @@ def _lines_run(script: Json, starts: dict[int, int]) -> list[int]:
     """The narrowest range around a line's start has its count."""
     if not starts:
         return []
-    lines, offsets = list(starts), list(starts.values())
+    lines = list(starts)
+    offsets = list(starts.values())
     counts = [0] * len(lines)
-    ranges = [each for function in script["functions"] for each in function["ranges"]]
-    for each in sorted(ranges, key=lambda each: each["startOffset"] - each["endOffset"]):
-        first, last = bisect_left(offsets, each["startOffset"]), bisect_left(offsets, each["endOffset"])
-        counts[first:last] = [each["count"]] * (last - first)
+    ranges = [span for function in script["functions"] for span in function["ranges"]]
+    for span in sorted(ranges, key=_width, reverse=True):
+        first = bisect_left(offsets, span["startOffset"])
+        last = bisect_left(offsets, span["endOffset"])
+        counts[first:last] = [span["count"]] * (last - first)
     return [line for line, count in zip(lines, counts, strict=True) if count]
+
+
+def _width(span: Json) -> int:
+    return int(span["endOffset"] - span["startOffset"])
 
 
 def _with_istanbul(root: Path, report: Path, others: dict[str, LineCoverage]) -> dict[str, LineCoverage]:
@@ -109,11 +115,17 @@ def _with_istanbul(root: Path, report: Path, others: dict[str, LineCoverage]) ->
     for name, data in json.loads(read_report(report) or b"{}").items():
         path = name.removeprefix(f"{root}/")
         if path in others:
-            counts = [(place["start"]["line"], data["s"][key]) for key, place in data["statementMap"].items()]
-            every = frozenset(line for line, _ in counts)
-            ran = every & others[path].ran.union(line for line, count in counts if count)
-            merged[path] = LineCoverage(ran, every - ran, others[path].tests)
+            merged[path] = _with_statements(data, others[path])
     return merged
+
+
+def _with_statements(data: Json, other: LineCoverage) -> LineCoverage:
+    """Only the lines on which one of Istanbul's statements starts count."""
+    lines = {key: place["start"]["line"] for key, place in data["statementMap"].items()}
+    every = frozenset(lines.values())
+    counted = {line for key, line in lines.items() if data["s"][key]}
+    ran = every & (other.ran | counted)
+    return LineCoverage(ran, every - ran, other.tests)
 
 
 def code_starts(path: str, content: bytes) -> dict[int, int]:

@@ -17,9 +17,9 @@ from tdr.languages.path_globs import PathGlobs
 from tdr.languages.paths import is_test_path, role_of
 from tdr.languages.python.dependencies.setup_py import parse_setup, strings_in
 from tdr.languages.python.environment import managers
+from tdr.languages.python.environment.language_environment import python_in
 from tdr.languages.python.environment.manifests import PythonManifests
 from tdr.languages.python.environment.missing import package_providing
-from tdr.languages.python.environment.share import python_in
 from tdr.languages.python.environment.versions import PREFIX, canonical_name, requirement_lines
 from tdr.languages.python.import_scan import required_modules
 from tdr.languages.python.syntax import Function, parse_afresh

@@ -8,19 +8,19 @@ from pathlib import Path
 
 from tdr.languages.environments.extra_files import untracked_files
 from tdr.languages.environments.installer import Installer
+from tdr.languages.environments.language_environment import EnvironmentRequest
 from tdr.languages.environments.lock_files import LockFile
-from tdr.languages.environments.share import ShareRequest
 from tdr.languages.parts.environment import EnvironmentBuilder
 from tdr.languages.path_globs import PathGlobs
 from tdr.languages.paths import is_test_module
 from tdr.languages.python.environment import interpreter, managers
 from tdr.languages.python.environment.build_settings import is_native_source, version_files
 from tdr.languages.python.environment.installer import PythonInstaller
+from tdr.languages.python.environment.language_environment import PythonEnvironment
 from tdr.languages.python.environment.manager_run import ManagerRun
 from tdr.languages.python.environment.manifests import PythonManifests
 from tdr.languages.python.environment.package_tools import TOOLS
-from tdr.languages.python.environment.share import PythonShare
-from tdr.languages.python.environment.venv import build_venv_share
+from tdr.languages.python.environment.venv import build_venv_environment
 from tdr.languages.python.environment.versions import PREFIX, parse_requirement
 from tdr.workspace.tree import Tree
 
@@ -42,13 +42,13 @@ class PythonEnvironmentBuilder(EnvironmentBuilder):
         requirement = parse_requirement(text)
         return text.isprintable() and "--hash" not in text and requirement is not None and not requirement.url
 
-    async def build(self, request: ShareRequest) -> PythonShare:
+    async def build(self, request: EnvironmentRequest) -> PythonEnvironment:
         installer, settings = request.installer, request.installer.settings
         generated = await _generated_in_checkout(installer)
         is_asked_for = settings.python or settings.setup or request.approved or request.tools
         if request.is_claimed_by_others and not request.is_claimed and not is_asked_for:
-            return PythonShare(installer=installer, files=generated)
-        return await build_venv_share(request, generated)
+            return PythonEnvironment(installer=installer, files=generated)
+        return await build_venv_environment(request, generated)
 
     def has_lock_for(self, installer: Installer, changed: Collection[str]) -> bool:
         manager = managers.manager_for(PythonManifests(installer.manifests.contents))

@@ -34,7 +34,8 @@ class ManagerRun:
 
     @staticmethod
     async def open(manager: Manager, installer: PythonInstaller, venv: Path, tree: Tree) -> "ManagerRun":
-        sources.require_present(sources.in_tool_tables(manager.manifests), installer.files, installer.package_folders)
+        folders = await asyncio.to_thread(lambda: installer.package_folders)
+        sources.require_present(sources.in_tool_tables(manager.manifests), installer.files, folders)
         program = installer.uv
         if not isinstance(manager, Uv):
             program = await installer.find_program(manager.requirement)

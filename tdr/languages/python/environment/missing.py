@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 
-from tdr.languages.environments.share import words_said_absent
+from tdr.languages.environments.language_environment import words_said_absent
 from tdr.languages.python.environment.versions import canonical_name
 
 # Packages whose module cannot be told from their name.

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from tdr.concurrency import finish_in_thread
 from tdr.errors import EnvironmentFault
 from tdr.languages.environments.extra_files import keep_new_files
 from tdr.languages.environments.install_faults import require_success
@@ -112,9 +113,7 @@ class PackageInstall:
 
     async def _run_setup(self, setup: str, folder: Path, tree: Tree, downloads: dict[str, str]) -> None:
         installer = self.installer
-        (sites_of(folder)[0] / "_tdr_user.pth").write_text("\n".join(map(str, self.theirs.sites)))
-        (folder / "tools").mkdir()
-        (folder / "tools/uv").symlink_to(installer.uv)
+        await finish_in_thread(self._prepare_for_setup, folder)
         env = {
             **installer.settings.env,
             **downloads,
@@ -128,6 +127,12 @@ class PackageInstall:
         read = [*self.theirs.sites, installer.uv]
         result = await installer.run(["/bin/sh", "-c", setup], folder, tree, config=config, read=read, env=env)
         require_success(result, f"The setup command `{one_line(setup)}`", "Mend it")
+
+    def _prepare_for_setup(self, folder: Path) -> None:
+        """Give the command the user's packages, and uv."""
+        (sites_of(folder)[0] / "_tdr_user.pth").write_text("\n".join(map(str, self.theirs.sites)))
+        (folder / "tools").mkdir()
+        (folder / "tools/uv").symlink_to(self.installer.uv)
 
 
 def _held_versions(manager: managers.Manager, installed: dict[str, str]) -> list[str]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from urllib.parse import unquote
 
 from tdr.errors import EnvironmentFault
+from tdr.languages.environments.file_strings import keys_and_strings
 from tdr.languages.environments.install_faults import printable
 from tdr.languages.environments.lock_files import Pin
 from tdr.languages.environments.version_ranges import within
@@ -139,7 +140,8 @@ class PackagePlan:
         checkout, words = self.installer.checkout, set[str]()
         if checkout:
             for path in self.installer.manifests.contents:
-                words.update(re.findall(r"[\w.-]+", read_if_present(checkout / path)))
+                strings = keys_and_strings(path, read_if_present(checkout / path))
+                words.update(re.findall(r"[\w.-]+", " ".join(strings)))
         left_out = set(map(canonical_name, words)).difference(self.imported)
         unwanted = left_out.union(theirs.versions(), supplied.versions())
         return [

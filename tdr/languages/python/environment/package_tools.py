@@ -7,13 +7,16 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from uv import find_uv_bin
 
 from tdr import hosts
+from tdr.encoding import encode
 from tdr.errors import EnvironmentFault
 from tdr.languages.environments import named_hosts
+from tdr.languages.environments.file_strings import keyed_strings, parse_file
 from tdr.languages.environments.local_sources import existing_folders
 from tdr.languages.environments.package_tools import Config, HostQuery, PackageTools
 from tdr.languages.environments.probes import MOST_PACKAGES, OWN_INTERPRETER, HostProbe
@@ -22,6 +25,7 @@ from tdr.languages.environments.tables import TextFiles, nested_strings, table_a
 from tdr.languages.python.environment import configs, sources
 from tdr.languages.python.environment.manifests import PythonManifests
 from tdr.languages.python.environment.versions import canonical_name
+from tdr.languages.python.syntax import parse, string_literals
 from tdr.sandbox import Network, Sandbox, allowlist
 
 _UV_COMPILE = f'"$0" pip compile --no-config --no-cache --no-header --python={shlex.quote(str(OWN_INTERPRETER))}'
@@ -155,6 +159,22 @@ def _sources_in_pyproject(text: str) -> Iterator[str]:
         yield from re.findall(_SOURCE_OPTION, command)
 
 
+def _sources_in_setup_py(text: str) -> list[str]:
+    """One that does not parse is searched as text: the project's Python may be newer than TDR's."""
+    module = parse(encode(text))
+    if module:
+        text = "\n".join(string_literals(module))
+    return re.findall(_SOURCE_OPTION, text)
+
+
+def _sources_in_settings(name: str, text: str) -> list[str]:
+    """One that does not parse is searched as text: its tool may accept more than TDR's parser."""
+    data = parse_file(name, text)
+    if data is not None:
+        text = "\n".join(f"{key} = {value}" for key, value in keyed_strings(data))
+    return re.findall(_SOURCE_OPTION, text)
+
+
 TOOLS = _PythonTools(
     manifests=(
         "{pyproject.toml,setup.py,setup.cfg}",
@@ -166,7 +186,8 @@ TOOLS = _PythonTools(
     ),
     source_readers={
         "pyproject.toml": _sources_in_pyproject,
-        "{setup.py,setup.cfg,tox.ini,tox.toml}": named_hosts.settings_matching(_SOURCE_OPTION),
+        "setup.py": _sources_in_setup_py,
+        **{name: partial(_sources_in_settings, name) for name in ("setup.cfg", "tox.ini", "tox.toml")},
     },
     setup_files={"{.condarc,environment*.yml,environment*.yaml,pip.conf}": named_hosts.whole},
     login_files=("*.{txt,in,pip}", "/{Pipfile,pyproject.toml}"),

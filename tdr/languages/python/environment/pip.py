@@ -1,5 +1,6 @@
 """Installing requirement lines with `uv pip`, for a project with no other tool and on top of any environment."""
 
+import asyncio
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -47,7 +48,8 @@ class Pip:
         installer: PythonInstaller, venv: Path, tree: Tree, needs: Requirements, never: Sequence[str] = ()
     ) -> "Pip":
         own = project_sources(installer, needs)
-        sources.require_present(own.places, installer.files, installer.package_folders)
+        folders = await asyncio.to_thread(lambda: installer.package_folders)
+        sources.require_present(own.places, installer.files, folders)
         config = configs.private_first(own, installer.users_sources, await public_index(installer.sandbox), tree.path)
         return Pip(installer, venv, tree, needs, config | configs.users_strategy(installer.users_variables), never)
 
@@ -103,11 +105,11 @@ class Pip:
         self, lines: Sequence[str], options: Sequence[str], config: Config, env: Mapping[str, str]
     ) -> ProcessResult:
         constraints, excludes = self.venv / "constraints.txt", self.venv / "excludes.txt"
-        constraints.write_text("\n".join(self.needs.constraints), "utf-8")
+        await finish_in_thread(constraints.write_text, "\n".join(self.needs.constraints), "utf-8")
         argv: list[str | Path] = [self.installer.uv, "pip", "install", "--quiet", "--compile-bytecode"]
         argv += [f"--python={self.venv}/bin/python", "--constraints", constraints, *options, "-r", "-"]
         if self.never:
-            excludes.write_text("\n".join(self.never), "utf-8")
+            await finish_in_thread(excludes.write_text, "\n".join(self.never), "utf-8")
             argv += ["--excludes", excludes]
         text = "\n".join([*sources.other_options(self.needs.options), *lines])
         return await self.installer.run(argv, self.venv, self.tree, config=config, env=env, stdin=text)

@@ -7,21 +7,21 @@ from pathlib import Path
 
 from tdr.languages.environments.extra_files import KEPT, InstalledFolder, read_kept
 from tdr.languages.environments.install_faults import Offline
-from tdr.languages.environments.share import ShareRequest
+from tdr.languages.environments.language_environment import EnvironmentRequest
 from tdr.languages.environments.store import Built
 from tdr.languages.python.environment import cached_venvs, interpreter
 from tdr.languages.python.environment.build_settings import version_files
 from tdr.languages.python.environment.installer import BuiltVenv, PythonInstaller
 from tdr.languages.python.environment.interpreter import InterpreterFacts
+from tdr.languages.python.environment.language_environment import VenvEnvironment
 from tdr.languages.python.environment.links import LinkedFolders
 from tdr.languages.python.environment.package_plan import PackagePlan
 from tdr.languages.python.environment.packages import Packages, sites_of
-from tdr.languages.python.environment.share import VenvShare
 from tdr.languages.python.environment.versions import applies, canonical_name, parse_requirement, satisfied
 from tdr.sandbox import allowlist
 
 
-async def build_venv_share(request: ShareRequest, generated: Mapping[str, Path]) -> VenvShare:
+async def build_venv_environment(request: EnvironmentRequest, generated: Mapping[str, Path]) -> VenvEnvironment:
     """`generated` are the files that a build left in the user's checkout."""
     users, facts = await interpreter.choose_interpreter(request.installer)
     installer = await PythonInstaller.of(request.installer, Path(facts.base))
@@ -34,7 +34,7 @@ async def build_venv_share(request: ShareRequest, generated: Mapping[str, Path])
     await stack.add_tools(request.tools)
     venv = await cached_venvs.thin_venv(installer, stack.sources(), is_built=built is not None)
     borrowed = await asyncio.to_thread(stack.borrowed, supplied, declared.union(map(canonical_name, request.approved)))
-    return await asyncio.to_thread(stack.share, venv, declared, borrowed, generated)
+    return await asyncio.to_thread(stack.environment, venv, declared, borrowed, generated)
 
 
 @dataclass
@@ -107,13 +107,13 @@ class _Stack:
             own.update(packages.versions())
         return {module: name for name in supplied.versions().keys() - own for module in supplied.modules(name)}
 
-    def share(
+    def environment(
         self,
         venv: Built[LinkedFolders],
         declared: frozenset[str],
         borrowed: Mapping[str, str],
         generated: Mapping[str, Path],
-    ) -> VenvShare:
+    ) -> VenvEnvironment:
         versions = {"python": self.facts.version} | Packages.in_venv(venv.folder).versions()
         origin = "packages installed by TDR"
         if self.users_interpreter:
@@ -124,7 +124,7 @@ class _Stack:
             description += built.record.notes
             variables |= built.record.env
         files, installed = self._left_in_trees(generated)
-        return VenvShare(
+        return VenvEnvironment(
             key=(venv.folder, self.installer.manifests.roots),
             description=description,
             lacks=declared.difference(versions),

@@ -8,7 +8,7 @@ from tdr.findings import Finding
 from tdr.languages.change import Change
 from tdr.languages.diff import FileDiff
 from tdr.languages.parts.code_runner import CodeRunner
-from tdr.languages.python.environment.share import python_in
+from tdr.languages.python.environment.language_environment import python_in
 from tdr.languages.python.modules.imports import import_root, uses
 from tdr.text import one_line
 

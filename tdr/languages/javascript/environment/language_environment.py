@@ -1,4 +1,4 @@
-"""Node's share of a test environment: the `node_modules` folders that are linked into each tree."""
+"""What Node adds to a test environment: the `node_modules` folders that are linked into each tree."""
 
 import re
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 
 from tdr.errors import InputError
-from tdr.languages.environments.share import ProcessAccess, Share, words_said_absent
+from tdr.languages.environments.language_environment import LanguageEnvironment, ProcessAccess, words_said_absent
 from tdr.languages.javascript.environment.installed import NodeModules
 from tdr.languages.javascript.environment.links import link_modules
 from tdr.languages.javascript.package_json import PREFIX
@@ -22,7 +22,7 @@ _MISSING_PACKAGE = re.compile(
 
 
 @dataclass(frozen=True, kw_only=True)
-class NodeShare(Share):
+class NodeEnvironment(LanguageEnvironment):
     modules: NodeModules = field(default_factory=NodeModules)
     checkout: Path | None = None
 

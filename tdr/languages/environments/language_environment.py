@@ -1,4 +1,4 @@
-"""One language's share of a test environment."""
+"""What one language adds to a test environment."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -18,18 +18,18 @@ _PACKAGE_WORD = re.compile(r"(?<![\w./-])(?:@[\w.-]+/)?\w[\w-]*(?![\w/-]|\.\w)")
 
 
 @dataclass(frozen=True, kw_only=True)
-class ShareRequest:
+class EnvironmentRequest:
     installer: Installer
     approved: Sequence[str]  # further requirements for the project, without their registry's prefix
     tools: Sequence[str]  # the same for TDR's own tools; the project's copies come first
     is_claimed: bool  # this language's builder says that the repository is its project
     is_claimed_by_others: bool
-    installed: Sequence[InstalledFolder]  # what the shares before it installed, as by a `setup` command
+    installed: Sequence[InstalledFolder]  # what the languages before it installed, as by a `setup` command
 
 
 @dataclass(frozen=True, kw_only=True)
 class ProcessAccess:
-    """What a share gives to each process that runs in a tree."""
+    """What a language gives to each process that runs in a tree."""
 
     variables: Mapping[str, str] = field(default_factory=dict)
     path: Sequence[Path] = ()  # before the machine's PATH
@@ -38,14 +38,14 @@ class ProcessAccess:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Share:
+class LanguageEnvironment:
     """This one adds nothing. A language's subclass overrides what it needs."""
 
     key: object = None  # changes whenever the same tree could give other results
     description: Sequence[str] = ()  # phrases for the evidence
     lacks: frozenset[str] = frozenset()  # the packages that the project declares anywhere and this does not have
     files: Mapping[str, Path] = field(default_factory=dict)  # to copy into each tree
-    installed: Sequence[InstalledFolder] = ()  # for the shares after it
+    installed: Sequence[InstalledFolder] = ()  # for the languages after it
 
     def version_of(self, package: str) -> str:
         """Empty if the package is not here, or is another language's."""

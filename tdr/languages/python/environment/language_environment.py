@@ -1,4 +1,4 @@
-"""Python's share of a test environment."""
+"""What Python adds to a test environment."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -8,8 +8,8 @@ from pathlib import Path
 from tdr.errors import EnvironmentFault
 from tdr.languages.environments.environment import Environment
 from tdr.languages.environments.installer import Installer
+from tdr.languages.environments.language_environment import LanguageEnvironment, ProcessAccess
 from tdr.languages.environments.probes import OWN_INTERPRETER
-from tdr.languages.environments.share import ProcessAccess, Share
 from tdr.languages.python.environment.build_settings import is_native_source
 from tdr.languages.python.environment.links import write_metadata
 from tdr.languages.python.environment.manifests import PythonManifests
@@ -21,7 +21,7 @@ _NO_BYTECODE = {"PYTHONDONTWRITEBYTECODE": "1"}
 
 
 @dataclass(frozen=True, kw_only=True)
-class PythonShare(Share):
+class PythonEnvironment(LanguageEnvironment):
     """As it is, for another language's repository: TDR's own interpreter, and no packages."""
 
     installer: Installer
@@ -69,7 +69,7 @@ class PythonShare(Share):
 
 
 @dataclass(frozen=True, kw_only=True)
-class VenvShare(PythonShare):
+class VenvEnvironment(PythonEnvironment):
     """A venv that imports the project's code from whichever tree it runs in."""
 
     venv: Path
@@ -134,6 +134,6 @@ class VenvShare(PythonShare):
         return file
 
 
-def python_in(environment: Environment) -> PythonShare:
-    [share] = [share for share in environment.shares if isinstance(share, PythonShare)]
-    return share
+def python_in(environment: Environment) -> PythonEnvironment:
+    [python] = [each for each in environment.language_environments if isinstance(each, PythonEnvironment)]
+    return python
