@@ -54,7 +54,7 @@ _GROWTH = GrowthRules(
 _HELPERS = ("function_item", "macro_definition", "const_item", "static_item")
 _DOC_MARKS = ("///", "//!")
 _FENCE = "```"
-_EXAMPLES_NOT_RUN = ("text", "ignore", "sh", "bash", "console", "toml", "json")
+_EXAMPLES_NOT_RUN = {"text", "ignore", "sh", "shell", "bash", "console", "toml", "json"}
 
 
 class RustOldTests(TreeSitterOldTests):
@@ -119,7 +119,13 @@ def _helper_names(items: list[Shape]) -> Counter[bytes]:
 def _examples(text: str) -> set[tuple[str, ...]]:
     """The words of each example that is run."""
     examples = [example for comment in _doc_comments(text) for example in _fenced(comment)]
-    return {tuple(example.split()) for example in examples if not example.startswith(_EXAMPLES_NOT_RUN)}
+    return {tuple(example.split()) for example in examples if _is_run(example)}
+
+
+def _is_run(example: str) -> bool:
+    """By the tags after its fence, such as `rust,should_panic`."""
+    tags = example.partition("\n")[0].replace(",", " ").split()
+    return _EXAMPLES_NOT_RUN.isdisjoint(tags)
 
 
 def _doc_comments(text: str) -> Iterator[list[str]]:

@@ -136,6 +136,8 @@ VITEST = "export const f = () => 1;\nif (import.meta.vitest) {\n  it('f', () => 
         ("a.rs", RUST + RUST_TESTS, "        assert_eq", "        let f = || 1;\n        assert_eq", True),
         ("a.rs", RUST + RUST_TESTS, "/// assert_eq!(f(), 1)", "/// assert_eq!(f(), 2)", True),
         ("a.rs", RUST + RUST_TESTS, RUST_TESTS, "", True),
+        ("a.rs", RUST.replace("```", "```should_panic", 1), "f(), 1", "f(), 2", True),
+        ("a.rs", RUST.replace("```", "```rust,ignore", 1), "f(), 1", "f(), 2", False),
         ("a.ts", VITEST, "() => 1", "() => 2 - 1", False),
         ("a.ts", VITEST, "toBe(1)", "toBe(2)", True),
     ],

@@ -11,7 +11,7 @@ from tdr.cli.signals import wait_for
 def demo(context: typer.Context) -> None:
     """Run two real tasks in a scratch repository, which is left for you to look around in.
 
-    It uses your models. If you have none, it downloads the embedded model, which is 3.4 GB.
+    It uses your models. If you have none, it downloads the embedded model.
     """
     from tdr.cli import foreground
     from tdr.service import details

@@ -11,7 +11,7 @@ from tdr.languages.javascript.files import JAVASCRIPT
 from tdr.languages.javascript.new_tests import commented_out, detection, idle_assertions, listing, skips
 from tdr.languages.parts.code_runner import CodeRunner
 from tdr.languages.parts.new_tests import Accounting, DefinedTest, FurtherResults, SkippedTest, commented_out_test
-from tdr.languages.paths import is_fixture, is_named_for_tests, is_test_module
+from tdr.languages.paths import is_fixture, is_named_for_tests, is_test_module, shows_a_suite
 from tdr.languages.results import TestResult, TestRun
 from tdr.languages.shared.idle_assertions import is_worth_reading, on_new_lines
 
@@ -63,7 +63,8 @@ def _holds_tests(file: FileDiff) -> bool:
     """A name such as `test-utils.js` may be a helper's too, so such a file must be seen to define a test."""
     if not is_test_module(file.path) or is_fixture(file.path):
         return False
-    return not is_named_for_tests(file.path) or bool(listing.defined_tests(file.path, file.new or b""))
+    may_be_a_helper = is_named_for_tests(file.path) and not shows_a_suite(file.path)
+    return not may_be_a_helper or bool(listing.defined_tests(file.path, file.new or b""))
 
 
 def _unreached_files(files: Sequence[FileDiff], run: TestRun, runs: CodeRunner) -> Iterator[Finding]:
