@@ -18,7 +18,7 @@ from tdr.evals.page import figures, findings
 from tdr.home import Home, cache_dir
 from tdr.models import local
 from tdr.models.litellm_setup import QUIET
-from tdr.service.evals import EvalOptions, TrialResult, run_suite
+from tdr.service.evals import EvalOptions, TrialResult, evaluate_suite
 from tdr.service.working_home import WorkingHome
 
 SUITE = Path(__file__).parents[2] / "evals/embedded.json"
@@ -75,7 +75,7 @@ def main() -> None:
     (home / "suite.json").write_text(json.dumps(suite))
     cases = [word for word in sys.argv[1:] if word != "--resume"]
     options = EvalOptions(cases=cases, workers=1, resume="last" if "--resume" in sys.argv else None)
-    work = run_suite(WorkingHome(Home(home)), home / "suite.json", options, progress)
+    work = evaluate_suite(WorkingHome(Home(home)), home / "suite.json", options, progress)
     try:
         report = asyncio.run(asyncio.wait_for(work, MINUTES * 60)).report
     except TimeoutError:

@@ -4,15 +4,14 @@ import ast
 import functools
 import io
 import re
-import threading
 import tokenize
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from tdr.encoding import decode
 from tdr.languages.diff import FileDiff
 from tdr.languages.identify import MAX_SOURCE_BYTES
+from tdr.languages.python.parser import parse_module
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Definition = Function | ast.ClassDef
@@ -21,8 +20,6 @@ Import = ast.Import | ast.ImportFrom
 _NOT_PYTHON = (SyntaxError, ValueError, RecursionError, MemoryError)
 # A pattern, because this is the very syntax that the parser of Python 3.11 refuses.
 _TYPE_PARAMETERS = re.compile(rb"(?m)^( *)(?:type (?=\w+(?:\[.*\])? =)|((?:async def|def|class) \w+)\[.*?\](?=[(:]))")
-# The filter on warnings is the whole process's, and so is the depth that the parser of Python 3.11 counts.
-_ONE_AT_A_TIME = threading.Lock()
 
 
 def parse_afresh(source: bytes) -> ast.Module | None:
@@ -30,8 +27,8 @@ def parse_afresh(source: bytes) -> ast.Module | None:
     if len(source) > MAX_SOURCE_BYTES:
         return None
     for text in (source, _TYPE_PARAMETERS.sub(rb"\1\2", source)):
-        with _ONE_AT_A_TIME, warnings.catch_warnings(action="ignore"), suppress(*_NOT_PYTHON):
-            return ast.parse(text)
+        with suppress(*_NOT_PYTHON):
+            return parse_module(text)
     return None
 
 

@@ -4,6 +4,8 @@ import ast
 import re
 from collections.abc import Iterator
 
+from tdr.languages.python.parser import parse_module
+
 REQUIREMENT_OPTION = re.compile(r"(install|setup|tests|extras)_requires?|dependency_links")
 _FREED_OPTIONS = ("install_requires", "extras_require", "tests_require")
 _DEVELOPMENT_WORDS = ("extra", "test", "dev")
@@ -14,7 +16,7 @@ _Statement = ast.Assign | ast.AnnAssign | ast.AugAssign | ast.Expr
 def parse_setup(source: str | bytes) -> ast.Module:
     """A tree of the caller's own, to change as it likes. Raises ValueError."""
     try:
-        return ast.parse(source)
+        return parse_module(source)
     except SyntaxError as error:
         raise ValueError(str(error)) from None
 

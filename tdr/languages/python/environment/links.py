@@ -20,6 +20,7 @@ from tdr.languages.python.environment.packages import (
     top_entries,
 )
 from tdr.languages.python.environment.versions import canonical_name
+from tdr.languages.python.parser import parse_module
 
 # Runs as any of the environment's interpreters starts, also under -I and with no variables.
 _HOOK = """import os, sys
@@ -152,7 +153,7 @@ def _editable_targets(entry: Path) -> list[Path]:
 def _mapped_paths(finder: str) -> Iterator[str]:
     """The strings in setuptools' `MAPPING = {...}` and in the `F.map_module(...)` of other backends."""
     with suppress(SyntaxError, ValueError):
-        for statement in ast.parse(finder).body:
+        for statement in parse_module(finder).body:
             if ast.unparse(statement).startswith(("MAPPING", "F.map_module")):
                 constants = [node for node in ast.walk(statement) if isinstance(node, ast.Constant)]
                 yield from (str(node.value) for node in constants)

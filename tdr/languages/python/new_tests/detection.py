@@ -9,6 +9,7 @@ from tdr.languages.change import Change
 from tdr.languages.diff import FileDiff
 from tdr.languages.parts.code_runner import CodeRunner
 from tdr.languages.python.new_tests.assertions import EXISTENCE_CHECKS, Strength, claims, strength
+from tdr.languages.python.parser import parse_module
 from tdr.languages.python.syntax import (
     Function,
     changed_functions,
@@ -154,8 +155,14 @@ def _empty_functions(file: FileDiff, module: ast.Module, answer: str) -> bool:
     changed = changed_functions(file)
     for name, function in list(functions(module)):
         if name in changed:
-            function.body = ast.parse("return" if function.name == "__init__" else f"return {answer}").body
+            function.body = parse_module("return" if function.name == "__init__" else f"return {answer}").body
     return bool(changed)
+
+
+def _lambda_giving(answer: str) -> ast.expr:
+    [statement] = parse_module(f"lambda *_, **__: {answer}").body
+    assert isinstance(statement, ast.Expr)
+    return statement.value
 
 
 def _empty_lambdas(file: FileDiff, module: ast.Module, answer: str) -> bool:
@@ -164,6 +171,6 @@ def _empty_lambdas(file: FileDiff, module: ast.Module, answer: str) -> bool:
         match statement:
             case ast.Assign(value=ast.Lambda()) | ast.AnnAssign(value=ast.Lambda()):
                 if not file.lines.isdisjoint(span(statement)):
-                    statement.value = ast.parse(f"lambda *_, **__: {answer}", mode="eval").body
+                    statement.value = _lambda_giving(answer)
                     edited = True
     return edited
