@@ -10,6 +10,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The run with kills takes as long as hundreds of other tests. Started last, it would leave a core idle."""
+    items.sort(key=lambda item: not item.nodeid.startswith("tests/queue/test_faults.py"))
+
+
 @pytest.fixture(autouse=True)
 def _apart_from_the_user(monkeypatch, tmp_path_factory):
     """No test sees the user's keys, home, trust or git configuration. The cache is shared."""

@@ -12,7 +12,7 @@ def test_a_parse_is_not_disturbed_by_one_that_the_collector_lets_in():
 
     gc.callbacks.append(parse_too)
     try:
-        module = parse_module("y = f([[g(1)], {2: 3}])\n" * 2000)
+        lengths = [len(parse_module("y = f([[g(1)], {2: 3}])\n" * lines).body) for lines in range(200, 220)]
     finally:
         gc.callbacks.remove(parse_too)
-    assert (len(module.body), gc.isenabled()) == (2000, True)
+    assert (lengths, gc.isenabled()) == (list(range(200, 220)), True)
