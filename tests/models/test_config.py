@@ -107,7 +107,7 @@ def test_each_providers_key_gives_models_that_litellm_knows(monkeypatch, provide
     (usual,), (strong,) = models.chain("executor", "advanced"), models.chain("auditor", "advanced")
     assert variable in sentence and usual.name in sentence and strong.name.startswith(provider)
     assert style_of(usual) == "tools"
-    assert prices.known(strong).rates(0).output >= prices.known(usual).rates(0).output
+    assert prices.known(strong).tier_for(0).output >= prices.known(usual).tier_for(0).output
 
 
 def test_a_second_key_is_no_fallback_and_with_none_an_agent_is_chosen(monkeypatch, tmp_path):
