@@ -1,14 +1,16 @@
-"""Events as lines for people, with a live line for each running task beneath them on a terminal."""
+"""Events as lines for people, and what is under way: live on a terminal, and as a line now and then elsewhere."""
 
 import re
 import sys
+import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from tdr.activities import Activity, under_way
 from tdr.cli.output import say
 from tdr.text import excerpt, one_line
 
@@ -18,6 +20,8 @@ if TYPE_CHECKING:
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _FRAMES_A_SECOND = 4
+_FIRST_LINE_SECONDS = 3  # without a terminal, shorter work is not mentioned
+_SHORTEST_GAP, _LONGEST_GAP = 10, 60  # seconds between two lines about the same work
 _OPTIONAL_PART = re.compile(r"\[(.*\{(\w+)\}.*)\]")
 
 # A part in brackets is left out if its field is empty.
@@ -75,9 +79,7 @@ def _fill(template: str, texts: Mapping[str, str]) -> str:
 
 
 @dataclass
-class _Activity:
-    """What a task or a layer is doing."""
-
+class _RunningTask:
     status: str
     since: float = field(default_factory=time.monotonic)
     model_calls: int = 0
@@ -90,11 +92,11 @@ class _Activity:
 @contextmanager
 def live(opened: "OpenHome", *, err: bool = False, silent: tuple[str, ...] = ()) -> Iterator[None]:
     """Show this process's events, except the `silent` ones, while the block runs."""
-    active: dict[str, _Activity] = {}
+    active: dict[str, _RunningTask] = {}
 
     def listen(event: "EventView") -> None:
         if event.running_status:
-            active[event.task_id] = _Activity(event.running_status)
+            active[event.task_id] = _RunningTask(event.running_status)
         elif event.changes_status:
             active.pop(event.task_id, None)
         elif event.is_model_call and event.task_id in active:
@@ -102,35 +104,56 @@ def live(opened: "OpenHome", *, err: bool = False, silent: tuple[str, ...] = ())
         if event.name not in silent:
             tell(event, err=err)
 
-    with opened.listening(listen), _spinners(active, shown=not err):
+    with opened.listening(listen), activities(active, err=err):
         yield
 
 
-@contextmanager
-def layers(*, shown: bool) -> Iterator[Callable[[str], AbstractContextManager[None]]]:
-    """Show which of the verifier's layers are running. It gives the `watch` to pass to the verifier."""
-    active: dict[str, _Activity] = {}
-
-    @contextmanager
-    def watch(layer: str) -> Iterator[None]:
-        active[layer] = _Activity("running")
-        try:
-            yield
-        finally:
-            del active[layer]
-
-    with _spinners(active, shown=shown):
-        yield watch
-
-
-def _spinners(active: dict[str, _Activity], *, shown: bool) -> AbstractContextManager[object]:
-    if not (shown and sys.stdout.isatty()):
-        return nullcontext()
+def activities(tasks: Mapping[str, _RunningTask] = {}, *, err: bool) -> AbstractContextManager[object]:
+    """Show what is under way while the block runs. `err` says that standard output is taken."""
+    if err or not sys.stdout.isatty():
+        return _lines_now_and_then()
     from rich import live, text  # slow to import, and a tick from cron needs none of it
 
     def draw() -> text.Text:
         frame = _SPINNER[int(time.monotonic() * _FRAMES_A_SECOND) % len(_SPINNER)]
-        rows = [f"{frame} {one_line(name)}: {activity}" for name, activity in list(active.items())]
-        return text.Text("\n".join(rows), style="cyan", end="")
+        rows = [f"{name}: {task}" for name, task in list(tasks.items())]
+        rows += [str(activity) for activity in under_way() if activity.commands or not activity.task_id]
+        return text.Text("\n".join(f"{frame} {one_line(row)}" for row in rows), style="cyan", end="")
 
     return live.Live(get_renderable=draw, refresh_per_second=_FRAMES_A_SECOND, transient=True)
+
+
+@contextmanager
+def _lines_now_and_then() -> Iterator[None]:
+    """On standard error, for a pipe or a log."""
+    stop = threading.Event()
+
+    def report() -> None:
+        pacer = Pacer()
+        with suppress(OSError):  # nobody reads the pipe any more
+            while not stop.wait(1):
+                for activity in pacer.due(under_way()):
+                    say(one_line(f"... {activity}"), err=True)
+
+    reporter = threading.Thread(target=report, daemon=True)
+    reporter.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        reporter.join()
+
+
+class Pacer:
+    """Says when to mention work that has a command running: soon, and then ever more seldom."""
+
+    def __init__(self) -> None:
+        self._due_at: dict[Activity, float] = {}  # by its age in seconds
+
+    def due(self, current: Sequence[Activity]) -> list[Activity]:
+        self._due_at = {activity: self._due_at.get(activity, _FIRST_LINE_SECONDS) for activity in current}
+        due = [activity for activity, age in self._due_at.items() if activity.commands and activity.seconds >= age]
+        for activity in due:
+            gap = min(max(activity.seconds, _SHORTEST_GAP), _LONGEST_GAP)
+            self._due_at[activity] = activity.seconds + gap
+        return due

@@ -6,6 +6,7 @@ import traceback
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field, replace
 
+from tdr.activities import for_task
 from tdr.atomic import write_atomic
 from tdr.concurrency import finish_in_thread
 from tdr.errors import DiskFull, InputError, TdrError
@@ -108,7 +109,8 @@ class TaskWorker:
 
     async def _run(self, run: TaskRun) -> TaskEnd:
         """Stop the work if a person cancels, defers or deletes the task."""
-        running = asyncio.ensure_future(retry_if_killed(run.until_landed))
+        with for_task(run.host.task.id):
+            running = asyncio.ensure_future(retry_if_killed(run.until_landed))
         looks_missing = 0
         try:
             while True:

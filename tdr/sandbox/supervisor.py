@@ -11,6 +11,7 @@ from subprocess import PIPE, STDOUT
 
 import psutil
 
+from tdr.activities import RunningCommand
 from tdr.encoding import decode
 from tdr.sandbox import process_tree
 from tdr.sandbox.backends.backend import SandboxProcess
@@ -50,7 +51,8 @@ async def supervise(run: PreparedRun, *, split: bool) -> ProcessResult:
     try:
         transport, _ = await asyncio.shield(starting)  # cancelled, asyncio would kill the first process alone
         await watcher.attach_network(transport.get_pid())
-        ended = await watcher.wait_for_exit_or_limit(transport.get_pid())
+        with watcher.command:
+            ended = await watcher.wait_for_exit_or_limit(transport.get_pid())
     finally:
         transport, _ = await starting
         await watcher.end_all(transport)
@@ -98,6 +100,7 @@ class _Watcher(asyncio.SubprocessProtocol):
         self._processes: list[psutil.Process] = []  # as last seen
         self._output = _ClippedStream()
         self._errors = _ClippedStream()
+        self.command = RunningCommand()
         loop = asyncio.get_running_loop()
         self._sandbox_stands = loop.create_future()
         self._exited = loop.create_future()
@@ -115,6 +118,7 @@ class _Watcher(asyncio.SubprocessProtocol):
             _, _, data = data.partition(b"\0")
             self._next_stage()
         self._output.add(data)
+        self.command.printed(data)
 
     def process_exited(self) -> None:
         self._exited.set_result(None)

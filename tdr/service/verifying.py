@@ -3,7 +3,6 @@
 import asyncio
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -17,7 +16,6 @@ from tdr.service import verify_commits, verify_settings
 from tdr.settings import Settings
 from tdr.task import Kind, inside_tree, read_task_file
 from tdr.verify import Evidence, Policy, render, verify
-from tdr.verify.gauntlet import Watch
 from tdr.workspace.workspace import Workspace
 
 __all__ = ["Evidence", "Verification", "VerifyOptions", "verify_repository"]
@@ -58,8 +56,8 @@ class Verification:
     warnings: tuple[str, ...]  # about the settings
 
 
-async def verify_repository(start: Path, options: VerifyOptions, watch: Watch = nullcontext) -> Verification:
-    """Judge a change in the repository that holds `start`. `watch` is entered around each layer, with its name.
+async def verify_repository(start: Path, options: VerifyOptions) -> Verification:
+    """Judge a change in the repository that holds `start`.
 
     The options go over the home's settings, and those over the base's.
     """
@@ -71,7 +69,7 @@ async def verify_repository(start: Path, options: VerifyOptions, watch: Watch = 
     home_was_named = options.home or os.environ.get("TDR_HOME")
     policy = replace(policy, settings=settings, home=str(home.root) if home_was_named else "")
     workspace = Workspace(commits.mirror, await Sandbox.open(settings.sandbox), checkout)
-    evidence = await verify(commits.base, commits.candidate, policy, workspace, watch)
+    evidence = await verify(commits.base, commits.candidate, policy, workspace)
     folder = options.out or cache_dir() / "evidence" / commits.candidate[:12]
     await asyncio.to_thread(_write_pages, evidence, folder)
     return Verification(evidence, folder / "EVIDENCE.md", warnings)

@@ -15,7 +15,7 @@ from tdr.verify.policy import Policy
 
 if TYPE_CHECKING:
     from tdr.languages.paths import is_test_path
-    from tdr.verify.gauntlet import Watch, verify
+    from tdr.verify.gauntlet import verify
     from tdr.verify.one_commit import check_base, missing_package, run_tests, settings_at, test_command
     from tdr.verify.single_checks import boundary_faults, dependencies_approved, verify_only
 
@@ -32,7 +32,6 @@ __all__ = [
     "TestResult",
     "TestRun",
     "Verdict",
-    "Watch",
     "boundary_faults",
     "check_base",
     "dependencies_approved",
@@ -49,7 +48,7 @@ __all__ = [
 # These load the languages and the layers, which a command that only reads evidence should not wait for.
 _LOADED_ON_USE = {
     "tdr.languages.paths": ("is_test_path",),
-    "tdr.verify.gauntlet": ("Watch", "verify"),
+    "tdr.verify.gauntlet": ("verify",),
     "tdr.verify.one_commit": ("check_base", "missing_package", "run_tests", "settings_at", "test_command"),
     "tdr.verify.single_checks": ("boundary_faults", "dependencies_approved", "verify_only"),
 }

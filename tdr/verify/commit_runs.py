@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
+from tdr.activities import doing
 from tdr.concurrency import finish_in_thread
 from tdr.languages.detection import projects_at
 from tdr.languages.environments.building import environment_of
@@ -68,7 +69,8 @@ class CommitRuns:
             for path, content in files.items():
                 await finish_in_thread(tree.write, path, content)
             before = await asyncio.to_thread(_digests_of_tests, tree.path, watched)
-            run = await self.projects.run(environment, tree, request)
+            with doing(f"running {self.projects.name} on {commit[:7]}"):
+                run = await self.projects.run(environment, tree, request)
             after = await asyncio.to_thread(_digests_of_tests, tree.path, watched)
         return replace(run, rewrote=tuple(path for path in before if before[path] != after.get(path)))
 

@@ -1,13 +1,12 @@
 """Running the layers on a change, stage by stage, and gathering what they found as evidence."""
 
 import time
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
 
 import msgspec
 
+from tdr.activities import doing
 from tdr.concurrency import task_group
 from tdr.errors import EnvironmentFault, InputError
 from tdr.findings import NotApplicable, NotRun, Unavailable
@@ -26,17 +25,13 @@ from tdr.verify.suspicions import ids_of_texts, suspicion_id
 from tdr.verify.verdict import LayerOutcome, reasons_of, verdict_of
 from tdr.workspace.workspace import Workspace
 
-Watch = Callable[[str], AbstractContextManager[object]]  # entered with a layer's name for as long as that runs
 
-
-async def verify(
-    base: str, candidate: str, policy: Policy, workspace: Workspace, watch: Watch = nullcontext
-) -> Evidence:
+async def verify(base: str, candidate: str, policy: Policy, workspace: Workspace) -> Evidence:
     """Judge the change between two commits of the workspace's mirror."""
-    return await retry_if_killed(partial(_verify, base, candidate, policy, workspace, watch))
+    return await retry_if_killed(partial(_verify, base, candidate, policy, workspace))
 
 
-async def _verify(base: str, candidate: str, policy: Policy, workspace: Workspace, watch: Watch) -> Evidence:
+async def _verify(base: str, candidate: str, policy: Policy, workspace: Workspace) -> Evidence:
     layers = _layers_for(policy)
     needs = await Needs.open(base, candidate, policy, workspace)
     done: dict[str, LayerOutcome] = {}
@@ -46,7 +41,7 @@ async def _verify(base: str, candidate: str, policy: Policy, workspace: Workspac
             rejected = any(outcome.rejects for outcome in done.values())
             if not needs.change.files or (policy.stop_early and rejected):
                 due |= {name: replace(due[name], check=_already_rejected) for name in due if name != "boundary"}
-            done |= await _run_together(due, needs, watch)
+            done |= await _run_together(due, needs)
     finally:
         await needs.runs.close()
     return await _evidence(needs, [done[name] for name in layers])
@@ -68,13 +63,13 @@ async def _already_rejected() -> LayerReport:
     raise NotRun("not run, as the change was already rejected")
 
 
-async def _run_together(layers: dict[str, Layer], needs: Needs, watch: Watch) -> dict[str, LayerOutcome]:
+async def _run_together(layers: dict[str, Layer], needs: Needs) -> dict[str, LayerOutcome]:
     async with task_group() as group:
-        tasks = {name: group.create_task(_run(name, layer, needs, watch)) for name, layer in layers.items()}
+        tasks = {name: group.create_task(_run(name, layer, needs)) for name, layer in layers.items()}
     return {name: task.result() for name, task in tasks.items()}
 
 
-async def _run(name: str, layer: Layer, needs: Needs, watch: Watch) -> LayerOutcome:
+async def _run(name: str, layer: Layer, needs: Needs) -> LayerOutcome:
     policy = needs.policy
     started = time.monotonic()
     try:
@@ -82,7 +77,7 @@ async def _run(name: str, layer: Layer, needs: Needs, watch: Watch) -> LayerOutc
             raise NotApplicable(f"it runs from tier {layer.tier}")
         if name in policy.waive:
             raise NotApplicable("waived by the approved SPEC")
-        with watch(name):
+        with doing(f"checking {name}"):
             report = await needs.give_to(layer)
     except NotApplicable as why:
         return LayerOutcome(LayerResult(name=name, status=LayerStatus.NOT_APPLICABLE, reason=str(why)))

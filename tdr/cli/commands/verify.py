@@ -95,8 +95,8 @@ def verify(
         waive=waive or (),
         cleared=cleared or (),
     )
-    with progress.layers(shown=not as_json) as watch:
-        done = wait_for(verify_repository(Path.cwd(), options, watch))
+    with progress.activities(err=as_json):
+        done = wait_for(verify_repository(Path.cwd(), options))
     for warning in done.warnings:
         warn(warning)
     if as_json:

@@ -82,6 +82,8 @@ async def _installer(workspace: Workspace, commit: str, settings: Settings, host
 async def _build(installer: Installer, dependencies: Sequence[str], tools: Sequence[str]) -> Environment:
     builders = _builders()
     claiming = [builder for builder in builders if await asyncio.to_thread(builder.claims, installer)]
+    for builder in claiming:
+        await builder.check_machine(installer)
     approved = _by_builder(dependencies, claiming[0] if len(claiming) == 1 else builders[0])
     wanted = _by_builder(tools, builders[0])
     carried = await asyncio.to_thread(_learn_secrets, await carried_files(installer))

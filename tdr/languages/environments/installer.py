@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from tdr.activities import doing
 from tdr.concurrency import finish_in_thread
 from tdr.home import cache_dir
 from tdr.installer_variables import is_for_own_installers
@@ -143,15 +144,16 @@ class Installer:
             workdir, readable = folder, access.read
             if tree:
                 workdir, readable = tree.path, [*readable, tree.objects]
-            return await self.sandbox.run(
-                argv,
-                workdir,
-                self._limits(NO_NETWORK if offline else access.network),
-                env=access.variables | dict(env),
-                read=readable,
-                write=[folder, downloads, home],
-                stdin=stdin.encode(),
-            )
+            with doing("installing packages"):
+                return await self.sandbox.run(
+                    argv,
+                    workdir,
+                    self._limits(NO_NETWORK if offline else access.network),
+                    env=access.variables | dict(env),
+                    read=readable,
+                    write=[folder, downloads, home],
+                    stdin=stdin.encode(),
+                )
 
     async def installed_version(self, name: str) -> str:
         """The version of a program on the user's PATH; "" if there is none, or if it does not run in the sandbox."""

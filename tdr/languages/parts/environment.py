@@ -26,6 +26,12 @@ class EnvironmentBuilder:
         """Whether the commit is a project of this language."""
         return False
 
+    async def check_machine(self, installer: Installer) -> None:
+        """Raises EnvironmentFault if this machine cannot work on the project, as when its toolchain is missing.
+
+        It is asked of each language that claims the commit before any of them installs anything.
+        """
+
     def is_requirement(self, text: str) -> bool:
         """Whether it is a package's name with an optional version: never an option, a path or a URL."""
         return False
