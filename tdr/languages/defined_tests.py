@@ -24,6 +24,12 @@ def defined_tests(path: str, source: bytes) -> list[DefinedTest]:
     grammar = syntax.grammar_for(path, source) if isinstance(syntax, TreeSitterSyntax) else None
     if not grammar or not grammar.test_name:
         return _search(decode(source))
+    return tests_by_grammar(grammar, source)
+
+
+def tests_by_grammar(grammar: Grammar, source: bytes) -> list[DefinedTest]:
+    if not grammar.test_name:
+        return []
     names = {node: grammar.test_name(node) for node in nodes(grammar.parse(source))}
     return [_test_at(node, name, grammar) for node, name in names.items() if name]
 

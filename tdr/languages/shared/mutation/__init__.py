@@ -1,0 +1,1 @@
+"""Mutation for any language that has a tree-sitter grammar and a test runner."""

@@ -1,0 +1,152 @@
+"""Trying mutants on disk, with any test runner. A tree serves for many, so that a compiler builds only what differs."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from tdr.concurrency import finish_in_thread, task_group
+from tdr.languages.environments.environment import Environment
+from tdr.languages.parts.code_runner import CodeRunner
+from tdr.languages.parts.mutator import MutantOutcome, MutantTrial, require_controls
+from tdr.languages.results import Cause, RunRequest, TestResult, TestRun, names
+from tdr.languages.shared.mutation.mutants import FileMutant
+from tdr.workspace.tree import Tree
+
+NOT_COMPILED = "CompileError"  # the `exception` of each of a run's `errors` that the compiler gave
+
+_CONTROL_PLACES = 3  # the most to try
+_NONSENSE = b")]} no source {[(\n"
+_LEAST_SECONDS = 20  # before a mutant is taken to hang
+_SLOWER = 4  # times the unchanged code's run, on top of that
+
+
+@dataclass(frozen=True)
+class TrialRun:
+    """What a run of a mutant shows, beside the run of the unchanged code."""
+
+    run: TestRun
+    usual: TestRun
+    select: tuple[str, ...] = ()
+
+    @property
+    def killers(self) -> dict[str, TestResult]:
+        failures = {test: self.run.tests[test] for test in self.run.failed() & self.usual.passed()}
+        return {test: result for test, result in failures.items() if result.cause is not Cause.LIMIT}
+
+    @property
+    def new_errors(self) -> list[TestResult]:
+        return [error for path, error in self.run.errors.items() if path not in self.usual.errors]
+
+    @property
+    def compiles(self) -> bool:
+        return all(error.exception != NOT_COMPILED for error in self.new_errors)
+
+    @property
+    def outcome(self) -> MutantOutcome:
+        run = self.run
+        if not self.compiles:
+            return "error"
+        if self.killers:
+            return "killed"
+        if any(each.cause is Cause.LIMIT for each in (run, *run.tests.values(), *self.new_errors)):
+            return "timeout"
+        if run.broken or self.new_errors or not run.tests or not run.passed().issuperset(self._due):
+            return "error"
+        return "survived"
+
+    @property
+    def _due(self) -> list[str]:
+        selectors = self.select
+        return [test for test in self.usual.passed() if not selectors or any(names(one, test) for one in selectors)]
+
+
+@dataclass(kw_only=True)
+class TreeTrials:
+    """Tries mutants on one commit: on all cores, each with a tree of its own."""
+
+    runs: CodeRunner
+    commit: str
+    usual: TestRun  # of that commit
+    select: Mapping[str, tuple[str, ...]]  # by a source's path: the tests that could notice a fault in it
+    cap: int  # the most mutants to try that compile
+    waiting: list[FileMutant] = field(default_factory=list)  # in the end, those that were over the cap
+    not_compiled: int = 0
+    _begun: int = 0
+    _controls_passed: asyncio.Event = field(default_factory=asyncio.Event)
+
+    async def run(self, mutants: Sequence[FileMutant], fatal: str = "") -> list[MutantTrial]:
+        """Given a `fatal` statement, the controls come first. Mutants that do not compile are left out."""
+        self.waiting = list(reversed(mutants))
+        if not fatal:
+            self._controls_passed.set()
+        count = min(len(mutants), self.cap, self.runs.cores)
+        async with task_group() as group:
+            workers = [group.create_task(self._work(fatal if number == 0 else "")) for number in range(count)]
+        return [trial for worker in workers for trial in worker.result()]
+
+    async def _work(self, fatal: str) -> list[MutantTrial]:
+        if not fatal:
+            await self._controls_passed.wait()
+        environment = await self.runs.environment()
+        async with environment.tree(self.commit) as tree:
+            if fatal:
+                await self._check_controls(environment, tree, fatal)
+                self._controls_passed.set()
+            return await self._try_waiting(_with_seconds(environment, self.usual), tree)
+
+    async def _try_waiting(self, environment: Environment, tree: Tree) -> list[MutantTrial]:
+        trials = []
+        while self.waiting and self._begun < self.cap and self.not_compiled < 2 * self.cap:
+            mutant = self.waiting.pop()
+            self._begun += 1
+            tried = await self._run_with(mutant.source, mutant, environment, tree)
+            if tried.compiles:
+                trials.append(_judged(mutant.trial, tried))
+            else:
+                self._begun -= 1
+                self.not_compiled += 1
+        return trials
+
+    async def _check_controls(self, environment: Environment, tree: Tree, fatal: str) -> None:
+        first = self.waiting[-1]
+        unchanged = await self._run_with(first.original, first, environment, tree)
+        require_controls(unchanged.outcome, await self._fatal_outcome(environment, tree, fatal))
+
+    async def _fatal_outcome(self, environment: Environment, tree: Tree, fatal: str) -> MutantOutcome:
+        """A function may run before any test does. Outside functions, it is enough that the file is read."""
+        first = self.waiting[-1]
+        in_functions = {(mutant.trial.path, mutant.body): mutant for mutant in self.waiting if mutant.body}
+        if not in_functions:
+            tried = await self._run_with(_NONSENSE, first, environment, tree)
+            return "killed" if tried.new_errors else tried.outcome
+        for mutant in list(in_functions.values())[:_CONTROL_PLACES]:
+            tried = await self._run_with(mutant.with_first_statement(fatal), mutant, environment, tree)
+            if tried.compiles and (tried.killers or tried.new_errors):
+                return "killed"
+        return tried.outcome
+
+    async def _run_with(self, source: bytes, mutant: FileMutant, environment: Environment, tree: Tree) -> TrialRun:
+        path = mutant.trial.path
+        request = RunRequest(select=self.select[path], network=self.runs.network)
+        await finish_in_thread(tree.write, path, source)
+        async with self.runs.turns:
+            run = await self.runs.runner_for(path).run(environment, tree, request)
+        await finish_in_thread(tree.write, path, mutant.original)
+        return TrialRun(run, self.usual, request.select)
+
+
+def _with_seconds(environment: Environment, usual: TestRun) -> Environment:
+    """With no more time than it takes to tell that a mutant hangs."""
+    seconds = min(environment.settings.command_seconds, _LEAST_SECONDS + _SLOWER * usual.seconds)
+    settings = replace(environment.settings, command_seconds=seconds)
+    return replace(environment, installer=replace(environment.installer, settings=settings))
+
+
+def _judged(trial: MutantTrial, tried: TrialRun) -> MutantTrial:
+    killers = tried.killers
+    return replace(
+        trial,
+        outcome=tried.outcome,
+        asserted=any(result.exception in ("", "AssertionError") for result in killers.values()),
+        by_property=bool(killers) and all(tried.usual.tests[test].is_property for test in killers),
+    )
