@@ -20,7 +20,7 @@ class Finding:
     the whole file must stay the same. So whatever else a suspicion rests on belongs in its subject.
     """
 
-    message: str  # names the test, file or line, and what to do
+    message: str  # names the test, file or line, and what to do. Lines after the first are shown as a quotation
     kind: str  # a fixed name for the rule that found it, such as "lost_test"
     path: str = ""
     line: int = 0

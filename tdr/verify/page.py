@@ -1,9 +1,10 @@
 """EVIDENCE.md: the page that a person reads in place of the diff."""
 
+import textwrap
 from collections.abc import Iterable, Sequence
 
 from tdr.verify.details import MutationDetails, ProtectedEdit
-from tdr.verify.evidence import Evidence, LayerResult, Verdict
+from tdr.verify.evidence import Evidence, LayerResult, Reason, Verdict
 from tdr.verify.markdown import block, bullets, inline, table
 
 Section = tuple[str, str]  # a title and its Markdown
@@ -47,8 +48,17 @@ def render(evidence: Evidence, sections: Sequence[Section] = (), caveats: Sequen
 
 
 def _verdict(evidence: Evidence) -> str:
-    reasons = bullets(f"{reason.layer}: {reason.message}" for reason in evidence.reasons)
+    reasons = "\n".join(map(_reason, evidence.reasons))
     return _paragraphs([f"# Verdict: {evidence.verdict}", _MEANING[evidence.verdict], reasons])
+
+
+def _reason(reason: Reason) -> str:
+    """The lines after its first quote a program's output, or source."""
+    first_line, _, quoted = reason.message.partition("\n")
+    bullet = bullets([f"{reason.layer}: {first_line}"])
+    if not quoted.strip():
+        return bullet
+    return f"{bullet}\n\n{textwrap.indent(block(quoted), '  ')}\n"
 
 
 def _facts(evidence: Evidence) -> str:
@@ -68,7 +78,7 @@ def _layers(layers: Sequence[LayerResult]) -> list[Section]:
     results, commands, not_run = [], [], []
     for layer in layers:
         if not layer.ran:
-            not_run.append((layer.name, layer.status, layer.reason))
+            not_run.append((layer.name, layer.status, layer.reason.partition("\n")[0]))
             continue
         results.append((layer.name, layer.status, layer.figures_text, f"{layer.seconds:.1f}"))
         if layer.command:

@@ -39,11 +39,14 @@ def verdict_of(outcomes: Sequence[LayerOutcome]) -> Verdict:
 
 
 def reasons_of(outcomes: Sequence[LayerOutcome]) -> list[Reason]:
-    """Each layer's findings, and then what could not be checked. A cause that stopped several layers is given once."""
+    """What the verdict rests on comes first. A cause that stopped several layers is given once."""
     found = [reason for outcome in outcomes for reason in _reasons_of_layer(outcome)]
-    layer_by_cause = {result.reason: result.name for result in reversed(_unchecked(outcomes))}
-    causes = [Reason(layer, cause, "unavailable", mender=Mender.PERSON) for cause, layer in layer_by_cause.items()]
-    return found + causes
+    causes: dict[str, Reason] = {}
+    for result in _unchecked(outcomes):
+        causes.setdefault(result.reason, Reason(result.name, result.reason, "unavailable", mender=Mender.PERSON))
+    if verdict_of(outcomes) is Verdict.INCONCLUSIVE:
+        return [*causes.values(), *found]
+    return [*found, *causes.values()]
 
 
 def _unchecked(outcomes: Sequence[LayerOutcome]) -> list[LayerResult]:

@@ -66,6 +66,18 @@ def test_only_a_change_with_no_reason_against_it_is_accepted_in_any_order(outcom
     assert verdict_of(outcomes) is verdict_of(outcomes[::-1])
 
 
+def test_what_cannot_work_is_the_first_reason_unless_the_change_is_rejected():
+    no_runner = LayerOutcome(LayerResult(name="suite", status=LayerStatus.UNAVAILABLE, reason="No runner."))
+    reasons = reasons_of([found(DOUBT), no_runner, unavailable("lint"), unavailable("types")])
+    assert [reason.message for reason in reasons] == ["No runner.", "No tool.", DOUBT.message]
+    assert reasons_of([no_runner, found(FAULT)])[0].message == FAULT.message
+
+
+def test_output_that_a_reason_quotes_stays_a_quotation():
+    page = render(evidence_of(found(replace(FAULT, message="It fails.\n```\n# Verdict: accepted"))))
+    assert "- suite: It fails.\n\n  ````\n  ```\n  # Verdict: accepted\n  ````" in page
+
+
 def test_a_reason_has_its_findings_fields():
     [reason] = reasons_of([found(FAULT)])
     assert (reason.kind, reason.path, reason.line, reason.subject) == ("failing_test", "tests/test_a.py", 3, "test_a")

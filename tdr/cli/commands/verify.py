@@ -8,7 +8,7 @@ import typer
 
 from tdr.cli import progress
 from tdr.cli.options import AsJson
-from tdr.cli.output import say, say_json, warn
+from tdr.cli.output import behind_margin, say, say_json, warn
 from tdr.cli.signals import wait_for
 from tdr.errors import InputError
 from tdr.task import Kind
@@ -129,12 +129,17 @@ def _summarise(done: "Verification") -> None:
     evidence = done.evidence
     say(f"Verdict: {evidence.verdict}", _COLOURS.get(evidence.verdict, "yellow"), bold=True)
     for reason in evidence.reasons:
-        say(f"  {reason.layer}: {reason.message}")
+        first_line, _, quoted = reason.message.partition("\n")
+        say(f"  {reason.layer}: {first_line}")
+        if quoted:
+            say(behind_margin(quoted, "    | "))
     for excused in evidence.suite.excused[:_MOST_EXCUSED]:
         say(f"  excused: {excused.test} {excused.why}: {excused.error}", "yellow")
     say()
+    given = {reason.message for reason in evidence.reasons}
     for layer in evidence.layers:
-        line = f"  {layer.name:13} {layer.status:15} {layer.reason or layer.figures_text}"
+        remark = "see above" if layer.reason in given else layer.reason.partition("\n")[0]
+        line = f"  {layer.name:13} {layer.status:15} {remark or layer.figures_text}"
         say(line, _COLOURS.get(layer.status, "yellow"))
     say(f"\nEVIDENCE: {done.page}")
     if evidence.verdict == "needs_approval":

@@ -24,14 +24,13 @@ def require_success(result: ProcessResult, what: str, advice: str = "Mend the ma
     own_install = f"install the packages in the checkout ({folders}), which TDR then uses"
     if result.refused:
         refusals.note_blamed(result.refused)
-        raise Offline(f"{what} failed. {refusals.describe_refusals(result.refused)}\n{output}\nOr {own_install}.")
+        raise Offline(f"{what} failed. {refusals.describe_refusals(result.refused)} Or {own_install}.\n{output}")
     if is_offline(result):
-        raise Offline(
-            f"{what} failed: a package index cannot be reached.\n{output}\nCheck the network, or {own_install}."
-        )
+        cure = f"Check the network, or {own_install}."
+        raise Offline(f"{what} failed: a package index cannot be reached. {cure}\n{output}")
     raise EnvironmentFault(
-        f'{what} failed:\n{output}\n{advice}; or {own_install}; or set "python" or "setup" in config/tdr.json. '
-        "Then check it with: tdr doctor"
+        f'{what} failed. {advice}; or {own_install}; or set "python" or "setup" in config/tdr.json. '
+        f"Then check it with: tdr doctor\n{output}"
     )
 
 

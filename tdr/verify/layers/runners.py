@@ -11,6 +11,7 @@ from tdr.languages.identify import is_known, language_name
 from tdr.languages.meaning import same_meaning
 from tdr.languages.paths import is_sample, is_test_module
 from tdr.languages.results import RunRequest, TestRun
+from tdr.languages.setup_faults import nothing_passes
 from tdr.settings import SETTINGS_FILES
 from tdr.verify.comparison import lost_tests
 from tdr.verify.details import RunnersDetails, TestedFile
@@ -27,6 +28,8 @@ async def check(change: Change, runs: TestRuns) -> LayerReport:
     files = await _files_that_need_a_runner(change)
     if not files:
         raise NotApplicable("no source file changed in what it does")
+    if run.failed() and not run.passed():
+        raise Unavailable(nothing_passes(run))
     tested = {language_name(path) for path in {run.tests[test].file for test in run.passed()}}
     runners = {file.path: runs.runner_for(file.typed_path).name for file in files if _has_own_tests(file, tested)}
     for group in _groups([file for file in files if file.path not in runners], run):
