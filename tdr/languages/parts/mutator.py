@@ -24,15 +24,20 @@ class MutantTrial:
     by_property: bool = False  # of a kill: no example test made it
     asserted: bool = False  # of a kill: an assertion failed, rather than the code raising
     by_base: bool = False  # for a change of tests: the base's tests kill it too
+    killers: frozenset[str] = frozenset()  # of a kill, if the job asks for `every_killer`: the tests that failed
 
 
 @dataclass(frozen=True, kw_only=True)
 class MutationJob:
+    """The commit to mutate is `change.candidate`, and its coverage is that of `runs.candidate_run()`."""
+
     change: Change
     runs: CodeRunner
     tests: set[str]  # those that pass on the candidate, less any of another language
     new_tests: set[str]  # those of `tests` that the change brings
     cap: int  # the most mutants to try
+    only: frozenset[str] | None = None  # the ids of the mutants to try, if an earlier job has chosen them
+    every_killer: bool = False  # do not stop at the first test that fails, and fill `MutantTrial.killers`
 
 
 @dataclass(frozen=True, kw_only=True)
