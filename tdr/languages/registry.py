@@ -13,9 +13,9 @@ _MODULES = (
     "javascript.language",
     "c",
     "go",
-    "java",
+    "java.language",
     "ruby",
-    "rust",
+    "rust.language",
     "shell",
 )
 

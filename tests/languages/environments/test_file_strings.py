@@ -9,7 +9,7 @@ from tdr.languages.environments.file_strings import keys_and_strings
 from tdr.languages.environments.local_sources import package_folders_in
 from tdr.languages.manifests import dependencies_in
 from tdr.languages.python.tool_settings import command_lines, uses_ruff_format
-from tdr.languages.rust import _examples
+from tdr.languages.rust.old_tests import _examples
 from tdr.languages.shared.tool_settings import ToolSettings
 
 NO = "https://no.example/"

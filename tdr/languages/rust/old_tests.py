@@ -1,48 +1,17 @@
-"""Rust. Its tests also live in source files: in items marked `#[test]`, and in the examples of doc comments."""
+"""Rust's tests also live in source files: in items marked `#[test]`, and in the examples of doc comments."""
 
-import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
-
-import tree_sitter_rust
-from tree_sitter import Node
 
 from tdr.encoding import encode
 from tdr.languages.diff import FileDiff
-from tdr.languages.environments import named_hosts
-from tdr.languages.environments.file_strings import keyed_strings
-from tdr.languages.environments.package_tools import HostQuery, PackageTools
-from tdr.languages.environments.tables import toml
-from tdr.languages.language import Files, Language
-from tdr.languages.parts.environment import EnvironmentBuilder
-from tdr.languages.shared.grammar import Grammar, TreeSitterSyntax, field_text, nodes, written_above
+from tdr.languages.rust.syntax import GRAMMAR, SYNTAX, TEST_ATTRIBUTES
+from tdr.languages.shared.grammar import nodes
 from tdr.languages.shared.growth import GrowthRules
 from tdr.languages.shared.old_tests import TreeSitterOldTests
-from tdr.languages.shared.shapes import ATTRIBUTED, Layout, Shape
+from tdr.languages.shared.shapes import ATTRIBUTED, Shape
 
-_TEST_ATTRIBUTES = {b"test", b"rstest", b"test_case"}
-
-
-def _test_name(node: Node) -> str:
-    if node.type != "function_item":
-        return ""
-    words = {part.text for above in written_above(node, "attribute_item") for part in nodes(above)}
-    return field_text(node, "name") if words & _TEST_ATTRIBUTES else ""
-
-
-_GRAMMAR = Grammar(
-    load=tree_sitter_rust.language,
-    layout=Layout(
-        literals=("char_literal",),
-        code_in_comments=re.compile(rb"```"),
-        comments_with_code=(b"///", b"//!", b"/**", b"/*!"),
-        attribute="attribute_item",
-    ),
-    named_functions=("function_item",),
-    test_name=_test_name,
-)
-_SYNTAX = TreeSitterSyntax({".rs": _GRAMMAR})
 _GROWTH = GrowthRules(
     blocks=("source_file", "block", "declaration_list"),
     functions=("function_item", "closure_expression"),
@@ -58,6 +27,13 @@ _EXAMPLES_NOT_RUN = {"text", "ignore", "sh", "shell", "bash", "console", "toml",
 
 
 class RustOldTests(TreeSitterOldTests):
+    def __init__(self) -> None:
+        super().__init__(SYNTAX, _GROWTH)
+
+    def rewritten_by_name(self, file: FileDiff, names: Collection[str]) -> str:
+        """The syntax shows every test of a source file, so `rewritten_in_source` has judged them."""
+        return ""
+
     def tests_in(self, file: Shape) -> Iterator[Shape]:
         return _test_items(file, in_test_module=False)
 
@@ -98,7 +74,7 @@ def _test_items(module: Shape, in_test_module: bool) -> Iterator[Shape]:
 
 def _marks_a_test(attribute: Shape) -> bool:
     words = attribute.words()
-    return not _TEST_ATTRIBUTES.isdisjoint(words) and b"not ( test" not in b" ".join(words)
+    return not TEST_ATTRIBUTES.isdisjoint(words) and b"not ( test" not in b" ".join(words)
 
 
 def _hiding_names(before: list[Shape], after: list[Shape]) -> set[bytes]:
@@ -132,7 +108,7 @@ def _doc_comments(text: str) -> Iterator[list[str]]:
     """The lines of each, without their marks. In a file that does not parse, every line with a mark counts."""
     lines = {row: line.strip() for row, line in enumerate(text.split("\n")) if line.strip()}
     rows = {row for row, line in lines.items() if line.startswith(_DOC_MARKS)}
-    root = _GRAMMAR.parse(encode(text))
+    root = GRAMMAR.parse(encode(text))
     if root and not root.has_error:
         rows &= {node.start_point.row for node in nodes(root) if node.type == "line_comment"}
     for is_comment, group in groupby(lines, rows.__contains__):
@@ -145,34 +121,3 @@ def _fenced(lines: list[str]) -> Iterator[str]:
     fences = [index for index, line in enumerate(lines) if line.startswith(_FENCE)]
     for opening, closing in zip(fences[::2], fences[1::2], strict=False):
         yield "\n".join(lines[opening:closing]).removeprefix(_FENCE)
-
-
-def _sources_in_cargo_toml(text: str) -> list[str]:
-    return [value for key, value in keyed_strings(toml(text)) if key in ("git", "registry-index")]
-
-
-_FETCH_A_CRATE = (
-    """"$0" init -q --vcs=none --name=probe; echo 'cfg-if = "1"' >>Cargo.toml; CARGO_NET_RETRY=0 "$0" fetch"""
-)
-_TOOLS = PackageTools(
-    manifests=("/Cargo.{toml,lock}",),
-    source_readers={"Cargo.toml": _sources_in_cargo_toml},
-    setup_files={".cargo/config{,.toml}": named_hosts.whole},
-    programs=("cargo",),
-    fetching_hosts=(HostQuery("cargo", _FETCH_A_CRATE, manifest="Cargo.toml"),),
-    setup_downloads={"CARGO_HOME": "cargo"},
-)
-
-LANGUAGE = Language(
-    name="rust",
-    files=Files(
-        suffixes=(".rs",),
-        inline_tests=(r"^\s*#\[(\w+::)*test\b",),
-        definition_words=("fn",),
-        manifests=("Cargo.{toml,lock}",),
-        test_modules=("/tests/*.rs",),
-    ),
-    syntax=_SYNTAX,
-    environment=EnvironmentBuilder(_TOOLS),
-    old_tests=RustOldTests(_SYNTAX, _GROWTH),
-)
