@@ -7,6 +7,7 @@ from typing import Literal
 
 TestStatus = Literal["passed", "failed", "error", "skipped"]
 WHOLE_SUITE = "the test command"  # the one test id of a runner that gives only an exit code
+PATIENCE = 15  # seconds for one test on the base's code, where it may meet the endless loop that a change mends
 
 _LIMITS = {"timeout": "command_seconds", "memory": "memory_mb", "disk": "disk_mb"}  # how a process ended: the setting
 
@@ -18,6 +19,7 @@ class Cause(StrEnum):
     MISSING_MODULE = "missing_module"  # a module or a package that it loads is not there
     MISSING_NAME = "missing_name"  # it imports a name that the project's own module does not have
     LIMIT = "limit"  # of time, memory or disk
+    STRAY = "stray"  # the file is only named like a test, and is no part of the suite
 
 
 def file_of(test: str) -> str:
@@ -56,6 +58,7 @@ class RunRequest:
     alone: bool = False  # leave out the other tests of a selected test's file, where the runner would run them too
     network: bool = False
     repeat: int = 1  # a runner that can do so cheaply runs the tests up to this often, and fills `TestRun.tries`
+    patience: float | None = None  # a runner that can do so fails a test after these seconds, with `Cause.LIMIT`
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,7 @@ class LineCoverage:
     ran: frozenset[int] = frozenset()
     missed: frozenset[int] = frozenset()
     tests: Mapping[int, tuple[str, ...]] = field(default_factory=dict)  # who ran it; "" is an import or a subprocess
+    elsewhere: frozenset[int] = frozenset()  # every line of the code for other platforms; none of them is `missed`
 
     @property
     def statements(self) -> frozenset[int]:

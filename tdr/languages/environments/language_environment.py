@@ -62,6 +62,9 @@ class LanguageEnvironment:
     def add_to(self, tree: Tree, entries: Mapping[str, TreeEntry]) -> None:
         """Finish a new tree. Runs in a thread. Whatever it adds belongs in `tree.ignored`."""
 
+    async def before_run(self, tree: Tree) -> None:
+        """Bring what is built from the tree's files up to date with them. May raise EnvironmentFault."""
+
     def access(self, tree: Tree) -> ProcessAccess:
         return ProcessAccess()
 
