@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Collection, Sequence
+from posixpath import basename
 
 from tdr.languages.custom.runner import CommandRunner
 from tdr.languages.identify import language_of
@@ -23,8 +24,8 @@ async def projects_at(
         paths = await mirror.files(commit)
         if any(map(is_test_code, paths)):
             break
-    wanted = {marker for finder in _finders().values() for marker in finder.markers}
-    listing = Listing([*paths, *touched], await mirror.read_many(commit, sorted(wanted)), settings)
+    markers = await mirror.read_many(commit, _markers_among(paths))
+    listing = Listing([*paths, *touched], markers, settings, touched)
     return await asyncio.to_thread(find_projects, listing, touched)
 
 
@@ -49,6 +50,11 @@ def find_projects(listing: Listing, touched: Collection[str] = ()) -> Projects:
 
 def _finders() -> dict[Language, RunnerFinder]:
     return {language: language.runners for language in languages() if language.runners}
+
+
+def _markers_among(paths: Collection[str]) -> list[str]:
+    wanted = {marker for finder in _finders().values() for marker in finder.markers}
+    return [path for path in paths if path in wanted or f"**/{basename(path)}" in wanted]
 
 
 def _of_command(command: str, listing: Listing) -> Project:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:  # a part is given changed files, and each of those knows its 
     from tdr.languages.parts.new_tests import NewTests
     from tdr.languages.parts.old_tests import OldTests
     from tdr.languages.parts.own_command import OwnCommand
+    from tdr.languages.parts.roots import ProjectRoots
     from tdr.languages.parts.runner import RunnerFinder
     from tdr.languages.parts.syntax import Syntax
     from tdr.languages.parts.type_checker import TypeChecker
@@ -63,6 +64,7 @@ class Language:
     files: Files
     syntax: Syntax | None = None
     environment: EnvironmentBuilder | None = None
+    roots: ProjectRoots | None = None
     runners: RunnerFinder | None = None
     own_command: OwnCommand | None = None
     old_tests: OldTests | None = None

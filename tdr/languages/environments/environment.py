@@ -109,10 +109,12 @@ class Environment:
         words = [os.fspath(word) for word in argv]
         accesses = [each.access(tree) for each in self.language_environments]
         readable = [*read, tree.objects]
+        writable = list(write)
         binds: dict[Path, Path] = {}
         for each, access in zip(self.language_environments, accesses, strict=True):
             words = each.command(words)
             readable += access.read
+            writable += access.write
             binds.update(access.binds)
         return await self.sandbox.run(
             words,
@@ -120,7 +122,7 @@ class Environment:
             self._limits(network, seconds),
             env=self._variables_in(tree, accesses) | dict(env),
             read=readable,
-            write=write,
+            write=writable,
             binds=binds,
             stdin=stdin,
             services=self.settings.services if services else (),

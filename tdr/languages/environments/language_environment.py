@@ -34,6 +34,7 @@ class ProcessAccess:
     variables: Mapping[str, str] = field(default_factory=dict)
     path: Sequence[Path] = ()  # before the machine's PATH
     read: Sequence[Path] = ()
+    write: Sequence[Path] = ()
     binds: Mapping[Path, Path] = field(default_factory=dict)
 
 

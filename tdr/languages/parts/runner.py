@@ -61,11 +61,12 @@ class TestRunner(Protocol):
 
 @dataclass(frozen=True)
 class Listing:
-    """What a finder sees of a repository: the base's files, or the candidate's if the base has no tests."""
+    """What a finder sees of a project: the base's files, or the candidate's if the base has no tests."""
 
     paths: Collection[str]
     markers: Mapping[str, bytes]  # the contents of the finders' `markers` that exist
     settings: Settings
+    touched: Collection[str] = ()  # the paths that the change writes or deletes; none if all the tests may matter
 
 
 class RunnerFinder(Protocol):
@@ -76,7 +77,7 @@ class RunnerFinder(Protocol):
 
     @property
     def markers(self) -> tuple[str, ...]:
-        """The files whose contents it needs."""
+        """The paths of the files whose contents it needs. `**/name` stands for that name in every folder."""
         return ()
 
     def for_command(self, command: str, listing: Listing) -> TestRunner | None:
