@@ -143,3 +143,13 @@ def test_a_base_that_passes_the_time_limit_is_told_with_that_limits_cure(repo):
         3,
         True,
     )
+
+
+def test_a_later_process_takes_the_bases_run_from_the_cache(repo):
+    """A key that holds an object's address, or the order of a set, would differ between the two."""
+    commit(repo, {"README.md": str(repo)})
+    write(repo, FEATURE)
+    assert tdr(repo, "verify", "--tier", "1").returncode == 0
+    program = "from tdr.verify.commit_runs import CommitRuns as R; del R.afresh; from tdr.cli import main; main()"
+    done = subprocess.run([sys.executable, "-c", program, "verify", "--tier", "1"], cwd=repo, capture_output=True)
+    assert done.returncode == 0, done.stdout + done.stderr

@@ -146,7 +146,7 @@ def _key(installer: Installer, language_environments: Sequence[LanguageEnvironme
     settings = installer.settings
     running = (dict(settings.env), settings.hosts, settings.services, settings.command_seconds, settings.memory_mb)
     return digest_of_parts(
-        [each.key for each in language_environments], stamps(files.values()), running, installer.sandbox
+        [each.key for each in language_environments], stamps(files.values()), running, installer.sandbox.level
     )
 
 
