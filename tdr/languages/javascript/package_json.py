@@ -1,9 +1,12 @@
 """The dependencies that a commit's `package.json` files declare."""
 
+import json
 import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
+from tdr.documents import Json
 from tdr.languages.environments.tables import TextFiles, table_at
 
 PREFIX = "npm:"  # before a package's name, wherever it stands beside other languages' packages
@@ -29,6 +32,14 @@ class NpmDependency:
 def package_folders(manifests: TextFiles) -> list[str]:
     """The folders that hold a package.json. The root is ""."""
     return [posixpath.dirname(path) for path in manifests.contents if posixpath.basename(path) == "package.json"]
+
+
+def package_json_in(folder: Path) -> Json:
+    """That of an installed package. Empty if it cannot be read."""
+    try:
+        return table_at(json.loads((folder / "package.json").read_bytes()))
+    except (OSError, ValueError):
+        return {}
 
 
 def declared(manifests: TextFiles, keys: Sequence[str] = DEPENDENCY_TABLES) -> Iterator[NpmDependency]:

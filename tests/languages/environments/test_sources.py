@@ -16,7 +16,7 @@ from tdr.home import cache_dir
 from tdr.languages.environments.building import stale_locks, updated_locks
 from tdr.languages.environments.installer import Installer
 from tdr.languages.environments.package_tools import all_tools
-from tdr.languages.javascript.environment.managers import install_tools
+from tdr.languages.javascript.environment.own_tools import install_tools
 from tdr.languages.python.environment.installer import PythonInstaller
 from tdr.languages.python.environment.package_tools import own_uv
 from tdr.sandbox import Sandbox
@@ -368,8 +368,12 @@ def corp(bench, *approved):
 )
 def test_the_projects_and_the_users_registries_are_used(world, own, users):
     write(world.home, {".npmrc": world.spelled(f"registry=PUBLIC_NPM\n{users}\n")})
-    manifest = json.loads(package()) | {"scripts": {"prepare": "! grep made-up-token ~/.npmrc"}}
-    assert corp(world.bench({"package.json": json.dumps(manifest), ".npmrc": own})) == "private 1.0.0"
+    manifest = json.loads(package()) | {"scripts": {"prepare": "cp ~/.npmrc node_modules/seen"}}
+    bench = world.bench({"package.json": json.dumps(manifest), ".npmrc": own})
+    assert corp(bench) == "private 1.0.0"
+    seen = bench.run("cat node_modules/seen")
+    assert "registry=" in seen
+    assert "made-up-token" not in seen
 
 
 SCOPE = {".npmrc": "@corp:registry=PRIVATE_NPM\n"}

@@ -4,31 +4,42 @@ import asyncio
 import posixpath
 import re
 import shutil
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from tdr.concurrency import finish_in_thread
-from tdr.languages.environments.extra_files import InstalledFolder, keep_new_files, read_kept
-from tdr.languages.environments.install_faults import require_success
+from tdr.languages.environments.extra_files import InstalledFolder, read_kept
 from tdr.languages.environments.installer import Installer
 from tdr.languages.environments.language_environment import EnvironmentRequest, stamps
 from tdr.languages.environments.lock_files import LockFile
-from tdr.languages.environments.store import NoRecord, cached
-from tdr.languages.javascript.environment import sources
+from tdr.languages.javascript.environment import node_needs
+from tdr.languages.javascript.environment.install import ManagerRun, NodeInstall, install
 from tdr.languages.javascript.environment.installed import NodeModules, from_checkout
 from tdr.languages.javascript.environment.language_environment import NodeEnvironment
-from tdr.languages.javascript.environment.managers import PNPM_STORE, NodeManager, install_tools, real_npm
+from tdr.languages.javascript.environment.links import local_packages
+from tdr.languages.javascript.environment.managers import NodeManager
+from tdr.languages.javascript.environment.newer_node import node_for
+from tdr.languages.javascript.environment.own_tools import install_tools
 from tdr.languages.javascript.environment.package_tools import TOOLS
+from tdr.languages.javascript.environment.toolchain import NodeToolchain
 from tdr.languages.javascript.files import JAVASCRIPT
 from tdr.languages.javascript.package_json import DEPENDENCY_TABLES, PREFIX
-from tdr.languages.leftovers import litter
+from tdr.languages.javascript.workspaces.members import PNPM_WORKSPACE
 from tdr.languages.parts.environment import EnvironmentBuilder
 from tdr.languages.paths import is_test_path
-from tdr.sandbox.scratch import remove
 from tdr.workspace.tree import Tree
 
 _REQUIREMENT = re.compile(r"(@[a-z0-9][\w.-]*/)?[A-Za-z0-9][\w.-]*(@[\w^~<>=*][\w.^~<>=*|+ -]*)?")
+
+
+@dataclass(frozen=True)
+class _Packages:
+    """The project's own."""
+
+    folders: list[InstalledFolder]
+    toolchain: NodeToolchain | None = None  # None where another language's project only has a package.json
+    record: NodeInstall = field(default_factory=NodeInstall)
 
 
 class NodeEnvironmentBuilder(EnvironmentBuilder):
@@ -41,12 +52,16 @@ class NodeEnvironmentBuilder(EnvironmentBuilder):
     def claims(self, installer: Installer) -> bool:
         return "package.json" in installer.manifests.contents
 
+    async def check_machine(self, installer: Installer) -> None:
+        if _has_tests(installer):
+            await node_for(installer, await asyncio.to_thread(node_needs.of_project, installer.manifests))
+
     def is_requirement(self, text: str) -> bool:
         return bool(_REQUIREMENT.fullmatch(text)) and not text.endswith((".tgz", ".tar", ".gz"))
 
     async def build(self, request: EnvironmentRequest) -> NodeEnvironment:
         is_only_node = request.is_claimed and not request.is_claimed_by_others
-        own = await _projects_modules(request, is_only_node)
+        own = await _projects_packages(request, is_only_node)
         tools = []
         if request.tools:
             tools = await _modules_in(await install_tools(request.installer, request.tools))
@@ -58,63 +73,58 @@ class NodeEnvironmentBuilder(EnvironmentBuilder):
 
     async def open_lock(self, installer: Installer, folder: Path, tree: Tree) -> LockFile:
         manager = NodeManager.of(installer.manifests)
+        run = ManagerRun(installer, await NodeToolchain.of(installer, manager), folder, tree)
         return LockFile(
             path=manager.lock,
             command=f"{manager.name} install",
-            check=partial(manager.run, installer, manager.commands.check.split(), folder, tree),
-            update=partial(manager.run, installer, manager.commands.relock.split(), folder, tree),
+            check=partial(run.any_way, manager.commands.check),
+            update=partial(run.any_way, manager.commands.relock),
         )
 
 
-async def _projects_modules(request: EnvironmentRequest, is_only_node: bool) -> list[InstalledFolder]:
+async def _projects_packages(request: EnvironmentRequest, is_only_node: bool) -> _Packages:
     """Those that a `setup` command left, or else the checkout's, or else new ones."""
     installer, approved = request.installer, request.approved
     folders = _node_modules(request.installed)
     if approved or not folders:
         folders = await from_checkout(installer, approved)
-    if not folders and (approved or _is_worth_installing(installer, is_only_node)):
-        folders = await _modules_in(await _install(installer, approved))
-    return folders
+    # Another language's project, whose package.json only builds its assets, does not pay for an install.
+    is_in_use = is_only_node or (request.is_claimed and _has_tests(installer))
+    if not is_in_use and not approved:
+        return _Packages(folders)
+    toolchain = await NodeToolchain.of(installer, NodeManager.of(installer.manifests))
+    packages = _Packages(folders, toolchain)
+    if not folders and (approved or _declares_packages(installer)):
+        packages = await _installed(request, toolchain)
+    return await _with_the_node_they_need(request, packages, toolchain)
 
 
-def _is_worth_installing(installer: Installer, is_only_node: bool) -> bool:
-    """Another language's project, whose package.json only builds its assets, does not pay for an install."""
+async def _with_the_node_they_need(
+    request: EnvironmentRequest, packages: _Packages, toolchain: NodeToolchain
+) -> _Packages:
+    """Not every lock file says what its packages need, and a project may have none."""
+    installer, modules = request.installer, NodeModules(packages.folders)
+    needs = await asyncio.to_thread(modules.node_needs, installer.manifests)
+    toolchain = await NodeToolchain.of(installer, toolchain.manager, needs)
+    is_from_setup = packages.folders == _node_modules(request.installed)
+    if toolchain.node and not is_from_setup and await asyncio.to_thread(modules.has_compiled_addons):
+        return await _installed(request, toolchain)  # one loads only in the Node that it was compiled for
+    return replace(packages, toolchain=toolchain)
+
+
+async def _installed(request: EnvironmentRequest, toolchain: NodeToolchain) -> _Packages:
+    built = await install(request.installer, toolchain, request.approved)
+    return _Packages(await _modules_in(built.folder), toolchain, built.record)
+
+
+def _declares_packages(installer: Installer) -> bool:
     package_json = installer.manifests.json("package.json")
     declares_any = any(map(package_json.get, (*DEPENDENCY_TABLES, "workspaces")))
-    if not declares_any and "pnpm-workspace.yaml" not in installer.manifests.contents:
-        return False
-    return is_only_node or any(path.endswith(JAVASCRIPT) and is_test_path(path) for path in installer.files)
+    return declares_any or PNPM_WORKSPACE in installer.manifests.contents
 
 
-async def _install(installer: Installer, approved: Sequence[str]) -> Path:
-    """A built folder with the commit's packages."""
-
-    async def build(folder: Path) -> NoRecord:
-        async with installer.mirror.tree(installer.commit, litter()) as tree:
-            await _install_in(tree, installer, approved, folder)
-            await keep_new_files(tree, folder, only_named="node_modules")
-        await finish_in_thread(remove, folder / PNPM_STORE)
-        return NoRecord()
-
-    config = sources.users_config(installer.users_variables, installer.checkout, installer.manifests)
-    return (await cached("node", (installer.identity, approved, config, real_npm()), build, NoRecord)).folder
-
-
-async def _install_in(tree: Tree, installer: Installer, approved: Sequence[str], folder: Path) -> None:
-    manager = NodeManager.of(installer.manifests)
-    if "package.json" not in installer.files:
-        tree.write("package.json", "{}")
-    command, advice = "install", "Mend package.json"
-    if manager.lock:
-        command = manager.commands.locked
-        advice = f"If {manager.lock} is out of date, run `{manager.name} install` and commit it"
-    result = await manager.run(installer, command.split(), folder, tree)
-    require_success(result, f"`{manager.name} {command}`", advice)
-    installed = NodeModules([InstalledFolder("", tree.path / "node_modules")])
-    absent = installed.still_to_add(installer.manifests, approved)
-    if absent:
-        result = await manager.run(installer, [*manager.commands.add.split(), *absent], folder, tree)
-        require_success(result, f"Adding {', '.join(absent)}", "Approve a version that the project allows")
+def _has_tests(installer: Installer) -> bool:
+    return any(path.endswith(JAVASCRIPT) and is_test_path(path) for path in installer.files)
 
 
 async def _modules_in(built: Path) -> list[InstalledFolder]:
@@ -126,28 +136,40 @@ def _node_modules(folders: Iterable[InstalledFolder]) -> list[InstalledFolder]:
 
 
 def _node_environment(
-    installer: Installer, own: list[InstalledFolder], tools: list[InstalledFolder], is_only_node: bool
+    installer: Installer, own: _Packages, tools: list[InstalledFolder], is_only_node: bool
 ) -> NodeEnvironment:
-    folders = own + tools
-    lacks = NodeModules(own).absent(installer.manifests)
+    folders = own.folders + tools
+    lacks = NodeModules(own.folders).absent(installer.manifests) | {PREFIX + name for name in own.record.unbuilt}
     if not folders and not is_only_node:
-        return NodeEnvironment(lacks=lacks)
+        return NodeEnvironment(lacks=lacks, toolchain=own.toolchain)
     stamped = [folder.source for folder in folders]
     node = shutil.which("node")
     if node:
         stamped.append(Path(node).resolve())
     return NodeEnvironment(
-        key=stamps(stamped),
-        description=[_describe(installer, folders)],
+        key=(stamps(stamped), own.toolchain),
+        description=[_origin(installer, own, folders), *_departures(own)],
         lacks=lacks,
         modules=NodeModules(folders),
+        local=local_packages(installer.manifests, installer.files, NodeModules(own.folders)),
+        toolchain=own.toolchain,
         checkout=installer.checkout,
     )
 
 
-def _describe(installer: Installer, folders: list[InstalledFolder]) -> str:
+def _origin(installer: Installer, own: _Packages, folders: list[InstalledFolder]) -> str:
     if not folders:
         return "Node, with no packages"
     if installer.checkout and folders[0].source.is_relative_to(installer.checkout):
         return "node_modules from the checkout"
-    return f"node_modules installed by TDR with {NodeManager.of(installer.manifests).name}"
+    return f"node_modules installed by TDR with {own.record.how or NodeManager.of(installer.manifests).name}"
+
+
+def _departures(own: _Packages) -> Iterator[str]:
+    """From what a plain install on this machine would give."""
+    if own.toolchain and own.toolchain.node:
+        yield "a newer Node than the one on PATH, which the project needs"
+    if own.record.unbuilt:
+        yield f"the install scripts of {', '.join(own.record.unbuilt)} failed"
+    for name in own.record.failed_scripts:
+        yield f'the project\'s "{name}" script failed'

@@ -3,8 +3,8 @@
 import asyncio
 import json
 import os
-from collections.abc import Sequence
-from contextlib import suppress
+import posixpath
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,20 +13,24 @@ from tdr.errors import EnvironmentFault
 from tdr.languages.environments.extra_files import InstalledFolder
 from tdr.languages.environments.installer import Installer
 from tdr.languages.environments.lock_files import Pin
-from tdr.languages.environments.tables import TextFiles, nested_strings, table_at, yaml
+from tdr.languages.environments.tables import TextFiles, table_at
 from tdr.languages.environments.version_ranges import in_range
 from tdr.languages.javascript.environment import locks
 from tdr.languages.javascript.environment.managers import NodeManager
+from tdr.languages.javascript.environment.node_needs import NodeNeed, of_package
 from tdr.languages.javascript.package_json import (
     DEPENDENCY_TABLES,
     PREFIX,
     NpmDependency,
     declared,
     package_folders,
+    package_json_in,
     split_requirement,
 )
+from tdr.languages.javascript.workspaces.members import members_among
 
 _PACKAGE_FOLDERS = ("*", "@*/*", ".pnpm/node_modules/*", ".pnpm/node_modules/@*/*")
+_INSTALL_SCRIPTS = ("preinstall", "install", "postinstall")
 
 
 @dataclass(frozen=True)
@@ -45,11 +49,32 @@ class NodeModules:
         package = self.find(name, start)
         if package is None:
             return ""
-        return str(_package_json(package).get("version", ""))
+        return str(package_json_in(package).get("version", ""))
 
     def absent(self, manifests: TextFiles) -> frozenset[str]:
         """The packages that some package.json declares, and that no `node_modules` in or above its folder holds."""
         return frozenset(PREFIX + each.name for each in declared(manifests) if not self.find(each.name, each.folder))
+
+    def node_needs(self, manifests: TextFiles) -> list[NodeNeed]:
+        """Those of the packages that the project declares."""
+        found = {each.name: self.find(each.name, each.folder) for each in declared(manifests)}
+        return [of_package(name, package_json_in(folder)) for name, folder in found.items() if folder]
+
+    def has_compiled_addons(self) -> bool:
+        return any(any(package.glob("build/Release/*.node")) for package in self._packages())
+
+    def with_install_scripts(self) -> list[str]:
+        names = set()
+        for package in self._packages():
+            about = package_json_in(package)
+            if table_at(about, "scripts").keys() & _INSTALL_SCRIPTS or (package / "binding.gyp").exists():
+                names.add(str(about.get("name", package.name)))
+        return sorted(names)
+
+    def _packages(self) -> Iterator[Path]:
+        for folder in self.folders:
+            for pattern in (*_PACKAGE_FOLDERS, "*/node_modules/*", "@*/*/node_modules/*"):
+                yield from folder.source.glob(pattern)
 
     def still_to_add(self, manifests: TextFiles, approved: Sequence[str]) -> list[str]:
         wanted = {dependency.name: dependency.wanted for dependency in declared(manifests)}
@@ -72,7 +97,7 @@ async def from_checkout(installer: Installer, approved: Sequence[str]) -> list[I
     checkout = installer.checkout
     if checkout is None:
         return []
-    paths = {parent: checkout / parent / "node_modules" for parent in package_folders(installer.manifests)}
+    paths = {parent: checkout / parent / "node_modules" for parent in _package_parents(installer)}
     if await installer.came_with_the_clone(*filter(_is_behind_a_link, paths.values())):
         return []  # such a link could show the sandbox any folder of the user's
     folders = [InstalledFolder(parent, path.resolve()) for parent, path in paths.items() if path.is_dir()]
@@ -80,6 +105,12 @@ async def from_checkout(installer: Installer, approved: Sequence[str]) -> list[I
         return []
     are_right = await asyncio.to_thread(_are_right, NodeModules(folders), installer.manifests, approved, checkout)
     return folders if are_right else []
+
+
+def _package_parents(installer: Installer) -> list[str]:
+    """With the members of a workspace that lie too deep to be among the manifests, or in a folder of examples."""
+    every = [posixpath.dirname(path) for path in installer.files if posixpath.basename(path) == "package.json"]
+    return sorted({*package_folders(installer.manifests), *members_among(every, installer.manifests)})
 
 
 def _is_behind_a_link(path: Path) -> bool:
@@ -94,7 +125,7 @@ def _are_right(modules: NodeModules, manifests: TextFiles, approved: Sequence[st
     if modules.still_to_add(manifests, approved):
         return False
     in_use = {"", *(folder.parent for folder in modules.folders)}
-    in_use.update(_workspaces(manifests))
+    in_use.update(members_among(package_folders(manifests), manifests))
     needed = [each for each in declared(manifests, ("dependencies", "devDependencies")) if each.folder in in_use]
     return all(_is_met(each, modules, checkout) for each in needed) and _match_lock(manifests, checkout)
 
@@ -106,17 +137,8 @@ def _is_met(dependency: NpmDependency, modules: NodeModules, checkout: Path) -> 
     if fits is not None:
         return fits
     # A path, a tag or a revision is right if the user installed it from the same words.
-    theirs = _package_json(checkout / dependency.folder)
+    theirs = package_json_in(checkout / dependency.folder)
     return any(table_at(theirs, key).get(dependency.name) == dependency.wanted for key in DEPENDENCY_TABLES)
-
-
-def _workspaces(manifests: TextFiles) -> list[str]:
-    patterns = list(nested_strings(manifests.json("package.json").get("workspaces")))
-    if "pnpm-workspace.yaml" in manifests.contents:
-        with suppress(ValueError):
-            patterns += nested_strings(table_at(yaml(manifests.text("pnpm-workspace.yaml"))).get("packages"))
-    rooted = [f"/{pattern.removeprefix('./')}" for pattern in patterns]
-    return [folder for folder in package_folders(manifests) if any(map(Path("/", folder).match, rooted))]
 
 
 def _match_lock(manifests: TextFiles, checkout: Path) -> bool:
@@ -141,7 +163,7 @@ def _match_lock(manifests: TextFiles, checkout: Path) -> bool:
 
 def _match_folders(npm_lock: Json, checkout: Path) -> bool:
     for folder, pin in locks.npm_pins_by_folder(npm_lock).items():
-        if not pin.local and _package_json(checkout / folder).get("version", pin.version) != pin.version:
+        if not pin.local and package_json_in(checkout / folder).get("version", pin.version) != pin.version:
             return False
     return True
 
@@ -150,15 +172,8 @@ def _match_pins(pins: frozenset[Pin], checkout: Path) -> bool:
     pinned = {(pin.name, pin.version) for pin in pins}
     names = {pin.name for pin in pins} - {pin.name for pin in pins if pin.local}
     for pattern in _PACKAGE_FOLDERS:
-        for about in map(_package_json, (checkout / "node_modules").glob(pattern)):
+        for about in map(package_json_in, (checkout / "node_modules").glob(pattern)):
             name = f"{PREFIX}{about.get('name')}"
             if name in names and (name, about.get("version")) not in pinned:
                 return False
     return True
-
-
-def _package_json(folder: Path) -> Json:
-    try:
-        return table_at(json.loads((folder / "package.json").read_bytes()))
-    except (OSError, ValueError):
-        return {}

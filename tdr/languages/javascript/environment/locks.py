@@ -29,6 +29,22 @@ def pins(path: str, text: str) -> frozenset[Pin]:
     raise ValueError(f"TDR cannot read a {name}")
 
 
+@lru_cache(maxsize=16)
+def node_versions(path: str, text: str) -> tuple[tuple[str, str], ...]:
+    """Each package that must be installed, with the versions of Node that it runs on. Yarn's locks do not say."""
+    rows: Json = {}
+    if path == "pnpm-lock.yaml":
+        rows = _packages_of_pnpm(text)
+    elif path.endswith(".json"):
+        rows = table_at(json.loads(text), "packages")
+    found = []
+    for key, row in rows.items():
+        versions = table_at(row, "engines").get("node")
+        if key and versions and not row.keys() & {"optional", "os", "cpu"}:
+            found.append((key.rpartition("node_modules/")[2].removeprefix("/"), str(versions)))
+    return tuple(found)
+
+
 def npm_pins_by_folder(lock: Json) -> dict[str, Pin]:
     """By the folder in which npm puts each package."""
     rows = table_at(lock, "packages") or dict(_nested_rows(lock, ""))
@@ -49,9 +65,14 @@ def _nested_rows(row: Json, folder: str) -> Iterator[tuple[str, Json]]:
         yield from _nested_rows(inner, f"{folder}node_modules/{name}/")
 
 
-def _pins_of_pnpm(text: str) -> Iterator[Pin]:
+@lru_cache(maxsize=4)
+def _packages_of_pnpm(text: str) -> Json:
     project = text.rpartition("\n---\n")[2]  # a document before it locks pnpm itself
-    for key, row in table_at(yaml(project), "packages").items():
+    return table_at(yaml(project), "packages")
+
+
+def _pins_of_pnpm(text: str) -> Iterator[Pin]:
+    for key, row in _packages_of_pnpm(text).items():
         in_key = _PNPM_KEY.match(key)
         if not in_key:
             raise ValueError(f"{key!r} names no package")

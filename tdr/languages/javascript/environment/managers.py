@@ -1,30 +1,21 @@
-"""The tool that installs a project's npm packages: npm, pnpm, Yarn or Bun."""
+"""The tool that installs a project's npm packages: npm, pnpm, Yarn or Bun, and which version of it."""
 
-import os
 import re
-import shutil
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Self
 
-from tdr.errors import EnvironmentFault
-from tdr.languages.environments.extra_files import KEPT
-from tdr.languages.environments.install_faults import require_success
-from tdr.languages.environments.installer import Installer
-from tdr.languages.environments.store import NoRecord, cached
-from tdr.languages.environments.tables import TextFiles
-from tdr.languages.environments.version_ranges import in_range
-from tdr.languages.javascript.environment import sources
+from tdr.languages.environments.tables import TextFiles, table_at, tables, yaml
+from tdr.languages.environments.version_ranges import in_range, range_alternatives
 from tdr.languages.javascript.package_json import LOCK_FILES
-from tdr.sandbox import ProcessResult, allowlist
-from tdr.workspace.tree import Tree
+from tdr.languages.javascript.workspaces.members import PNPM_WORKSPACE
 
-PNPM_STORE = "store"  # in the folder that is being built
 _MODERN_YARN = "@yarnpkg/cli-dist"
-_PACKAGE_MANAGER = re.compile(r"(npm|pnpm|yarn|bun)@(\d[\w.-]*)")
-_PNPM_FOR_LOCK = {"5.3": "6", "5.4": "7", "6.0": "8", "6.1": "8"}
-_YARN_FOR_LOCK = {"4": "2", "5": "3", "6": "3"}
+_PACKAGE_MANAGER = re.compile(r"(npm|pnpm|yarn|bun)@[\^~]?(\d[\w.-]*)")
+_ANY_RECENT_PNPM = "^9 || ^10"
+_PNPM_FOR_LOCK = {"5.1": "7", "5.2": "7", "5.3": "7", "5.4": "7", "6.0": "8", "6.1": "8"}
+_PNPM_FOR_OLD_NODE = "<7.33 || >=8 <8.4"  # these cannot download under Node 20
+_YARN_FOR_LOCK = {"4": "2", "5": "3", "6": "3", "8": "4.12"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +24,8 @@ class NodeCommands:
     add: str
     check: str  # fails if the lock file is out of date
     relock: str
+    no_scripts: str = "--ignore-scripts"
+    rebuild: str = "npm rebuild"  # runs one installed package's scripts
 
 
 _COMMANDS = {
@@ -47,6 +40,7 @@ _COMMANDS = {
         add="add --ignore-workspace-root-check",
         check="install --frozen-lockfile --lockfile-only --ignore-scripts",
         relock="install --no-frozen-lockfile --lockfile-only --ignore-scripts",
+        rebuild="pnpm rebuild --recursive",
     ),
     "yarn": NodeCommands(
         locked="install --frozen-lockfile",
@@ -59,6 +53,7 @@ _COMMANDS = {
         add="add",
         check="install --immutable --mode=skip-build",
         relock="install --mode=update-lockfile",
+        no_scripts="--mode=skip-build",
     ),
     "bun": NodeCommands(
         locked="install --frozen-lockfile",
@@ -74,100 +69,102 @@ class NodeManager:
     name: str
     versions: str  # those that can do the job
     lock: str  # "" if the project has none
+    options: tuple[str, ...] = ()  # for each of its commands
+    in_repository: bool = False  # Yarn's `yarnPath` names the program itself
 
     @classmethod
     def of(cls, manifests: TextFiles) -> Self:
-        """By `packageManager` in package.json, or else by the lock file."""
-        named = _PACKAGE_MANAGER.match(str(manifests.json("package.json").get("packageManager")))
+        """By what package.json asks for, or else by the lock file."""
+        name, pinned = _asked_for(manifests)
         locks = [lock for lock in LOCK_FILES if lock in manifests.contents]
-        if named:
-            name, version = named.groups()
-            own = [lock for lock in locks if LOCK_FILES[lock] == name]
-            if own or not locks:
-                return cls(name, version, next(iter(own), ""))
-        if locks:
-            name, lock = LOCK_FILES[locks[0]], locks[0]
-        elif "pnpm-workspace.yaml" in manifests.contents:
-            name, lock = "pnpm", ""
-        else:
-            name, lock = "npm", ""
-        return cls(name, _versions_for(name, manifests, lock), lock)
+        own = [lock for lock in locks if LOCK_FILES[lock] == name]
+        if locks and not own:
+            name, pinned, own = LOCK_FILES[locks[0]], "", locks
+        if not name:
+            name = "pnpm" if PNPM_WORKSPACE in manifests.contents else "npm"
+        lock = next(iter(own), "")
+        versions = _versions(name, pinned, manifests, lock)
+        return cls(name, versions, lock, in_repository=name == "yarn" and _has_yarn_path(manifests))
 
     @property
-    def package(self) -> str:
-        """Its name on npm."""
-        if self.name == "yarn" and not self.versions.startswith("1"):
-            return _MODERN_YARN
-        return self.name
+    def is_modern_yarn(self) -> bool:
+        return self.name == "yarn" and (self.in_repository or not self.versions.lstrip("^~").startswith("1"))
+
+    @property
+    def requirement(self) -> str:
+        """What to get from npm. Any Yarn hands over to the one in the repository."""
+        if self.in_repository:
+            return "yarn@1"
+        package = _MODERN_YARN if self.is_modern_yarn else self.name
+        return f"{package}@{self.versions}"
 
     @property
     def commands(self) -> NodeCommands:
-        return _COMMANDS[self.package]
+        return _COMMANDS[_MODERN_YARN if self.is_modern_yarn else self.name]
 
-    async def run(self, installer: Installer, arguments: Sequence[str], folder: Path, tree: Tree) -> ProcessResult:
-        program, read = await self._program(installer)
-        env = sources.empty_tokens(installer.manifests, installer.given_variables)
-        env["PATH"] = f"{program.parent}:{allowlist.variables()['PATH']}"
-        if self.name == "pnpm":
-            env["npm_config_store_dir"] = str(folder / PNPM_STORE)
-            env["npm_config_manage_package_manager_versions"] = "false"
-        elif self.package == _MODERN_YARN:  # the same packages, in a form that can be linked into a tree
-            env |= {"YARN_NODE_LINKER": "node-modules", "YARN_ENABLE_IMMUTABLE_INSTALLS": "false"}
-        config = sources.users_config(installer.users_variables, installer.checkout, installer.manifests)
-        return await installer.run([program, *arguments], folder, tree, config=config, read=read, env=env)
-
-    async def _program(self, installer: Installer) -> tuple[Path, list[Path]]:
-        """The user's copy if that will do, or else one in TDR's cache; and what it must read."""
-        if self.name == "npm":
-            return Path(find_npm()), []
-        version = await installer.installed_version(self.name)
-        if version and in_range(version, self.versions):
-            program = Path(shutil.which(self.name) or self.name)
-            return program, _modules_above(program)
-        folder = await install_tools(installer, [f"{self.package}@{self.versions}"])
-        return folder / KEPT / "node_modules/.bin" / self.name, [folder]
+    def alternatives(self, manifests: TextFiles) -> list[Self]:
+        """What may have written a lock file that this one refuses. Each keeps to that file, and drops no package."""
+        if self.versions == _ANY_RECENT_PNPM and self.lock:
+            return [replace(self, versions="9")]
+        if self.name != "npm":
+            return []
+        if not self.lock:
+            return [replace(self, options=("--force",))]  # past a conflict between peers
+        found = [replace(self, options=("--legacy-peer-deps",)), replace(self, versions="10")]
+        if manifests.json(self.lock).get("lockfileVersion", 1) == 1:
+            found.append(replace(self, versions="6"))
+        return found
 
 
-async def install_tools(installer: Installer, packages: Sequence[str]) -> Path:
-    """A built folder with TDR's own tools, which no project's scopes or pins concern."""
-
-    async def build(folder: Path) -> NoRecord:
-        result = await installer.run([find_npm(), "install", "--prefix", folder / KEPT, *packages], folder)
-        require_success(result, f"npm install {' '.join(packages)}", "Check your npm registry")
-        return NoRecord()
-
-    return (await cached("node", (packages, real_npm()), build, NoRecord)).folder
-
-
-def find_npm() -> str:
-    npm = shutil.which("npm")
-    if not npm:
-        raise EnvironmentFault("This repository needs npm packages, and npm is not installed. Install Node.js.")
-    return npm
+def _asked_for(manifests: TextFiles) -> tuple[str, str]:
+    """A tool's name and versions; empty where package.json does not say."""
+    package_json = manifests.json("package.json")
+    named = _PACKAGE_MANAGER.match(str(package_json.get("packageManager")))
+    if named:
+        return named[1], named[2]
+    for engine in dev_engines(manifests, "packageManager"):
+        if engine.get("name") in LOCK_FILES.values():
+            versions = engine.get("version", "")
+            return engine["name"], versions if range_alternatives(versions) else ""
+    return "", ""
 
 
-def real_npm() -> str:
-    """For a key, since packages may be compiled for one installation of Node."""
-    return os.path.realpath(find_npm())
+def dev_engines(manifests: TextFiles, kind: str) -> list[dict[str, str]]:
+    """`devEngines` has one entry of a kind, or a list of them."""
+    listed = table_at(manifests.json("package.json"), "devEngines").get(kind)
+    entries = tables(listed) or [table_at(listed)]
+    return [{key: str(value) for key, value in entry.items()} for entry in entries]
 
 
-def _modules_above(program: Path) -> list[Path]:
-    """The nearest `node_modules` that holds it, if any."""
-    return [folder for folder in program.resolve().parents if folder.name == "node_modules"][:1]
-
-
-def _versions_for(name: str, manifests: TextFiles, lock: str) -> str:
-    """Those that read the lock file. Its format is in its first lines, which spares parsing a large file."""
-    head = manifests.text(lock)[:500]
+def _versions(name: str, pinned: str, manifests: TextFiles, lock: str) -> str:
+    head = manifests.text(lock)[:500]  # its format is in its first lines, which spares parsing a large file
+    if name == "npm":
+        return "*"  # the one that came with Node
     if name == "pnpm":
-        return _PNPM_FOR_LOCK.get(_number_after("lockfileVersion:", head), "^9 || ^10")
-    if name != "yarn":
-        return "*"
+        return _versions_of_pnpm(pinned, head)
+    if name == "yarn":
+        return pinned or _versions_of_yarn(head, ".yarnrc.yml" in manifests.contents)
+    return pinned or "*"
+
+
+def _versions_of_pnpm(pinned: str, head: str) -> str:
+    if pinned and not in_range(pinned, _PNPM_FOR_OLD_NODE):
+        return pinned
+    return _PNPM_FOR_LOCK.get(_number_after("lockfileVersion:", head), _ANY_RECENT_PNPM)
+
+
+def _versions_of_yarn(head: str, has_modern_settings: bool) -> str:
     lock_format = _number_after("version:", head.partition("__metadata:")[2])
-    if lock_format or ".yarnrc.yml" in manifests.contents:
+    if lock_format or (has_modern_settings and not head):
         return _YARN_FOR_LOCK.get(lock_format, "4")
     return "1"
 
 
+def _has_yarn_path(manifests: TextFiles) -> bool:
+    with suppress(ValueError):
+        return "yarnPath" in table_at(yaml(manifests.text(".yarnrc.yml")))
+    return False
+
+
 def _number_after(key: str, text: str) -> str:
-    return text.partition(key)[2].partition("\n")[0].strip(" '\r")
+    return text.partition(key)[2].partition("\n")[0].strip(" '\"\r")

@@ -23,7 +23,7 @@ _HOSTS = {"github": "github.com", "gitlab": "gitlab.com", "bitbucket": "bitbucke
 class _NodeTools(PackageTools):
     def install_variables(self, downloads: Path) -> dict[str, str]:
         switched_off = {f"npm_config_{name}": "false" for name in ("audit", "fund", "update_notifier")}
-        return {"npm_config_cache": f"{downloads}/npm", **switched_off}
+        return {"npm_config_cache": f"{downloads}/npm", "YARN_GLOBAL_FOLDER": f"{downloads}/yarn", **switched_off}
 
     def users_config(self, variables: Mapping[str, str], checkout: Path | None, manifests: TextFiles) -> Config:
         return sources.users_config(variables, checkout, manifests)
@@ -73,6 +73,7 @@ TOOLS = _NodeTools(
         "/{package-lock,npm-shrinkwrap}.json",
         "/pnpm-{lock,workspace}.yaml",
         "/{yarn.lock,bun.lock,bun.lockb,bunfig.toml,.npmrc,.yarnrc,.yarnrc.yml}",
+        "/{.nvmrc,.node-version,.pnpmfile.cjs}",
     ),
     source_readers={
         "package.json": _sources_in_package_json,

@@ -1,7 +1,6 @@
 """What a package.json says about its scripts, and which package manager runs them."""
 
 import json
-import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -9,11 +8,12 @@ from posixpath import basename
 from typing import Self
 
 from tdr.documents import Json
-from tdr.languages.environments.tables import table_at
+from tdr.languages.environments.tables import TextFiles, table_at
+from tdr.languages.javascript.environment.managers import NodeManager
+from tdr.languages.javascript.package_json import LOCK_FILES
+from tdr.languages.javascript.workspaces.members import PNPM_WORKSPACE
 from tdr.languages.shell_programs import commands_in
 
-_LOCKS = {"package-lock.json": "npm", "pnpm-lock.yaml": "pnpm", "pnpm-workspace.yaml": "pnpm", "yarn.lock": "yarn"}
-_PINNED = re.compile(r"(npm|pnpm|yarn)@([\d.]+)")  # the start of "packageManager"
 # The words after one of these may name scripts.
 _CALLERS = {"npm", "pnpm", "yarn", "run-s", "run-p", "npm-run-all", "npm-run-all2", "concurrently", "--run"}
 _SHORTHANDS = ("npm:", "pnpm:", "yarn:")  # `concurrently` reads `npm:unit` as `npm run unit`
@@ -24,7 +24,6 @@ class Package:
     scripts: Mapping[str, str]
     dependencies: frozenset[str]
     manager: str  # "npm", "pnpm" or "yarn"
-    version: str  # of the manager, if the project asks for one
 
     @classmethod
     def read(cls, content: bytes, paths: Collection[str]) -> Self:
@@ -34,9 +33,9 @@ class Package:
         except ValueError:
             data = None
         if not isinstance(data, dict):
-            return cls({"test": "unknown"}, frozenset(), "npm", "")
+            return cls({"test": "unknown"}, frozenset(), "npm")
         dependencies = frozenset([*table_at(data, "dependencies"), *table_at(data, "devDependencies")])
-        return cls(_scripts(data), dependencies, *_manager(data, paths))
+        return cls(_scripts(data), dependencies, _manager(content, paths))
 
     def reached(self, name: str) -> str:
         """The text of a script, of those before and after it, and of those that they seem to call."""
@@ -98,13 +97,8 @@ def _scripts(data: Json) -> dict[str, str]:
     return scripts
 
 
-def _manager(data: Json, paths: Collection[str]) -> tuple[str, str]:
-    """Its name and version."""
-    pinned = _PINNED.match(str(data.get("packageManager")))
-    if pinned:
-        return pinned[1], pinned[2]
-    for lock, manager in _LOCKS.items():
-        if lock in paths:
-            is_modern_yarn = manager == "yarn" and ".yarnrc.yml" in paths
-            return manager, "4" if is_modern_yarn else ""
-    return "npm", ""
+def _manager(content: bytes, paths: Collection[str]) -> str:
+    """The one that installs the packages. Bun's scripts are left to npm, since Bun would run them without Node."""
+    present = {path: b"" for path in (*LOCK_FILES, PNPM_WORKSPACE) if path in paths}
+    name = NodeManager.of(TextFiles(present | {"package.json": content})).name
+    return "npm" if name == "bun" else name

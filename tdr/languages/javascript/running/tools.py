@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tdr.languages.javascript.running.package import Package
 
-_MANAGER_VERSIONS = {"pnpm": "10", "yarn": "1"}  # where the project pins none
+_MANAGER_VERSIONS = {"pnpm": "10", "yarn": "1"}
 
 
 def vitest_version(root: Path, paths: Collection[str]) -> str:
@@ -24,25 +24,14 @@ def vitest_version(root: Path, paths: Collection[str]) -> str:
 def missing_tools(root: Path, package: Package, wanted: dict[str, str]) -> list[str]:
     """Requirements for the `wanted` versions that are not installed, and for the test script's package managers."""
     missing = [f"npm:{name}@{version}" for name, version in wanted.items() if not _installed_version(root, name)]
-    return missing + _managers(package)
+    return missing + _other_managers(package)
 
 
-def _managers(package: Package) -> list[str]:
-    """Those that the machine lacks, or that the project pins."""
-    if "test" not in package.scripts:
-        return []
-    programs = {package.manager, *package.programs("test")}
-    requirements = []
-    for name, default in _MANAGER_VERSIONS.items():
-        pinned = package.version if name == package.manager else ""
-        if name in programs and (pinned or not shutil.which(name)):
-            requirements.append(_requirement(name, pinned or default))
-    return requirements
-
-
-def _requirement(manager: str, version: str) -> str:
-    is_modern_yarn = manager == "yarn" and version.partition(".")[0] != "1"
-    return f"npm:{'@yarnpkg/cli-dist' if is_modern_yarn else manager}@{version}"
+def _other_managers(package: Package) -> list[str]:
+    """Those that the script calls and the machine lacks. The project's own is part of its environment."""
+    called = package.programs("test") - {package.manager}
+    absent = [name for name in _MANAGER_VERSIONS if name in called and not shutil.which(name)]
+    return [f"npm:{name}@{_MANAGER_VERSIONS[name]}" for name in absent]
 
 
 def _installed_version(folder: Path, package: str) -> str:
