@@ -41,7 +41,10 @@ def _roles_with_fallbacks(data: Json) -> list[tuple[Json, str]]:
 
 
 def _providers_in(entry: Any) -> list[str]:
-    """The providers of a role that has the form in which detection wrote fallbacks. Any other role has none."""
+    """The provider of each model, if the role has the form in which detection wrote fallbacks. Else none.
+
+    Detection wrote one model for each provider, so a role that lists one twice never matches what was detected.
+    """
     if not isinstance(entry, dict) or entry.keys() != {"primary", "fallback"}:
         return []
     if not isinstance(entry["fallback"], list) or not entry["fallback"]:
@@ -49,7 +52,7 @@ def _providers_in(entry: Any) -> list[str]:
     names = [entry["primary"], *entry["fallback"]]
     if not all(map(_is_detectable, names)):
         return []
-    return _providers(names)
+    return list(map(_provider_of, names))
 
 
 def _providers_detected(home: Home) -> list[str]:
@@ -60,7 +63,7 @@ def _providers_detected(home: Home) -> list[str]:
             return []
         if record["event"] == "models_chosen":
             words = [word.rstrip(".,") for word in str(record.get("reason")).split()]
-    return _providers([word for word in words if _is_detectable(word)])
+    return list(dict.fromkeys(_provider_of(word) for word in words if _is_detectable(word)))
 
 
 def _is_detectable(name: object) -> bool:
@@ -70,5 +73,5 @@ def _is_detectable(name: object) -> bool:
     return model in " ".join(CHOICES.get(provider, ())).split()
 
 
-def _providers(names: list[str]) -> list[str]:
-    return list(dict.fromkeys(name.partition("/")[0] for name in names))
+def _provider_of(name: str) -> str:
+    return name.partition("/")[0]

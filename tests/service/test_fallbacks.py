@@ -35,3 +35,11 @@ def test_fallbacks_that_detection_wrote_are_removed_once(home):
 def test_fallbacks_that_the_user_listed_stay(home):
     WorkingHome(home).store.emit("models_chosen", reason=SAID)
     assert providers_after_writing(home) == {"anthropic", "openai"}
+
+
+def test_a_fallback_at_the_detected_provider_stays(home):
+    WorkingHome(home).store.emit("models_chosen", reason=SAID)
+    written = json.dumps({"roles": {"executor": {"primary": "anthropic/claude-opus-5-5", "fallback": [FIRST]}}})
+    home.models_file.write_text(written)
+    assert FIRST in [spec.name for spec in WorkingHome(home).models().chain("executor")]
+    assert home.models_file.read_text() == written
