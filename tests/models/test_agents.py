@@ -3,6 +3,7 @@
 import asyncio
 import json
 import time
+import tomllib
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -12,6 +13,7 @@ from tdr.errors import OverBudget
 from tdr.languages.environments.environment import Environment
 from tdr.models.agents import codex
 from tdr.models.faults import AllLimited, NoModelLeft
+from tdr.models.spec import ModelSpec
 from tdr.sandbox import ProcessResult, Sandbox
 from tests.support.agents import Work, save, scratch_home, shell, stand_in
 
@@ -206,6 +208,20 @@ def test_a_secret_in_an_agents_settings_is_hidden_but_not_the_name_of_a_variable
     save(".codex/config.toml", '[a]\nenv_key = "GATEWAY_API_KEY"\nexperimental_bearer_token = "made-up-0123456789"')
     with pytest.raises(NoModelLeft, match=r'"GATEWAY_API_KEY"\s+experimental_bearer_token = "\[redacted\]"'):
         work(stand_in("codex", script="cat ~/.codex/config.toml; exit 127"))
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        '[model_providers.own]\nname = "Own"\nexperimental_bearer_token = "made-up-0123456789"',
+        "[model_providers]\nown = { name = 'Own', experimental_bearer_token = 'made-up-0123456789' }",
+    ],
+)
+def test_the_token_of_a_provider_that_is_not_called_is_not_lent(work, config):
+    save(".codex/config.toml", config)
+    lent = codex.credentials(ModelSpec(model="agent/codex", api_base="http://127.0.0.1:9/v1"))
+    providers = tomllib.loads(lent.files[".codex/config.toml"])["model_providers"]
+    assert providers == {"own": {"name": "Own", "experimental_bearer_token": ""}}
 
 
 def test_a_key_for_the_projects_tests_does_not_displace_the_agents_login(work):

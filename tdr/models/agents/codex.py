@@ -20,7 +20,7 @@ from tdr.models.agents.user_settings import (
 )
 from tdr.models.classify import classify_error
 from tdr.models.faults import ModelFailed
-from tdr.models.json_values import json_object, json_objects, section
+from tdr.models.json_values import json_object, json_objects, section, text_at
 from tdr.models.reply import Usage
 from tdr.models.spec import ModelSpec
 from tdr.sandbox import ProcessResult
@@ -48,7 +48,7 @@ def credentials(spec: ModelSpec) -> Credentials:
     name = str(config.get("model_provider", "openai"))
     if spec.api_base:
         lent = _for_api_base(spec)
-        files = {path: re.sub(r"(?m)^\s*experimental_bearer_token\b.*", "", text) for path, text in files.items()}
+        files = {path: _without_tokens(text, config) for path, text in files.items()}
     elif name == "openai":
         lent = _for_openai(spec, config, folder)
     else:
@@ -71,6 +71,15 @@ def _config(text: str, spec: ModelSpec) -> Json:
         if name in ("model", "model_provider") and value:
             config[name] = value
     return config
+
+
+def _without_tokens(text: str, config: Json) -> str:
+    """With `api_base`, no provider of the user's is called, so their tokens are not lent."""
+    for name in section(config, "model_providers"):
+        token = text_at(config, "model_providers", name, "experimental_bearer_token")
+        if token:
+            text = text.replace(f'"{token}"', '""').replace(f"'{token}'", "''")
+    return text
 
 
 def _for_api_base(spec: ModelSpec) -> Credentials:
