@@ -15,13 +15,10 @@ from tdr.languages.registry import languages
 Role = Literal["settings", "ci", "manifest", "config", "test", "docs", "source"]
 
 _DOCS_FOLDER = "/{doc,docs,documentation}"
-_SAMPLE_FOLDERS = {
-    *("fixture", "fixtures", "data", "testdata", "test_data", "sample", "samples"),
-    *("resources", "templates", "example", "examples", "cases"),
-}
-# Names of folders, in lower case and without underscores around them.
-_TEST_DATA_FOLDERS = {"fixture", "fixtures", "testdata", "test_data", "sample", "samples"}
-_TEST_FOLDERS = _TEST_DATA_FOLDERS | {"test", "tests", "spec", "specs", "example", "examples"}
+# Names of folders, as `_folder_names` gives them. Each set adds to those that `_holds_fixtures` knows.
+_DATA_FOLDERS = {"data", "sample", "samples"}
+_TEST_FOLDERS = {"test", "tests", "spec", "specs", "example", "examples", "sample", "samples"}
+_SAMPLE_FOLDERS = _DATA_FOLDERS | {"example", "examples", "resources", "templates", "cases"}
 _GLOBS = {
     "settings": ("/tdr.json", "/.tdr/**", "/config/{tdr,models}.json"),
     "ci": (
@@ -55,7 +52,6 @@ _GLOBS = {
         *(".*ignore", ".gitattributes", "CODEOWNERS", ".secrets.baseline", "PKG-INFO"),
         *("*.lock{,b,file}", "*[.-]lock.{json,yaml,yml,txt,hcl}", "pylock*.toml"),
     ),
-    "fixtures": ("*{fixture,fixtures,testdata,test_data}*(_)/**",),
     "samples": ("{*(_)fixtures*(_),testdata,test_data,templates}/**", "{test,tests}/data/**"),
     "docs": (
         "*.{md,markdown,rst,adoc}",
@@ -190,34 +186,41 @@ def is_file_list(path: str) -> bool:
 
 def is_fixture(path: str) -> bool:
     """Whether it is data for tests, even if it is named as a test."""
-    return _matches("fixtures", path)
+    return any(map(_holds_fixtures, _folder_names(path)))
 
 
 def is_sample(path: str) -> bool:
-    """Whether it is a fixture or a template, and so may be broken on purpose."""
+    """Whether it is a fixture or a template, and so may be broken on purpose.
+
+    Checks pass over such a file, so only the plainest names count: fewer than for `is_fixture`.
+    """
     return _matches("samples", path)
 
 
 def is_among_tests(path: str) -> bool:
     """Whether it lies with tests or examples, which may read it."""
-    return is_test_path(path) or not _TEST_FOLDERS.isdisjoint(_folder_names(path))
+    return is_test_path(path) or is_fixture(path) or not _TEST_FOLDERS.isdisjoint(_folder_names(path))
 
 
 def is_in_data_folder(path: str) -> bool:
-    return not _folder_names(path).isdisjoint({*_TEST_DATA_FOLDERS, "data"})
+    return is_fixture(path) or not _DATA_FOLDERS.isdisjoint(_folder_names(path))
 
 
 def sample_folder(path: str) -> str:
     """The outermost folder above it whose name says that it holds data or examples, with a closing "/"; or empty."""
-    folders = path.split("/")[:-1]
-    for depth, folder in enumerate(folders, 1):
-        if folder.strip("_") in _SAMPLE_FOLDERS:
-            return "/".join(folders[:depth]) + "/"
+    for depth, name in enumerate(_folder_names(path), 1):
+        if _holds_fixtures(name) or name in _SAMPLE_FOLDERS:
+            return "/".join(path.split("/")[:depth]) + "/"
     return ""
 
 
-def _folder_names(path: str) -> set[str]:
-    return {name.lower().strip("_") for name in path.split("/")[:-1]}
+def _holds_fixtures(folder_name: str) -> bool:
+    return folder_name.endswith(("fixture", "fixtures", "testdata")) or folder_name == "test_data"
+
+
+def _folder_names(path: str) -> list[str]:
+    """From the outermost, in lower case and without underscores around them."""
+    return [name.lower().strip("_") for name in path.split("/")[:-1]]
 
 
 def _is_document(path: str) -> bool:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tdr.languages import paths
 from tdr.languages.identify import language_name
 from tdr.languages.paths import is_test_module, is_test_path, may_hold_tests, role_of, sample_folder
 
@@ -44,3 +45,10 @@ def test_a_runner_collects_test_modules_and_not_their_helpers():
 def test_the_outermost_folder_of_samples():
     assert sample_folder("tests/__fixtures__/app/data/a.py") == "tests/__fixtures__/"
     assert sample_folder("tests/data") == ""
+
+
+@pytest.mark.parametrize("folder", ["fixture", "__fixtures__", "test-fixtures", "Fixtures", "testdata", "test_data"])
+def test_every_question_knows_a_folder_of_fixtures(folder):
+    for asks in (paths.is_fixture, paths.is_among_tests, paths.is_in_data_folder, sample_folder):
+        assert asks(f"pkg/{folder}/run.log")
+        assert not asks("pkg/latest_data/run.log")
