@@ -8,7 +8,7 @@ from pathlib import Path
 from tdr.concurrency import finish_in_thread
 from tdr.encoding import read_text
 from tdr.errors import InputError
-from tdr.evals.suite import LITTER, EvalCase, Suite
+from tdr.evals.suite import EvalCase, Suite, is_litter
 from tdr.languages.leftovers import litter
 from tdr.languages.paths import is_test_path
 from tdr.languages.results import file_of
@@ -58,7 +58,7 @@ class _Copy:
         return [name for name in names if not self._is_kept(Path(folder, name))]
 
     def _is_kept(self, file: Path) -> bool:
-        if file.name in LITTER or self._suite.hides(file):
+        if is_litter(file, self._folder) or self._suite.hides(file):
             return False
         if not file.is_file():
             return file.is_symlink() or file.is_dir()

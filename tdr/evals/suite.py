@@ -16,6 +16,8 @@ from tdr.encoding import read_text
 from tdr.errors import InputError
 from tdr.evals.key import AnswerKey
 from tdr.evals.records import Acceptance
+from tdr.globs import matcher
+from tdr.languages.leftovers import litter
 from tdr.models.config import Models
 from tdr.models.spec import ROLES
 from tdr.roles import prompts
@@ -25,7 +27,7 @@ from tdr.text import one_line
 from tdr.validation import conform
 
 LIMIT = 16 * MAX_BYTES
-LITTER = (".git", ".tdr", ".venv", "node_modules", "__pycache__", ".pytest_cache", ".DS_Store")
+_LITTER_OF_ANY_FOLDER = (".git", ".tdr", ".DS_Store")
 
 
 @dataclass(frozen=True)
@@ -97,13 +99,20 @@ class Suite:
         return any(map(Path(os.path.realpath(file)).is_relative_to, self.private))
 
 
+def is_litter(file: Path, folder: Path) -> bool:
+    """Whether a file or a folder, inside this one, is no part of a case."""
+    path = file.relative_to(folder).as_posix()
+    if file.is_dir():
+        path += "/"
+    return matcher((*_LITTER_OF_ANY_FOLDER, *litter()))(path)
+
+
 def files_in(folder: Path) -> dict[str, str]:
     """The text of each file by its relative path, less the litter."""
     files = {}
     for file in sorted(folder.rglob("*")):
-        path = file.relative_to(folder)
-        if file.is_file() and set(path.parts).isdisjoint(LITTER):
-            files[path.as_posix()] = read_text(file)
+        if file.is_file() and not is_litter(file, folder):
+            files[file.relative_to(folder).as_posix()] = read_text(file)
     return files
 
 

@@ -10,7 +10,7 @@ from tdr.evals.suite import Suite, files_in
 from tdr.sandbox import Sandbox
 from tdr.verify import Policy, check_base
 from tdr.workspace.workspace import Workspace
-from tests.support.repos import mirror_of
+from tests.support.repos import mirror_of, write
 
 SHIPPED = Path(__file__).parents[2] / "evals"
 KEY = AnswerKey({"tests/test_key.py": "from calc import add\n\n\ndef test_floats():\n    assert add(0.5, 1) == 1.5\n"})
@@ -76,3 +76,9 @@ def test_a_shipped_key_fails_on_the_start_and_passes_on_the_solution(name, tmp_p
     assert bool(base.failed()) == bool(case.task.test_names)
     assert faults(case.key, start.mirror, start.commit, {})
     assert faults(case.key, start.mirror, start.commit, files_in(SHIPPED / "cases" / name / "solution")) == []
+
+
+def test_a_folder_of_tests_is_read_without_litter(tmp_path):
+    litter = ["a/__pycache__/b.pyc", ".mypy_cache/b.json", "node_modules/b/b.js", "a/.DS_Store", ".git/HEAD"]
+    write(tmp_path, dict.fromkeys(["a/test_b.py", *litter], "text"))
+    assert files_in(tmp_path) == {"a/test_b.py": "text"}
