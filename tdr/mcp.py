@@ -29,7 +29,7 @@ from tdr.file_modes import with_modes_named
 from tdr.home import Home, repository_root
 from tdr.redaction import redact, redact_data
 from tdr.service import adding, details, planning, reports
-from tdr.service.adding import QueuedTask, Rating, TaskOptions
+from tdr.service.adding import QueuedTask, TaskOptions
 from tdr.service.details import TaskDetail
 from tdr.service.open_home import OpenHome
 from tdr.service.reports import TaskSummary
@@ -93,7 +93,7 @@ class _Tools:
 
     def __init__(self, home: Path | None) -> None:
         self._home = home
-        self._plans: dict[str, Rating] = {}  # by text
+        self._plans: dict[str, planning.SavedPlan] = {}  # by text
 
     async def _open(self, kind: type[H], *, lenient: bool = False) -> H:
         return await asyncio.to_thread(lambda: kind(Home.find(self._home), lenient=lenient))

@@ -1,9 +1,10 @@
 """What a planner concludes about a piece of work."""
 
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from tdr.task import Flow, Kind, Subtask
+import msgspec
+
+from tdr.task import Flow, Kind
 
 Level = Literal["low", "medium", "high"]
 Size = Literal["small", "medium", "large"]
@@ -11,13 +12,19 @@ Files = Literal["1-2", "3-5", "6+"]
 Reversibility = Literal["easy", "moderate", "hard"]
 Urgency = Literal["urgent", "high", "normal", "low"]
 
-URGENCIES: tuple[Urgency, ...] = ("urgent", "high", "normal", "low")  # by priority, from P0
+PRIORITIES: dict[Urgency, str] = {"urgent": "P0", "high": "P1", "normal": "P2", "low": "P3"}
 LINES: dict[Size, str] = {"small": "under 100 lines", "medium": "100-500 lines", "large": "over 500 lines"}
 
 
-class Tokens(NamedTuple):
+class Tokens(msgspec.Struct, frozen=True):
     input: int
     output: int
+
+
+class PlannedSubtask(msgspec.Struct, frozen=True):
+    id: int  # its place, from 0
+    title: str
+    description: str
 
 
 # Guesses, not measurements: the Executor's effort for each size, and how many times that each flow takes in all.
@@ -27,8 +34,9 @@ _TIMES_THE_MINUTES = {Flow.SIMPLIFIED: 1, Flow.FULL: 2, Flow.ADVANCED: 3}
 _TIMES_THE_TOKENS = {Flow.SIMPLIFIED: 1.0, Flow.FULL: 1.7, Flow.ADVANCED: 2.2}
 
 
-@dataclass(frozen=True, kw_only=True)
-class Recommendation:
+class Recommendation(msgspec.Struct, frozen=True, kw_only=True):
+    """Its fields are keys of a saved plan, and of `tdr plan --json`."""
+
     flow: Flow
     kind: Kind
     title: str
@@ -38,23 +46,23 @@ class Recommendation:
     risk: Level
     reversibility: Reversibility
     urgency: Urgency
-    subtasks: tuple[Subtask, ...]  # empty where the work is one piece
+    subtasks: tuple[PlannedSubtask, ...]  # empty where the work is one piece
     reasons: tuple[str, ...]
 
     @property
-    def priority(self) -> int:
-        """0 is the most urgent."""
-        return URGENCIES.index(self.urgency)
+    def size_in_words(self) -> str:
+        return LINES[self.size]
 
-    @property
-    def minutes(self) -> dict[Flow, int]:
+    def estimate_minutes(self) -> dict[Flow, int]:
         return {flow: _MINUTES[self.size] * times + len(self.subtasks) for flow, times in _TIMES_THE_MINUTES.items()}
 
-    @property
-    def tokens(self) -> dict[Flow, Tokens]:
+    def estimate_tokens(self) -> dict[Flow, Tokens]:
         """Of all roles together."""
-        read, written = _TOKENS[self.size]
-        return {flow: Tokens(round(read * times), round(written * times)) for flow, times in _TIMES_THE_TOKENS.items()}
+        tokens = _TOKENS[self.size]
+        return {
+            flow: Tokens(round(tokens.input * times), round(tokens.output * times))
+            for flow, times in _TIMES_THE_TOKENS.items()
+        }
 
 
 def size_of(lines: int) -> Size:

@@ -2,23 +2,23 @@
 
 import json
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 
 import msgspec
+from msgspec.structs import replace
 
 from tdr.documents import Json
 from tdr.errors import InputError
 from tdr.models.caller import Caller
 from tdr.models.faults import UnreadableReply
 from tdr.roles.assignment import Assignment, Brief
-from tdr.roles.plan import Recommendation, files_of, size_of
+from tdr.roles.plan import PlannedSubtask, Recommendation, files_of, size_of
 from tdr.roles.planner_kinds import NEED_A_RED_TEST
 from tdr.roles.prompts import Prompts
 from tdr.roles.replies import as_list, as_text, outermost_objects
 from tdr.roles.runner import RoleRunner
 from tdr.roles.shell import ScannedShell
-from tdr.task import Flow, Kind, Subtask
+from tdr.task import Flow, Kind
 from tdr.text import one_line
 
 _SCHEMA = {"type": "object", "properties": {"flow": {"enum": list(Flow)}}, "required": ["flow"]}
@@ -56,7 +56,8 @@ def _revised(plan: Recommendation, reply: Json) -> Recommendation:
     if plan.flow == Flow.ADVANCED and flow != plan.flow:  # only a person may take risky work off that flow
         return replace(plan, reasons=(*plan.reasons, f"The planner model thinks that {flow} would do."))
     lines, files = _count(reply.get("lines")), _count(reply.get("files"))
-    subtasks = tuple(map(_subtask, as_list(reply.get("subtasks"))[:_MOST_SUBTASKS]))
+    listed = as_list(reply.get("subtasks"))[:_MOST_SUBTASKS]
+    subtasks = tuple(_subtask(place, item) for place, item in enumerate(listed))
     reasons = tuple(one_line(as_text(reason), 300) for reason in as_list(reply.get("reasons")))
     return replace(
         plan,
@@ -82,7 +83,7 @@ def _count(value: object) -> int:
     return max(value, 0) if isinstance(value, int) else 0
 
 
-def _subtask(item: object) -> Subtask:
+def _subtask(place: int, item: object) -> PlannedSubtask:
     if not isinstance(item, dict):
-        return Subtask(one_line(as_text(item)))
-    return Subtask(one_line(as_text(item.get("title"))), as_text(item.get("description")))
+        return PlannedSubtask(place, one_line(as_text(item)), "")
+    return PlannedSubtask(place, one_line(as_text(item.get("title"))), as_text(item.get("description")))

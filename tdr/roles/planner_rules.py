@@ -2,13 +2,14 @@
 
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from typing import cast
 
+from msgspec.structs import replace
+
 from tdr.encoding import without_byte_order_mark
 from tdr.errors import InputError
-from tdr.roles.plan import LINES, URGENCIES, Level, Recommendation, Reversibility, Urgency
+from tdr.roles.plan import LINES, PRIORITIES, Level, Recommendation, Reversibility, Urgency
 from tdr.roles.planner_extent import Extent, estimate_extent
 from tdr.roles.planner_kinds import KEEP_THE_CODE, Clause, overall, read_clauses
 from tdr.roles.planner_subtasks import subtasks_in
@@ -67,7 +68,7 @@ def _rate_start(text: str) -> Recommendation:
     if subtasks:
         reasons.append(f"It lists {len(subtasks)} pieces of work.")
     if urgent_word:
-        reasons.append(f'"{urgent_word}" makes it P{URGENCIES.index(urgency)}.')
+        reasons.append(f'"{urgent_word}" makes it {PRIORITIES[urgency]}.')
     return Recommendation(
         flow=flow,
         kind=kind,

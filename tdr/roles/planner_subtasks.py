@@ -7,9 +7,9 @@ So a request is searched as prose.
 import re
 import unicodedata
 
+from tdr.roles.plan import PlannedSubtask
 from tdr.roles.planner_kinds import asks_for_work, bare
 from tdr.roles.planner_words import cut
-from tdr.task import Subtask
 from tdr.text import one_line
 
 _FENCED = re.compile(r"(?s)```.*?```")
@@ -22,7 +22,7 @@ _THEN = re.compile(
 )
 
 
-def subtasks_in(text: str) -> tuple[Subtask, ...]:
+def subtasks_in(text: str) -> tuple[PlannedSubtask, ...]:
     """Half the items of a list must ask for work, and all the steps. A list of requirements stays one piece."""
     listed = _list_items(text)
     pieces = [piece.strip(" \t\n,;，；。") for piece in listed or cut(_THEN, text)]
@@ -31,7 +31,7 @@ def subtasks_in(text: str) -> tuple[Subtask, ...]:
     needed = len(pieces) / 2 if listed else len(pieces)
     if len(pieces) < 2 or asking < needed:
         return ()
-    return tuple(map(_subtask, pieces))
+    return tuple(_subtask(place, piece) for place, piece in enumerate(pieces))
 
 
 def _list_items(text: str) -> list[str]:
@@ -58,6 +58,6 @@ def _marks_in_a_line(prose: str) -> list[re.Match[str]]:
     return marks if in_order else []
 
 
-def _subtask(piece: str) -> Subtask:
+def _subtask(place: int, piece: str) -> PlannedSubtask:
     title = one_line(piece.partition("\n")[0], 72)
-    return Subtask(title, "" if piece == title else piece)
+    return PlannedSubtask(place, title, "" if piece == title else piece)

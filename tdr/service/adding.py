@@ -4,73 +4,19 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal, Self
+from typing import Self
 
 import msgspec
 
 from tdr.documents import Json
 from tdr.errors import InputError
 from tdr.queue import clock
-from tdr.roles.plan import LINES, Files, Level, Recommendation, Size
+from tdr.roles.plan import PRIORITIES, Recommendation
 from tdr.roles.planner_rules import rate
 from tdr.service.open_home import OpenHome
-from tdr.task import Flow, Kind, Status, TaskFile, TaskId
+from tdr.task import Flow, Status, TaskFile, TaskId
 
 MAX_CHARACTERS = 200_000
-
-
-class TokenEstimate(msgspec.Struct, frozen=True):
-    input: int
-    output: int
-
-
-class PlannedSubtask(msgspec.Struct, frozen=True):
-    id: int
-    title: str
-    description: str
-
-
-class Rating(msgspec.Struct, frozen=True, kw_only=True):
-    """A planner's recommendation, as it is shown and saved."""
-
-    version: Literal[1] = 1
-    flow: Flow
-    kind: Kind
-    title: str
-    size: Size
-    files: Files
-    coupling: Level
-    risk: Level
-    reversibility: str
-    urgency: str
-    priority: str  # P0 to P3
-    minutes: dict[Flow, int]
-    tokens: dict[Flow, TokenEstimate]
-    subtasks: list[PlannedSubtask]
-    reasons: list[str]
-
-    @property
-    def size_in_words(self) -> str:
-        return LINES[self.size]
-
-
-def rating_of(found: Recommendation) -> Rating:
-    return Rating(
-        flow=found.flow,
-        kind=found.kind,
-        title=found.title,
-        size=found.size,
-        files=found.files,
-        coupling=found.coupling,
-        risk=found.risk,
-        reversibility=found.reversibility,
-        urgency=found.urgency,
-        priority=f"P{found.priority}",
-        minutes=dict(found.minutes),
-        tokens={flow: TokenEstimate(tokens.input, tokens.output) for flow, tokens in found.tokens.items()},
-        subtasks=[PlannedSubtask(n, part.title, part.description) for n, part in enumerate(found.subtasks)],
-        reasons=list(found.reasons),
-    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,18 +48,18 @@ def rate_by_rules(text: str) -> Recommendation:
 
 
 def add(
-    opened: OpenHome, text: str, options: TaskOptions, *, rating: Rating | None = None, keys: Json | None = None
+    opened: OpenHome, text: str, options: TaskOptions, *, rating: Recommendation | None = None, keys: Json | None = None
 ) -> TaskFile:
     """Queue a task, rated by the rules unless a `rating` is given. `keys` go into its file, over all others."""
-    rating = rating or rating_of(rate_by_rules(text))
+    rating = rating or rate_by_rules(text)
     data = {
         "title": rating.title,
         "description": text.strip(),
         **_when_it_runs(opened, options),
-        "priority": _priority(options.priority) or rating.priority,
+        "priority": _priority(options.priority) or PRIORITIES[rating.urgency],
         **_flow_keys(options.flow, rating.flow),
         "kind": rating.kind.value,
-        "subtasks": msgspec.to_builtins(rating.subtasks),
+        "subtasks": msgspec.to_builtins(list(rating.subtasks)),
         **(keys or {}),
     }
     data = {key: value for key, value in data.items() if value is not None}
@@ -122,9 +68,9 @@ def add(
     return opened.store.add(data)
 
 
-def add_for_agent(opened: OpenHome, text: str, options: TaskOptions, planned: Rating | None) -> TaskFile:
+def add_for_agent(opened: OpenHome, text: str, options: TaskOptions, planned: Recommendation | None) -> TaskFile:
     """`add` for a caller that is a model. It cannot talk a task out of a recommendation of `advanced`."""
-    by_rules = rating_of(rate_by_rules(text))
+    by_rules = rate_by_rules(text)
     rating = planned or by_rules
     if Flow.ADVANCED in (by_rules.flow, rating.flow):
         rating = msgspec.structs.replace(rating, flow=Flow.ADVANCED)

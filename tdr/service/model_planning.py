@@ -1,7 +1,8 @@
 """Asking the planner's model to improve on the plan that the rules made."""
 
 import asyncio
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from tdr.errors import TdrError
 from tdr.languages.environments.building import environment_of

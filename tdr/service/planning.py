@@ -4,6 +4,7 @@ import asyncio
 import secrets
 from pathlib import Path
 from statistics import fmean
+from typing import Literal
 
 import msgspec
 
@@ -15,8 +16,9 @@ from tdr.file_locks import locked
 from tdr.home import Home
 from tdr.models import prices
 from tdr.models.config import Models
+from tdr.roles.plan import PRIORITIES, Recommendation, Tokens
 from tdr.service import adding
-from tdr.service.adding import Rating, TaskOptions
+from tdr.service.adding import TaskOptions
 from tdr.service.open_home import OpenHome
 from tdr.service.working_home import WorkingHome
 from tdr.task import Flow, Status, TaskFile
@@ -26,9 +28,15 @@ from tdr.workspace.git import Git
 _LARGEST_PLAN = 8 * 1024 * 1024  # bytes
 
 
-class SavedPlan(Rating, frozen=True, kw_only=True):
+class SavedPlan(Recommendation, frozen=True, kw_only=True):
+    """A recommendation with its estimates, as it is shown and saved."""
+
+    version: Literal[1] = 1
     plan_id: str
     text: str
+    priority: str  # P0 to P3
+    minutes: dict[Flow, int]
+    tokens: dict[Flow, Tokens]
     cost_usd: dict[Flow, float | None]  # None where a model or its price is unknown
     queued_as: str | msgspec.UnsetType = msgspec.UNSET  # the stem of its task, once it is confirmed
 
@@ -43,7 +51,7 @@ async def plan(opened: WorkingHome, text: str) -> SavedPlan:
         from tdr.service.model_planning import refine_plan  # slow to import, and most plans need no model
 
         recommendation = await refine_plan(opened, recommendation, text, plan_id)
-    return await asyncio.to_thread(_save, opened.home, plan_id, text, adding.rating_of(recommendation), models)
+    return await asyncio.to_thread(_save, opened.home, plan_id, text, recommendation, models)
 
 
 def confirm(opened: OpenHome, plan_id: str | None, options: TaskOptions, *, deferred: bool = False) -> TaskFile:
@@ -67,10 +75,9 @@ async def count_uncommitted(opened: WorkingHome) -> int:
     return len(changes.splitlines())
 
 
-def _estimate_cost(rating: Rating, flow: Flow, models: Models) -> float | None:
+def _estimate_cost(tokens: Tokens, flow: Flow, models: Models) -> float | None:
     """The flow's tokens at the mean price of its roles' models. The Executor counts twice, as it uses about half."""
     roles = ["executor"] if flow == Flow.SIMPLIFIED else ["reviewer", "executor", "executor", "auditor"]
-    tokens = rating.tokens[flow]
     estimates = []
     for role in roles:
         chain = models.chain(role, flow)
@@ -85,9 +92,17 @@ def _folder(home: Home) -> Path:
     return home.state / "plans"
 
 
-def _save(home: Home, plan_id: str, text: str, rating: Rating, models: Models) -> SavedPlan:
-    costs = {flow: _estimate_cost(rating, flow, models) for flow in Flow}
-    saved = SavedPlan(plan_id=plan_id, text=text.strip(), cost_usd=costs, **msgspec.structs.asdict(rating))
+def _save(home: Home, plan_id: str, text: str, rating: Recommendation, models: Models) -> SavedPlan:
+    tokens = rating.estimate_tokens()
+    saved = SavedPlan(
+        **msgspec.structs.asdict(rating),
+        plan_id=plan_id,
+        text=text.strip(),
+        priority=PRIORITIES[rating.urgency],
+        minutes=rating.estimate_minutes(),
+        tokens=tokens,
+        cost_usd={flow: _estimate_cost(tokens[flow], flow, models) for flow in Flow},
+    )
     write_json(_folder(home) / f"{plan_id}.json", msgspec.to_builtins(saved))
     write_atomic(_folder(home) / "last", plan_id)
     return saved

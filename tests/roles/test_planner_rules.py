@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from tdr.errors import InputError
+from tdr.roles.plan import PRIORITIES, Recommendation
 from tdr.roles.planner_rules import rate
 from tdr.task import Flow
 from tests.support.rig import files
@@ -50,7 +51,7 @@ def test_stated_numbers_set_the_extent(text, size, files):
     [("URGENT: fix it", 0), ("緊急修復", 0), ("尽快修复", 1), ("fix it", 2), ("fix it, not urgent", 3), ("不急", 3)],
 )
 def test_urgency_gives_the_priority(text, priority):
-    assert rate(text).priority == priority
+    assert PRIORITIES[rate(text).urgency] == f"P{priority}"
 
 
 def test_risk_coupling_and_reversibility():
@@ -78,18 +79,24 @@ def test_only_listed_pieces_of_work_become_subtasks(text, titles):
     assert [subtask.title for subtask in rate(text).subtasks] == titles
 
 
+def input_tokens(plan):
+    return {flow: tokens.input for flow, tokens in plan.estimate_tokens().items()}
+
+
 def test_estimates_grow_with_the_flow_and_the_size():
     small, large = rate("Fix a typo"), rate("Rewrite the whole app")
-    for figures in ("minutes", "tokens"):
-        first, second, third = (getattr(small, figures)[flow] for flow in Flow)
-        assert first < second < third < getattr(large, figures)[Flow.ADVANCED]
+    for estimate in (Recommendation.estimate_minutes, input_tokens):
+        first, second, third = (estimate(small)[flow] for flow in Flow)
+        assert first < second < third < estimate(large)[Flow.ADVANCED]
 
 
 def test_a_saved_plan_is_queued_as_it_was_rated(rig):
     text = "緊急：1. 新增登入 2. 更新說明"
     plan, saved = rate(text), rig.cli("plan", text, "--json").json
     assert len(plan.subtasks) == 2
-    assert (saved["flow"], saved["reasons"], saved["minutes"]) == (plan.flow, list(plan.reasons), plan.minutes)
+    assert (saved["flow"], saved["reasons"], saved["priority"]) == (plan.flow, list(plan.reasons), "P0")
+    assert saved["minutes"] == plan.estimate_minutes()
+    assert saved["subtasks"][1] == {"id": 1, "title": "更新說明", "description": ""}
     assert rig.cli("plan", "--confirm", "B").status == 0
     task = rig.read()
     assert (task["title"], task["kind"], task["priority"]) == (plan.title, plan.kind, "P0")
@@ -122,7 +129,8 @@ def test_any_text_gets_a_plan():
 def test_estimates_follow_the_size_that_a_planner_model_gives(rig):
     rig.models({"roles": {"planner": rig.server.model()}})
     rig.server.script("plan", {"flow": "C", "lines": 900})
-    large = {flow: tokens._asdict() for flow, tokens in rate("Rewrite the whole app").tokens.items()}
+    estimate = rate("Rewrite the whole app").estimate_tokens()
+    large = {flow: {"input": tokens.input, "output": tokens.output} for flow, tokens in estimate.items()}
     assert rig.cli("plan", "Fix a typo", "--json").json["tokens"] == large
 
 
