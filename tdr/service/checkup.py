@@ -8,6 +8,7 @@ import msgspec
 from tdr import extras
 from tdr.concurrency import finish_in_thread
 from tdr.errors import TdrError
+from tdr.languages.guidance import guidance_for_project
 from tdr.models.config import Models
 from tdr.models.spec import ROLES
 from tdr.sandbox import Sandbox
@@ -155,12 +156,13 @@ async def _suite(opened: WorkingHome) -> str:
     run = await check_base(tip, Policy(settings=settings, tier=1), workspace)
     found = f"{len(run.passed())} pass on the base."
     if not run.tests:
-        found = "There are none yet; TDR supplies pytest."
+        guidance = await asyncio.to_thread(guidance_for_project, await workspace.mirror.files(tip))
+        found = f"There are none yet. New ones will use {guidance.test_framework}."
     elif run.failed():
         found += f" {len(run.failed())} fail already, and no task will be blamed for those."
     return "\n".join([found, *settings.warnings])
 
 
 async def _notify(url: str, number: int) -> str:
-    notify.load_service(url, number)
+    await asyncio.to_thread(notify.load_service, url, number)
     return "Apprise reads this URL. Nothing was sent."

@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from tdr.concurrency import finish_in_thread
 from tdr.documents import Json
 from tdr.errors import EnvironmentFault, InputError, SettingsNotUsable
 from tdr.home import Home
@@ -136,6 +137,7 @@ class WorkingHome(OpenHome):
         from tdr.models.litellm_setup import preload
 
         with suppress(InputError, EnvironmentFault):
-            specs = [spec for chain in self.models(detect=False).chains.values() for spec in chain]
+            models = await finish_in_thread(self.models, detect=False)
+            specs = [spec for chain in models.chains.values() for spec in chain]
             if not self.settings.cluster and any(not spec.is_agent for spec in specs):
                 await preload()

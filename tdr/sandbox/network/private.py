@@ -142,7 +142,9 @@ class PrivateNetwork:
     async def _refuse_closed_ports(self) -> None:
         """A closed port of the loopback is a refusal only if the machine has a server there, and the run had none."""
         closed = [endpoint for endpoint, answered in self._answered.items() if not answered]
-        served = addresses.listening_ports() if closed else set()
+        if not closed:
+            return
+        served = await asyncio.to_thread(addresses.listening_ports)
         for endpoint in closed:
             if endpoint.port in served or not hosts.is_loopback(endpoint.host):
                 await self._gate.refuse(endpoint)
