@@ -84,6 +84,6 @@ def test_functions_are_small():
 
 def test_one_module_turns_bytes_into_text():
     """Programs that run outside TDR's interpreter import nothing of it, and are left out."""
-    by_hand = re.compile(r'(?<!reconfigure\()errors="replace"|utf-8-sig|detect_encoding')
+    by_hand = re.compile(r"""(?<!reconfigure\()errors=["']replace|utf-8-sig|detect_encoding""")
     texts = {str(file): file.read_text() for file in MODULES if file != SOURCE / "encoding.py"}
     assert [name for name, text in texts.items() if "from tdr" in text and by_hand.search(text)] == []

@@ -94,7 +94,7 @@ class Dispatcher:
             self._locked_elsewhere = False
             if self._may_start():
                 # After a shared fault the tasks take turns to try, in case it lies with the one that met it.
-                self._fill(scheduling.in_turns(ready) if self._last_fault.cause else ready, running)
+                self._fill(scheduling.in_turns(ready) if self._last_fault.fingerprint else ready, running)
             self._relabel(snapshot, ready, running)
             if was_busy and not (running or self.claimed or self._is_held_up()):
                 self._store.emit("queue_drained", waiting=len(snapshot.open))
@@ -138,7 +138,7 @@ class Dispatcher:
             Pause.end(home)
             self.fault = None
             self._wrote_pause = False
-            self._last_fault.cause = self._last_fault.cause or pause.cause
+            self._last_fault.fingerprint = self._last_fault.fingerprint or pause.cause
         return True
 
     def _fill(self, ready: list[TaskRow], running: Collection[str]) -> None:
@@ -231,7 +231,7 @@ class Dispatcher:
         with suppress(TdrError):  # the cause may be that nothing can be written
             if not Pause.load(home):
                 self._store.emit("queue_paused", reason=reason, until=until or None, cause=cause, origin=origin)
-            Pause.begin(home, reason, until, self._last_fault.cause)
+            Pause.begin(home, reason, until, self._last_fault.fingerprint)
             self._wrote_pause = True
 
 

@@ -5,7 +5,6 @@ when its holder dies, so a lock is stale exactly when the token's flock can be t
 that very folder, so a lock that someone has made since is never touched.
 """
 
-import fcntl
 import os
 import shutil
 import time
@@ -16,6 +15,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Self
 
+from tdr import file_locks
 from tdr.errors import EnvironmentFault
 from tdr.events import timestamp
 
@@ -45,7 +45,7 @@ class TaskLock:
         except OSError as error:
             shutil.rmtree(fresh, ignore_errors=True)
             raise EnvironmentFault(f"Cannot write {path}: {error.strerror}.") from None
-        fcntl.flock(token, fcntl.LOCK_EX)
+        file_locks.lock(token)
         try:
             fresh.rename(path)
         except OSError:
@@ -55,7 +55,7 @@ class TaskLock:
         return cls(path, token)
 
     def release(self) -> None:
-        fcntl.flock(self._token, fcntl.LOCK_UN)  # a child that another thread is just starting has the token open too
+        file_locks.release(self._token)  # a child that another thread is just starting has the token open too
         os.close(self._token)
         clear(self._path)
 
@@ -119,7 +119,7 @@ def _stale(path: Path, force: bool) -> Iterator[int | None]:
             for name in tokens:
                 token = os.open(name, os.O_RDONLY, dir_fd=folder)
                 handles.callback(os.close, token)
-                fcntl.flock(token, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                file_locks.lock(token, wait=False, shared=True)
             stale = bool(tokens) or force or not names or _age(path) > OLDER_LOCK_SECONDS
         except OSError:
             stale = False

@@ -18,21 +18,21 @@ _LONGEST_SECONDS = 32 * 86400  # a monthly quota
 class LastFault:
     """What ended a queue's last task, if it could end any. All the queue's workers share one."""
 
-    cause: str = ""
+    fingerprint: str = ""
 
 
 @dataclass(frozen=True)
 class Pause:
     reason: str
     until: float = 0  # Unix time. With 0 the cause is one that a person mends, and each heartbeat tries again
-    cause: str = ""  # what two tasks in a row met, if that began it
+    cause: str = ""  # the fingerprint of the fault that two tasks in a row met, if that began it
     settings: str = ""  # how the settings files stood; a change to them ends the pause
     began: float = 0  # Unix time; 0 where an older TDR wrote the file
     version: int = 1
 
     @classmethod
-    def begin(cls, home: Home, reason: str, until: float, cause: str) -> None:
-        saved.write(_file(home), cls(reason, until, cause, settings_stamp(home), time.time()))
+    def begin(cls, home: Home, reason: str, until: float, fingerprint: str) -> None:
+        saved.write(_file(home), cls(reason, until, fingerprint, settings_stamp(home), time.time()))
 
     @classmethod
     def load(cls, home: Home) -> Self | None:

@@ -142,7 +142,7 @@ class TaskWorker:
         if not isinstance(end, Landed):
             end = await run.complete_if_landed() or end
         if isinstance(end, Landed):
-            self.last_fault.cause = ""
+            self.last_fault.fingerprint = ""
             return end
         if isinstance(end, Paused) and end.down:
             end = await host.in_order(_wait_out_outage, host, end)

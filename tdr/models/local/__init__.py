@@ -15,6 +15,7 @@ from pathlib import Path
 
 from tdr import extras
 from tdr.documents import Json
+from tdr.encoding import decode
 from tdr.home import cache_dir
 from tdr.models.faults import ModelFailed
 
@@ -104,7 +105,7 @@ def _start(file: Path, context_tokens: int) -> LocalServer:
         if url:
             return LocalServer(f"{url}/v1", key, process)
         log.seek(0)
-        raise ModelFailed("unavailable", f"llama.cpp cannot load {file}: {log.read().decode(errors='replace')[-600:]}")
+        raise ModelFailed("unavailable", f"llama.cpp cannot load {file}: {decode(log.read())[-600:]}")
 
 
 def _stop(process: "subprocess.Popen[bytes]") -> None:
