@@ -12,6 +12,7 @@ from tdr import hosts, imported
 from tdr.documents import MAX_BYTES, Json, read_json
 from tdr.errors import InputError
 from tdr.stray_keys import Shadowed, last_wins
+from tdr.task_result import TaskResult
 from tdr.text import one_line
 from tdr.validation import conform, schema
 
@@ -146,6 +147,9 @@ class TaskFile:
     closes: int | None  # an issue's number
     stray_keys: tuple[str, ...]  # a message for each; any of them holds the task back
     warnings: tuple[str, ...] = ()
+    blocked_reason: str = ""
+    advanced_is_recommended: bool = False  # by a planner, and waits for approval
+    came_from: str = ""  # the file's `source`: the issue's URL, or the merge that it repairs
     closes_in: str = ""  # the "owner/name" of that issue's repository, if it is not this one
     left_out: tuple[str, ...] = ()  # the kinds of hidden text that its issue had
     as_written: "TaskFile | None" = None  # with that text, if the file still holds it
@@ -155,9 +159,8 @@ class TaskFile:
         return task_key(self.id)
 
     @property
-    def result(self) -> Json:
-        result = self.data.get("result")
-        return result if isinstance(result, dict) else {}
+    def result(self) -> TaskResult:
+        return TaskResult.read(self.data.get("result"), completed=self.status == Status.COMPLETED)
 
     @property
     def text(self) -> str:
@@ -203,6 +206,9 @@ class TaskFile:
             schedule=schedule,
             closes=clean.get("closes"),
             stray_keys=tuple(stray_keys),
+            blocked_reason=str(data.get("blocked_reason") or ""),
+            advanced_is_recommended=data.get("recommended") == Flow.ADVANCED,
+            came_from=str(data.get("source") or ""),
             closes_in=clean.get("closes_in", ""),
             left_out=tuple(clean.get("left_out", ())),
         )
@@ -234,7 +240,7 @@ class TaskFile:
         """An import with no URL is known by its description, which starts with its title."""
         if not self.closes:
             return False
-        return bool(self.data.get("source")) or one_line(self.description, 200).startswith(self.title.removesuffix("…"))
+        return bool(self.came_from) or one_line(self.description, 200).startswith(self.title.removesuffix("…"))
 
 
 def _title_and_description(clean: Json, source: str) -> tuple[str, str]:

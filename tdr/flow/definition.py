@@ -11,7 +11,7 @@ def flow_of(task: TaskFile) -> Flow:
     """The flow that was chosen. Otherwise `advanced` if a planner recommended that, or else the rules' rating."""
     if task.flow:
         return task.flow
-    if task.data.get("recommended") == Flow.ADVANCED:
+    if task.advanced_is_recommended:
         return Flow.ADVANCED
     return rate(task.text).flow
 

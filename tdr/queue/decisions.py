@@ -118,7 +118,7 @@ def _keep_question(store: Store, task: TaskFile, record: TaskRecord, note: str) 
     if _was_edited(store.home, task, record):
         store.update(task.stem, {"status": Status.PENDING, "blocked_reason": None})
         return None
-    reason = task.data.get("blocked_reason") or "It waits for your approval."
+    reason = task.blocked_reason or "It waits for your approval."
     store.update(task.stem, {"status": Status.BLOCKED, "blocked_reason": reason})
     return record.request
 

@@ -138,7 +138,7 @@ def _read(path: Path, signature: _Signature, modified: float) -> TaskRow:
         priority=task.priority,
         created=_moment(task.data.get("created_at"), modified),
         updated=_moment(task.data.get("updated_at"), modified),
-        cost_usd=_cost(task),
+        cost_usd=task.result.cost_usd,
         needs=tuple(map(task_key, task.depends_on)),
         depends_on=task.depends_on,
         schedule=task.schedule,
@@ -157,20 +157,10 @@ def _parse(path: Path, source: str) -> TaskFile:
     return task
 
 
-def _cost(task: TaskFile) -> float | None:
-    """None if it is unknown."""
-    if "cost_usd" not in task.result and task.status != Status.COMPLETED:
-        return 0
-    cost = task.result.get("cost_usd")
-    if isinstance(cost, int | float) and 0 <= cost < 1e12:
-        return float(cost)
-    return None
-
-
 def _reason(task: TaskFile) -> str:
     if task.status == Status.BLOCKED:
-        return str(task.data.get("blocked_reason") or "")
-    return str(task.result.get("reason") or "")
+        return task.blocked_reason
+    return task.result.reason
 
 
 def _moment(text: object, otherwise: float) -> float:

@@ -190,7 +190,7 @@ class Ledger:
 
     def _report_killed(self, killed: _KilledCall) -> None:
         def with_cost(task: TaskFile) -> Json:
-            return {"result": {**task.result, "cost_usd": killed.task_cost}}
+            return {"result": {**task.result.written, "cost_usd": killed.task_cost}}
 
         store, about = Store(self.home), {}
         with suppress(TdrError):  # the task's file may be broken or gone

@@ -57,7 +57,7 @@ def _network_of(policy: Policy) -> Json:
 def _add_once(store: Store, tree: str, fields: Json) -> TaskFile:
     """The repair that is already there, for this tree or unfinished, or else a new one."""
     for task in _repairs(store):
-        if task.data["source"] == _SOURCE + tree or task.status not in (Status.COMPLETED, Status.CANCELLED):
+        if task.came_from == _SOURCE + tree or task.status not in (Status.COMPLETED, Status.CANCELLED):
             return task
     common = {"status": Status.PENDING, "priority": "P0", "flow": Flow.SIMPLIFIED, "source": _SOURCE + tree}
     return store.add(fields | common)
@@ -66,8 +66,8 @@ def _add_once(store: Store, tree: str, fields: Json) -> TaskFile:
 def withdraw(store: Store) -> None:
     """Cancel the repairs that a green merge has made needless."""
     for task in _repairs(store):
-        cancelled = {"status": Status.CANCELLED, "result": task.result | {"reason": "The merge passed without it."}}
-        if store.update(task.stem, cancelled, only_from=_NOT_RUNNING):
+        result = task.result.written | {"reason": "The merge passed without it."}
+        if store.update(task.stem, {"status": Status.CANCELLED, "result": result}, only_from=_NOT_RUNNING):
             store.emit("task_cancelled", task_id=task.id, note="")
 
 
@@ -79,4 +79,4 @@ def describe_for_repair(failures: Mapping[str, str], limit: int = 400) -> str:
 
 
 def _repairs(store: Store) -> Iterator[TaskFile]:
-    return (task for task in store.read_all() if str(task.data.get("source")).startswith(_SOURCE))
+    return (task for task in store.read_all() if task.came_from.startswith(_SOURCE))

@@ -28,7 +28,7 @@ async def revert(store: Store, stem: str, note: str, branch: Branch, workspace: 
 
 async def _own_commit(task: TaskFile, branch: Branch) -> str | None:
     """None if it has not landed, or was squashed together with others."""
-    run_id = task.result.get("run")
+    run_id = task.result.run_id
     if task.status != Status.COMPLETED or not run_id:
         return None
     commit = await branch.landed(run_id)

@@ -220,6 +220,6 @@ def _dependency_runs(store: Store, task: TaskFile) -> list[tuple[TaskId, str]]:
     for task_id in task.depends_on:
         with suppress(InputError):
             dependency = store.read(snapshot.find(task_id).stem)
-            if dependency.result.get("run"):
-                runs.append((dependency.id, str(dependency.result["run"])))
+            if dependency.result.run_id:
+                runs.append((dependency.id, dependency.result.run_id))
     return runs

@@ -42,7 +42,7 @@ async def run(opened: WorkingHome, stem: str, *, flow: Flow | None = None, atten
     await finish_in_thread(opened.create)
     async with entered_in_thread(decisions.holding(store, stem)) as task:
         if task.status == Status.COMPLETED:
-            return RunResult(Ending.LANDED, commit=str(task.result.get("commit", "")))
+            return RunResult(Ending.LANDED, commit=task.result.commit)
         if task.schedule:
             raise InputError(f'{task.id} is a template with a "schedule". The daemon and tdr tick make tasks from it.')
         snapshot = await finish_in_thread(store.snapshot)

@@ -86,7 +86,7 @@ class _MergeTrial:
         plan = self.plan
         incoming = await plan.incoming()
         tasks = await asyncio.to_thread(self._tasks_among, incoming)
-        if incoming == {task.result["commit"] for task in tasks}:  # each was verified on the one before it
+        if incoming == {task.result.commit for task in tasks}:  # each was verified on the one before it
             return None
         self.tell("Testing the merged tree.")
         try:
@@ -112,7 +112,7 @@ class _MergeTrial:
         return None
 
     def _tasks_among(self, commits: set[str]) -> list[TaskFile]:
-        return [task for task in self.opened.store.read_all() if str(task.result.get("commit")) in commits]
+        return [task for task in self.opened.store.read_all() if task.result.commit in commits]
 
     def _frozen_tests(self, tasks: Sequence[TaskFile]) -> dict[str, str]:
         home = self.opened.home
