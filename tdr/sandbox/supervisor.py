@@ -144,6 +144,7 @@ class _Watcher(asyncio.SubprocessProtocol):
             await self._run.attach_network(inside[-1].pid)
 
     async def wait_for_exit_or_limit(self, pid: int) -> LimitReached:
+        """Processes are measured on the event loop: that needs no disk, and a limit should not queue for a thread."""
         writes = self._run.writes
         memory_limit = self._run.limits.memory_mb << 20
         used = 0

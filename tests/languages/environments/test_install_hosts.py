@@ -13,9 +13,9 @@ from tdr.languages.environments.building import updated_locks
 from tdr.languages.environments.tables import TextFiles
 from tdr.sandbox import Sandbox
 from tdr.workspace.workspace import Workspace
-from tests.support.bench import Bench
 from tests.support.indexes import two_indexes
 from tests.support.listeners import PUBLIC, Page, listening, name
+from tests.support.repo_env import RepoEnv
 from tests.support.repos import commit, git, make_repo, write
 
 NO = "https://no.example/"
@@ -89,15 +89,15 @@ def test_setup_reaches_its_index_here_and_a_scripts_other_urls_only_if_public(co
         script = f"uv pip install -q -i {index.url} acme\n"
         for url in (f"http://127.0.0.1:{own.port}/", f"http://files.test:{public.port}/"):
             script += f"""python -c "import urllib.request as u; u.urlopen('{url}')"\n"""
-        bench = Bench(make_repo(tmp_path / "repo", {"ci/prepare": script, "test_a.py": ""}), setup="sh ci/prepare")
-        assert bench.run("python -c 'import acme; print(acme.says)'") == "private 1.0"
+        repo_env = RepoEnv(make_repo(tmp_path / "repo", {"ci/prepare": script, "test_a.py": ""}), setup="sh ci/prepare")
+        assert repo_env.run("python -c 'import acme; print(acme.says)'") == "private 1.0"
     assert (len(own.seen), len(public.seen)) == (0, 1)
 
 
 def test_what_setup_leaves_is_seen_only_in_the_tree(tmp_path):
-    bench = Bench(make_repo(tmp_path / "repo", {"test_a.py": ""}), setup='echo "$VIRTUAL_ENV" >layer')
+    repo_env = RepoEnv(make_repo(tmp_path / "repo", {"test_a.py": ""}), setup='echo "$VIRTUAL_ENV" >layer')
     script = 'for path in pyvenv.cfg files/layer; do cat "$(cat layer)/$path" >/dev/null 2>&1 && echo $path; done; :'
-    assert bench.run(script) == "pyvenv.cfg"
+    assert repo_env.run(script) == "pyvenv.cfg"
 
 
 def test_npms_shorthand_names_a_host_and_those_that_serve_its_files():
@@ -126,9 +126,9 @@ def test_setup_is_refused_an_unlisted_port_with_the_cure_and_has_a_cache_of_its_
         setup = f'python -c "{fetch}" && echo "$UV_CACHE_DIR" >cache && ls "${{UV_CACHE_DIR%/*/*}}" >beside'
         repos = [make_repo(tmp_path / folder, {"test_a.py": ""}) for folder in "ab"]
         with pytest.raises(EnvironmentFault, match=f'add "127.0.0.1:{page.port}" to "hosts" in config/tdr.json'):
-            Bench(repos[0], setup=setup).run("true")
+            RepoEnv(repos[0], setup=setup).run("true")
         assert page.seen == []
-        seen = [Bench(repo, setup=setup, hosts=[f"127.0.0.1:{page.port}"]).run("cat cache beside") for repo in repos]
+        seen = [RepoEnv(repo, setup=setup, hosts=[f"127.0.0.1:{page.port}"]).run("cat cache beside") for repo in repos]
     assert [len(text.splitlines()) for text in seen] == [2, 2]
     assert seen[0] != seen[1]
 
@@ -142,9 +142,9 @@ def test_an_environment_that_came_with_the_clone_opens_no_folder_of_the_users(co
     (repo / "node_modules").symlink_to(tmp_path / "private")
     git(repo, "add", "--force", ".")
     commit(repo, {})
-    assert Bench(repo).run(f"cat {tmp_path}/private/key 2>/dev/null || echo unseen") == "unseen"
+    assert RepoEnv(repo).run(f"cat {tmp_path}/private/key 2>/dev/null || echo unseen") == "unseen"
     with pytest.raises(EnvironmentFault, match="is committed to the repository"):
-        Bench(repo, python=".venv").run("true")
+        RepoEnv(repo, python=".venv").run("true")
 
 
 def test_a_change_cannot_open_a_host_for_the_lock_tool(confined, tmp_path):
@@ -152,13 +152,17 @@ def test_a_change_cannot_open_a_host_for_the_lock_tool(confined, tmp_path):
         private.add("acme", "1.0")
         manifest = PROJECT + 'dependencies = ["acme"]\n[[tool.uv.index]]\nurl = "{}"\ndefault = true\n'
         lock = 'version = 1\nrequires-python = ">=3.11"\n'
-        bench = Bench(make_repo(tmp_path / "repo", {"pyproject.toml": manifest.format(private.url), "uv.lock": lock}))
+        repo_env = RepoEnv(
+            make_repo(tmp_path / "repo", {"pyproject.toml": manifest.format(private.url), "uv.lock": lock})
+        )
 
         async def relock(url):
-            workspace = Workspace(bench.mirror, await Sandbox.open(), bench.repo)
-            changed = await bench.mirror.amend(bench.base, {"pyproject.toml": manifest.format(url) + "\n"}, "Change")
-            settings = bench.settings.parse({"env": {"UV_HTTP_RETRIES": "0"}})
-            return await updated_locks(workspace, changed, settings, ["pyproject.toml"], bench.base)
+            workspace = Workspace(repo_env.mirror, await Sandbox.open(), repo_env.repo)
+            changed = await repo_env.mirror.amend(
+                repo_env.base, {"pyproject.toml": manifest.format(url) + "\n"}, "Change"
+            )
+            settings = repo_env.settings.parse({"env": {"UV_HTTP_RETRIES": "0"}})
+            return await updated_locks(workspace, changed, settings, ["pyproject.toml"], repo_env.base)
 
         assert b"acme" in asyncio.run(relock(private.url))["uv.lock"]
         with pytest.raises(EnvironmentFault, match=f"refused a connection to 127.0.0.1:{other.port}"):
@@ -203,9 +207,9 @@ def test_an_index_leads_to_its_file_host_if_that_is_public(confined, tmp_path, m
         else:
             project = {"package.json": '{"dependencies": {"acme": "1"}}', ".npmrc": f"registry={index.npm}\n"}
             script = """node -e 'require("acme")' >/dev/null"""
-        bench = Bench(make_repo(tmp_path / "repo", project), env={"UV_HTTP_RETRIES": "0"})
+        repo_env = RepoEnv(make_repo(tmp_path / "repo", project), env={"UV_HTTP_RETRIES": "0"})
         if files_at == PUBLIC:
-            assert bench.run(f"{script} && echo imported") == "imported"
+            assert repo_env.run(f"{script} && echo imported") == "imported"
         else:
             with pytest.raises(EnvironmentFault, match=f'add "files.test:{files.port}" to "hosts"'):
-                bench.run(script)
+                repo_env.run(script)

@@ -21,8 +21,8 @@ from tdr.languages.python.environment.installer import PythonInstaller
 from tdr.languages.python.environment.package_tools import own_uv
 from tdr.sandbox import Sandbox
 from tdr.workspace.workspace import Workspace
-from tests.support.bench import Bench, users_venv
 from tests.support.indexes import two_indexes, wheel
+from tests.support.repo_env import RepoEnv, users_venv
 from tests.support.repos import commit, git, make_repo, write
 
 slow = pytest.mark.slow
@@ -42,7 +42,7 @@ class World:
         public.add("other", "1.0", requires=["acme"])
         public.add("plain", "1.0")
         public.add_npm("other", "1.0.0")
-        asyncio.run(self.bench({}).environment())  # pytest's layer, while the real index is there
+        asyncio.run(self.repo_env({}).environment())  # pytest's layer, while the real index is there
 
     def leave_the_real_indexes(self):
         self.monkeypatch.setenv("TDR_CACHE", str(cache_dir()))
@@ -64,26 +64,28 @@ class World:
             text = text.replace(word, place.url)
         return text
 
-    def bench(self, files, **settings):
+    def repo_env(self, files, **settings):
         self.count += 1
         files = {".gitignore": ".venv\nnode_modules\n.yarn\n.pdm-python\n"} | files
         spelled = {path: self.spelled(text) if isinstance(text, str) else text for path, text in files.items()}
-        return Bench(make_repo(self.folder / f"repo{self.count}", spelled), **settings)
+        return RepoEnv(make_repo(self.folder / f"repo{self.count}", spelled), **settings)
 
-    def after(self, bench, argv, **env):
+    def after(self, repo_env, argv, **env):
         """The repository once the user has run a command in it and committed the result."""
-        done = subprocess.run(argv, cwd=bench.repo, env=os.environ | env, capture_output=True, text=True)
+        done = subprocess.run(argv, cwd=repo_env.repo, env=os.environ | env, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
         for made in (".venv", "node_modules"):
-            shutil.rmtree(bench.repo / made, ignore_errors=True)
-        commit(bench.repo, {})
-        return Bench(bench.repo)
+            shutil.rmtree(repo_env.repo / made, ignore_errors=True)
+        commit(repo_env.repo, {})
+        return RepoEnv(repo_env.repo)
 
     def installer(self):
-        bench = self.bench({})
+        repo_env = self.repo_env({})
 
         async def work():
-            return await Installer.open(await Sandbox.open(), bench.mirror, bench.repo, bench.base, bench.settings)
+            return await Installer.open(
+                await Sandbox.open(), repo_env.mirror, repo_env.repo, repo_env.base, repo_env.settings
+            )
 
         return asyncio.run(work())
 
@@ -101,21 +103,21 @@ def world(outside):
     return outside
 
 
-def acme(bench, *approved):
-    return bench.run("python -c 'import acme; print(acme.says)'", dependencies=approved)
+def acme(repo_env, *approved):
+    return repo_env.run("python -c 'import acme; print(acme.says)'", dependencies=approved)
 
 
-def fault(bench, *approved):
+def fault(repo_env, *approved):
     with pytest.raises(EnvironmentFault) as caught:
-        asyncio.run(bench.environment(*approved))
+        asyncio.run(repo_env.environment(*approved))
     return str(caught.value)
 
 
-def edited(bench, path, old, new):
-    text = (bench.repo / path).read_text()
+def edited(repo_env, path, old, new):
+    text = (repo_env.repo / path).read_text()
     assert old in text
-    commit(bench.repo, {path: text.replace(old, new)})
-    return Bench(bench.repo)
+    commit(repo_env.repo, {path: text.replace(old, new)})
+    return RepoEnv(repo_env.repo)
 
 
 def installed(name, version, origin=None):
@@ -125,19 +127,19 @@ def installed(name, version, origin=None):
     return files | ({f"{info}/direct_url.json": json.dumps({"url": origin, "dir_info": {}})} if origin else {})
 
 
-def relocked(bench, manifest, lock):
+def relocked(repo_env, manifest, lock):
     """The repository once TDR has found its lock file stale, and has had it mended."""
 
     async def work():
-        workspace = Workspace(bench.mirror, await Sandbox.open(), bench.repo)
-        assert list(await stale_locks(workspace, bench.base, bench.settings, [manifest], bench.base)) == [lock]
-        files = await updated_locks(workspace, bench.base, bench.settings, [manifest], bench.base)
-        mended = await bench.mirror.amend(bench.base, files, "Lock")
-        assert await stale_locks(workspace, mended, bench.settings, [manifest], bench.base) == {}
+        workspace = Workspace(repo_env.mirror, await Sandbox.open(), repo_env.repo)
+        assert list(await stale_locks(workspace, repo_env.base, repo_env.settings, [manifest], repo_env.base)) == [lock]
+        files = await updated_locks(workspace, repo_env.base, repo_env.settings, [manifest], repo_env.base)
+        mended = await repo_env.mirror.amend(repo_env.base, files, "Lock")
+        assert await stale_locks(workspace, mended, repo_env.settings, [manifest], repo_env.base) == {}
         return files
 
-    commit(bench.repo, asyncio.run(work()))
-    return Bench(bench.repo)
+    commit(repo_env.repo, asyncio.run(work()))
+    return RepoEnv(repo_env.repo)
 
 
 @pytest.mark.parametrize(
@@ -153,22 +155,22 @@ def relocked(bench, manifest, lock):
     ],
 )
 def test_a_requirement_files_own_index_comes_first(world, files):
-    assert acme(world.bench(files)) == "private 1.0"
+    assert acme(world.repo_env(files)) == "private 1.0"
 
 
 @slow
 def test_a_folder_of_wheels_in_the_repository_comes_first(world):
     content = wheel(world.folder, "acme", "1.0", "vendored").read_bytes()
     files = {"requirements/base.txt": "-f wheels\nacme\n", "requirements/wheels/acme-1.0-py3-none-any.whl": content}
-    assert acme(world.bench(files)) == "vendored"
+    assert acme(world.repo_env(files)) == "vendored"
 
 
 def test_the_users_extra_index_comes_first_and_has_a_layer_of_its_own(world):
     files = {"requirements.txt": "acme\n"}
-    assert acme(world.bench(files)) == "public 9.0"
+    assert acme(world.repo_env(files)) == "public 9.0"
     world.pip_conf(f"extra-index-url = {world.private.url}\n")
-    assert acme(world.bench(files)) == "private 1.0"
-    assert acme(world.bench({"requirements.txt": "acme==9.0\n"})) == "public 9.0"  # as the user's pip does
+    assert acme(world.repo_env(files)) == "private 1.0"
+    assert acme(world.repo_env({"requirements.txt": "acme==9.0\n"})) == "public 9.0"  # as the user's pip does
 
 
 @pytest.mark.parametrize(
@@ -185,7 +187,7 @@ def test_the_users_extra_index_comes_first_and_has_a_layer_of_its_own(world):
     ],
 )
 def test_what_cannot_be_had_is_a_fault(world, files, words):
-    assert words in fault(world.bench(files))
+    assert words in fault(world.repo_env(files))
 
 
 @slow
@@ -193,59 +195,59 @@ def test_looking_past_the_users_extra_index_does_not_pass_over_the_projects(worl
     wheel(world.folder / "wheels", "plain", "0.5")
     world.pip_conf(f"find-links = {world.folder}/wheels\n")
     lines = "--extra-index-url PRIVATE\nplain==1.0\nacme=={}\n"
-    assert acme(world.bench({"requirements.txt": lines.format("1.0")})) == "private 1.0"
-    assert "acme" in fault(world.bench({"requirements.txt": lines.format("9.0")}))
+    assert acme(world.repo_env({"requirements.txt": lines.format("1.0")})) == "private 1.0"
+    assert "acme" in fault(world.repo_env({"requirements.txt": lines.format("9.0")}))
 
 
 def test_an_index_that_wants_a_login_is_not_passed_over(world):
     world.pip_conf(f"extra-index-url = {world.private.url.replace('private', 'login')}\n")
-    assert "401" in fault(world.bench({"requirements.txt": "acme\n"}))
+    assert "401" in fault(world.repo_env({"requirements.txt": "acme\n"}))
 
 
 def test_a_folder_that_holds_more_than_packages_is_not_shown_to_an_installer(world):
     write(world.folder, {"documents/notes.txt": ""})
-    assert "only packages" in fault(world.bench({"requirements.txt": f"-f {world.folder}/documents\nacme\n"}))
+    assert "only packages" in fault(world.repo_env({"requirements.txt": f"-f {world.folder}/documents\nacme\n"}))
 
 
 @slow
 def test_files_that_are_alternatives_are_no_fault(world):
     files = {"requirements-test-a.txt": "acme==1.0\n", "requirements-test-b.txt": "acme==9.0\n"}
-    assert acme(world.bench(files)) == "public 1.0"
+    assert acme(world.repo_env(files)) == "public 1.0"
 
 
 def test_a_package_that_tests_import_is_taken_from_any_extra(world):
     manifest = {"pyproject.toml": PROJECT + 'optional-dependencies = {fast = ["acme<2"], big = ["other"]}'}
-    environment = asyncio.run(world.bench(manifest | {"tests/test_a.py": "import acme\n"}).environment())
+    environment = asyncio.run(world.repo_env(manifest | {"tests/test_a.py": "import acme\n"}).environment())
     assert (environment.version_of("acme"), environment.lacks) == ("1.0", ("other",))
 
 
 def test_an_approval_keeps_the_projects_pins_and_sources(world):
-    assert acme(world.bench({"requirements.txt": "acme==1.0\n"}), "acme") == "public 1.0"
-    assert acme(world.bench({"requirements.txt": "--extra-index-url PRIVATE\n"}), "other") == "private 1.0"
-    by_url = world.bench({"requirements.txt": "acme @ PRIVATE/acme/acme-1.0-py3-none-any.whl\n"})
+    assert acme(world.repo_env({"requirements.txt": "acme==1.0\n"}), "acme") == "public 1.0"
+    assert acme(world.repo_env({"requirements.txt": "--extra-index-url PRIVATE\n"}), "other") == "private 1.0"
+    by_url = world.repo_env({"requirements.txt": "acme @ PRIVATE/acme/acme-1.0-py3-none-any.whl\n"})
     assert "acme" in fault(by_url, "acme>=9")
 
 
 def test_the_users_environment_gives_way_to_the_commits_pins(world):
-    bench = world.bench({"requirements.txt": "--extra-index-url PRIVATE\nacme==1.0\n"})
-    users_venv(bench.repo, installed("acme", "0.5"))
-    assert acme(bench) == "private 1.0"
+    repo_env = world.repo_env({"requirements.txt": "--extra-index-url PRIVATE\nacme==1.0\n"})
+    users_venv(repo_env.repo, installed("acme", "0.5"))
+    assert acme(repo_env) == "private 1.0"
     assert "does not have what the commit asks for (acme==7)" in fault(
-        edited(bench, "requirements.txt", "==1.0", "==7")
+        edited(repo_env, "requirements.txt", "==1.0", "==7")
     )
 
 
 def test_what_is_added_to_the_users_environment_replaces_nothing_of_theirs(world):
-    bench = world.bench({"requirements.txt": "other\n"})
-    users_venv(bench.repo, installed("acme", "0.5", origin="file:///elsewhere/acme"))
-    assert bench.run("python -c 'import other, acme; print(acme.says)'") == "mine"
-    assert "acme" in fault(bench, "acme>=9")
+    repo_env = world.repo_env({"requirements.txt": "other\n"})
+    users_venv(repo_env.repo, installed("acme", "0.5", origin="file:///elsewhere/acme"))
+    assert repo_env.run("python -c 'import other, acme; print(acme.says)'") == "mine"
+    assert "acme" in fault(repo_env, "acme>=9")
 
 
 def test_an_environment_of_the_wrong_python_is_a_fault(world):
-    bench = world.bench({"pyproject.toml": PROJECT.replace(">=3.11", "<3.5")})
-    users_venv(bench.repo, {})
-    assert f"is Python {sys.version.split()[0]}" in fault(bench)
+    repo_env = world.repo_env({"pyproject.toml": PROJECT.replace(">=3.11", "<3.5")})
+    users_venv(repo_env.repo, {})
+    assert f"is Python {sys.version.split()[0]}" in fault(repo_env)
 
 
 UV = f"""{PROJECT}dependencies = [
@@ -315,29 +317,31 @@ def test_a_python_project_is_installed_by_its_own_tool(outside, tool, manifest, 
         else asyncio.run(asyncio.run(PythonInstaller.of(outside.installer(), sys.executable)).find_program(tool))
     )
     outside.leave_the_real_indexes()
-    bench = outside.bench({manifest: text})
-    assert acme(bench) == "private 1.0"
+    repo_env = outside.repo_env({manifest: text})
+    assert acme(repo_env) == "private 1.0"
 
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", outside.folder / "venv"], check=True)
-    bench = outside.after(bench, [program, "lock"], VIRTUAL_ENV=str(outside.folder / "venv"), UV_PYTHON=sys.executable)
+    repo_env = outside.after(
+        repo_env, [program, "lock"], VIRTUAL_ENV=str(outside.folder / "venv"), UV_PYTHON=sys.executable
+    )
     outside.private.add("acme", "2.0")
-    assert acme(bench) == "private 1.0"
-    assert acme(bench, "acme>=2") == "private 2.0"
+    assert acme(repo_env) == "private 1.0"
+    assert acme(repo_env, "acme>=2") == "private 2.0"
 
-    bench = edited(bench, manifest, *addition)
-    assert f"commit {lock}" in fault(bench)
-    bench = relocked(bench, manifest, lock)
-    users_venv(bench.repo, installed("acme", "0.5") | installed("plain", "1.0"))
-    assert acme(bench) == "private 1.0"
+    repo_env = edited(repo_env, manifest, *addition)
+    assert f"commit {lock}" in fault(repo_env)
+    repo_env = relocked(repo_env, manifest, lock)
+    users_venv(repo_env.repo, installed("acme", "0.5") | installed("plain", "1.0"))
+    assert acme(repo_env) == "private 1.0"
 
 
 @slow
 def test_a_locked_package_that_is_gone_is_not_taken_from_elsewhere(world):
-    bench = world.after(
-        world.bench({"pyproject.toml": UV}), [own_uv(), "lock", "--no-cache", "--python", sys.executable]
+    repo_env = world.after(
+        world.repo_env({"pyproject.toml": UV}), [own_uv(), "lock", "--no-cache", "--python", sys.executable]
     )
     shutil.rmtree(world.private.folder)
-    assert "acme" in fault(bench)
+    assert "acme" in fault(repo_env)
 
 
 @slow
@@ -349,15 +353,15 @@ def test_a_uv_workspace_and_its_groups_are_installed(world):
     files = {"pyproject.toml": root, "libs/inner/pyproject.toml": inner, "libs/inner/src/inner/__init__.py": ""}
     code = "import other, acme, inner; print(acme.says, inner.says)"
     change = {"libs/inner/src/inner/__init__.py": "says = 'new'"}
-    assert world.bench(files).run(f"python -c '{code}'", change) == "public 1.0 new"
+    assert world.repo_env(files).run(f"python -c '{code}'", change) == "public 1.0 new"
 
 
 def package(**dependencies):
     return json.dumps({"name": "shop", "version": "1.0.0", "dependencies": {"@corp/acme": "*"} | dependencies})
 
 
-def corp(bench, *approved):
-    return bench.run("node -r @corp/acme -e ''", dependencies=approved)
+def corp(repo_env, *approved):
+    return repo_env.run("node -r @corp/acme -e ''", dependencies=approved)
 
 
 @slow
@@ -369,9 +373,9 @@ def corp(bench, *approved):
 def test_the_projects_and_the_users_registries_are_used(world, own, users):
     write(world.home, {".npmrc": world.spelled(f"registry=PUBLIC_NPM\n{users}\n")})
     manifest = json.loads(package()) | {"scripts": {"prepare": "cp ~/.npmrc node_modules/seen"}}
-    bench = world.bench({"package.json": json.dumps(manifest), ".npmrc": own})
-    assert corp(bench) == "private 1.0.0"
-    seen = bench.run("cat node_modules/seen")
+    repo_env = world.repo_env({"package.json": json.dumps(manifest), ".npmrc": own})
+    assert corp(repo_env) == "private 1.0.0"
+    seen = repo_env.run("cat node_modules/seen")
     assert "registry=" in seen
     assert "made-up-token" not in seen
 
@@ -400,26 +404,26 @@ def test_a_node_project_is_installed_by_its_own_tool(outside, tmp_path, name, to
         folder = asyncio.run(install_tools(outside.installer(), [tool]))
         program = folder / "files/node_modules/.bin" / name
     outside.leave_the_real_indexes()
-    bench = outside.bench(files | {"package.json": package()})
+    repo_env = outside.repo_env(files | {"package.json": package()})
     yarn = {"YARN_ENABLE_IMMUTABLE_INSTALLS": "false", "YARN_CACHE_FOLDER": str(tmp_path / "yarn-cache")}
-    bench = outside.after(bench, [program, "install"], **yarn, CI="")
+    repo_env = outside.after(repo_env, [program, "install"], **yarn, CI="")
     outside.private.add_npm("@corp/acme", "2.0.0")
-    assert corp(bench) == "private 1.0.0"
-    assert corp(bench, "npm:@corp/acme@^2") == "private 2.0.0"
+    assert corp(repo_env) == "private 1.0.0"
+    assert corp(repo_env, "npm:@corp/acme@^2") == "private 2.0.0"
 
     theirs = {"@corp/acme/package.json": '{"name": "@corp/acme", "version": "0.5.0"}', "@corp/acme/index.js": ""}
-    write(bench.repo / "node_modules", theirs)
+    write(repo_env.repo / "node_modules", theirs)
     if name == "bun":  # its lock file is not read, only compared with the checkout's
-        write(bench.repo, {lock: "an older one"})
-    assert corp(bench) == "private 1.0.0"
-    git(bench.repo, "checkout", lock)
+        write(repo_env.repo, {lock: "an older one"})
+    assert corp(repo_env) == "private 1.0.0"
+    git(repo_env.repo, "checkout", lock)
 
-    bench = edited(bench, "package.json", '"@corp/acme":', '"other": "^1", "@corp/acme":')
-    assert f"If {lock} is out of date" in fault(bench)
-    assert corp(relocked(bench, "package.json", lock)) == "private 1.0.0"
+    repo_env = edited(repo_env, "package.json", '"@corp/acme":', '"other": "^1", "@corp/acme":')
+    assert f"If {lock} is out of date" in fault(repo_env)
+    assert corp(relocked(repo_env, "package.json", lock)) == "private 1.0.0"
 
 
 @slow
 @pytest.mark.parametrize("option", ["-i", "--default-index", "--extra-index-url"])
 def test_an_index_that_setup_gives_to_uv_comes_before_the_users(world, option):
-    assert acme(world.bench({}, setup=world.spelled(f"uv pip install {option} PRIVATE acme"))) == "private 1.0"
+    assert acme(world.repo_env({}, setup=world.spelled(f"uv pip install {option} PRIVATE acme"))) == "private 1.0"

@@ -5,8 +5,8 @@ import pytest
 from tdr.findings import NotApplicable
 from tdr.languages.diff import FileDiff
 from tdr.verify.manifest_edits import declares_only_tools
-from tests.support.bench import users_venv
 from tests.support.layers import changed, check, messages
+from tests.support.repo_env import users_venv
 from tests.support.repos import CALC
 
 PROJECT = '[project]\nname = "calc"\nversion = "1"\n'

@@ -12,7 +12,7 @@ from tdr.workspace.workspace import Workspace
 from tests.support.repos import mirror_of, write
 
 
-class Bench:
+class RepoEnv:
     def __init__(self, repo, level="auto", **settings):
         self.repo, self.level, self.settings = repo, level, Settings.parse(settings)
         self.mirror, self.base = mirror_of(repo)
@@ -35,8 +35,8 @@ class Bench:
         return asyncio.run(work())
 
 
-def python_of(bench):
-    return python_in(asyncio.run(bench.environment()))
+def python_of(repo_env):
+    return python_in(asyncio.run(repo_env.environment()))
 
 
 def users_venv(repo, files):
