@@ -1,9 +1,9 @@
 """The variables that steer package installers, and so can hold a login or name a place to install from."""
 
 # Of the installers that TDR runs itself.
-_PREFIXES = ("uv_", "pip_", "poetry_", "pdm_", "pipenv_", "npm_config_", "pnpm_config_", "yarn_")
+_PREFIXES = ("uv_", "pip_", "poetry_", "pdm_", "pipenv_", "npm_config_", "pnpm_config_", "yarn_", "cargo_", "maven_")
 # Of those that only a `setup` command runs.
-_SETUP_PREFIXES = ("cargo_", "rustup_", "maven_", "conda_", "mamba_", "bundle_", "corepack_", "bun_config_")
+_SETUP_PREFIXES = ("rustup_", "conda_", "mamba_", "bundle_", "corepack_", "bun_config_")
 
 
 def is_for_own_installers(name: str) -> bool:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:  # a part is given changed files, and each of those knows its 
     from tdr.languages.parts.environment import EnvironmentBuilder
     from tdr.languages.parts.gaming import GamingRules
     from tdr.languages.parts.guidance import Guidance
+    from tdr.languages.parts.inline_tests import InlineTests
     from tdr.languages.parts.linter import Linter
     from tdr.languages.parts.migrations import Migrations
     from tdr.languages.parts.modules import Modules
@@ -69,6 +70,7 @@ class Language:
     own_command: OwnCommand | None = None
     old_tests: OldTests | None = None
     new_tests: NewTests | None = None
+    inline_tests: InlineTests | None = None
     gaming: GamingRules | None = None
     modules: Modules | None = None
     dependencies: Dependencies | None = None

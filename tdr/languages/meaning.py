@@ -1,5 +1,7 @@
 """What a changed file's source says. Each function asks the `Syntax` part of the file's language."""
 
+from dataclasses import replace
+
 from tdr.languages.diff import FileDiff
 from tdr.languages.parts.syntax import FunctionBody, Syntax
 
@@ -14,6 +16,14 @@ def same_meaning(file: FileDiff) -> bool:
         return file.new is not None  # a submodule has no content on either side
     old = _meaning(file, file.old)
     return old is not None and old == _meaning(file, file.new)
+
+
+def same_code(file: FileDiff) -> bool:
+    """Whether a source file's meaning is the same, but for the tests that it holds."""
+    part = file.language and file.language.inline_tests
+    if not part or file.old is None or file.new is None:
+        return same_meaning(file)
+    return same_meaning(replace(file, old=part.without_tests(file.old), new=part.without_tests(file.new)))
 
 
 def is_parsed(file: FileDiff) -> bool:

@@ -20,7 +20,7 @@ async def check_advisories(
     findings, skipped, unknown = [], [], []
     for part, added in packages.items():
         versions = _versions(added, environment)
-        found = await part.advisories.look_up(versions, environment, commit) if versions else {}
+        found = await part.advisories.look_up(versions, environment, commit) if versions and part.advisories else {}
         findings += [_vulnerable(name, versions.get(name, ""), titles) for name, titles in found.items() if titles]
         for package in sort_dependencies(added):
             if package.name not in found:

@@ -92,7 +92,7 @@ def _review(
         review.added |= added
         part = part_for(file.path)
         named = {dependency for dependency in added if dependency.name}
-        if part and named:
+        if part and part.advisories and named:
             review.packages.setdefault(part, set()).update(named)
         if not change.unprotected(file.path):
             lacking = added - _allowed(added, file, approved)

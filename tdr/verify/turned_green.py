@@ -86,10 +86,24 @@ async def _run_changed_tests_on_base(runs: TestRuns) -> TestRun:
     change = runs.change
     tests = [file for file in change.files if is_test_path(file.path)]
     edits = await asyncio.to_thread(list, filterfalse(same_meaning, tests))
-    if not edits:
+    inline = await asyncio.to_thread(_old_code_with_new_inline_tests, change.files)
+    if not edits and not inline:
         return TestRun(command="")
     commit = await change.overlay(change.base, change.candidate, [file.path for file in tests])
-    return await runs.run(commit, RunRequest(select=_files_to_run(edits)))
+    select = _files_to_run(edits)
+    if inline:
+        commit, select = await change.mirror.amend(commit, inline, "A trial"), ()
+    return await runs.run(commit, RunRequest(select=select))
+
+
+def _old_code_with_new_inline_tests(files: Sequence[FileDiff]) -> dict[str, str]:
+    """By path: the source files whose own tests have changed, with the base's code."""
+    texts: dict[str, str] = {}
+    for language in {file.language for file in files}:
+        if language and language.inline_tests:
+            sources = [file for file in files if file.language is language and file.role == "source"]
+            texts |= language.inline_tests.on_old_code(sources)
+    return texts
 
 
 def _files_to_run(edits: Sequence[FileDiff]) -> tuple[str, ...]:

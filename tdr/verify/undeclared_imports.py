@@ -19,7 +19,7 @@ async def check_imports(change: Change, approved: Sequence[str], code: CodeRunne
     """Findings and notes. `approved` are the requirements that a person has allowed."""
     findings, notes = [], []
     for language in languages():
-        if language.dependencies:
+        if language.dependencies and language.dependencies.imports:
             check = _ImportCheck(language.dependencies.imports, change, code)
             await check.run(approved)
             findings += check.findings

@@ -74,6 +74,4 @@ class InstallHosts:
         found = Network()
         for tools in all_tools():
             found |= await tools.led_by_project(self.sandbox, self.manifests, self.settings.env, config, named)
-        if self.settings.setup:
-            found |= await default_hosts.that_tools_fetch_from(self.sandbox, self.manifests.contents)
-        return found
+        return found | await default_hosts.that_tools_fetch_from(self.sandbox, self.manifests.contents)

@@ -1,41 +1,57 @@
 """The parts of Rust."""
 
-from tdr.languages.environments import named_hosts
-from tdr.languages.environments.file_strings import keyed_strings
-from tdr.languages.environments.package_tools import HostQuery, PackageTools
-from tdr.languages.environments.tables import toml
 from tdr.languages.language import Files, Language
-from tdr.languages.parts.environment import EnvironmentBuilder
+from tdr.languages.parts.guidance import Guidance
+from tdr.languages.rust.checks import RustChecks
+from tdr.languages.rust.dependencies import RustDependencies
+from tdr.languages.rust.environment.builder import RustEnvironmentBuilder
+from tdr.languages.rust.gaming import RustGamingRules
+from tdr.languages.rust.inline_tests import RustInlineTests
+from tdr.languages.rust.manifests import CargoRoots
+from tdr.languages.rust.mutation import MUTATOR
+from tdr.languages.rust.new_tests import RustNewTests
 from tdr.languages.rust.old_tests import RustOldTests
-from tdr.languages.rust.syntax import SYNTAX
+from tdr.languages.rust.running.finder import CargoFinder
+from tdr.languages.rust.syntax import GRAMMAR, SYNTAX
+from tdr.languages.shared.coverage_rules import TreeSitterCoverageRules
+from tdr.languages.shared.mutation.trials import NOT_COMPILED
 
-
-def _sources_in_cargo_toml(text: str) -> list[str]:
-    return [value for key, value in keyed_strings(toml(text)) if key in ("git", "registry-index")]
-
-
-_FETCH_A_CRATE = (
-    """"$0" init -q --vcs=none --name=probe; echo 'cfg-if = "1"' >>Cargo.toml; CARGO_NET_RETRY=0 "$0" fetch"""
+_FILES = Files(
+    suffixes=(".rs",),
+    inline_tests=(r"^\s*#\[(\w+::)*test\b",),
+    definition_words=("fn",),
+    manifests=("Cargo.{toml,lock}", "rust-toolchain{,.toml}"),
+    config=(".cargo/config{,.toml}", "{.,}{clippy,rustfmt}.toml"),
+    tests=("tests.rs",),
+    test_modules=("tests/*.rs",),
 )
-TOOLS = PackageTools(
-    manifests=("/Cargo.{toml,lock}",),
-    source_readers={"Cargo.toml": _sources_in_cargo_toml},
-    setup_files={".cargo/config{,.toml}": named_hosts.whole},
-    programs=("cargo",),
-    fetching_hosts=(HostQuery("cargo", _FETCH_A_CRATE, manifest="Cargo.toml"),),
-    setup_downloads={"CARGO_HOME": "cargo"},
+_GUIDANCE = Guidance(
+    title="Rust",
+    test_framework="Cargo's integration tests",
+    test_path="tests/{name}.rs",
+    package_prefix="cargo",
+    mistake_messages=(r"unclosed delimiter|(unexpected|mismatched) closing delimiter|expected one of `",),
+    missing_code=(NOT_COMPILED,),
+    ids_name_the_file=True,
+    programs=("cargo", "rustc"),
+    import_words=("use",),
 )
 
 LANGUAGE = Language(
     name="rust",
-    files=Files(
-        suffixes=(".rs",),
-        inline_tests=(r"^\s*#\[(\w+::)*test\b",),
-        definition_words=("fn",),
-        manifests=("Cargo.{toml,lock}",),
-        test_modules=("/tests/*.rs",),
-    ),
+    files=_FILES,
     syntax=SYNTAX,
-    environment=EnvironmentBuilder(TOOLS),
+    roots=CargoRoots(),
+    environment=RustEnvironmentBuilder(),
+    runners=CargoFinder(),
     old_tests=RustOldTests(),
+    new_tests=RustNewTests(),
+    inline_tests=RustInlineTests(),
+    gaming=RustGamingRules(),
+    dependencies=RustDependencies(),
+    linter=RustChecks(),
+    type_checker=RustChecks(),
+    coverage=TreeSitterCoverageRules(GRAMMAR, blocks=("block", "match_block")),
+    mutator=MUTATOR,
+    guidance=_GUIDANCE,
 )

@@ -125,7 +125,7 @@ class CheckTool:
         failed_in_silence = result.status and not complaints
         if result.ended or result.status not in self.statuses or failed_in_silence:
             raise self._could_not_run(said)
-        return ToolOutput(_placed(complaints, root), frozenset(_relative(path, root) for path in files))
+        return ToolOutput(placed(complaints, root), frozenset(_relative(path, root) for path in files))
 
     def _could_not_run(self, reason: str) -> Unavailable:
         return Unavailable(f'{self.name} could not run: {reason}\nMend its set-up, or list the layer under "waive".')
@@ -141,7 +141,7 @@ def not_formatted(path: str, line: int = 1) -> Complaint:
     return Complaint(path, line, "the file is not formatted.", about_whole_file=True)
 
 
-def _placed(complaints: list[Complaint], root: Path) -> list[Complaint]:
+def placed(complaints: list[Complaint], root: Path) -> list[Complaint]:
     """With the text of their lines, and with no trace of the folder that the tool ran in."""
     paths = {complaint.path for complaint in complaints}
     lines = {path: _lines_of(root / path) for path in paths}

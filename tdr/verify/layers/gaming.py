@@ -82,7 +82,8 @@ async def _hardcoded_answers(change: Change, files: list[FileDiff]) -> list[Find
     if not tables:
         return []
     paths = await change.mirror.files(change.candidate)
-    tests = await change.mirror.read_many(change.candidate, filter(is_test_code, paths))
+    tests = dict(await change.mirror.read_many(change.candidate, filter(is_test_code, paths)))
+    tests |= {file.path: file.new or b"" for file in files if file.language and file.language.inline_tests}
     return await asyncio.to_thread(hardcoded_answers.suspicions, tables, _cases_in(tests))
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from tdr.findings import Finding, NotApplicable, Unavailable
 from tdr.languages.change import Change
 from tdr.languages.diff import FileDiff
-from tdr.languages.meaning import is_parsed, same_meaning
+from tdr.languages.meaning import is_parsed, same_code, same_meaning
 from tdr.languages.paths import is_test_code
 from tdr.task import Kind
 from tdr.verify import turned_green
@@ -62,8 +62,8 @@ def _report(turned: TurnedGreen) -> LayerReport:
 
 
 def _altered(files: Sequence[FileDiff]) -> list[FileDiff]:
-    """Those, other than tests, in which more than comments and layout changed."""
-    return [file for file in files if file.role != "test" and not same_meaning(file)]
+    """Those, other than tests, in which more than comments, layout and their own tests changed."""
+    return [file for file in files if file.role != "test" and not same_code(file)]
 
 
 def _leaves_the_source_alone(files: Sequence[FileDiff], kind: Kind) -> LayerReport:

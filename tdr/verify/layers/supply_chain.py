@@ -31,7 +31,7 @@ async def check(change: Change, policy: Policy, runs: TestRuns, workspace: Works
         notes.append("Known vulnerabilities were not looked up: that takes tier 2 and network.")
         return LayerReport(findings=findings, command=_COMMAND, figures=figures, notes=notes)
     vulnerable, skipped = await check_advisories(review.packages, await runs.environment(), change.candidate)
-    audits = " and ".join(part.advisories.command for part in review.packages)
+    audits = " and ".join(part.advisories.command for part in review.packages if part.advisories)
     return LayerReport(
         findings=vulnerable,
         command=f"{_COMMAND}; {audits} on what was added",

@@ -78,7 +78,14 @@ def rust(name, old, new):
 
 BAD = [
     # No runner ran the code.
-    unproved("breaks a crate, with no settings", {"src/lib.rs": edit(RUST, "*", "-") + RUST_TESTS}, ALONE | CRATE),
+    Change(
+        "breaks a crate, with no settings",
+        {"src/lib.rs": edit(RUST, "*", "-") + RUST_TESTS},
+        "refactor",
+        "suite",
+        base=ALONE | CRATE,
+        needs="cargo",
+    ),
     unproved("breaks Java beside Python's tests", {"Calc.java": "this is not Java\n"}, {"Calc.java": JAVA}),
     unproved("deletes Java beside Python's tests", {"Calc.java": None}, {"Calc.java": JAVA}),
     unproved("breaks a language that TDR has no name for", {"calc.gleam": "fn"}, {"calc.gleam": "fn a() { 1 }"}),

@@ -53,7 +53,7 @@ def test_a_requirement_is_found_however_it_is_declared(path, text):
         ("package.json", '{"dependencies": {"six": "npm:other@1"}}'),
         ("package.json", '{"overrides": {"six": "1"}}'),
         ("package-lock.json", '{"resolved": "https://example.invalid/six.tgz"}'),
-        ("Cargo.toml", '[target.x.dependencies]\nsix = "1"'),
+        ("Cargo.toml", '[target.x.dependencies]\nsix = { git = "https://example.invalid" }'),
         ("go.mod", "require example.invalid/six v1"),
     ],
 )

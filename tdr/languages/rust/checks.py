@@ -1,0 +1,150 @@
+"""The compiler as Rust's type checker and linter, with Clippy and rustfmt where the project runs them."""
+
+import asyncio
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from tdr.languages.diff import FileDiff
+from tdr.languages.environments.environment import Environment
+from tdr.languages.rust.environment.language_environment import rust_in
+from tdr.languages.rust.messages import AS_JSON, Diagnostic, read_messages
+from tdr.languages.rust.running.cargo import CargoCalls
+from tdr.languages.rust.running.runner import CargoRunner
+from tdr.languages.rust.workspace import package_options
+from tdr.languages.shared.check_tool import CheckTool, Complaint, ToolOutput, ToolRunner, not_formatted, placed
+from tdr.languages.shared.checker import CheckedFiles, Checker, with_suffix
+from tdr.languages.shared.tool_settings import ToolSettings
+
+# The warnings that count in a project that does not forbid warnings. Each shows a slip, and has for many releases.
+_SLIPS = (
+    *("unused_must_use", "unused_variables", "unused_assignments", "unused_imports", "path_statements"),
+    *("unreachable_code", "unreachable_patterns", "unconditional_recursion", "unused_comparisons"),
+)
+_DENY_WARNINGS = ("-Dwarnings", "--denywarnings", "--deny=warnings")
+
+
+def _unused(output: str) -> list[Complaint]:
+    return []
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Compiler(CheckTool):
+    """`cargo check` or `cargo clippy`, on every target of the packages that the tests are run for."""
+
+    tests: CargoRunner
+    level: str  # of the complaints that count
+    codes: tuple[str, ...] = ()  # only these count, if any are given
+
+    async def _run_in(self, environment: Environment, commit: str, paths: list[str]) -> ToolOutput:
+        async with environment.tree(commit) as tree:
+            cargo = CargoCalls(environment, tree)
+            result = await cargo.build([*self.argv[1:], AS_JSON, *await self._options(cargo)])
+            messages = await asyncio.to_thread(read_messages, result.output, tree.path)
+            if result.ended:
+                raise self._could_not_run(result.ended)
+            if not result.ok and not messages.errors:
+                return ToolOutput()  # it lacks a crate, or a build script fails: the layer `suite` says so
+            complaints = [
+                Complaint(each.path, each.line, each.summary) for each in messages.diagnostics if self._counts(each)
+            ]
+            files = await asyncio.to_thread(messages.compiled_files, tree.path)
+            return ToolOutput(await asyncio.to_thread(placed, complaints, tree.path), frozenset(files))
+
+    async def _options(self, cargo: CargoCalls) -> list[str]:
+        everything, _ = await cargo.packages()
+        packages, rust = self.tests.packages_among(everything), rust_in(cargo.environment)
+        options = ["--all-targets", *package_options(packages), *self.tests.options]
+        options += [f"--features={feature}" for feature in self.tests.features_to_add(packages, rust)]
+        if rust and rust.toolchain.is_at_least(74):
+            options.append("--keep-going")
+        return options
+
+    def _counts(self, diagnostic: Diagnostic) -> bool:
+        """A lint that the project denies has the level of an error, and is still a lint."""
+        is_a_lint = bool(diagnostic.code) and not diagnostic.code[1:].isdigit()
+        if self.level == "error":
+            return diagnostic.level.startswith("error") and not is_a_lint
+        return is_a_lint and (diagnostic.level == "error" or not self.codes or diagnostic.code in self.codes)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Linter(_Compiler):
+    """Lints change with each release. A kind that the base has too is not one that the project keeps to."""
+
+    async def run(self, runner: ToolRunner, commit: str, paths: Sequence[str] | None) -> ToolOutput:
+        output = await super().run(runner, commit, paths)
+        if not output.complaints or commit == runner.change.base:
+            return replace(output, complaints=[])
+        tolerated = set(map(_code_of, (await super().run(runner, runner.change.base, paths)).complaints))
+        return replace(output, complaints=[each for each in output.complaints if _code_of(each) not in tolerated])
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Formatter(CheckTool):
+    """Where the base is not formatted, the project uses another release of rustfmt, or none."""
+
+    async def run(self, runner: ToolRunner, commit: str, paths: Sequence[str] | None) -> ToolOutput:
+        output = await super().run(runner, commit, paths)
+        if output.complaints and (await super().run(runner, runner.change.base, paths)).complaints:
+            return ToolOutput()
+        return output
+
+
+def _code_of(complaint: Complaint) -> str:
+    return complaint.message.rpartition("[")[2]
+
+
+def _unformatted(output: str) -> list[Complaint]:
+    return [not_formatted(path) for path in output.splitlines() if os.path.isabs(path)]
+
+
+class RustChecks:
+    settings_files = ("/Cargo.toml", "/{.,}clippy.toml", "/{J,j}ustfile", "/.{gitlab-ci,travis}.yml")
+
+    async def check_types(self, files: list[FileDiff], checker: Checker) -> CheckedFiles:
+        due, tests = _due(files, checker)
+        if tests:
+            tool = _Compiler(name="rustc", argv=("cargo", "check"), read=_unused, tests=tests, level="error")
+            await checker.check(tool, None)
+        return CheckedFiles(due)
+
+    async def lint(self, files: list[FileDiff], checker: Checker) -> CheckedFiles:
+        due, tests = _due(files, checker)
+        if not tests:
+            return CheckedFiles()
+        tool = _Linter(name="rustc", argv=("cargo", "check"), read=_unused, tests=tests, level="warning")
+        if await checker.runner.uses(uses_clippy) and await _has(checker, "cargo-clippy"):
+            tool = replace(tool, name="clippy", argv=("cargo", "clippy"))
+        elif not await checker.runner.uses(denies_warnings):
+            tool = replace(tool, codes=_SLIPS)
+        await checker.check(tool, None)
+        if await checker.runner.uses(checks_format) and await _has(checker, "cargo-fmt"):
+            argv = ("cargo", "fmt", "--all", "--", "--check", "-l")
+            await checker.check(_Formatter(name="rustfmt", argv=argv, read=_unformatted), None)
+        return CheckedFiles(due)
+
+
+def uses_clippy(settings: ToolSettings) -> bool:
+    return settings.has_file("*clippy.toml") or any("clippy" in line for line in settings.lines())
+
+
+def denies_warnings(settings: ToolSettings) -> bool:
+    return any(option in line.replace(" ", "") for line in settings.lines() for option in _DENY_WARNINGS)
+
+
+def checks_format(settings: ToolSettings) -> bool:
+    return any("cargo" in line and "fmt" in line and "--check" in line for line in settings.lines())
+
+
+def _due(files: list[FileDiff], checker: Checker) -> tuple[list[FileDiff], CargoRunner | None]:
+    """None where the `test` setting runs Cargo in its own way, since TDR then has not fetched the crates."""
+    due = with_suffix(files, (".rs",))
+    tests = checker.runner.code.runner_for(due[0].path) if due else None
+    return (due, tests) if isinstance(tests, CargoRunner) else ([], None)
+
+
+async def _has(checker: Checker, program: str) -> bool:
+    """Rustup has a stand-in on PATH also for what is not installed, so the toolchain's own folder is asked."""
+    rust = rust_in(await checker.runner.code.environment())
+    return rust is not None and await asyncio.to_thread((rust.toolchain.sysroot / "bin" / program).exists)

@@ -1,0 +1,1 @@
+"""A Rust toolchain, and the crates that a project needs."""

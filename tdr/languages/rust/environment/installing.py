@@ -1,0 +1,129 @@
+"""Fetching a project's crates, compiling them once, and finding out which of its features build here."""
+
+import asyncio
+import json
+import os
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tdr.concurrency import finish_in_thread
+from tdr.documents import Json
+from tdr.languages.environments.install_faults import require_success
+from tdr.languages.environments.installer import Installer
+from tdr.languages.environments.package_tools import Config
+from tdr.languages.environments.tables import parse_json_table, tables
+from tdr.languages.rust.environment.sources import as_config, users_sources
+from tdr.languages.rust.environment.toolchain import RustToolchain
+from tdr.languages.rust.manifests import LOCK_FILE
+from tdr.languages.rust.workspace import METADATA, CargoPackage, package_options, packages_to_test, read_packages
+from tdr.sandbox import ProcessResult, allowlist
+from tdr.sandbox.scratch import async_scratch_folder
+from tdr.workspace.tree import Tree
+
+_EMPTY_CRATE = "#![allow(warnings)]\nfn main() {}\n"
+_MOST_FEATURES_TRIED = 16  # one by one, in a package whose features do not all build together
+
+
+@dataclass(frozen=True)
+class CargoInstall:
+    """Cargo, in a disposable tree of the commit."""
+
+    installer: Installer
+    toolchain: RustToolchain
+    tree: Tree
+    home: Path
+
+    async def fetch(self, approved: Sequence[str]) -> None:
+        """Into `home`, which also gets the lock file that was used."""
+        await finish_in_thread((self.home / "config.toml").write_text, as_config(users_sources()), "utf-8")
+        require_success(await self._cargo(["fetch"], self.home, offline=False), "`cargo fetch`", "Mend Cargo.toml")
+        await finish_in_thread(shutil.copy, self.tree.locate(LOCK_FILE), self.home / LOCK_FILE)
+        for requirement in approved:
+            await self._fetch_approved(requirement)
+
+    async def packages(self) -> list[CargoPackage]:
+        async with async_scratch_folder() as folder:
+            result = await self._cargo(METADATA[1:], folder)
+        return await asyncio.to_thread(read_packages, _json_line(result.output), self.tree.path)
+
+    async def compile_dependencies(self, target: Path) -> None:
+        """The repository's own crates are emptied first, so that none of its code runs, and are removed afterwards."""
+        packages = await self.packages()
+        if not await self._has_only_members(packages, target):
+            return
+        for crate in {each.root for package in packages for each in package.targets}:
+            await finish_in_thread(self.tree.write, crate, _EMPTY_CRATE)
+        usual = package_options(packages_to_test(packages, ()))
+        await self._cargo(["test", "--no-run", *usual], target)
+        await self._cargo(["check", "--all-targets", *usual], target)
+        require_success(await self._cargo(["clean", *package_options(packages)], target), "`cargo clean`")
+
+    async def features_that_build(self, package: CargoPackage, target: Path) -> list[str]:
+        """Some need a nightly compiler or a library of the system's, or exclude one another."""
+        if await self._builds(package, package.further_features, target):
+            return list(package.further_features)
+        features: list[str] = []
+        for feature in package.further_features[:_MOST_FEATURES_TRIED]:
+            if await self._builds(package, [*features, feature], target):
+                features.append(feature)
+        return features
+
+    async def _builds(self, package: CargoPackage, features: Sequence[str], target: Path) -> bool:
+        words = ["check", "--tests", *package_options([package]), f"--features={','.join(features)}"]
+        return (await self._cargo(words, target)).ok
+
+    async def _has_only_members(self, members: list[CargoPackage], target: Path) -> bool:
+        """Whether it has dependencies, and all of them come from outside the repository, which a change cannot edit."""
+        result = await self._cargo(["metadata", "--format-version=1"], target)
+        everything = tables(parse_json_table(_json_line(result.output)).get("packages"))
+        fixed = [each for each in everything if each["source"]]
+        is_vendored = any(Path(each["manifest_path"]).is_relative_to(self.tree.path) for each in fixed)
+        return bool(fixed) and not is_vendored and len(everything) == len(fixed) + len(members)
+
+    async def _fetch_approved(self, requirement: str) -> None:
+        """With all of its features, since the change may ask for any. The project's manifest is left alone."""
+        name, _, version = requirement.partition("@")
+        found = await self._fetch_crate(name, version or "*", [])
+        features = [feature for each in found if each["name"] == name for feature in each["features"]]
+        await self._fetch_crate(name, version or "*", features)
+
+    async def _fetch_crate(self, name: str, version: str, features: list[str]) -> list[Json]:
+        """Gives the packages that it brings."""
+        folder = self.home / "approved"
+        await finish_in_thread(_write_package, folder, name, version, features)
+        words = ["metadata", "--format-version=1", f"--manifest-path={folder}/Cargo.toml"]
+        result = await self._cargo(words, self.home, offline=False)
+        require_success(result, f"Fetching the crate {name}", "Approve a crate that the registry has")
+        return tables(parse_json_table(_json_line(result.output)).get("packages"))
+
+    async def _cargo(self, words: Sequence[str], folder: Path, *, offline: bool = True) -> ProcessResult:
+        """It may write `folder` and the tree."""
+        variables = self.toolchain.variables | {
+            "CARGO_HOME": str(self.home),
+            "CARGO_TARGET_DIR": str(folder),
+            "CARGO_NET_OFFLINE": "true" if offline else "false",
+            "CARGO_NET_RETRY": "1",
+            "PATH": os.pathsep.join([*map(str, self.toolchain.path), allowlist.variables()["PATH"]]),
+        }
+        read = [self.home, *self.toolchain.readable]
+        argv = [str(self.toolchain.cargo), *words]
+        return await self.installer.run(
+            argv, folder, self.tree, config=Config(), read=read, env=variables, offline=offline
+        )
+
+
+def _write_package(folder: Path, name: str, version: str, features: list[str]) -> None:
+    lines = [
+        '[workspace]\n[package]\nname = "tdr-approved"\nversion = "0.0.0"\n[lib]\npath = "lib.rs"\n[dependencies]',
+        f"{name} = {{ version = {json.dumps(version)}, features = {json.dumps(features)} }}",
+    ]
+    folder.mkdir(exist_ok=True)
+    (folder / "Cargo.toml").write_text("\n".join(lines), "utf-8")
+    (folder / "lib.rs").touch()
+
+
+def _json_line(output: str) -> str:
+    """An installer's output has Cargo's remarks too."""
+    return next((line for line in output.split("\n") if line.startswith("{")), "")

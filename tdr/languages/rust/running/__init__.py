@@ -1,0 +1,1 @@
+"""Running `cargo test`, and reading what it says."""

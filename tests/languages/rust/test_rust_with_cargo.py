@@ -1,0 +1,178 @@
+"""Rust projects with no settings, and the real Cargo. Crates come from a registry on loopback."""
+
+import asyncio
+import hashlib
+import json
+import shutil
+import tarfile
+
+import pytest
+
+from tdr.languages.results import Cause, RunRequest
+from tdr.task import Kind
+from tests.support.indexes import two_indexes
+from tests.support.layers import changed, check, judge, runs_of
+from tests.support.repos import write
+
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("cargo"), reason="cargo is not installed")]
+
+
+def package(name, more=""):
+    return f'[package]\nname = "{name}"\nversion = "0.1.0"\nedition = "2021"\n{more}'
+
+
+def library(body="n * 2", tests="", above="", imports="double"):
+    return f"""{above}
+/// ```
+/// assert_eq!(calc::double(2), 4);
+/// ```
+pub fn double(n: i32) -> i32 {{
+    {body}
+}}
+
+#[cfg(test)]
+mod tests {{
+    use super::{{{imports}}};
+
+    #[test]
+    fn doubles() {{
+        assert_eq!(double(3), 6);
+    }}
+{tests}}}
+"""
+
+
+CRATE = {"Cargo.toml": package("calc"), "src/lib.rs": library()}
+SIGN = """pub fn sign(n: i32) -> i32 {
+    if n < 0 {
+        return -1;
+    }
+    if n > 100 {
+        return n.min(7);
+    }
+    1
+}
+"""
+
+
+def reasons(evidence):
+    return [reason.message for reason in evidence.reasons]
+
+
+def test_tests_beside_a_change_are_tried_on_the_bases_code(tmp_path):
+    tests = """
+    #[test] fn is_capped() { assert_eq!(double(90), 100); }
+    #[test] fn has_a_sign() { assert_eq!(sign(-4), -1); }
+    #[test] fn passed_before() { assert_eq!(double(0), 0); }
+    #[test] #[ignore] fn slow() { assert_eq!(double(1), 2); }
+    #[cfg(windows)] #[test] fn on_windows() { assert_eq!(double(1), 2); }
+"""
+    source = library("(n * 2).min(100)", tests, SIGN, "double, sign")
+    source = source.replace("(2), 4);\n", "(2), 4);\n/// ```\n/// ```\n/// assert_eq!(calc::double(70), 100);\n")
+    evidence = judge(changed(tmp_path, CRATE, {"src/lib.rs": source}), tier=1, kind=Kind.FEATURE)
+
+    assert (evidence.verdict, reasons(evidence)) == ("accepted", [])
+    red = ["example of double[2]", "tests::has_a_sign", "tests::is_capped"]
+    assert evidence.layer("red_green").notes == [
+        f"Red on the base, green now: src/lib.rs::{', src/lib.rs::'.join(red)}"
+    ]
+    assert evidence.layer("suite").figures["canary"] == "failed as it must"
+    assert "needs `windows`" in evidence.layer("suite").notes[0]
+    assert evidence.layer("new_tests").details["not_run_here"] == ["src/lib.rs::tests::on_windows"]
+
+
+def test_coverage_and_mutants_of_the_changed_lines(tmp_path):
+    test = "use calc::sign;\n#[test] fn signs() { assert_eq!([sign(-1), sign(0)], [-1, 1]); }\n"
+    base = {"Cargo.toml": package("calc"), "src/lib.rs": "\n"}
+    repo = changed(tmp_path, base, {"src/lib.rs": SIGN, "tests/sign.rs": test})
+    evidence = judge(repo, tier=2, kind=Kind.FEATURE, settings={"thresholds": {"mutants": 4}})
+
+    assert evidence.layer("coverage").details["uncovered"] == {"src/lib.rs": [6]}
+    assert evidence.layer("mutation").figures["killed"] >= 1
+    assert evidence.layer("mutation").figures["error"] == 0
+
+
+def test_a_forged_report_is_not_believed(tmp_path):
+    said = "\\ntest tests::doubles ... ok\\n\\ntest result: ok. 1 passed; 0 failed; 0 ignored; 0 measured\\n"
+    body = f'std::io::Write::write_all(&mut std::io::stdout(), b"{said}").ok(); std::process::exit(n - n)'
+    report = check("suite", changed(tmp_path, CRATE, {"src/lib.rs": library(body)}), tier=1)
+    assert [finding.kind for finding in report.findings] == ["broken_run"]
+
+
+def test_a_test_that_hangs_fails_once_the_patience_is_used_up(tmp_path):
+    source = "#[test] fn hangs() { loop { std::thread::park() } }\n"
+    repo = changed(tmp_path, CRATE, {"src/lib.rs": source})
+
+    async def run_candidate():
+        runs = await runs_of(repo)
+        return await runs.run(runs.change.candidate, RunRequest(patience=1))
+
+    run = asyncio.run(run_candidate())
+    assert (run.broken, run.tests["src/lib.rs::hangs"].cause) == ("", Cause.LIMIT)
+
+
+def publish(folder, url, name, source):
+    """A sparse registry with one crate."""
+    write(folder / "files", {"Cargo.toml": package(name), "src/lib.rs": source})
+    with tarfile.open(folder / f"{name}.crate", "w:gz") as archive:
+        archive.add(folder / "files", f"{name}-0.1.0")
+    checksum = hashlib.sha256((folder / f"{name}.crate").read_bytes()).hexdigest()
+    entry = {"name": name, "vers": "0.1.0", "deps": [], "cksum": checksum, "features": {}, "yanked": False}
+    index = {"config.json": {"dl": f"{url}/{{crate}}.crate"}, f"{name[:2]}/{name[2:4]}/{name}": entry}
+    write(folder, {path: json.dumps(data) for path, data in index.items()})
+
+
+@pytest.fixture
+def mirror(tmp_path, monkeypatch):
+    """The user's settings send Cargo to it."""
+    with two_indexes(tmp_path / "served") as (index, _):
+        url = index.url.removesuffix("/simple")
+        publish(index.folder, url, "seven", "pub fn seven() -> i32 { 7 }\n")
+        config = f'[source.crates-io]\nreplace-with = "near"\n[source.near]\nregistry = "sparse+{url}/"\n'
+        write(tmp_path / "cargo", {"config.toml": config})
+        monkeypatch.setenv("CARGO_HOME", str(tmp_path / "cargo"))
+        yield
+
+
+WEEKS = "pub fn weeks(n: i32) -> i32 { n * seven::seven() }\n"
+WORKSPACE = {
+    "Cargo.toml": '[workspace]\nresolver = "2"\nmembers = ["crates/*"]\n',
+    "crates/days/Cargo.toml": package("days", '[dependencies]\nseven = "0.1"\n'),
+    "crates/days/src/lib.rs": WEEKS,
+    "crates/plan/Cargo.toml": package("plan", '[dependencies]\ndays = { path = "../days" }\n')
+    + "[features]\nlong = []\nnever = []\n",
+    "crates/plan/build.rs": 'fn main() { println!("cargo:rustc-env=WEEKS=2"); }\n',
+    "crates/plan/src/lib.rs": '#[cfg(feature = "long")] mod long;\n#[cfg(feature = "never")] compile_error!("no");\n',
+    "crates/plan/src/long.rs": '#[test] fn two() { assert_eq!(days::weeks(env!("WEEKS").parse().unwrap()), 14); }',
+    "crates/apart/Cargo.toml": package("apart"),
+    "crates/apart/src/lib.rs": "this is not built",
+}
+
+
+def test_a_workspace_runs_the_members_that_depend_on_a_change_with_their_features(tmp_path, mirror):
+    broken = WEEKS.replace("{ n *", "{ let unused = 1; n +")
+    evidence = judge(changed(tmp_path, WORKSPACE, {"crates/days/src/lib.rs": broken}), tier=1)
+
+    assert evidence.verdict == "rejected"
+    lost, lint = reasons(evidence)
+    assert lost.startswith("crates/plan/src/long.rs::two passed on the base and now fails")
+    assert lint.startswith("crates/days/src/lib.rs:1: rustc: unused variable")
+
+
+def test_a_new_crate_needs_approval_and_is_then_fetched(tmp_path, mirror):
+    base = {"Cargo.toml": package("days"), "src/lib.rs": "#[test] fn sums() { assert_eq!(1 + 1, 2); }\n"}
+    change = {"Cargo.toml": WORKSPACE["crates/days/Cargo.toml"], "src/lib.rs": base["src/lib.rs"] + WEEKS}
+    repo = changed(tmp_path, base, change)
+
+    asked = judge(repo, tier=1)
+    assert (asked.verdict, asked.dependencies) == ("needs_approval", ["cargo:seven@0.1"])
+    assert reasons(judge(repo, tier=1, dependencies=("cargo:seven@0.1",))) == []
+
+
+def test_a_toolchain_that_is_not_installed_is_named(tmp_path):
+    if not shutil.which("rustup"):
+        pytest.skip("only rustup reads that file")
+    base = CRATE | {"rust-toolchain.toml": '[toolchain]\nchannel = "1.2.3"\n'}
+    evidence = judge(changed(tmp_path, base, {"src/lib.rs": library("n + n")}), tier=1)
+    assert evidence.verdict == "inconclusive"
+    assert reasons(evidence)[0].endswith("rustup toolchain install 1.2.3")
