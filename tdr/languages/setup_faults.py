@@ -36,14 +36,15 @@ _LONGEST_LINE = 300
 def unusable_base(run: TestRun, excused: Collection[str] = ()) -> str:
     """Why nothing can be compared with the base's run; empty if it is sound.
 
-    The `excused` paths need not be collectable. Nor need a file that only waits for a name to be written.
+    The `excused` paths need not be collectable. Nor need a file that only waits for a name to be written, or
+    that is no part of the suite.
     """
     if run.broken:
         advice = _RAISE_THE_LIMIT if run.cause is Cause.LIMIT else _cure(run.broken + _end_of_output(run))
         return f"The base's tests cannot be run: {run.broken}. {advice}{_end_of_output(run)}"
     for path, error in run.errors.items():
-        waits_for_code = error.cause is Cause.MISSING_NAME and run.tests
-        if not waits_for_code and not any(names(name, path) for name in excused):
+        is_harmless = error.cause in (Cause.MISSING_NAME, Cause.STRAY) and run.tests
+        if not is_harmless and not any(names(name, path) for name in excused):
             fault = f"{path} cannot be collected on the base commit: {one_line(error.message, 400)}."
             return f"{fault} {_cure(error.message)}{_end_of_output(run)}"
     return ""
@@ -62,7 +63,7 @@ def uninstalled_package(run: TestRun, environment: Environment) -> str:
     failures = {test: run.tests[test] for test in sorted(run.failed())} | dict(run.errors)
     for test, case in failures.items():
         package = environment.explains(case.message)
-        if package:
+        if package and case.cause is not Cause.STRAY:
             return (
                 f"{test} needs {package}, which the project declares and the tests' environment lacks: "
                 f'{one_line(case.message, 300)}. Install it with "setup", or name an interpreter that has it with '

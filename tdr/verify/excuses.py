@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from tdr.languages.results import TestRun
-from tdr.verify import flakes
+from tdr.verify import flakes, hangs
 from tdr.verify.runs import TestRuns
 
 _BASE_CHECKS = 5
@@ -21,6 +21,8 @@ class Baseline:
 async def baseline(runs: TestRuns, candidate: TestRun, also_doubted: Collection[str]) -> Baseline:
     """The base's run may come from the cache, or have met a flake or a service that was down."""
     base = await runs.base_run()
+    if not hangs.cut_short(base) <= candidate.passed():  # it may be only slow, and broken by the change
+        base = await runs.run_base_again()
     doubted = {*also_doubted, *(test for test in base.tests if _needs_the_base(test, base, candidate))}
     rerun = doubted
     if not base.recalled:  # a run of a moment ago is doubted only where it would excuse a failure
@@ -43,7 +45,7 @@ async def confirmed_red(runs: TestRuns, tests: Collection[str]) -> TestRun:
     base = await runs.base_run()
     if not base.recalled:
         return base
-    red = set(base.tests) - base.passed()
+    red = set(base.tests) - base.passed() - hangs.cut_short(base)
     seen = await flakes.sample(runs, runs.change.base, red.intersection(tests), 1)
     if any(True in outcomes for outcomes in seen.values()):
         return await runs.run_base_again()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tdr.findings import Finding
 from tdr.languages.change import Change
 from tdr.languages.parts.own_command import FurtherStep, StepSort
-from tdr.languages.results import WHOLE_SUITE, TestRun
+from tdr.languages.results import WHOLE_SUITE, Cause, TestRun
 from tdr.text import one_line
 from tdr.verify.comparison import lost_tests
 
@@ -22,7 +22,9 @@ class StepResults:
     def why_unjudged(self) -> str:
         """Empty if the step can tell a good change from a bad one."""
         old, new = self.old, self.new
-        uncollected = old.errors.keys() & new.errors.keys()
+        uncollected = {
+            path for path in old.errors.keys() & new.errors.keys() if old.errors[path].cause is not Cause.STRAY
+        }
         if old.broken and new.broken:
             return f"on the base too, {old.broken}"
         if WHOLE_SUITE in old.failed() & new.failed():

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from tdr.findings import Finding, Mender, NotApplicable, Unavailable
 from tdr.languages.change import Change
@@ -32,7 +33,11 @@ async def check(change: Change, policy: Policy, runs: TestRuns) -> LayerReport:
     await suite.require_green(runs)
     run = await runs.candidate_run()
     statements = await asyncio.to_thread(_changed_statements, files, run)
-    return judge_coverage(statements, run, policy, others)
+    elsewhere = _for_other_platforms(files, run)
+    if elsewhere and not any(each.lines for each in statements.values()):
+        return LayerReport(decides=False, notes=elsewhere)
+    report = judge_coverage(statements, run, policy, others)
+    return replace(report, notes=[*report.notes, *elsewhere])
 
 
 def judge_coverage(
@@ -84,6 +89,13 @@ def _changed_statements(files: Sequence[FileDiff], run: TestRun) -> dict[str, Ch
     return changed
 
 
+def _for_other_platforms(files: Sequence[FileDiff], run: TestRun) -> list[str]:
+    """A note on the changed lines that cannot run here, if there are any."""
+    lines = {file.path: sorted(file.lines & run.coverage[file.path].elsewhere) for file in files}
+    places = _places({path: numbers for path, numbers in lines.items() if numbers})
+    return [f"Not run here, as they are for another platform or interpreter: {places}"] if places else []
+
+
 def _uncovered(changed: Mapping[str, ChangedStatements], run: TestRun) -> dict[str, list[int]]:
     """A line that only failing or skipped tests reach has not been shown to work, and counts too."""
     not_passed = set(run.tests) - run.passed()
@@ -106,8 +118,12 @@ def _nothing_was_called(changed: Mapping[str, ChangedStatements], uncovered: Map
 
 
 def _finding(kind: str, fault: str, uncovered: Mapping[str, list[int]]) -> Finding:
-    places = [f"{path}:{','.join(map(str, lines[:_MAX_LINES]))}" for path, lines in uncovered.items()]
-    return Finding(f"{fault} Add tests for {'; '.join(places[:_MAX_FILES])}", kind, mender=Mender.REVIEWER)
+    return Finding(f"{fault} Add tests for {_places(uncovered)}", kind, mender=Mender.REVIEWER)
+
+
+def _places(lines: Mapping[str, list[int]]) -> str:
+    places = [f"{path}:{','.join(map(str, numbers[:_MAX_LINES]))}" for path, numbers in lines.items()]
+    return "; ".join(places[:_MAX_FILES])
 
 
 def _added_coverage(base: TestRun, run: TestRun) -> LayerReport:

@@ -13,7 +13,10 @@ from tdr.languages.path_globs import PathGlobs
 from tdr.languages.paths import is_outside_the_build
 from tdr.languages.python.syntax import parse
 
-_NATIVE_SOURCES = PathGlobs(("*.{c,cc,cpp,h,hpp,pyx,pxd,rs,f90}",))
+_NATIVE_SOURCES = PathGlobs(("*.{c,cc,cpp,cxx,h,hh,hpp,hxx,inc,pyx,pxd,pxi,rs,f,f90}{,.in}",))
+_BUILD_SCRIPTS = PathGlobs(
+    ("/{setup.py,setup.cfg,pyproject.toml}", "*build*.py", "{CMakeLists.txt,*.cmake,meson.build,Cargo.toml,Cargo.lock}")
+)
 _COMPILING_BACKENDS = ("maturin", "mesonpy", "scikit-build")
 _SOURCE_FOLDER_OPTIONS = ("where", "from", "python-source", "module-root")
 _VERSION_FILE_OPTIONS = ("write-to", "version-file", "versionfile", "versionfile-source")
@@ -27,10 +30,19 @@ def is_native_source(path: str) -> bool:
     return _NATIVE_SOURCES.match(path) and not is_outside_the_build(path)
 
 
+def is_build_input(path: str) -> bool:
+    """Whether it is such a source, or says how those are compiled."""
+    return is_native_source(path) or (_BUILD_SCRIPTS.match(path) and not is_outside_the_build(path))
+
+
+def has_compiling_backend(pyproject: Json) -> bool:
+    names = [*nested_strings(table_at(pyproject, "build-system")), *table_at(pyproject, "tool")]
+    return any(name.replace("_", "-").startswith(_COMPILING_BACKENDS) for name in names)
+
+
 def makes_files(pyproject: Json) -> bool:
     """Whether the build compiles or generates something."""
-    names = [*nested_strings(table_at(pyproject, "build-system")), *table_at(pyproject, "tool")]
-    if any(name.replace("_", "-").startswith(_COMPILING_BACKENDS) for name in names):
+    if has_compiling_backend(pyproject) or table_at(pyproject, "tool", "poetry").get("build"):
         return True
     hatch = [name for name, _ in _in_data(table_at(pyproject, "tool", "hatch", "build"))]
     return "hooks" in hatch or "ext-modules" in table_at(pyproject, "tool", "setuptools")

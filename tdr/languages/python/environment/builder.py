@@ -38,6 +38,9 @@ class PythonEnvironmentBuilder(EnvironmentBuilder):
     def claims(self, installer: Installer) -> bool:
         return any(map(_shows_a_project, installer.files))
 
+    async def check_machine(self, installer: Installer) -> None:
+        await interpreter.choose_interpreter(installer)
+
     def is_requirement(self, text: str) -> bool:
         requirement = parse_requirement(text)
         return text.isprintable() and "--hash" not in text and requirement is not None and not requirement.url

@@ -11,7 +11,13 @@ from tdr.languages.environments.install_faults import printable
 from tdr.languages.environments.store import Built, cached
 from tdr.languages.leftovers import litter
 from tdr.languages.python.environment.build_settings import is_native_source
-from tdr.languages.python.environment.installer import BUILD_LITTER, BuiltVenv, InstallRecord, PythonInstaller
+from tdr.languages.python.environment.installer import (
+    BUILD_LITTER,
+    PRETEND_VERSION,
+    BuiltVenv,
+    InstallRecord,
+    PythonInstaller,
+)
 from tdr.languages.python.environment.links import LinkedFolders, link_packages, write_metadata
 from tdr.languages.python.environment.packages import Packages, requires_dist, sites_of
 from tdr.languages.python.environment.pip import Pip
@@ -21,7 +27,6 @@ from tdr.text import one_line
 
 TEST_TOOLS = ("pytest", "coverage[toml]", "hypothesis")
 _VERSION_SOURCE = re.compile(r"([^/]+/){0,2}(__init__\.py|_*(version|about)_*\.py|VERSION(\.txt)?|version\.txt)")
-_PRETEND_VERSION = {"SETUPTOOLS_SCM_PRETEND_VERSION": "0.0.0", "PBR_VERSION": "0.0.0"}
 _METADATA_KEYS = ("name", "version", "scripts", "entry-points", "description")
 
 
@@ -55,7 +60,7 @@ async def project_build(installer: PythonInstaller) -> BuiltVenv:
             )
             result = await pip.attempt(["-e ."], "--no-deps")
             if not result.ok:  # often a version that is read from tags, and no tag
-                result = await pip.attempt(["-e ."], "--no-deps", env=_PRETEND_VERSION)
+                result = await pip.attempt(["-e ."], "--no-deps", env=PRETEND_VERSION)
             if not result.ok:
                 reason = one_line(printable(result.output)[-300:], 300)
                 return InstallRecord(notes=[f"the project does not build: {reason}"])

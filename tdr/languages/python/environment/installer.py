@@ -14,12 +14,14 @@ from tdr.languages.environments.installer import Installer
 from tdr.languages.environments.probes import OWN_INTERPRETER
 from tdr.languages.environments.store import Built, NoRecord, cached
 from tdr.languages.python.environment import sources
+from tdr.languages.python.environment.job_installs import JOB_FILES
 from tdr.languages.python.environment.manifests import PythonManifests
 from tdr.languages.python.environment.package_tools import own_uv
 from tdr.languages.python.environment.versions import canonical_name, parse_requirement, satisfied
 
 # What a build leaves in a tree, and no test needs.
 BUILD_LITTER = ("__pycache__", "*.egg-info", ".eggs", "/build/lib*", "/build/temp*", "/build/bdist*")
+PRETEND_VERSION = {"SETUPTOOLS_SCM_PRETEND_VERSION": "0.0.0", "PBR_VERSION": "0.0.0"}  # for a build that finds no tag
 
 
 class InstallRecord(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -41,7 +43,8 @@ class PythonInstaller(Installer):
     @staticmethod
     async def of(installer: Installer, python: Path) -> "PythonInstaller":
         """With TDR's own uv, or another if the project's `required-version` rules that out."""
-        manifests = PythonManifests(installer.manifests.contents)
+        jobs = await installer.mirror.read_many(installer.commit, filter(JOB_FILES.match, installer.files))
+        manifests = PythonManifests({**installer.manifests.contents, **jobs})
         given = {field.name: getattr(installer, field.name) for field in fields(Installer)}
         given.update(manifests=manifests, runtime=python, uv=own_uv())
         made = PythonInstaller(**given)

@@ -6,21 +6,25 @@ import os
 import re
 import shutil
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
 from tdr.errors import EnvironmentFault
+from tdr.languages.environments.install_faults import require_success
 from tdr.languages.environments.installer import Installer
 from tdr.languages.environments.probes import OWN_INTERPRETER
-from tdr.languages.environments.store import cached
+from tdr.languages.environments.store import NoRecord, cached
 from tdr.languages.environments.version_ranges import in_range, range_alternatives
 from tdr.languages.python.environment.manifests import PythonManifests
 from tdr.languages.python.environment.package_tools import own_uv
 from tdr.sandbox import ProcessLimits, allowlist
 from tdr.text import one_line
 
+_CONDA_PROGRAMS = ("micromamba", "mamba", "conda")
+_MINORS = range(8, 30)  # of Python 3 that may be fetched; the oldest that is allowed has the most wheels
 _PROBE = """import json, os, site, sys
 base = "%s/bin/python%d.%d" % (sys.base_prefix, *sys.version_info[:2])
 print(json.dumps({"base": base if os.path.exists(base) else os.path.realpath(sys.executable), "prefix": sys.prefix,
@@ -92,21 +96,47 @@ def _in_checkout(checkout: Path | None) -> Path | None:
 
 
 async def _interpreter_for(installer: Installer, allowed: str) -> Path:
-    """The one that `.python-version` names, or TDR's own, or another: the first that is installed and allowed."""
+    """The one that `.python-version` names, or TDR's own, or another: the first that is allowed and can be had."""
     own_version = "{}.{}.{}".format(*sys.version_info)
     ranges = range_alternatives(allowed) or [""]
-    named = re.search(r"(?m)^3\.(9|\d\d)\b", installer.manifests.text(".python-version"))
-    preferred = []
-    if named:
-        preferred = [f"=={named[0]}.*,{each}".strip(",") for each in ranges]
-    for wanted in [*preferred, allowed, *ranges]:
-        if in_range(own_version, wanted) is not False:
+    named = re.search(r"(?m)^(?:cpython[-@])?(3\.(9|\d\d))\b", installer.manifests.text(".python-version"))
+    choices = [ranges]
+    if named and in_range(f"{named[1]}.99", allowed) is not False:
+        choices.insert(0, [f"=={named[1]}.*,{each}".strip(",") for each in ranges])
+    for alternatives in choices:
+        if any(in_range(own_version, wanted) is not False for wanted in alternatives):
             return OWN_INTERPRETER
-        if wanted in preferred or wanted in ranges:  # uv cannot read the project's own spelling
-            found = await _find(installer, wanted)
-            if found and shutil.which(found):
-                return Path(found)
+        found = await _installed_or_fetched(installer, alternatives)
+        if found:
+            return found
     return OWN_INTERPRETER
+
+
+async def _installed_or_fetched(installer: Installer, alternatives: Sequence[str]) -> Path | None:
+    for wanted in alternatives:
+        found = await _find(installer, wanted)
+        if found and shutil.which(found):
+            return Path(found)
+    return await _fetch(installer, alternatives[-1])
+
+
+async def _fetch(installer: Installer, wanted: str) -> Path | None:
+    """From conda-forge, where the user has a program that installs from there. None if that fails."""
+    program = next(filter(None, map(shutil.which, _CONDA_PROGRAMS)), None)
+    minors = [minor for minor in _MINORS if in_range(f"3.{minor}.99", wanted)]
+    if not program or not minors:
+        return None
+
+    async def create(folder: Path) -> NoRecord:
+        options = ["--yes", "--quiet", "--override-channels", "--channel=conda-forge", f"--prefix={folder}/python"]
+        argv = [program, "create", *options, f"python=3.{minors[0]}"]
+        require_success(await installer.run(argv, folder), "Fetching Python")
+        return NoRecord()
+
+    try:
+        return (await cached("python", minors[0], create, NoRecord)).folder / "python/bin/python"
+    except EnvironmentFault:
+        return None
 
 
 async def _find(installer: Installer, wanted: str) -> str:

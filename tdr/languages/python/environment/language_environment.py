@@ -11,6 +11,7 @@ from tdr.languages.environments.installer import Installer
 from tdr.languages.environments.language_environment import LanguageEnvironment, ProcessAccess
 from tdr.languages.environments.probes import OWN_INTERPRETER
 from tdr.languages.python.environment.build_settings import is_native_source
+from tdr.languages.python.environment.extensions import Extensions
 from tdr.languages.python.environment.links import write_metadata
 from tdr.languages.python.environment.manifests import PythonManifests
 from tdr.languages.python.environment.missing import explain
@@ -29,6 +30,7 @@ class PythonEnvironment(LanguageEnvironment):
     versions: Mapping[str, str] = field(default_factory=dict)  # of "python" and each package, by canonical name
     borrowed: Mapping[str, str] = field(default_factory=dict)  # modules here only for TDR's tools, with their packages
     users_interpreter: Path | None = None
+    extensions: Extensions | None = None  # if the project's build compiles any
 
     @property
     def is_users(self) -> bool:
@@ -42,9 +44,9 @@ class PythonEnvironment(LanguageEnvironment):
         return explain(message, self.lacks)
 
     def still_valid(self, files: Mapping[str, Path], entries: Mapping[str, TreeEntry]) -> Mapping[str, Path]:
-        """A compiled extension is not, once its sources have changed."""
+        """A compiled extension that TDR cannot build again is not, once its sources have changed."""
         uncompiled = {path: source for path, source in files.items() if not path.endswith(".so")}
-        if len(uncompiled) == len(files):
+        if self.extensions or len(uncompiled) == len(files):
             return files
         changed = [
             path for path in filter(is_native_source, entries) if entries[path] != self.installer.files.get(path)
@@ -57,6 +59,14 @@ class PythonEnvironment(LanguageEnvironment):
                 'Set "test" in config/tdr.json to a command that builds it and then runs the tests.'
             )
         return uncompiled
+
+    async def before_run(self, tree: Tree) -> None:
+        if self.extensions:
+            await self.extensions.update(tree)
+
+    def compiler_errors(self, tree: Tree) -> str:
+        """Empty unless the extension failed to compile, before the last run in this tree."""
+        return self.extensions.errors_in(tree) if self.extensions else ""
 
     def add_to(self, tree: Tree, entries: Mapping[str, TreeEntry]) -> None:
         for path in entries:

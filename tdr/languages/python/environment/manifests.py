@@ -10,7 +10,7 @@ from typing import Literal
 
 from tdr.documents import Json
 from tdr.languages.environments.tables import TextFiles, strings, table_at, tables
-from tdr.languages.python.environment import build_settings
+from tdr.languages.python.environment import build_settings, job_installs
 from tdr.languages.python.environment.requirement_files import (
     CONSTRAINT,
     Expander,
@@ -27,7 +27,11 @@ _FOR_OTHER_RUNS = re.compile(r"(?<![a-z])(min|old|lowest|doc)")
 _MAIN_FILES = ("requirements.txt", "requirements/base.txt", "requirements.in")
 _PIPFILE_SETTINGS = ("source", "requires", "scripts", "pipenv", "packages")
 _SOURCE_KEYS = {"source", "index", "git", "path", "url", "file"}
-_FOR_ONE_TOX_FACTOR = re.compile(r"\{|:\s")
+_FOR_JOBS = ("tox", "jobs")  # what these install counts as the tests' only where no group is named for those
+_WITH_HATCH_TEST = [
+    "pytest-mock",
+    "pytest-rerunfailures",
+]  # of the plugins that `hatch test` brings, those that tests use
 
 
 @dataclass(frozen=True)
@@ -119,7 +123,7 @@ class PythonManifests(TextFiles):
 
     def included(self) -> set[str]:
         """The files that requirement files and tox name with -r or -c."""
-        return Expander(self).included(self._tox_lines())
+        return Expander(self).included(job_installs.of_tox(self))
 
     def groups(self, built: list[str] | None = None) -> list[Group]:
         """Each of them, with included files and the project's own extras written out."""
@@ -131,15 +135,17 @@ class PythonManifests(TextFiles):
                 found += self._member(folder)._tool_groups()
         for path in self.contents:
             is_compiled = path.endswith(".in") and f"{path[:-3]}.txt" in self.contents
-            if "requirements" in path and not is_compiled:
+            if "requirements" in path and not is_compiled and not job_installs.JOB_FILES.match(path):
                 found.append(Group(path, "file", [f"-r {path}"]))
-        found.append(Group("tox", "file", self._tox_lines()))
+        found.append(Group("tox", "file", job_installs.of_tox(self)))
+        found.append(Group("factors of tox", "file", job_installs.of_tox(self, any_factor=True)))
+        found.append(Group("jobs", "file", self._job_lines))
         return [Group(group.name, group.kind, self._expand(group.lines, extras)) for group in found]
 
     def development_groups(self, built: list[str] | None = None) -> list[Group]:
         """Those that are for tests and development, going by their names."""
         defaults = strings(self.tool("uv").get("default-groups"))
-        for_tests, for_work, tox = [], [], []
+        for_tests, for_work, for_jobs = [], [], []
         for group in self.groups(built):
             if group.kind == "file" and _FOR_OTHER_RUNS.search(group.name):
                 continue
@@ -147,9 +153,9 @@ class PythonManifests(TextFiles):
                 for_tests.append(group)
             elif _FOR_WORK.fullmatch(group.name) or group.name in defaults:
                 for_work.append(group)
-            elif (group.kind, group.name) == ("file", "tox"):
-                tox.append(group)
-        return (for_tests or tox) + for_work
+            elif group.kind == "file" and group.name in _FOR_JOBS and group.lines:
+                for_jobs.append(group)
+        return (for_tests or for_jobs[:1]) + for_work
 
     def requirements(self, built: list[str] | None = None, also: Collection[str] = ()) -> Requirements:
         """What the tests need. `also` names packages to take from whichever group declares them."""
@@ -230,9 +236,21 @@ class PythonManifests(TextFiles):
             yield Group(name, "group", lines_of_table(rows))
         if "dev-dependencies" in self.tool("uv"):
             yield Group("dev", "group", strings(self.tool("uv")["dev-dependencies"]))
-        for name in self.tool("hatch", "envs"):
-            hatch = self.tool("hatch", "envs", name)
-            yield Group(name, "file", strings(hatch.get("dependencies")) + strings(hatch.get("extra-dependencies")))
+        for name, environment in (table_at(self.toml("hatch.toml"), "envs") or self.tool("hatch", "envs")).items():
+            yield Group(name, "file", self._lines_of_hatch(name, table_at(environment)))
+
+    def _lines_of_hatch(self, name: str, environment: Json) -> list[str]:
+        lines = strings(environment.get("dependencies")) + strings(environment.get("extra-dependencies"))
+        lines += [f".[{feature}]" for feature in strings(environment.get("features"))]
+        for group in strings(environment.get("dependency-groups")):
+            lines += self._dependency_group(group, ())
+        if name == "hatch-test" and "dependencies" not in environment:
+            lines += _WITH_HATCH_TEST
+        return lines
+
+    @cached_property
+    def _job_lines(self) -> list[str]:
+        return job_installs.of_test_jobs(self)
 
     def _dependency_group(self, name: str, including: tuple[str, ...]) -> list[str]:
         if name in including:
@@ -242,10 +260,3 @@ class PythonManifests(TextFiles):
         for item in tables(items):
             lines += self._dependency_group(str(item.get("include-group")), (*including, name))
         return lines
-
-    def _tox_lines(self) -> list[str]:
-        tox = table_at(self.toml("tox.toml"), "env_run_base") or self.tool("tox", "env_run_base")
-        tox = tox or self._ini_lines("tox.ini", "testenv") or self._ini_lines("setup.cfg", "testenv")
-        lines = [re.sub(r"\{tox_?(inidir|root)\}/", "", line) for line in strings(tox.get("deps"))]
-        lines += [f".[{extra}]" for extra in strings(tox.get("extras"))]
-        return [line for line in lines if not _FOR_ONE_TOX_FACTOR.search(line)]

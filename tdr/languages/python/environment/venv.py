@@ -10,7 +10,8 @@ from tdr.languages.environments.install_faults import Offline
 from tdr.languages.environments.language_environment import EnvironmentRequest
 from tdr.languages.environments.store import Built
 from tdr.languages.python.environment import cached_venvs, interpreter
-from tdr.languages.python.environment.build_settings import version_files
+from tdr.languages.python.environment.build_settings import has_compiling_backend, is_native_source, version_files
+from tdr.languages.python.environment.extensions import Extensions, shadows_a_source
 from tdr.languages.python.environment.installer import BuiltVenv, PythonInstaller
 from tdr.languages.python.environment.interpreter import InterpreterFacts
 from tdr.languages.python.environment.language_environment import VenvEnvironment
@@ -63,7 +64,8 @@ class _Stack:
         if not manifests.needs_build:
             return None
         lacks_files = set(version_files(manifests)).difference(generated, self.installer.files)
-        if manifests.name in self.theirs.versions() and not lacks_files:
+        lacks_modules = any(map(is_native_source, self.installer.files)) and not _has_modules(generated)
+        if manifests.name in self.theirs.versions() and not lacks_files and not lacks_modules:
             return None
         try:
             venv = await cached_venvs.project_build(self.installer)
@@ -98,7 +100,11 @@ class _Stack:
         have = self.versions()
         missing = [tool for tool in tools if not satisfied(tool, have)]
         if missing:
-            self.below.append(await _with_packages(await cached_venvs.with_tools(self.installer, missing)))
+            added = await _with_packages(await cached_venvs.with_tools(self.installer, missing))
+            if any(canonical_name(tool) in have for tool in missing):  # another version is asked for
+                self.above.insert(0, added)
+            else:
+                self.below.append(added)
 
     def borrowed(self, supplied: Packages, declared: frozenset[str]) -> dict[str, str]:
         """TDR's copy of a declared tool stands for the project's, and so does all that it depends on."""
@@ -135,6 +141,7 @@ class _Stack:
             versions=versions,
             borrowed=borrowed,
             users_interpreter=self.users_interpreter,
+            extensions=self._extensions(files),
             venv=venv.folder,
             roots=[*venv.record.roots, *self.installer.manifests.roots],
             read=self._readable(venv),
@@ -149,7 +156,17 @@ class _Stack:
             made = {path: source for path, source in kept.files.items() if ".egg-info/" not in path}
             files = made | files if self.users_interpreter else files | made
             installed += kept.installed
-        return files, installed
+        own = self.installer.files
+        return {path: source for path, source in files.items() if not shadows_a_source(path, own)}, installed
+
+    def _extensions(self, files: Collection[str]) -> Extensions | None:
+        manifests = self.installer.manifests
+        if not manifests.needs_build or not any(map(is_native_source, self.installer.files)):
+            return None
+        is_supplied = _has_modules(files)
+        if is_supplied or has_compiling_backend(manifests.pyproject):
+            return Extensions(self.installer, is_supplied)
+        return None
 
     def _readable(self, venv: Built[LinkedFolders]) -> list[Path]:
         read = [venv.folder, *map(Path, venv.record.read), *self.theirs.sites]
@@ -159,6 +176,11 @@ class _Stack:
         if self.users_interpreter:
             read += allowlist.installation(self.users_interpreter)
         return allowlist.outermost(read)
+
+
+def _has_modules(paths: Collection[str]) -> bool:
+    """Compiled ones."""
+    return any(path.endswith(".so") for path in paths)
 
 
 def _users_packages(users: Path | None, facts: InterpreterFacts, installer: PythonInstaller) -> Packages:

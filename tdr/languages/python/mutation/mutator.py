@@ -40,8 +40,12 @@ class _Round:
 
 class PythonMutator:
     async def mutate_changed_lines(self, files: Sequence[FileDiff], job: MutationJob) -> Mutation:
-        targets = {file.path: _Target(file.lines, file.before, file.removed) for file in files}
         suite = await job.runs.candidate_run()
+        targets = {}
+        for file in files:
+            lines = file.lines - suite.coverage.get(file.path, LineCoverage()).elsewhere
+            if lines:
+                targets[file.path] = _Target(lines, file.before, file.removed)
         round_ = _Round(targets=targets, commit=job.change.candidate, suite=suite, tests=job.tests)
         return _mutation(*await _try(round_, job), job)
 
@@ -81,7 +85,8 @@ async def _try(round_: _Round, job: MutationJob) -> tuple[list[MutantTrial], int
 def _write_job(folder: Path, round_: _Round, job: MutationJob, runner: PytestRunner) -> None:
     """As `inside/job.py` reads it."""
     shutil.copytree(Path(__file__).with_name("inside"), folder / PACKAGE)
-    shutil.copy(PROBE / "plain_run.py", folder / PACKAGE)
+    for shared in ("plain_run.py", "launch.py"):
+        shutil.copy(PROBE / shared, folder / PACKAGE)
     files = {}
     for number, (path, target) in enumerate(round_.targets.items()):
         (folder / f"before-{number}").write_bytes(target.before)

@@ -9,6 +9,7 @@ from tdr.languages.change import Change
 from tdr.languages.diff import FileDiff
 from tdr.languages.parts.code_runner import CodeRunner
 from tdr.languages.python.new_tests.assertions import EXISTENCE_CHECKS, Strength, claims, strength
+from tdr.languages.python.new_tests.declarations import altered_declarations
 from tdr.languages.python.parser import parse_module
 from tdr.languages.python.syntax import (
     Function,
@@ -46,9 +47,10 @@ async def any_detects_the_change(tests: Collection[str], on_base: TestRun, chang
     for test, (function, module) in doubtful.items():
         is_reached = await _reaches_a_claim(test, function, change, runs)
         strengths[test] = strength(function, module) if is_reached else Strength.CANNOT_FAIL
-    if set(strengths.values()) == {Strength.CANNOT_FAIL}:
-        return False
-    return await _any_notices_emptied_code(strengths, change, runs)
+    can_fail = set(strengths.values()) != {Strength.CANNOT_FAIL}
+    if can_fail and await _any_notices_emptied_code(strengths, change, runs):
+        return True
+    return await _any_notices_altered_declarations(list(doubtful), change, runs)
 
 
 def asserts_anything(file: FileDiff) -> bool:
@@ -127,6 +129,15 @@ async def _any_notices_emptied_code(strengths: Mapping[str, Strength], change: C
             return True
         run = await runs.run(change.candidate, RunRequest(select=tuple(strengths)), files)
         if any(_noticed(run.tests.get(test, TestResult("error")), strengths[test]) for test in strengths):
+            return True
+    return False
+
+
+async def _any_notices_altered_declarations(tests: Sequence[str], change: Change, runs: CodeRunner) -> bool:
+    """Whether an assertion fails once a value is altered that a new line declares, such as a column's default."""
+    for path, text in await asyncio.to_thread(altered_declarations, change.sources(".py")):
+        run = await runs.run(change.candidate, RunRequest(select=tuple(tests)), {path: text})
+        if any(run.tests[test].exception in _ASSERTION_ERRORS for test in run.failed().intersection(tests)):
             return True
     return False
 

@@ -24,6 +24,7 @@ _COMPARISONS: dict[type, Callable[[Any, Any], object]] = {
     ast.NotIn: lambda item, group: item not in group,
 }
 _STRING_METHODS = ("startswith", "endswith", "lower", "upper", "casefold")
+IMPORT_DEPTH = 2  # a condition may use a constant of another module, and that one of a third
 _MAX_DEPTH = 6  # of names that stand for other names
 
 
@@ -85,6 +86,19 @@ def files_of_module(dotted: str, paths: Collection[str]) -> list[str]:
     """Those of the paths that a module's name may stand for."""
     stem = "/" + dotted.strip(".").replace(".", "/")
     return [path for path in paths if f"/{path}".endswith((f"{stem}.py", f"{stem}/__init__.py"))]
+
+
+def imported_files(sources: Collection[bytes], paths: Collection[str]) -> set[str]:
+    """Those of the paths that these sources may import."""
+    names: set[str] = set()
+    for module in filter(None, map(parse, sources)):
+        names.update(imports(module).values())
+    modules = names | {name.rpartition(".")[0] for name in names}
+    files: set[str] = set()
+    for name in modules:
+        if name.strip("."):
+            files.update(files_of_module(name, paths))
+    return files
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """What Python code can learn of the platform and the interpreter, here and elsewhere."""
 
 import platform
+import re
 import sys
 from collections.abc import Mapping
 from itertools import product
@@ -21,6 +22,11 @@ _MACHINES = ("x86_64", "AMD64", "arm64", "aarch64")
 _IMPLEMENTATIONS = ("CPython", "PyPy")
 _OLDEST_MINOR = 8
 _MINORS_AHEAD = 6
+
+
+def version_from(text: str) -> Version:
+    """That of TDR's own interpreter, if the text is empty."""
+    return tuple(map(int, re.findall(r"\d+", f"{text or platform.python_version()}.0")[:3]))
 
 
 def this_platform(version: Version) -> PlatformFacts:

@@ -1,7 +1,6 @@
 """Why a new Python test was skipped: by the conditions of its skip, and by whether the base had those too."""
 
 import asyncio
-import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Self
@@ -11,13 +10,11 @@ from tdr.languages.parts.code_runner import CodeRunner
 from tdr.languages.parts.new_tests import SkipReason, own_name
 from tdr.languages.python.new_tests.conditions import Conditions, SkipsInFile, skip_reason
 from tdr.languages.python.new_tests.definitions import NewDefinition, defines
-from tdr.languages.python.new_tests.evaluation import files_of_module
-from tdr.languages.python.new_tests.platforms import Version
+from tdr.languages.python.new_tests.evaluation import IMPORT_DEPTH, imported_files
+from tdr.languages.python.new_tests.platforms import Version, version_from
 from tdr.languages.python.running.events import Skip
-from tdr.languages.python.syntax import functions, imports, parse, span
+from tdr.languages.python.syntax import functions, span
 from tdr.languages.results import TestResult, TestRun, family, file_of
-
-_IMPORT_DEPTH = 2  # a condition may use a constant of another module, and that one of a third
 
 
 @dataclass(kw_only=True)
@@ -39,12 +36,11 @@ class SkipReasons:
         mirror = change.mirror
         old, new = await mirror.read_many(change.base, paths), await mirror.read_many(change.candidate, paths)
         all_paths = await mirror.files(change.candidate)
-        for _ in range(_IMPORT_DEPTH):
-            imported = await asyncio.to_thread(_imported_files, new.values(), all_paths)
+        for _ in range(IMPORT_DEPTH):
+            imported = await asyncio.to_thread(imported_files, new.values(), all_paths)
             new |= await mirror.read_many(change.candidate, imported - new.keys())
-        version = (await runs.environment()).version_of("python") or "3.11.0"
-        numbers = tuple(map(int, re.findall(r"\d+", f"{version}.0")[:3]))
-        return cls(change=change, run=run, base=await runs.base_run(), old=old, new=new, version=numbers)
+        version = version_from((await runs.environment()).version_of("python"))
+        return cls(change=change, run=run, base=await runs.base_run(), old=old, new=new, version=version)
 
     def of_skip(self, test: str, skip: Skip) -> SkipReason:
         key = (skip.places, family(test), self._message(test))  # the rows of one test mostly share these
@@ -117,15 +113,3 @@ class SkipReasons:
         if path not in self._files:
             self._files[path] = SkipsInFile(path, self.new)
         return self._files[path]
-
-
-def _imported_files(sources: Collection[bytes], paths: Collection[str]) -> set[str]:
-    names: set[str] = set()
-    for module in filter(None, map(parse, sources)):
-        names.update(imports(module).values())
-    modules = names | {name.rpartition(".")[0] for name in names}
-    files: set[str] = set()
-    for name in modules:
-        if name.strip("."):
-            files.update(files_of_module(name, paths))
-    return files

@@ -22,6 +22,7 @@ _SCRIPTS = (
     *("run_tests.sh", "run_tests.py", "run-tests.sh", "run-tests.py", "runtests.sh", "runtests.py"),
     *("scripts/run_tests.sh", "scripts/run_tests.py", "scripts/run-tests.sh", "scripts/run-tests.py"),
     *("scripts/runtests.sh", "scripts/runtests.py", "test.sh"),
+    *("tests/runtests.py", "tests/run_tests.py", "test/runtests.py", "test/run_tests.py"),
 )
 FILES = (*makefile.NAMES, *justfile.NAMES, *_SCRIPTS, "tox.toml", "hatch.toml")  # besides the manifests
 

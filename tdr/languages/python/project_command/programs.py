@@ -16,6 +16,7 @@ _INSTALLS = {
     *("venv", "virtualenv", "ensurepip", "pip-sync", "pre-commit", "uv sync", "uv venv", "uv lock", "uv python"),
     *map(" ".join, product(("pip", "pip3", "uv pip"), ("install", "check", "list", "freeze", "sync"))),
     *map(" ".join, product(("poetry", "pdm", "pipenv", "rye"), ("install", "sync", "lock", "check"))),
+    *(f"python setup.py {action}" for action in ("build_ext", "build", "develop", "install")),
     *map(" ".join, product(("npm", "pnpm", "yarn"), ("ci", "install"))),
     *map("".join, product(("", "./"), ("script/", "scripts/", "bin/"), ("setup", "bootstrap", "install"), ("", ".sh"))),
 }
@@ -72,6 +73,8 @@ def _as_test_runner(step: Step, call: list[str], scope: Scope) -> Step:
         case ["unittest", *arguments]:
             return _as_unittest(step, arguments, scope)
         case ["python", "manage.py" | "./manage.py", "test", *arguments] | ["./manage.py", "test", *arguments]:
+            return _as_django(step, arguments, scope)
+        case ["django-admin" | "django", "test", *arguments]:
             return _as_django(step, arguments, scope)
         case ["python", "setup.py", "test"]:  # setuptools has dropped it; it ran unittest
             return replace(step, kind="unittest", words=("python", "-m", "unittest"))

@@ -41,6 +41,11 @@ def added_options(files: Mapping[str, bytes]) -> list[str]:
     return words
 
 
+def has_pytest_setting(files: Mapping[str, bytes], name: str) -> bool:
+    """The names in an INI file come in lower case."""
+    return any([*_values(files, _PYTEST_TABLES, name), *_values(files, _PYTEST_TABLES, name.lower())])
+
+
 def fails_under(files: Mapping[str, bytes]) -> bool:
     """Whether any of these files gives coverage a `fail_under` above zero."""
     for value in _values(files, _COVERAGE_TABLES, "fail_under"):

@@ -6,6 +6,7 @@ from posixpath import basename
 
 from tree_sitter import Node
 
+from tdr.languages.python.project_command.shell_conditions import holds
 from tdr.languages.python.project_command.shell_words import WordExpander, only_redirects_output, parse_shell
 from tdr.languages.python.project_command.steps import Scope, Step, Unreadable
 from tdr.languages.python.project_command.wrappers import is_python
@@ -18,7 +19,7 @@ _CHANGE_THE_SHELL = ("cd", "source", ".", "set", "eval", "trap", "pushd", "shift
 
 
 def read_shell(text: str, scope: Scope, read_call: CallReader, argv: Sequence[str] = ("sh",)) -> list[Step]:
-    """`argv` is the script's path and its arguments. Unreadable if there is a branch, a loop, a pipe or the like."""
+    """`argv` is the script's path and its arguments. Unreadable if there is a loop, a pipe or the like."""
     shell = _Shell(scope, read_call, argv)
     shell.read(parse_shell(text))
     return shell.steps
@@ -82,6 +83,8 @@ class _Shell:
                 self._export(node)
             case "redirected_statement" if only_redirects_output(node):
                 self.read(node.children[0])
+            case "if_statement":
+                self._read_branch(node)
             case "command":
                 self._read_command(node)
             case _:
@@ -95,6 +98,20 @@ class _Shell:
         if signs & {"||", "&"}:
             raise Unreadable
         for child in node.named_children:
+            self.read(child)
+
+    def _read_branch(self, node: Node) -> None:
+        """Only the branch that is taken."""
+        condition, *rest = node.named_children
+        if sum(child.is_named for child in node.children_by_field_name("condition")) > 1:
+            raise Unreadable
+        alternatives = [child for child in rest if child.type in ("elif_clause", "else_clause")]
+        if any(child.type == "elif_clause" for child in alternatives):
+            raise Unreadable
+        taken = [child for child in rest if child not in alternatives]
+        if not holds(condition, self._expander, self.scope):
+            taken = [child for clause in alternatives for child in clause.named_children]
+        for child in taken:
             self.read(child)
 
     def _assignment(self, node: Node) -> tuple[str, str]:

@@ -1,6 +1,5 @@
 """Which steps of a project's test command the main run of pytest and the linters' layers leave to be run."""
 
-import ast
 import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,11 +11,12 @@ from tdr.languages.paths import is_test_module
 from tdr.languages.python.project_command.options import sort_arguments
 from tdr.languages.python.project_command.settings import added_options
 from tdr.languages.python.project_command.steps import ROOT, Command, Step
+from tdr.languages.python.running.launchers import launcher_of
 from tdr.languages.python.running.markers import PYTEST_SETTINGS
 from tdr.languages.python.running.runner import PytestRunner
-from tdr.languages.python.syntax import Function, parse
+from tdr.languages.python.running.strays import defines_tests
 from tdr.languages.python.tool_settings import has_settings
-from tdr.languages.results import TestRun, names
+from tdr.languages.results import Cause, TestRun, names
 from tdr.languages.shared.tool_settings import ToolSettings
 
 
@@ -25,6 +25,8 @@ async def steps_to_run(command: Command, main: PytestRunner, change: Change, run
     steps: list[Step] = []
     for step in command.steps:
         if step.kind == "install" or await _has_a_layer(step, change):
+            continue
+        if await _fails_for_known_tests(step, main, change, runs):
             continue
         if not await _main_run_covers(step, main, change, runs):
             steps.append(step)
@@ -38,6 +40,15 @@ async def _has_a_layer(step: Step, change: Change) -> bool:
     if step.kind != "linter":
         return False
     return has_settings(step.arguments[0], await ToolSettings.read(change.mirror, change.base))
+
+
+async def _fails_for_known_tests(step: Step, main: PytestRunner, change: Change, runs: CodeRunner) -> bool:
+    """Whether it is the main run's own launcher, whose exit code says nothing while old tests fail."""
+    if not main.launcher or step.variables != main.exported:
+        return False
+    if launcher_of(step, await change.mirror.read_many(change.base, main.launcher[:1])) != main.launcher:
+        return False
+    return bool((await runs.base_run()).failed() & (await runs.candidate_run()).failed())
 
 
 async def _main_run_covers(step: Step, main: PytestRunner, change: Change, runs: CodeRunner) -> bool:
@@ -71,10 +82,11 @@ async def _ran_everything_in(places: Sequence[str], run: TestRun, change: Change
         if place != "." and not any(names(place, test) for test in run.tests):
             return False
     seen = {result.file for result in run.tests.values()}
+    seen.update(path for path, error in run.errors.items() if error.cause is Cause.STRAY)
     inside = [path for path in await change.mirror.files(change.candidate) if _is_within(places, path)]
     unseen = [path for path in inside if _may_have_unseen_tests(path, seen)]
     contents = await change.mirror.read_many(change.candidate, unseen)
-    return not await asyncio.to_thread(any, map(_defines_tests, contents.values()))
+    return not await asyncio.to_thread(any, map(defines_tests, contents.values()))
 
 
 def _is_within(places: Sequence[str], path: str) -> bool:
@@ -86,11 +98,3 @@ def _may_have_unseen_tests(path: str, seen: set[str]) -> bool:
     if basename(path) == "__init__.py":
         return "test" in path
     return path.endswith(".py") and is_test_module(path) and path not in seen
-
-
-def _defines_tests(source: bytes) -> bool:
-    """True too if it cannot be read."""
-    module = parse(source)
-    if not module:
-        return True
-    return any(isinstance(node, Function) and node.name.startswith(("test", "load_tests")) for node in ast.walk(module))

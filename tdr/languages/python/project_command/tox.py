@@ -4,11 +4,12 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 
+from tdr.languages.environments.tables import strings
 from tdr.languages.python.project_command import settings
 from tdr.languages.python.project_command.steps import ROOT, Recipe, Scope, Unreadable
 
@@ -41,6 +42,8 @@ class ToxEnvironment:
     variables: list[str]  # as "NAME = value"
     folder: str
     packages: list[str]
+    extras: list[str]
+    conditional_packages: list[str] = field(default_factory=list)  # only for environments with some further factor
 
     def recipes(self, scope: Scope) -> list[Recipe]:
         """Each command as shell text. tox itself uses no shell."""
@@ -73,7 +76,7 @@ def runs_default_commands(arguments: Sequence[str]) -> bool:
     return all(word in _NEUTRAL_ARGUMENTS or word.rstrip("0123456789.") == "-epy" for word in words)
 
 
-def find_tox(scope: Scope) -> ToxEnvironment | None:
+def find_tox(scope: Scope, *, needs_commands: bool = True) -> ToxEnvironment | None:
     legacy = scope.table("pyproject.toml", "tool", "tox").get("legacy_tox_ini", "")
     environments = (
         _from_ini("tox.ini", scope.table("tox.ini")),
@@ -83,7 +86,7 @@ def find_tox(scope: Scope) -> ToxEnvironment | None:
         _from_toml("tox.toml", scope.table("tox.toml", "env_run_base")),
     )
     for environment in environments:
-        if environment and environment.commands:
+        if environment and (environment.commands or (not needs_commands and environment.packages + environment.extras)):
             return environment
     return None
 
@@ -99,17 +102,22 @@ def _from_ini(source: str, sections: Mapping[str, Mapping[str, str]]) -> ToxEnvi
     def borrowed(use: re.Match[str]) -> str:
         return sections.get(use["section"], {}).get(use["key"].lower(), use[0])
 
-    def lines(*keys: str) -> list[str]:
+    def all_lines(*keys: str) -> list[str]:
         text = "\n".join(sections.get("testenv", {}).get(key, "") for key in keys)
-        text = _COMMENT.sub("", _OTHER_SECTION.sub(borrowed, text)).replace("\\\n", " ")
-        return [line for line in map(_for_default_environment, text.splitlines()) if line]
+        return _COMMENT.sub("", _OTHER_SECTION.sub(borrowed, text)).replace("\\\n", " ").splitlines()
 
+    def lines(*keys: str) -> list[str]:
+        return [line for line in map(_for_default_environment, all_lines(*keys)) if line]
+
+    conditional = filter(None, (_CONDITIONAL_LINE.fullmatch(line.strip()) for line in all_lines("deps")))
     return ToxEnvironment(
         source=source,
         commands=[line for line in lines("commands_pre", "commands") if not line.startswith("-")],  # those may fail
         variables=lines("setenv", "set_env"),
         folder="".join(lines("changedir", "change_dir")),
         packages=lines("deps"),
+        extras=lines("extras"),
+        conditional_packages=[line["rest"] for line in conditional],
     )
 
 
@@ -126,7 +134,7 @@ def _for_default_environment(line: str) -> str:
 
 
 def _from_toml(source: str, table: dict[str, Any]) -> ToxEnvironment | None:
-    commands, variables, packages = table.get("commands"), table.get("set_env", {}), table.get("deps")
+    commands, variables = table.get("commands", []), table.get("set_env", {})
     if not isinstance(commands, list) or not isinstance(variables, dict):
         return None
     return ToxEnvironment(
@@ -134,7 +142,8 @@ def _from_toml(source: str, table: dict[str, Any]) -> ToxEnvironment | None:
         commands=[" ".join(map(_toml_word, words)) for words in commands if isinstance(words, list)],
         variables=[f"{name} = {_toml_value(value)}" for name, value in variables.items()],
         folder=str(table.get("change_dir", "")),
-        packages=list(map(str, packages)) if isinstance(packages, list) else [],
+        packages=strings(table.get("deps")),
+        extras=strings(table.get("extras")),
     )
 
 

@@ -1,23 +1,26 @@
 """Whether pytest runs a repository's tests, and with which options."""
 
-import ast
+import posixpath
 import shlex
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import pairwise
+from fnmatch import fnmatchcase
 
 from tdr.errors import InputError
 from tdr.languages.parts.runner import Listing, RunnerFinder
-from tdr.languages.paths import is_test_code
-from tdr.languages.python.project_command import Step, find_command, read_setting
+from tdr.languages.paths import is_test_code, is_test_module
+from tdr.languages.python.project_command import Command, Step, find_command, read_setting
 from tdr.languages.python.project_command.options import sort_arguments, without_reports
+from tdr.languages.python.project_command.settings import has_pytest_setting
 from tdr.languages.python.project_command.steps import ROOT
+from tdr.languages.python.running import django
+from tdr.languages.python.running.launchers import launcher_of
 from tdr.languages.python.running.markers import MARKERS, PYTEST_SETTINGS
-from tdr.languages.python.running.runner import DJANGO_SETTINGS, PytestRunner
-from tdr.languages.python.syntax import parse
+from tdr.languages.python.running.runner import PytestRunner
 from tdr.languages.results import Cause
 
 _PYTEST_CALLS = ("pytest ", "python -m pytest ", "python3 -m pytest ")
+_MANAGE_PY = Step("unittest", ("python", "manage.py", "test", "--noinput"))
 
 
 class PythonRunnerFinder(RunnerFinder):
@@ -31,10 +34,8 @@ class PythonRunnerFinder(RunnerFinder):
         if tests and not any(path.endswith(".py") for path in tests):
             return None
         own = find_command(listing.paths, listing.markers, listing.settings.env)
-        calls = list(filter(_runs_tests_at_the_root, own.steps))
-        first = calls[0] if calls else Step("pytest", ())
-        options = _from_root(sort_arguments(first.arguments).setup)
-        return PytestRunner(options, _django_settings(listing, first), first.variables, own=own)
+        call = _main_call(own, listing)
+        return _runner(call, _from_root(sort_arguments(call.arguments).setup), own, listing)
 
     def for_command(self, command: str, listing: Listing) -> PytestRunner | None:
         """None if it prepares something first, chooses its interpreter, or has a report and several programs."""
@@ -44,14 +45,14 @@ class PythonRunnerFinder(RunnerFinder):
             return None
         first, others = programs[0], list(own.steps)
         others.remove(first)
-        if not _runs_tests_at_the_root(first) or (others and "{report}" in command):
+        is_launched = bool(launcher_of(first, listing.markers))
+        has_own_report = "{report}" in command and (others or is_launched)
+        if has_own_report or not (is_launched or _runs_tests_at_the_root(first)):
             _require_closed_quotes(command)
             return None
-        django = _django_settings(listing, first)
-        if first.kind == "unittest":
-            return PytestRunner((), django, first.variables, own=own)
-        options = _from_root(without_reports(first.arguments))
-        return PytestRunner(options, django, first.variables, own=replace(own, steps=tuple(others)))
+        if first.kind != "pytest":
+            return _runner(first, (), own, listing)
+        return _runner(first, _from_root(without_reports(first.arguments)), replace(own, steps=tuple(others)), listing)
 
     def cause_of(self, message: str) -> Cause:
         if "No module named" in message:
@@ -61,6 +62,43 @@ class PythonRunnerFinder(RunnerFinder):
         if "cannot import name" in message and in_the_tree:
             return Cause.MISSING_NAME
         return Cause.OTHER
+
+
+def _main_call(own: Command, listing: Listing) -> Step:
+    """The step whose place the main run takes."""
+    for step in own.steps:
+        if _runs_tests_at_the_root(step) or launcher_of(step, listing.markers):
+            return step
+    if "manage.py" in listing.markers:
+        return _MANAGE_PY
+    return Step("pytest", ())
+
+
+def _runner(call: Step, options: tuple[str, ...], own: Command, listing: Listing) -> PytestRunner:
+    launcher = launcher_of(call, listing.markers)
+    settings = django.settings_module(listing, call)
+    names_settings = settings or django.DJANGO_SETTINGS in dict(call.variables)
+    has_plugin = django.has_pytest_plugin(listing)
+    if has_plugin and (names_settings or call is _MANAGE_PY):
+        launcher = ()
+    elif settings and not launcher and not has_plugin and "manage.py" in listing.markers:
+        launcher = _MANAGE_PY.words[1:]
+    return PytestRunner(options, settings, call.variables, launcher=launcher, own=own, to_find=_to_find(listing))
+
+
+def _to_find(listing: Listing) -> tuple[str, ...]:
+    """The options with which plain pytest finds and runs the tests that the main run does."""
+    modules = [path for path in listing.paths if path.endswith(".py") and is_test_module(path)]
+    names = set(map(posixpath.basename, modules))
+    settings = {path: listing.markers.get(path, b"") for path in PYTEST_SETTINGS}
+    options = []
+    is_missed = any(not fnmatchcase(name, "test_*") and not fnmatchcase(name, "*_test.py") for name in names)
+    if is_missed and not has_pytest_setting(settings, "python_files"):
+        options += ["-o", "python_files=test*.py *_test.py"]
+    kinds = {(posixpath.dirname(path).partition("/")[0], path.endswith("_test.py")) for path in modules}
+    if len(kinds) > 1:  # one of them may be a stray script, at which pytest would stop
+        options.append("--continue-on-collection-errors")
+    return tuple(options)
 
 
 def _runs_tests_at_the_root(step: Step) -> bool:
@@ -85,45 +123,3 @@ def _require_closed_quotes(command: str) -> None:
     except ValueError:
         fault = f'The "test" setting has a quote that is never closed: {command}. Mend it in tdr.json.'
         raise InputError(fault) from None
-
-
-def _django_settings(listing: Listing, call: Step) -> str:
-    """The module that the project's own script names, unless pytest is told of one."""
-    in_a_file = any(DJANGO_SETTINGS.encode() in listing.markers.get(path, b"") for path in PYTEST_SETTINGS)
-    if in_a_file or DJANGO_SETTINGS in {*listing.settings.env, *dict(call.variables)}:
-        return ""
-    for script in ("runtests.py", "manage.py"):
-        module = parse(listing.markers.get(script, b""))
-        named = _settings_modules_in(module) if module else []
-        if named:
-            return named[0]
-    return ""
-
-
-def _settings_modules_in(module: ast.Module) -> list[str]:
-    """What a script gives the variable, by `environ.setdefault` or by assignment, in the order of its lines."""
-    found = []
-    for node in ast.walk(module):
-        for key, value in _keys_and_values(node):
-            if isinstance(key, ast.Constant) and key.value == DJANGO_SETTINGS:
-                found.append((key.lineno, _first_choice(value)))
-    return [name for _, name in sorted(found) if name]
-
-
-def _keys_and_values(node: ast.AST) -> Iterable[tuple[ast.expr, ast.expr]]:
-    match node:
-        case ast.Call(args=parts) | ast.Tuple(elts=parts):
-            return pairwise(parts)
-        case ast.Assign(targets=targets, value=value):
-            return [(target.slice, value) for target in targets if isinstance(target, ast.Subscript)]
-    return []
-
-
-def _first_choice(value: ast.expr) -> str:
-    """The string itself, or `a` of `a if testing else b`. Empty if it is computed."""
-    match value:
-        case ast.Constant(str(text)):
-            return text
-        case ast.IfExp(body=first):
-            return _first_choice(first)
-    return ""

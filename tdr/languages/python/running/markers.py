@@ -3,4 +3,8 @@
 from tdr.languages.python import project_command
 
 PYTEST_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini", ".pytest.ini", "pytest.toml")
-MARKERS = ("package.json", "manage.py", *PYTEST_SETTINGS, *project_command.FILES)
+_REQUIREMENTS = (
+    *(f"requirements{name}.txt" for name in ("", "-dev", "_dev", "-test", "_test", "/dev", "/local", "/test")),
+    *("dev-requirements.txt", "test-requirements.txt", "Pipfile"),
+)
+MARKERS = ("package.json", "manage.py", *_REQUIREMENTS, *PYTEST_SETTINGS, *project_command.FILES)

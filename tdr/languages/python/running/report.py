@@ -5,12 +5,13 @@ from typing import Self
 
 from tdr.languages.python.running import events
 from tdr.languages.python.running.events import Skip
-from tdr.languages.results import LineCoverage, TestResult, TestRun, cause_of_ending, cut_short, file_of
+from tdr.languages.results import Cause, LineCoverage, TestResult, TestRun, cause_of_ending, cut_short, file_of
 from tdr.sandbox import ProcessResult
 
 # In `TestResult.exception` of a test that passed, but not plainly. The probe spells them too.
 EXPECTED_TO_FAIL, RETRIED, PARTLY_SKIPPED = "XPass", "Rerun", "SkippedSubtest"
 NEVER_STARTED = "NeverStarted"  # of a skipped one: a coroutine that nothing awaits, or a test with no rows
+_OUT_OF_PATIENCE = "OutOfPatience"
 
 _TESTS_FAILED, _NO_TESTS = 1, 5  # pytest's exit statuses
 _GRAVITY = {"passed": 0, "skipped": 1, "failed": 2, "error": 2}
@@ -68,6 +69,7 @@ class ProbeReport:
                 event.message,
                 event.exception,
                 event.is_property,
+                cause=Cause.LIMIT if event.exception == _OUT_OF_PATIENCE else Cause.OTHER,
                 raised_in=event.raised_in,
             )
         if test in self.tries:

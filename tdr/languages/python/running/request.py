@@ -20,6 +20,7 @@ class ProbeRequest:
     cover: tuple[str, ...]
     seed: int | None
     repeat: int
+    patience: float | None
     origins: dict[str, list[str]]  # for each changed module's file, the names that it is imported by
     scripts: list[str]  # changed Python programs that have no suffix
     folder: str = "."
@@ -36,6 +37,7 @@ def probe_request(request: RunRequest, root: Path, report: Path) -> ProbeRequest
         cover=request.cover,
         seed=request.seed,
         repeat=request.repeat,
+        patience=request.patience,
         origins={path: _module_names(path, root) for path in request.origins if path.endswith(".py")},
         scripts=[path for path in request.origins if _is_script(path, root)],
     )

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shlex
 import shutil
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,19 +13,23 @@ from tdr.concurrency import finish_in_thread
 from tdr.languages.environments.environment import Environment
 from tdr.languages.parts.code_runner import CodeRunner
 from tdr.languages.parts.runner import TestRunner, TooLarge, read_report
+from tdr.languages.python.environment.language_environment import python_in
 from tdr.languages.python.project_command import Command, Step
 from tdr.languages.python.project_command.steps import ROOT, variables_at
+from tdr.languages.python.running.django import DJANGO_SETTINGS
 from tdr.languages.python.running.events import Forged, Skip
+from tdr.languages.python.running.launchers import Launcher
+from tdr.languages.python.running.other_platforms import with_other_platforms
 from tdr.languages.python.running.report import ProbeReport
 from tdr.languages.python.running.request import ProbeRequest, paths_to_collect, probe_request
+from tdr.languages.python.running.strays import with_strays
 from tdr.languages.results import RunRequest, TestRun
 from tdr.sandbox import ProcessResult
 from tdr.sandbox.scratch import async_scratch_folder
-from tdr.text import clip
+from tdr.text import clip, one_line
 from tdr.workspace.tree import Tree
 
 PROBE = Path(__file__).parent / "probe"  # the plugins that run inside the tests' process
-DJANGO_SETTINGS = "DJANGO_SETTINGS_MODULE"
 _MAX_PATHS = 500  # on a command line; the probe selects too
 
 
@@ -34,6 +39,8 @@ class PytestRunner(TestRunner):
     django: str = ""  # the settings module
     exported: tuple[tuple[str, str], ...] = ()  # the variables that the project's command sets
     folder: str = "."  # where pytest starts; the ids of its tests are relative to it
+    launcher: Launcher = ()  # inside which pytest starts
+    to_find: tuple[str, ...] = field(default=(), repr=False)  # options that stand in for the probe, in `command`
     own: Command = field(default=Command(), repr=False)  # for the layer `own_command`; no run depends on it
 
     suffixes = (".py",)
@@ -46,14 +53,18 @@ class PytestRunner(TestRunner):
 
     @property
     def command(self) -> str:
-        if not self.django:
-            return self._as_typed("python", "-m", "pytest", "-q", *self.options)
-        if self.own.source == "runtests.py":
-            return self._as_typed("python", "runtests.py")
-        return self._as_typed("python", "manage.py", "test")
+        if self.launcher:
+            return self._as_typed("python", *self.launcher)
+        return self._as_typed("python", "-m", "pytest", "-q", *self.options, *self.to_find)
 
     def _as_typed(self, *words: str) -> str:
-        return Step("pytest", words, variables=self.exported, folder=self.folder).text
+        return Step("pytest", words, variables=self._exported_with_settings, folder=self.folder).text
+
+    @property
+    def _exported_with_settings(self) -> tuple[tuple[str, str], ...]:
+        if self.django:
+            return ((DJANGO_SETTINGS, self.django), *self.exported)
+        return self.exported
 
     @property
     def variables(self) -> dict[str, str]:
@@ -61,11 +72,17 @@ class PytestRunner(TestRunner):
         return self._variables_at(".")
 
     def _variables_at(self, root: str) -> dict[str, str]:
-        django = {DJANGO_SETTINGS: self.django} if self.django else {}
-        return django | variables_at(root, self.exported)
+        variables = self._exported_with_settings
+        if self.launcher:
+            variables += (("TDR_LAUNCHER", json.dumps(self.launcher)),)
+        return variables_at(root, variables)
 
     async def run(self, environment: Environment, tree: Tree, request: RunRequest) -> TestRun:
         run, _ = await self.observe(environment, tree, request)
+        if run.errors:
+            run = await asyncio.to_thread(with_strays, run, tree.path / self.folder)
+        if run.coverage:
+            run = await with_other_platforms(run, tree, environment.version_of("python"))
         return run
 
     async def observe(
@@ -76,7 +93,8 @@ class PytestRunner(TestRunner):
         arguments = ["-q", "--tb=short", "--color=no", *self.options, "--maxfail=0"]
         if len(paths) < _MAX_PATHS:
             arguments += paths
-        run = TestRun(command=self._as_typed("python", "-m", "pytest", *arguments))
+        typed = self._as_typed("python", "-m", "pytest", *arguments)
+        run = TestRun(command=f"{typed}  # inside {shlex.join(self.launcher)}" if self.launcher else typed)
         if request.select and not paths:
             return run, []
         async with async_scratch_folder() as scratch:
@@ -93,7 +111,11 @@ class PytestRunner(TestRunner):
             )
             output = clip(result.output.replace(f"{tree.path}/", ""), 12_000)
             run = replace(run, output=output, seconds=result.seconds)
-            return await asyncio.to_thread(_with_report, run, asked, result, whole=not request.select)
+            run, skips = await asyncio.to_thread(_with_report, run, asked, result, whole=not request.select)
+        errors = python_in(environment).compiler_errors(tree)
+        if errors:
+            run = replace(run, broken=f"the extension does not compile ({one_line(errors[-600:], 600)})", output=errors)
+        return run, skips
 
 
 def pytest_of(runs: CodeRunner) -> PytestRunner | None:

@@ -10,7 +10,7 @@ from typing import Any
 
 import pytest
 
-plain_run = importlib.import_module(".plain_run", __package__)  # the suite's own plugin, copied in beside this file
+launch = importlib.import_module(".launch", __package__)  # the suite's own, copied in beside this file
 
 _OPTIONS = {"tbstyle": "native", "reruns": 0, "benchmark_disable": True, "randomly_seed": 0}  # of pytest and plugins
 _NOT_COLLECTED = {"outcome": "error", "collection": True}
@@ -29,9 +29,7 @@ class PytestSession:
 
     def start(self, options: list[str], tests: list[str]) -> Any:
         files = dict.fromkeys(f"./{test.split('::')[0]}" for test in tests)
-        pytest.main(
-            [*plain_run.options(), *options, "-q", "--assert=plain", *files], plugins=[plain_run.PlainRun(), self]
-        )
+        launch.run_pytest([*options, "-q", "--assert=plain", *files], [self], on_failure=print)
         return self.result
 
     def run(self, tests: list[str], allowance: dict[str, float], by_assertion: bool) -> dict[str, Any]:

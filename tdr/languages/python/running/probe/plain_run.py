@@ -6,8 +6,9 @@ import importlib.util
 import os
 import sys
 import unittest
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import Any
 
 import pytest
@@ -17,12 +18,9 @@ _FOREIGN = {
     "xdist": "-n --numprocesses --dist --maxprocesses",
     "pytest_cov": "--cov --cov-report --cov-config --cov-fail-under --cov-context --cov-branch --cov-append",
 }
-_OFF = {
-    "xdist": "-n0",
-    "pytest_cov": "--no-cov",
-    "pytest_randomly": "--randomly-dont-reorganize",
-    "pytest_benchmark": "--benchmark-disable",
-}
+# These switch plugins off. The project may have done so already, as with `-p no:randomly`.
+_OFF = ("-n0", "--no-cov", "--randomly-dont-reorganize", "--benchmark-disable")
+_USUAL_NAMES = ["test_*.py", "*_test.py"]
 
 
 def options() -> list[str]:
@@ -30,11 +28,21 @@ def options() -> list[str]:
     folders = os.environ.pop("TDR_PATH_FIRST", "")  # those that the project's command puts on the PATH
     if folders:
         os.environ["PATH"] = os.pathsep.join([*map(os.path.abspath, folders.split(":")), os.environ["PATH"]])
-    off = [option for module, option in _OFF.items() if importlib.util.find_spec(module)]
-    return ["--rootdir=.", "--maxfail=0", "--continue-on-collection-errors", *off]
+    return ["--rootdir=.", "--maxfail=0", "--continue-on-collection-errors"]
 
 
 class PlainRun:
+    def __init__(self, launched: Collection[str] = ()) -> None:
+        self.launched = launched  # the files of the tests that the project's launcher has loaded
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_load_initial_conftests(self, early_config: Any, parser: Any, args: list[str]) -> Iterator[None]:
+        """An option is unknown unless its plugin was loaded. pytest-cov starts in this very hook."""
+        _, unknown = parser.parse_known_and_unknown_args(list(_OFF))
+        args += [option for option in _OFF if option not in unknown]
+        early_config.known_args_namespace.no_cov = True
+        yield
+
     def pytest_addoption(self, parser: Any) -> None:
         group = parser.getgroup("tdr")
         for module, names in _FOREIGN.items():
@@ -45,21 +53,22 @@ class PlainRun:
     @pytest.hookimpl(tryfirst=True)
     def pytest_configure(self, config: Any) -> None:
         config.option.stepwise = config.option.usepdb = False
-        django = os.environ.get("DJANGO_SETTINGS_MODULE") and any(map(os.path.exists, ("manage.py", "runtests.py")))
-        if django and not importlib.util.find_spec("pytest_django"):
-            config.pluginmanager.register(_Django())
 
     if int(pytest.__version__.split(".")[0]) >= 7:
 
         def pytest_collect_file(self, file_path: Any, parent: Any) -> Any:
-            """Also the files that unittest finds, such as `tests.py`, unless the project has its own pattern."""
-            name = file_path.name
-            missed = fnmatchcase(name, "test*.py") and not name.startswith("test_") and not name.endswith("_test.py")
-            default = parent.config.getini("python_files") == ["test_*.py", "*_test.py"]
-            if not missed or not default or parent.session.isinitpath(file_path):
-                return None
-            holds_tests = name == "tests.py" or b"TestCase" in file_path.read_bytes()
-            return pytest.Module.from_parent(parent, path=file_path) if holds_tests else None
+            """Also the files that unittest finds, such as `tests.py`, and those that the launcher loaded."""
+            patterns = parent.config.getini("python_files")
+            is_collected = parent.session.isinitpath(file_path) or any(map(file_path.match, patterns))
+            is_launched = os.path.realpath(file_path) in self.launched
+            if not is_collected and (is_launched or (patterns == _USUAL_NAMES and _holds_tests(file_path))):
+                return pytest.Module.from_parent(parent, path=file_path)
+            return None
+
+    def pytest_collectstart(self, collector: Any) -> None:
+        """A script that exits as it is imported cannot be collected. It must not end the run."""
+        if isinstance(collector, pytest.Module):
+            vars(collector)["collect"] = partial(_without_exiting, collector.collect)
 
     def pytest_pycollect_makeitem(self, collector: Any, name: str, obj: Any) -> list[Any] | None:
         """Also the doctests and plain functions that a module's `load_tests` gives to unittest."""
@@ -69,7 +78,7 @@ class PlainRun:
         added = (unittest.FunctionTestCase, importlib.import_module("doctest").DocTestCase)
         return [
             pytest.Function.from_parent(collector, name=f"load_tests[{case.id()}]", callobj=_as_function(case))
-            for case in _cases(suite)
+            for case in cases_in(suite)
             if isinstance(case, added)
         ]
 
@@ -80,10 +89,24 @@ class PlainRun:
             vars(core)["global_force_seed"] = 0
 
 
-def _cases(suite: Any) -> Iterator[Any]:
+def _holds_tests(file: Any) -> bool:
+    if not fnmatchcase(file.name, "test*.py"):
+        return False
+    source = file.read_bytes()
+    return file.name == "tests.py" or b"TestCase" in source or (file.name == "test.py" and b"def test" in source)
+
+
+def _without_exiting(collect: Callable[[], Any]) -> list[Any]:
+    try:
+        return list(collect())
+    except SystemExit as error:
+        raise RuntimeError(f"it exits as it is imported, with {error.code!r}") from None
+
+
+def cases_in(suite: Any) -> Iterator[Any]:
     if isinstance(suite, unittest.TestSuite):
         for part in suite:
-            yield from _cases(part)
+            yield from cases_in(part)
     else:
         yield suite
 
@@ -98,24 +121,3 @@ def _as_function(case: Any) -> Any:
             pytest.skip(reason)
 
     return test
-
-
-class _Django:
-    """What `manage.py test` does around the tests, for a project without pytest-django."""
-
-    def pytest_sessionstart(self) -> None:
-        importlib.import_module("django").setup()
-        self.utils = importlib.import_module("django.test.utils")
-        self.utils.setup_test_environment(debug=False)
-
-    @pytest.hookimpl(trylast=True)
-    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
-        """Tests that empty the database come after those that roll back."""
-        rolls_back = importlib.import_module("django.test").TestCase
-        items.sort(key=lambda item: not issubclass(getattr(item, "cls", None) or object, rolls_back))
-
-    @pytest.fixture(scope="session", autouse=True)
-    def _tdr_databases(self) -> Iterator[None]:
-        databases = self.utils.setup_databases(verbosity=0, interactive=False)
-        yield
-        self.utils.teardown_databases(databases, verbosity=0)

@@ -15,9 +15,10 @@ import pytest
 from _pytest.runner import runtestprotocol
 
 from .canary import canary
+from .launch import run_pytest
 from .messages import failure, reason_for_skip, why_never_started
 from .origins import Origins
-from .plain_run import PlainRun, options
+from .patience import Patience
 
 _REPEAT_SECONDS = 10
 
@@ -37,6 +38,9 @@ class Record:
         if getpid() == self.pid:  # a test may fork
             line = dumps({"event": event, **fields}).replace(dumps(self.root + "/")[1:-1], "")
             write(self.report, f"{self.request['token']} {line}\n".encode())
+
+    def launcher_failed(self, launcher: str, error: BaseException) -> None:
+        self.emit("error", file=launcher, **failure(error, self.root))
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_load_initial_conftests(self) -> Generator[None, Any, None]:
@@ -158,13 +162,15 @@ class Record:
 
 def main(request: dict[str, Any], measure: Any) -> None:
     record, origins = Record(request, measure), Origins(request)
-    plugins: list[object] = [PlainRun(), record]
+    plugins: list[object] = [record]
+    if request["patience"]:
+        plugins.append(Patience(request["patience"]))
     if request["closely"]:
         from .skips import Skips
 
         plugins.append(Skips(record.emit))  # last, so that it puts tests back before `record` selects among them
     sys.argv[0] = os.path.join(os.path.dirname(pytest.__file__), "__main__.py")
-    status = int(pytest.main([*options(), *sys.argv[1:]], plugins=plugins))
+    status = run_pytest(sys.argv[1:], plugins, record.launcher_failed)
     os.chdir(record.root)
     tools = {"python": sys.version.split()[0], "pytest": pytest.__version__}
     measured = measure.finish() if measure else {}

@@ -1,0 +1,74 @@
+"""What a Django project's files say about its tests."""
+
+import ast
+from collections.abc import Iterable
+from itertools import pairwise
+
+from tdr.languages.parts.runner import Listing
+from tdr.languages.python.project_command import Step
+from tdr.languages.python.project_command.settings import added_options, has_pytest_setting
+from tdr.languages.python.project_command.steps import Scope
+from tdr.languages.python.project_command.tox import find_tox
+from tdr.languages.python.running.markers import PYTEST_SETTINGS
+from tdr.languages.python.syntax import parse
+
+DJANGO_SETTINGS = "DJANGO_SETTINGS_MODULE"
+
+
+def has_pytest_plugin(listing: Listing) -> bool:
+    """Whether the project uses pytest-django."""
+    is_declared = any(b"pytest-django" in content for content in listing.markers.values())
+    return is_declared or _pytest_is_told(listing)
+
+
+def settings_module(listing: Listing, call: Step) -> str:
+    """The one that tox or the project's scripts name. Empty if the call, or pytest's own settings, name one."""
+    if _pytest_is_told(listing) or DJANGO_SETTINGS in {*listing.settings.env, *dict(call.variables)}:
+        return ""
+    named = _named_by_tox(listing)
+    for script in ("runtests.py", "manage.py"):
+        module = parse(listing.markers.get(script, b""))
+        if module:
+            named += _settings_modules_in(module)
+    return named[0] if named else ""
+
+
+def _pytest_is_told(listing: Listing) -> bool:
+    files = {path: listing.markers[path] for path in PYTEST_SETTINGS if path in listing.markers}
+    by_option = any(word.partition("=")[0] == "--ds" for word in added_options(files))
+    return by_option or has_pytest_setting(files, DJANGO_SETTINGS)
+
+
+def _named_by_tox(listing: Listing) -> list[str]:
+    tox = find_tox(Scope(listing.paths, listing.markers))
+    pairs = [line.partition("=") for line in tox.variables] if tox else []
+    return [value.strip() for name, _, value in pairs if name.strip() == DJANGO_SETTINGS and "{" not in value]
+
+
+def _settings_modules_in(module: ast.Module) -> list[str]:
+    """What a script gives the variable, by `environ.setdefault` or by assignment, in the order of its lines."""
+    found = []
+    for node in ast.walk(module):
+        for key, value in _keys_and_values(node):
+            if isinstance(key, ast.Constant) and key.value == DJANGO_SETTINGS:
+                found.append((key.lineno, _first_choice(value)))
+    return [name for _, name in sorted(found) if name]
+
+
+def _keys_and_values(node: ast.AST) -> Iterable[tuple[ast.expr, ast.expr]]:
+    match node:
+        case ast.Call(args=parts) | ast.Tuple(elts=parts):
+            return pairwise(parts)
+        case ast.Assign(targets=targets, value=value):
+            return [(target.slice, value) for target in targets if isinstance(target, ast.Subscript)]
+    return []
+
+
+def _first_choice(value: ast.expr) -> str:
+    """The string itself, or `a` of `a if testing else b`. Empty if it is computed."""
+    match value:
+        case ast.Constant(str(text)):
+            return text
+        case ast.IfExp(body=first):
+            return _first_choice(first)
+    return ""
