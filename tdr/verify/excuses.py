@@ -43,13 +43,12 @@ async def _broken_since(runs: TestRuns, failing_in_both: set[str], on_the_base: 
 async def confirmed_red(runs: TestRuns, tests: Collection[str]) -> TestRun:
     """The base's run, made anew if the cache says that one of these tests did not pass there and now it does."""
     base = await runs.base_run()
-    if not base.recalled:
-        return base
-    red = set(base.tests) - base.passed() - hangs.cut_short(base)
-    seen = await flakes.sample(runs, runs.change.base, red.intersection(tests), 1)
-    if any(True in outcomes for outcomes in seen.values()):
-        return await runs.run_base_again()
-    return base
+    if base.recalled:
+        red = set(base.tests) - base.passed() - hangs.cut_short(base)
+        seen = await flakes.sample(runs, runs.change.base, red.intersection(tests), 1)
+        if any(True in outcomes for outcomes in seen.values()):
+            return await runs.run_base_again()
+    return await hangs.with_slow_tests_passed(runs, runs.change.base, base)
 
 
 def _needs_the_base(test: str, base: TestRun, candidate: TestRun) -> bool:

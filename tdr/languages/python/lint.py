@@ -8,7 +8,8 @@ from tdr.languages.paths import is_sample
 from tdr.languages.python.check_tool import PythonTool
 from tdr.languages.python.files import PYTHON
 from tdr.languages.python.ruff import RUFF_CHECK, RUFF_FORMAT, isolated_ruff, read_format_diff
-from tdr.languages.python.tool_settings import SETTINGS_FILES, has_settings, uses_black, uses_ruff, uses_ruff_format
+from tdr.languages.python.tool_settings import SETTINGS_FILES, is_in_use, uses_black, uses_ruff, uses_ruff_format
+from tdr.languages.python.tool_usage import check_as_the_project_does
 from tdr.languages.shared.check_tool import Complaint, complaints_matching
 from tdr.languages.shared.checker import CheckedFiles, Checker, paths_of, paths_with_own_suffix, with_suffix
 
@@ -51,10 +52,10 @@ class PythonLinter:
 async def _run_linters(files: list[FileDiff], checker: Checker) -> None:
     has_ruff = await checker.runner.uses(uses_ruff)
     if has_ruff:
-        await checker.check(RUFF_CHECK, paths_of(files))  # samples too: its own settings say what it leaves out
+        await check_as_the_project_does(checker, RUFF_CHECK, paths_of(files))  # it decides about samples itself
     modules = with_suffix(files, (".py",))
-    if modules and await checker.runner.uses(partial(has_settings, "flake8")):
-        await checker.check(_FLAKE8, paths_of(_without_samples(modules)))
+    if modules and await checker.runner.uses(partial(is_in_use, "flake8")):
+        await check_as_the_project_does(checker, _FLAKE8, paths_of(_without_samples(modules)))
     elif not has_ruff:
         await checker.check(_REAL_ERRORS, paths_of(_without_samples(files)))
 
@@ -62,9 +63,9 @@ async def _run_linters(files: list[FileDiff], checker: Checker) -> None:
 async def _run_formatter(files: list[FileDiff], checker: Checker) -> None:
     """Only one, since they disagree in places, and `[tool.black]` is often a leftover."""
     if await checker.runner.uses(uses_ruff_format):
-        await checker.check(RUFF_FORMAT, paths_with_own_suffix(files))
+        await check_as_the_project_does(checker, RUFF_FORMAT, paths_with_own_suffix(files))
     elif await checker.runner.uses(uses_black):
-        await checker.check(_BLACK, paths_with_own_suffix(files))
+        await check_as_the_project_does(checker, _BLACK, paths_with_own_suffix(files))
 
 
 def _without_samples(files: list[FileDiff]) -> list[FileDiff]:

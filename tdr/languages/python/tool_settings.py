@@ -5,21 +5,40 @@ import re
 
 from tdr.documents import Json
 from tdr.languages.environments.tables import table_at
+from tdr.languages.python.environment.manifests import PythonManifests
+from tdr.languages.python.environment.versions import canonical_name
 from tdr.languages.python.syntax import parse, string_literals
 from tdr.languages.shared.tool_settings import ToolSettings
 
 SETTINGS_FILES = (
     "/{pyproject.toml,setup.cfg,tox.ini,noxfile.py}",
     "/{,.}{ruff.toml,mypy.ini}",
+    "/{*requirements*,requirements/*}.txt",
     "/{.flake8,pyrightconfig.json}",
 )
 _RUFF_FILES = ("ruff.toml", ".ruff.toml")
 _MYPY_FILES = ("mypy.ini", ".mypy.ini")
+_RIVALS = {"flake8": ("ruff",), "black": ("ruff",), "mypy": ("pyright", "ty"), "pyright": ("mypy", "ty")}
 _RUFF_FORMAT_COMMAND = re.compile(r"\bruff[ -]format")
 
 
-def has_settings(tool: str, settings: ToolSettings) -> bool:
-    """Whether the tool has a file or a table of its own, so that the layer `lint` or `types` runs it."""
+def is_in_use(tool: str, settings: ToolSettings) -> bool:
+    """Whether the project has set the tool up and still uses it, so that the layer `lint` or `types` runs it."""
+    return _has_settings(tool, settings) and not _is_given_up(tool, settings)
+
+
+def _is_given_up(tool: str, settings: ToolSettings) -> bool:
+    """Whether the project's commands, hooks and lists of packages name another tool for that job, and not this one."""
+    words = set()
+    for line in command_lines(settings):
+        if not line.isidentifier():  # as the heading of a tool's settings is
+            words.update(re.findall(r"\w+", line))
+    lists = PythonManifests(settings.contents).declared() + settings.text("tox.ini").split()
+    words.update(map(canonical_name, lists))
+    return tool not in words and not words.isdisjoint(_RIVALS.get(tool, ()))
+
+
+def _has_settings(tool: str, settings: ToolSettings) -> bool:
     in_pyproject = tool in _pyproject_tools(settings)
     match tool:
         case "ruff":
@@ -37,11 +56,11 @@ def has_settings(tool: str, settings: ToolSettings) -> bool:
 
 
 def uses_ruff(settings: ToolSettings) -> bool:
-    return has_settings("ruff", settings) or settings.has_hook("ruff", "ruff-check")
+    return is_in_use("ruff", settings) or settings.has_hook("ruff", "ruff-check")
 
 
 def uses_black(settings: ToolSettings) -> bool:
-    return has_settings("black", settings) or settings.has_hook("black")
+    return is_in_use("black", settings) or settings.has_hook("black")
 
 
 def uses_ruff_format(settings: ToolSettings) -> bool:

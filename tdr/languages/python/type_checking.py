@@ -6,6 +6,7 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from tdr.findings import Unavailable
@@ -15,13 +16,13 @@ from tdr.languages.paths import role_of
 from tdr.languages.python.check_tool import PythonTool
 from tdr.languages.python.files import PYTHON
 from tdr.languages.python.import_scan import names_in_imports
-from tdr.languages.python.tool_settings import SETTINGS_FILES, command_lines, has_settings, mypy_names_its_files
+from tdr.languages.python.tool_settings import SETTINGS_FILES, is_in_use, mypy_names_its_files
+from tdr.languages.python.tool_usage import own_share
 from tdr.languages.shared.check_tool import CheckTool, Complaint, ToolRunner, complaints_matching
 from tdr.languages.shared.checker import CheckedFiles, Checker, paths_with_own_suffix, with_suffix
 from tdr.sandbox import ProcessResult
 
 _ALL_FILES = "."  # pyright only counts the files that it read
-_MYPY_CALL = re.compile(r"""(?:^|[\s"'/])mypy["',]*[ \t](.*)""")
 _MYPY_COMMAND = "python -m mypy --no-pretty --no-color-output --error-summary"
 # Of its log, only the lines that name the project's files are kept. Its workers cannot connect in the sandbox.
 _MYPY_LOGGED = f"""log=$(mktemp); MYPY_NUM_WORKERS=0 {_MYPY_COMMAND} --verbose "$@" 2>"$log"; status=$?
@@ -72,43 +73,32 @@ class PythonTypeChecker:
     async def check_types(self, files: list[FileDiff], checker: Checker) -> CheckedFiles:
         due = with_suffix(files, PYTHON)
         checked = CheckedFiles()
-        if due and await checker.runner.uses(partial(has_settings, "mypy")):
+        if due and await checker.runner.uses(partial(is_in_use, "mypy")):
             await checker.check(_MYPY, await _paths_for_mypy(checker.runner))
             checked = CheckedFiles(due)
-        if due and await checker.runner.uses(partial(has_settings, "pyright")):
-            verdict = await checker.check(_PYRIGHT, None)
+        if due and await checker.runner.uses(partial(is_in_use, "pyright")):
+            verdict = await checker.check(await _pyright_for(checker.runner), None)
             checked = CheckedFiles(due)
             if _ALL_FILES in verdict.files_read:
                 checked = CheckedFiles(due, frozenset(paths_with_own_suffix(due)))
         return checked
 
 
+async def _pyright_for(runner: ToolRunner) -> CheckTool:
+    """In the version that the project has. Python's wrapper is numbered as the program is."""
+    version = (await runner.code.environment()).version_of("pyright") or (await runner.settings()).hook_version(
+        "pyright"
+    )
+    if not version:
+        return _PYRIGHT
+    return replace(_PYRIGHT, package=f"{_PYRIGHT.package}@{version.partition('.post')[0]}")
+
+
 async def _paths_for_mypy(runner: ToolRunner) -> list[str] | None:
     """None if its settings name the files."""
     if mypy_names_its_files(await runner.settings()):
         return None
-    paths = await _affected_sources(runner.change)
-    targets = await _own_targets(runner)
-    if not targets:
-        return paths
-    return [path for path in paths if _is_under(path, targets)]
-
-
-async def _own_targets(runner: ToolRunner) -> set[str]:
-    """The paths that the project's own commands give mypy, as in `mypy src`. Empty if one gives it the whole tree."""
-    words: set[str] = set()
-    for line in await asyncio.to_thread(command_lines, await runner.settings()):
-        call = _MYPY_CALL.search(line)
-        if call:
-            words.update(map(posixpath.normpath, re.findall(r"[\w./-]+", call[1])))
-    if "." in words:
-        return set()
-    files = [path for path in await runner.change.mirror.files(runner.change.base) if path.endswith(PYTHON)]
-    return {word for word in words if any(_is_under(path, [word]) for path in files)}
-
-
-def _is_under(path: str, targets: Collection[str]) -> bool:
-    return any(path == target or path.startswith(f"{target}/") for target in targets)
+    return await own_share("mypy", await _affected_sources(runner.change), runner)
 
 
 async def _affected_sources(change: Change) -> list[str]:

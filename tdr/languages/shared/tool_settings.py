@@ -1,7 +1,9 @@
 """The files in which a repository sets up its linters and type checkers, and runs them from."""
 
 import functools
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -43,8 +45,20 @@ class ToolSettings(TextFiles):
 
     def has_hook(self, *names: str) -> bool:
         """Whether pre-commit runs a hook with one of these ids."""
+        return bool(self.hooks(*names))
+
+    def hooks(self, *names: str) -> list[Json]:
+        """The settings of pre-commit's hooks with these ids."""
         hooks = [hook for source in self._hook_sources for hook in tables(source.get("hooks"))]
-        return any(hook.get("id") in names for hook in hooks)
+        return [hook for hook in hooks if hook.get("id") in names]
+
+    def is_given_to(self, hook: Json, path: str) -> bool:
+        """Whether pre-commit's `files` and `exclude` let a file through to a hook."""
+        for level in (self._pre_commit, hook):
+            with suppress(re.error):
+                if not re.search(str(level.get("files", "")), path) or re.search(str(level.get("exclude", "^$")), path):
+                    return False
+        return True
 
     def hook_version(self, tool: str) -> str:
         """The version at which pre-commit runs a tool; "" if it names none."""
@@ -64,14 +78,18 @@ class ToolSettings(TextFiles):
                 return tag.split()[0]
         return revision
 
-    @cached_property
+    @property
     def _hook_sources(self) -> list[Json]:
+        return tables(self._pre_commit.get("repos"))
+
+    @cached_property
+    def _pre_commit(self) -> Json:
         if _PRE_COMMIT not in self.contents:
-            return []
+            return {}
         try:
-            return tables(table_at(yaml(self.text(_PRE_COMMIT))).get("repos"))
+            return table_at(yaml(self.text(_PRE_COMMIT)))
         except ValueError:
-            return []
+            return {}
 
 
 def _spelled_out(data: object) -> Iterator[str]:

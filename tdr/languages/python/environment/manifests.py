@@ -31,7 +31,7 @@ _FOR_JOBS = ("tox", "jobs")  # what these install counts as the tests' only wher
 _WITH_HATCH_TEST = [
     "pytest-mock",
     "pytest-rerunfailures",
-]  # of the plugins that `hatch test` brings, those that tests use
+]  # plugins that `hatch test` brings, and tests use
 
 
 @dataclass(frozen=True)

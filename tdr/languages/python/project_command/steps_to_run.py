@@ -15,7 +15,7 @@ from tdr.languages.python.running.launchers import launcher_of
 from tdr.languages.python.running.markers import PYTEST_SETTINGS
 from tdr.languages.python.running.runner import PytestRunner
 from tdr.languages.python.running.strays import defines_tests
-from tdr.languages.python.tool_settings import has_settings
+from tdr.languages.python.tool_settings import is_in_use
 from tdr.languages.results import Cause, TestRun, names
 from tdr.languages.shared.tool_settings import ToolSettings
 
@@ -39,7 +39,7 @@ async def _has_a_layer(step: Step, change: Change) -> bool:
     """Whether it is a tool that the project has settings for, so that the layer `lint` or `types` runs it."""
     if step.kind != "linter":
         return False
-    return has_settings(step.arguments[0], await ToolSettings.read(change.mirror, change.base))
+    return is_in_use(step.arguments[0], await ToolSettings.read(change.mirror, change.base))
 
 
 async def _fails_for_known_tests(step: Step, main: PytestRunner, change: Change, runs: CodeRunner) -> bool:

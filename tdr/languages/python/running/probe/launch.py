@@ -29,7 +29,7 @@ class _Over(BaseException):
 
 
 def run_pytest(arguments: list[str], plugins: list[object], on_failure: Callable[[str, BaseException], None]) -> int:
-    """pytest's exit status. If the launcher fails before it has tests, `on_failure` is told, and pytest starts alone."""
+    """pytest's exit status. If the launcher fails first, `on_failure` is told, and pytest starts alone."""
     arguments = [*options(), *arguments]
     words = json.loads(os.environ.get("TDR_LAUNCHER", "[]"))
     has_settings = "DJANGO_SETTINGS_MODULE" in os.environ
