@@ -24,7 +24,7 @@ _FLAGS = {"--preview", "--skip-string-normalization", "-S", "--skip-magic-traili
 
 
 async def check_as_the_project_does(checker: Checker, tool: CheckTool, paths: Sequence[str]) -> None:
-    options = await asyncio.to_thread(_own_options, tool.name, await checker.runner.settings())
+    options = await asyncio.to_thread(own_options, tool.name, await checker.runner.settings())
     await checker.check(replace(tool, argv=(*tool.argv, *options)), await own_share(tool.name, paths, checker.runner))
 
 
@@ -32,10 +32,10 @@ async def own_share(tool: str, paths: Sequence[str], runner: ToolRunner) -> list
     """Those of the paths that a hook or a command of the project gives the tool. All, if it has neither."""
     settings = await runner.settings()
     files = await runner.change.mirror.files(runner.change.base)
-    return await asyncio.to_thread(_own_share, tool, paths, settings, files)
+    return await asyncio.to_thread(share_of, tool, paths, settings, files)
 
 
-def _own_share(tool: str, paths: Sequence[str], settings: ToolSettings, files: Collection[str]) -> list[str]:
+def share_of(tool: str, paths: Sequence[str], settings: ToolSettings, files: Collection[str]) -> list[str]:
     hooks = settings.hooks(*_HOOK_IDS.get(tool, (tool,)))
     words = {posixpath.normpath(word) for call in _calls(tool, settings) for word in call}
     targets = {word for word in words if any(_is_under(path, [word]) and path.endswith(PYTHON) for path in files)}
@@ -45,7 +45,7 @@ def _own_share(tool: str, paths: Sequence[str], settings: ToolSettings, files: C
     return [path for path in paths if path in given or _is_under(path, targets)]
 
 
-def _own_options(tool: str, settings: ToolSettings) -> list[str]:
+def own_options(tool: str, settings: ToolSettings) -> list[str]:
     """Those of its first hook or call. None if the project also runs it with none."""
     runs = [strings(hook.get("args")) for hook in settings.hooks(*_HOOK_IDS.get(tool, (tool,)))]
     runs += [call for call in _calls(tool, settings) if {"--exit-zero", "--fix"}.isdisjoint(call)]

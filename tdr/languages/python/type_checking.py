@@ -86,9 +86,8 @@ class PythonTypeChecker:
 
 async def _pyright_for(runner: ToolRunner) -> CheckTool:
     """In the version that the project has. Python's wrapper is numbered as the program is."""
-    version = (await runner.code.environment()).version_of("pyright") or (await runner.settings()).hook_version(
-        "pyright"
-    )
+    installed = (await runner.code.environment()).version_of("pyright")
+    version = installed or (await runner.settings()).hook_version("pyright")
     if not version:
         return _PYRIGHT
     return replace(_PYRIGHT, package=f"{_PYRIGHT.package}@{version.partition('.post')[0]}")

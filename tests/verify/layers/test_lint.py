@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from tdr.findings import NotApplicable, Unavailable
-from tdr.languages.python.tool_settings import has_settings, uses_ruff_format
+from tdr.languages.python.tool_settings import is_in_use, uses_ruff_format
 from tdr.languages.shared.tool_settings import ToolSettings
 from tests.support.layers import changed, check, messages
 from tests.support.repos import CALC
@@ -41,7 +41,7 @@ def test_a_style_of_output_sets_up_no_formatter(settings, formats):
 
 def test_a_tool_is_found_in_settings_that_only_toml_1_1_allows():
     pyproject = b"[tool.ruff]\nlint = {\n    select = ['F'],\n}\n"
-    assert has_settings("ruff", ToolSettings({"pyproject.toml": pyproject}))
+    assert is_in_use("ruff", ToolSettings({"pyproject.toml": pyproject}))
 
 
 def test_imports_that_were_unsorted_are_not_blamed_on_a_new_first_line(tmp_path):

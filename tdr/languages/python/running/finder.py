@@ -17,6 +17,7 @@ from tdr.languages.python.running import django
 from tdr.languages.python.running.launchers import launcher_of
 from tdr.languages.python.running.markers import MARKERS, PYTEST_SETTINGS
 from tdr.languages.python.running.runner import PytestRunner
+from tdr.languages.python.running.strays import lies_apart
 from tdr.languages.results import Cause
 
 _PYTEST_CALLS = ("pytest ", "python -m pytest ", "python3 -m pytest ")
@@ -95,7 +96,7 @@ def _to_find(listing: Listing) -> tuple[str, ...]:
     is_missed = any(not fnmatchcase(name, "test_*") and not fnmatchcase(name, "*_test.py") for name in names)
     if is_missed and not has_pytest_setting(settings, "python_files"):
         options += ["-o", "python_files=test*.py *_test.py"]
-    kinds = {(posixpath.dirname(path).partition("/")[0], path.endswith("_test.py")) for path in modules}
+    kinds = {(lies_apart(path), path.endswith("_test.py")) for path in modules}
     if len(kinds) > 1:  # one of them may be a stray script, at which pytest would stop
         options.append("--continue-on-collection-errors")
     return tuple(options)

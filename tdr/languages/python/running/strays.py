@@ -30,14 +30,19 @@ def defines_tests(source: bytes) -> bool:
     return any(isinstance(node, Function) and node.name.startswith(("test", "load_tests")) for node in ast.walk(module))
 
 
+def lies_apart(path: str) -> bool:
+    """Whether it is in no folder that is named for tests."""
+    return _TEST_FOLDERS.isdisjoint(path.split("/"))
+
+
 def _is_stray(path: PurePosixPath, suite: set[PurePosixPath], root: Path) -> bool:
     """One sign is too few, since a test file that merely lacks a package must not be passed over."""
     if path.suffix != ".py" or path.name in ("conftest.py", "__init__.py"):
         return False
-    lies_apart = _TEST_FOLDERS.isdisjoint(path.parts)
+    is_apart = lies_apart(str(path))
     signs = [
-        lies_apart,
-        lies_apart and is_outside_the_build(str(path)),
+        is_apart,
+        is_apart and is_outside_the_build(str(path)),
         all(_has_prefix(file) != _has_prefix(path) for file in suite),
         not defines_tests(read_report(root / path)),
     ]

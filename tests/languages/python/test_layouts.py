@@ -1,0 +1,157 @@
+"""What TDR reads from the ways in which Python projects are laid out. Nothing here is run."""
+
+import pytest
+
+from tdr.languages.detection import find_projects
+from tdr.languages.parts.runner import Listing
+from tdr.languages.python.environment.manifests import PythonManifests
+from tdr.languages.python.project_command import find_command
+from tdr.languages.python.running.other_platforms import lines_for_elsewhere
+from tdr.languages.python.running.strays import with_strays
+from tdr.languages.python.tool_settings import is_in_use
+from tdr.languages.python.tool_usage import own_options, share_of
+from tdr.languages.results import Cause, TestResult, TestRun
+from tdr.languages.shared.tool_settings import ToolSettings
+from tdr.settings import Settings
+from tests.support.changes import code
+from tests.support.repos import write
+
+MANAGE = "import os\nos.environ.setdefault('DJANGO_SETTINGS_MODULE', 'conf')\n"
+TOX = "[testenv]\nsetenv = DJANGO_SETTINGS_MODULE = conf\ncommands = django-admin test\n"
+WORKFLOW = ".github/workflows/ci.yml"
+
+
+def encoded(files):
+    return {path: text.encode() for path, text in files.items()}
+
+
+def job(*commands):
+    return "jobs:\n  a:\n    steps:\n" + "".join(f"    - run: {command}\n" for command in commands)
+
+
+def hooks(*settings):
+    return {".pre-commit-config.yaml": f"repos:\n- repo: x\n  hooks: [{', '.join(settings)}]\n"}
+
+
+@pytest.mark.parametrize(
+    ("files", "command"),
+    [
+        ({}, "python -m pytest -q"),
+        ({"tests/tests.py": ""}, "python -m pytest -q -o 'python_files=test*.py *_test.py'"),
+        ({"tools/load_test.py": ""}, "python -m pytest -q --continue-on-collection-errors"),
+        ({"manage.py": MANAGE}, "DJANGO_SETTINGS_MODULE=conf python manage.py test --noinput"),
+        ({"manage.py": MANAGE, "requirements.txt": "pytest-django"}, "DJANGO_SETTINGS_MODULE=conf python -m pytest -q"),
+        ({"manage.py": MANAGE, "pytest.ini": "[pytest]\nDJANGO_SETTINGS_MODULE = a"}, "python -m pytest -q"),
+        ({"tox.ini": TOX}, "DJANGO_SETTINGS_MODULE=conf python -m django test"),
+        ({"tox.ini": TOX, "Makefile": "test:\n\tpytest"}, "DJANGO_SETTINGS_MODULE=conf python -m pytest -q"),
+        ({"runtests.py": "import django", "Makefile": "test:\n\t./runtests.py"}, "python runtests.py"),
+        ({"tests/run_tests.py": "import unittest"}, "python tests/run_tests.py"),
+        ({"runtests.py": "import django, pytest"}, "python -m pytest -q"),
+    ],
+)
+def test_the_command_that_models_are_told(files, command):
+    assert find_projects(Listing([*files, "tests/test_a.py"], encoded(files), Settings())).command == command
+
+
+def test_a_scripts_branch_is_followed_where_a_fresh_tree_decides_it():
+    script = code("""
+        if [ -d 'venv' ] ; then PREFIX=venv/bin/; fi
+        if [ -z $GITHUB_ACTIONS ]; then ./check; else ./other; fi
+        if [ "$1" = "fast" ]; then exit 0; fi
+        ${PREFIX}pytest
+        """)
+    assert [step.text for step in find_command([], encoded({"test.sh": script})).steps] == ["./check", "pytest"]
+    built = encoded({"test.sh": "./build\nif [ -f made ]; then pytest; fi\n"})
+    assert [step.text for step in find_command([], built).steps] == ["bash test.sh"]
+
+
+@pytest.mark.parametrize(
+    ("files", "packages"),
+    [
+        ({"noxfile.py": "def a(s):\n s.install('ruff')\ndef b(s):\n s.install('.', 'mock')\n s.run('pytest')"}, "mock"),
+        ({WORKFLOW: job("pip install -U pip mock x==${{ matrix.x }} 'six<2'", "pytest")}, "mock six<2"),
+        ({WORKFLOW: job("pip install twine mock", "twine upload")}, ""),
+        ({WORKFLOW: job("pip install -i $PRIVATE acme", "pytest")}, ""),
+        ({WORKFLOW: job("export PIP_INDEX_URL=$PRIVATE", "pip install acme", "pytest")}, ""),
+        ({"tox.ini": "[testenv]\ndeps =\n  !old: mock\n  old: six\n"}, "mock"),
+        ({"hatch.toml": "[envs.default]\ndependencies = ['mock']"}, "mock"),
+        (
+            {
+                "pyproject.toml": "[project.optional-dependencies]\na = ['six']\n[tool.hatch.envs.ci]\nfeatures = ['a']"
+            },
+            "six",
+        ),
+    ],
+)
+def test_what_the_tests_need_is_found_where_projects_list_it(files, packages):
+    assert PythonManifests(encoded(files)).requirements().optional == packages.split()
+
+
+def test_a_package_for_one_factor_of_tox_is_installed_if_a_test_imports_it():
+    manifests = PythonManifests(encoded({"tox.ini": "[testenv]\ndeps =\n  mock\n  dj5: django<6\n"}))
+    assert manifests.requirements(also=["django"]).optional == ["mock", "django<6"]
+
+
+@pytest.mark.parametrize(
+    ("path", "source", "is_stray"),
+    [
+        ("tools/load_test.py", "def test_load(): ...", True),
+        ("tests/load_test.py", "import locust", True),
+        ("examples/test_demo.py", "def test_demo(): ...", True),
+        ("tests/test_b.py", "from shared import *", False),
+        ("tests/b_test.py", "def test_b(): ...", False),
+        ("shop/test_b.py", "def test_b(): ...", False),
+        ("shop/conftest.py", "import missing", False),
+    ],
+)
+def test_a_stray_script_is_told_from_a_test_that_lacks_something(path, source, is_stray, tmp_path):
+    write(tmp_path, {path: source})
+    tests = {"tests/test_a.py::test_a": TestResult("passed", "tests/test_a.py")}
+    run = with_strays(TestRun(command="", tests=tests, errors={path: TestResult("error")}), tmp_path)
+    assert (run.errors[path].cause is Cause.STRAY) == is_stray
+
+
+def test_only_code_that_another_platform_would_run_is_for_elsewhere():
+    source = code("""
+        import os, sys
+        from .compat import PLAN9
+        if PLAN9 or sys.platform == "win32":
+            @cache  # elsewhere
+            def a():  # elsewhere
+                return 1  # elsewhere
+        if False or sys.version_info < (3,):
+            never()
+        if os.environ.get("A"):
+            maybe()
+        def b():
+            if sys.version_info < (3, 13):
+                return 1
+            return 2  # elsewhere
+        """)
+    sources = encoded({"p/a.py": source, "p/compat.py": "import os\nPLAN9 = os.name == 'plan9'\n"})
+    marked = {number for number, line in enumerate(source.split("\n"), 1) if "elsewhere" in line}
+    assert lines_for_elsewhere("p/a.py", sources, (3, 11, 0)) == marked
+
+
+@pytest.mark.parametrize(
+    ("files", "share", "options"),
+    [
+        ({}, "src/a.py tests/b.py", ""),
+        (hooks("{id: black, exclude: ^tests/, args: [-l, '99', --quiet]}"), "src/a.py", "-l 99"),
+        ({"Makefile": "lint:\n\tblack -S --check src"}, "src/a.py", "-S"),
+        ({"Makefile": "a:\n\tblack -S src\nb:\n\tblack $(MORE) src"}, "src/a.py tests/b.py", ""),
+        ({WORKFLOW: job("pip install black src", "black .")}, "src/a.py tests/b.py", ""),
+    ],
+)
+def test_a_tool_gets_the_files_and_options_that_the_project_gives_it(files, share, options):
+    settings, paths = ToolSettings(encoded(files)), ["src/a.py", "tests/b.py"]
+    assert share_of("black", paths, settings, paths) == share.split()
+    assert own_options("black", settings) == options.split()
+
+
+@pytest.mark.parametrize(
+    ("files", "in_use"),
+    [({}, True), (hooks("{id: ruff}"), False), (hooks("{id: ruff}") | {"requirements.txt": "flake8"}, True)],
+)
+def test_settings_that_are_left_over_from_another_linter_do_not_count(files, in_use):
+    assert is_in_use("flake8", ToolSettings(encoded({"setup.cfg": "[flake8]\nignore = E1"} | files))) == in_use
