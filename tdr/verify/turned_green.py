@@ -14,8 +14,8 @@ from tdr.languages.identify import language_of
 from tdr.languages.meaning import same_meaning
 from tdr.languages.parts.new_tests import NewTests
 from tdr.languages.paths import is_test_code, is_test_module, is_test_path, is_test_setup
-from tdr.languages.results import RunRequest, TestRun, family, file_of, names
-from tdr.verify import excuses, flakes
+from tdr.languages.results import TestRun, family, file_of, names
+from tdr.verify import excuses, flakes, hangs
 from tdr.verify.layers import suite
 from tdr.verify.runs import TestRuns
 
@@ -93,7 +93,7 @@ async def _run_changed_tests_on_base(runs: TestRuns) -> TestRun:
     select = _files_to_run(edits)
     if inline:
         commit, select = await change.mirror.amend(commit, inline, "A trial"), ()
-    return await runs.run(commit, RunRequest(select=select))
+    return await hangs.run_without_hanging(runs, commit, select)
 
 
 def _old_code_with_new_inline_tests(files: Sequence[FileDiff]) -> dict[str, str]:

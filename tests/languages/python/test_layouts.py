@@ -76,9 +76,7 @@ def test_a_scripts_branch_is_followed_where_a_fresh_tree_decides_it():
         ({"tox.ini": "[testenv]\ndeps =\n  !old: mock\n  old: six\n"}, "mock"),
         ({"hatch.toml": "[envs.default]\ndependencies = ['mock']"}, "mock"),
         (
-            {
-                "pyproject.toml": "[project.optional-dependencies]\na = ['six']\n[tool.hatch.envs.ci]\nfeatures = ['a']"
-            },
+            {"pyproject.toml": "[project.optional-dependencies]\na = ['six']\n[tool.hatch.envs.ci]\nfeatures = ['a']"},
             "six",
         ),
     ],
