@@ -1,18 +1,55 @@
 """A linter or a type checker that is an npm package."""
 
+import posixpath
+import shlex
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
 from tdr.languages.environments.environment import Environment
-from tdr.languages.environments.tables import table_at
-from tdr.languages.javascript.package_json import DEPENDENCY_TABLES, PREFIX
+from tdr.languages.javascript.files import JAVASCRIPT, PLAIN_JAVASCRIPT
+from tdr.languages.javascript.package_json import PREFIX, declared, split_requirement
+from tdr.languages.javascript.workspaces.builds import build_for
+from tdr.languages.javascript.workspaces.tree_packages import TreePackages
+from tdr.languages.paths import is_sample
 from tdr.languages.shared.check_tool import CheckTool, ToolRunner
+from tdr.workspace.tree import Tree
 
-_RANGE_STARTS = ("^", "~", ">", "*", "latest", *"0123456789")
+# $0 is the folder. The files come last, by paths from the root.
+_IN_FOLDER = """for file; do set -- "$@" "$PWD/${{file#./}}"; shift; done
+cd "./$0" && PATH="$PWD/node_modules/.bin:$PATH" {} "$@"
+"""
 
 
+@dataclass(frozen=True, kw_only=True)
 class NpmTool(CheckTool):
-    """TDR supplies one only if the project asks for no version: another could find other faults."""
+    """TDR supplies one only if the project has none: another version could find other faults."""
+
+    follows_imports_in: tuple[str, ...] = ()  # the folders that it checks, if what their code imports must be built
 
     async def _is_the_projects(self, runner: ToolRunner, environment: Environment) -> bool:
-        package_json = (await runner.settings()).json("package.json")
-        name = self.package.removeprefix(PREFIX)
-        ranges = [table_at(package_json, key).get(name, "") for key in DEPENDENCY_TABLES]
-        return any(str(wanted).startswith(_RANGE_STARTS) for wanted in ranges)
+        name, _ = split_requirement(self.package.removeprefix(PREFIX))
+        is_declared = any(dependency.name == name for dependency in declared(await runner.settings()))
+        return is_declared or bool(environment.version_of(PREFIX + name))
+
+    async def _prepare(self, environment: Environment, tree: Tree, paths: Sequence[str]) -> None:
+        """If a build fails, the tool says what it then lacks."""
+        if not self.follows_imports_in:
+            return
+        packages = await TreePackages.open(tree)
+        files = [path.removeprefix("./") for path in paths] or _typescript_in(self.follows_imports_in, packages.paths)
+        await build_for(files, set(map(packages.workspace.owner, files)), packages, environment, tree)
+
+
+def _typescript_in(folders: Sequence[str], paths: Collection[str]) -> list[str]:
+    starts = tuple(posixpath.join(folder, "") for folder in folders)
+    code = [path for path in paths if path.startswith(starts) and path.endswith(JAVASCRIPT)]
+    return [path for path in code if not path.endswith(PLAIN_JAVASCRIPT) and not is_sample(path)]
+
+
+def in_folder(folder: str, command: Sequence[str]) -> dict[str, Any]:
+    """The `argv` and `shown` of a tool that runs in a package's folder, with that package's own programs."""
+    if not folder:
+        return {"argv": tuple(command)}
+    text = shlex.join(command)
+    return {"argv": ("sh", "-c", _IN_FOLDER.format(text), folder), "shown": f"(cd {shlex.quote(folder)} && {text})"}

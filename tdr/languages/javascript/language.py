@@ -11,9 +11,9 @@ from tdr.languages.javascript.modules.reader import JavaScriptModules
 from tdr.languages.javascript.mutation.mutator import JavaScriptMutator
 from tdr.languages.javascript.new_tests.reader import JavaScriptNewTests
 from tdr.languages.javascript.old_tests import JavaScriptOldTests
-from tdr.languages.javascript.running.finder import NodeRunnerFinder
 from tdr.languages.javascript.syntax import JavaScriptSyntax
 from tdr.languages.javascript.type_checking import TypeScriptChecker
+from tdr.languages.javascript.workspaces.finder import WorkspaceFinder
 from tdr.languages.language import Language
 
 LANGUAGE = Language(
@@ -21,7 +21,7 @@ LANGUAGE = Language(
     files=FILES,
     syntax=JavaScriptSyntax(),
     environment=NodeEnvironmentBuilder(),
-    runners=NodeRunnerFinder(),
+    runners=WorkspaceFinder(),
     old_tests=JavaScriptOldTests(),
     new_tests=JavaScriptNewTests(),
     gaming=JavaScriptGamingRules(),

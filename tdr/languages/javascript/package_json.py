@@ -34,6 +34,11 @@ def package_folders(manifests: TextFiles) -> list[str]:
     return [posixpath.dirname(path) for path in manifests.contents if posixpath.basename(path) == "package.json"]
 
 
+def is_test_script(text: str) -> bool:
+    """Not the one that `npm init` writes."""
+    return bool(text.strip()) and "no test specified" not in text
+
+
 def package_json_in(folder: Path) -> Json:
     """That of an installed package. Empty if it cannot be read."""
     try:

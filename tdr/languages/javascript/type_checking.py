@@ -1,5 +1,6 @@
-"""Checking TypeScript: the project's own script, then its settings, until each changed file was read."""
+"""Checking TypeScript: the project's own script, then its settings, until each changed file and its users were read."""
 
+import asyncio
 import posixpath
 import re
 from collections.abc import Collection
@@ -9,7 +10,16 @@ from tdr.languages.change import Change
 from tdr.languages.diff import FileDiff
 from tdr.languages.javascript.files import JAVASCRIPT, PLAIN_JAVASCRIPT
 from tdr.languages.javascript.running.package import Package
-from tdr.languages.javascript.typescript import tsc_by_script, tsc_on_left_out, tsc_on_project
+from tdr.languages.javascript.typescript import (
+    has_references,
+    tsc_by_script,
+    tsc_on_dependants,
+    tsc_on_left_out,
+    tsc_on_project,
+)
+from tdr.languages.javascript.workspaces.members import PNPM_WORKSPACE, ROOT, NpmWorkspace, is_example
+from tdr.languages.javascript.workspaces.tree_packages import TreePackages
+from tdr.languages.leftovers import litter
 from tdr.languages.paths import is_test_path
 from tdr.languages.shared.check_tool import CheckTool
 from tdr.languages.shared.checker import CheckedFiles, Checker, with_suffix
@@ -21,7 +31,7 @@ _OTHER_WORK = ("lint", "prettier", "biome", "vitest", "--test", "pnpm", "yarn", 
 
 
 class TypeScriptChecker:
-    settings_files = ("/package.json", f"/{_CONFIG}")
+    settings_files = ("package.json", f"/{PNPM_WORKSPACE}", f"/{_CONFIG}")
 
     async def check_types(self, files: list[FileDiff], checker: Checker) -> CheckedFiles:
         due = with_suffix(files, JAVASCRIPT)
@@ -33,10 +43,12 @@ class TypeScriptChecker:
         nearest = {file.path: _nearest_config(file.path, configs) for file in due}
         if not script and not any(nearest.values()):
             return CheckedFiles()
-        check = _TypeCheck(checker, due, nearest)
+        workspace = NpmWorkspace.read(await checker.runner.settings())
+        check = _TypeCheck(checker, due, nearest, workspace)
         if script:
-            await check.run(tsc_by_script(script))
+            await check.run(tsc_by_script((await _package(change, change.base)).manager, script))
         await check.run_projects(configs, after_script=bool(script))
+        await check.run_dependants(configs)
         await check.run_left_out()
         return CheckedFiles(due)
 
@@ -46,6 +58,7 @@ class _TypeCheck:
     checker: Checker
     files: list[FileDiff]
     nearest: dict[str, str]  # the tsconfig.json above each changed file, or ""
+    workspace: NpmWorkspace
     files_read: set[str] = field(default_factory=set)
     is_clean: bool = True
 
@@ -56,14 +69,40 @@ class _TypeCheck:
 
     async def run_projects(self, configs: Collection[str], *, after_script: bool) -> None:
         """Each tsconfig.json that may cover a file which is still unread, from the root down."""
-        change = self.checker.runner.change
         for config in sorted(configs, key=lambda path: (path.count("/"), path)):
-            missed = [file for file in self._unread() if config in (_CONFIG, self.nearest[file.path])]
+            missed = [file for file in self._unread() if await self._may_cover(config, file)]
             if after_script and self.files_read:  # the script has spoken for deleted files and plain JavaScript
                 missed = list(filter(_is_typescript, missed))
             if missed:
-                content = await change.mirror.read(change.candidate, config)
-                await self.run(tsc_on_project(config, content or b""))
+                await self.run(tsc_on_project(config, await self._content(config)))
+
+    async def run_dependants(self, configs: Collection[str]) -> None:
+        """The members that use a changed one, unless their files were read on the way."""
+        touched = {self.workspace.owner(file.path) for file in self.files if file.role == "source"}
+        if not self.workspace.members or not touched:
+            return
+        change = self.checker.runner.change
+        async with change.mirror.tree(change.candidate, litter()) as tree:
+            packages = await TreePackages.open(tree)
+            users = await asyncio.to_thread(packages.with_dependants, touched & packages.workspace.packages.keys())
+        unread = {}
+        for folder in sorted(users - touched - {ROOT}):
+            config = posixpath.join(folder, _CONFIG)
+            if config in configs and not is_example(folder) and self.files_read.isdisjoint(packages.code_of(folder)):
+                unread[config] = await self._content(config)
+        if unread:
+            await self.run(tsc_on_dependants(unread))
+
+    async def _may_cover(self, config: str, file: FileDiff) -> bool:
+        """To a member with settings of its own, the root's are only a base to extend, unless they refer to others."""
+        nearest = self.nearest[file.path]
+        if config != _CONFIG or config == nearest:
+            return config == nearest
+        return self.workspace.owner(nearest) == ROOT or has_references(config, await self._content(config))
+
+    async def _content(self, config: str) -> bytes:
+        change = self.checker.runner.change
+        return await change.mirror.read(change.candidate, config) or b""
 
     async def run_left_out(self) -> None:
         """The sources that no tsconfig.json includes, unless the change has failed already."""
@@ -105,12 +144,16 @@ async def _own_script(change: Change) -> str:
     return min(before & after, default="")
 
 
+async def _package(change: Change, commit: str) -> Package:
+    return Package.read(await change.mirror.read(commit, "package.json") or b"", await change.mirror.files(commit))
+
+
 async def _type_scripts(change: Change, commit: str) -> set[str]:
-    package = Package.read(await change.mirror.read(commit, "package.json") or b"", ())
+    package = await _package(change, commit)
     named_so = filter(_SCRIPT_NAME.fullmatch, package.scripts)
     return {name for name in named_so if _only_checks_types(package.reached(name))}
 
 
 def _only_checks_types(script: str) -> bool:
-    """Not one that also lints or tests, or that needs another package manager: its failure could not be read."""
+    """Not one that also lints or tests, or that runs in other packages: its failure could not be read."""
     return bool(_RUNS_TSC.search(script)) and not any(word in script for word in _OTHER_WORK)

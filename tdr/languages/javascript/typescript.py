@@ -4,8 +4,8 @@ import json
 import posixpath
 import re
 import shlex
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from tdr.documents import JsonDialect, parse_json
 from tdr.encoding import decode
@@ -24,11 +24,14 @@ _SYNTAX_ERROR = re.compile(r"TS(100\d|101[0-2]|1109|1110|112[4-8]|113[1-8]|1146|
 _LIST_FILES = "--import=data:text/javascript,/tsc([.]js)*$/.test(process.argv[1])&&process.argv.push('--listFiles')"
 
 
+@dataclass(frozen=True, kw_only=True)
 class _Tsc(NpmTool):
+    may_stop: bool = False  # on packages that the change does not touch
+
     def review_old(self, old: list[Complaint], new: list[Complaint]) -> list[Complaint]:
         # Settings with no files are no fault of the change, and `tsc_on_left_out` checks what they leave out.
         old = [complaint for complaint in old if not complaint.message.startswith(_NO_FILES)]
-        if old and not new and all(map(_stops_checking, old)):
+        if old and not new and not self.may_stop and all(map(_stops_checking, old)):
             raise Unavailable(
                 f"tsc stops before it checks any type, on the base too: {old[0].path}:{old[0].line}: "
                 f'{one_line(old[0].message, 300)}\nMend that, or list the layer under "waive".'
@@ -36,18 +39,26 @@ class _Tsc(NpmTool):
         return old
 
 
-def tsc_by_script(name: str) -> CheckTool:
+def tsc_by_script(manager: str, name: str) -> CheckTool:
     """A script of package.json that runs it."""
-    shown = f"npm run {name}"
-    return _tool(f'NODE_OPTIONS="$NODE_OPTIONS {_LIST_FILES}" {shown} --silent', shown)
+    shown = f"{manager} run {name}"
+    return _tool(f'NODE_OPTIONS="$NODE_OPTIONS {_LIST_FILES}" {shown}', shown)
 
 
-def tsc_on_project(config: str, content: bytes) -> CheckTool:
+def tsc_on_project(config: str, content: bytes) -> _Tsc:
     """Only `--build` follows references. What it emits goes into a disposable tree."""
-    folder = posixpath.dirname(config)
-    if _has_references(config, content):
-        return _tsc(folder, "--build", f"./{config}", "--force")
-    return _tsc(folder, "--project", f"./{config}", "--noEmit")
+    arguments = ("--project", f"./{config}", "--noEmit")
+    if has_references(config, content):
+        arguments = ("--build", f"./{config}", "--force")
+    return _tsc(posixpath.dirname(config), *arguments)
+
+
+def tsc_on_dependants(configs: Mapping[str, bytes]) -> CheckTool:
+    """All in one tree, so that what they import is built once."""
+    tools = [tsc_on_project(config, content) for config, content in configs.items()]
+    command = "".join(f"{shlex.join(tool.argv)} || failed=1\n" for tool in tools) + "exit ${failed:-0}"
+    shown = "; ".join(tool.shown for tool in tools)
+    return replace(_tool(command, shown), follows_imports_in=tuple(map(posixpath.dirname, configs)), may_stop=True)
 
 
 def tsc_on_left_out(config: str, paths: Sequence[str]) -> CheckTool:
@@ -66,24 +77,25 @@ def tsc_on_left_out(config: str, paths: Sequence[str]) -> CheckTool:
     return replace(_tsc(folder, "--project", own, before=write), advice=advice, doubtful=True)
 
 
-def _has_references(config: str, content: bytes) -> bool:
+def has_references(config: str, content: bytes) -> bool:
     try:
         return bool(table_at(parse_json(decode(content), config, JsonDialect.COMMENTS)).get("references"))
     except InputError:  # tsc will say what is wrong with it
         return False
 
 
-def _tsc(folder: str, *arguments: str, before: str = "") -> CheckTool:
+def _tsc(folder: str, *arguments: str, before: str = "") -> _Tsc:
     """With the folder's own compiler, if it has one."""
     shown = shlex.join(["tsc", *arguments])
     own = shlex.quote(posixpath.join(folder, "node_modules/.bin"))
-    return _tool(f'{before}PATH="$PWD"/{own}:"$PATH" {shown} --listFiles --pretty false', shown)
+    return _tool(f'{before}PATH="$PWD"/{own}:"$PATH" {shown} --listFiles --pretty false', shown, folder)
 
 
-def _tool(command: str, shown: str) -> CheckTool:
+def _tool(command: str, shown: str, folder: str = "") -> _Tsc:
     return _Tsc(
         name="tsc",
-        package="npm:typescript",
+        package="npm:typescript@5",  # later ones refuse settings that older projects have
+        follows_imports_in=(folder,),
         argv=("sh", "-c", command),
         shown=shown,
         statuses=(0, 1, 2),

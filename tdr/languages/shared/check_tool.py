@@ -16,6 +16,7 @@ from tdr.languages.identify import MAX_SOURCE_BYTES
 from tdr.languages.shared.tool_settings import ToolSettings, is_settings_file
 from tdr.sandbox import ProcessResult, Sandbox
 from tdr.text import clip, plain
+from tdr.workspace.tree import Tree
 
 if TYPE_CHECKING:
     from tdr.languages.parts.code_runner import CodeRunner
@@ -108,8 +109,12 @@ class CheckTool:
     async def _is_the_projects(self, runner: ToolRunner, environment: Environment) -> bool:
         return bool(environment.version_of(self.package))
 
+    async def _prepare(self, environment: Environment, tree: Tree, paths: Sequence[str]) -> None:
+        """Add to a fresh tree what the tool needs there."""
+
     async def _run_in(self, environment: Environment, commit: str, paths: list[str]) -> ToolOutput:
         async with environment.tree(commit) as tree:
+            await self._prepare(environment, tree, paths)
             result = await environment.run([*self.argv, *paths], tree, split=True, services=False)
             return await asyncio.to_thread(self._output, result, tree.path, paths)
 

@@ -31,7 +31,7 @@ def uses(path: str, source: bytes, paths: Collection[str]) -> Iterator[Use]:
     everything = list(nodes(read(path, source)))
     whole_modules: dict[str, str] = {}  # the variable that holds each, to its path
     for node in everything:
-        module = _find(imported_by(node), path, paths)
+        module = find_module(imported_by(node), path, paths)
         if not module:
             continue
         names, variables = _taken_by_call(node) if node.type == "call_expression" else _taken_by_statement(node)
@@ -45,7 +45,7 @@ def uses(path: str, source: bytes, paths: Collection[str]) -> Iterator[Use]:
                 yield Use(path, module, name, line_of(member))
 
 
-def _find(specifier: str, importer: str, paths: Collection[str]) -> str:
+def find_module(specifier: str, importer: str, paths: Collection[str]) -> str:
     """The path of a module of the project; empty for anybody else's."""
     if specifier.startswith(_ALIASES):
         return _find_by_alias(specifier, paths)

@@ -1,18 +1,20 @@
 """The packages of a workspace, as its manifests name them. A lone package is a workspace with no members."""
 
 import posixpath
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 from wcmatch import glob
 
 from tdr.documents import Json
 from tdr.languages.environments.tables import TextFiles, strings, table_at, yaml
-from tdr.languages.javascript.package_json import DEPENDENCY_TABLES, package_folders
+from tdr.languages.javascript.package_json import DEPENDENCY_TABLES, is_test_script, package_folders
 
 ROOT = ""  # the folder of the workspace's own package
 PNPM_WORKSPACE = "pnpm-workspace.yaml"
+_EXAMPLE_FOLDERS = {"example", "examples", "fixtures"}
 _GLOB_FLAGS = glob.GLOBSTAR | glob.BRACE | glob.EXTGLOB | glob.NEGATE | glob.FORCEUNIX
 
 
@@ -29,7 +31,7 @@ class NpmWorkspace:
     def members(self) -> list[str]:
         return [folder for folder in self.packages if folder != ROOT]
 
-    @property
+    @cached_property
     def by_name(self) -> dict[str, str]:
         """Each package's folder."""
         return {str(package["name"]): folder for folder, package in self.packages.items() if "name" in package}
@@ -44,10 +46,34 @@ class NpmWorkspace:
         scripts = table_at(self.packages[folder], "scripts")
         return {name: text for name, text in scripts.items() if isinstance(text, str)}
 
+    def has_test_script(self, folder: str) -> bool:
+        return is_test_script(self.scripts(folder).get("test", ""))
+
+    def dependencies_first(self, folders: Collection[str]) -> list[str]:
+        """These packages, each after those that it depends on. A circle is cut anywhere."""
+        ordered: list[str] = []
+        seen: set[str] = set()
+
+        def visit(folder: str) -> None:
+            if folder not in seen:
+                seen.add(folder)
+                for sibling in sorted(self.declared_siblings(folder)):
+                    visit(sibling)
+                ordered.append(folder)
+
+        for folder in sorted(folders):
+            visit(folder)
+        return [folder for folder in ordered if folder in folders]
+
     def declared_siblings(self, folder: str) -> set[str]:
         """The folders of the packages that this one names as its dependencies."""
         names = {name for key in DEPENDENCY_TABLES for name in table_at(self.packages[folder], key)}
         return {sibling for name, sibling in self.by_name.items() if name in names} - {folder}
+
+
+def is_example(folder: str) -> bool:
+    """Whether a member only shows or tries out the others."""
+    return not _EXAMPLE_FOLDERS.isdisjoint(folder.split("/"))
 
 
 def manifest_in(folder: str) -> str:

@@ -1,0 +1,88 @@
+"""Running packages' own build scripts in a tree, where something there needs their output."""
+
+import asyncio
+import shlex
+from collections.abc import Collection, Iterable, Iterator
+
+from tdr.activities import doing
+from tdr.languages.environments.environment import Environment
+from tdr.languages.javascript.running.package import Package
+from tdr.languages.javascript.workspaces.absent_outputs import AbsentOutputs, is_there
+from tdr.languages.javascript.workspaces.members import ROOT, NpmWorkspace
+from tdr.languages.javascript.workspaces.tree_packages import TreePackages
+from tdr.text import plain
+from tdr.workspace.objects import joined, split
+from tdr.workspace.tree import Tree
+
+# In the order in which they are tried.
+BUILD_SCRIPTS = ("build", "prepare", "compile", "prepack", "prepublish", "postinstall")
+
+
+def script_command(manager: str, folder: str, *arguments: str) -> str:
+    """Shell text that calls the package manager in a package's folder."""
+    command = shlex.join([manager, *arguments])
+    return f"(cd {shlex.quote(folder)} && {command})" if folder else command
+
+
+async def build_for(
+    files: Iterable[str], folders: Collection[str], packages: TreePackages, environment: Environment, tree: Tree
+) -> str:
+    """Build what these files, of the packages in these folders, need. Returns what went wrong, or "" if nothing did."""
+    workspace = packages.workspace
+    if not any(workspace.scripts(folder).keys() & BUILD_SCRIPTS for folder in workspace.packages):
+        return ""
+    absent = AbsentOutputs(packages)
+    await asyncio.to_thread(absent.search, folders, files)
+    wanted = absent.entries | await _ignored(absent.imported, tree)
+    builder = _Builder(packages, environment, tree)
+    for folder in workspace.dependencies_first(set(map(workspace.owner, wanted))):
+        await builder.build(folder, [path for path in wanted if workspace.owner(path) == folder])
+    return builder.fault
+
+
+class _Builder:
+    def __init__(self, packages: TreePackages, environment: Environment, tree: Tree) -> None:
+        self._workspace = packages.workspace
+        self._manager = Package.read(packages.content("package.json"), packages.paths).manager
+        self._environment = environment
+        self._tree = tree
+        self._tried: set[str] = set()
+        self.fault = ""  # the first
+
+    async def build(self, folder: str, outputs: list[str]) -> None:
+        """One script after another, until one has written some of the outputs."""
+        for command in _commands(self._workspace, self._manager, folder):
+            if await asyncio.to_thread(self._has_any, outputs):
+                return
+            if command not in self._tried:
+                self._tried.add(command)
+                await self._run(command)
+
+    def _has_any(self, outputs: list[str]) -> bool:
+        return any(is_there(self._tree.path, path) for path in outputs)
+
+    async def _run(self, command: str) -> None:
+        with doing("building packages"):
+            result = await self._environment.run(["sh", "-c", command], self._tree, env={"CI": "1"}, services=False)
+        if not result.ok and not self.fault:
+            said = plain(result.output).replace(f"{self._tree.path}/", "")[-1500:].strip()
+            self.fault = f"`{command}`, whose output the tests need, failed\n{said}"
+
+
+def _commands(workspace: NpmWorkspace, manager: str, folder: str) -> Iterator[str]:
+    """The root's scripts may build a member that has none."""
+    has_own = workspace.scripts(folder).keys() & BUILD_SCRIPTS
+    place = folder if has_own else ROOT
+    for name in filter(workspace.scripts(place).__contains__, BUILD_SCRIPTS):
+        yield script_command(manager, place, "run", name)
+
+
+async def _ignored(paths: Collection[str], tree: Tree) -> set[str]:
+    """An import leaves out the suffix that a rule such as `parser.js` has, and the slash of `dist/`."""
+    if not paths:
+        return set()
+    spellings = {f"./{path}{ending}": path for path in paths for ending in ("", "/", ".js", ".ts")}
+    env = {"GIT_LITERAL_PATHSPECS": "0"}  # this command refuses the setting; "./" does its work
+    ok = (0, 1, 128)  # the last for a path behind a link
+    listing = await tree.git("check-ignore", "-z", "--no-index", "--stdin", stdin=joined(spellings), env=env, ok=ok)
+    return {spellings[name] for name in split(listing) if name in spellings}
