@@ -8,6 +8,7 @@ from tdr.globs import matcher
 from tdr.languages.diff import FileDiff
 from tdr.languages.paths import role_of
 from tdr.workspace.mirror import Mirror
+from tdr.workspace.subfolder import in_repository, seen_from
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +25,7 @@ class Change:
         return [file for file in present if not file.is_too_long and file.typed_path.endswith(suffixes or "")]
 
     def unprotected(self, path: str) -> bool:
-        return matcher(self.unprotect)(path)
+        return matcher(self.unprotect)(in_repository(self.mirror.root, path))
 
     @property
     def hosts_of(self) -> str:
@@ -35,7 +36,9 @@ class Change:
     async def filters(self) -> dict[str, str]:
         """The git filter of each changed file that has one, such as "lfs"."""
         converter = await self.mirror.converter(fresh=False)
-        return await converter.filtered(self.candidate, [file.path for file in self.files if file.entry])
+        root = self.mirror.root
+        paths = [in_repository(root, file.path) for file in self.files if file.entry]
+        return {seen_from(root, path): name for path, name in (await converter.filtered(self.candidate, paths)).items()}
 
     async def mentions(self, words: Collection[str]) -> list[str]:
         """The candidate's text files, other than docs, that hold any of these words."""
@@ -44,8 +47,9 @@ class Change:
         options = ("-lzI", "--fixed-strings", "-f", "-")
         patterns = os.fsencode("\n".join(words))
         _, output = await self.mirror.git.raw("grep", *options, self.candidate, stdin=patterns, ok=(0, 1))
-        paths = (name.partition(":")[2] for name in os.fsdecode(output).split("\0")[:-1])
-        return [path for path in paths if role_of(path) != "docs"]
+        paths = (seen_from(self.mirror.root, name.partition(":")[2]) for name in os.fsdecode(output).split("\0")[:-1])
+        own = await self.mirror.files(self.candidate)
+        return [path for path in paths if path in own and role_of(path) != "docs"]
 
     async def overlay(self, commit: str, source: str, paths: Collection[str]) -> str:
         """A commit that has these paths as `source` has them."""

@@ -1,4 +1,4 @@
-"""Finding a repository's projects, through the `test` setting and each language's `runners` part."""
+"""Finding the projects that one folder holds, through the `test` setting and each language's `runners` part."""
 
 import asyncio
 from collections.abc import Collection, Sequence
@@ -17,15 +17,25 @@ from tdr.workspace.mirror import Mirror
 
 
 async def projects_at(
-    mirror: Mirror, commits: Sequence[str], settings: Settings, touched: Collection[str] = ()
+    mirror: Mirror,
+    commits: Sequence[str],
+    settings: Settings,
+    touched: Collection[str] = (),
+    inner: Collection[str] = (),
+    narrowed: bool = True,
 ) -> Projects:
-    """Those of the first commit that has tests, or else of the last. `touched` are the paths that a change writes."""
+    """Those at the mirror's root in the first commit that has tests, or else in the last.
+
+    `touched` are the paths that a change writes; unless it is `narrowed` to them, any test may matter.
+    The `inner` folders are other projects.
+    """
+    others = tuple(f"{folder}/" for folder in inner)
     for commit in commits:
-        paths = await mirror.files(commit)
+        paths = [path for path in await mirror.files(commit) if not path.startswith(others)]
         if any(map(is_test_code, paths)):
             break
     markers = await mirror.read_many(commit, _markers_among(paths))
-    listing = Listing([*paths, *touched], markers, settings, touched)
+    listing = Listing([*paths, *touched], markers, settings, touched if narrowed else ())
     return await asyncio.to_thread(find_projects, listing, touched)
 
 

@@ -20,7 +20,7 @@ class Presence(IntEnum):
 
 def by_presence(candidates: Iterable[Language], paths: Collection[str]) -> dict[Language, Presence]:
     """The most present comes first. The order of the candidates breaks a tie."""
-    tested = set(map(language_of, filter(_shows_tests, paths)))
+    tested = set(map(language_of, filter(shows_tests, paths)))
     written = set(map(language_of, paths))
     at_the_root = [path for path in paths if "/" not in path]
 
@@ -36,7 +36,7 @@ def by_presence(candidates: Iterable[Language], paths: Collection[str]) -> dict[
     return {language: presence(language) for language in sorted(candidates, key=presence, reverse=True)}
 
 
-def _shows_tests(path: str) -> bool:
+def shows_tests(path: str) -> bool:
     """A language that lists `run_unasked` has a runner that takes more for tests than their role shows."""
     language = language_of(path)
     return is_test_code(path) or bool(language and language.files.run_unasked and is_run_unasked(path))

@@ -1,9 +1,8 @@
-"""A repository's projects, and running the tests of all of them as one suite."""
+"""The projects that share one root folder, and running the tests of all of them as one suite."""
 
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import PurePosixPath
 
 from tdr.errors import EnvironmentFault
 from tdr.languages.environments.environment import Environment
@@ -22,11 +21,9 @@ class Project:
 
     runner: TestRunner
     language: Language | None = field(repr=False)  # None for the `test` setting, which may run any
-    root: str = "."
 
     def holds(self, path: str) -> bool:
-        in_its_language = self.language in (None, language_of(path))
-        return in_its_language and PurePosixPath(path).is_relative_to(self.root)
+        return self.language in (None, language_of(path))
 
 
 @dataclass(frozen=True)
@@ -56,7 +53,7 @@ class Projects(TestRunner):
 
     @property
     def command(self) -> str:
-        self._require_a_runner()
+        self.require_a_runner()
         return " && ".join(runner.command for runner in self._runners)
 
     @property
@@ -79,7 +76,7 @@ class Projects(TestRunner):
         return " or ".join(runner.property_library for runner in self._runners if runner.property_library)
 
     async def run(self, environment: Environment, tree: Tree, request: RunRequest) -> TestRun:
-        self._require_a_runner()
+        self.require_a_runner()
         if len(self.members) == 1:
             return _with_causes(await self.members[0].runner.run(environment, tree, request))
         runs = []
@@ -89,7 +86,7 @@ class Projects(TestRunner):
                 runs.append(await project.runner.run(environment, tree, share))
         return _with_causes(merge_runs(runs))
 
-    def _require_a_runner(self) -> None:
+    def require_a_runner(self) -> None:
         if self.members:
             return
         example = self.unknown_test or "this repository's"
@@ -116,7 +113,7 @@ def merge_runs(runs: Sequence[TestRun]) -> TestRun:
 def _merge_two(first: TestRun, second: TestRun) -> TestRun:
     at_fault = first if first.broken else second
     return TestRun(
-        command=f"{first.command}; {second.command}",
+        command="; ".join(filter(None, (first.command, second.command))),
         tests={**first.tests, **second.tests},
         errors={**first.errors, **second.errors},
         broken=at_fault.broken,
@@ -125,6 +122,8 @@ def _merge_two(first: TestRun, second: TestRun) -> TestRun:
         coverage={**first.coverage, **second.coverage},
         subprocesses=first.subprocesses or second.subprocesses,
         canary=first.canary and second.canary,
+        rewrote=first.rewrote + second.rewrote,
+        recalled=first.recalled or second.recalled,
         weakness=first.weakness or second.weakness,
         unfinished=first.unfinished or second.unfinished,
         tools={**first.tools, **second.tools},

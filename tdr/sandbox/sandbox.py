@@ -118,11 +118,12 @@ class Sandbox:
         services: Sequence[Service] = (),
         split: bool = False,
         readonly: bool = False,
+        folder: Path | None = None,
     ) -> ProcessResult:
         """Run a command in `tree`, which with `write`, a private HOME and a private /tmp is all that it can change.
 
         `binds` shows paths (values) at other places (keys), writable if the source is, where the backend can mount.
-        `split` keeps standard error apart from the output.
+        `split` keeps standard error apart from the output. The command starts in `folder`, if that is given.
 
         Raises EnvironmentFault if the sandbox or a service does not start, and DiskFull if the run met a full disk.
         A command that is killed raises Killed while `kills.retry_if_killed` has a try left. All else is in the result.
@@ -134,7 +135,7 @@ class Sandbox:
         grant = Grant(program, _absolute(tree), env, list(read), list(write), binds, readonly, bool(limits.network))
         async with async_scratch_folder() as scratch, self._connect(limits.network) as link:
             builder = LayoutBuilder(grant, scratch, link, self.backend.capabilities, self.checkout)
-            startup = Startup(builder.home, services, link.attach)
+            startup = Startup(builder.home, services, link.attach, None if folder == tree else folder)
             async with entered_in_thread(self._prepare(command, builder, startup, stdin, limits)) as prepared:
                 result = await self._supervise(prepared, startup, program, split)
         result = replace(result, refused=tuple(link.refused), unreachable=bool(link.unreachable))

@@ -28,6 +28,7 @@ class Startup:
     home: Path  # the run's
     services: Sequence[Service]
     attach_network: Attach | None
+    folder: Path | None = None  # in which the command starts, if that is not where the services do
 
     @property
     def stage_seconds(self) -> list[float]:
@@ -42,6 +43,8 @@ class Startup:
             lines.append(f"(exec 8<>{pipe} <{pipe}; exec 8<&-; read -r _) || exit 1")
         for number, service in enumerate(self.services, 1):
             lines += _starting(service, shlex.quote(f"{self.home}/.service-{number}"))
+        if self.folder:
+            lines.append(f"cd {shlex.quote(str(self.folder))} || exit 1")
         lines.append('exec "$@"')
         return ["/bin/sh", "-c", "\n".join(lines), "sh", *command]
 

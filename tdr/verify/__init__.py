@@ -16,7 +16,7 @@ from tdr.verify.policy import Policy
 if TYPE_CHECKING:
     from tdr.languages.paths import is_test_path
     from tdr.verify.gauntlet import verify
-    from tdr.verify.one_commit import check_base, missing_package, run_tests, settings_at, test_command
+    from tdr.verify.one_commit import check_base, check_projects, missing_package, run_tests, settings_at, test_command
     from tdr.verify.single_checks import boundary_faults, dependencies_approved, verify_only
 
 __all__ = [
@@ -34,6 +34,7 @@ __all__ = [
     "Verdict",
     "boundary_faults",
     "check_base",
+    "check_projects",
     "dependencies_approved",
     "is_test_path",
     "missing_package",
@@ -49,7 +50,14 @@ __all__ = [
 _LOADED_ON_USE = {
     "tdr.languages.paths": ("is_test_path",),
     "tdr.verify.gauntlet": ("verify",),
-    "tdr.verify.one_commit": ("check_base", "missing_package", "run_tests", "settings_at", "test_command"),
+    "tdr.verify.one_commit": (
+        "check_base",
+        "check_projects",
+        "missing_package",
+        "run_tests",
+        "settings_at",
+        "test_command",
+    ),
     "tdr.verify.single_checks": ("boundary_faults", "dependencies_approved", "verify_only"),
 }
 

@@ -4,31 +4,39 @@ import asyncio
 import hashlib
 import os
 import stat
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Self
 
 from tdr.activities import doing
 from tdr.concurrency import finish_in_thread
-from tdr.languages.detection import projects_at
-from tdr.languages.environments.building import environment_of
+from tdr.errors import EnvironmentFault
+from tdr.languages.environments.building import project_environment
 from tdr.languages.environments.environment import Environment
+from tdr.languages.folder_ids import said_of
 from tdr.languages.identify import MAX_SOURCE_BYTES
 from tdr.languages.paths import is_test_path
 from tdr.languages.projects import Projects
-from tdr.languages.results import RunRequest, TestRun
+from tdr.languages.results import PATIENCE, RunRequest, TestRun
 from tdr.sandbox.kills import retry_if_killed
 from tdr.verify import run_cache
 from tdr.verify.policy import Policy
+from tdr.workspace.subfolder import TOP
 from tdr.workspace.workspace import Workspace
 
 
 class CommitRuns:
-    def __init__(self, policy: Policy, workspace: Workspace, projects: Projects) -> None:
+    """Of the projects at the mirror's root."""
+
+    def __init__(
+        self, policy: Policy, workspace: Workspace, projects: Projects, inner: Mapping[str, bool] = {}
+    ) -> None:
+        """`inner` has the folders below that are other projects, each with whether its own runner runs now."""
         self.policy = policy
+        self.root = workspace.mirror.root
+        self.inner = inner
         self.workspace = workspace
         self.projects = projects
         # Runs that share a network could want the same port, so they take turns one by one.
@@ -38,10 +46,13 @@ class CommitRuns:
         self._environments: dict[str, Environment] = {}
         self._building = asyncio.Lock()
 
-    @classmethod
-    async def open(cls, policy: Policy, workspace: Workspace, *commits: str, touched: Collection[str] = ()) -> Self:
-        """For the first of the commits that has tests. `touched` are the paths that a change writes."""
-        return cls(policy, workspace, await projects_at(workspace.mirror, commits, policy.settings, touched))
+    def require_a_runner(self) -> None:
+        with self._naming_the_project():
+            self.projects.require_a_runner()
+
+    async def lacks_the_project(self, commit: str) -> bool:
+        """Whether its folder is yet to be added, or is gone."""
+        return self.root != TOP and not await self.workspace.mirror.files(commit)
 
     async def environment(self, commit: str, hosts_of: str = "") -> Environment:
         """For a commit's manifests and the approved dependencies."""
@@ -52,12 +63,23 @@ class CommitRuns:
 
     async def environment_with(self, packages: Sequence[str], commit: str, hosts_of: str = "") -> Environment:
         dependencies = [*self.policy.dependencies, *packages]
-        return await environment_of(self.workspace, commit, self.policy.settings, dependencies, hosts_of)
+        with self._naming_the_project():
+            return await project_environment(self.workspace, commit, self.policy.settings, dependencies, hosts_of)
+
+    @contextmanager
+    def _naming_the_project(self) -> Iterator[None]:
+        try:
+            yield
+        except EnvironmentFault as fault:
+            fault.args = (said_of(self.root, str(fault)),)
+            raise
 
     async def run(
         self, commit: str, environment: Environment, request: RunRequest, files: Mapping[str, str] = {}
     ) -> TestRun:
         """With `files` written over the commit."""
+        if not files and await self.lacks_the_project(commit):
+            return TestRun(command="")
         request = replace(request, network=self.policy.network)
         return await retry_if_killed(partial(self._run_once, commit, environment, request, files))
 
@@ -69,20 +91,33 @@ class CommitRuns:
             for path, content in files.items():
                 await finish_in_thread(tree.write, path, content)
             before = await asyncio.to_thread(_digests_of_tests, tree.path, watched)
-            with doing(f"running {self.projects.name} on {commit[:7]}"):
-                run = await self.projects.run(environment, tree, request)
+            place = "" if self.root == TOP else f" in {self.root}"
+            with doing(f"running {self.projects.name}{place} on {commit[:7]}"):
+                run = self._own_part(await self.projects.run(environment, tree, request))
             after = await asyncio.to_thread(_digests_of_tests, tree.path, watched)
         return replace(run, rewrote=tuple(path for path in before if before[path] != after.get(path)))
 
-    async def cached(self, commit: str) -> TestRun:
-        """A commit's whole suite, from the cache if it is there."""
-        key = await self._cache_key(commit, await self.environment(commit))
-        return await asyncio.to_thread(run_cache.load_run, key) or await self.afresh(commit)
+    def _own_part(self, run: TestRun) -> TestRun:
+        """A runner may stray into the projects below. It lacks their packages, and their own runs count instead."""
+        if not self.inner:
+            return run
+        others = tuple(f"{folder}/" for folder in self.inner)
+        running = tuple(f"{folder}/" for folder, runs_now in self.inner.items() if runs_now)
+        tests = {test: case for test, case in run.tests.items() if not case.file.startswith(running)}
+        errors = {path: case for path, case in run.errors.items() if not f"{path}/".startswith(others)}
+        return replace(run, tests=tests, errors=errors)
 
-    async def afresh(self, commit: str) -> TestRun:
+    async def cached(self, commit: str) -> TestRun:
+        """A commit's whole suite, from the cache if it is there. A test that hangs there fails soon."""
+        if await self.lacks_the_project(commit):
+            return TestRun(command="")
+        key = await self._cache_key(commit, await self.environment(commit))
+        return await asyncio.to_thread(run_cache.load_run, key) or await self.afresh(commit, PATIENCE)
+
+    async def afresh(self, commit: str, patience: float | None = None) -> TestRun:
         """A commit's whole suite, whatever the cache holds."""
         environment = await self.environment(commit)
-        run = await self.run(commit, environment, RunRequest())
+        run = await self.run(commit, environment, RunRequest(patience=patience))
         await self.remember(commit, environment, run)
         return run
 
@@ -92,7 +127,7 @@ class CommitRuns:
     async def _cache_key(self, commit: str, environment: Environment) -> object:
         """All that the results depend on."""
         mirror, settings = self.workspace.mirror, self.policy.settings
-        tree = (await mirror.files(commit), await mirror.fingerprint(commit))
+        tree = (await mirror.whole.files(commit), await mirror.fingerprint(commit))
         conditions = (
             settings.env,
             settings.services,
@@ -100,7 +135,7 @@ class CommitRuns:
             self.policy.network,
             self.workspace.sandbox.level,
         )
-        return tree, environment.key, self.projects, conditions
+        return tree, self.root, self.inner, environment.key, self.projects, conditions
 
 
 def _usable_cores() -> int:

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Self, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 import msgspec
 
@@ -67,6 +67,12 @@ class LayerResult:
         return ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in self.figures.items())
 
 
+class ProjectRow(NamedTuple):
+    root: str
+    ran: bool  # its tests
+    why: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Evidence:
     verdict: Verdict
@@ -81,6 +87,7 @@ class Evidence:
     suspicions: list[str] = field(default_factory=list)  # what an Auditor, or with none a person, must clear
     suspicion_ids: list[str] = field(default_factory=list)  # in the same order
     tests: dict[str, str] = field(default_factory=dict)  # each new or required test's id to its outcome
+    projects: list[ProjectRow] = field(default_factory=list)  # none if the repository is one project, at its top
     tools: dict[str, str] = field(default_factory=dict)
     sandbox: str = ""
     reproduce: str = ""

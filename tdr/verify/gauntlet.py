@@ -145,6 +145,7 @@ async def _evidence(needs: Needs, outcomes: list[LayerOutcome]) -> Evidence:
         dependencies=sorted({finding.dependency for finding in findings if finding.dependency}),
         suspicions=[redact(finding.message) for finding in findings if finding.suspicion],
         suspicion_ids=suspicion_ids,
+        projects=list(needs.projects),
         tools=tools,
         sandbox=needs.workspace.sandbox.description,
         reproduce=reproduce(change.base, change.candidate, needs.policy),

@@ -37,3 +37,4 @@ class Layer:
     tier: int  # the lowest at which it runs
     stage: Stage
     check: Callable[..., Awaitable[LayerReport]]
+    per_project: bool = False  # it is called for each project, with paths from that project's root

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterable, Sequence
 
 from tdr.verify.details import MutationDetails, ProtectedEdit
-from tdr.verify.evidence import Evidence, LayerResult, Reason, Verdict
+from tdr.verify.evidence import Evidence, LayerResult, ProjectRow, Reason, Verdict
 from tdr.verify.markdown import block, bullets, inline, table
 
 Section = tuple[str, str]  # a title and its Markdown
@@ -31,6 +31,7 @@ def render(evidence: Evidence, sections: Sequence[Section] = (), caveats: Sequen
         ("Failing tests that were excused", _rows(("Test", "Why", "Error"), evidence.suite.excused)),
         *caveats,
         ("What was checked", _facts(evidence)),
+        ("Projects", _projects(evidence.projects)),
         ("Changes to the tests' contract", _contract(evidence.boundary.contract)),
         *_layers(evidence.layers),
         ("Changed files", _rows(("File", "Role", "Change"), evidence.boundary.files)),
@@ -72,6 +73,11 @@ def _facts(evidence: Evidence) -> str:
         "Sandbox": evidence.sandbox,
     }
     return table(("Item", "Value"), facts.items())
+
+
+def _projects(projects: Sequence[ProjectRow]) -> str:
+    rows = [(project.root, "ran" if project.ran else "not run", project.why) for project in projects]
+    return _rows(("Folder", "Tests", "Why"), rows)
 
 
 def _layers(layers: Sequence[LayerResult]) -> list[Section]:

@@ -13,6 +13,7 @@ from tdr.languages.paths import role_of
 from tdr.languages.results import RunRequest, TestRun
 from tdr.task import Kind
 from tdr.verify.commit_runs import CommitRuns
+from tdr.verify.dependency_approval import review_manifests
 from tdr.verify.manifest_edits import declares_only_tools
 
 T = TypeVar("T")
@@ -26,7 +27,9 @@ class TestRuns:
         self.policy = commits.policy
         self.settings = commits.policy.settings
         self.network = commits.policy.network
-        self.runner: TestRunner = commits.projects  # of the whole repository
+        self.runner: TestRunner = commits.projects
+        self.whole = self  # those of the whole repository, if these are one project's among several
+        self.folders: dict[str, TestRuns] = {commits.root: self}  # those of each project that is concerned, by root
         self.cores = commits.cores
         self.turns = commits.turns
         self._commits = commits
@@ -47,6 +50,10 @@ class TestRuns:
             work.cancel()
         await asyncio.gather(*self._shared.values(), return_exceptions=True)
 
+    def root_of(self, path: str) -> str:
+        """That of the project which holds this file."""
+        return self._commits.root
+
     def runner_for(self, path: str) -> TestRunner:
         """The one that runs the tests of this file."""
         return self._commits.projects.runner_for(path)
@@ -57,36 +64,46 @@ class TestRuns:
         return [file for file in edited if not same_meaning(file)]
 
     async def base_environment(self) -> Environment:
-        return await self._commits.environment(self.change.base)
+        return await self.environment_for(self.change.base)
 
     async def environment(self) -> Environment:
         """The candidate's."""
-        return await self._environment_for(self.change.candidate)
+        return await self.environment_for(self.change.candidate)
 
     async def environment_with(self, commit: str, packages: Sequence[str]) -> Environment:
         """The one in which this commit's tests run, with further packages from the project's own sources."""
-        return await self._commits.environment_with(packages, *self._manifests_for(commit))
+        return await self._commits.environment_with(packages, *await self._manifests_for(commit))
 
-    async def _environment_for(self, commit: str) -> Environment:
-        return await self._commits.environment(*self._manifests_for(commit))
+    async def environment_for(self, commit: str) -> Environment:
+        return await self._commits.environment(*await self._manifests_for(commit))
 
-    def _manifests_for(self, commit: str) -> tuple[str, str]:
-        """The commits that say what is installed, and from which hosts.
+    async def _manifests_for(self, commit: str) -> tuple[str, str]:
+        """The commits that say what is installed, and from which hosts. Nothing is, if no test could then be run.
 
         A change's own manifests count only if its edits of them need no approval. Otherwise it gets the base's, with
-        the approved dependencies.
+        the approved dependencies. A project that it adds has no others, so there it is enough that those are approved.
         """
-        change = self.change
-        manifests = [file for file in change.files if file.role == "manifest"]
-        if commit == change.base or not manifests or self.policy.dependencies:
+        change, whole = self.change, self.whole.change
+        if "suite" not in (*self.policy.waive, *self.settings.waive):
+            self._require_a_runner()
+        if commit == change.base:
             return change.base, change.base
-        if all(change.unprotected(file.path) or declares_only_tools(file) for file in manifests):
-            return change.candidate, change.hosts_of
+        if await self._commits.lacks_the_project(change.base) and await self.shared(_all_approved):
+            return change.candidate, whole.hosts_of
+        edits = [each.change for each in self.whole.folders.values()]  # a project installs the libraries beside it
+        manifests = [(edit, file) for edit in edits for file in edit.files if file.role == "manifest"]
+        if not manifests or self.policy.dependencies:
+            return change.base, change.base
+        if all(edit.unprotected(file.path) or declares_only_tools(file) for edit, file in manifests):
+            return change.candidate, whole.hosts_of
         return change.base, change.base
+
+    def _require_a_runner(self) -> None:
+        self._commits.require_a_runner()
 
     async def run(self, commit: str, request: RunRequest = RunRequest(), files: Mapping[str, str] = {}) -> TestRun:  # noqa: B008
         """A fresh run on a commit, with these files written over it."""
-        return await self._commits.run(commit, await self._environment_for(commit), request, files)
+        return await self._commits.run(commit, await self.environment_for(commit), request, files)
 
     async def base_run(self) -> TestRun:
         """The base's suite, from the cache if it is there. For a change of kind `tests`, with coverage."""
@@ -102,6 +119,7 @@ class TestRuns:
         return await self.shared(TestRuns._run_candidate)
 
     async def _run_base(self, rerun: int) -> TestRun:
+        self._commits.require_a_runner()
         if rerun:
             return await self._commits.afresh(self.change.base)
         cover = await self._to_cover() if self.policy.kind is Kind.TESTS else ()
@@ -123,3 +141,7 @@ class TestRuns:
             return tuple(file.path for file in await asyncio.to_thread(self.measurable))
         paths = await self.change.mirror.files(self.change.candidate)
         return tuple(path for path in paths if self.runner.measures(path) and role_of(path) == "source")
+
+
+async def _all_approved(runs: TestRuns) -> bool:
+    return not (await review_manifests(runs.change, runs.policy.dependencies)).findings

@@ -33,6 +33,8 @@ __all__ = ["FileChange", "Mirror", "TreeEntry"]
 class Mirror:
     """Methods take full commit or tree hashes, never a user's text."""
 
+    root = "."  # the folder that its paths are relative to; see `subfolder`
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.git = Git(path, own=True)
@@ -49,6 +51,11 @@ class Mirror:
         if not (path / "HEAD").exists():
             await _create(path)
         return cls(path)
+
+    @property
+    def whole(self) -> "Mirror":
+        """With the repository's own paths."""
+        return self
 
     # Where its commits and its settings come from
 

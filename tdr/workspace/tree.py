@@ -36,6 +36,11 @@ class Tree:
     objects: Path = field(init=False)  # once it is filled: what a sandbox must be able to read for git to work there
 
     @property
+    def top(self) -> Path:
+        """The repository's top folder. For a project in a subfolder, `path` lies below it."""
+        return self.path
+
+    @property
     def git(self) -> PlainGit:
         return PlainGit(self.converter.mirror, self.folder, self.path)
 

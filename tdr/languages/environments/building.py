@@ -2,20 +2,22 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from tdr import redaction
-from tdr.errors import InputError
+from tdr.errors import EnvironmentFault, InputError
 from tdr.languages.environments import logins
 from tdr.languages.environments.environment import Environment
 from tdr.languages.environments.extra_files import carried_files
+from tdr.languages.environments.folder_environments import joined
 from tdr.languages.environments.install_faults import is_offline, require_success
 from tdr.languages.environments.installer import Installer
 from tdr.languages.environments.language_environment import EnvironmentRequest, LanguageEnvironment, stamps
 from tdr.languages.environments.lock_files import LockFile
 from tdr.languages.environments.store import digest_of_parts
+from tdr.languages.layout import ProjectFolder, read_layout
 from tdr.languages.leftovers import litter
 from tdr.languages.parts.environment import EnvironmentBuilder
 from tdr.languages.registry import languages
@@ -23,6 +25,7 @@ from tdr.sandbox.scratch import async_scratch_folder
 from tdr.settings import Settings
 from tdr.text import one_line
 from tdr.workspace.secret_edits import learn_rare_words
+from tdr.workspace.subfolder import TOP, in_repository, seen_from, workspace_at
 from tdr.workspace.tree import Tree
 from tdr.workspace.workspace import Workspace
 
@@ -30,9 +33,37 @@ _Requirements = dict[EnvironmentBuilder, list[str]]
 
 
 async def environment_of(
+    workspace: Workspace, commit: str, settings: Settings, dependencies: Sequence[str] = ()
+) -> Environment:
+    """The environment for commands at the top of a commit's tree. Of several projects, it has all that install."""
+    layout = await read_layout(workspace.mirror, [commit], settings)
+    if layout.is_one_project:
+        return await project_environment(workspace, commit, settings, dependencies)
+    return await environment_of_folders(workspace, commit, settings, dependencies, list(layout.folders))
+
+
+async def environment_of_folders(
+    workspace: Workspace,
+    commit: str,
+    settings: Settings,
+    dependencies: Sequence[str],
+    roots: Sequence[str],
+    built: Mapping[str, Environment] = {},
+) -> Environment:
+    """Those that are `built`, joined by each of the projects at `roots` that can be installed."""
+    environments = dict(built)
+    for root in roots:
+        if root not in built:
+            with suppress(EnvironmentFault):  # the verifier says so, if a change comes to touch that project
+                view = workspace_at(workspace, root)
+                environments[root] = await project_environment(view, commit, settings, dependencies)
+    return joined(await _installer(workspace, commit, settings), environments)
+
+
+async def project_environment(
     workspace: Workspace, commit: str, settings: Settings, dependencies: Sequence[str] = (), hosts_of: str = ""
 ) -> Environment:
-    """The environment for a commit's manifests and further approved requirements.
+    """The environment of the project at the mirror's root, for a commit's manifests and further approved requirements.
 
     Its installs reach the hosts that the commit `hosts_of` names, if that is given, in place of its own.
     Cached, and safe to ask for from many tasks and processes at once. Raises EnvironmentFault with the cure, or
@@ -56,11 +87,18 @@ async def updated_locks(
     workspace: Workspace, commit: str, settings: Settings, changed: Collection[str], base: str
 ) -> dict[str, bytes]:
     """New contents for those lock files, where the project's own tool can make them."""
+    own_root = workspace.mirror.root
+    layout = await read_layout(workspace.mirror.whole, [base, commit], settings)
+    paths = [in_repository(own_root, path) for path in changed]
     contents = {}
-    async with _stale_locks(await _installer(workspace, commit, settings, base), changed) as stale:
-        for lock, tree in stale:
-            if (await lock.update()).ok:
-                contents[lock.path] = await asyncio.to_thread(tree.locate(lock.path).read_bytes)
+    for root in sorted(set(map(layout.owner, paths))):
+        installer = await _installer(workspace_at(workspace, root), commit, settings, base)
+        own = [seen_from(root, path) for path in paths if layout.owner(path) == root]
+        async with _stale_locks(installer, own) as stale:
+            for lock, tree in stale:
+                if (await lock.update()).ok:
+                    path = seen_from(own_root, in_repository(root, lock.path))
+                    contents[path] = await asyncio.to_thread(tree.locate(lock.path).read_bytes)
     return contents
 
 
@@ -84,7 +122,7 @@ async def _build(installer: Installer, dependencies: Sequence[str], tools: Seque
     claiming = [builder for builder in builders if await asyncio.to_thread(builder.claims, installer)]
     for builder in claiming:
         await builder.check_machine(installer)
-    approved = _by_builder(dependencies, claiming[0] if len(claiming) == 1 else builders[0])
+    approved = await _approved_here(installer, dependencies, claiming)
     wanted = _by_builder(tools, builders[0])
     carried = await asyncio.to_thread(_learn_secrets, await carried_files(installer))
     await learn_rare_words(installer.mirror.git, installer.commit)
@@ -98,6 +136,31 @@ async def _build(installer: Installer, dependencies: Sequence[str], tools: Seque
         variables=logins.withheld(installer.settings.env, installer.manifests),
         build_with=lambda more: _build(installer, dependencies, [*tools, *more]),
     )
+
+
+async def _approved_here(
+    installer: Installer, dependencies: Sequence[str], claiming: list[EnvironmentBuilder]
+) -> _Requirements:
+    """An approval is for the whole repository. Of several projects, each gets only the packages of its own language."""
+    if not dependencies:
+        return {}
+    layout = await read_layout(installer.mirror.whole, [installer.commit], installer.settings)
+    if layout.is_one_project and installer.mirror.root == TOP:
+        return _by_builder(dependencies, _unmarked(claiming))
+    by_root = {root: _builders_of(folder) for root, folder in layout.folders.items() if folder.has_tests}
+    here = by_root.get(installer.mirror.root) or claiming
+    everywhere = {builder for builders in (here, *by_root.values()) for builder in builders}
+    approved = _by_builder(dependencies, _unmarked(list(everywhere)))
+    return {builder: approved[builder] for builder in here if builder in approved}
+
+
+def _builders_of(folder: ProjectFolder) -> list[EnvironmentBuilder]:
+    return [language.environment for language in folder.languages if language.environment]
+
+
+def _unmarked(builders: Sequence[EnvironmentBuilder]) -> EnvironmentBuilder:
+    """Of a repository's builders, the one that gets the requirements with no prefix."""
+    return builders[0] if len(builders) == 1 else _builders()[0]
 
 
 async def _build_for_languages(

@@ -84,7 +84,7 @@ class Environment:
         """A disposable tree with all that its tests need. What is added is never part of a snapshot."""
         mirror = self.installer.mirror
         async with mirror.tree(commit, litter()) as tree:
-            await finish_in_thread(self._complete, tree, await mirror.files(commit))
+            await finish_in_thread(self.complete, tree, await mirror.files(commit))
             yield tree
 
     async def run(
@@ -106,31 +106,37 @@ class Environment:
 
         `network` is a policy, or a task's "network", which stands for `task_network`.
         """
-        words = [os.fspath(word) for word in argv]
-        accesses = [each.access(tree) for each in self.language_environments]
-        readable = [*read, tree.objects]
-        writable = list(write)
-        binds: dict[Path, Path] = {}
-        for each, access in zip(self.language_environments, accesses, strict=True):
-            words = each.command(words)
-            readable += access.read
-            writable += access.write
-            binds.update(access.binds)
+        await self.before_run(tree)
+        access = self.access(tree)
         return await self.sandbox.run(
-            words,
-            tree.path,
+            self.command([os.fspath(word) for word in argv]),
+            tree.top,
             self._limits(network, seconds),
-            env=self._variables_in(tree, accesses) | dict(env),
-            read=readable,
-            write=writable,
-            binds=binds,
+            folder=tree.path,
+            env=self._variables_in(tree, access) | dict(env),
+            read=[*read, tree.objects, *access.read],
+            write=[*write, *access.write],
+            binds=access.binds,
             stdin=stdin,
             services=self.settings.services if services else (),
             split=split,
             readonly=readonly,
         )
 
-    def _complete(self, tree: Tree, entries: Mapping[str, TreeEntry]) -> None:
+    async def before_run(self, tree: Tree) -> None:
+        for each in self.language_environments:
+            await each.before_run(tree)
+
+    def access(self, tree: Tree) -> ProcessAccess:
+        return ProcessAccess.of_all([each.access(tree) for each in self.language_environments])
+
+    def command(self, argv: list[str]) -> list[str]:
+        for each in self.language_environments:
+            argv = each.command(argv)
+        return argv
+
+    def complete(self, tree: Tree, entries: Mapping[str, TreeEntry]) -> None:
+        """Add to a new tree what its tests need."""
         files = self.files
         for each in self.language_environments:
             files = each.still_valid(files, entries)
@@ -145,24 +151,21 @@ class Environment:
             seconds = self.settings.command_seconds
         return ProcessLimits(seconds, self.settings.memory_mb, network, self.settings.disk_mb)
 
-    def _variables_in(self, tree: Tree, accesses: Sequence[ProcessAccess]) -> dict[str, str]:
-        variables: dict[str, str] = {}
-        for access in accesses:
-            variables.update(access.variables)
+    def _variables_in(self, tree: Tree, access: ProcessAccess) -> dict[str, str]:
+        variables = dict(access.variables)
         for name, value in self.variables.items():
             variables[name] = self._pointing_into(tree, value)
         machine = allowlist.variables()["PATH"]
         rest = variables.get("PATH", machine).replace("$PATH", machine)
-        first = [str(folder) for access in accesses for folder in access.path]
-        variables["PATH"] = os.pathsep.join([*first, rest])
+        variables["PATH"] = os.pathsep.join([*map(str, access.path), rest])
         return variables
 
     def _pointing_into(self, tree: Tree, value: str) -> str:
         """A variable that points into the checkout means the tree."""
-        checkout = self.installer.checkout
+        checkout = self.installer.whole_checkout
         if checkout is None:
             return value
-        return re.sub(rf"{re.escape(str(checkout))}(?![^/:])", lambda _: str(tree.path), value)
+        return re.sub(rf"{re.escape(str(checkout))}(?![^/:])", lambda _: str(tree.top), value)
 
 
 def _first(answers: Iterable[str]) -> str:

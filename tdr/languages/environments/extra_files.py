@@ -36,18 +36,18 @@ class KeptFiles:
 
 async def carried_files(installer: Installer) -> dict[str, Path]:
     """The checkout's untracked files that `carry` names. The file of the user's keys is never one."""
-    checkout, settings = installer.checkout, installer.settings
+    checkout, settings = installer.whole_checkout, installer.settings
     if checkout is None or not settings.carry:
         return {}
     options = [f"--exclude={_from_root(pattern, checkout)}" for pattern in settings.carry]
-    files = await untracked_files(installer, *options)
+    files = await untracked_files(installer, *options, "--", checkout)
     return await asyncio.to_thread(_other_than, files, checkout, settings.env_file or "")
 
 
-async def untracked_files(installer: Installer, *options: str) -> dict[str, Path]:
+async def untracked_files(installer: Installer, *options: str | Path) -> dict[str, Path]:
     """The checkout's files that these options of `git ls-files` ignore, outside folders of installed packages."""
     checkout = installer.checkout
-    if checkout is None or not (checkout / ".git").exists():
+    if checkout is None or not checkout.is_dir() or not (installer.repository / ".git").exists():
         return {}
     listing = await Git(checkout)("ls-files", "-zoi", *options)
     asked_for = {name for name in _never_copied() if any(name in glob for glob in installer.settings.carry)}

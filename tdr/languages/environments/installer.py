@@ -1,11 +1,13 @@
 """Running installers. That runs packages' code and the repository's, so it happens in the sandbox."""
 
 import asyncio
+import hashlib
 import os
 import re
+import shlex
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -21,11 +23,13 @@ from tdr.languages.environments.package_tools import Config, all_tools
 from tdr.languages.environments.store import cached, digest_of_parts
 from tdr.languages.environments.tables import TextFiles
 from tdr.languages.identify import is_code
+from tdr.languages.layout import RepositoryLayout, read_layout
 from tdr.sandbox import NO_NETWORK, Network, ProcessLimits, ProcessResult, Sandbox, allowlist
 from tdr.sandbox.scratch import async_scratch_folder
 from tdr.settings import Settings
 from tdr.workspace.git import Git
 from tdr.workspace.mirror import Mirror, TreeEntry
+from tdr.workspace.subfolder import TOP, in_repository, is_within, mirror_at, seen_from
 from tdr.workspace.tree import Tree
 
 _ARCHIVES = (".whl", ".tar.gz", ".tgz", ".patch")  # a manifest may install from one in the repository
@@ -50,36 +54,67 @@ class _Access:
 
 @dataclass(frozen=True)
 class Installer:
-    """For one commit."""
+    """For one commit, and the project at its mirror's root."""
 
     sandbox: Sandbox
     mirror: Mirror
-    checkout: Path | None
+    checkout: Path | None  # the project's folder in the user's
     commit: str
     settings: Settings
     files: Mapping[str, TreeEntry]
     manifests: TextFiles
     hosts: InstallHosts
+    beside: TextFiles  # the markers of the repository's other projects, by paths such as "../lib/go.mod"
+    setup_inputs: object  # for a key: the files outside the project that the `setup` command may read
     runtime: Path | None = None  # the interpreter that a language's installs use, once it is chosen
 
     @staticmethod
     async def open(
         sandbox: Sandbox, mirror: Mirror, checkout: Path | None, commit: str, settings: Settings
     ) -> "Installer":
-        files = await mirror.files(commit)
-        manifests = await read_manifests(mirror, commit)
-        hosts = InstallHosts(sandbox, settings, manifests, await read_setup_files(mirror, commit, settings.setup))
-        return Installer(sandbox, mirror, checkout, commit, settings, files, manifests, hosts)
+        """`checkout` and `settings` are the whole repository's."""
+        root, whole = mirror.root, mirror.whole
+        layout = await read_layout(whole, [commit], settings)
+        manifests = _without_inner_projects(await read_manifests(mirror, commit), layout, root)
+        setup_files = await read_setup_files(whole, commit, settings.setup)
+        beside = TextFiles(layout.beside(root))
+        with_hosts = TextFiles({**beside.contents, **manifests.contents})
+        return Installer(
+            sandbox=sandbox,
+            mirror=mirror,
+            checkout=checkout and checkout / root,
+            commit=commit,
+            settings=_settings_at(root, settings, checkout),
+            files=await mirror.files(commit),
+            manifests=manifests,
+            hosts=InstallHosts(sandbox, settings, with_hosts, setup_files),
+            beside=beside,
+            setup_inputs=(setup_files, beside) if settings.setup and not layout.is_one_project else None,
+        )
+
+    async def at(self, folder: str) -> "Installer":
+        """For another folder of the repository, such as "../lib". It reaches this one's hosts."""
+        whole, root = self.mirror.whole, in_repository(self.mirror.root, folder)
+        settings = replace(self.settings, setup=None)
+        other = await Installer.open(self.sandbox, mirror_at(whole, root), self.whole_checkout, self.commit, settings)
+        return replace(other, hosts=self.hosts)
+
+    @property
+    def whole_checkout(self) -> Path | None:
+        if self.checkout is None or self.mirror.root == TOP:
+            return self.checkout
+        return self.checkout.parents[self.mirror.root.count("/")]
 
     @property
     def repository(self) -> Path:
-        return self.checkout or self.mirror.path
+        return self.whole_checkout or self.mirror.path
 
     @property
     def identity(self) -> object:
         """For the key of what is built from the repository's own files."""
-        paths = [path for path in self.files if path in self.manifests.contents or path.endswith(_ARCHIVES)]
-        return self.repository, {path: self.files[path].id for path in paths}, self.given_variables
+        archives = {path: entry.id for path, entry in self.files.items() if path.endswith(_ARCHIVES)}
+        manifests = {path: hashlib.sha256(text).hexdigest() for path, text in self.manifests.contents.items()}
+        return self.repository, self.mirror.root, archives | manifests, self.given_variables, self.setup_inputs
 
     @cached_property
     def given_variables(self) -> dict[str, str]:
@@ -107,7 +142,7 @@ class Installer:
 
     async def came_with_the_clone(self, *paths: Path) -> bool:
         """Whether git put one of these in the checkout, or a link on the way. The user did not install it, then."""
-        checkout = self.checkout
+        checkout = self.whole_checkout
         if checkout is None or not (checkout / ".git").exists():
             return False
         inside = [path.relative_to(checkout) for path in paths if checkout in path.parents]
@@ -143,12 +178,13 @@ class Installer:
                 access = await asyncio.to_thread(self._access_for_project, program, read, downloads, config, home)
             workdir, readable = folder, access.read
             if tree:
-                workdir, readable = tree.path, [*readable, tree.objects]
+                workdir, readable = tree.top, [*readable, tree.objects]
             with doing("installing packages"):
                 return await self.sandbox.run(
                     argv,
                     workdir,
                     self._limits(NO_NETWORK if offline else access.network),
+                    folder=tree.path if tree else None,
                     env=access.variables | dict(env),
                     read=readable,
                     write=[folder, downloads, home],
@@ -199,7 +235,7 @@ class Installer:
 
     def _downloads(self, *, for_tools: bool) -> Path:
         """Whatever runs in an install can write this cache. So only TDR's own tools share one between repositories."""
-        runtime_is_the_projects = self.runtime and self.checkout and self.runtime.is_relative_to(self.checkout)
+        runtime_is_the_projects = self.runtime and self.runtime.is_relative_to(self.repository)
         folder = cache_dir() / "downloads" / f"repository-{digest_of_parts(self.repository)}"
         if for_tools and not runtime_is_the_projects:
             folder = folder.with_name("tools")
@@ -210,6 +246,23 @@ class Installer:
         seconds = max(self.settings.command_seconds, _LEAST_SECONDS)
         memory = max(self.settings.memory_mb, _LEAST_MEMORY_MB)
         return ProcessLimits(seconds, memory, network, max(self.settings.disk_mb, _LEAST_DISK_MB))
+
+
+def _without_inner_projects(manifests: TextFiles, layout: RepositoryLayout, root: str) -> TextFiles:
+    inner = [seen_from(root, other) for other in layout.below(root)]
+    paths = [path for path in manifests.contents if not any(is_within(folder, path) for folder in inner)]
+    return TextFiles({path: manifests.contents[path] for path in paths})
+
+
+def _settings_at(root: str, settings: Settings, checkout: Path | None) -> Settings:
+    """The user wrote `setup` and `python` for the top of the repository."""
+    if root == TOP:
+        return settings
+    setup = settings.setup and f"cd {shlex.quote(seen_from(root, TOP))}; {settings.setup}"
+    python = settings.python
+    if python and checkout and os.path.lexists(checkout / python):
+        python = str(checkout / python)
+    return replace(settings, setup=setup, python=python)
 
 
 def _write_files(folder: Path, files: Mapping[str, str]) -> None:

@@ -37,6 +37,17 @@ class ProcessAccess:
     write: Sequence[Path] = ()
     binds: Mapping[Path, Path] = field(default_factory=dict)
 
+    @staticmethod
+    def of_all(accesses: Sequence["ProcessAccess"]) -> "ProcessAccess":
+        """Of two values for one variable, the later counts."""
+        return ProcessAccess(
+            variables={name: value for each in accesses for name, value in each.variables.items()},
+            path=[folder for each in accesses for folder in each.path],
+            read=[path for each in accesses for path in each.read],
+            write=[path for each in accesses for path in each.write],
+            binds={inside: outside for each in accesses for inside, outside in each.binds.items()},
+        )
+
 
 @dataclass(frozen=True, kw_only=True)
 class LanguageEnvironment:

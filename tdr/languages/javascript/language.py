@@ -11,6 +11,7 @@ from tdr.languages.javascript.modules.reader import JavaScriptModules
 from tdr.languages.javascript.mutation.mutator import JavaScriptMutator
 from tdr.languages.javascript.new_tests.reader import JavaScriptNewTests
 from tdr.languages.javascript.old_tests import JavaScriptOldTests
+from tdr.languages.javascript.roots import JavaScriptRoots
 from tdr.languages.javascript.syntax import JavaScriptSyntax
 from tdr.languages.javascript.type_checking import TypeScriptChecker
 from tdr.languages.javascript.workspaces.finder import WorkspaceFinder
@@ -22,6 +23,7 @@ LANGUAGE = Language(
     syntax=JavaScriptSyntax(),
     environment=NodeEnvironmentBuilder(),
     runners=WorkspaceFinder(),
+    roots=JavaScriptRoots(),
     old_tests=JavaScriptOldTests(),
     new_tests=JavaScriptNewTests(),
     gaming=JavaScriptGamingRules(),

@@ -15,6 +15,7 @@ from tdr.languages.python.mutation.mutator import PythonMutator
 from tdr.languages.python.new_tests.reader import PythonNewTests
 from tdr.languages.python.old_tests.reader import PythonOldTests
 from tdr.languages.python.project_command.check import PythonOwnCommand
+from tdr.languages.python.roots import PythonRoots
 from tdr.languages.python.running.finder import PythonRunnerFinder
 from tdr.languages.python.type_checking import PythonTypeChecker
 
@@ -23,6 +24,7 @@ LANGUAGE = Language(
     files=FILES,
     syntax=PythonSyntax(),
     environment=PythonEnvironmentBuilder(),
+    roots=PythonRoots(),
     runners=PythonRunnerFinder(),
     own_command=PythonOwnCommand(),
     old_tests=PythonOldTests(),

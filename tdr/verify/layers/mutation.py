@@ -115,7 +115,7 @@ async def _tests_that_prove_nothing(change: Change, policy: Policy, runs: TestRu
     """A short function has too few mutants to show up an empty test, and `red_green` asks only of a feature or fix."""
     if policy.kind in (Kind.FEATURE, Kind.FIX, Kind.TESTS) or not await asyncio.to_thread(_changes_a_function, change):
         return []
-    return [replace(finding, mender=Mender.REVIEWER) for finding in await turned_green.need_only_a_name(runs)]
+    return [replace(finding, mender=Mender.REVIEWER) for finding in await turned_green.need_only_a_name(runs.whole)]
 
 
 def _changes_a_function(change: Change) -> bool:
@@ -126,4 +126,4 @@ def _changes_a_function(change: Change) -> bool:
     return False
 
 
-LAYER = Layer(tier=2, stage=Stage.STRESSING, check=check)
+LAYER = Layer(tier=2, stage=Stage.STRESSING, check=check, per_project=True)

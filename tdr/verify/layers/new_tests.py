@@ -6,6 +6,7 @@ from functools import partial
 
 from tdr.findings import Finding, NotApplicable
 from tdr.languages.change import Change
+from tdr.languages.folder_ids import id_in_repository
 from tdr.languages.parts.new_tests import MAKE_IT_RUN, Accounting, SkippedTest, SkipReason, own_name
 from tdr.languages.paths import is_test_module
 from tdr.languages.registry import languages
@@ -49,7 +50,10 @@ async def check(change: Change, runs: TestRuns) -> LayerReport:
 
 async def not_run_here(runs: TestRuns) -> list[str]:
     """The new tests that cannot run on this machine, and are not blamed for it. NotRun if the suite did not pass."""
-    return list(_excused(await runs.shared(_account)))
+    tests = []
+    for root, own in runs.folders.items():
+        tests += [id_in_repository(root, test) for test in _excused(await own.shared(_account))]
+    return tests
 
 
 def new_results(base: TestRun, run: TestRun) -> dict[str, TestResult]:
@@ -122,4 +126,4 @@ def _unread_files(change: Change) -> str:
     return f"TDR cannot read the tests in {', '.join(unread[:10])}" if unread else ""
 
 
-LAYER = Layer(tier=1, stage=Stage.TESTING, check=check)
+LAYER = Layer(tier=1, stage=Stage.TESTING, check=check, per_project=True)

@@ -12,6 +12,7 @@ from tdr.languages.parts.modules import Use
 from tdr.languages.paths import is_sample
 from tdr.languages.registry import languages
 from tdr.verify.deleted_files import still_named
+from tdr.verify.folders.reports import in_each_project
 from tdr.verify.layer import Layer, LayerReport, Stage
 from tdr.verify.module_uses import missing_names, modules_of, undefined_names, uses_in, vanished_names, words_of_users
 from tdr.verify.runs import TestRuns
@@ -32,7 +33,7 @@ async def check(change: Change, runs: TestRuns) -> LayerReport:
     findings = await _missing_names(change, concerned, vanished)
     findings += await _missing_modules(change, files, contents, uses)
     findings += await to_thread(list, undefined_names(files))
-    findings = findings or await _import_cycles(change, files, runs) or await still_named(change)
+    findings = findings or (await in_each_project(runs, _import_cycles)).findings or await still_named(change)
     return LayerReport(
         findings=list(dict.fromkeys(findings)),
         command="read each import in a changed file, and each use of what a changed module has lost",
@@ -115,13 +116,14 @@ def _may_go(module: FileDiff, change: Change) -> bool:
     return change.unprotected(module.path) or (modules is not None and modules.is_supplied(module.path, manifests))
 
 
-async def _import_cycles(change: Change, files: list[FileDiff], runs: TestRuns) -> list[Finding]:
+async def _import_cycles(runs: TestRuns) -> LayerReport:
+    files = await to_thread(list, filter(_is_read, runs.change.files))
     findings = []
     for language in languages():
         own = [file for file in files if file.language is language]
         if own and language.modules:
-            findings += await language.modules.import_cycles(own, change, runs)
-    return findings
+            findings += await language.modules.import_cycles(own, runs.change, runs)
+    return LayerReport(findings=findings)
 
 
 LAYER = Layer(tier=1, stage=Stage.TESTING, check=check)

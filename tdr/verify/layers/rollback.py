@@ -53,4 +53,4 @@ def _one_way_migrations(change: Change) -> list[Finding]:
     return findings
 
 
-LAYER = Layer(tier=3, stage=Stage.STRESSING, check=check)
+LAYER = Layer(tier=3, stage=Stage.STRESSING, check=check, per_project=True)

@@ -30,8 +30,7 @@ async def check(change: Change, runs: TestRuns) -> LayerReport:
         raise NotApplicable("no source file changed in what it does")
     if run.failed() and not run.passed():
         raise Unavailable(nothing_passes(run))
-    tested = {language_name(path) for path in {run.tests[test].file for test in run.passed()}}
-    runners = {file.path: runs.runner_for(file.typed_path).name for file in files if _has_own_tests(file, tested)}
+    runners = {file.path: runs.runner_for(file.typed_path).name for file in _with_own_tests(files, run, runs)}
     for group in _groups([file for file in files if file.path not in runners], run):
         if not await _is_noticed(runs, group):
             raise Unavailable(_no_runner(group, run, runs.runner.name))
@@ -69,9 +68,11 @@ def _is_script(file: FileDiff) -> bool:
     return file.typed_path != file.path or (file.language is not None and file.language.files.standalone)
 
 
-def _has_own_tests(file: FileDiff, tested_languages: set[str]) -> bool:
-    """A script with no suffix cannot be imported, so tests in its language say nothing about it."""
-    return file.language_name in tested_languages and file.typed_path == file.path
+def _with_own_tests(files: Sequence[FileDiff], run: TestRun, runs: TestRuns) -> list[FileDiff]:
+    """Those in whose project and language a test passed. A script with no suffix cannot be imported by one."""
+    tested = {(runs.root_of(path), language_name(path)) for path in {run.tests[test].file for test in run.passed()}}
+    modules = [file for file in files if file.typed_path == file.path]
+    return [file for file in modules if (runs.root_of(file.path), file.language_name) in tested]
 
 
 def _groups(files: Sequence[FileDiff], run: TestRun) -> list[list[FileDiff]]:

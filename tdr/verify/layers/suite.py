@@ -29,7 +29,7 @@ async def check(runs: TestRuns) -> LayerReport:
 async def require_green(runs: TestRuns) -> None:
     """For a layer that means nothing unless the candidate's own tests pass."""
     try:
-        report = await check(runs)
+        report = await check(runs.whole)
     except Unavailable:
         raise NotRun("not run, as the suite could not be judged") from None
     if not report.details.green:

@@ -46,4 +46,4 @@ async def all_approved(change: Change, policy: Policy) -> bool:
     return not review.findings
 
 
-LAYER = Layer(tier=1, stage=Stage.TESTING, check=check)
+LAYER = Layer(tier=1, stage=Stage.TESTING, check=check, per_project=True)

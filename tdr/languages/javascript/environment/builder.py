@@ -14,6 +14,7 @@ from tdr.languages.environments.installer import Installer
 from tdr.languages.environments.language_environment import EnvironmentRequest, stamps
 from tdr.languages.environments.lock_files import LockFile
 from tdr.languages.javascript.environment import node_needs
+from tdr.languages.javascript.environment.beside import folders_with_its_tools, linked_packages, with_neighbour
 from tdr.languages.javascript.environment.install import ManagerRun, NodeInstall, install
 from tdr.languages.javascript.environment.installed import NodeModules, from_checkout
 from tdr.languages.javascript.environment.language_environment import NodeEnvironment
@@ -60,6 +61,23 @@ class NodeEnvironmentBuilder(EnvironmentBuilder):
         return bool(_REQUIREMENT.fullmatch(text)) and not text.endswith((".tgz", ".tar", ".gz"))
 
     async def build(self, request: EnvironmentRequest) -> NodeEnvironment:
+        return await self._with_neighbours(request, {request.installer.mirror.root})
+
+    async def _with_neighbours(self, request: EnvironmentRequest, seen: set[str]) -> NodeEnvironment:
+        """`seen` are the roots that have their packages already."""
+        installer = request.installer
+        environment = await self._build_own(request)
+        linked = await linked_packages(installer)
+        environment = replace(environment, local=[*environment.local, *linked])
+        for folder in sorted({*(package.folder for package in linked), *folders_with_its_tools(installer)}):
+            other = await installer.at(folder)
+            if other.mirror.root not in seen:
+                seen.add(other.mirror.root)
+                asked = replace(request, installer=other, approved=(), tools=(), installed=())
+                environment = with_neighbour(environment, folder, await self._with_neighbours(asked, seen))
+        return environment
+
+    async def _build_own(self, request: EnvironmentRequest) -> NodeEnvironment:
         is_only_node = request.is_claimed and not request.is_claimed_by_others
         own = await _projects_packages(request, is_only_node)
         tools = []
@@ -153,7 +171,7 @@ def _node_environment(
         modules=NodeModules(folders),
         local=local_packages(installer.manifests, installer.files, NodeModules(own.folders)),
         toolchain=own.toolchain,
-        checkout=installer.checkout,
+        checkout=installer.whole_checkout,
     )
 
 

@@ -57,7 +57,7 @@ class NodeEnvironment(LanguageEnvironment):
                 package.link_in(tree)
         for folder in self.modules.folders:
             with suppress(InputError, FileNotFoundError, NotADirectoryError):  # this commit has no such folder
-                link_modules(folder.source, tree.locate(folder.parent) / "node_modules", self.checkout, tree.path)
+                link_modules(folder.source, tree.locate(folder.parent) / "node_modules", self.checkout, tree.top)
 
     def access(self, tree: Tree) -> ProcessAccess:
         variables = dict(_VARIABLES)

@@ -11,7 +11,7 @@ from tdr.documents import Json
 from tdr.languages.environments.tables import TextFiles, nested_strings, table_at
 from tdr.languages.path_globs import PathGlobs
 from tdr.languages.paths import is_outside_the_build
-from tdr.languages.python.syntax import parse
+from tdr.languages.python.syntax import last_name, parse
 
 _NATIVE_SOURCES = PathGlobs(("*.{c,cc,cpp,cxx,h,hh,hpp,hxx,inc,pyx,pxd,pxi,rs,f,f90}{,.in}",))
 _BUILD_SCRIPTS = PathGlobs(
@@ -75,6 +75,18 @@ def files_named(files: TextFiles) -> list[str]:
 def python_requires(files: TextFiles) -> str:
     values = [value for name, value in _options(files) if name == "python-requires"]
     return "".join(next(nested_strings(values), "").splitlines())
+
+
+def name_for_setuptools(files: TextFiles) -> str:
+    """As setup.cfg, or the call of `setup` in setup.py, gives it. Empty if it is computed."""
+    module = parse(files.contents.get("setup.py", b""))
+    nodes = list(ast.walk(module)) if module else []
+    calls = [node for node in nodes if isinstance(node, ast.Call) and last_name(node.func) == "setup"]
+    for node in (*(keyword for call in calls for keyword in call.keywords), *nodes):
+        for option, value in _named_values(node):
+            if option.lower() == "name" and isinstance(value, ast.Constant):
+                return str(value.value)
+    return files.ini("setup.cfg").get("metadata", {}).get("name", "")
 
 
 def paths_named(pyproject: Json) -> set[str]:

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from tdr.concurrency import finish_in_thread
@@ -24,6 +24,7 @@ from tdr.languages.python.environment.pip import Pip
 from tdr.languages.python.environment.requirement_files import Requirements
 from tdr.sandbox import ProcessLimits
 from tdr.text import one_line
+from tdr.workspace.subfolder import seen_from
 
 TEST_TOOLS = ("pytest", "coverage[toml]", "hypothesis")
 _VERSION_SOURCE = re.compile(r"([^/]+/){0,2}(__init__\.py|_*(version|about)_*\.py|VERSION(\.txt)?|version\.txt)")
@@ -65,7 +66,7 @@ async def project_build(installer: PythonInstaller) -> BuiltVenv:
                 reason = one_line(printable(result.output)[-300:], 300)
                 return InstallRecord(notes=[f"the project does not build: {reason}"])
             await keep_new_files(tree, folder, litter=BUILD_LITTER)
-        return InstallRecord(tree=str(tree.path), requires=await asyncio.to_thread(_requirements_in, folder))
+        return InstallRecord(tree=str(tree.top), requires=await asyncio.to_thread(_requirements_in, folder))
 
     paths = [path for path in installer.files if _VERSION_SOURCE.fullmatch(path) or is_native_source(path)]
     inputs = {path: installer.files[path].id for path in paths}
@@ -76,7 +77,8 @@ async def project_build(installer: PythonInstaller) -> BuiltVenv:
 async def thin_venv(installer: PythonInstaller, sources: list[Packages], *, is_built: bool) -> Built[LinkedFolders]:
     """Links to the packages of `sources`. Unless the project `is_built`, its metadata is written from the manifest."""
     manifests = installer.manifests
-    own_modules = await asyncio.to_thread(_installed_own_modules, installer, sources)
+    paths = await installer.mirror.whole.files(installer.commit) if manifests.siblings else {}
+    own_modules = await asyncio.to_thread(_installed_own_modules, installer, sources, paths)
     metadata = {} if is_built else {key: manifests.project.get(key) for key in _METADATA_KEYS}
 
     async def build(folder: Path) -> LinkedFolders:
@@ -102,11 +104,14 @@ def _key_of(sources: list[Packages]) -> tuple[object, ...]:
     return described, listing, stamps
 
 
-def _installed_own_modules(installer: PythonInstaller, sources: list[Packages]) -> list[str]:
-    """The project's top-level modules of which some source has a copy, which must not stand in for the tree's."""
+def _installed_own_modules(installer: PythonInstaller, sources: list[Packages], around: Iterable[str]) -> list[str]:
+    """The project's top-level modules of which some source has a copy, which must not stand in for the tree's.
+
+    Those of its siblings count too. They are among the repository's paths `around` it.
+    """
     folders = {"", "src", *installer.manifests.roots}
     own = set()
-    for path in installer.files:
+    for path in (*installer.files, *(seen_from(installer.mirror.root, path) for path in around)):
         if path.endswith(".py"):
             folder, _, module = path.removesuffix(".py").removesuffix("/__init__").rpartition("/")
             if folder in folders:

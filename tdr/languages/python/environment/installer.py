@@ -1,5 +1,6 @@
 """An installer that has chosen its Python, and makes venvs with uv."""
 
+import asyncio
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
@@ -13,10 +14,12 @@ from tdr.languages.environments.install_faults import require_success
 from tdr.languages.environments.installer import Installer
 from tdr.languages.environments.probes import OWN_INTERPRETER
 from tdr.languages.environments.store import Built, NoRecord, cached
+from tdr.languages.environments.tables import TextFiles
 from tdr.languages.python.environment import sources
 from tdr.languages.python.environment.job_installs import JOB_FILES
 from tdr.languages.python.environment.manifests import PythonManifests
 from tdr.languages.python.environment.package_tools import own_uv
+from tdr.languages.python.environment.siblings import with_siblings
 from tdr.languages.python.environment.versions import canonical_name, parse_requirement, satisfied
 
 # What a build leaves in a tree, and no test needs.
@@ -41,10 +44,11 @@ class PythonInstaller(Installer):
     uv: Path
 
     @staticmethod
-    async def of(installer: Installer, python: Path) -> "PythonInstaller":
+    async def of(installer: Installer, python: Path, approved: Sequence[str] = ()) -> "PythonInstaller":
         """With TDR's own uv, or another if the project's `required-version` rules that out."""
         jobs = await installer.mirror.read_many(installer.commit, filter(JOB_FILES.match, installer.files))
-        manifests = PythonManifests({**installer.manifests.contents, **jobs})
+        own = TextFiles({**installer.manifests.contents, **jobs})
+        manifests = await asyncio.to_thread(with_siblings, own, installer.beside, approved)
         given = {field.name: getattr(installer, field.name) for field in fields(Installer)}
         given.update(manifests=manifests, runtime=python, uv=own_uv())
         made = PythonInstaller(**given)

@@ -76,7 +76,7 @@ async def _users_interpreter(installer: Installer) -> Path | None:
 def _named_interpreter(installer: Installer) -> Path | None:
     checkout, named = installer.checkout, installer.settings.python
     if not named:
-        return _in_checkout(checkout)
+        return _in_checkout(checkout) or _in_checkout(installer.whole_checkout)
     path = Path(os.path.abspath((checkout or Path()) / os.path.expanduser(named)))
     for found in (path / "bin/python", path, None if os.sep in named else shutil.which(named)):
         if found and os.path.isfile(found) and os.access(found, os.X_OK):

@@ -89,7 +89,7 @@ class VenvEnvironment(PythonEnvironment):
 
     def add_to(self, tree: Tree, entries: Mapping[str, TreeEntry]) -> None:
         super().add_to(tree, entries)
-        manifest, beside = tree.path / "pyproject.toml", tree.path.parent
+        manifest, beside = tree.path / "pyproject.toml", tree.folder
         has_changed = entries.get(manifest.name) != self.installer.files.get(manifest.name)
         if has_changed and manifest.is_file() and not manifest.is_symlink():
             project = PythonManifests({manifest.name: manifest.read_bytes()}).project
@@ -100,7 +100,7 @@ class VenvEnvironment(PythonEnvironment):
             tree.ignored.append(name)
 
     def access(self, tree: Tree) -> ProcessAccess:
-        imports, beside = self._write_imports(tree), tree.path.parent
+        imports, beside = self._write_imports(tree), tree.folder
         variables = {
             **_NO_BYTECODE,
             "TDR_IMPORTS": str(imports),
@@ -132,13 +132,18 @@ class VenvEnvironment(PythonEnvironment):
             return ".venv"
         return ""
 
+    def _ordered(self, usual: list[str]) -> list[str]:
+        """Other projects' folders come last, since they have modules such as `tests` too."""
+        return sorted([*self.roots, *usual], key=lambda root: root.startswith(".."))
+
     def _write_imports(self, tree: Tree) -> Path:
         """List the folders that the venv's interpreters import from, as the tree is now."""
         usual = ["."] if (tree.path / "src/__init__.py").exists() else ["src", "."]
-        folders = [tree.path / root for root in [*self.roots, *usual] if ".." not in root]
-        roots = dict.fromkeys(filter(Path.is_dir, folders))
-        file = tree.path.parent / ".tdr-imports"
-        content = b"\0".join(map(os.fsencode, [tree.path.parent / "site", *roots]))
+        # A project in a subfolder may be tested from the top, with its own folder for a package.
+        folders = [Path(os.path.normpath(tree.path / root)) for root in self._ordered(usual)] + [tree.top]
+        roots = dict.fromkeys(folder for folder in folders if folder.is_relative_to(tree.top) and folder.is_dir())
+        file = tree.folder / ".tdr-imports"
+        content = b"\0".join(map(os.fsencode, [tree.folder / "site", *roots]))
         if not file.exists() or file.read_bytes() != content:
             file.write_bytes(content)
         return file

@@ -2,8 +2,8 @@
 
 import posixpath
 import re
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Literal
@@ -21,6 +21,7 @@ from tdr.languages.python.environment.requirement_files import (
 )
 from tdr.languages.python.environment.versions import canonical_name
 
+PACKAGE_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _FOR_TESTS = re.compile(r"(.*[-_./])?(tests?|testing|pytest|ci)([-_.].*)?", re.IGNORECASE)
 _FOR_WORK = re.compile(r"(.*[-_./])?(dev|devel|develop|development|local|default|lint|typing)([-_.].*)?", re.IGNORECASE)
 _FOR_OTHER_RUNS = re.compile(r"(?<![a-z])(min|old|lowest|doc)")
@@ -47,6 +48,8 @@ class Group:
 class PythonManifests(TextFiles):
     """A method's `built` is the Requires-Dist of the project's metadata, where a build gave that."""
 
+    siblings: Mapping[str, str] = field(default_factory=dict)  # by name: the folders of the projects that it uses
+
     @cached_property
     def pyproject(self) -> Json:
         return self.toml("pyproject.toml")
@@ -71,6 +74,15 @@ class PythonManifests(TextFiles):
     @property
     def name(self) -> str:
         return canonical_name(str(self.project.get("name", "")))
+
+    @property
+    def package_name(self) -> str:
+        """Its `name`, or the one that the settings of setuptools spell out."""
+        return self.name or canonical_name(build_settings.name_for_setuptools(self))
+
+    @property
+    def says_what_tests_need(self) -> bool:
+        return any(group.lines for group in self.development_groups())
 
     @property
     def allowed_pythons(self) -> str:
@@ -99,7 +111,7 @@ class PythonManifests(TextFiles):
         for folder in [posixpath.dirname(path) for path in self.contents if path.endswith("/pyproject.toml")]:
             if folder in paths or any(map(PurePosixPath("/", folder).match, globs)):
                 found[self._member(folder).name] = folder
-        return found
+        return found | dict(self.siblings)
 
     @cached_property
     def roots(self) -> list[str]:
@@ -195,7 +207,7 @@ class PythonManifests(TextFiles):
         return list(Expander(self, self.name, self.members, extras).expand(lines))
 
     def _member(self, folder: str) -> "PythonManifests":
-        return PythonManifests({"pyproject.toml": self.contents[f"{folder}/pyproject.toml"]})
+        return PythonManifests({name: self.contents.get(f"{folder}/{name}", b"") for name in PACKAGE_FILES})
 
     def _ini_lines(self, path: str, section: str) -> dict[str, list[str]]:
         values = self.ini(path).get(section, {})

@@ -66,7 +66,7 @@ class PackageInstall:
             if setup:
                 return await self._install_with_setup(setup, folder, tree)
             left_out = await self._install(folder, tree)
-        return InstallRecord(tree=str(tree.path), failed=left_out.failed, notes=left_out.notes)
+        return InstallRecord(tree=str(tree.top), failed=left_out.failed, notes=left_out.notes)
 
     async def _install(self, folder: Path, tree: Tree) -> LeftOut:
         manager = managers.manager_for(self.installer.manifests)
@@ -109,7 +109,7 @@ class PackageInstall:
             downloads |= {variable: f"{folder}/{name}" for variable, name in tools.setup_downloads.items()}
         await self._run_setup(setup, folder, tree, downloads)
         await keep_new_files(tree, folder, litter=BUILD_LITTER)
-        return InstallRecord(tree=str(tree.path), notes=notes, env=downloads)
+        return InstallRecord(tree=str(tree.top), notes=notes, env=downloads)
 
     async def _run_setup(self, setup: str, folder: Path, tree: Tree, downloads: dict[str, str]) -> None:
         installer = self.installer

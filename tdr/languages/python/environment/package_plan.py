@@ -226,7 +226,7 @@ def _came_from(place: str, record: str) -> bool:
     """By the last two parts of the path or URL, and its revision."""
     address, _, revision = _AROUND_ADDRESS.sub("", place).partition("@")
     parts = address.removesuffix(".git").rstrip("/").split("/")
-    tail = "/".join(parts[-2:]).removeprefix("./")
+    tail = "/".join(parts[-2:]).lstrip("./")
     return unquote(tail) in unquote(record) and revision in record
 
 

@@ -20,17 +20,19 @@ from tdr.languages.python.environment.package_plan import PackagePlan
 from tdr.languages.python.environment.packages import Packages, sites_of
 from tdr.languages.python.environment.versions import applies, canonical_name, parse_requirement, satisfied
 from tdr.sandbox import allowlist
+from tdr.workspace.subfolder import seen_from
 
 
 async def build_venv_environment(request: EnvironmentRequest, generated: Mapping[str, Path]) -> VenvEnvironment:
     """`generated` are the files that a build left in the user's checkout."""
     users, facts = await interpreter.choose_interpreter(request.installer)
-    installer = await PythonInstaller.of(request.installer, Path(facts.base))
+    installer = await PythonInstaller.of(request.installer, Path(facts.base), request.approved)
     stack = _Stack(installer, facts, users, await asyncio.to_thread(_users_packages, users, facts, installer), [], [])
     built = await stack.add_project_build(generated)
     supplied = await stack.add_test_tools()
     declared = await asyncio.to_thread(_declared_here, installer, built, facts.version)
-    plan = await PackagePlan.make(installer, built, request.approved, declared, facts.version)
+    approved = [line for line in request.approved if canonical_name(line) not in installer.manifests.siblings]
+    plan = await PackagePlan.make(installer, built, approved, declared, facts.version)
     await stack.add_project_packages(plan, supplied)
     await stack.add_tools(request.tools)
     venv = await cached_venvs.thin_venv(installer, stack.sources(), is_built=built is not None)
@@ -143,7 +145,7 @@ class _Stack:
             users_interpreter=self.users_interpreter,
             extensions=self._extensions(files),
             venv=venv.folder,
-            roots=[*venv.record.roots, *self.installer.manifests.roots],
+            roots=[*self._linked_roots(venv), *self.installer.manifests.roots],
             read=self._readable(venv),
             variables=variables,
         )
@@ -168,6 +170,9 @@ class _Stack:
             return Extensions(self.installer, is_supplied)
         return None
 
+    def _linked_roots(self, venv: Built[LinkedFolders]) -> list[str]:
+        return [seen_from(self.installer.mirror.root, root) for root in venv.record.roots]
+
     def _readable(self, venv: Built[LinkedFolders]) -> list[Path]:
         read = [venv.folder, *map(Path, venv.record.read), *self.theirs.sites]
         for built, _ in self.above + self.below:
@@ -187,7 +192,7 @@ def _users_packages(users: Path | None, facts: InterpreterFacts, installer: Pyth
     if users is None:
         return Packages()
     scripts = None if facts.prefix == "/usr" else Path(facts.prefix, "bin")
-    return Packages.read(list(map(Path, facts.sites)), scripts, installer.checkout, users=True)
+    return Packages.read(list(map(Path, facts.sites)), scripts, installer.whole_checkout, users=True)
 
 
 def _declared_here(installer: PythonInstaller, built: list[str] | None, python: str) -> frozenset[str]:

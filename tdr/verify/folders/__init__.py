@@ -1,0 +1,1 @@
+"""Judging a repository whose projects lie in several folders."""

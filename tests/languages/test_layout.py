@@ -1,0 +1,121 @@
+"""Which folders are projects, and which of them a change reaches."""
+
+import json
+
+import pytest
+
+from tdr.languages.dependants import find_reached
+from tdr.languages.layout import find_layout
+
+
+def python(folder, *dependencies, more="", tested=True):
+    name = folder.rpartition("/")[2]
+    manifest = f'[project]\nname = "{name}"\ndependencies = {json.dumps(dependencies)}\n{more}'
+    files = {f"{folder}/pyproject.toml": manifest, f"{folder}/{name}.py": ""}
+    return files | ({f"{folder}/tests/test_it.py": ""} if tested else {})
+
+
+def node(folder, tested=True, **keys):
+    manifest = json.dumps({"name": folder, "scripts": {"test": "jest"}} | keys)
+    return {f"{folder}/package.json": manifest} | ({f"{folder}/a.test.js": ""} if tested else {})
+
+
+def layout_of(files, touched=()):
+    return find_layout(files, {path: text.encode() for path, text in files.items() if text}, touched)
+
+
+def reached(files, *touched, upward=(), naming=()):
+    layout = layout_of(files, touched)
+    found = find_reached(layout, files, touched, upward, naming)
+    return {root for root in found if layout.folders[root].has_tests}
+
+
+AT_THE_TOP = {"pyproject.toml": '[project]\nname = "shop"\n', "shop.py": "", "tests/test_shop.py": ""}
+TWO = python("libs/core") | python("libs/web", "Core>=1")
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        AT_THE_TOP | python("examples/blog") | python("tests/apps/blog") | python("vendor/six") | node("website"),
+        AT_THE_TOP | python("{{cookiecutter.name}}") | node(".github/actions/label") | node("app-template"),
+        AT_THE_TOP | node("assets", tested=False) | python("plugins/extra", tested=False),
+        AT_THE_TOP | {"shop/setup.py": "def setup(): ...\n", "shop/tests/test_setup.py": ""},
+        {"shop.py": ""} | node("assets", tested=False),
+        TWO | {"pyproject.toml": '[tool.uv.workspace]\nmembers = ["libs/*"]\n'},
+        TWO | {"pytest.ini": "[pytest]\ntestpaths = libs/*/tests\n", "requirements.txt": "six\n"},
+        TWO | {"requirements.txt": "-e libs/core\n-e ./libs/web[test]\n"},
+        node("packages/a") | node("packages/b") | {"package.json": '{"workspaces": ["packages/*"]}'},
+        node("src/part", scripts={}) | {"package.json": '{"scripts": {"test": "jest"}}'},
+    ],
+)
+def test_a_repository_with_several_manifests_may_be_one_project(files):
+    assert layout_of(files, touched=files).is_one_project
+
+
+@pytest.mark.parametrize(
+    ("files", "tested"),
+    [
+        (TWO | {"pyproject.toml": "[tool.ruff]\n", "scripts/test.sh": ""}, {"libs/core", "libs/web"}),
+        (python("api") | node("web") | {"package.json": '{"devDependencies": {"husky": "9"}}'}, {"api", "web"}),
+        (AT_THE_TOP | node("web"), {".", "web"}),
+        (python("api") | python("examples/blog"), {"api"}),
+        (python("api", "six") | {"pytest.ini": "[pytest]\ntestpaths = api/tests\n"}, {"api"}),
+        (node("js", workspaces=["p/*"]) | node("js/p/a") | node("js/other"), {"js", "js/other"}),
+    ],
+)
+def test_the_projects_of_a_monorepo_are_found(files, tested):
+    assert {root for root, folder in layout_of(files).folders.items() if folder.has_tests} == tested
+
+
+MANY = TWO | python("apps/till", "web") | node("frontend") | {"data/rates.csv": "", "README.md": ""}
+ALL = {"libs/core", "libs/web", "apps/till", "frontend"}
+
+
+@pytest.mark.parametrize(
+    ("path", "expected"),
+    [
+        ("libs/core/core.py", ALL - {"frontend"}),
+        ("libs/web/pyproject.toml", {"libs/web", "apps/till"}),
+        ("libs/core/tests/test_it.py", {"libs/core"}),
+        ("libs/core/README.md", {"libs/core"}),
+        ("apps/till/till.py", {"apps/till"}),
+        ("data/rates.csv", ALL),
+        ("Makefile", ALL),
+        ("README.md", set()),
+        (".github/workflows/ci.yml", set()),
+    ],
+)
+def test_a_change_reaches_the_projects_that_depend_on_it(path, expected):
+    assert reached(MANY, path) == expected
+
+
+def test_a_library_with_no_tests_is_judged_by_its_dependants():
+    assert reached(python("core", tested=False) | python("web", "core") | node("ui"), "core/core.py") == {"web"}
+
+
+def test_a_namesake_from_an_index_is_no_dependency():
+    web = python("web", "core", more='[tool.uv.sources]\ncore = { index = "ours" }\n')
+    assert reached(python("core") | web, "core/core.py") == {"core"}
+
+
+def test_a_path_that_any_file_spells_is_a_dependency():
+    files = MANY | node("ui") | {"frontend/src/a.js": "", "frontend/ui/b.js": "", "ui/index.js": ""}
+    assert reached(files, "ui/index.js", upward=[("frontend/package.json", "../ui")]) == {"ui", "frontend"}
+    assert reached(files, "ui/index.js", upward=[("frontend/src/a.js", "../../ui/index")]) == {"ui", "frontend"}
+    assert reached(files, "ui/index.js", upward=[("frontend/src/a.js", "../ui/b")]) == {"ui"}
+    assert reached(files, "ui/index.js", upward=[("frontend/README.md", "../ui")]) == {"ui"}
+    assert reached(files, "README.md", upward=[("libs/core/core.py", "../../README.md")]) >= {"libs/core"}
+
+
+def test_a_project_that_names_anothers_data_or_an_inner_folder_runs():
+    files = AT_THE_TOP | node("web") | {"web/app.js": "", "web/routes.json": ""}
+    assert reached(files, "web/app.js") == {"web"}
+    assert reached(files, "web/app.js", naming=[("shop.py", "web")]) == {".", "web"}
+    assert reached(files, "rates.json", naming=[("web/app.js", "rates.json")]) == {".", "web"}
+
+
+def test_an_example_in_no_project_is_run_only_for_its_own_code():
+    files = python("api") | python("examples/blog")
+    assert reached(files, "examples/blog/blog.py") == {"examples/blog"}
+    assert reached(files, "examples/blog/README.md") == set()

@@ -1,0 +1,174 @@
+"""Repositories whose projects lie in subfolders, judged with the real tools."""
+
+import asyncio
+import json
+import shutil
+
+import pytest
+
+from tdr.languages.environments.building import environment_of
+from tdr.verify import check_base, check_projects, render, run_tests
+from tdr.verify import test_command as command_of
+from tests.support.layers import changed, judge, needs_of
+from tests.support.repos import commit
+
+needs_node = pytest.mark.skipif(not shutil.which("npm"), reason="needs Node")
+
+
+def package(name, *dependencies, more=""):
+    return f'[project]\nname = "{name}"\nversion = "1.0"\ndependencies = {json.dumps(dependencies)}\n{more}'
+
+
+def a_test(module, claim):
+    return f"import {module}\n\n\ndef test_it():\n    assert {module}.{claim}\n"
+
+
+def projects(evidence):
+    return {row.root: row.ran for row in evidence.projects}
+
+
+def said(evidence):
+    return "\n".join(reason.message for reason in evidence.reasons)
+
+
+PRICES = "def net(amount):\n    return amount - 1\n"
+HALF = "\n\ndef half(amount):\n    return amount / 2\n"
+BACKEND = {
+    "README.md": "Shop\n",
+    "backend/pyproject.toml": package("shop"),
+    "backend/src/prices.py": PRICES,
+    "backend/tests/test_prices.py": a_test("prices", "net(3) == 2"),
+}
+UNINSTALLABLE = {
+    "attic/requirements.txt": "./nowhere\n",
+    "attic/tests/test_old.py": "def test_old():\n    assert True\n",
+}
+FEATURE = {"backend/src/prices.py": PRICES + HALF, "backend/tests/test_half.py": a_test("prices", "half(5) == 2.5")}
+# The library has the name of a public package, which has no `net`.
+LIBRARIES = {
+    "libs/six/pyproject.toml": package("six"),
+    "libs/six/src/six.py": PRICES + HALF,
+    "libs/six/tests/test_six.py": a_test("six", "net(3) == 2"),
+    "apps/till/till.py": "import six\n\n\ndef share():\n    return six.half(5)\n",
+    "apps/till/tests/test_till.py": a_test("till", "share() == 2.5"),
+}
+BREAKS_THE_APP = {"libs/six/src/six.py": PRICES + HALF.replace("/", "//")}
+NODE_TEST = "const assert = require('node:assert');\nrequire('node:test')('it', () => assert.equal({}, 2));\n"
+FRONTEND = {
+    "package.json": '{"private": true, "scripts": {"test": "exit 1"}}',
+    "frontend/package.json": '{"name": "web", "scripts": {"test": "node --test"}}',
+    "frontend/two.js": "exports.two = () => 2;\n",
+    "frontend/two.test.js": NODE_TEST.format("require('./two').two()"),
+}
+
+
+def test_a_feature_in_a_subfolder_is_judged_by_that_project_alone(tmp_path):
+    evidence = judge(changed(tmp_path, BACKEND | UNINSTALLABLE, FEATURE), tier=1, kind="feature")
+    assert evidence.verdict == "accepted", said(evidence)
+    assert evidence.tests == {"backend/tests/test_half.py::test_it": "passed"}
+    assert projects(evidence) == {"attic": False, "backend": True}
+    assert "| attic | not run | the change touches nothing that it uses |" in render(evidence)
+
+
+@pytest.mark.slow
+def test_every_layer_reports_the_paths_of_the_repository(tmp_path):
+    weak = a_test("prices", "half(0) == 0") + "\n\ndef helper():\n    return missing\n"
+    holdout = {"backend/tests/test_held.py": a_test("prices", "half(4) == 3")}
+    base = BACKEND | {"pyproject.toml": "[tool.pytest.ini_options]\n"}
+    evidence = judge(changed(tmp_path, base, FEATURE | {"backend/tests/test_half.py": weak}), tier=3, holdout=holdout)
+    assert "backend/tests/test_half.py:9: ruff" in said(evidence)
+    assert "held-out test backend/tests/test_held.py::test_it" in said(evidence)
+    assert {mutant.path for mutant in evidence.mutation.survivors} == {"backend/src/prices.py"}
+    assert [evidence.layer(name).status for name in ("coverage", "order", "rollback")] == ["passed"] * 3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "manifests",
+    [
+        {"apps/till/pyproject.toml": package("till", "six>=1")},
+        {"apps/till/requirements.txt": "../../libs/six\n"},
+        {"apps/till/pyproject.toml": package("till", "six", more='[tool.uv.sources]\nsix.path = "../../libs/six"\n')},
+    ],
+    ids=["by name", "by path", "by a source of uv"],
+)
+def test_a_library_that_breaks_its_dependant_is_rejected(tmp_path, manifests):
+    evidence = judge(changed(tmp_path, LIBRARIES | UNINSTALLABLE | manifests, BREAKS_THE_APP), tier=1)
+    assert evidence.verdict == "rejected", said(evidence)
+    assert [reason.subject for reason in evidence.reasons] == ["apps/till/tests/test_till.py::test_it"]
+    assert projects(evidence) == {"apps/till": True, "attic": False, "libs/six": True}
+
+
+@pytest.mark.slow
+def test_source_that_no_project_runs_is_not_passed(tmp_path):
+    base = BACKEND | {"tools/tidy.py": "LIMIT = 1\n"}
+    evidence = judge(changed(tmp_path, base, {"tools/tidy.py": "LIMIT = 2\n"}), tier=1)
+    assert evidence.verdict == "inconclusive"
+    assert [reason.layer for reason in evidence.reasons] == ["runners"]
+
+
+@pytest.mark.slow
+def test_a_project_that_the_change_adds_is_tested(tmp_path):
+    added = {path: text for path, text in LIBRARIES.items() if path.startswith("libs/")}
+    evidence = judge(changed(tmp_path, BACKEND, added), tier=1, kind="feature", unprotect=("pyproject.toml",))
+    assert evidence.verdict == "accepted", said(evidence)
+    assert projects(evidence) == {"backend": False, "libs/six": True}
+
+
+@pytest.mark.slow
+def test_settings_are_for_the_top_of_the_repository(tmp_path):
+    test = "import os\n\n\ndef test_it():\n    assert os.path.exists('made') and os.path.exists('../local.ini')\n"
+    base = BACKEND | {"backend/tests/test_files.py": test, ".gitignore": "local.ini\n"}
+    repo = changed(tmp_path, base, FEATURE)
+    (repo / "local.ini").write_text("")
+    settings = {"setup": "touch backend/made", "carry": ["/local.ini"], "smoke": "cd backend && python -m prices"}
+    evidence = judge(repo, tier=2, settings=settings)
+    assert evidence.verdict == "accepted", said(evidence)
+    assert evidence.layer("suite").figures["passed"] == 3
+
+
+@pytest.mark.slow
+@needs_node
+def test_a_linked_package_comes_from_the_tree(tmp_path):
+    manifest = {"name": "app", "scripts": {"test": "node --test"}, "dependencies": {"web": "file:../frontend"}}
+    app = {
+        "app/package.json": json.dumps(manifest),
+        "app/.npmrc": "install-links=true\n",  # a copy, as Yarn and pnpm make
+        "app/app.test.js": NODE_TEST.format("require('web/two').other()"),
+        "frontend/two.js": "exports.two = () => 2;\nexports.other = () => 2;\n",
+    }
+    edit = {"frontend/two.js": "exports.two = () => 2;\nexports.other = () => 3;\n"}
+    evidence = judge(changed(tmp_path, BACKEND | FRONTEND | app, edit), tier=1)
+    assert [reason.subject for reason in evidence.reasons] == ["app/app.test.js::it"], said(evidence)
+    assert projects(evidence) == {"app": True, "backend": False, "frontend": True}
+
+
+@pytest.mark.slow
+@needs_node
+def test_the_roles_have_the_environment_of_each_project(tmp_path):
+    base = BACKEND | FRONTEND | LIBRARIES | {"apps/till/pyproject.toml": package("till", "six")}
+    repo = changed(tmp_path, base | {"attic/requirements.txt": "./nowhere\n"}, FEATURE)
+
+    async def work():
+        needs = await needs_of(repo)
+        head, policy, workspace = needs.change.candidate, needs.policy, needs.workspace
+        command = await command_of(workspace.mirror, head, policy.settings)
+        environment = await environment_of(workspace, head, policy.settings)
+        async with environment.tree(head) as tree:
+            result = await environment.run(["bash", "-c", command], tree)
+            assert result.ok, result.output
+            assert result.output.count(" passed") == 3 and "pass 1" in result.output
+            assert not await workspace.mirror.changes(head, await tree.snapshot("Nothing"))
+        draft = {"apps/till/tests/test_new.py": a_test("till", "share() == 0")}
+        run = await run_tests(head, policy, workspace, files=draft, select=list(draft))
+        assert run.failed() == run.tests.keys() == {"apps/till/tests/test_new.py::test_it"}
+
+        commit(repo, UNINSTALLABLE)
+        head = (await needs_of(repo)).change.candidate
+        run, faults = await check_projects(head, policy, workspace)
+        assert len(run.passed()) == 5
+        assert [fault.partition(":")[0] for fault in faults] == ["In attic"]
+        run = await check_base(head, policy, workspace, ["libs/six/src/six.py"])
+        assert run.recalled and len(run.passed()) == 2
+
+    asyncio.run(work())
