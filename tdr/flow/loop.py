@@ -30,7 +30,7 @@ from tdr.models.faults import AllLimited, NoModelLeft, Outage
 from tdr.roles.conversation import Exhausted
 from tdr.roles.replies import Blocked
 from tdr.sandbox.kills import retry_if_killed
-from tdr.verify import check_base
+from tdr.verify import check_projects
 
 # Each function is given its step, and returns the next.
 STEPS: dict[type[Step], Callable[[JobRun, Any], Awaitable[Step]]] = {
@@ -81,7 +81,8 @@ async def _resume(run: JobRun) -> None:
     if await verifying.is_outdated(run):
         run.go_to(steps.Verify())
     if isinstance(run.step, steps.BeforeVerifying) and not (job.verify_only or job.contract):
-        await retry_if_killed(partial(check_base, run.work.base, await policy_for(run), run.workspace))
+        policy = await policy_for(run)
+        await retry_if_killed(partial(check_projects, run.work.base, policy, run.workspace, until_sound=True))
 
 
 def _stop_if_only_verifying(run: JobRun) -> None:

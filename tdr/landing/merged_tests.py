@@ -25,6 +25,7 @@ class MergedTestsResult:
 class MergedTests:
     policy: Policy
     workspace: Workspace
+    touched: Collection[str] | None = None  # the paths that the merge changes; with None, every project is run
 
     async def judge(self, merged: str, own: str) -> MergedTestsResult:
         """What fails on `merged` and not on the user's `own` commit. EnvironmentFault if the tests cannot tell."""
@@ -50,7 +51,7 @@ class MergedTests:
 
     async def _first_run(self, commit: str) -> TestRun:
         with suppress(EnvironmentFault):  # as for a test file that cannot be imported, which may be the merge's doing
-            return await check_base(commit, self.policy, self.workspace)  # cached by tree
+            return await check_base(commit, self.policy, self.workspace, self.touched)  # cached by tree
         run = await self._run(commit)
         missing = await missing_package(run, commit, self.policy, self.workspace)
         if missing:
@@ -74,7 +75,7 @@ class MergedTests:
         return tests
 
     async def _run(self, commit: str, select: Collection[str] = ()) -> TestRun:
-        return await run_tests(commit, self.policy, self.workspace, select=tuple(select))
+        return await run_tests(commit, self.policy, self.workspace, select=tuple(select), touched=self.touched or ())
 
 
 def _failures(run: TestRun) -> dict[str, str]:

@@ -44,8 +44,9 @@ async def revert(
 
 async def _newly_failing(before: str, after: str, workspace: Workspace, settings: Settings) -> list[str]:
     policy = Policy(settings=settings.with_repository(await settings_at(workspace.mirror, before)))
-    old = await run_tests(before, policy, workspace)
-    new = await run_tests(after, policy, workspace)
+    touched = [change.path for change in await workspace.mirror.changes(before, after)]
+    old = await run_tests(before, policy, workspace, touched=touched)
+    new = await run_tests(after, policy, workspace, touched=touched)
     failing = new.failed() & old.passed()
     not_loading = new.errors.keys() - old.errors.keys()
     return sorted(failing | not_loading)

@@ -19,7 +19,7 @@ from tdr.service.model_checkup import to_try, try_model
 from tdr.service.model_setup import NoModels
 from tdr.service.working_home import WorkingHome
 from tdr.task import Flow
-from tdr.verify import Policy, check_base, settings_at, test_command
+from tdr.verify import Policy, check_projects, settings_at, test_command
 
 
 class NewHome(msgspec.Struct, frozen=True, kw_only=True):
@@ -153,14 +153,14 @@ async def _suite(opened: WorkingHome) -> str:
     branch = await opened.branch()
     tip = await branch.peek()
     settings = opened.settings.with_repository(await settings_at(workspace.mirror, tip))
-    run = await check_base(tip, Policy(settings=settings, tier=1), workspace)
+    run, faults = await check_projects(tip, Policy(settings=settings, tier=1), workspace)
     found = f"{len(run.passed())} pass on the base."
     if not run.tests:
         guidance = await asyncio.to_thread(guidance_for_project, await workspace.mirror.files(tip))
         found = f"There are none yet. New ones will use {guidance.test_framework}."
     elif run.failed():
         found += f" {len(run.failed())} fail already, and no task will be blamed for those."
-    return "\n".join([found, *settings.warnings])
+    return "\n".join([found, *faults, *settings.warnings])
 
 
 async def _notify(url: str, number: int) -> str:

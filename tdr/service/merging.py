@@ -90,7 +90,9 @@ class _MergeTrial:
             return None
         self.tell("Testing the merged tree.")
         try:
-            tests = MergedTests(await self._policy(tasks), await self.opened.workspace())
+            workspace = await self.opened.workspace()
+            touched = [change.path for change in await workspace.mirror.changes(plan.own, plan.result)]
+            tests = MergedTests(await self._policy(tasks), workspace, touched)
             found = await tests.judge(plan.result, plan.own)
             checks = MergedChecks(tests.policy, tests.workspace, await asyncio.to_thread(self._frozen_tests, tasks))
             if found.none_passed:
