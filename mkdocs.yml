@@ -52,6 +52,7 @@ nav:
       - Mutation: reference/mutation.md
       - Python: reference/python.md
       - JavaScript and TypeScript: reference/javascript.md
+      - JavaScript installs and workspaces: reference/javascript-projects.md
       - Test environments: reference/environments.md
       - Files: reference/files.md
   - "Reference: models":

@@ -9,7 +9,7 @@ from typing import Any
 from tdr.languages.environments.environment import Environment
 from tdr.languages.javascript.files import JAVASCRIPT, PLAIN_JAVASCRIPT
 from tdr.languages.javascript.package_json import PREFIX, declared, split_requirement
-from tdr.languages.javascript.workspaces.builds import build_for
+from tdr.languages.javascript.workspaces.builds import PackageBuilds
 from tdr.languages.javascript.workspaces.tree_packages import TreePackages
 from tdr.languages.paths import is_sample
 from tdr.languages.shared.check_tool import CheckTool, ToolRunner
@@ -38,7 +38,7 @@ class NpmTool(CheckTool):
             return
         packages = await TreePackages.open(tree)
         files = [path.removeprefix("./") for path in paths] or _typescript_in(self.follows_imports_in, packages.paths)
-        await build_for(files, set(map(packages.workspace.owner, files)), packages, environment, tree)
+        await PackageBuilds(packages, environment, tree).build_for(files, set(map(packages.workspace.owner, files)))
 
 
 def _typescript_in(folders: Sequence[str], paths: Collection[str]) -> list[str]:

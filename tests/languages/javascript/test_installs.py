@@ -6,12 +6,12 @@ import shutil
 import subprocess
 
 import pytest
-from tests.support.bench import Bench
 
 from tdr.errors import EnvironmentFault
 from tdr.languages.environments.tables import TextFiles
 from tdr.languages.javascript.environment import node_needs
 from tdr.languages.javascript.environment.managers import NodeManager
+from tests.support.repo_env import RepoEnv
 from tests.support.repos import make_repo, write
 
 needs_node = pytest.mark.skipif(not shutil.which("npm"), reason="needs Node")
@@ -25,8 +25,8 @@ def manifests(files):
     return TextFiles({path: text.encode() for path, text in spelled(files).items()})
 
 
-def bench(tmp_path, files):
-    return Bench(make_repo(tmp_path / "repo", spelled({".gitignore": "node_modules\n"} | files)))
+def project_env(tmp_path, files):
+    return RepoEnv(make_repo(tmp_path / "repo", spelled({".gitignore": "node_modules\n"} | files)))
 
 
 @pytest.mark.parametrize(
@@ -75,12 +75,12 @@ def test_a_newer_node_comes_from_a_version_manager_or_its_lack_is_said_before_th
     monkeypatch.setenv("NVM_DIR", str(tmp_path / "nvm"))
     project = {"package.json": {"engines": {"node": ">=900"}, "dependencies": {"a": "file:absent.tgz"}}}
     with pytest.raises(EnvironmentFault, match=r"^package\.json needs Node >=900, this machine has"):
-        asyncio.run(bench(tmp_path / "lacking", project).environment())
+        asyncio.run(project_env(tmp_path / "lacking", project).environment())
     for version in ("v899.0.0", "v901.0.0", "v902.0.0"):
         folder = tmp_path / "nvm/versions/node" / version / "bin"
         write(folder, {"node": f"#!/bin/sh\necho {version}", "npm": ""})
         (folder / "node").chmod(0o755)
-    assert bench(tmp_path, {"package.json": {}, ".nvmrc": "900"}).run("node") == "v901.0.0"
+    assert project_env(tmp_path, {"package.json": {}, ".nvmrc": "900"}).run("node") == "v901.0.0"
 
 
 @pytest.mark.slow
@@ -90,7 +90,7 @@ def test_a_newer_node_comes_from_the_registry(tmp_path):
     if major >= 24:
         pytest.skip("this machine's Node is new enough")
     project = {"package.json": {"scripts": {"which": "node --version"}}, ".nvmrc": "24"}
-    assert bench(tmp_path, project).run("npm run --silent which").startswith("v24.")
+    assert project_env(tmp_path, project).run("npm run --silent which").startswith("v24.")
 
 
 def folder_packages(**packages):
@@ -106,7 +106,7 @@ def folder_packages(**packages):
 @needs_node
 def test_a_folder_that_is_installed_as_a_copy_is_the_trees(tmp_path):
     files = folder_packages(lib={}) | {"package.json": {"dependencies": {"lib": "file:lib"}}}
-    assert bench(tmp_path, files).run("node -r lib -e ''", {"lib/index.js": "console.log('new')"}) == "new"
+    assert project_env(tmp_path, files).run("node -r lib -e ''", {"lib/index.js": "console.log('new')"}) == "new"
 
 
 @pytest.mark.slow
@@ -116,7 +116,7 @@ def test_a_lock_file_with_a_conflict_between_peers_is_installed_as_it_is(tmp_pat
     files["package.json"] = {"dependencies": {"plugin": "file:plugin", "is-number": "4.0.0"}}
     write(tmp_path / "made", spelled(files))
     subprocess.run(["npm", "install", "--legacy-peer-deps", "--package-lock-only"], cwd=tmp_path / "made", check=True)
-    project = bench(tmp_path, files | {"package-lock.json": (tmp_path / "made/package-lock.json").read_text()})
+    project = project_env(tmp_path, files | {"package-lock.json": (tmp_path / "made/package-lock.json").read_text()})
     assert project.run("node -p \"require('is-number/package.json').version\"") == "4.0.0"
     assert "npm --legacy-peer-deps" in asyncio.run(project.environment()).description
 
@@ -129,10 +129,10 @@ def test_an_install_script_that_fails_stops_no_other_unless_it_is_to_patch_packa
     )
     wanted = {"browser": "file:browser", "addon": "file:addon"}
     files["package.json"] = {"dependencies": wanted, "scripts": {"postinstall": "false"}}
-    project = bench(tmp_path, files)
+    project = project_env(tmp_path, files)
     assert project.run("cat node_modules/built") == "built"
     environment = asyncio.run(project.environment())
     assert "the install scripts of browser failed" in environment.description
     assert environment.explains("at launch (node_modules/browser/index.js:1)") == "npm:browser"
     with pytest.raises(EnvironmentFault, match='"postinstall" script'):
-        asyncio.run(bench(tmp_path / "patched", files | {"patches/addon.patch": ""}).environment())
+        asyncio.run(project_env(tmp_path / "patched", files | {"patches/addon.patch": ""}).environment())

@@ -15,7 +15,7 @@ from tdr.languages.environments.language_environment import EnvironmentRequest, 
 from tdr.languages.environments.lock_files import LockFile
 from tdr.languages.javascript.environment import node_needs
 from tdr.languages.javascript.environment.beside import folders_with_its_tools, linked_packages, with_neighbour
-from tdr.languages.javascript.environment.install import ManagerRun, NodeInstall, install
+from tdr.languages.javascript.environment.install import NodeInstall, NodeManagerRun, install
 from tdr.languages.javascript.environment.installed import NodeModules, from_checkout
 from tdr.languages.javascript.environment.language_environment import NodeEnvironment
 from tdr.languages.javascript.environment.links import local_packages
@@ -91,7 +91,7 @@ class NodeEnvironmentBuilder(EnvironmentBuilder):
 
     async def open_lock(self, installer: Installer, folder: Path, tree: Tree) -> LockFile:
         manager = NodeManager.of(installer.manifests)
-        run = ManagerRun(installer, await NodeToolchain.of(installer, manager), folder, tree)
+        run = NodeManagerRun(installer, await NodeToolchain.of(installer, manager), folder, tree)
         return LockFile(
             path=manager.lock,
             command=f"{manager.name} install",

@@ -39,7 +39,7 @@ async def install(installer: Installer, toolchain: NodeToolchain, approved: Sequ
         async with installer.mirror.tree(installer.commit, litter()) as tree:
             if "package.json" not in installer.files:
                 tree.write("package.json", "{}")
-            record = await ManagerRun(installer, toolchain, folder, tree).install(approved)
+            record = await NodeManagerRun(installer, toolchain, folder, tree).install(approved)
             await keep_new_files(tree, folder, only_named="node_modules")
             await finish_in_thread(_point_shims_at, folder, tree.path)
         await finish_in_thread(remove, folder / PNPM_STORE)
@@ -51,7 +51,7 @@ async def install(installer: Installer, toolchain: NodeToolchain, approved: Sequ
 
 
 @dataclass
-class ManagerRun:
+class NodeManagerRun:
     """The package manager at work in one tree."""
 
     installer: Installer

@@ -24,38 +24,41 @@ def script_command(manager: str, folder: str, *arguments: str) -> str:
     return f"(cd {shlex.quote(folder)} && {command})" if folder else command
 
 
-async def build_for(
-    files: Iterable[str], folders: Collection[str], packages: TreePackages, environment: Environment, tree: Tree
-) -> str:
-    """Build what these files, of the packages in these folders, need. Returns what went wrong, or "" if nothing did."""
-    workspace = packages.workspace
-    if not any(workspace.scripts(folder).keys() & BUILD_SCRIPTS for folder in workspace.packages):
-        return ""
-    absent = AbsentOutputs(packages)
-    await asyncio.to_thread(absent.search, folders, files)
-    wanted = absent.entries | await _ignored(absent.imported, tree)
-    builder = _Builder(packages, environment, tree)
-    for folder in workspace.dependencies_first(set(map(workspace.owner, wanted))):
-        await builder.build(folder, [path for path in wanted if workspace.owner(path) == folder])
-    return builder.fault
+class PackageBuilds:
+    """Those of one tree."""
 
-
-class _Builder:
     def __init__(self, packages: TreePackages, environment: Environment, tree: Tree) -> None:
+        self._packages = packages
         self._workspace = packages.workspace
-        self._manager = Package.read(packages.content("package.json"), packages.paths).manager
         self._environment = environment
         self._tree = tree
-        self._tried: set[str] = set()
-        self.fault = ""  # the first
+        self._done: list[str] = []  # commands
+        self.fault = ""  # of the first that failed
 
-    async def build(self, folder: str, outputs: list[str]) -> None:
+    async def build_for(self, files: Iterable[str], folders: Collection[str]) -> None:
+        """What these files, of the packages in these folders, need."""
+        workspace = self._workspace
+        if not any(workspace.scripts(folder).keys() & BUILD_SCRIPTS for folder in workspace.packages):
+            return
+        absent = AbsentOutputs(self._packages)
+        await asyncio.to_thread(absent.search, folders, files)
+        wanted = absent.entries | await _ignored(absent.imported, self._tree)
+        for folder in workspace.dependencies_first(set(map(workspace.owner, wanted))):
+            await self._build(folder, [path for path in wanted if workspace.owner(path) == folder])
+
+    async def repeat(self) -> None:
+        """After the sources were edited."""
+        for command in self._done:
+            await self._run(command)
+
+    async def _build(self, folder: str, outputs: list[str]) -> None:
         """One script after another, until one has written some of the outputs."""
-        for command in _commands(self._workspace, self._manager, folder):
+        manager = Package.read(self._packages.content("package.json"), self._packages.paths).manager
+        for command in _commands(self._workspace, manager, folder):
             if await asyncio.to_thread(self._has_any, outputs):
                 return
-            if command not in self._tried:
-                self._tried.add(command)
+            if command not in self._done:
+                self._done.append(command)
                 await self._run(command)
 
     def _has_any(self, outputs: list[str]) -> bool:

@@ -2,9 +2,11 @@
 
 import asyncio
 import json
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, fields, replace
 from enum import Enum
+from itertools import count
+from posixpath import basename
 from typing import Any
 
 from tdr.concurrency import finish_in_thread
@@ -12,7 +14,7 @@ from tdr.encoding import encode
 from tdr.languages.environments.environment import Environment
 from tdr.languages.javascript.running.runner import NodeRunner
 from tdr.languages.javascript.running.script import TestScript
-from tdr.languages.javascript.workspaces.builds import build_for, script_command
+from tdr.languages.javascript.workspaces.builds import PackageBuilds, script_command
 from tdr.languages.javascript.workspaces.members import ROOT, manifest_in
 from tdr.languages.javascript.workspaces.tree_packages import TreePackages
 from tdr.languages.projects import merge_runs
@@ -66,7 +68,7 @@ class WorkspaceRunner(NodeRunner):
         chosen = concerned
         if self._is_in_doubt(packages, concerned, request):
             chosen = set(packages.workspace.packages)
-        return _Session(self, packages, environment, tree, request, concerned, chosen)
+        return _Session(self, packages, PackageBuilds(packages, environment, tree), tree, request, concerned, chosen)
 
     def _concerned(self, packages: TreePackages, request: RunRequest) -> set[str]:
         """The packages with the selected tests, or else those that the change touches and their dependants."""
@@ -84,7 +86,7 @@ class WorkspaceRunner(NodeRunner):
 
 def runner_fields(runner: NodeRunner) -> dict[str, Any]:
     """For making another kind of runner with the same traits."""
-    return {field.name: getattr(runner, field.name) for field in fields(NodeRunner)}
+    return {each.name: getattr(runner, each.name) for each in fields(NodeRunner)}
 
 
 def members_command(tool: str, folders: Sequence[str]) -> str:
@@ -92,28 +94,33 @@ def members_command(tool: str, folders: Sequence[str]) -> str:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _ShellRunner(NodeRunner):
-    """Runs some shell text in place of the root's test script."""
+class _BuiltRunner(NodeRunner):
+    """For one run in a tree whose packages were just built."""
 
-    text: str
+    builds: PackageBuilds
+    text: str = ""  # shell text to run in place of the root's test script
+    _openings: Iterator[int] = field(default_factory=count)
 
     async def script(self, environment: Environment, tree: Tree, request: RunRequest) -> TestScript:
+        if next(self._openings):  # a run opens it again once it has edited the sources, to measure their coverage
+            await self.builds.repeat()
         script = await super().script(environment, tree, request)
-        return replace(script, argv=["sh", "-c", self.text], command=self.text)
+        if self.text:
+            return replace(script, argv=["sh", "-c", self.text], command=self.text)
+        return script
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Session:
     """One run in one tree."""
 
     runner: WorkspaceRunner
     packages: TreePackages
-    environment: Environment
+    builds: PackageBuilds
     tree: Tree
     request: RunRequest
     concerned: set[str]
     chosen: set[str]  # those, or in doubt all
-    build_fault: str = ""
 
     def due_members(self) -> list[str]:
         """Those whose own scripts may be run."""
@@ -125,7 +132,7 @@ class _Session:
         """Those of whose tests the root's run had none. If it had other members', it may leave these out on purpose."""
         if run.broken:
             return []
-        reached = set(map(self.packages.workspace.owner, run.files()))
+        reached = self._reached_by(run)
         due = self.concerned if reached - {ROOT} or self.request.select else self.chosen
         return [folder for folder in members if folder in due - reached and self.packages.tests_of(folder)]
 
@@ -139,31 +146,33 @@ class _Session:
             tested |= set(filter(self.packages.tests_of, left_out))
         if not self.runner.root_builds:
             await self._build(tested)
-        return NodeRunner(**runner_fields(self.runner))
+        return _BuiltRunner(**runner_fields(self.runner), builds=self.builds)
 
     async def of_members(self, members: Sequence[str]) -> NodeRunner:
         await self._build(members)
-        return _ShellRunner(**runner_fields(self.runner), text=members_command(self.runner.tool, members) or "true")
+        text = members_command(self.runner.tool, members) or "true"
+        return _BuiltRunner(**runner_fields(self.runner), builds=self.builds, text=text)
 
     def explained(self, run: TestRun) -> TestRun:
         """With what was left out. Tests that lack a build are not excused as old failures."""
-        reached = set(map(self.packages.workspace.owner, run.files()))
-        passed_over = sorted(filter(self._is_passed_over, self.concerned - reached))
+        passed_over = sorted(filter(self._is_passed_over, self.concerned - self._reached_by(run)))
         if passed_over:
             run = replace(run, weakness=f"Not run: the tests of {', '.join(passed_over)}.")
         has_failed = run.broken or run.errors or run.failed()
-        if self.build_fault and has_failed and not self.request.select:
-            return replace(run, broken=self.build_fault, output=f"{run.output}\n{self.build_fault}")
+        if self.builds.fault and has_failed and not self.request.select:
+            return replace(run, broken=self.builds.fault, output=f"{run.output}\n{self.builds.fault}")
         return run
+
+    def _reached_by(self, run: TestRun) -> set[str]:
+        """A script's other steps are listed under its package.json."""
+        return {self.packages.workspace.owner(path) for path in run.files() if basename(path) != "package.json"}
 
     def _is_passed_over(self, folder: str) -> bool:
         return folder in self.runner.optional and folder not in self.runner.touched
 
     async def _build(self, folders: Collection[str]) -> None:
         tests = [path for folder in folders for path in self.packages.tests_of(folder)]
-        self.build_fault = self.build_fault or await build_for(
-            tests, folders, self.packages, self.environment, self.tree
-        )
+        await self.builds.build_for(tests, folders)
 
     def _silence(self, folders: Sequence[str]) -> None:
         """The rest of each package.json keeps its bytes, since a formatter may check it."""
