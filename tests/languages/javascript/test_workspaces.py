@@ -215,10 +215,10 @@ def test_tests_that_lack_their_build_are_not_excused(tmp_path):
         "a.test.js": demands("./out/a", 1),
     }
 
-    async def base_run():
-        return await (await runs_of(changed(tmp_path, base, {"a.js": ""}))).base_run()
+    async def run():
+        return await (await runs_of(changed(tmp_path, base, {"a.js": ""}))).candidate_run()
 
-    broken = asyncio.run(base_run()).broken
+    broken = asyncio.run(run()).broken
     assert broken.startswith("`npm run build`")
     assert "no compiler" in broken
 

@@ -10,6 +10,7 @@ from tdr.languages.javascript.running.package import Package
 from tdr.languages.javascript.workspaces.absent_outputs import AbsentOutputs, is_there
 from tdr.languages.javascript.workspaces.members import ROOT, NpmWorkspace
 from tdr.languages.javascript.workspaces.tree_packages import TreePackages
+from tdr.languages.parts.runner import read_report
 from tdr.text import plain
 from tdr.workspace.objects import joined, split
 from tdr.workspace.tree import Tree
@@ -33,6 +34,7 @@ class PackageBuilds:
         self._environment = environment
         self._tree = tree
         self._done: list[str] = []  # commands
+        self._sources: list[bytes] | None = None
         self.fault = ""  # of the first that failed
 
     async def build_for(self, files: Iterable[str], folders: Collection[str]) -> None:
@@ -46,10 +48,13 @@ class PackageBuilds:
         for folder in workspace.dependencies_first(set(map(workspace.owner, wanted))):
             await self._build(folder, [path for path in wanted if workspace.owner(path) == folder])
 
-    async def repeat(self) -> None:
-        """After the sources were edited."""
-        for command in self._done:
-            await self._run(command)
+    async def follow_edits(self, sources: Collection[str]) -> None:
+        """Build again, if these files have changed since the last call."""
+        contents = await asyncio.to_thread(lambda: [read_report(self._tree.path / path) for path in sources])
+        if self._sources not in (None, contents):
+            for command in self._done:
+                await self._run(command)
+        self._sources = contents
 
     async def _build(self, folder: str, outputs: list[str]) -> None:
         """One script after another, until one has written some of the outputs."""

@@ -2,10 +2,9 @@
 
 import asyncio
 import json
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, fields, replace
 from enum import Enum
-from itertools import count
 from posixpath import basename
 from typing import Any
 
@@ -18,7 +17,7 @@ from tdr.languages.javascript.workspaces.builds import PackageBuilds, script_com
 from tdr.languages.javascript.workspaces.members import ROOT, manifest_in
 from tdr.languages.javascript.workspaces.tree_packages import TreePackages
 from tdr.languages.projects import merge_runs
-from tdr.languages.results import RunRequest, TestRun, file_of
+from tdr.languages.results import LineCoverage, RunRequest, TestRun, file_of
 from tdr.workspace.tree import Tree
 
 
@@ -60,7 +59,7 @@ class WorkspaceRunner(NodeRunner):
             members = session.not_reached(members, runs[0])
         if members or not runs:
             runs.append(await (await session.of_members(members)).run(environment, tree, request))
-        return session.explained(merge_runs(runs))
+        return session.explained(replace(merge_runs(runs), coverage=_joint_coverage(runs)))
 
     async def _open(self, environment: Environment, tree: Tree, request: RunRequest) -> "_Session":
         packages = await TreePackages.open(tree)
@@ -99,11 +98,10 @@ class _BuiltRunner(NodeRunner):
 
     builds: PackageBuilds
     text: str = ""  # shell text to run in place of the root's test script
-    _openings: Iterator[int] = field(default_factory=count)
 
     async def script(self, environment: Environment, tree: Tree, request: RunRequest) -> TestScript:
-        if next(self._openings):  # a run opens it again once it has edited the sources, to measure their coverage
-            await self.builds.repeat()
+        if request.cover:  # a run that measures edits the sources, and then opens its script again
+            await self.builds.follow_edits(request.cover)
         script = await super().script(environment, tree, request)
         if self.text:
             return replace(script, argv=["sh", "-c", self.text], command=self.text)
@@ -182,6 +180,20 @@ class _Session:
                 if name.partition(":")[0] in ("test", "posttest"):
                     content = _with_script(content, name, text, "true")
             self.tree.write(manifest_in(folder), content)
+
+
+def _joint_coverage(runs: Sequence[TestRun]) -> dict[str, LineCoverage]:
+    """The root's tests and a member's may run different lines of one file."""
+    joint: dict[str, LineCoverage] = {}
+    for run in runs:
+        for path, own in run.coverage.items():
+            other = joint.get(path, LineCoverage())
+            ran = own.ran | other.ran
+            tests = {
+                line: (*other.tests.get(line, ()), *own.tests.get(line, ())) for line in {*own.tests, *other.tests}
+            }
+            joint[path] = replace(own, ran=ran, missed=own.missed - ran, tests=tests)
+    return joint
 
 
 def _has_own_tests(packages: TreePackages, folder: str) -> bool:
