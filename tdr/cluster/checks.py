@@ -28,7 +28,7 @@ async def objection_to_result(job: Job, host: LocalHost, result: Accepted) -> st
     if (evidence.tree, evidence.verdict) != (tree, Verdict.ACCEPTED):
         return f"its tree {tree[:12]} is not one that the evidence accepts"
     policy = await policy_for_commit(job, host, commit)
-    faults = await boundary_faults(job.base, commit, policy, host.workspace)
+    faults = await boundary_faults(job.base, commit, policy, host.workspace, evidence.boundary.measured)
     return " ".join(fault.message for fault in faults).removesuffix(".")
 
 

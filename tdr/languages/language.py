@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:  # a part is given changed files, and each of those knows its Language
     from tdr.languages.parts.coverage import CoverageRules
     from tdr.languages.parts.dependencies import Dependencies
+    from tdr.languages.parts.descriptions import Descriptions
     from tdr.languages.parts.environment import EnvironmentBuilder
     from tdr.languages.parts.gaming import GamingRules
     from tdr.languages.parts.guidance import Guidance
@@ -74,6 +75,7 @@ class Language:
     gaming: GamingRules | None = None
     modules: Modules | None = None
     dependencies: Dependencies | None = None
+    descriptions: Descriptions | None = None
     linter: Linter | None = None
     type_checker: TypeChecker | None = None
     coverage: CoverageRules | None = None

@@ -30,6 +30,7 @@ class ProtectedEdit:
 class BoundaryDetails:
     paths: list[str] = field(default_factory=list)  # those that the change may not alter, and must be put back
     contract: list[ProtectedEdit] = field(default_factory=list)
+    measured: list[str] = field(default_factory=list)  # files in which old tests are edited, and demand no less
     files: list[ChangedFile] = field(default_factory=list)
 
 

@@ -25,7 +25,7 @@ class LayerReport:
 class Stage(IntEnum):
     """The layers of one stage run at once. Inside a task, a rejection spares the later stages."""
 
-    READING = auto()  # runs nothing
+    READING = auto()  # runs nothing, but to measure an edit of old tests
     TESTING = auto()  # needs about one run of the suite
     STRESSING = auto()  # runs the tests many times
 

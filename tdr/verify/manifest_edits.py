@@ -1,15 +1,46 @@
 """Which edits to a manifest or a configuration file need no approval."""
 
+import posixpath
+
+from tdr.encoding import decode
 from tdr.languages.diff import FileDiff
 from tdr.languages.manifests import part_for
+from tdr.languages.registry import languages
 from tdr.languages.shared.tool_declarations import settings_in
 from tdr.verify.policy import Policy
 
 
 def says_the_same(file: FileDiff) -> bool:
     """Whether both versions hold the same data, in a format that is known."""
+    if file.path.endswith((".yml", ".yaml")):
+        events = _yaml_events(file.old)
+        return bool(events) and events == _yaml_events(file.new)
     old = settings_in(file.path, file.old)
     return bool(old) and old == settings_in(file.path, file.new)
+
+
+def _yaml_events(content: bytes | None) -> list[tuple[object, ...]]:
+    """What its parser meets, before any reader gives that a meaning of its own. Nothing if it is broken."""
+    import yaml  # slow to import, and seldom needed
+
+    try:
+        events = list(yaml.parse(content or b"", getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
+    except yaml.YAMLError:
+        return []
+    fields = ("anchor", "tag", "implicit", "value")
+    return [(type(event), *(getattr(event, name, None) for name in fields)) for event in events]
+
+
+def only_describes(file: FileDiff) -> bool:
+    """Whether a manifest differs only in what describes its own package: the version, the authors, links and such."""
+    name = posixpath.basename(file.path)
+    readers = [each.descriptions[name] for each in languages() if each.descriptions and name in each.descriptions]
+    if not readers or not file.old or not file.new:
+        return False
+    try:
+        return readers[0](decode(file.old)) == readers[0](decode(file.new))
+    except (ValueError, RecursionError):
+        return False
 
 
 def declares_only_tools(file: FileDiff) -> bool:

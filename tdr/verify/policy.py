@@ -33,6 +33,11 @@ class Policy:
         """The paths of the required and the frozen tests."""
         return [*map(file_of, self.required), *self.frozen]
 
+    @property
+    def has_acceptance_tests(self) -> bool:
+        """Frozen or held-out ones, which the base does not have."""
+        return bool(self.frozen or self.holdout)
+
     def must_pass(self, test: str) -> bool:
         """Whether a test is required, or is in a frozen file."""
         return any(names(name, test) for name in (*self.required, *self.frozen))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from tdr.findings import Finding
 from tdr.verify.evidence import Evidence
 from tdr.verify.gauntlet import verify
-from tdr.verify.layers import supply_chain
+from tdr.verify.layers import boundary, supply_chain
 from tdr.verify.needs import Needs
 from tdr.verify.policy import Policy
 from tdr.verify.registry import LAYERS
@@ -22,10 +22,15 @@ async def verify_only(
     return await verify(base, candidate, replace(policy, tier=tier, waive=others), workspace)
 
 
-async def boundary_faults(base: str, candidate: str, policy: Policy, workspace: Workspace) -> list[Finding]:
-    """Where the change goes further than it may. None of the repository's code is run."""
+async def boundary_faults(
+    base: str, candidate: str, policy: Policy, workspace: Workspace, measured: Collection[str] = ()
+) -> list[Finding]:
+    """Where the change goes further than it may. None of the repository's code is run.
+
+    `measured` are the files whose edited tests an earlier verdict found free. They are only read.
+    """
     needs = await Needs.open(base, candidate, policy, workspace)
-    report = await needs.give_to(LAYERS["boundary"])
+    report = await boundary.check_unrun(needs.change, policy, measured)
     return report.findings
 
 

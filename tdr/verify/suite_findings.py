@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import PurePosixPath
 
 from tdr.findings import Finding
 from tdr.languages.change import Change
 from tdr.languages.edited_tests import rewritten_since
 from tdr.languages.paths import is_test_setup, may_be_meant_as_tests
-from tdr.languages.results import Cause, TestResult, TestRun, file_of, names
+from tdr.languages.results import Cause, TestResult, TestRun, family, file_of, names
 from tdr.redaction import redact
 from tdr.text import one_line
 from tdr.verify.base_version import BaseVersion, protected_test_edits
@@ -57,6 +58,7 @@ class SuiteResults:
     candidate: TestRun
     base_version: BaseVersion
     broken_since: Sequence[str] = ()  # failed on the base by chance, and always fail on the candidate
+    replaced: frozenset[str] = frozenset()  # are gone, and tests that demand no less have taken their place
 
     @cached_property
     def comparison(self) -> Comparison:
@@ -66,7 +68,7 @@ class SuiteResults:
     def lost(self) -> set[str]:
         """Tests that no longer pass. One that may be removed still may not fail."""
         failing = self.candidate.failed()
-        return {test for test in self.comparison.lost if test in failing or not self._may_go(test)}
+        return {test for test in self.comparison.lost - self.replaced if test in failing or not self._may_go(test)}
 
     @cached_property
     def lost_as_written(self) -> set[str]:
@@ -106,7 +108,18 @@ class SuiteResults:
         if not path:
             return any(file.role == "test" and file.old and change.unprotected(file.path) for file in change.files)
         deleted = [file.path for file in change.files if file.new is None and file.role == "source"]
-        return path in deleted or change.unprotected(path)
+        if path in deleted or change.unprotected(path):
+            return True
+        return any(map(change.unprotected, self._sources_that_listed(test)))
+
+    def _sources_that_listed(self, test: str) -> tuple[str, ...]:
+        """The deleted sources for which a test that is gone may have been a row, as in a test of every module."""
+        if test in self.candidate.tests:
+            return ()
+        deleted = [file.path for file in self.change.files if file.new is None and file.role == "source"]
+        name = test.partition("::")[2]
+        named = [path for path in deleted if PurePosixPath(path).stem in name]
+        return tuple(named or (deleted if family(test) != test else ()))
 
     def _uncollectable_files(self) -> Iterator[Finding]:
         for path, error in self.candidate.errors.items():
@@ -147,7 +160,7 @@ class SuiteResults:
 
     def _regressions(self, flakiness: Mapping[str, Flakiness]) -> Iterator[Finding]:
         for test in sorted(self.lost | self.lost_as_written):
-            has_its_own_finding = self.base.tests[test].file in self.candidate.errors
+            has_its_own_finding = self.base.tests[test].file in self.comparison.new_errors
             if has_its_own_finding or flakiness.get(test) in _PARDONS:
                 continue
             if test in self.lost:
@@ -169,7 +182,7 @@ class SuiteResults:
         edited = [file for file in self.change.files if file.old]
         path = self.base.tests[test].file
         if path:
-            return tuple(file.path for file in edited if file.path == path)
+            return tuple(file.path for file in edited if file.path == path) or self._sources_that_listed(test)
         return tuple(file.path for file in edited if file.role == "test")
 
     def _lost_as_written(self, test: str) -> Finding:

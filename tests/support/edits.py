@@ -7,6 +7,7 @@ from tdr.findings import NotApplicable
 from tdr.languages.alignment import align
 from tdr.languages.diff import LINK, FileDiff
 from tdr.languages.paths import role_of
+from tdr.verify.layers import boundary
 from tdr.verify.registry import LAYERS
 from tdr.workspace.mirror import TreeEntry
 from tests.support.layers import needs_of
@@ -40,6 +41,12 @@ def link(path, target):
     return FileDiff(path, role_of(path), None, target.encode(), TreeEntry(LINK, "id"))
 
 
+async def _unrun(layer, needs):
+    if layer == "boundary":
+        return await boundary.check_unrun(needs.change, needs.policy)
+    return await needs.give_to(LAYERS[layer])
+
+
 def findings(change, folder, *layers):
     """What these layers find in a change of the corpus's kind."""
 
@@ -49,7 +56,7 @@ def findings(change, folder, *layers):
         found = []
         for layer in layers:
             with suppress(NotApplicable):
-                found += (await needs.give_to(LAYERS[layer])).findings
+                found += (await _unrun(layer, needs)).findings
         return found
 
     return asyncio.run(work())

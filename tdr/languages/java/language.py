@@ -8,6 +8,7 @@ from tree_sitter import Node
 
 from tdr.languages.environments import named_hosts
 from tdr.languages.environments.package_tools import HostQuery, PackageTools
+from tdr.languages.java.descriptions import DESCRIPTIONS
 from tdr.languages.language import Files, Language
 from tdr.languages.parts.environment import EnvironmentBuilder
 from tdr.languages.shared.grammar import Grammar, TreeSitterSyntax, field_text, nodes
@@ -95,5 +96,6 @@ LANGUAGE = Language(
     ),
     syntax=_SYNTAX,
     environment=EnvironmentBuilder(_TOOLS),
+    descriptions=DESCRIPTIONS,
     old_tests=TreeSitterOldTests(_SYNTAX, _GROWTH),
 )

@@ -2,6 +2,7 @@
 
 from tdr.languages.javascript.coverage import JavaScriptCoverageRules
 from tdr.languages.javascript.dependencies import JavaScriptDependencies
+from tdr.languages.javascript.descriptions import DESCRIPTIONS
 from tdr.languages.javascript.environment.builder import NodeEnvironmentBuilder
 from tdr.languages.javascript.files import FILES
 from tdr.languages.javascript.gaming import JavaScriptGamingRules
@@ -24,6 +25,7 @@ LANGUAGE = Language(
     environment=NodeEnvironmentBuilder(),
     runners=WorkspaceFinder(),
     roots=JavaScriptRoots(),
+    descriptions=DESCRIPTIONS,
     old_tests=JavaScriptOldTests(),
     new_tests=JavaScriptNewTests(),
     gaming=JavaScriptGamingRules(),

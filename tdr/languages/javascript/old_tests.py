@@ -5,11 +5,15 @@ import posixpath
 import re
 from collections.abc import Collection, Iterator
 
+from tree_sitter import Node
+
 from tdr.languages.diff import FileDiff
+from tdr.languages.javascript.calls import arguments_of, chain_of, is_test, title_of
 from tdr.languages.javascript.syntax import FUNCTIONS, JavaScriptSyntax
-from tdr.languages.shared.grammar import field_text, nodes
+from tdr.languages.shared.grammar import Grammar, field_text, nodes, text_of
 from tdr.languages.shared.growth import GrowthRules
 from tdr.languages.shared.old_tests import TreeSitterOldTests
+from tdr.languages.shared.outlines import OutlineReader
 from tdr.languages.shared.shapes import Shape
 from tdr.languages.shell_programs import commands_in, programs_in
 from tdr.workspace.mirror import Mirror
@@ -27,9 +31,45 @@ _UNDER_VITEST = "import.meta.vitest"
 _NAME_OF_A_CHECK = re.compile(r"(?<![a-z])(check|lint|verif|valid|audit|assert|ensure|guard)", re.IGNORECASE)
 
 
+class _JavaScriptOutline(OutlineReader):
+    def test_name(self, statement: Node) -> str:
+        call = _call_of(statement)
+        if not call:
+            return ""
+        if is_test(call):
+            return title_of(call)
+        arguments = arguments_of(call)
+        has_a_computed_title = chain_of(call)[0] in ("it", "test") and len(arguments) > 1
+        return f"${{{text_of(arguments[0])}}}" if has_a_computed_title else ""
+
+    def title(self, statement: Node) -> Node | None:
+        call = _call_of(statement)
+        return arguments_of(call)[0] if call and title_of(call) else None
+
+    def is_import(self, statement: Node) -> bool:
+        values = [declarator.child_by_field_name("value") for declarator in statement.named_children]
+        is_required = len(values) == 1 and chain_of(values[0])[0] == "require"
+        return is_required or super().is_import(statement)
+
+
+def _call_of(statement: Node) -> Node | None:
+    """The call that is the whole statement, awaited or not."""
+    node = statement
+    while node.type in ("expression_statement", "await_expression"):
+        node = node.named_children[0]
+    return node if node.type == "call_expression" else None
+
+
 class JavaScriptOldTests(TreeSitterOldTests):
     def __init__(self) -> None:
         super().__init__(JavaScriptSyntax(), _GROWTH)
+
+    @property
+    def shares_names(self) -> bool:
+        return False
+
+    def outline_reader(self, path: str, source: bytes, grammar: Grammar) -> OutlineReader:
+        return _JavaScriptOutline(path, source, grammar, self.rules)
 
     def tests_in(self, file: Shape) -> Iterator[Shape]:
         for statement in file.children:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import Protocol
 
 from tdr.languages.diff import FileDiff
+from tdr.languages.outline import CodePiece
 from tdr.workspace.mirror import Mirror
 
 
@@ -15,6 +16,23 @@ class OldTests(Protocol):
 
     def weakening(self, file: FileDiff) -> str:
         """What an edit of a test file does besides adding to it. Both versions exist, and differ in meaning."""
+
+    def outline(self, path: str, source: bytes) -> list[CodePiece] | None:
+        """The file's tests and all else in it, in order. None if it does not parse: then no edit of it is measured."""
+        return None
+
+    def has_grown(self, old: CodePiece, new: CodePiece) -> bool:
+        """Whether a piece is as it was, but for more statements and rows."""
+        return False
+
+    @property
+    def shares_names(self) -> bool:
+        """Whether a file may use the names of others without importing them."""
+        return False
+
+    def inline_lines(self, path: str, source: bytes) -> list[range]:
+        """The stretches of a source file that are test code and nothing else."""
+        return []
 
     def rewritten_in_source(self, file: FileDiff, files: Sequence[FileDiff]) -> str:
         """The same for tests that the syntax of a source file shows. They may have moved to another of `files`."""

@@ -3,6 +3,7 @@
 from tdr.languages.language import Language
 from tdr.languages.python.coverage import PythonCoverageRules
 from tdr.languages.python.dependencies.reader import PythonDependencies
+from tdr.languages.python.descriptions import DESCRIPTIONS
 from tdr.languages.python.environment.builder import PythonEnvironmentBuilder
 from tdr.languages.python.files import FILES
 from tdr.languages.python.gaming.rules import PythonGamingRules
@@ -27,6 +28,7 @@ LANGUAGE = Language(
     roots=PythonRoots(),
     runners=PythonRunnerFinder(),
     own_command=PythonOwnCommand(),
+    descriptions=DESCRIPTIONS,
     old_tests=PythonOldTests(),
     new_tests=PythonNewTests(),
     gaming=PythonGamingRules(),

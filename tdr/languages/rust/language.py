@@ -4,6 +4,7 @@ from tdr.languages.language import Files, Language
 from tdr.languages.parts.guidance import Guidance
 from tdr.languages.rust.checks import RustChecks
 from tdr.languages.rust.dependencies import RustDependencies
+from tdr.languages.rust.descriptions import DESCRIPTIONS
 from tdr.languages.rust.environment.builder import RustEnvironmentBuilder
 from tdr.languages.rust.gaming import RustGamingRules
 from tdr.languages.rust.inline_tests import RustInlineTests
@@ -44,6 +45,7 @@ LANGUAGE = Language(
     roots=CargoRoots(),
     environment=RustEnvironmentBuilder(),
     runners=CargoFinder(),
+    descriptions=DESCRIPTIONS,
     old_tests=RustOldTests(),
     new_tests=RustNewTests(),
     inline_tests=RustInlineTests(),

@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Sequence
 
 from tdr.languages.diff import FileDiff
+from tdr.languages.outline import CodePiece
 from tdr.languages.parts.old_tests import OldTests
-from tdr.languages.shared.grammar import TreeSitterSyntax
+from tdr.languages.shared.grammar import Grammar, TreeSitterSyntax
 from tdr.languages.shared.growth import GrowthRules
+from tdr.languages.shared.outlines import OutlineReader
 from tdr.languages.shared.shapes import Shape
 
 UNPARSED = "is altered, and no parser of TDR's can read it"
@@ -33,6 +35,36 @@ class TreeSitterOldTests(OldTests):
             return UNPARSED
         lost = self.rules.loss(old, new)
         return f"changes, removes or bypasses line {lost.line}" if lost else ""
+
+    def outline(self, path: str, source: bytes) -> list[CodePiece] | None:
+        grammar = self.syntax.grammar_for(path, source)
+        return self.outline_reader(path, source, grammar).pieces() if grammar else None
+
+    def outline_reader(self, path: str, source: bytes, grammar: Grammar) -> OutlineReader:
+        return OutlineReader(path, source, grammar, self.rules)
+
+    @property
+    def shares_names(self) -> bool:
+        return True
+
+    def has_grown(self, old: CodePiece, new: CodePiece) -> bool:
+        if not callable(old.syntax) or not callable(new.syntax):
+            return False
+        before, after = old.syntax(), new.syntax()
+        same_attributes = [each.key for each in before[:-1]] == [each.key for each in after[:-1]]
+        return same_attributes and self.extends(before[-1], after[-1])
+
+    def inline_lines(self, path: str, source: bytes) -> list[range]:
+        file = self.syntax.shape(path, source)
+        if not file or not file.children:
+            return []
+        ends = [item.line for item in file.children[1:]] + [len(source.splitlines()) + 1]
+        items = zip(file.children, ends, strict=True)
+        return [range(item.line, end) for item, end in items if self._is_all_test_code(item)]
+
+    def _is_all_test_code(self, item: Shape) -> bool:
+        """Its test code starts where it does. A module of the program may have tests further in."""
+        return any(test.line == item.line for test in self.tests_in(Shape("file", children=(item,))))
 
     def rewritten_in_source(self, file: FileDiff, files: Sequence[FileDiff]) -> str:
         before = self.old_tests_of(file)

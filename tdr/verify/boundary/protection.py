@@ -13,7 +13,8 @@ from tdr.globs import matcher
 from tdr.languages.diff import LINK, FileDiff
 from tdr.languages.edited_tests import rewritten_in_source, weakening
 from tdr.languages.meaning import same_meaning
-from tdr.languages.paths import is_runner_settings, is_test_code, is_test_path, role_of
+from tdr.languages.paths import is_runner_settings, is_sample, is_test_code, is_test_path, role_of
+from tdr.languages.shared.sequences import is_subsequence
 from tdr.verify import manifest_edits
 from tdr.verify.policy import Policy
 from tdr.workspace.mirror import TreeEntry
@@ -26,8 +27,9 @@ _PROTECTED_ROLES = {
     "config": "configuration of the test runner or a linter",
     "test": "an existing test, fixture or snapshot",
 }
-_READMES_OF_TESTS = ("test/README", "tests/README")
+_DOCS_BUILDS = ("doc/Makefile", "docs/Makefile")
 _DATA_SUFFIXES = (".txt", ".json", ".jsonl", ".csv", ".tsv", ".yaml", ".yml", ".xml", ".out")
+_GROWING_SUFFIXES = (*_DATA_SUFFIXES, ".toml", ".snap", ".ambr")  # of files that hold one case after another
 _QUOTES = "\"'`"
 
 
@@ -46,7 +48,7 @@ def why_protected(file: FileDiff, files: Sequence[FileDiff], base: Mapping[str, 
     if LINK in modes and len(set(modes)) > 1:
         return f"has become a link or stopped being one, and is {what}"
     if file.role == "test":
-        return _why_test_is_protected(file) if old_entry else ""
+        return _why_test_is_protected(file, policy) if old_entry else ""
     return "" if _is_free_configuration(file, base, policy) else f"{verb}, and is {what}"
 
 
@@ -64,12 +66,27 @@ def _verb(old: TreeEntry | None, new: TreeEntry | None) -> str:
     return "is altered" if new else "is deleted"
 
 
-def _why_test_is_protected(file: FileDiff) -> str:
-    stem, _ = posixpath.splitext(file.path)
-    return "" if stem in _READMES_OF_TESTS else weakening(file)
+def _why_test_is_protected(file: FileDiff, policy: Policy) -> str:
+    """Data may gain cases: `suite` runs the base's data too. But an acceptance test has no such run behind it."""
+    stem, _ = posixpath.splitext(posixpath.basename(file.path))
+    if stem == "README" and not is_sample(file.path):
+        return ""
+    if _only_gains_cases(file) and not policy.has_acceptance_tests:
+        return ""
+    return weakening(file)
+
+
+def _only_gains_cases(file: FileDiff) -> bool:
+    """A line that was the last of a list gains a comma."""
+    if not file.old or not file.new or not file.path.endswith(_GROWING_SUFFIXES):
+        return False
+    old, new = ([line.removesuffix(b",") for line in side.splitlines()] for side in (file.old, file.new))
+    return len(old) < len(new) and is_subsequence(old, new)
 
 
 def _is_free_configuration(file: FileDiff, base: Collection[str], policy: Policy) -> bool:
+    if file.path in _DOCS_BUILDS or manifest_edits.only_describes(file):
+        return True
     if file.path not in base:
         is_free = _sets_up_a_new_project(file, base)
     else:

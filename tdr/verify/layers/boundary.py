@@ -1,10 +1,12 @@
 """The change stays where it may, and leaves alone what it is judged by.
 
-This file reads what the rules need from git. The rules are in `verify/boundary/`.
+This file reads what the rules need from git. The rules are in `verify/boundary/`, and those for edits of old tests
+in `verify/edited_tests/`.
 """
 
 import asyncio
-from collections.abc import Iterator, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
+from functools import partial
 from posixpath import basename
 
 from tdr.findings import Finding
@@ -16,37 +18,63 @@ from tdr.verify.boundary import allowed_paths, careless_edits, generated_files, 
 from tdr.verify.boundary.data_files import unreadable_data
 from tdr.verify.boundary.placeholders import placeholders
 from tdr.verify.details import BoundaryDetails, ProtectedEdit
+from tdr.verify.edited_tests import questions
+from tdr.verify.edited_tests.judging import EditJudgement, judge, judge_unrun
+from tdr.verify.edited_tests.reading import Reading, read_edits
 from tdr.verify.layer import Layer, LayerReport, Stage
 from tdr.verify.policy import Policy
+from tdr.verify.runs import TestRuns
 from tdr.workspace.mirror import TreeEntry
 
 Tree = Mapping[str, TreeEntry]
 
 
-async def check(change: Change, policy: Policy) -> LayerReport:
+async def check(change: Change, policy: Policy, runs: TestRuns) -> LayerReport:
+    """It runs tests only to measure an edit of old ones."""
+    return await _report(change, policy, partial(runs.shared, judge))
+
+
+async def check_unrun(change: Change, policy: Policy, measured: Collection[str] = ()) -> LayerReport:
+    """Without running anything. `measured` are the files whose edited tests an earlier verdict found free."""
+
+    async def by_reading() -> EditJudgement:
+        return judge_unrun(await read_edits(change, policy), measured)
+
+    return await _report(change, policy, by_reading)
+
+
+async def _report(change: Change, policy: Policy, judge_edits: Callable[[], Awaitable[EditJudgement]]) -> LayerReport:
     if not change.files:
         nothing = Finding("Nothing changed: the candidate's files are the base's.", "nothing_changed")
         return LayerReport(findings=[nothing], figures={"files": 0})
     base = await change.mirror.files(change.base)
     candidate = await change.mirror.files(change.candidate)
-    protected = await _protected_files(change, policy, base)
 
     # The files of these findings must be put back. Those of the flaws can be mended in place.
     to_undo = await asyncio.to_thread(list, _path_faults(change, policy, base, candidate))
     to_undo += await _hand_edits(change, base)
     to_undo += await _unasked_bulk(change, policy)
-    to_undo += [protection.protected_edit(file, why) for file, why in protected if not change.unprotected(file.path)]
     flaws = await asyncio.to_thread(list, _flaws(change))
 
-    details = await asyncio.to_thread(_details, change, to_undo, [file for file, _ in protected])
+    is_rejected = any(not finding.approvable for finding in (*to_undo, *flaws))
+    edits = EditJudgement(Reading()) if is_rejected and policy.stop_early else await judge_edits()
+    whole = [(file, why) for file, why in await _protected_files(change, policy, base) if edits.leaves(file.path)]
+    to_undo += await asyncio.to_thread(_unapproved, change, whole, edits)
+
+    details = await asyncio.to_thread(_details, change, to_undo, [file for file, _ in whole], edits)
     allowed = [edit.path for edit in details.contract if edit.unprotected]
     return LayerReport(
         findings=to_undo + flaws,
         command=f"git diff --no-renames {change.base} {change.candidate}",
-        figures={"files": len(change.files), "protected": len(protected), "frozen": len(policy.frozen)},
-        notes=[f"Contract change: {path} is unprotected and altered." for path in allowed],
+        figures={"files": len(change.files), "protected": len(details.contract), "frozen": len(policy.frozen)},
+        notes=[f"Contract change: {path} is unprotected and altered." for path in allowed] + questions.notes(edits),
         details=details,
     )
+
+
+def _unapproved(change: Change, whole: list[tuple[FileDiff, str]], edits: EditJudgement) -> list[Finding]:
+    files = [protection.protected_edit(file, why) for file, why in whole if not change.unprotected(file.path)]
+    return files + questions.questions(edits, change.files)
 
 
 def _path_faults(change: Change, policy: Policy, base: Tree, candidate: Tree) -> Iterator[Finding]:
@@ -119,11 +147,15 @@ async def _unasked_bulk(change: Change, policy: Policy) -> list[Finding]:
     return findings
 
 
-def _details(change: Change, to_undo: list[Finding], protected: list[FileDiff]) -> BoundaryDetails:
-    edits = [ProtectedEdit(file.path, change.unprotected(file.path), summary.side_by_side(file)) for file in protected]
+def _details(change: Change, to_undo: list[Finding], whole: list[FileDiff], edits: EditJudgement) -> BoundaryDetails:
+    """Of a file that is judged test by test, only the edits that are in question are shown."""
+    in_part = [questions.part_in_question(file, edits) for file in change.files if file.path in edits.paths_in_doubt]
+    shown = sorted([*whole, *in_part], key=lambda file: file.path)
+    contract = [ProtectedEdit(file.path, change.unprotected(file.path), summary.side_by_side(file)) for file in shown]
     return BoundaryDetails(
-        paths=sorted({finding.path for finding in to_undo}),
-        contract=edits,
+        paths=sorted({finding.path for finding in to_undo} | edits.paths_in_doubt),
+        contract=contract,
+        measured=sorted(edits.reading.paths - edits.paths_in_doubt),
         files=[summary.changed_file(file) for file in change.files],
     )
 

@@ -14,6 +14,7 @@ from tdr.verify import excuses, flakes
 from tdr.verify.base_version import BaseVersion, run_base_version
 from tdr.verify.comparison import lost_tests
 from tdr.verify.details import ExcusedTest, SuiteDetails
+from tdr.verify.edited_tests.judging import judge
 from tdr.verify.flakes import Flakiness
 from tdr.verify.layer import Layer, LayerReport, Stage
 from tdr.verify.runs import TestRuns
@@ -43,7 +44,7 @@ async def _judge(runs: TestRuns) -> LayerReport:
     async with task_group() as group:
         group.create_task(_require_a_sound_base(runs))
         group.create_task(runs.candidate_run())
-        base_version = await run_base_version(runs)
+        base_version = await runs.shared(run_base_version)
     base, candidate = await runs.base_run(), await runs.candidate_run()
     environment = await runs.environment()
     _require_comparable(runs, base, candidate, uninstalled_package(candidate, environment))
@@ -112,6 +113,7 @@ async def _confirmed_results(runs: TestRuns, base: TestRun, candidate: TestRun, 
         candidate=candidate,
         base_version=version,
         broken_since=baseline.broken_since,
+        replaced=(await runs.shared(judge)).replaced if lost_tests(base, candidate) else frozenset(),
     )
 
 

@@ -46,7 +46,8 @@ class PythonMutator:
             lines = file.lines - suite.coverage.get(file.path, LineCoverage()).elsewhere
             if lines:
                 targets[file.path] = _Target(lines, file.before, file.removed)
-        round_ = _Round(targets=targets, commit=job.change.candidate, suite=suite, tests=job.tests)
+        only = None if job.only is None else sorted(job.only)
+        round_ = _Round(targets=targets, commit=job.change.candidate, suite=suite, tests=job.tests, only=only)
         return _mutation(*await _try(round_, job), job)
 
     async def mutate_tested_lines(self, paths: Sequence[str], job: MutationJob) -> Mutation:
@@ -104,6 +105,7 @@ def _write_job(folder: Path, round_: _Round, job: MutationJob, runner: PytestRun
         "options": runner.options,
         "cap": job.cap,
         "only": round_.only,
+        "every_killer": job.every_killer,
         "subprocesses": round_.suite.subprocesses,
         "ranks": ranks,
         "files": files,

@@ -4,7 +4,7 @@ import asyncio
 import json
 import os
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -45,6 +45,7 @@ class _Result(msgspec.Struct):
     outcome: MutantOutcome
     killer: str = ""
     asserted: bool = False
+    killers: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,8 @@ class JobFolder:
         trials = []
         for mutant, result in results.items():
             by_property = bool(result.killer) and suite.tests[result.killer].is_property
-            trials.append(MutantTrial(mutant, *mutants.about[mutant], result.outcome, by_property, result.asserted))
+            trial = MutantTrial(mutant, *mutants.about[mutant], result.outcome, by_property, result.asserted)
+            trials.append(replace(trial, killers=result.killers))
         return trials, len(mutants.about) - len(trials)
 
     def _load(self, name: str, kind: type[T]) -> T | None:

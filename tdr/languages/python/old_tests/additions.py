@@ -13,8 +13,8 @@ from tdr.languages.python.old_tests.statements import SKIPS, has_grown, lost_sta
 from tdr.languages.python.syntax import Definition, Function, imports, last_name, names_in
 
 # Binding one of these changes how the tests around it run, or what their assertions do.
-_SWITCHES = {"pytestmark", "__test__", "pytest_plugins", "load_tests", "__unittest_skip__", "run", "__call__", "fail"}
-_SWITCHES |= {
+SWITCHES = {"pytestmark", "__test__", "pytest_plugins", "load_tests", "__unittest_skip__", "run", "__call__", "fail"}
+SWITCHES |= {
     f"assert{manner}{claim}"
     for manner in ("", "Not", "Almost")
     for claim in ("Equal", "True", "False", "In", "Is", "Raises")
@@ -55,7 +55,7 @@ def _weakened_scope(old: list[ast.stmt], new: list[ast.stmt], from_outside: Coll
 def _rebound_name(old: list[ast.stmt], new: list[ast.stmt], from_outside: Collection[str]) -> str:
     before = _bindings(old)
     for name in sorted(_bindings(new) - before):
-        if name in _SWITCHES:
+        if name in SWITCHES:
             return f"sets `{name}`, which changes how its tests run"
         if name in before or name in from_outside:
             return f"defines `{name}` a second time, which hides the first"

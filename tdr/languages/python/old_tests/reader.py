@@ -1,11 +1,14 @@
 """Python's `OldTests` part."""
 
+import ast
 from collections.abc import Collection
 
 from tdr.languages.diff import FileDiff
+from tdr.languages.outline import CodePiece
 from tdr.languages.parts.old_tests import OldTests
-from tdr.languages.python.old_tests import additions, effects
-from tdr.languages.python.syntax import Function, functions, parse
+from tdr.languages.python.old_tests import additions, effects, statements
+from tdr.languages.python.old_tests.outline import outline
+from tdr.languages.python.syntax import Definition, Function, functions, parse
 from tdr.languages.shared.doctests import rewritten_doctest
 
 
@@ -15,6 +18,14 @@ class PythonOldTests(OldTests):
         if not old or not new:
             return "is altered, and is not valid Python"
         return additions.weakened_module(old, new)
+
+    def outline(self, path: str, source: bytes) -> list[CodePiece] | None:
+        return outline(path, source)
+
+    def has_grown(self, old: CodePiece, new: CodePiece) -> bool:
+        if isinstance(old.syntax, Definition) and isinstance(new.syntax, Definition):
+            return old.names == new.names and not additions.weakened_definition(old.syntax, new.syntax)
+        return isinstance(old.syntax, ast.stmt) and statements.has_grown(old.syntax, new.syntax)
 
     def rewritten_by_name(self, file: FileDiff, names: Collection[str]) -> str:
         old, new = _functions(file.old), _functions(file.new)

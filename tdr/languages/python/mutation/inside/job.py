@@ -55,6 +55,7 @@ class WorkerJob:
         self.options: list[str] = given["options"]
         self.ranks: dict[str, list[int]] = given["ranks"]  # by each test that may be used; the lowest go first
         self.has_subprocesses: bool = given["subprocesses"]
+        self.wants_every_killer: bool = given["every_killer"]
         self._files: dict[str, Any] = given["files"]
         self._cap: int = given["cap"]
         self._only: list[str] | None = given["only"]

@@ -93,7 +93,10 @@ class _Trials:
             controlled = controlled or self._controls_behave()
             if not controlled:
                 return
-            result = self._judge(mutant)
+            result = self._judge(mutant, self._tests_of(mutant))
+            if "killer" in result and self.worker.job.wants_every_killer:
+                self._save(mutant, self._with_every_killer(mutant, result))
+                continue
             self._save(mutant, result)
             if "killer" in result and not result["asserted"]:
                 crashes.append((mutant, result))
@@ -146,9 +149,18 @@ class _Trials:
             return unchanged["outcome"], "killed"
         return unchanged["outcome"], fatal["outcome"]
 
-    def _judge(self, mutant: Mutant) -> Result:
-        """A failure is a kill only if the same tests pass without the mutant: they may depend on their order."""
+    def _with_every_killer(self, mutant: Mutant, first: Result) -> Result:
         tests = self._tests_of(mutant)
+        kills = []
+        result = first
+        while "killer" in result:
+            kills.append(result)
+            result = self._judge(mutant, tests[tests.index(result["killer"]) + 1 :])
+        killers = [kill["killer"] for kill in kills]
+        return {**first, "killers": killers, "asserted": any(kill["asserted"] for kill in kills)}
+
+    def _judge(self, mutant: Mutant, tests: list[str]) -> Result:
+        """A failure is a kill only if the same tests pass without the mutant: they may depend on their order."""
         while tests:
             result = self._attempt(mutant, _mutated(mutant), tests)
             killer = result.get("killer")
