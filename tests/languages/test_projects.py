@@ -1,7 +1,5 @@
 """Which projects a repository has, and how their runs add up."""
 
-import json
-
 import pytest
 
 from tdr.errors import EnvironmentFault
@@ -63,18 +61,9 @@ def test_a_command_that_chooses_its_interpreter_is_run_as_it_is(command):
     assert projects_of("test_a.py", test=command).name == "the test command"
 
 
-@pytest.mark.parametrize(
-    "script",
-    ["vue-tsc && node --test", "NODE_OPTIONS=--import=tsx node --test", "export A='--import=tsx'; node --test"],
-)
-def test_typescript_that_runs_in_another_form_is_not_measured(script):
-    package = json.dumps({"scripts": {"test": script}}).encode()
-    assert not projects_of("package.json a.test.ts", markers={"package.json": package}).measures("a.ts")
-
-
 def test_tests_that_cannot_be_run_come_with_their_languages_advice():
-    projects = projects_of("package.json a.test.js", markers={"package.json": b'{"scripts": {"test": "jest"}}'})
-    with pytest.raises(EnvironmentFault, match=r"such as a\.test\.js.*For Mocha"):
+    projects = projects_of("package.json a.test.js", markers={"package.json": b'{"scripts": {"test": "jasmine"}}'})
+    with pytest.raises(EnvironmentFault, match=r"such as a\.test\.js.*For Playwright"):
         _ = projects.command
 
 

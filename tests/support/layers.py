@@ -9,7 +9,7 @@ from tdr.verify.policy import Policy
 from tdr.verify.registry import LAYERS
 from tdr.workspace.mirror import Mirror
 from tdr.workspace.workspace import Workspace
-from tests.support.installed import lend_vitest
+from tests.support.installed import lend_modules
 from tests.support.repos import commit, git, make_repo
 
 
@@ -29,7 +29,7 @@ async def runs_of(repo, **policy):
 def changed(folder, base, change):
     repo = make_repo(folder / "repo", base)
     commit(repo, change)
-    lend_vitest(repo)
+    lend_modules(repo)
     return repo
 
 

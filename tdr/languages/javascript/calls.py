@@ -1,5 +1,6 @@
 """The parts of a call in a JavaScript syntax tree."""
 
+import re
 from collections.abc import Iterator
 
 from tree_sitter import Node
@@ -8,6 +9,8 @@ from tdr.languages.shared.grammar import field_text, is_comment, line_of, nodes,
 
 FUNCTION_VALUES = ("arrow_function", "function_expression")
 STRINGS = ("string", "template_string")
+
+_PLACEHOLDER = re.compile(r"\$\{|\$\w|%\w")  # in a title
 
 
 def calls_in(root: Node | None) -> list[Node]:
@@ -47,6 +50,21 @@ def is_test(call: Node) -> bool:
     """Whether it defines one test, as `it("title", ...)` and `test.each(rows)("title", ...)` do."""
     names = chain_of(call)
     return bool(title_of(call)) and (names[0] in ("it", "test") or names[-1] in ("it", "test"))
+
+
+def bodies_of(call: Node) -> list[Node]:
+    return [argument for argument in arguments_of(call) if argument.type in FUNCTION_VALUES]
+
+
+def calls_that_define(title: str, calls: list[Node]) -> list[Node]:
+    """Those with this title, or else those whose title has placeholders and could become this one."""
+    exact = [call for call in calls if title_of(call) == title]
+    return exact or [call for call in calls if _could_stand_for(call, title)]
+
+
+def _could_stand_for(call: Node, title: str) -> bool:
+    fixed_start = _PLACEHOLDER.split(title_of(call))[0]
+    return bool(fixed_start and title.startswith(fixed_start) and bodies_of(call))
 
 
 def ancestors(node: Node) -> Iterator[Node]:

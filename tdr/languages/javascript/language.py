@@ -9,7 +9,7 @@ from tdr.languages.javascript.gaming import JavaScriptGamingRules
 from tdr.languages.javascript.guidance import GUIDANCE
 from tdr.languages.javascript.lint import JavaScriptLinter
 from tdr.languages.javascript.modules.reader import JavaScriptModules
-from tdr.languages.javascript.mutation.mutator import JavaScriptMutator
+from tdr.languages.javascript.mutation import JavaScriptMutator
 from tdr.languages.javascript.new_tests.reader import JavaScriptNewTests
 from tdr.languages.javascript.old_tests import JavaScriptOldTests
 from tdr.languages.javascript.roots import JavaScriptRoots

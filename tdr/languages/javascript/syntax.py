@@ -9,7 +9,7 @@ import tree_sitter_typescript
 from tdr.languages.shared.grammar import Grammar, TreeSitterSyntax
 from tdr.languages.shared.shapes import Layout
 
-_JAVASCRIPT = Grammar(
+JAVASCRIPT_GRAMMAR = Grammar(
     load=tree_sitter_javascript.language,
     layout=Layout(
         literals=("jsx_text",),
@@ -28,14 +28,19 @@ _JAVASCRIPT = Grammar(
         *("assignment_pattern", "object_assignment_pattern"),
     ),
 )
-_TYPESCRIPT = replace(_JAVASCRIPT, load=tree_sitter_typescript.language_typescript)
-_TSX = replace(_JAVASCRIPT, load=tree_sitter_typescript.language_tsx)
+_TYPESCRIPT = replace(JAVASCRIPT_GRAMMAR, load=tree_sitter_typescript.language_typescript)
+_TSX = replace(JAVASCRIPT_GRAMMAR, load=tree_sitter_typescript.language_tsx)
 
-FUNCTIONS = _JAVASCRIPT.named_functions + _JAVASCRIPT.other_functions
+FUNCTIONS = JAVASCRIPT_GRAMMAR.named_functions + JAVASCRIPT_GRAMMAR.other_functions
 
 
 class JavaScriptSyntax(TreeSitterSyntax):
     def __init__(self) -> None:
-        grammars = dict.fromkeys((".js", ".mjs", ".cjs", ".jsx"), _JAVASCRIPT)
+        grammars = dict.fromkeys((".js", ".mjs", ".cjs", ".jsx"), JAVASCRIPT_GRAMMAR)
         grammars |= dict.fromkeys((".ts", ".mts", ".cts"), _TYPESCRIPT)
         super().__init__(grammars | {".tsx": _TSX})
+
+
+def grammar_of(path: str, source: bytes) -> Grammar:
+    """That of plain JavaScript, unless the file is of another kind."""
+    return JavaScriptSyntax().grammar_for(path, source) or JAVASCRIPT_GRAMMAR

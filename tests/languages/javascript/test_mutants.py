@@ -1,17 +1,15 @@
-"""Which of Stryker's mutants are kept. Stryker is not run."""
-
-import json
+"""Which faults are put into JavaScript and TypeScript. Nothing is run."""
 
 import pytest
 
-from tdr.languages.javascript.mutation.stryker import read_listing
+from tdr.languages.javascript.mutation import JavaScriptMutator
+from tdr.languages.shared.mutation.mutants import mutants_of
 
 
-def mutants_of_the_string(source, lines=frozenset({1})):
-    start = len(source.partition("'x'")[0].encode("utf-16-le")) // 2
-    location = {"start": {"line": 0, "column": start}, "end": {"line": 0, "column": start + 3}}
-    listing = [[{"location": location, "replacement": '""', "mutatorName": "StringLiteral"}]]
-    return read_listing(json.dumps(listing), {"a.js": source}, {"a.js": lines})
+def mutated(source):
+    mutator = JavaScriptMutator()
+    grammar = mutator.grammar_for("a.ts", b"")
+    return [mutant.source.decode() for mutant in mutants_of("a.ts", source.encode(), {1}, grammar, mutator.rules)]
 
 
 @pytest.mark.parametrize(
@@ -21,15 +19,23 @@ def mutants_of_the_string(source, lines=frozenset({1})):
         "this.logger.info(f('x'));",
         "console.warn('x');",
         "const table = { a: 'x', b: ['y'] };",
-        "const table = ['x', 'y'];",
+        "'use strict'; import a from 'a'; export * from 'b'; const c = require('c');",
+        "type A = 'x' | 1; let b: 'y';",
+        "if (process.platform === 'win32') {}",
     ],
 )
-def test_messages_and_rows_of_tables_are_left_alone(source):
-    assert mutants_of_the_string(source) == []
+def test_messages_tables_names_types_and_the_platform_are_left_alone(source):
+    assert mutated(source) == []
 
 
-@pytest.mark.parametrize("source", ["console.log('x');", "const a = isError(b) ? 'x' : c;", "f(/* 😀 */ 'x');"])
-def test_other_strings_are_mutated_in_their_place(source):
-    [mutant] = mutants_of_the_string(source)
-    assert mutant.before + mutant.text + mutant.after == source.replace("'x'", '""')
-    assert mutants_of_the_string(source, lines=frozenset({2})) == []
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("console.log(/* 😀 */ 'x');", ['console.log(/* 😀 */ "");']),
+        ("a = '';", ['a = "mutant";']),
+        ("function f(a: A) { return g(a); }", ["function f(a: A) {  }"]),
+        ("if (a === b) c();", ["if (a !== b) c();"]),
+    ],
+)
+def test_the_faults_of_a_line(source, expected):
+    assert mutated(source) == expected

@@ -1,7 +1,10 @@
 """Reading new JavaScript tests. Nothing here is run."""
 
+from dataclasses import replace
+
 import pytest
 
+from tdr.languages.alignment import Hunk
 from tdr.languages.javascript.new_tests import commented_out, detection, idle_assertions, reader, skips
 from tdr.languages.parts.new_tests import SkipReason
 from tdr.languages.results import TestResult as Result
@@ -25,6 +28,10 @@ def with_body(body):
         ("f(1).forEach((each) => assert(f));", False),
         ("await Promise.all([assert.rejects(pending)]);", True),
         ("assert.equal(typeof f, 'function');", False),
+        ("return request(app).get('/').expect(200);", True),
+        ("f(1).should.equal(2);", True),
+        ("test('b', (t) => t.is(f(1), 2));", True),
+        ("test('b', (t) => { f(1); t.true(true); t.end(); });", False),
         ("expect(true).toBe(true);", False),
         ("console.log('assert.equal(f(1), 2)');", False),
     ],
@@ -47,6 +54,30 @@ def test_whether_a_test_asserts_something_of_a_value(body, expected):
 )
 def test_lines_that_only_look_like_checks(body, expected):
     assert [fault for _, fault in idle_assertions.find(with_body(body))] == expected
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [(2, True), (6, True), (7, False)],
+    ids=["a row", "a call of a helper", "a test with a list and no assertion"],
+)
+def test_new_lines_may_lean_on_old_assertions(line, expected):
+    lines = [
+        "test.each([",
+        "  [1, 2],",
+        "])('a', (a, b) =>",
+        "  expect(f(a)).toBe(b));",
+        "const check = (a) => expect(f(a)).toBe(a);",
+        "test('b', () => check(1));",
+        "test('c', () => { f([1]); });",
+    ]
+    file = replace(new_file("a.test.js", "\n".join(lines)), hunks=(Hunk(range(0), range(line, line + 1)),))
+    assert detection.asserts_anything(file) is expected
+
+
+def test_a_new_only_is_noticed_in_each_spelling():
+    body = "it.only('b', () => {});\nfit('c', () => {});\ntest.only.each([1])('d', () => {});\nquery.only('id');"
+    assert skips.new_focused_lines(with_body(body)) == [2, 3, 4]
 
 
 def test_only_code_in_comments_is_a_commented_out_test():

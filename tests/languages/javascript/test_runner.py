@@ -50,8 +50,11 @@ def suite(repo):
         ("pnpm unit", ["pnpm-lock.yaml"], ("pnpm test", "vitest")),
         ("run-s un*", ["yarn.lock"], ("yarn test", "vitest")),
         ("tsc && node --test dist", [], ("npm test", "node --test")),
-        ("jest", [], None),
-        ("node --test && npm run old", [], None),
+        ("cross-env TZ=UTC jest --coverage", [], ("npm test", "jest")),
+        ("xo && ava && tsd", [], ("npm test", "ava")),
+        ("nyc ./node_modules/.bin/tape 'test/**/*.js'", [], ("npm test", "tape")),
+        ("npm run old", [], ("npm test", "mocha")),
+        ("mocha && karma start", [], None),
     ],
 )
 def test_the_command_is_the_packages_own(script, files, found):
@@ -61,13 +64,14 @@ def test_the_command_is_the_packages_own(script, files, found):
     assert (adapter and (adapter.command, adapter.name)) == found
 
 
-def test_jest_with_no_script_is_not_taken_for_nodes_runner():
-    assert not NodeRunnerFinder().find(
-        Listing(["a.test.js"], {"package.json": b'{"devDependencies": {"jest": "29"}}'}, Settings())
-    )
+@pytest.mark.parametrize(("package", "command"), [("jest", "jest"), ("jasmine", None)])
+def test_with_no_script_the_installed_runner_is_started(package, command):
+    markers = {"package.json": json.dumps({"devDependencies": {package: "*"}}).encode()}
+    runner = NodeRunnerFinder().find(Listing(["a.test.js"], markers, Settings()))
+    assert (runner and runner.command) == command
 
 
-@pytest.mark.parametrize(("script", "name"), [("house-scripts test", "vitest"), ("mocha", None)])
+@pytest.mark.parametrize(("script", "name"), [("house-scripts test", "vitest"), ("jasmine", None)])
 def test_a_wrapper_script_stands_for_vitest_if_that_is_a_dependency(script, name):
     package = json.dumps({"scripts": {"test": script}, "devDependencies": {"vitest": "^4"}}).encode()
     adapter = NodeRunnerFinder().find(Listing(["a.spec.ts"], {"package.json": package}, Settings()))
@@ -161,14 +165,14 @@ def test_bad_changes_are_not(tmp_path, runner, name):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("runner", RUNNERS)
-def test_strykers_mutants_are_tried_and_a_property_kills_what_examples_miss(tmp_path, runner):
+def test_mutants_are_tried_and_a_property_kills_what_examples_miss(tmp_path, runner):
     tests = """HEAD
 import fc from "fast-check";
 import { fee } from "../fee.js";
 test("child", () => assert.equal(fee(3), 5));
 test("adults", () => fc.assert(fc.property(fc.integer({ min: 19, max: 99 }), (age) => fee(age) === age + age)));
 """
-    change = {"fee.js": f"// Stryker disable all\n{FEE}", "test/fee.test.js": tests}
+    change = {"fee.js": FEE, "test/fee.test.js": tests}
     report = check("mutation", changed(tmp_path, base_of(runner), spelled(change, runner)))
     assert report.figures == {"killed": 5, "survived": 1, "uncovered": 0, "timeout": 0, "error": 0}
     assert report.details.kills == {"example": 3, "property": 2}
@@ -214,11 +218,11 @@ test("free", async (t) => { await t.test("inner", () => assert.ok(n < 2)); });
 
 
 def test_an_unknown_runner_is_told_which_file_to_write_and_what_to_put_there(tmp_path):
-    base = {"package.json": '{"scripts": {"test": "mocha"}}', "test/a.js": "it('a', () => {});\n"}
+    base = {"package.json": '{"scripts": {"test": "jasmine"}}', "test/a.js": "it('a', () => {});\n"}
     evidence = judge(changed(tmp_path, base, {"README.md": "Hello\n"}), tier=1)
     [reason] = evidence.reasons
     assert evidence.verdict == Verdict.INCONCLUSIVE
-    assert ".tdr/config/tdr.json" in reason.message and "mocha -R xunit" in reason.message
+    assert ".tdr/config/tdr.json" in reason.message and "{report}" in reason.message
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="needs Node")

@@ -106,6 +106,7 @@ def test_a_break_that_any_part_of_the_script_catches_is_seen(tmp_path, name):
         ("! grep -q debugger calc.js && node --test", "", Verdict.REJECTED),
         ("node lint.js; node --test", "", Verdict.REJECTED),
         ("! grep -q debugger calc.js && node --test", "debugger;\n", Verdict.INCONCLUSIVE),
+        ("node lint.js && node --test", "", Verdict.REJECTED),
         ("echo fine", "", Verdict.INCONCLUSIVE),
     ],
 )
@@ -132,10 +133,16 @@ def test_a_failure_that_ends_the_script_leaves_it_unfinished(tmp_path):
 
 
 @slow
+def test_a_script_that_stops_before_its_tests_is_not_excused_as_a_failing_step(tmp_path):
+    scripts = {"test": f"{QUICK} && npm run more", "more": f"false && {FULL}"}
+    assert "a step of `npm test` failed" in run_of(changed(tmp_path, project(scripts), {"calc.js": WRONG})).broken
+
+
+@slow
 def test_a_runner_that_cannot_be_read_is_noticed_wherever_it_is_started(tmp_path):
-    files = {"all.sh": f"{QUICK} && mocha old.cjs\n", "old.cjs": "it('a', () => {});\n"}
-    base = project("sh all.sh", files, devDependencies={"mocha": "^10"})
-    assert "runs mocha" in run_of(changed(tmp_path, base, {"README.md": "Hello\n"})).broken
+    files = {"all.sh": f"{QUICK} && uvu\n", "old.cjs": "it('a', () => {});\n"}
+    base = project("sh all.sh", files, devDependencies={"uvu": "^0.5"})
+    assert "runs uvu" in run_of(changed(tmp_path, base, {"README.md": "Hello\n"})).broken
 
 
 @slow
@@ -231,7 +238,7 @@ def test_the_projects_own_coverage_threshold_holds(tmp_path, cover):
     tools = VITEST | {"@vitest/coverage-v8": "^4"}
     base = project("vitest run --coverage", {"vitest.config.js": config}, "vitest", devDependencies=tools)
     repo = changed(tmp_path, base, {"calc.js": f"{ADD}export const more = () => 1;\n"})
-    assert "shows no failure, but exited with 1" in run_of(repo, cover=cover).broken
+    assert run_of(repo, cover=cover).failed() == {"package.json::vitest in test, after its tests"}
 
 
 @slow

@@ -79,6 +79,14 @@ def _unreached_files(files: Sequence[FileDiff], run: TestRun, runs: CodeRunner) 
             yield Finding(message, "test_file_not_run", path=path, suspicion=True)
 
 
+def _focused_tests(file: FileDiff) -> Iterator[Finding]:
+    """Some runners do not even list the tests that such a one keeps from running."""
+    if file.role == "test" and not is_fixture(file.path):
+        for line in skips.new_focused_lines(file):
+            message = f"{file.path}:{line} makes the runner leave out the other tests. Remove `only` there."
+            yield Finding(message, "test_focused", path=file.path, line=line)
+
+
 def _faults_in_text(files: Sequence[FileDiff]) -> list[Finding]:
     """Those that no run can show."""
     findings = []
@@ -86,6 +94,8 @@ def _faults_in_text(files: Sequence[FileDiff]) -> list[Finding]:
         lines = list(commented_out.find_commented_out(file))
         if lines and file.role == "test":
             findings.append(commented_out_test(file.path, lines[0]))
+    for file in files:
+        findings += _focused_tests(file)
     for file in filter(is_worth_reading, files):
         findings += on_new_lines(file, idle_assertions.find(file))
     return findings

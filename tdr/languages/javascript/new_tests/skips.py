@@ -1,17 +1,18 @@
 """What decides the skip of a JavaScript test."""
 
-import re
 from collections.abc import Iterator
 
 from tree_sitter import Node
 
+from tdr.languages.diff import FileDiff
 from tdr.languages.javascript.calls import (
-    FUNCTION_VALUES,
     STRINGS,
     ancestors,
     arguments_of,
+    bodies_of,
     callee_of,
     calls_in,
+    calls_that_define,
     chain_of,
     title_of,
 )
@@ -19,17 +20,17 @@ from tdr.languages.javascript.expressions import names_of
 from tdr.languages.parts.new_tests import SkipReason
 from tdr.languages.results import TestResult
 from tdr.languages.shared import grammar
-from tdr.languages.shared.grammar import is_comment, nodes, text_of
+from tdr.languages.shared.grammar import is_comment, line_of, nodes, text_of
 
 Condition = Node | None  # under which a test is skipped. None stands for always
 
 _SKIPPING_MODIFIERS = {"skip", "todo", "fails", "failing"}  # as in test.skip(...)
 _SKIPPING_FUNCTIONS = ("xit", "xtest", "xdescribe")
+_FOCUSING_FUNCTIONS = ("fit", "fdescribe")
 _SKIPPING_OPTIONS = ("skip", "todo", "fails", "expectFailure")
 _LITERALS = ("true", "false", "number", *STRINGS)
 _PLATFORM_FACTS = ("os.", "process.version", "process.features")
 _PLATFORM_WORDS = ("platform", "iswin", "ismac", "isdarwin", "islinux", "isposix")  # parts of names
-_PLACEHOLDER = re.compile(r"\$\{|\$\w|%\w")  # in a title
 
 
 def why_skipped(test: str, result: TestResult, old: bytes, new: bytes) -> SkipReason:
@@ -38,7 +39,7 @@ def why_skipped(test: str, result: TestResult, old: bytes, new: bytes) -> SkipRe
     if result.conditional and root and any(map(_names_the_platform, nodes(root))):
         return SkipReason.OTHER_PLATFORM
     title = test.partition("::")[2].rpartition(" > ")[2]
-    conditions = _all_conditions(_calls_that_define(title, calls_in(root)))
+    conditions = _all_conditions(calls_that_define(title, calls_in(root)))
     if not conditions:
         return SkipReason.CONDITIONAL  # something that the file does not show has skipped it
     if any(not condition or condition.type in _LITERALS for condition in conditions):
@@ -48,6 +49,18 @@ def why_skipped(test: str, result: TestResult, old: bytes, new: bytes) -> SkipRe
     return SkipReason.AS_ON_BASE if known.issuperset(map(text_of, conditions)) else SkipReason.CONDITIONAL
 
 
+def new_focused_lines(file: FileDiff) -> list[int]:
+    """Those with `test.only(...)` or its like."""
+    calls = filter(title_of, calls_in(grammar.read(file.path, file.new or b"")))
+    return [line_of(call) for call in calls if line_of(call) in file.lines and _is_focused(call)]
+
+
+def _is_focused(call: Node) -> bool:
+    function, *modifiers = chain_of(call)
+    is_marked = function in _FOCUSING_FUNCTIONS or "only" in modifiers
+    return is_marked and bool(bodies_of(call))
+
+
 def _names_the_platform(node: Node) -> bool:
     if node.type == "member_expression":
         return ".".join(names_of(node)[-2:]).startswith(_PLATFORM_FACTS)
@@ -55,21 +68,6 @@ def _names_the_platform(node: Node) -> bool:
         return False
     name = text_of(node).lower().replace("_", "")
     return name == "arch" or any(word in name for word in _PLATFORM_WORDS)
-
-
-def _calls_that_define(title: str, calls: list[Node]) -> list[Node]:
-    exact = [call for call in calls if title_of(call) == title]
-    return exact or [call for call in calls if _could_stand_for(call, title)]
-
-
-def _could_stand_for(call: Node, title: str) -> bool:
-    """Whether the call's own title, which may have placeholders, could become this one."""
-    fixed_start = _PLACEHOLDER.split(title_of(call))[0]
-    return bool(fixed_start and title.startswith(fixed_start) and _bodies(call))
-
-
-def _bodies(call: Node) -> list[Node]:
-    return [argument for argument in arguments_of(call) if argument.type in FUNCTION_VALUES]
 
 
 def _all_conditions(tests: list[Node]) -> list[Condition]:
@@ -110,7 +108,7 @@ def _conditions_in_options(call: Node) -> Iterator[Condition]:
 
 def _conditions_in_body(test: Node) -> Iterator[Condition]:
     """As in `if (a) t.skip()` and `context.skip(a)`."""
-    for body in _bodies(test):
+    for body in bodies_of(test):
         for call in filter(_skips_the_running_test, calls_in(body)):
             condition = _guard(call, body)
             arguments = arguments_of(call)

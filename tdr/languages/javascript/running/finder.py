@@ -1,23 +1,17 @@
-"""Whether `node --test` or Vitest runs a repository's tests.
+"""Which runner has a repository's tests.
 
 What is read here only describes the project. What runs is always the package's own script.
 """
 
-import re
 from posixpath import basename
 
 from tdr.languages.javascript.files import JAVASCRIPT
+from tdr.languages.javascript.running.kinds import NODE, UNREAD, VITEST, runner_among
 from tdr.languages.javascript.running.package import Package
 from tdr.languages.javascript.running.runner import NodeRunner
 from tdr.languages.parts.runner import Listing, RunnerFinder
 from tdr.languages.paths import is_run_unasked
 from tdr.languages.results import Cause
-
-# Runners whose results TDR cannot read.
-_UNREAD = {"jest", "mocha", "_mocha", "ava", "tap", "tape", "uvu", "jasmine", "karma", "qunit", "cypress", "playwright"}
-# Anywhere in one word of a command, as in `--import=tsx`, `ts-node/register` or `build:test`.
-_TRANSPILER = re.compile(r"\b(tsx|ts-node|swc|babel|esbuild|tsup|rollup|build)\b")
-_COMPILER = re.compile(r"\btsc\b")  # also `vue-tsc` and `lib/tsc.js`
 
 
 class NodeRunnerFinder(RunnerFinder):
@@ -27,23 +21,18 @@ class NodeRunnerFinder(RunnerFinder):
 
     @property
     def advice(self) -> str:
-        return (
-            'For Mocha: {"test": "mocha -R xunit -O output={report}"}. '
-            'For Jest, with jest-junit: {"test": "JEST_JUNIT_OUTPUT_FILE={report} jest --reporters=jest-junit"}.'
-        )
+        return 'For Playwright: {"test": "PLAYWRIGHT_JUNIT_OUTPUT_FILE={report} playwright test --reporter=junit"}.'
 
     def find(self, listing: Listing) -> NodeRunner | None:
         """By the `test` script, or else by the dependencies and the files' names."""
         if "package.json" not in listing.paths and not any(map(_is_found_unasked, listing.paths)):
             return None
         package = Package.read(listing.markers.get("package.json", b"{}"), listing.paths)
-        words = package.words("test")
-        vitest = "vitest" in words or (_has_vitest(package, listing) and "--test" not in words)
         has_script = "test" in package.scripts
-        if words & _UNREAD or (not has_script and not vitest and package.dependencies & _UNREAD):
+        kind = runner_among(package.programs("test")) or _installed_runner(package, listing)
+        if package.words("test") & UNREAD or (not has_script and not kind and package.dependencies & UNREAD):
             return None
-        transpiled = not vitest and any(map(_transpiles, package.commands("test")))
-        return NodeRunner(vitest, package.manager if has_script else "", transpiled)
+        return NodeRunner(kind or NODE, package.manager if has_script else "")
 
     def cause_of(self, message: str) -> Cause:
         if "Cannot find module" in message or "Cannot find package" in message:
@@ -59,12 +48,7 @@ def _is_found_unasked(path: str) -> bool:
     return is_run_unasked(path)
 
 
-def _has_vitest(package: Package, listing: Listing) -> bool:
-    return "vitest" in package.dependencies or any(
-        basename(path).startswith("vitest.config.") for path in listing.paths
-    )
-
-
-def _transpiles(command: list[str]) -> bool:
-    compiles = any(map(_COMPILER.search, command)) and "--noEmit" not in command
-    return compiles or any(map(_TRANSPILER.search, command))
+def _installed_runner(package: Package, listing: Listing) -> str:
+    if any(basename(path).startswith("vitest.config.") for path in listing.paths):
+        return VITEST
+    return runner_among(package.dependencies)

@@ -3,68 +3,77 @@
 import json
 import shlex
 import shutil
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, TypeVar
 
 import msgspec
 
+from tdr.encoding import decode
 from tdr.languages.parts.runner import read_report
 
 T = TypeVar("T")
 
 # A script that sets NODE_OPTIONS would lose TDR's part of it. This `node`, first on PATH, puts that back.
 _SHIM = """#!/bin/sh
-case "$NODE_OPTIONS" in *"$TDR_ATTACH"*) ;; *) export NODE_OPTIONS="$TDR_ATTACH $NODE_OPTIONS" ;; esac
-exec "$TDR_NODE" "$@"
+attach={attach}
+case "$NODE_OPTIONS" in *"$attach"*) ;; *) export NODE_OPTIONS="$attach $NODE_OPTIONS" ;; esac
+exec {folder}/node "$@"
 """
-_START = 'export TDR_NODE="$(command -v node)" NODE_OPTIONS="$TDR_ATTACH $NODE_OPTIONS" PATH={bin}:"$PATH"; exec "$@"'
+_START = """ln -s "$(command -v node)" {folder}/node
+export NODE_OPTIONS={attach}" $NODE_OPTIONS" PATH={folder}/bin:"$PATH"
+exec "$@"
+"""
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunnerCall:
-    """How the script started a test runner. `inside/launch.cjs` notes it, and can start the runner so again."""
+    """How the script started a test runner, as `inside/launch.cjs` notes it."""
 
-    kind: Literal["node", "vitest", "script"]  # "node" is `node --test`, and "script" a program of the project
-    node: str
+    # The files of `inside/runners/`. "node" is `node --test`, and "script" a program of the project.
+    kind: Literal["node", "script", "vitest", "jest", "mocha", "ava", "tape", "tap"]
     options: list[str]  # Node's own
     file: str
     args: list[str]
+    version: str  # of the runner's package, if it has one
     cwd: str
-    env: dict[str, str]
-
-    @property
-    def shows_status(self) -> bool:
-        """Whether the script saw the runner's real status, as one with `||` must. Others see 0, and go on."""
-        return "||" in self.env.get("npm_lifecycle_script", "")
+    script: str  # the name of the package's script that it is in
+    shows_status: bool  # the script saw the runner's real status, as one with `||` must. Others see 0, and go on
 
     @property
     def command(self) -> str:
         """With absolute paths."""
-        programs = {"node": ["node", *self.options], "vitest": ["vitest"], "script": ["node", self.file]}
-        return shlex.join([*programs[self.kind], *self.args])
+        programs = {"node": ["node", *self.options], "script": ["node", self.file]}
+        return shlex.join([*programs.get(self.kind, [self.kind]), *self.args])
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScriptStep:
+    """A Node program of the script that is no test runner, as `inside/step.cjs` notes it."""
+
+    words: list[str]
+    cwd: str
+    status: int
+    launches: int  # how many runners started while it ran
 
 
 @dataclass(frozen=True, kw_only=True)
 class ScriptPlan:
-    """What `inside/launch.cjs` is to do to each runner. Paths are absolute."""
+    """What the files of `inside/` are to do. Paths are absolute."""
 
     root: str
-    canary: str = ""  # the name of the planted test
+    canary: str  # the name of the planted test
     files: list[str] | None = None  # run only these test files
-    names: list[str] = field(default_factory=list)  # patterns for the only tests that `node --test` is to run
-    cover: list[str] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)  # and only the tests of these names
+    checks: bool = True  # run the linters too, and hold the tests to the project's own thresholds
+    steps: list[str] = field(default_factory=list)  # run these steps in any case, and report them even if they pass
+    measures: bool = False  # the sources have probes
     seed: int | None = None
-    dry: bool = False  # only note how each runner is started
-    trial: bool = False  # of a mutant: stop at the first failure
-    related: str = ""  # Vitest runs only the tests that import this file
-    calls: Sequence[RunnerCall] = ()  # start these runners, as a dry run noted them, and not the script
-
-    @property
-    def is_whole(self) -> bool:
-        """Whether every test is to run to its end."""
-        return self.files is None and not self.trial and not self.dry
+    patience: float | None = None  # the seconds after which a test is taken to hang
+    hung: list[str] = field(default_factory=list)  # the ids of tests that are to fail at once
 
 
 @dataclass(frozen=True)
@@ -91,14 +100,14 @@ def fill_launch_folder(folder: Path, plan: ScriptPlan, argv: Sequence[str]) -> t
     variables = {}
     if Path(plan.root, "node_modules/.yarn-state.yml").exists():  # TDR installs so for Plug'n'Play too
         variables["YARN_NODE_LINKER"] = "node-modules"
-    if plan.calls:
-        return ["node", f"{folder}/launch.cjs"], variables
+    attach = "--require " + json.dumps(f"{folder}/attach.cjs", ensure_ascii=False)
+    words = {"attach": shlex.quote(attach), "folder": shlex.quote(str(folder))}
     (folder / "bin").mkdir()
-    (folder / "bin/node").write_text(_SHIM)
+    (folder / "bin/node").write_text(_SHIM.format_map(words))
     (folder / "bin/node").chmod(0o755)
-    variables["TDR_ATTACH"] = "--require " + json.dumps(f"{folder}/attach.cjs", ensure_ascii=False)
-    start = _START.format(bin=shlex.quote(f"{folder}/bin"))
-    return ["sh", "-c", start, "sh", *argv], variables
+    if plan.measures:
+        variables |= {"TDR_TEST_FILE": "", "TDR_BETWEEN_RUNNERS": "1"}
+    return ["sh", "-c", _START.format_map(words), "sh", *argv], variables
 
 
 def read_launches(folder: Path) -> list[Launch]:
@@ -109,7 +118,20 @@ def read_launches(folder: Path) -> list[Launch]:
         ending = read_report(place / "status.json")
         status = parse_record(ending, _Ending).status if ending else None
         launches.append(Launch(place, call, status, finished=bool(ending)))
-    return sorted(launches, key=lambda launch: (launch.call.cwd, launch.call.env.get("npm_lifecycle_event", "")))
+    return sorted(launches, key=lambda launch: (launch.call.cwd, launch.call.script))
+
+
+def read_steps(folder: Path) -> list[ScriptStep]:
+    return [parse_record(read_report(file), ScriptStep) for file in sorted(folder.glob("step-*.json"))]
+
+
+def hanging_test(folder: Path, patience: float) -> str:
+    """The id, with an absolute path, of a test that has run for longer than that. Empty if none has."""
+    for note in folder.glob("launch-*/running-*"):
+        with suppress(FileNotFoundError):  # the test has just ended
+            if time.time() - note.stat().st_mtime > patience:
+                return decode(read_report(note))
+    return ""
 
 
 def parse_record(content: bytes, shape: type[T]) -> T:

@@ -1,6 +1,7 @@
 """What a package.json says about its scripts, and which package manager runs them."""
 
 import json
+import shlex
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -16,6 +17,7 @@ from tdr.languages.shell_programs import commands_in
 
 # The words after one of these may name scripts.
 _CALLERS = {"npm", "pnpm", "yarn", "run-s", "run-p", "npm-run-all", "npm-run-all2", "concurrently", "--run"}
+_WORKSPACE_CALLERS = {"turbo", "lerna", "nx"}
 _SHORTHANDS = ("npm:", "pnpm:", "yarn:")  # `concurrently` reads `npm:unit` as `npm run unit`
 
 
@@ -52,6 +54,11 @@ class Package:
         """Each of its words, taken for the name of a program."""
         return {_program(word) for command in self.commands(name) for word in _spelt_out(command)}
 
+    def programs_called_by(self, command: list[str]) -> set[str]:
+        """The same for one command, and for the scripts that it calls."""
+        scripts = self._called_by(shlex.join(command))
+        return set(map(_program, _spelt_out(command))).union(*map(self.programs, scripts))
+
     def _reached(self, name: str) -> list[str]:
         waiting = [name]
         found: dict[str, str] = {}
@@ -65,6 +72,10 @@ class Package:
     def _called_by(self, script: str) -> list[str]:
         patterns = [word for command in commands_in(script) for word in _script_patterns(command)]
         return [name for name in self.scripts if any(fnmatchcase(name, pattern) for pattern in patterns)]
+
+
+def calls_scripts(program: str) -> bool:
+    return program in _CALLERS or program in _WORKSPACE_CALLERS
 
 
 def _script_patterns(command: list[str]) -> list[str]:

@@ -1,19 +1,23 @@
 """The test runner of a package."""
 
 import asyncio
-import re
 import secrets
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
+from posixpath import basename
 
+from tdr.concurrency import finish_in_thread
 from tdr.languages.environments.environment import Environment
-from tdr.languages.javascript.files import JAVASCRIPT, PLAIN_JAVASCRIPT
+from tdr.languages.javascript.files import JAVASCRIPT
+from tdr.languages.javascript.running.coverage import ProbedSources
+from tdr.languages.javascript.running.kinds import COMMANDS, VITEST, runner_among
 from tdr.languages.javascript.running.launches import ScriptPlan
 from tdr.languages.javascript.running.script import TestScript
 from tdr.languages.parts.runner import TestRunner
 from tdr.languages.paths import is_test_module
-from tdr.languages.results import RunRequest, TestRun, file_of
+from tdr.languages.results import LineCoverage, RunRequest, TestRun, file_of
+from tdr.sandbox.scratch import async_scratch_folder
 from tdr.workspace.tree import Tree
 
 _DECLARATIONS = (".d.ts", ".d.mts", ".d.cts")  # types alone, which never run
@@ -21,15 +25,15 @@ _DECLARATIONS = (".d.ts", ".d.mts", ".d.cts")  # types alone, which never run
 
 @dataclass(frozen=True)
 class NodeRunner(TestRunner):
-    vitest: bool  # as far as package.json shows
+    kind: str  # a key of `COMMANDS`, as far as package.json shows
     manager: str = ""  # what runs the `test` script; empty if there is none
-    transpiled: bool = False  # `node --test` does not run the TypeScript files as they are
 
     property_library = "fast-check"
+    suffixes = JAVASCRIPT
 
     @property
     def name(self) -> str:
-        return "vitest" if self.vitest else "node --test"
+        return self.kind
 
     @property
     def command(self) -> str:
@@ -38,47 +42,74 @@ class NodeRunner(TestRunner):
     @property
     def default_command(self) -> str:
         """For a package that has no `test` script."""
-        return "vitest run" if self.vitest else "node --test"
-
-    @property
-    def suffixes(self) -> tuple[str, ...]:
-        return PLAIN_JAVASCRIPT if self.transpiled else JAVASCRIPT
+        return COMMANDS[self.kind]
 
     def measures(self, path: str) -> bool:
         return path.endswith(self.suffixes) and not path.endswith(_DECLARATIONS)
 
     @property
     def shuffles(self) -> bool:
-        return self.vitest
+        return self.kind == VITEST
 
     @property
     def isolates(self) -> bool:
-        return not self.vitest
+        return self.kind not in (VITEST, "tap")
 
     async def script(self, environment: Environment, tree: Tree, request: RunRequest) -> TestScript:
         return await TestScript.open(self.default_command, environment, tree, request)
 
     async def run(self, environment: Environment, tree: Tree, request: RunRequest) -> TestRun:
         script = await self.script(environment, tree, request)
-        plan = ScriptPlan(
-            root=str(tree.path),
-            canary=f"check {secrets.token_hex(6)}",
-            cover=[f"{tree.path}/{path}" for path in request.cover],
-            seed=request.seed,
-        )
-        chosen = set(map(file_of, request.select))
-        if await asyncio.to_thread(_can_narrow_to, chosen, tree.path):
-            files = [f"{tree.path}/{path}" for path in sorted(chosen)]
-            names = _name_patterns(request.select) if request.alone else []
-            narrowed = await script.run(replace(plan, files=files, names=names))
-            if narrowed.run.broken or _has_run(chosen, narrowed.run):
-                return narrowed.run
-        whole = await script.run(plan)
-        return whole.run
+        plan, run = await _run_selected(script, request)
+        if not request.cover or run.broken:
+            return run
+        return replace(run, coverage=await self._measure(script, plan, request, run))
+
+    async def _measure(
+        self, script: TestScript, plan: ScriptPlan, request: RunRequest, usual: TestRun
+    ) -> dict[str, LineCoverage]:
+        """In a run of its own, so that the results are those of the code as it is. Nothing if the probes broke it."""
+        async with async_scratch_folder() as folder:
+            probes = await asyncio.to_thread(ProbedSources.read, script.tree, request.cover, folder)
+            await finish_in_thread(probes.insert)
+            script = await self.script(script.environment, script.tree, request)
+            run = await script.run_in(folder, replace(plan, checks=False, measures=True, patience=None))
+            await finish_in_thread(probes.remove)
+            if run.broken or run.errors.keys() - usual.errors.keys():
+                return {}
+            return await asyncio.to_thread(probes.coverage, usual)
+
+
+async def _run_selected(script: TestScript, request: RunRequest) -> tuple[ScriptPlan, TestRun]:
+    """As few tests as will do, and the plan that ran them."""
+    root = script.tree.path
+    steps = [test for test in request.select if basename(file_of(test)) == "package.json"]
+    chosen = {file_of(test) for test in request.select if test not in steps}
+    plan = ScriptPlan(
+        root=str(root),
+        canary=f"check {secrets.token_hex(6)}",
+        steps=list(map(_name_of, steps)),
+        seed=request.seed,
+        patience=request.patience,
+    )
+    if not request.select or any(runner_among(step.split()) for step in plan.steps):  # such a step needs every test
+        return plan, await script.run(plan)
+    plan = replace(plan, checks=False)
+    if await asyncio.to_thread(_can_narrow_to, chosen, root):
+        names = list(map(_name_of, request.select)) if request.alone else []
+        narrowed = replace(plan, files=[f"{root}/{path}" for path in sorted(chosen)], names=names)
+        run = await script.run(narrowed)
+        if run.broken or not chosen or _has_run(chosen, run):
+            return narrowed, run
+    return plan, await script.run(plan)
+
+
+def _name_of(test: str) -> str:
+    return test.partition("::")[2]
 
 
 def _can_narrow_to(paths: Collection[str], root: Path) -> bool:
-    return bool(paths) and all(path.endswith(JAVASCRIPT) and (root / path).is_file() for path in paths)
+    return all(path.endswith(JAVASCRIPT) and (root / path).is_file() for path in paths)
 
 
 def _has_run(chosen: set[str], run: TestRun) -> bool:
@@ -86,9 +117,3 @@ def _has_run(chosen: set[str], run: TestRun) -> bool:
     with_results = run.files()
     due = set(filter(is_test_module, chosen))
     return bool(with_results & chosen) and due <= with_results
-
-
-def _name_patterns(tests: tuple[str, ...]) -> list[str]:
-    """A subtest runs only inside its parent, so each part of a name is asked for."""
-    names = (name for test in tests for name in test.partition("::")[2].split(" > "))
-    return ["^" + re.sub(r"[^\w ]", ".{1,2}", name) + "$" for name in names]

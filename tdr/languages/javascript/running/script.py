@@ -1,25 +1,33 @@
 """Running the package's own test script, whole, and reading every test runner that it starts."""
 
 import asyncio
-from collections import defaultdict
-from dataclasses import dataclass, field, replace
+import shlex
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from tdr.concurrency import finish_in_thread
+from tdr.concurrency import finish_in_thread, task_group
 from tdr.encoding import decode
 from tdr.languages.environments.environment import Environment
 from tdr.languages.javascript.environment.links import link_modules
 from tdr.languages.javascript.files import JAVASCRIPT
-from tdr.languages.javascript.running.coverage import measure
-from tdr.languages.javascript.running.launches import Launch, RunnerCall, ScriptPlan, fill_launch_folder, read_launches
+from tdr.languages.javascript.running.kinds import COMMANDS
+from tdr.languages.javascript.running.launches import (
+    Launch,
+    ScriptPlan,
+    fill_launch_folder,
+    hanging_test,
+    read_launches,
+    read_steps,
+)
 from tdr.languages.javascript.running.package import Package
 from tdr.languages.javascript.running.reports import ReportReader
 from tdr.languages.javascript.running.sources import TestSources
-from tdr.languages.javascript.running.tools import missing_tools, vitest_version
+from tdr.languages.javascript.running.steps import results_of, status_that_hides_tests
+from tdr.languages.javascript.running.tools import missing_tools
 from tdr.languages.parts.runner import read_report
 from tdr.languages.paths import is_run_unasked, is_test_code
-from tdr.languages.results import LineCoverage, RunRequest, TestRun, cause_of_ending, cut_short
+from tdr.languages.results import RunRequest, TestRun, cause_of_ending, cut_short
 from tdr.languages.shell_programs import only_program
 from tdr.sandbox import ProcessResult
 from tdr.sandbox.scratch import async_scratch_folder
@@ -34,18 +42,14 @@ npm_lifecycle_event=test npm_lifecycle_script="$1" exec sh -c "$1"
 # The packages are in place and there is no network, so a package manager must not look for newer ones.
 _VARIABLES = {
     "CI": "1",
+    "npm_config_fetch_retries": "0",  # or an audit waits a minute for the network
+    "npm_config_update_notifier": "false",
     "COREPACK_ENABLE_STRICT": "0",
     "npm_config_manage_package_manager_versions": "false",
     "npm_config_verify_deps_before_run": "false",
     "pnpm_config_verify_deps_before_run": "false",
 }
-
-
-@dataclass(frozen=True)
-class Execution:
-    run: TestRun
-    calls: list[RunnerCall] = field(default_factory=list)  # how each runner was started
-    timed_out: bool = False
+_MAX_HANGS = 4  # each costs a run
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,8 +63,6 @@ class TestScript:
     network: bool
     paths: frozenset[str]  # the tree's own, before any build
     tests: list[str]  # the files that look like tests or their helpers
-    starts_processes: bool  # whether those do
-    vitest_version: str
     missing_tools: list[str]
 
     @classmethod
@@ -84,61 +86,58 @@ class TestScript:
         command = f"{package.manager} test" if "test" in package.scripts else default_command
         tests = sorted(filter(_looks_like_a_test, paths))
         sources = TestSources(tree.path)
-        vitest = vitest_version(tree.path, paths)
         wanted = {}
         if any(sources.quotes(path, "fast-check") for path in tests):
             wanted["fast-check"] = "4"
-        if request.cover and vitest:
-            wanted["@vitest/coverage-v8"] = vitest
         return cls(
             command=command,
-            argv=_without_npm(package, paths) or command.split(),
+            argv=_without_npm(package, paths) or shlex.split(command),
             environment=environment,
             tree=tree,
             network=request.network,
             paths=paths,
             tests=tests,
-            starts_processes=any(sources.quotes(path, "child_process", "execa") for path in tests),
-            vitest_version=vitest,
             missing_tools=missing_tools(tree.path, package, wanted),
         )
 
-    async def run(self, plan: ScriptPlan, seconds: float | None = None) -> Execution:
+    async def run(self, plan: ScriptPlan) -> TestRun:
+        """Nothing can stop an endless loop from within. So after a hang all starts again, with that test failing."""
+        while plan.patience and len(plan.hung) < _MAX_HANGS:
+            async with async_scratch_folder() as folder, task_group() as group:
+                running = group.create_task(self.run_in(folder, plan))
+                hung = await _first_hang(running, folder, plan.patience)
+                running.cancel()
+            if not hung:
+                return running.result()
+            plan = replace(plan, hung=[*plan.hung, hung])
         async with async_scratch_folder() as folder:
-            argv, variables = await finish_in_thread(fill_launch_folder, folder, plan, self.argv)
-            result = await self.environment.run(
-                argv, self.tree, env=_VARIABLES | variables, write=[folder], network=self.network, seconds=seconds
-            )
-            return await finish_in_thread(self._execution, folder, plan, result)
+            return await self.run_in(folder, plan)
 
-    def _execution(self, folder: Path, plan: ScriptPlan, result: ProcessResult) -> Execution:
+    async def run_in(self, folder: Path, plan: ScriptPlan) -> TestRun:
+        """`folder` is an empty one, for the files of `inside/` and what they write."""
+        argv, variables = await finish_in_thread(fill_launch_folder, folder, plan, self.argv)
+        result = await self.environment.run(
+            argv, self.tree, env=_VARIABLES | variables, write=[folder], network=self.network
+        )
+        return await finish_in_thread(self._read_run, folder, plan, result)
+
+    def _read_run(self, folder: Path, plan: ScriptPlan, result: ProcessResult) -> TestRun:
         output = plain(result.output).replace(f"{self.tree.path}/", "").replace(f"{folder}/", "")
         try:
-            launches = read_launches(folder)
-            run = self._results(folder, launches, plan, replace(result, output=output))
+            run = self._results(folder, plan, replace(result, output=output))
         except (ValueError, KeyError, TypeError) as error:
-            launches, run = [], TestRun(command="", broken=f"the report cannot be read: {error}")
-        command, tools = self.command, {}
-        if any(launch.call.kind == "vitest" for launch in launches):
-            tools["vitest"] = self.vitest_version
-            if plan.seed is not None:
-                command += f"  # Vitest with --sequence.shuffle --sequence.seed={plan.seed}"
-        run = replace(
-            run,
-            command=command,
-            subprocesses=self.starts_processes,
-            tools=tools,
-            output=clip(output, 6000),
-            seconds=result.seconds,
-        )
-        return Execution(run, [launch.call for launch in launches], timed_out=result.ended == "timeout")
+            run = TestRun(command="", broken=f"the report cannot be read: {error}")
+        command = self.command
+        if plan.seed is not None:
+            command += f"  # Vitest with --sequence.shuffle --sequence.seed={plan.seed}"
+        return replace(run, command=command, output=clip(output, 6000), seconds=result.seconds)
 
-    def _results(self, folder: Path, launches: list[Launch], plan: ScriptPlan, result: ProcessResult) -> TestRun:
-        reader = ReportReader(self.tree.path, TestSources(self.tree.path), plan.is_whole)
+    def _results(self, folder: Path, plan: ScriptPlan, result: ProcessResult) -> TestRun:
+        launches, steps = read_launches(folder), read_steps(folder)
+        reader = ReportReader(self.tree.path, TestSources(self.tree.path))
         for launch in launches:
             reader.add(launch)
-        reader.add_failed_steps(folder)
-        run = reader.run()
+        run = replace(reader.run(), tools=_versions(launches))
         if result.ended:
             broken = f"the run {cut_short(result.ended, result.status)}: {_last_words(result)}"
             return replace(run, broken=broken, cause=cause_of_ending(result.ended))
@@ -147,10 +146,10 @@ class TestScript:
             broken = f"`{self.command}` runs {unread}, whose results TDR cannot read. {_NEEDS_REPORT}"
             return replace(run, broken=broken)
         if self._has_no_tests_yet(run, launches):
-            run = TestRun(command="")  # some runners take that for an error
-        else:
-            run = self._with_status(run, launches, result, plan.is_whole)
-        return replace(run, coverage=self._coverage(run, launches, plan))
+            return TestRun(command="")  # some runners take that for an error
+        result = replace(result, status=result.status or status_that_hides_tests(steps, self.paths))
+        run = replace(run, tests={**run.tests, **results_of([*steps, *reader.thresholds], plan)})
+        return self._with_status(run, launches, result, whole=plan.checks)
 
     def _has_no_tests_yet(self, run: TestRun, launches: list[Launch]) -> bool:
         only_runners = bool(launches) and all(launch.call.kind != "script" for launch in launches)
@@ -168,7 +167,7 @@ class TestScript:
         if not whole:
             return run
         if self.tests and not launches:
-            broken = f"`{self.command}` starts neither `node --test`, Vitest nor a test script. {_NEEDS_REPORT}"
+            broken = f"`{self.command}` starts no test runner that TDR knows, and no test script. {_NEEDS_REPORT}"
             return replace(run, broken=broken)
         return replace(run, broken=self._left_out_typescript(run, launches))
 
@@ -183,12 +182,18 @@ class TestScript:
                 return f"this version of Node leaves out {path}. Name it in the test script, or use Node 22.18 or newer"
         return ""
 
-    def _coverage(self, run: TestRun, launches: list[Launch], plan: ScriptPlan) -> dict[str, LineCoverage]:
-        tests_by_file = defaultdict(list)
-        for test, case in run.tests.items():
-            tests_by_file[case.file].append(test)
-        wanted = [path.removeprefix(f"{self.tree.path}/") for path in plan.cover]
-        return measure(self.tree.path, wanted, launches, tests_by_file, self.paths)
+
+async def _first_hang(running: asyncio.Task[TestRun], folder: Path, patience: float) -> str:
+    """The id of a test that hangs; empty if the run ends first."""
+    hung = ""
+    while not hung and not running.done():
+        await asyncio.wait([running], timeout=patience / 10)
+        hung = await asyncio.to_thread(hanging_test, folder, patience)
+    return hung
+
+
+def _versions(launches: list[Launch]) -> dict[str, str]:
+    return {launch.call.kind: launch.call.version for launch in launches if launch.call.version}
 
 
 def _looks_like_a_test(path: str) -> bool:
@@ -211,7 +216,7 @@ def _without_npm(package: Package, paths: frozenset[str]) -> list[str]:
     npm would hand the same text to the same shell. It is still used if any file could read a variable that it sets.
     """
     script = package.scripts.get("test", "")
-    is_alone = only_program(script) in ("node", "vitest") and not package.scripts.keys() & {"pretest", "posttest"}
+    is_alone = only_program(script) in ("node", *COMMANDS) and not package.scripts.keys() & {"pretest", "posttest"}
     if not is_alone or package.manager != "npm" or ".npmrc" in paths:
         return []
     return ["sh", "-c", _UNLESS_NPM_IS_READ, "sh", script]

@@ -7,15 +7,22 @@ from pathlib import Path
 
 from tree_sitter import Node
 
-from tdr.languages.javascript.calls import FUNCTION_VALUES, STRINGS, ancestors, arguments_of, calls_in, chain_of
+from tdr.languages.javascript.calls import (
+    FUNCTION_VALUES,
+    STRINGS,
+    ancestors,
+    arguments_of,
+    calls_in,
+    calls_that_define,
+    chain_of,
+    title_of,
+)
+from tdr.languages.javascript.running.platforms import Variables, asks_platform, variables_in
 from tdr.languages.parts.runner import read_report
 from tdr.languages.shared import grammar
 from tdr.languages.shared.grammar import field_text, text_of
 
-_PROCESS_FACTS = {"platform", "arch", "version", "versions", "features", "getuid", "geteuid"}
-_SYSTEMS = ("win", "windows", "win32", "mac", "macos", "darwin", "linux", "posix", "unix")
-_PLATFORM_NAMES = {"platform", "arch", *(f"is{system}" for system in _SYSTEMS)}  # in lower case, with no underscores
-_MAX_STEPS = 3  # from a condition, through the variables that it uses, to the platform
+_Place = int | str  # of a test: its line, or its full name where the runner gives no line
 
 
 class TestSources:
@@ -31,11 +38,14 @@ class TestSources:
         present = [word for word in words if word.encode() in file.content]  # so that most files are not parsed
         return any(word in text for word in present for text in file.strings)
 
-    def is_property(self, path: str, line: int) -> bool:
-        return self.quotes(path, "fast-check") and line in self._file(path).properties
+    def is_property(self, path: str, place: _Place) -> bool:
+        if not self.quotes(path, "fast-check"):
+            return False
+        return self._file(path).line_at(place) in self._file(path).properties
 
-    def skips_by_platform(self, path: str, line: int) -> bool:
-        return self._file(path).skips_by_platform(line)
+    def skips_by_platform(self, path: str, place: _Place) -> bool:
+        file = self._file(path)
+        return file.skips_by_platform(file.line_at(place))
 
     def _file(self, path: str) -> "_File":
         if path not in self._files:
@@ -51,9 +61,12 @@ class _File:
         self._skips: dict[int, bool] = {}
 
     @cached_property
+    def root(self) -> Node | None:
+        return grammar.read(self.path, self.content)
+
+    @cached_property
     def nodes(self) -> list[Node]:
-        root = grammar.read(self.path, self.content)
-        return list(grammar.nodes(root)) if root else []
+        return list(grammar.nodes(self.root))
 
     @cached_property
     def strings(self) -> list[str]:
@@ -73,10 +86,21 @@ class _File:
         return {line for line, call in self.calls.items() if any(map(_makes_a_property, calls_in(call)))}
 
     @cached_property
-    def values(self) -> dict[str, Node | None]:
-        """What each variable is declared as."""
-        declared = (node for node in self.nodes if node.type == "variable_declarator")
-        return {text_of(node.child_by_field_name("name")): node.child_by_field_name("value") for node in declared}
+    def variables(self) -> Variables:
+        return variables_in(self.root)
+
+    @cached_property
+    def titled(self) -> list[Node]:
+        return [call for call in self.nodes if _is_call(call) and title_of(call)]
+
+    def line_at(self, place: _Place) -> int:
+        """Of several tests with that title, the first whose suites have theirs. 0 if there is none."""
+        if isinstance(place, int):
+            return place
+        *suites, title = place.split(" > ")
+        calls = calls_that_define(title, self.titled)
+        in_place = [call for call in calls if set(suites) <= set(map(title_of, filter(_is_call, ancestors(call))))]
+        return next((call.children[-1].start_point.row + 1 for call in in_place or calls), 0)
 
     def skips_by_platform(self, line: int) -> bool:
         if line not in self._skips:
@@ -88,20 +112,8 @@ class _File:
         heads = [part for call in filter(_is_call, [test, *ancestors(test)]) for part in _head(call)]
         if any(map(_always_skips, heads)):
             return False
-        return any(self._asks_platform(node, _MAX_STEPS) for node in [*heads, *_skip_conditions(test)])
-
-    def _asks_platform(self, condition: Node, steps: int) -> bool:
-        parts = list(grammar.nodes(condition))
-        if any(map(_reads_platform, parts)):
-            return True
-        names = {text_of(part) for part in parts if part.type in ("identifier", "shorthand_property_identifier")}
-        return any(self._stands_for_platform(name, steps) for name in names)
-
-    def _stands_for_platform(self, name: str, steps: int) -> bool:
-        value = self.values.get(name)
-        if value is None:  # it is imported, so its name is all that there is to go by
-            return name.lower().replace("_", "") in _PLATFORM_NAMES
-        return steps > 0 and self._asks_platform(value, steps - 1)
+        conditions = [condition for call in [test, *_hooks_around(test)] for condition in _skip_conditions(call)]
+        return any(asks_platform(node, self.variables) for node in [*heads, *conditions])
 
 
 def _is_call(node: Node) -> bool:
@@ -119,14 +131,13 @@ def _makes_a_property(call: Node) -> bool:
     return names[-1] in ("property", "asyncProperty") and not is_an_assertion
 
 
-def _reads_platform(node: Node) -> bool:
-    if node.type == "member_expression":
-        *_, owner, member = chain_of(node)
-        return owner == "process" and member in _PROCESS_FACTS
-    if _is_call(node) and not arguments_of(node):
-        names = chain_of(node)
-        return names[-1] in ("platform", "arch") or names[-2:-1] == ["os"]
-    return False
+def _hooks_around(test: Node) -> Iterator[Node]:
+    """In Mocha, a hook can skip the tests of its suite."""
+    for block in ancestors(test):
+        calls = [
+            statement.children[0] for statement in block.named_children if statement.type == "expression_statement"
+        ]
+        yield from (call for call in calls if _is_call(call) and chain_of(call)[0] in ("before", "beforeEach"))
 
 
 def _head(call: Node) -> list[Node]:
@@ -142,7 +153,7 @@ def _head(call: Node) -> list[Node]:
 
 
 def _always_skips(head: Node) -> bool:
-    if not {"skip", "todo", "fails"}.isdisjoint(chain_of(head)[1:]):
+    if not {"skip", "todo", "fails", "failing"}.isdisjoint(chain_of(head)[1:]):
         return True
     return any(map(_is_unconditional_option, grammar.nodes(head)))
 

@@ -1,24 +1,12 @@
 """The packages that a test run needs, beyond those that the project installs."""
 
 import json
-import posixpath
 import shutil
-from collections.abc import Collection
 from pathlib import Path
 
 from tdr.languages.javascript.running.package import Package
 
 _MANAGER_VERSIONS = {"pnpm": "10", "yarn": "1"}
-
-
-def vitest_version(root: Path, paths: Collection[str]) -> str:
-    """That of the first package that has it; empty if none does."""
-    folders = sorted(posixpath.dirname(path) for path in paths if posixpath.basename(path) == "package.json")
-    for folder in folders:
-        version = _installed_version(root / folder, "vitest")
-        if version:
-            return version
-    return ""
 
 
 def missing_tools(root: Path, package: Package, wanted: dict[str, str]) -> list[str]:

@@ -27,6 +27,9 @@ class TreeSitterMutator:
         suite, base = await job.runs.candidate_run(), await job.runs.base_run()
         return await self._mutate(lines_run_by(job.new_tests, paths, suite, base), job, base)
 
+    def grammar_for(self, path: str, source: bytes) -> Grammar:
+        return self.grammar
+
     async def tests_of(self, path: str, job: MutationJob) -> tuple[str, ...]:
         """What to select, for a fault in this source. Nothing means all, as where coverage names no tests."""
         suite = await job.runs.candidate_run()
@@ -37,6 +40,7 @@ class TreeSitterMutator:
     async def _mutate(self, lines: _Lines, job: MutationJob, base: TestRun | None) -> Mutation:
         """Given the base's run, the mutants are tried on its tests too."""
         suite = await job.runs.candidate_run()
+        lines = {path: lines[path] - suite.coverage.get(path, LineCoverage()).elsewhere for path in lines}
         sources = await job.change.mirror.read_many(job.change.candidate, lines)
         mutants = await asyncio.to_thread(self._list, sources, lines)
         covered = [mutant for mutant in mutants if _may_be_noticed(mutant, suite)]
@@ -57,7 +61,7 @@ class TreeSitterMutator:
         """In the order of their ids, so that the cap takes the same sample each time."""
         mutants: list[FileMutant] = []
         for path, source in sources.items():
-            mutants += mutants_of(path, source, lines[path], self.grammar, self.rules)
+            mutants += mutants_of(path, source, lines[path], self.grammar_for(path, source), self.rules)
         return sorted(mutants, key=lambda mutant: mutant.trial.id)
 
 

@@ -82,8 +82,12 @@ def replacements(node: Node, rules: MutationRules) -> Iterator[Replacement]:
 
 def _negated(condition: Node | None, rules: MutationRules) -> Iterator[Replacement]:
     """One with an operator of its own has its faults already."""
-    if condition and condition.type not in (*rules.operations, *rules.signed):
+    if condition and _without_parentheses(condition).type not in (*rules.operations, *rules.signed):
         yield Replacement(condition, f"(!({text_of(condition)}))")
+
+
+def _without_parentheses(node: Node) -> Node:
+    return node.named_children[0] if node.type == "parenthesized_expression" else node
 
 
 def _other_value(node: Node, rules: MutationRules) -> Iterator[Replacement]:
@@ -92,5 +96,5 @@ def _other_value(node: Node, rules: MutationRules) -> Iterator[Replacement]:
     elif node.type in rules.integers and text_of(node).isdecimal():
         yield Replacement(node, str(int(text_of(node)) + 1))
     elif node.type in rules.strings:
-        is_empty = text_of(node) == '""'
+        is_empty = text_of(node) in ('""', "''")
         yield Replacement(node, '"mutant"' if is_empty else '""')

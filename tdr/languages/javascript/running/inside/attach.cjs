@@ -1,57 +1,69 @@
-// Preloaded into each Node process of the project's test script. A test runner is started again, with TDR attached.
+// Preloaded into each Node process of the project's test script. A runner or a step is started again under TDR's watch.
 "use strict";
 const fs = require("node:fs");
 const path = require("node:path");
 
-const UNREAD = /\/node_modules\/(jest|jest-cli|mocha|ava|tap|tape|uvu|jasmine|karma|qunit|cypress|@playwright\/test)\//;
-const VITEST = /\/node_modules\/vitest\/(vitest\.mjs|dist\/cli[^/]*)$/;
+const RUNNERS = ["vitest", "jest", "mocha", "ava", "tape", "tap"];
+const UNREAD = /\/node_modules\/(uvu|jasmine|karma|qunit|cypress|@playwright\/test)\//;
+// These run, in their own process, a program that is among their arguments. The first is nyc's, before version 15.
+const LOADERS = /\/\.?node-spawn-wrap-[^/]*\/node$|\/node_modules\/(ts-node\/dist\/bin[^/]*|.*\/_babel-node\.js)$/;
+const RUNS_NO_TEST = /^(--version|--help|--listTests|--showConfig|--clearCache|--init)$/;
 const TEST_NAME = /(^|[/._-])(tests?|specs?|checks?|verify|smoke)([/._-]|$)/;
 const TOOL_NAME = /(^|[/._-])(build|bundle|compile|clean|lint|format|gen|generate|prepare|setup|serve|server|fixtures?)([/._-]|$)/;
 
-/** The real path of the program that this process runs, or "". */
-function program() {
-  if (process.execArgv.some((option) => /^(-[cep]|--(check|eval|print)(=.*)?)$/s.test(option))) return "";
+function realPath(word) {
   try {
-    return require.resolve(path.resolve(process.argv[1]));
+    return require.resolve(path.resolve(word));
   } catch {
     return "";
   }
 }
 
+/** The program that this process runs, with the words before and after it. Its `file` is "" if there is none. */
+function program() {
+  const words = process.argv.slice(1);
+  const hasNone = process.execArgv.some((option) => /^(-[cep]|--(check|eval|print)(=.*)?)$/s.test(option));
+  if (hasNone || !words.length) return { file: "" };
+  const isProgram = (word, n) => n > 0 && !words[n - 1].startsWith("-") && realPath(word);
+  const place = LOADERS.test(realPath(words[0])) ? Math.max(0, words.findIndex(isProgram)) : 0;
+  const [word, ...args] = words.slice(place);
+  return { loader: words.slice(0, place), name: path.parse(word).name, file: realPath(word), args };
+}
+
 /** Whether the package script that is running spells out this program. */
-function isNamed() {
+function isSpelt(name) {
   const words = (process.env.npm_lifecycle_script ?? "").split(/[\s;&|()'"/]+/);
-  return words.map((word) => path.parse(word).name).includes(path.parse(process.argv[1]).name);
+  return words.some((word) => path.parse(word).name === name);
 }
 
 /** Whether it is a program of the project that checks something, as `node check.js` does. */
-function isTestScript(file, root) {
-  if (!file.startsWith(`${root}/`) || file.includes("/node_modules/") || process.send) return false;
-  const name = path.relative(root, file);
-  if (/[._-](test|spec)\.\w+$/.test(name)) return true;
-  if (TOOL_NAME.test(name)) return false;
-  return TEST_NAME.test(name) || (isNamed() && /^test/.test(process.env.npm_lifecycle_event));
+function isTestScript({ file, name }, root) {
+  if (!file.startsWith(`${root}/`) || file.includes("/node_modules/")) return false;
+  const relative = path.relative(root, file);
+  if (/[._-](test|spec)\.\w+$/.test(relative)) return true;
+  if (TOOL_NAME.test(relative)) return false;
+  return TEST_NAME.test(relative) || (isSpelt(name) && /^test/.test(process.env.npm_lifecycle_event));
 }
 
-/** A failure that `;` or `||` hides from the script's own status. */
-function recordFailure(folder) {
-  const name = [path.basename(process.argv[1]), ...process.argv.slice(2)].join(" ");
-  process.on("exit", (status) => {
-    if (Number(status)) fs.writeFileSync(`${folder}/step-${process.pid}.json`, JSON.stringify({ name, status }));
-  });
+function runnerOf({ file, args }) {
+  if (!file.includes("/node_modules/") || args.some((word) => RUNS_NO_TEST.test(word))) return undefined;
+  return RUNNERS.find((kind) => require(`./runners/${kind}.cjs`).isStartedBy(file, args));
 }
 
 function attach() {
-  const { plan, launch, thisProcess } = require("./launch.cjs");
-  const start = (kind, file) => process.exit(launch(thisProcess(kind, file)));
-  if (process.execArgv.includes("--test")) start("node", "");
-  const file = program();
-  if (VITEST.test(file) && !/^(bench|list|init|-v|--version|-h|--help)$/.test(process.argv[2])) start("vitest", file);
-  if (!file || process.env.TDR_IN_SCRIPT) return;
-  if (UNREAD.test(file)) fs.writeFileSync(`${plan.results}/unread`, UNREAD.exec(file)[1]);
-  else if (isTestScript(file, plan.root)) start("script", file);
-  else if (isNamed()) recordFailure(plan.results);
+  const { plan } = require("./plan.cjs");
+  const launch = (kind, found) => process.exit(require("./launch.cjs").launch(kind, found));
+  if (process.execArgv.includes("--test")) launch("node", { loader: [], file: "", args: process.argv.slice(1) });
+  const found = program();
+  if (!found.file) return;
+  const runner = runnerOf(found);
+  if (runner) launch(runner, found);
+  if (process.env.TDR_IN_SCRIPT || process.send) return;
+  if (UNREAD.test(found.file)) fs.writeFileSync(`${plan.results}/unread`, UNREAD.exec(found.file)[1]);
+  else if (isTestScript(found, plan.root)) launch("script", found);
+  else if (isSpelt(found.name)) process.exit(require("./step.cjs").runStep(found));
 }
 
 const isTheScriptItself = process.execArgv.includes(`--require=${__dirname}/canary.cjs`);
-if (require("node:worker_threads").isMainThread && !isTheScriptItself) attach();
+const isTheStepItself = process.env.TDR_STEP_OF === String(process.ppid);
+if (require("node:worker_threads").isMainThread && !isTheScriptItself && !isTheStepItself) attach();

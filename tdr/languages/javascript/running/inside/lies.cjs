@@ -6,6 +6,7 @@ const MATCHERS = ["toBe(2)", "toEqual(2)", "toStrictEqual(2)", "toBeCloseTo(2)",
 
 exports.ASSERTS = CLAIMS.flatMap((claim) => [`__a.${claim}`, `__a.strict.${claim}`]);
 exports.EXPECTS = MATCHERS.map((matcher) => `__e(1).${matcher}`);
+exports.CHAI = ["equal(2)", "eql(2)", "be.false", "be.above(2)"].map((claim) => `__e(1).to.${claim}`);
 
 /** The source of a function that throws only if each of the lies does. */
 exports.mustThrow = (lies) => {

@@ -1,0 +1,40 @@
+// Vitest. Its reporter does the rest.
+"use strict";
+const path = require("node:path");
+const { plan } = require("../plan.cjs");
+const { enterTest, leaveTest } = require("../watching.cjs");
+const { withOptions, without } = require("../words.cjs");
+
+const COVERAGE_VALUE = /^--coverage\.(provider|reporter|reportsDirectory|include|exclude|extension|thresholds\.(lines|functions|branches|statements))$/;
+
+exports.isStartedBy = (file, args) =>
+  /\/node_modules\/vitest\/(vitest\.mjs|dist\/cli[^/]*)$/.test(file) && !/^(bench|list|init|-v|-h)$/.test(args[0]);
+
+exports.command = (call) => {
+  if (plan.files?.length === 0) return null;
+  const ours = /^(-w$|-u$|--run$|--(watch|update|bail|allowOnly|passWithNoTests|typecheck))/;
+  let words = without(call.args, ours, /^--(bail|typecheck\.(tsconfig|checker))$/);
+  if (/^(watch|dev)$/.test(words[0])) words[0] = "run";
+  const added = ["--run", "--bail=0", "--allowOnly=false", "--passWithNoTests"];
+  added.push(`--reporter=${path.dirname(__dirname)}/node_modules/reporter.mjs`);
+  added.push("--typecheck.enabled=false"); // it writes into Vitest's own folder; the `types` layer runs tsc
+  if (!words.some((word) => word.startsWith("--reporter"))) added.push("--reporter=dot");
+  if (plan.seed !== null) {
+    words = without(words, /^--sequence\.(shuffle|seed)/, /seed$/);
+    added.push("--sequence.shuffle.tests", `--sequence.seed=${plan.seed}`);
+  }
+  if (!plan.checks) {
+    words = without(words, /^--(no-)?coverage/, COVERAGE_VALUE);
+    added.push("--coverage.enabled=false");
+  }
+  return { args: withOptions(words, added), preloads: plan.patience ? ["preload"] : [] };
+};
+
+/** For the hook that the reporter adds to each file. What a hook returns is called after the test. */
+exports.watch = (folder) => {
+  const titles = (task) => (task && !task.filepath ? [...titles(task.suite), task.name] : []);
+  process.tdrEnter = (task) => {
+    enterTest(folder, task.file.filepath, titles(task).join(" > "));
+    return () => leaveTest(folder);
+  };
+};
