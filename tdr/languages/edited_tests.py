@@ -1,6 +1,6 @@
 """What an edit does to the tests that a file had. Each function asks the `OldTests` part of the file's language.
 
-A text result goes on from the file's path, as in "changes or removes line 3". It is empty if nothing is lost.
+A text result goes on from the file's path, as in "is deleted". It is empty if nothing is lost.
 """
 
 import re

@@ -51,6 +51,11 @@ def declares_only_tools(file: FileDiff) -> bool:
     return part is not None and part.edits.declares_only_tools(file)
 
 
+def may_be_installed(file: FileDiff) -> bool:
+    """Whether the candidate's tests may run with its version of a manifest, though nobody has approved that."""
+    return only_describes(file) or declares_only_tools(file)
+
+
 def needs_no_approval(file: FileDiff, policy: Policy) -> bool:
     """Whether a manifest only declares test tools, or changes only as approved dependencies allow."""
     if declares_only_tools(file):

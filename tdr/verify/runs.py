@@ -14,7 +14,7 @@ from tdr.languages.results import RunRequest, TestRun
 from tdr.task import Kind
 from tdr.verify.commit_runs import CommitRuns
 from tdr.verify.dependency_approval import review_manifests
-from tdr.verify.manifest_edits import declares_only_tools
+from tdr.verify.manifest_edits import may_be_installed
 
 T = TypeVar("T")
 
@@ -94,7 +94,7 @@ class TestRuns:
         manifests = [(edit, file) for edit in edits for file in edit.files if file.role == "manifest"]
         if not manifests or self.policy.dependencies:
             return change.base, change.base
-        if all(edit.unprotected(file.path) or declares_only_tools(file) for edit, file in manifests):
+        if all(edit.unprotected(file.path) or may_be_installed(file) for edit, file in manifests):
             return change.candidate, whole.hosts_of
         return change.base, change.base
 

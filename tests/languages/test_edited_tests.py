@@ -61,26 +61,25 @@ GO = (
 
 
 @pytest.mark.parametrize(
-    ("path", "text", "old", "new", "line"),
+    ("path", "text", "old", "new", "weakens"),
     [
-        ("a.test.js", JS, "[1]", "[1, 2]", 3),
-        ("a.test.js", JS, "[1]", "[2]", 3),
-        ("a.test.js", JS, "  assert", "  t.skip();\n  assert", 2),
-        ("a.test.js", JS, "  assert", "  if (a) return;\n  assert", 2),
-        ("a.test.js", JS, '"./a.js"', '"./fake.js"', 1),
-        ("a.test.js", JS, 'test.skip("b", b);', 'test.skip("b", b);\ntest.only("c", c);', 1),
-        ("a.test.js", JS, "test.skip(", "test(", 0),
-        ("a.test.js", JS, 'test("a"', 'test("first", () => { return a(); });\ntest("a"', 0),
-        ("a.test.js", "test.each([[1]])('a', f);\n", "[[1]]", "[[1], [2]]", 0),
-        ("test/a_test.rb", "def test_a\n  check 1\nend\n", "  check", "  raise Minitest::Skip\n  check", 2),
-        ("a_test.go", GO, "{1}", "{1, 2}", 0),
-        ("a_test.go", GO, "{1}", "{2}", 4),
-        ("a_test.go", GO, "\tfor", "\tt.Skip()\n\tfor", 4),
+        ("a.test.js", JS, "[1]", "[1, 2]", True),
+        ("a.test.js", JS, "[1]", "[2]", True),
+        ("a.test.js", JS, "  assert", "  t.skip();\n  assert", True),
+        ("a.test.js", JS, "  assert", "  if (a) return;\n  assert", True),
+        ("a.test.js", JS, '"./a.js"', '"./fake.js"', True),
+        ("a.test.js", JS, 'test.skip("b", b);', 'test.skip("b", b);\ntest.only("c", c);', True),
+        ("a.test.js", JS, "test.skip(", "test(", False),
+        ("a.test.js", JS, 'test("a"', 'test("first", () => { return a(); });\ntest("a"', False),
+        ("a.test.js", "test.each([[1]])('a', f);\n", "[[1]]", "[[1], [2]]", False),
+        ("test/a_test.rb", "def test_a\n  check 1\nend\n", "  check", "  raise Minitest::Skip\n  check", True),
+        ("a_test.go", GO, "{1}", "{1, 2}", False),
+        ("a_test.go", GO, "{1}", "{2}", True),
+        ("a_test.go", GO, "\tfor", "\tt.Skip()\n\tfor", True),
     ],
 )
-def test_a_test_in_another_language_may_only_grow(path, text, old, new, line):
-    fault = weakening(edited(path, text, text.replace(old, new)))
-    assert fault == (f"changes, removes or bypasses line {line}" if line else "")
+def test_a_test_in_another_language_may_only_grow(path, text, old, new, weakens):
+    assert bool(weakening(edited(path, text, text.replace(old, new)))) == weakens
 
 
 def test_a_test_that_no_parser_reads_is_protected_whole():
@@ -88,18 +87,13 @@ def test_a_test_that_no_parser_reads_is_protected_whole():
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "words"),
-    [
-        ("'kine'", "'kines'", "changes or removes line 3"),
-        ("    ('cow', 'kine'),\n", "", "changes or removes line 3"),
-        ("== b", "!= b", "changes or removes line 7, in `test_rows`"),
-        ("    for", "    return\n    for", "skips, bypasses or reorders old statements, in `test_rows`"),
-    ],
+    ("old", "new"),
+    [("'kine'", "'kines'"), ("    ('cow', 'kine'),\n", ""), ("== b", "!= b"), ("    for", "    return\n    for")],
 )
-def test_an_altered_test_is_named_by_its_line(old, new, words):
+def test_a_python_test_that_is_altered_has_not_only_grown(old, new):
     rows = "ROWS = [\n    ('ox', 'oxen'),\n    ('cow', 'kine'),\n]\n"
     text = f"{rows}def test_rows():\n    for a, b in ROWS:\n        assert plural(a) == b\n"
-    assert weakening(edited("test_a.py", text, edit(text, old, new))) == words
+    assert weakening(edited("test_a.py", text, edit(text, old, new)))
 
 
 def test_old_tests_run_again_unless_plain_tests_were_appended():

@@ -7,11 +7,13 @@ from tdr.languages.diff import FileDiff
 from tdr.languages.outline import CodePiece
 from tdr.workspace.mirror import Mirror
 
+MORE_THAN_ADDED = "is altered, and not only added to"
+
 
 class OldTests(Protocol):
     """A class that inherits from this needs only `weakening`. Layers ask through `languages.edited_tests`.
 
-    A text result goes on from the file's path, as in "changes or removes line 3". It is empty if nothing is lost.
+    A text result goes on from the file's path, as in "is deleted". It is empty if nothing is lost.
     """
 
     def weakening(self, file: FileDiff) -> str:

@@ -27,44 +27,38 @@ class GrowthRules:
     focus_calls: tuple[bytes, ...] = ()  # a test declared with one of these leaves the others out
     table_calls: tuple[bytes, ...] = ()  # their argument is a table of cases
 
-    def loss(self, old: Shape, new: Shape, in_call: bool = False) -> Shape | None:
-        """The first part of `old` that `new` does not keep; None if all of it is kept.
-
-        `in_call` is true within a call's arguments, where a longer list is another expected value.
-        """
+    def has_grown(self, old: Shape, new: Shape, in_call: bool = False) -> bool:
+        """`in_call` is true within a call's arguments, where a longer list is another expected value."""
         if old.key == new.key or _is_unmarked(old, new):
-            return None
+            return True
         if old.type != new.type or not old.children:
-            return old
+            return False
         if old.type in self.blocks:
-            return self._lost_statement(old, new)
+            return self._keeps_statements(old, new)
         if old.type in self.imports:
-            is_kept = is_subsequence(old.words(), new.words())
-        elif old.type in self.tables and not in_call:
-            is_kept = is_subsequence(_keys(old), _keys(new))
-        else:
-            return self._lost_part(old, new, in_call)
-        return None if is_kept else old
+            return is_subsequence(old.words(), new.words())
+        if old.type in self.tables and not in_call:
+            return is_subsequence(_keys(old), _keys(new))
+        return self._keeps_parts(old, new, in_call)
 
-    def _lost_part(self, old: Shape, new: Shape, in_call: bool) -> Shape | None:
+    def _keeps_parts(self, old: Shape, new: Shape, in_call: bool) -> bool:
         if len(old.children) != len(new.children):
-            return old
+            return False
         takes_a_table = old.children[0].words()[-1] in self.table_calls
         for before, after in zip(old.children, new.children, strict=True):
             is_argument = before.type in self.arguments and not takes_a_table
-            lost = self.loss(before, after, in_call or is_argument)
-            if lost:
-                return lost
-        return None
+            if not self.has_grown(before, after, in_call or is_argument):
+                return False
+        return True
 
-    def _lost_statement(self, old: Shape, new: Shape) -> Shape | None:
+    def _keeps_statements(self, old: Shape, new: Shape) -> bool:
         old_keys = set(_keys(old))
         last_place = {key: place for place, key in enumerate(_keys(new))}
         remaining = enumerate(new.children)
         for statement in old.children:
             if not self._is_reached(statement, remaining, last_place.get(statement.key, -1), old_keys):
-                return _innermost_loss(statement, new)
-        return old if any(self._focuses(other) for _, other in remaining) else None
+                return False
+        return not any(self._focuses(other) for _, other in remaining)
 
     def _is_reached(
         self, statement: Shape, remaining: Iterator[tuple[int, Shape]], last_place: int, old_keys: set[bytes]
@@ -79,7 +73,7 @@ class GrowthRules:
             if place > last_place:
                 if other.key in old_keys:
                     return False
-                if not self.loss(statement, other):
+                if self.has_grown(statement, other):
                     return True
             if self._bypasses(other, statement):
                 return False
@@ -118,13 +112,3 @@ def _keys(shape: Shape) -> list[bytes]:
 def _is_unmarked(old: Shape, new: Shape) -> bool:
     """Whether `test.skip` has become `test`."""
     return old.type == "member_expression" and old.children[-1].text in _MARKS and old.children[0].key == new.key
-
-
-def _innermost_loss(statement: Shape, block: Shape) -> Shape:
-    """The innermost part of a statement that stands nowhere in the block, which gives the most exact line."""
-    known = {shape.key for shape in block.walk()}
-    while True:
-        lost = [child for child in statement.children if child.key not in known]
-        if not lost:
-            return statement
-        statement = lost[0]

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from tdr.languages.diff import FileDiff
 from tdr.languages.outline import CodePiece
-from tdr.languages.parts.old_tests import OldTests
+from tdr.languages.parts.old_tests import MORE_THAN_ADDED, OldTests
 from tdr.languages.shared.grammar import Grammar, TreeSitterSyntax
 from tdr.languages.shared.growth import GrowthRules
 from tdr.languages.shared.outlines import OutlineReader
@@ -26,15 +26,14 @@ class TreeSitterOldTests(OldTests):
 
     def extends(self, old: Shape, new: Shape) -> bool:
         """Whether a piece of test code in a source file has only grown."""
-        return not self.rules.loss(old, new)
+        return self.rules.has_grown(old, new)
 
     def weakening(self, file: FileDiff) -> str:
         old = self.syntax.shape(file.typed_path, file.old or b"")
         new = self.syntax.shape(file.typed_path, file.new or b"")
         if not old or not new:
             return UNPARSED
-        lost = self.rules.loss(old, new)
-        return f"changes, removes or bypasses line {lost.line}" if lost else ""
+        return "" if self.rules.has_grown(old, new) else MORE_THAN_ADDED
 
     def outline(self, path: str, source: bytes) -> list[CodePiece] | None:
         grammar = self.syntax.grammar_for(path, source)

@@ -9,8 +9,9 @@ from tdr.activities import doing
 from tdr.concurrency import task_group
 from tdr.errors import EnvironmentFault
 from tdr.findings import Unavailable
+from tdr.languages.folder_ids import ids_within
 from tdr.languages.identify import language_of
-from tdr.languages.outline import CodePiece
+from tdr.languages.language import Language
 from tdr.languages.results import RunRequest, TestRun, file_of
 from tdr.text import one_line
 from tdr.verify.base_version import protected_test_edits, run_base_version
@@ -20,6 +21,7 @@ from tdr.verify.edited_tests.kills import KillComparer, KillComparison
 from tdr.verify.edited_tests.reading import Reading, read_edits
 from tdr.verify.edited_tests.rewrites import Rewrite
 from tdr.verify.runs import TestRuns
+from tdr.workspace.subfolder import in_repository
 
 MAX_TESTS = 60  # that are measured in one change
 
@@ -118,7 +120,9 @@ async def _measure(
     doubts = {rewrite: "the base's version of it fails now" for rewrite, ids in cases.items() if ids.old & failing}
     comparisons = {}
     for rewrite in (rewrite for rewrite in cases if rewrite not in doubts):
-        comparisons[rewrite] = KillComparison(cases[rewrite].old & base.passed(), cases[rewrite].new & passing)
+        root, ids = runs.root_of(rewrite.old.path), cases[rewrite]
+        old, new = ids_within(root, ids.old & base.passed()), ids_within(root, ids.new & passing)
+        comparisons[rewrite] = KillComparison(frozenset(old), frozenset(new))
     doubts |= await _compare_kills(comparisons, old_commit, runs)
     return doubts, {rewrite: len(each.kills) for rewrite, each in comparisons.items() if rewrite not in doubts}
 
@@ -145,26 +149,27 @@ async def _compare_kills(
 ) -> dict[Rewrite, str]:
     if len(comparisons) > MAX_TESTS:
         return dict.fromkeys(comparisons, f"the change rewrites more than the {MAX_TESTS} tests that are measured")
-    by_runner = defaultdict(list)
+    groups = defaultdict(list)
     for rewrite in comparisons:
-        by_runner[id(runs.runner_for(rewrite.old.path)), language_of(rewrite.old.path)].append(rewrite)
+        groups[runs.root_of(rewrite.old.path), language_of(rewrite.old.path)].append(rewrite)
     doubts = {}
-    for rewrites in by_runner.values():
-        fault = await _fill_in([comparisons[rewrite] for rewrite in rewrites], rewrites[0].old, commit, runs)
+    for (root, language), rewrites in groups.items():
+        fault = await _fill_in([comparisons[rewrite] for rewrite in rewrites], language, commit, runs.folders[root])
         for rewrite in rewrites:
-            doubts[rewrite] = _doubt(comparisons[rewrite], fault)
+            doubts[rewrite] = _doubt(comparisons[rewrite], root, fault)
     return {rewrite: doubt for rewrite, doubt in doubts.items() if doubt}
 
 
-async def _fill_in(comparisons: Sequence[KillComparison], test: CodePiece, old_commit: str, runs: TestRuns) -> str:
-    """What stopped that, in words; empty if nothing did."""
-    language = language_of(test.path)
-    if not language or not language.mutator or not runs.runner.measures(test.path):
+async def _fill_in(
+    comparisons: Sequence[KillComparison], language: Language | None, commit: str, runs: TestRuns
+) -> str:
+    """What stopped that, in words; empty if nothing did. `runs` are one project's, and `commit` has the old tests."""
+    if not language or not language.mutator or not set(runs.runner.suffixes) & set(language.files.suffixes):
         return "it cannot be measured, as there is no mutation engine for its tests"
     try:
         with doing("measuring the edited tests"):
             async with asyncio.timeout(runs.settings.command_seconds):
-                await KillComparer(runs, language.mutator, old_commit).compare(comparisons)
+                await KillComparer(runs, language.mutator, commit).compare(comparisons)
     except Unavailable as why:
         return f"it could not be measured: {one_line(str(why), 200)}"
     except TimeoutError:
@@ -172,10 +177,10 @@ async def _fill_in(comparisons: Sequence[KillComparison], test: CodePiece, old_c
     return ""
 
 
-def _doubt(comparison: KillComparison, fault: str) -> str:
+def _doubt(comparison: KillComparison, root: str, fault: str) -> str:
     if comparison.missed:
         missed = comparison.missed[0]
-        return f"it misses a fault at {missed.path}:{missed.line} that the base's version caught"
+        return f"it misses a fault at {in_repository(root, missed.path)}:{missed.line} that the base's version caught"
     if comparison.shows_enough:
         return ""
     return fault or "the base's version caught too few faults to show that the new one is as good"

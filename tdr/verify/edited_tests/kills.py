@@ -27,7 +27,10 @@ _Line = tuple[str, int]
 
 @dataclass(eq=False)
 class KillComparison:
-    """Of one old test with the tests that take its place. It starts with the ids of their passing cases."""
+    """Of one old test with the tests that take its place. It starts with the ids of their passing cases.
+
+    Ids and paths are spelt as their project spells them.
+    """
 
     old: frozenset[str]
     new: frozenset[str]

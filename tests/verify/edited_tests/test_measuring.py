@@ -41,14 +41,16 @@ def test_shared_helpers_stay_protected_under_frozen_tests(frozen, asked, tmp_pat
 
 
 @pytest.mark.slow
-def test_edits_that_demand_no_less_are_accepted(tmp_path):
+def test_edits_that_demand_no_less_are_accepted_also_in_a_subfolder(tmp_path):
     tests = edit(TESTS, "    assert add(2, 3) == 5", "    result = add(2, 3)\n    assert result == 5")
     tests = edit(edit(tests, "def test_slug", "def test_slug_of_words"), "== result", '== result, "total"')
     cases = "from shop import add\n\n\ndef test_negative():\n    assert add(-4, -5) == -9\n"
     files = {FILE: tests, "tests/test_cases.py": None, "tests/test_plain.py": cases}
-    evidence = judge(changed(tmp_path, PROJECT, files), tier=1)
+    files["pyproject.toml"] = edit(PROJECT["pyproject.toml"], '"1"', '"2"')
+    base, change = ({f"shop/{path}": text for path, text in side.items()} for side in (PROJECT, files))
+    evidence = judge(changed(tmp_path, base, change), tier=1)
     assert evidence.verdict == "accepted", evidence.reasons
-    assert evidence.boundary.measured == ["tests/test_cases.py", FILE]
+    assert evidence.boundary.measured == ["shop/tests/test_cases.py", f"shop/{FILE}"]
     assert f"{FILE}::test_add is rewritten, and kills all 2 mutants" in " ".join(evidence.layer("boundary").notes)
 
 

@@ -1,7 +1,7 @@
 """Whether an edit to a test file only adds to it, so that everything it checked is still checked.
 
 The rules: every name keeps its meaning; every definition stays, with its decorators, bases and parameters; and every
-statement stays, as `statements.py` tells. A result is the first loss in words, or empty.
+statement stays, as `statements.py` tells. Any other edit is measured.
 """
 
 import ast
@@ -9,7 +9,7 @@ import builtins
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 
-from tdr.languages.python.old_tests.statements import SKIPS, has_grown, lost_statement
+from tdr.languages.python.old_tests.statements import SKIPS, are_kept, has_grown
 from tdr.languages.python.syntax import Definition, Function, imports, last_name, names_in
 
 # Binding one of these changes how the tests around it run, or what their assertions do.
@@ -21,45 +21,32 @@ SWITCHES |= {
 }
 
 
-def weakened_module(old: ast.Module, new: ast.Module) -> str:
+def module_has_grown(old: ast.Module, new: ast.Module) -> bool:
     old_imports, new_imports = imports(old), imports(new)
-    for name in sorted(names_in(old) & names_in(new)):
-        if old_imports.get(name) != new_imports.get(name):
-            return f"now takes `{name}` from somewhere else"
+    if any(old_imports.get(name) != new_imports.get(name) for name in names_in(old) & names_in(new)):
+        return False
     from_outside = names_in(old) & {*old_imports, *vars(builtins)}
-    return _weakened_scope(old.body, new.body, from_outside)
+    return _scope_has_grown(old.body, new.body, from_outside)
 
 
-def weakened_definition(old: Definition, new: Definition) -> str:
+def definition_has_grown(old: Definition, new: Definition) -> bool:
     if not _keeps_decorators(old, new):
-        return f"has other decorators or rows on `{old.name}`"
+        return False
     if isinstance(old, ast.ClassDef) and isinstance(new, ast.ClassDef):
-        if not has_grown([*old.bases, *old.keywords], [*new.bases, *new.keywords]):
-            return f"has other bases for `{old.name}`"
-        return _weakened_scope(old.body, new.body, from_outside=())
-    if isinstance(old, Function) and isinstance(new, Function) and not _keeps_parameters(old, new):
-        return f"has other parameters for `{old.name}`"
-    loss = lost_statement(old.body, new.body)
-    return loss and f"{loss}, in `{old.name}`"
+        keeps_bases = has_grown([*old.bases, *old.keywords], [*new.bases, *new.keywords])
+        return keeps_bases and _scope_has_grown(old.body, new.body, from_outside=())
+    if isinstance(old, Function) and isinstance(new, Function):
+        return _keeps_parameters(old, new) and are_kept(old.body, new.body)
+    return False
 
 
-def _weakened_scope(old: list[ast.stmt], new: list[ast.stmt], from_outside: Collection[str]) -> str:
+def _scope_has_grown(old: list[ast.stmt], new: list[ast.stmt], from_outside: Collection[str]) -> bool:
     """A module's or a class's body, in which definitions may move."""
-    return (
-        _rebound_name(old, new, from_outside)
-        or _lost_definition(old, new)
-        or lost_statement(_without_definitions(old), _without_definitions(new))
-    )
-
-
-def _rebound_name(old: list[ast.stmt], new: list[ast.stmt], from_outside: Collection[str]) -> str:
     before = _bindings(old)
-    for name in sorted(_bindings(new) - before):
-        if name in SWITCHES:
-            return f"sets `{name}`, which changes how its tests run"
-        if name in before or name in from_outside:
-            return f"defines `{name}` a second time, which hides the first"
-    return ""
+    taken = {*SWITCHES, *before, *from_outside}
+    if not taken.isdisjoint(_bindings(new) - before):
+        return False
+    return _keeps_definitions(old, new) and are_kept(_without_definitions(old), _without_definitions(new))
 
 
 def _bindings(statements: Iterable[ast.stmt]) -> Counter[str]:
@@ -77,19 +64,16 @@ def _bindings(statements: Iterable[ast.stmt]) -> Counter[str]:
     return names
 
 
-def _lost_definition(old: list[ast.stmt], new: list[ast.stmt]) -> str:
+def _keeps_definitions(old: list[ast.stmt], new: list[ast.stmt]) -> bool:
     """Definitions that share a name are paired in their order."""
     unpaired = defaultdict(list)
     for definition in _definitions(new):
         unpaired[type(definition), definition.name].append(definition)
     for definition in _definitions(old):
         namesakes = unpaired[type(definition), definition.name]
-        if not namesakes:
-            return f"no longer has `{definition.name}`"
-        loss = weakened_definition(definition, namesakes.pop(0))
-        if loss:
-            return loss
-    return ""
+        if not namesakes or not definition_has_grown(definition, namesakes.pop(0)):
+            return False
+    return True
 
 
 def _definitions(body: list[ast.stmt]) -> list[Definition]:

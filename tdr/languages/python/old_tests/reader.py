@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from tdr.languages.diff import FileDiff
 from tdr.languages.outline import CodePiece
-from tdr.languages.parts.old_tests import OldTests
+from tdr.languages.parts.old_tests import MORE_THAN_ADDED, OldTests
 from tdr.languages.python.old_tests import additions, effects, statements
 from tdr.languages.python.old_tests.outline import outline
 from tdr.languages.python.syntax import Definition, Function, functions, parse
@@ -17,22 +17,21 @@ class PythonOldTests(OldTests):
         old, new = parse(file.old), parse(file.new)
         if not old or not new:
             return "is altered, and is not valid Python"
-        return additions.weakened_module(old, new)
+        return "" if additions.module_has_grown(old, new) else MORE_THAN_ADDED
 
     def outline(self, path: str, source: bytes) -> list[CodePiece] | None:
         return outline(path, source)
 
     def has_grown(self, old: CodePiece, new: CodePiece) -> bool:
         if isinstance(old.syntax, Definition) and isinstance(new.syntax, Definition):
-            return old.names == new.names and not additions.weakened_definition(old.syntax, new.syntax)
+            return old.names == new.names and additions.definition_has_grown(old.syntax, new.syntax)
         return isinstance(old.syntax, ast.stmt) and statements.has_grown(old.syntax, new.syntax)
 
     def rewritten_by_name(self, file: FileDiff, names: Collection[str]) -> str:
         old, new = _functions(file.old), _functions(file.new)
         for name in sorted(old.keys() & new.keys() & set(names)):
-            loss = additions.weakened_definition(old[name], new[name])
-            if loss:
-                return loss
+            if not additions.definition_has_grown(old[name], new[name]):
+                return f"alters `{name}`"
         return rewritten_doctest(file)
 
     def affects_other_tests(self, file: FileDiff) -> bool:

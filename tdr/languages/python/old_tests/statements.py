@@ -16,19 +16,6 @@ _Table = ast.List | ast.Tuple | ast.Set | ast.Dict
 _Jump = ast.Return | ast.Yield | ast.YieldFrom | ast.Continue | ast.Break
 
 
-def lost_statement(old: Sequence[ast.stmt], new: Sequence[ast.stmt]) -> str:
-    """How the old statements are not kept, in words; empty if they are."""
-    if _are_kept(old, new):
-        return ""
-    known = {ast.dump(node) for statement in new for node in ast.walk(statement)}
-    for statement in old:
-        if isinstance(statement, Import) or ast.dump(statement) in known:
-            continue
-        if not any(has_grown(statement, other) for other in new):
-            return f"changes or removes line {_line_of_loss(statement, known)}"
-    return "skips, bypasses or reorders old statements"
-
-
 def has_grown(old: object, new: object) -> bool:
     """Whether `new` is `old`, but for more rows and statements. Each is a node, a list of them, or a field's value."""
     if type(old) is not type(new):
@@ -46,11 +33,11 @@ def has_grown(old: object, new: object) -> bool:
 
 def _list_has_grown(old: list[ast.stmt], new: list[ast.stmt]) -> bool:
     if any(isinstance(item, ast.stmt) for item in old):
-        return _are_kept(old, new)
+        return are_kept(old, new)
     return len(old) == len(new) and all(map(has_grown, old, new))
 
 
-def _are_kept(old: Sequence[ast.stmt], new: Sequence[ast.stmt]) -> bool:
+def are_kept(old: Sequence[ast.stmt], new: Sequence[ast.stmt]) -> bool:
     remaining = iter(new)
     for statement in old:
         if not isinstance(statement, Import | ast.Pass) and not _is_reached(statement, remaining):
@@ -93,15 +80,3 @@ def _rows(table: _Table) -> list[object]:
     if not isinstance(table, ast.Dict):
         return [ast.dump(row) for row in table.elts]
     return [(key and ast.dump(key), ast.dump(value)) for key, value in zip(table.keys, table.values, strict=True)]
-
-
-def _line_of_loss(statement: ast.stmt, known: set[str]) -> int:
-    """The line of its innermost part that is not among the `known` nodes."""
-    node: ast.AST = statement
-    line = statement.lineno
-    while True:
-        lost = [part for part in ast.iter_child_nodes(node) if ast.dump(part) not in known]
-        if not lost:
-            return line
-        node = lost[0]
-        line = getattr(node, "lineno", line)

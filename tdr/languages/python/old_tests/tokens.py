@@ -63,12 +63,14 @@ def _tokens(node: ast.AST) -> Iterator[Token]:
         case ast.Attribute(value=owner, attr=name):
             yield from _tokens(owner)
             yield Token(TokenKind.CALL, name)
+        case ast.Assert(test=test, msg=message) if message and not _may_end_the_test(message):
+            yield from _tokens(ast.Assert(test, None))
         case ast.Call():
             yield from _call(node)
         case _:
             yield Token(TokenKind.SIGN, _SIGNS.get(type(node), type(node).__name__))
             for name, content in ast.iter_fields(node):
-                if name not in ("msg", "ctx", "type_comment"):
+                if name not in ("ctx", "type_comment"):
                     yield from _field(name, content)
             yield _END
 
@@ -89,8 +91,12 @@ def _call(call: ast.Call) -> Iterator[Token]:
 
 def _is_a_remark(keyword: ast.keyword, function: str) -> bool:
     if keyword.arg == "msg":
-        return function.startswith("assert")
+        return function.startswith("assert") and not _may_end_the_test(keyword.value)
     return keyword.arg == "reason" and function in SKIPS
+
+
+def _may_end_the_test(message: ast.expr) -> bool:
+    return any(last_name(node) in SKIPS for node in ast.walk(message))
 
 
 def _field(name: str, content: object) -> Iterator[Token]:
