@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Collection
+from dataclasses import replace
 
 from tdr.languages.identify import language_of
 from tdr.languages.language import Language
@@ -32,7 +33,7 @@ def guidance_for_project(paths: Collection[str]) -> Guidance:
     if not language:
         return all_guidance()[0]
     if language.guidance:
-        return language.guidance
+        return replace(language.guidance, test_path=language.guidance.test_path or _test_path(language, own))
     title = language.name.capitalize()
     return Guidance(title=title, test_framework=title, test_path=_test_path(language, own))
 

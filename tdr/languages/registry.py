@@ -12,7 +12,7 @@ _MODULES = (
     "python.language",
     "javascript.language",
     "c",
-    "go",
+    "go.language",
     "java.language",
     "ruby",
     "rust.language",

@@ -58,6 +58,7 @@ class RunRequest:
     alone: bool = False  # leave out the other tests of a selected test's file, where the runner would run them too
     network: bool = False
     repeat: int = 1  # a runner that can do so cheaply runs the tests up to this often, and fills `TestRun.tries`
+    stop_early: bool = False  # one failure is all that matters, so a runner may leave out the tests after it
     patience: float | None = None  # a runner that can do so fails a test after these seconds, with `Cause.LIMIT`
 
 

@@ -8,7 +8,7 @@ class Guidance:
     # Writing tests
     title: str  # the language's name, as people write it
     test_framework: str  # what a project with no tests yet can use
-    test_path: str  # of a new test file, with `{name}` in it
+    test_path: str  # of a new test file, with `{name}` in it; empty if it goes beside the project's first test
     test_setup_file: str = ""  # configuration that a model may take for a test
     is_default: bool = False  # it is used for a repository with no code
     property_library: str = ""  # for property tests; in lower case, the name by which it is imported

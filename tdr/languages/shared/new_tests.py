@@ -15,9 +15,9 @@ from tdr.languages.diff import FileDiff
 from tdr.languages.parts.code_runner import CodeRunner
 from tdr.languages.parts.new_tests import Accounting, DefinedTest, FurtherResults, SkippedTest, SkipReason, own_name
 from tdr.languages.paths import is_sample
-from tdr.languages.results import RunRequest, TestResult, TestRun, file_of
+from tdr.languages.results import RunRequest, TestResult, TestRun, family, file_of
 from tdr.languages.shared.functions import functions_with_new_lines, line_range, starting_with
-from tdr.languages.shared.grammar import Grammar, nodes
+from tdr.languages.shared.grammar import Grammar, field_text, nodes, text_of
 from tdr.languages.shared.mutation.trials import NOT_COMPILED
 
 
@@ -74,8 +74,16 @@ class TreeSitterNewTests(ABC):
     async def any_detects_the_change(
         self, tests: Collection[str], on_base: TestRun, change: Change, runs: CodeRunner
     ) -> bool:
-        """Tests that did not compile on the base must stop passing when the changed functions return at once."""
-        if not on_base.failed().isdisjoint(tests) or not _failed_to_compile(tests, on_base):
+        """Tests that did not compile on the base must check something, and notice changed functions that do nothing."""
+        if not all(_failed_to_compile(test, on_base) for test in tests):
+            return True
+        definitions = await asyncio.to_thread(self._definitions, tests, change)
+        if not definitions:
+            return True
+        parts = [node for definition in definitions for node in nodes(definition)]
+        if not any(map(self.is_check, parts)):
+            return False
+        if not await asyncio.to_thread(self._name_a_changed_function, parts, change):
             return True
         for answer in range(2):
             files = await asyncio.to_thread(self._emptied, change.sources(*self.suffixes), answer)
@@ -85,6 +93,22 @@ class TreeSitterNewTests(ABC):
             if not run.passed().issuperset(tests):
                 return True
         return False
+
+    def _definitions(self, tests: Collection[str], change: Change) -> list[Node]:
+        """None, unless the changed files show every one of the tests."""
+        wanted = {(file_of(test), own_name(test)) for test in tests}
+        found = {}
+        for file in change.files:
+            if self.grammar.test_name and any(path == file.path for path, _ in wanted):
+                for node in nodes(self.grammar.parse(file.new or b"")):
+                    found[file.path, self.grammar.test_name(node)] = node
+        return [found[test] for test in wanted] if wanted <= found.keys() else []
+
+    def _name_a_changed_function(self, parts: Sequence[Node], change: Change) -> bool:
+        """A test of a new constant or field need not care what any function does."""
+        functions = [function for file in change.sources(*self.suffixes) for function in self._changed_functions(file)]
+        words = {text_of(part) for part in parts if not part.child_count}
+        return any(field_text(function, "name") in words for function in functions)
 
     def _nodes_on_new_lines(self, file: FileDiff) -> list[Node]:
         root = self.grammar.parse(file.new or b"")
@@ -137,7 +161,7 @@ class TreeSitterNewTests(ABC):
         return [test.name for test in self.defined_in(file.path, file.new or b"") if test.name not in old]
 
 
-def _failed_to_compile(tests: Collection[str], on_base: TestRun) -> bool:
-    """Whether that is all that is known of each of them on the base."""
-    errors = [on_base.errors.get(file_of(test)) for test in tests]
-    return all(error and error.exception == NOT_COMPILED for error in errors)
+def _failed_to_compile(test: str, on_base: TestRun) -> bool:
+    """Whether that is all that is known of it on the base. A row that is not reported goes by its test."""
+    result = on_base.tests.get(test) or on_base.tests.get(family(test)) or on_base.errors.get(file_of(test))
+    return result is not None and result.exception == NOT_COMPILED

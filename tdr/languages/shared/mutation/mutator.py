@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from tdr.languages.diff import FileDiff
 from tdr.languages.parts.mutator import Mutation, MutationJob, with_kills_of_base
@@ -43,19 +44,27 @@ class TreeSitterMutator:
         lines = {path: lines[path] - suite.coverage.get(path, LineCoverage()).elsewhere for path in lines}
         sources = await job.change.mirror.read_many(job.change.candidate, lines)
         mutants = await asyncio.to_thread(self._list, sources, lines)
+        if job.only is not None:
+            mutants = [mutant for mutant in mutants if mutant.trial.id in job.only]
         covered = [mutant for mutant in mutants if _may_be_noticed(mutant, suite)]
         uncovered = [mutant.trial for mutant in mutants if not _may_be_noticed(mutant, suite)]
-        select = {path: await self.tests_of(path, job) for path in sources}
+        select = {path: await self._selection(path, job) for path in sources}
 
-        here = TreeTrials(runs=job.runs, commit=job.change.candidate, usual=suite, select=select, cap=job.cap)
+        trials_on = partial(TreeTrials, runs=job.runs, select=select, cap=job.cap, every_killer=job.every_killer)
+        here = trials_on(commit=job.change.candidate, usual=suite)
         trials = await here.run(covered, self.rules.fatal)
         if base and base.passed():
             judged = {trial.id for trial in trials}
-            there = TreeTrials(runs=job.runs, commit=job.change.base, usual=base, select=select, cap=job.cap)
+            there = trials_on(commit=job.change.base, usual=base)
             on_base = await there.run([mutant for mutant in covered if mutant.trial.id in judged])
             trials = with_kills_of_base(trials, on_base)
         command = f"TDR's mutants, each built and tested, at most {job.cap}; {here.not_compiled} more did not compile"
         return Mutation(trials=trials + uncovered, over_the_cap=len(here.waiting), command=command)
+
+    async def _selection(self, path: str, job: MutationJob) -> tuple[str, ...]:
+        if job.every_killer:
+            return tuple(sorted(set(map(file_of, job.tests))))
+        return await self.tests_of(path, job)
 
     def _list(self, sources: Mapping[str, bytes], lines: _Lines) -> list[FileMutant]:
         """In the order of their ids, so that the cap takes the same sample each time."""

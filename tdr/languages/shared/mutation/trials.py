@@ -8,7 +8,7 @@ from tdr.concurrency import finish_in_thread, task_group
 from tdr.languages.environments.environment import Environment
 from tdr.languages.parts.code_runner import CodeRunner
 from tdr.languages.parts.mutator import MutantOutcome, MutantTrial, require_controls
-from tdr.languages.results import Cause, RunRequest, TestResult, TestRun, names
+from tdr.languages.results import Cause, RunRequest, TestResult, TestRun, family, names
 from tdr.languages.shared.mutation.mutants import FileMutant
 from tdr.workspace.tree import Tree
 
@@ -30,8 +30,11 @@ class TrialRun:
 
     @property
     def killers(self) -> dict[str, TestResult]:
+        """Those that passed, and now run and fail."""
         failures = {test: self.run.tests[test] for test in self.run.failed() & self.usual.passed()}
-        return {test: result for test, result in failures.items() if result.cause is not Cause.LIMIT}
+        return {
+            test: each for test, each in failures.items() if each.outcome == "failed" and each.cause is not Cause.LIMIT
+        }
 
     @property
     def new_errors(self) -> list[TestResult]:
@@ -48,7 +51,7 @@ class TrialRun:
             return "error"
         if self.killers:
             return "killed"
-        if any(each.cause is Cause.LIMIT for each in (run, *run.tests.values(), *self.new_errors)):
+        if Cause.LIMIT in (run.cause, *(each.cause for each in (*run.tests.values(), *self.new_errors))):
             return "timeout"
         if run.broken or self.new_errors or not run.tests or not run.passed().issuperset(self._due):
             return "error"
@@ -56,8 +59,11 @@ class TrialRun:
 
     @property
     def _due(self) -> list[str]:
-        selectors = self.select
-        return [test for test in self.usual.passed() if not selectors or any(names(one, test) for one in selectors)]
+        """The tests that must have passed, for a mutant to have survived. A row's name may differ from run to run."""
+        passed = {test for test in self.usual.passed() if family(test) == test or test in self.run.tests}
+        if not self.select:
+            return list(passed)
+        return [test for test in passed if test in self.run.tests or any(names(one, test) for one in self.select)]
 
 
 @dataclass(kw_only=True)
@@ -69,6 +75,7 @@ class TreeTrials:
     usual: TestRun  # of that commit
     select: Mapping[str, tuple[str, ...]]  # by a source's path: the tests that could notice a fault in it
     cap: int  # the most mutants to try that compile
+    every_killer: bool = False
     waiting: list[FileMutant] = field(default_factory=list)  # in the end, those that were over the cap
     not_compiled: int = 0
     _begun: int = 0
@@ -121,13 +128,13 @@ class TreeTrials:
             return "killed" if tried.new_errors else tried.outcome
         for mutant in list(in_functions.values())[:_CONTROL_PLACES]:
             tried = await self._run_with(mutant.with_first_statement(fatal), mutant, environment, tree)
-            if tried.compiles and (tried.killers or tried.new_errors):
+            if tried.compiles and (tried.killers or tried.outcome == "error"):
                 return "killed"
         return tried.outcome
 
     async def _run_with(self, source: bytes, mutant: FileMutant, environment: Environment, tree: Tree) -> TrialRun:
         path = mutant.trial.path
-        request = RunRequest(select=self.select[path], network=self.runs.network)
+        request = RunRequest(select=self.select[path], network=self.runs.network, stop_early=not self.every_killer)
         await finish_in_thread(tree.write, path, source)
         async with self.runs.turns:
             run = await self.runs.runner_for(path).run(environment, tree, request)
@@ -147,6 +154,7 @@ def _judged(trial: MutantTrial, tried: TrialRun) -> MutantTrial:
     return replace(
         trial,
         outcome=tried.outcome,
+        killers=frozenset(killers),
         asserted=any(result.exception in ("", "AssertionError") for result in killers.values()),
         by_property=bool(killers) and all(tried.usual.tests[test].is_property for test in killers),
     )

@@ -1,0 +1,1 @@
+"""What Go's tests need: a toolchain, the modules and a build cache."""

@@ -1,0 +1,70 @@
+"""What Go adds to each tree, and to each process in it."""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from tdr.languages.environments.language_environment import LanguageEnvironment, ProcessAccess
+from tdr.languages.go.environment.toolchain import GoToolchain
+from tdr.languages.go.modules import MODULE, WORKSPACE
+from tdr.languages.shared.build_cache import BuildCache
+from tdr.workspace.mirror import TreeEntry
+from tdr.workspace.tree import Tree
+
+_STAND_IN = "go-module"  # a folder beside the tree
+_OVERLAY = "overlay.json"
+
+
+@dataclass(frozen=True, kw_only=True)
+class GoEnvironment(LanguageEnvironment):
+    toolchain: GoToolchain
+    modules: Path  # the downloaded ones, which no test can write
+    cache: BuildCache | None = None
+    stand_in: str = ""  # the text of a go.mod, for a project that has none
+
+    def version_of(self, package: str) -> str:
+        return self.toolchain.version if package == "go:go" else ""
+
+    def add_to(self, tree: Tree, entries: Mapping[str, TreeEntry]) -> None:
+        if self.cache:
+            self.cache.add_to(tree)
+        if self.stand_in:
+            folder = tree.folder / _STAND_IN
+            folder.mkdir(exist_ok=True)
+            (folder / MODULE).write_text(self.stand_in, "utf-8")
+            write_overlay(folder / _OVERLAY, stand_ins(tree))
+
+    def access(self, tree: Tree) -> ProcessAccess:
+        variables = self.variables | {"GOPROXY": "off", "GOSUMDB": "off"}
+        if not (tree.path / WORKSPACE).is_file():
+            variables["GOWORK"] = "off"  # or that of a folder above would be obeyed
+        if stand_ins(tree):
+            variables["GOFLAGS"] = f"-overlay={tree.folder / _STAND_IN / _OVERLAY}"
+        caches = [self.cache.folder_in(tree)] if self.cache else []
+        if caches:
+            variables["GOCACHE"] = str(caches[0])
+        return ProcessAccess(
+            variables=variables,
+            path=[self.toolchain.program.parent],
+            read=[self.toolchain.root, self.modules, tree.folder / _STAND_IN],
+            write=caches,
+        )
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return {"GOROOT": str(self.toolchain.root), "GOTOOLCHAIN": "local", "GOMODCACHE": str(self.modules)}
+
+
+def stand_ins(tree: Tree) -> dict[Path, Path]:
+    """The go.mod that `go` is shown in a tree that has none. It is not written there, where it could land."""
+    stand_in = tree.folder / _STAND_IN / MODULE
+    if not stand_in.exists() or os.path.lexists(tree.path / MODULE):
+        return {}
+    return {tree.path / MODULE: stand_in}
+
+
+def write_overlay(file: Path, replacements: Mapping[Path, Path]) -> None:
+    """For `go -overlay`, which reads each value in place of its key."""
+    file.write_text(json.dumps({"Replace": {str(path): str(other) for path, other in replacements.items()}}))

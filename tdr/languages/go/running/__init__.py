@@ -1,0 +1,1 @@
+"""Running `go test`, and reading what it says."""

@@ -1,0 +1,73 @@
+"""What the compiler and `go vet` complain of, and a file of tests without the parts that they name."""
+
+import posixpath
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
+
+from tree_sitter import Node
+
+from tdr.languages.go.syntax import GRAMMAR, declarations
+from tdr.languages.shared.check_tool import Complaint
+from tdr.languages.shared.functions import line_range
+from tdr.languages.shared.grammar import field_text, nodes
+
+_COMPLAINT = re.compile(r"(?:vet: )?(?P<path>[^\s#][^:]*\.(?:go|s|c|h)):(?P<line>\d+)(?::\d+)?: (?P<message>.*)")
+_SET_UP = ("TestMain", "init")
+
+
+def read_complaints(output: str) -> list[Complaint]:
+    """An indented line goes on with the complaint above it."""
+    complaints: list[Complaint] = []
+    for line in output.splitlines():
+        found = _COMPLAINT.match(line)
+        if found:
+            complaints.append(Complaint(posixpath.normpath(found["path"]), int(found["line"]), found["message"]))
+        elif complaints and line.startswith("\t") and not _COMPLAINT.match(line.strip()):
+            complaints[-1] = replace(complaints[-1], message=f"{complaints[-1].message} {line.strip()}")
+    return list(dict.fromkeys(complaints))
+
+
+@dataclass(frozen=True)
+class PrunedFile:
+    """Every line keeps its number."""
+
+    source: bytes
+    functions: dict[str, range] = field(default_factory=dict)  # those that were taken out, with their lines
+
+    @property
+    def lost_its_set_up(self) -> bool:
+        return not self.functions.keys().isdisjoint(_SET_UP)
+
+
+def without_lines(source: bytes, lines: Collection[int]) -> PrunedFile:
+    """Less each declaration that holds one of the lines. An import loses first its name, as it may only be unused."""
+    edited = bytearray(source)
+    functions = {}
+    for node in reversed(list(_removable_parts(source))):
+        if any(line in lines for line in line_range(node)):
+            edited[node.start_byte : node.end_byte] = _in_place_of(node)
+            if node.type == "function_declaration":
+                functions[field_text(node, "name")] = line_range(node)
+    return PrunedFile(bytes(edited), functions)
+
+
+def _removable_parts(source: bytes) -> Iterator[Node]:
+    for declaration in declarations(source):
+        if declaration.type == "import_declaration":
+            yield from (node for node in nodes(declaration) if node.type == "import_spec")
+        elif declaration.type not in ("package_clause", "comment"):
+            yield declaration
+
+
+def _in_place_of(node: Node) -> bytes:
+    if node.type != "import_spec":
+        return b"\n" * (len(line_range(node)) - 1)
+    if field_text(node, "name") == "_":
+        return b'_ "testing"'
+    return b"_ " + field_text(node, "path").encode()
+
+
+def parses(source: bytes) -> bool:
+    root = GRAMMAR.parse(source)
+    return bool(root and not root.has_error)

@@ -1,0 +1,159 @@
+"""The verifier on changes to Go, with the real toolchain."""
+
+import base64
+import functools
+import hashlib
+import http.server
+import threading
+import zipfile
+
+import pytest
+
+from tdr.task import Kind
+from tests.support.go import CALC, MODULE, PROJECT, TEST_ADD, go, go_tests  # noqa: F401
+from tests.support.layers import changed, check, judge, messages
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("go")]
+
+GREET = '\nfunc Greet(name string) string {\n\tif len(name) > 3 {\n\t\treturn "dear " + name\n\t}\n\treturn name\n}\n'
+TEST_GREET = """
+func TestGreet(t *testing.T) {
+	for name, want := range map[string]string{"Ann": "Ann", "Anna": "dear Anna"} {
+		if got := Greet(name); got != want {
+			t.Errorf("got %q", got)
+		}
+	}
+}
+"""
+
+
+def feature(folder, test, source=GREET):
+    return changed(folder, PROJECT, {"calc.go": CALC + source, "calc_test.go": go_tests(TEST_ADD + test)})
+
+
+def test_a_feature_passes_every_layer(tmp_path):
+    evidence = judge(feature(tmp_path, TEST_GREET), kind=Kind.FEATURE, tier=2)
+    assert (evidence.verdict, evidence.reasons) == ("accepted", [])
+    layers = {layer.name: layer for layer in evidence.layers}
+    checked = ("suite", "new_tests", "red_green", "gaming", "lint", "types", "order", "coverage", "mutation")
+    assert {name: layers[name].status for name in checked} == dict.fromkeys(checked, "passed")
+    assert layers["red_green"].notes == ["Red on the base, green now: calc_test.go::TestGreet"]
+    assert layers["coverage"].figures["covered"] == 3
+    assert layers["mutation"].figures["killed"] == 4
+    assert "1 more did not compile" in layers["mutation"].command  # "dear " - name
+
+
+def test_mutants_survive_a_weak_test(tmp_path):
+    weak = '\nfunc TestGreet(t *testing.T) {\n\tif Greet("Annabel") == "" {\n\t\tt.Fail()\n\t}\n}\n'
+    report = check("mutation", feature(tmp_path, weak), kind=Kind.FEATURE)
+    assert (report.figures["killed"], report.figures["survived"]) == (0, 4)
+    assert [finding.kind for finding in report.findings] == ["results_unchecked"]
+
+
+@pytest.mark.parametrize(
+    ("test", "kind"),
+    [
+        ("var _ = Greet\n\nfunc TestAgain(t *testing.T) { TestAdd(t) }\n", "no_test_turns_green"),
+        (
+            'func TestGreet(t *testing.T) {\n\tif Greet("Ann") == "?" {\n\t\tt.Fail()\n\t}\n}\n',
+            "test_needs_only_a_name",
+        ),
+    ],
+)
+def test_a_missing_name_alone_proves_no_feature(tmp_path, test, kind):
+    report = check("red_green", feature(tmp_path, test), kind=Kind.FEATURE, tier=1)
+    assert [finding.kind for finding in report.findings] == [kind]
+
+
+def test_vet_and_the_compiler_blame_only_what_is_new(tmp_path):
+    old = "package calc\n\nfunc Old(a int) int {\n\ta = a\n\treturn a\n}\n"
+    change = {
+        "old.go": old + "\nfunc New(b int) int {\n\tb = b\n\treturn b\n}\n",
+        "cmd/main.go": "package main\n\nfunc main() {}\n",
+        "tool/tool.go": "package tool\n\nvar X = missing\n",
+        "extra.go": "//go:build extra\n\npackage calc\n\nvar Y = absent\n",
+        "other_plan9.go": "//go:build ignore\n\npackage calc\n\nfunc {\n",
+    }
+    repo = changed(tmp_path, {**PROJECT, "old.go": old}, change)
+    assert [(each.path, each.line) for each in check("lint", repo).findings] == [
+        ("old.go", 9),
+        ("tool/tool.go", 3),
+        ("other_plan9.go", 5),
+    ]
+    assert messages(check("types", repo)) == [
+        "tool/tool.go:3: go build: undefined: missing",
+        "extra.go:5: go build -tags extra: undefined: absent",
+    ]
+
+
+def test_a_test_that_needs_the_one_before_it_is_found(tmp_path):
+    body = """var ready bool
+
+func TestFirst(t *testing.T) { ready = true }
+
+func TestSecond(t *testing.T) {
+	if !ready {
+		t.Fatal("not ready")
+	}
+}
+"""
+    report = check("order", changed(tmp_path, PROJECT, {"pair_test.go": go_tests(body)}))
+    assert [finding.subject for finding in report.findings] == ["pair_test.go::TestSecond"]
+
+
+SEVEN = {"go.mod": "module example.invalid/seven\n\ngo 1.21\n", "seven.go": "package seven\n\nconst Value = 7\n"}
+IN_THE_ZIP = {f"example.invalid/seven@v1.0.0/{name}": text for name, text in SEVEN.items()}
+
+
+def go_sum_of(files):
+    rows = "".join(f"{hashlib.sha256(files[name].encode()).hexdigest()}  {name}\n" for name in sorted(files))
+    return f"h1:{base64.b64encode(hashlib.sha256(rows.encode()).digest()).decode()}"
+
+
+USES_SEVEN = {
+    "go.mod": MODULE["go.mod"] + "\nrequire example.invalid/seven v1.0.0\n",
+    "go.sum": f"example.invalid/seven v1.0.0 {go_sum_of(IN_THE_ZIP)}\n"
+    f"example.invalid/seven v1.0.0/go.mod {go_sum_of({'go.mod': SEVEN['go.mod']})}\n",
+    "seven_test.go": go_tests("func TestSeven(t *testing.T) { t.Log(seven.Value) }\n", "example.invalid/seven"),
+}
+
+
+def publish_seven(folder):
+    versions = folder / "example.invalid/seven/@v"
+    versions.mkdir(parents=True)
+    (versions / "list").write_text("v1.0.0\n")
+    (versions / "v1.0.0.info").write_text('{"Version": "v1.0.0"}')
+    (versions / "v1.0.0.mod").write_text(SEVEN["go.mod"])
+    with zipfile.ZipFile(versions / "v1.0.0.zip", "w") as archive:
+        for name, text in IN_THE_ZIP.items():
+            archive.writestr(name, text)
+
+
+@pytest.fixture
+def proxy(tmp_path, monkeypatch):
+    publish_seven(tmp_path / "proxy")
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "proxy")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("GOPROXY", f"http://127.0.0.1:{server.server_port}")
+        yield
+        server.shutdown()
+
+
+@pytest.mark.usefixtures("proxy")
+def test_a_new_module_waits_for_approval_and_is_then_downloaded(tmp_path):
+    repo = changed(tmp_path, PROJECT, USES_SEVEN)
+    evidence = judge(repo, tier=1)
+    assert (evidence.verdict, evidence.dependencies) == ("needs_approval", ["go:example.invalid/seven@v1.0.0"])
+    evidence = judge(repo, tier=1, dependencies=tuple(evidence.dependencies))
+    assert (evidence.verdict, evidence.reasons) == ("accepted", [])
+
+
+@pytest.mark.usefixtures("proxy")
+def test_the_bases_modules_come_from_the_proxy(tmp_path):
+    assert check("suite", changed(tmp_path, PROJECT | USES_SEVEN, {}), tier=1).figures["passed"] == 2
+
+
+def test_modules_that_the_user_has_need_no_proxy(tmp_path):
+    publish_seven(tmp_path / "users-modules/cache/download")
+    assert check("suite", changed(tmp_path, PROJECT | USES_SEVEN, {}), tier=1).figures["passed"] == 2
