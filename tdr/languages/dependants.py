@@ -58,7 +58,7 @@ def find_reached(
     altered = {root for root, files in own.items() if _alters(root, files)}
     from_outside = dict(_sharers(layout, own)) | from_outside
     from_outside |= _dependants(_used(layout, targets), altered | from_outside.keys())
-    reached = {root: Reach(why) for root, why in from_outside.items() if layout.folders[root].has_tests}
+    reached = {root: Reach(why) for root, why in from_outside.items() if layout.follows_others(root)}
     for root, files in own.items():
         narrowed = () if root in from_outside else tuple(seen_from(root, path) for path in files)
         reached[root] = Reach("the change touches it", narrowed)

@@ -21,9 +21,9 @@ from tdr.workspace.subfolder import TOP, in_repository, is_within, seen_from
 # Folders whose code is shown, copied or borrowed. A manifest there does not make a project that must pass.
 _ASIDE = PathGlobs(
     (
-        "{,*[-_]}{example,examples,template,fixture,fixtures}{,[-_]*}/**",
+        "{,*[-_]}{example,examples,template,fixture,fixtures,fuzz,bench,benches,benchmark,benchmarks}{,[-_]*}/**",
         "{sample,samples,demo,demos,templates,playground,tutorial,tutorials,cookbook}/**",
-        "{doc,docs,documentation,website,bench,benches,benchmark,benchmarks,fuzz}/**",
+        "{doc,docs,documentation,website}/**",
         "{vendor,vendored,third_party,third-party,thirdparty,3rdparty,external,extern,deps}/**",
         "{node_modules,site-packages}/**",
         "[._]*/**",
@@ -37,7 +37,12 @@ class ProjectFolder:
 
     root: str
     languages: frozenset[Language] = frozenset()  # whose markers it has
-    has_tests: bool = True
+    has_test_files: bool = True  # that some runner could run
+
+    @property
+    def has_tests(self) -> bool:
+        """Some languages keep tests in their source files."""
+        return self.has_test_files or any(not _parts()[language].needs_tests for language in self.languages)
 
 
 @dataclass(frozen=True)
@@ -75,6 +80,11 @@ class RepositoryLayout:
         others = self.folders.keys() - {root}
         paths = [path for path in sorted(self.markers) if (posixpath.dirname(path) or TOP) in others]
         return {seen_from(root, path): self.markers[path] for path in paths}
+
+    def follows_others(self, root: str) -> bool:
+        """Whether it is run for a change elsewhere. One with no test files inside a tested project is a mere tool."""
+        folder = self.folders[root]
+        return folder.has_test_files or (folder.has_tests and (root == TOP or _is_orphan(root, self)))
 
     def markers_of(self, root: str) -> TextFiles:
         return _in_folder(root, self.markers)
@@ -180,13 +190,10 @@ def _with_tests(layout: RepositoryLayout, paths: Collection[str]) -> RepositoryL
     """Says of each folder whether it has tests of its own."""
     tested = set()
     for path in filter(shows_tests, paths):
-        root = layout.owner(path)
-        if is_code(path) and not _is_a_script(path) and not is_aside(seen_from(root, path)):
+        root, language = layout.owner(path), language_of(path)
+        if language and language.runners and not is_aside(seen_from(root, path)):
             tested.add(root)
-    folders = {}
-    for root, folder in layout.folders.items():
-        may_hide_them = any(not _parts()[language].needs_tests for language in folder.languages)
-        folders[root] = replace(folder, has_tests=root in tested or may_hide_them)
+    folders = {root: replace(folder, has_test_files=root in tested) for root, folder in layout.folders.items()}
     return replace(layout, folders=folders)
 
 

@@ -59,6 +59,7 @@ def test_a_repository_with_several_manifests_may_be_one_project(files):
         (TWO | {"pyproject.toml": "[tool.ruff]\n", "scripts/test.sh": ""}, {"libs/core", "libs/web"}),
         (python("api") | node("web") | {"package.json": '{"devDependencies": {"husky": "9"}}'}, {"api", "web"}),
         (AT_THE_TOP | node("web"), {".", "web"}),
+        (python("api") | {"ruby/Gemfile": "", "ruby/test/a_test.rb": ""}, {"api"}),
         (python("api") | python("examples/blog"), {"api"}),
         (python("api", "six") | {"pytest.ini": "[pytest]\ntestpaths = api/tests\n"}, {"api"}),
         (node("js", workspaces=["p/*"]) | node("js/p/a") | node("js/other"), {"js", "js/other"}),
@@ -119,3 +120,11 @@ def test_an_example_in_no_project_is_run_only_for_its_own_code():
     files = python("api") | python("examples/blog")
     assert reached(files, "examples/blog/blog.py") == {"examples/blog"}
     assert reached(files, "examples/blog/README.md") == set()
+
+
+def test_a_crate_with_no_test_files_is_a_dependant_only_outside_a_tested_project():
+    crate = {"Cargo.toml": '[package]\nname = "a"\n', "src/lib.rs": ""}
+    inside = crate | {f"check/{path}": text for path, text in crate.items()}
+    assert reached(inside, "src/lib.rs", upward=[("check/Cargo.toml", '".."')]) == {"."}
+    beside = {f"{folder}/{path}": text for folder in ("a", "b") for path, text in crate.items()}
+    assert reached(beside, "a/src/lib.rs", upward=[("b/Cargo.toml", "../a")]) == {"a", "b"}

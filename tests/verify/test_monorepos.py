@@ -74,9 +74,10 @@ def test_a_feature_in_a_subfolder_is_judged_by_that_project_alone(tmp_path):
 def test_every_layer_reports_the_paths_of_the_repository(tmp_path):
     weak = a_test("prices", "half(0) == 0") + "\n\ndef helper():\n    return missing\n"
     holdout = {"backend/tests/test_held.py": a_test("prices", "half(4) == 3")}
-    base = BACKEND | {"pyproject.toml": "[tool.pytest.ini_options]\n"}
+    base = BACKEND | {"pyproject.toml": '[tool.pytest.ini_options]\n[tool.ruff.lint]\nselect = ["F", "D103"]\n'}
     evidence = judge(changed(tmp_path, base, FEATURE | {"backend/tests/test_half.py": weak}), tier=3, holdout=holdout)
     assert "backend/tests/test_half.py:9: ruff" in said(evidence)
+    assert "backend/src/prices.py:5: ruff: D103" in said(evidence)
     assert "held-out test backend/tests/test_held.py::test_it" in said(evidence)
     assert {mutant.path for mutant in evidence.mutation.survivors} == {"backend/src/prices.py"}
     assert [evidence.layer(name).status for name in ("coverage", "order", "rollback")] == ["passed"] * 3

@@ -50,7 +50,7 @@ class PythonLinter:
 
 
 async def _run_linters(files: list[FileDiff], checker: Checker) -> None:
-    has_ruff = await checker.runner.uses(uses_ruff)
+    has_ruff = await checker.runner.uses(uses_ruff) or await checker.runner.inherits(partial(is_in_use, "ruff"))
     if has_ruff:
         await check_as_the_project_does(checker, RUFF_CHECK, paths_of(files))  # it decides about samples itself
     modules = with_suffix(files, (".py",))

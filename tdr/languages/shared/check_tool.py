@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 from tdr.encoding import decode, encode
@@ -16,6 +16,7 @@ from tdr.languages.identify import MAX_SOURCE_BYTES
 from tdr.languages.shared.tool_settings import ToolSettings, is_settings_file
 from tdr.sandbox import ProcessResult, Sandbox
 from tdr.text import clip, plain
+from tdr.workspace.subfolder import mirror_at
 from tdr.workspace.tree import Tree
 
 if TYPE_CHECKING:
@@ -61,6 +62,15 @@ class ToolRunner:
         if any(map(self.change.unprotected, edited)):
             return await asyncio.to_thread(is_set_up, await self._settings_of(self.change.candidate))
         return True
+
+    async def inherits(self, is_set_up: Callable[[ToolSettings], bool]) -> bool:
+        """Whether a folder above the project has a tool set up. Ask only of one that looks there by itself."""
+        mirror = self.change.mirror
+        for folder in PurePosixPath(mirror.root).parents:
+            settings = await ToolSettings.read(mirror_at(mirror, str(folder)), self.change.base)
+            if await asyncio.to_thread(is_set_up, settings):
+                return True
+        return False
 
     async def _settings_of(self, commit: str) -> ToolSettings:
         if commit not in self._settings:

@@ -91,7 +91,8 @@ class ChosenFolders:
         if not self.layout.folders[root].has_tests:
             return "it has no tests"
         if root not in self.reached:
-            return "the change touches nothing that it uses"
+            is_a_tool = not self.layout.follows_others(root)
+            return "it has no files of tests" if is_a_tool else "the change touches nothing that it uses"
         if root not in self.tested:
             return f"{self.reached[root].why}, but TDR knows no way to run its tests"
         return self.reached[root].why
