@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from tdr.languages.diff import LINK
 from tdr.languages.identify import is_code, language_of
 from tdr.languages.layout import RepositoryLayout, is_aside
-from tdr.languages.paths import is_file_list, role_of
+from tdr.languages.paths import is_file_list, is_test_code, role_of
 from tdr.workspace.mirror import Mirror
 from tdr.workspace.subfolder import TOP, is_within, seen_from
 
@@ -70,10 +70,13 @@ def _alters(root: str, paths: Collection[str]) -> bool:
 
 
 def _sharers(layout: RepositoryLayout, own: Mapping[str, list[str]]) -> Iterator[tuple[str, str]]:
-    """A folder with no tests only holds other projects. Any of them may read its files, other than docs and CI."""
+    """A folder with no tests, or no manifest, holds projects and what they share. Docs and CI are not shared."""
     for root, files in own.items():
+        folder = layout.folders[root]
         shared = [path for path in files if role_of(seen_from(root, path)) not in ("docs", "ci")]
-        if shared and not layout.folders[root].has_tests:
+        if folder.has_tests:
+            shared = [path for path in shared if not folder.languages and not is_test_code(path)]
+        if shared:
             for inner in layout.below(root):
                 yield inner, f"{shared[0]} is in no project, and may matter to any"
 

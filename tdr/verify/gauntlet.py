@@ -133,6 +133,7 @@ async def _evidence(needs: Needs, outcomes: list[LayerOutcome]) -> Evidence:
         findings += outcome.findings
         suspicion_ids += outcome.suspicion_ids
         tools.update(outcome.tools)
+    suite_ran = any(outcome.result.name == "suite" and outcome.result.ran for outcome in outcomes)
     evidence = Evidence(
         verdict=verdict_of(outcomes),
         base=change.base,
@@ -145,7 +146,7 @@ async def _evidence(needs: Needs, outcomes: list[LayerOutcome]) -> Evidence:
         dependencies=sorted({finding.dependency for finding in findings if finding.dependency}),
         suspicions=[redact(finding.message) for finding in findings if finding.suspicion],
         suspicion_ids=suspicion_ids,
-        projects=list(needs.projects),
+        projects=[row._replace(ran=row.ran and suite_ran) for row in needs.projects],
         tools=tools,
         sandbox=needs.workspace.sandbox.description,
         reproduce=reproduce(change.base, change.candidate, needs.policy),

@@ -85,7 +85,7 @@ class TestRuns:
         """
         change, whole = self.change, self.whole.change
         if "suite" not in (*self.policy.waive, *self.settings.waive):
-            self._require_a_runner()
+            self.whole._require_a_runner()
         if commit == change.base:
             return change.base, change.base
         if await self._commits.lacks_the_project(change.base) and await self.shared(_all_approved):

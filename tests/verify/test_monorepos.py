@@ -101,6 +101,13 @@ def test_a_library_that_breaks_its_dependant_is_rejected(tmp_path, manifests):
 
 
 @pytest.mark.slow
+def test_an_edited_test_is_measured_in_its_project(tmp_path):
+    stricter = {"backend/tests/test_prices.py": a_test("prices", "net(3) + prices.net(5) == 6")}
+    evidence = judge(changed(tmp_path, BACKEND, stricter), tier=1)
+    assert evidence.verdict == "accepted", said(evidence)
+
+
+@pytest.mark.slow
 def test_source_that_no_project_runs_is_not_passed(tmp_path):
     base = BACKEND | {"tools/tidy.py": "LIMIT = 1\n"}
     evidence = judge(changed(tmp_path, base, {"tools/tidy.py": "LIMIT = 2\n"}), tier=1)

@@ -10,6 +10,7 @@ from tdr.languages.dependants import Reach, projects_reached
 from tdr.languages.detection import projects_at
 from tdr.languages.folder_ids import files_at, ids_within, request_at, run_in_repository
 from tdr.languages.layout import RepositoryLayout, read_layout
+from tdr.languages.paths import role_of
 from tdr.languages.projects import merge_runs
 from tdr.languages.results import WHOLE_SUITE, RunRequest, TestRun, file_of
 from tdr.verify.commit_runs import CommitRuns
@@ -124,4 +125,4 @@ def _is_due(root: str, runs: CommitRuns, layout: RepositoryLayout, touched: Coll
     """Tests at the top that TDR cannot run, such as a browser's, do not hold up the projects below."""
     if root != TOP or runs.projects.members or layout.is_one_project:
         return True
-    return any(layout.owner(path) == TOP for path in touched or ())
+    return any(layout.owner(path) == TOP and role_of(path) not in ("docs", "ci") for path in touched or ())

@@ -102,9 +102,6 @@ class _UntestedRuns(TestRuns):
     def runner_for(self, path: str) -> TestRunner:
         return self.runner
 
-    def _require_a_runner(self) -> None:
-        """Its environment is for the other checks."""
-
     async def run(self, commit: str, request: RunRequest = RunRequest(), files: Mapping[str, str] = {}) -> TestRun:  # noqa: B008
         return TestRun(command="")
 
