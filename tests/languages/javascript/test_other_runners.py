@@ -132,6 +132,13 @@ def test_a_test_that_hangs_fails_and_the_others_still_run(tmp_path, runner):
     assert run.tests["test/fee.test.js::hangs"].cause is Cause.LIMIT
 
 
+@pytest.mark.parametrize("runner", ["jest", "mocha", "tape"])
+def test_a_failed_test_that_leaves_something_open_does_not_hold_up_the_run(tmp_path, runner):
+    tests = file_with(runner, ("open", "typeof require('net').createServer().listen()", 1))
+    run = runner_of(tmp_path, project(runner) | {"test/fee.test.js": tests})()
+    assert outcomes(run) == {"fee.test.js::open": "failed"}
+
+
 BABEL = {".babelrc": '{"presets": ["@babel/preset-env"]}'}
 TSCONFIG = {"tsconfig.json": '{"compilerOptions": {"module": "commonjs", "types": [], "skipLibCheck": true}}'}
 ESM_JEST = manifest("NODE_OPTIONS=--experimental-vm-modules jest", type="module", jest={"transform": {}})

@@ -186,15 +186,15 @@ def test_a_change_of_tests_is_measured_by_the_kills_that_it_adds(tmp_path, runne
     old = {"fee.js": FEE, "test/fee.test.js": f"{head}test('a', () => assert.equal(fee(3) + fee(30), 65));"}
     change = {"test/edge.test.js": f"{head}test('b', () => assert.equal(fee(18), 36));"}
     repo = changed(tmp_path, base_of(runner) | spelled(old, runner), spelled(change, runner))
-    [added] = check("mutation", repo, kind=Kind.TESTS).details.added
-    assert "age > 18" in added.diff
+    added = check("mutation", repo, kind=Kind.TESTS).details.added
+    assert sorted(each.diff.rpartition("(")[2].partition(")")[0] for each in added) == ["age > 18", "age >= 19"]
 
 
 @pytest.mark.slow
 def test_a_default_that_no_test_uses_survives_and_does_not_fail_the_control(tmp_path):
     change = {"calc.js": ADD.replace("(a, b)", '(a, b = "")')}
     report = check("mutation", changed(tmp_path, base_of("node"), change))
-    assert (report.figures["killed"], report.figures["survived"], report.findings) == (1, 1, [])
+    assert (report.figures["killed"], report.figures["survived"], report.findings) == (0, 1, [])
 
 
 @pytest.mark.slow

@@ -97,16 +97,12 @@ def fill_launch_folder(folder: Path, plan: ScriptPlan, argv: Sequence[str]) -> t
     (folder / "node_modules").mkdir()  # Vite 6 loads no file outside the project, but leaves a package to Node
     (folder / "node_modules/reporter.mjs").write_text('export { default } from "../vitest-reporter.mjs";')
     (folder / "plan.json").write_text(json.dumps(msgspec.to_builtins(plan) | {"results": str(folder)}))
-    variables = {}
-    if Path(plan.root, "node_modules/.yarn-state.yml").exists():  # TDR installs so for Plug'n'Play too
-        variables["YARN_NODE_LINKER"] = "node-modules"
     attach = "--require " + json.dumps(f"{folder}/attach.cjs", ensure_ascii=False)
     words = {"attach": shlex.quote(attach), "folder": shlex.quote(str(folder))}
     (folder / "bin").mkdir()
     (folder / "bin/node").write_text(_SHIM.format_map(words))
     (folder / "bin/node").chmod(0o755)
-    if plan.measures:
-        variables |= {"TDR_TEST_FILE": "", "TDR_BETWEEN_RUNNERS": "1"}
+    variables = {"TDR_TEST_FILE": "", "TDR_BETWEEN_RUNNERS": "1"} if plan.measures else {}  # for `inside/probe.cjs`
     return ["sh", "-c", _START.format_map(words), "sh", *argv], variables
 
 

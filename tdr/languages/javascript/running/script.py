@@ -24,7 +24,7 @@ from tdr.languages.javascript.running.package import Package
 from tdr.languages.javascript.running.reports import ReportReader
 from tdr.languages.javascript.running.sources import TestSources
 from tdr.languages.javascript.running.steps import results_of, status_that_hides_tests
-from tdr.languages.javascript.running.tools import missing_tools
+from tdr.languages.javascript.running.tools import missing_managers
 from tdr.languages.parts.runner import read_report
 from tdr.languages.paths import is_run_unasked, is_test_code
 from tdr.languages.results import RunRequest, TestRun, cause_of_ending, cut_short
@@ -39,16 +39,7 @@ _UNLESS_NPM_IS_READ = """git grep -qE --untracked 'npm_[a-z]|INIT_CWD|env[.]NODE
 [ $? = 1 ] || exec npm test
 npm_lifecycle_event=test npm_lifecycle_script="$1" exec sh -c "$1"
 """
-# The packages are in place and there is no network, so a package manager must not look for newer ones.
-_VARIABLES = {
-    "CI": "1",
-    "npm_config_fetch_retries": "0",  # or an audit waits a minute for the network
-    "npm_config_update_notifier": "false",
-    "COREPACK_ENABLE_STRICT": "0",
-    "npm_config_manage_package_manager_versions": "false",
-    "npm_config_verify_deps_before_run": "false",
-    "pnpm_config_verify_deps_before_run": "false",
-}
+_VARIABLES = {"CI": "1", "npm_config_fetch_retries": "0"}  # or an audit waits a minute for the network
 _MAX_HANGS = 4  # each costs a run
 
 
@@ -86,9 +77,9 @@ class TestScript:
         command = f"{package.manager} test" if "test" in package.scripts else default_command
         tests = sorted(filter(_looks_like_a_test, paths))
         sources = TestSources(tree.path)
-        wanted = {}
-        if any(sources.quotes(path, "fast-check") for path in tests):
-            wanted["fast-check"] = "4"
+        wanted = []
+        if any(sources.quotes(path, "fast-check") for path in tests) and not environment.version_of("npm:fast-check"):
+            wanted.append("npm:fast-check@4")
         return cls(
             command=command,
             argv=_without_npm(package, paths) or shlex.split(command),
@@ -97,7 +88,7 @@ class TestScript:
             network=request.network,
             paths=paths,
             tests=tests,
-            missing_tools=missing_tools(tree.path, package, wanted),
+            missing_tools=wanted + missing_managers(package),
         )
 
     async def run(self, plan: ScriptPlan) -> TestRun:

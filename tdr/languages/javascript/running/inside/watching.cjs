@@ -3,6 +3,7 @@
 const assert = require("node:assert");
 const { rmSync, writeFileSync } = require("node:fs");
 const Module = require("node:module");
+const { setInterval } = require("node:timers");
 const { fileURLToPath } = require("node:url");
 const { runInThisContext } = require("node:vm");
 const { threadId } = require("node:worker_threads");
@@ -63,6 +64,16 @@ exports.enterOrFail = (folder, file, name, test) => {
 
 exports.leaveTest = (folder) => {
   if (plan.patience) rmSync(noteOf(folder), { force: true });
+};
+
+/** A test that fails often leaves a server open, and the runner would then wait for ever after its last test. */
+exports.exitOnceFailed = (hasEndedInFailure) => {
+  let hasHadTime = false;
+  const look = () => {
+    if (hasHadTime) process.exit(1);
+    hasHadTime = hasEndedInFailure();
+  };
+  setInterval(look, 1000).unref();
 };
 
 /** A function that throws only if each lie does. In a lie, `__a` is `node:assert` and `__e` is `expect`. */

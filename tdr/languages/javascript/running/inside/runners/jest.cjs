@@ -4,7 +4,8 @@ const fs = require("node:fs");
 const { stripVTControlCharacters } = require("node:util");
 const { EXPECTS } = require("../lies.cjs");
 const { isChosen, plan } = require("../plan.cjs");
-const { canaryOf, enterFile, enterOrFail, leaveTest, noteCanary, onLoad, writeReport } = require("../watching.cjs");
+const { canaryOf, enterFile, enterOrFail, exitOnceFailed, leaveTest } = require("../watching.cjs");
+const { noteCanary, onLoad, writeReport } = require("../watching.cjs");
 const { PRELOAD, exactly, withOptions, without } = require("../words.cjs");
 
 const OURS = /^(-[buo]|--(bail|watch|watchAll|watchman|ci|json|outputFile|update-?[sS]napshot|onlyChanged|passWithNoTests|cacheDirectory)(=.*)?)$/;
@@ -97,7 +98,10 @@ function watched(runFile, folder) {
   return Object.assign(runWatched, { isWatched: true });
 }
 
+const resultsIn = (folder) => (fs.existsSync(`${folder}/jest.json`) ? JSON.parse(fs.readFileSync(`${folder}/jest.json`, "utf8")) : null);
+
 exports.watch = (folder) => {
+  if (!process.env.JEST_WORKER_ID) exitOnceFailed(() => resultsIn(folder)?.success === false);
   onLoad(SEARCH, (module) => narrow(module.exports.SearchSource ?? module.exports.default ?? module.exports));
   onLoad(FRAMEWORK, (module) => {
     const runFile = module.exports.default ?? module.exports;
@@ -119,8 +123,8 @@ function* rowsOf({ name: file, assertionResults: tests, status, message }) {
 }
 
 exports.finish = (folder) => {
-  if (!fs.existsSync(`${folder}/jest.json`)) return;
-  const { testResults: files, numTotalTestSuites: due } = JSON.parse(fs.readFileSync(`${folder}/jest.json`, "utf8"));
+  const { testResults: files, numTotalTestSuites: due } = resultsIn(folder) ?? {};
+  if (!files) return;
   if (files.some((file) => /terminated by another process: signal=SIGKILL/.test(file.message))) {
     fs.writeFileSync(`${folder}/killed`, "");
   }

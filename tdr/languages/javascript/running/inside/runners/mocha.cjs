@@ -3,7 +3,8 @@
 const path = require("node:path");
 const { CHAI } = require("../lies.cjs");
 const { isChosen, isNamed, plan } = require("../plan.cjs");
-const { canaryOf, enterFile, enterOrFail, leaveTest, messageOf, noteCanary, onLoad, writeReport } = require("../watching.cjs");
+const { canaryOf, enterFile, enterOrFail, exitOnceFailed, leaveTest } = require("../watching.cjs");
+const { messageOf, noteCanary, onLoad, writeReport } = require("../watching.cjs");
 const { withOptions, without } = require("../words.cjs");
 
 exports.isStartedBy = (file) => /\/node_modules\/mocha\/bin\/_?mocha(\.c?js)?$/.test(file);
@@ -11,7 +12,7 @@ exports.isStartedBy = (file) => /\/node_modules\/mocha\/bin\/_?mocha(\.c?js)?$/.
 exports.command = (call) => {
   if (plan.files?.length === 0) return null;
   const words = without(call.args, /^(-[wp]|--(watch|parallel))$/);
-  const added = Number.parseInt(call.version) < 8 ? [] : ["--no-parallel", "--no-watch"];
+  const added = Number.parseInt(call.version) < 8 ? [] : ["--no-parallel"];
   return { args: withOptions(words, added), preloads: ["preload"] }; // it may start itself again, with options for Node
 };
 
@@ -113,6 +114,7 @@ exports.watch = (folder) => {
       this.prependListener("end", () => {
         writeReport(folder, [...failures.filter((row) => isChosen(row.file)), ...rows.values()], { unfinished: Boolean(this._abort) });
         tryCanary(planted, folder);
+        exitOnceFailed(() => this.failures > 0 || failures.length > 0);
       });
       return run.apply(this, options);
     };

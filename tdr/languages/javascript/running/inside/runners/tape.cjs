@@ -2,10 +2,10 @@
 "use strict";
 const { inspect } = require("node:util");
 const { isChosen, plan } = require("../plan.cjs");
-const watching = require("../watching.cjs");
+const { callers, canaryOf, enterFile, enterTest, exitOnceFailed, leaveTest } = require("../watching.cjs");
+const { messageOf, noteCanary, onLoad, throws, writeReport } = require("../watching.cjs");
 const { PRELOAD } = require("../words.cjs");
 
-const { callers, canaryOf, enterFile, enterTest, leaveTest, messageOf, noteCanary, onLoad, throws, writeReport } = watching;
 const LIES = [["ok", 0], ["notOk", 1], ["equal", 1, 2], ["notEqual", 1, 1], ["deepEqual", [1], [2]], ["throws", () => 1]];
 
 exports.isStartedBy = (file) => /\/node_modules\/(tape\/bin\/tape|babel-tape-runner\/bin\/babel-tape-runner)$/.test(file);
@@ -45,6 +45,7 @@ function follow(test, file, parents, rows, folder) {
   });
   test.prependListener("end", () => {
     leaveTest(folder);
+    row.ended = true;
     const isExcused = test._skip || test._todo || (excuses.length > 0 && excuses.every(Boolean));
     if (row.status === "unknown") row.status = isExcused ? "skipped" : "passed";
   });
@@ -91,6 +92,7 @@ exports.watch = (folder) => {
     delete process.env.TDR_LAUNCH; // a process that a test forks is left alone
     surviveErrors(Test);
     reportAtExit(Test, rows, folder);
+    exitOnceFailed(() => rows.some((row) => row.status === "failed") && rows.every((row) => !row.name || row.ended));
   });
   onLoad(/\/node_modules\/tape\/lib\/results\.js$/, ({ exports: Results }) => {
     const { push } = Results.prototype;
