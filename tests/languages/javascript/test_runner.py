@@ -174,9 +174,10 @@ test("adults", () => fc.assert(fc.property(fc.integer({ min: 19, max: 99 }), (ag
 """
     change = {"fee.js": FEE, "test/fee.test.js": tests}
     report = check("mutation", changed(tmp_path, base_of(runner), spelled(change, runner)))
-    assert report.figures == {"killed": 5, "survived": 1, "uncovered": 0, "timeout": 0, "error": 0}
+    assert report.figures == {"killed": 5, "survived": 2, "uncovered": 0, "timeout": 0, "error": 0}
     assert report.details.kills == {"example": 3, "property": 2}
-    assert report.details.survivors[0].diff.endswith("+  if (age > 18) return age * 2;")
+    survivors = {each.diff.rpartition("+")[2] for each in report.details.survivors}
+    assert survivors == {"  if (age > 18) return age * 2;", "  if (age >= 19) return age * 2;"}
 
 
 @pytest.mark.slow

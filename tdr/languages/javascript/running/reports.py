@@ -83,7 +83,8 @@ class ReportReader:
             self.unfinished = f"`{command}` stopped before its last test"
         if not last.unhandled and all(row.status in ("passed", "skipped") for row in rows):
             words = [launch.call.kind, f"in {launch.call.script or 'test'}, after its tests"]
-            self.thresholds.append(ScriptStep(words=words, cwd=launch.call.cwd, status=launch.status or 0, launches=1))
+            status, launches = launch.status or 0, int(bool(rows))  # with no rows, it has not got as far as its tests
+            self.thresholds.append(ScriptStep(words=words, cwd=launch.call.cwd, status=status, launches=launches))
 
     def _add_watched(self, launch: Launch, rows: list[Row]) -> None:
         """AVA ends its workers when it likes, so there a canary may have had no time."""

@@ -138,8 +138,9 @@ class TestScript:
             return replace(run, broken=broken)
         if self._has_no_tests_yet(run, launches):
             return TestRun(command="")  # some runners take that for an error
+        steps += reader.thresholds
         result = replace(result, status=result.status or status_that_hides_tests(steps, self.paths))
-        run = replace(run, tests={**run.tests, **results_of([*steps, *reader.thresholds], plan)})
+        run = replace(run, tests={**run.tests, **results_of(steps, plan)})
         return self._with_status(run, launches, result, whole=plan.checks)
 
     def _has_no_tests_yet(self, run: TestRun, launches: list[Launch]) -> bool:
