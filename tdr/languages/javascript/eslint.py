@@ -3,60 +3,26 @@
 import json
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from functools import partial
-from typing import Self
-
-from wcmatch import glob
 
 from tdr.documents import Json
 from tdr.languages.javascript.check_tool import NpmTool, in_folder
+from tdr.languages.javascript.lint_calls import LintCall, LinterOptions
 from tdr.languages.javascript.workspaces.members import ROOT, NpmWorkspace, manifest_in
 from tdr.languages.shared.check_tool import Complaint, complaints_matching
 from tdr.languages.shared.tool_settings import ToolSettings
-from tdr.languages.shell_programs import commands_in
 from tdr.sandbox import ProcessResult
 
 _NO_WARNINGS_ALLOWED = re.compile(r"eslint\b.*--max-warnings[ =]0\b")
 _ERROR = 2  # a severity of eslint's
 _COMPACT_ERROR = r"^(.+?): line (\d+), col \d+, Error - (.*)"
-_KEPT_OPTIONS = ("-c", "--config", "--ignore-path", "--ignore-pattern", "--rulesdir", "--rule", "--env", "--flag")
-_OTHER_OPTIONS = ("-f", "--format", "-o", "--output-file", "--max-warnings", "--cache-location", "--cache-strategy")
-_GLOB_FLAGS = glob.GLOBSTAR | glob.BRACE | glob.EXTGLOB | glob.FORCEUNIX
-
-
-@dataclass
-class EslintCall:
-    """How a script of package.json calls it."""
-
-    targets: list[str] = field(default_factory=list)
-    suffixes: list[str] = field(default_factory=list)
-    options: list[str] = field(default_factory=list)  # that change what it finds
-
-    @classmethod
-    def read(cls, arguments: Sequence[str]) -> Self:
-        call = cls()
-        words = iter(arguments)
-        for word in words:
-            option, _, value = word.partition("=")
-            if option in _KEPT_OPTIONS:
-                call.options += [option, value or next(words, "")]
-            elif option == "--ext":
-                call.suffixes += ["." + each.lstrip(".") for each in (value or next(words, "")).split(",")]
-            elif option in _OTHER_OPTIONS and not value:
-                next(words, "")
-            elif not word.startswith("-"):
-                call.targets.append(posixpath.normpath(word))
-        return call
-
-    def covers(self, path: str, usual_suffixes: Sequence[str]) -> bool:
-        """A file that it names, or one with a fitting suffix in a folder that it names."""
-        targets = self.targets or ["."]
-        if any("$" in target for target in targets) or glob.globmatch(path, targets, flags=_GLOB_FLAGS):
-            return True
-        inside = [posixpath.normpath(f"{target}/**") for target in targets]
-        return glob.globmatch(path, inside, flags=_GLOB_FLAGS) and path.endswith(tuple(self.suffixes or usual_suffixes))
+_OPTIONS = LinterOptions(
+    "eslint",
+    kept="-c --config --ignore-path --ignore-pattern --rulesdir --rule --env --global --flag",
+    kept_flags="--no-eslintrc --no-inline-config",
+    dropped="-f --format -o --output-file --max-warnings --cache-location --cache-strategy --concurrency",
+)
 
 
 def is_set_up_in(folder: str, settings: ToolSettings) -> bool:
@@ -79,24 +45,16 @@ def plan_eslint(paths: Sequence[str], settings: ToolSettings, version: str) -> d
 
 def _folder_to_run_in(owner: str, workspace: NpmWorkspace, settings: ToolSettings) -> str:
     """The member's, if it lints itself."""
-    if any(_calls_in(owner, workspace)) or not is_set_up_in(ROOT, settings):
+    if _OPTIONS.calls_in(workspace.scripts(owner).values()) or not is_set_up_in(ROOT, settings):
         return owner
     return ROOT
 
 
-def _calls_for(path: str, folder: str, workspace: NpmWorkspace, settings: ToolSettings) -> list[EslintCall]:
+def _calls_for(path: str, folder: str, workspace: NpmWorkspace, settings: ToolSettings) -> list[LintCall]:
     """Where no script calls it, the settings alone decide."""
-    calls = list(_calls_in(folder, workspace)) or [EslintCall()]
+    calls = _OPTIONS.calls_in(workspace.scripts(folder).values()) or [LintCall()]
     usual = _usual_suffixes(path, folder, settings)
     return [call for call in calls if call.covers(posixpath.relpath(path, folder or "."), usual)]
-
-
-def _calls_in(folder: str, workspace: NpmWorkspace) -> Iterator[EslintCall]:
-    for script in workspace.scripts(folder).values():
-        for command in commands_in(script):
-            programs = [posixpath.basename(word) for word in command]
-            if "eslint" in programs:
-                yield EslintCall.read(command[programs.index("eslint") + 1 :])
 
 
 def _usual_suffixes(path: str, folder: str, settings: ToolSettings) -> list[str]:
@@ -158,5 +116,5 @@ def files_read_by_eslint(result: ProcessResult, given: Sequence[str]) -> Sequenc
 def _report_in(output: str) -> list[Json]:
     """It is one line. A plugin may print others, as typescript-eslint does about a compiler that it does not know."""
     reports = [line for line in output.splitlines() if line.startswith(("[{", "[]"))]
-    report: list[Json] = json.loads(reports[-1] if reports else output)
+    report: list[Json] = json.loads(reports[-1] if reports else output.strip() or "[]")
     return report

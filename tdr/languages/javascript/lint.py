@@ -1,7 +1,8 @@
 """JavaScript's linters and formatter, and a check of syntax for the files that no linter reads."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from urllib.parse import unquote
 
@@ -10,13 +11,13 @@ from tdr.languages.environments.tables import table_at
 from tdr.languages.javascript import eslint
 from tdr.languages.javascript.check_tool import NpmTool
 from tdr.languages.javascript.files import JAVASCRIPT, PLAIN_JAVASCRIPT
+from tdr.languages.javascript.lint_calls import LintCall, LinterOptions
 from tdr.languages.javascript.syntax_check import plan_syntax_checks
 from tdr.languages.javascript.workspaces.members import PNPM_WORKSPACE, ROOT, NpmWorkspace
 from tdr.languages.paths import is_sample
 from tdr.languages.shared.check_tool import Complaint, complaints_matching, not_formatted
 from tdr.languages.shared.checker import CheckedFiles, Checker, paths_with_own_suffix, with_suffix
 from tdr.languages.shared.tool_settings import ToolSettings
-from tdr.languages.shell_programs import commands_in
 
 
 class JavaScriptLinter:
@@ -36,16 +37,40 @@ class JavaScriptLinter:
         checked = [file for file in due if not is_sample(file.path)]
         paths = paths_with_own_suffix(checked)
         linted = await _run_eslint(paths, checker)
-        for program, tool in _OTHER_LINTERS.items():
-            if await checker.runner.uses(partial(_has_script_with, program)):
-                await checker.check(tool, _for_linter(program, paths, await checker.runner.settings()))
-        if await checker.runner.uses(_uses_prettier):
-            await checker.check(_PRETTIER, paths)
+        for linter in _OTHER_LINTERS:
+            if await checker.runner.uses(linter.is_used):
+                await linter.check(paths, checker)
         unread = [file for file in checked if file.new is not None and file.path not in linted]
         parsed, paths_by_tool = await asyncio.to_thread(plan_syntax_checks, unread)
         for syntax_tool, to_parse in paths_by_tool.items():
             await checker.check(syntax_tool, to_parse)
         return CheckedFiles(due, parsed)
+
+
+@dataclass(frozen=True)
+class _Linter:
+    """One that runs at the root, on the files that the project's own calls would give it."""
+
+    tool: NpmTool
+    options: LinterOptions
+    suffixes: tuple[str, ...] = JAVASCRIPT
+    is_set_up: Callable[[ToolSettings], bool] | None = None  # without this, it runs only if a script calls it
+
+    def is_used(self, settings: ToolSettings) -> bool:
+        return self.is_set_up(settings) if self.is_set_up else bool(self._calls(settings))
+
+    async def check(self, paths: Sequence[str], checker: Checker) -> None:
+        calls = await asyncio.to_thread(self._calls, await checker.runner.settings())
+        by_options: dict[tuple[str, ...], list[str]] = {}
+        for path in paths:
+            covering = [call for call in calls or [LintCall()] if call.covers(path, self.suffixes)]
+            if covering:
+                by_options.setdefault(tuple(covering[0].options), []).append(path)
+        for options, files in by_options.items():
+            await checker.check(replace(self.tool, argv=(*self.tool.argv, *options)), files)
+
+    def _calls(self, settings: ToolSettings) -> list[LintCall]:
+        return self.options.calls_in(NpmWorkspace.read(settings).scripts(ROOT).values())
 
 
 async def _run_eslint(paths: Sequence[str], checker: Checker) -> set[str]:
@@ -71,25 +96,6 @@ def _uses_prettier(settings: ToolSettings) -> bool:
     return is_named or settings.has_file("prettier.config.*", ".prettierrc*")
 
 
-def _has_script_with(program: str, settings: ToolSettings) -> bool:
-    return bool(_calls_of(program, settings))
-
-
-def _calls_of(program: str, settings: ToolSettings) -> list[list[str]]:
-    """The arguments of each call in the root's scripts."""
-    scripts = NpmWorkspace.read(settings).scripts(ROOT).values()
-    commands = [command for script in scripts for command in commands_in(script)]
-    return [command[1:] for command in commands if command[:1] == [program]]
-
-
-def _for_linter(program: str, paths: Sequence[str], settings: ToolSettings) -> list[str]:
-    """The files that the project's own calls would give it."""
-    suffixes = (*PLAIN_JAVASCRIPT, ".jsx") if program == "standard" else JAVASCRIPT
-    calls = [[word for word in call if word not in _BIOME_COMMANDS] for call in _calls_of(program, settings)]
-    read = list(map(eslint.EslintCall.read, calls))
-    return [path for path in paths if any(call.covers(path, suffixes) for call in read)]
-
-
 def _read_prettier(output: str) -> list[Complaint]:
     return [not_formatted(path) for path in output.splitlines()]
 
@@ -113,21 +119,30 @@ _PRETTIER = NpmTool(
     read=_read_prettier,
     advice=" Run: prettier --write",
 )
-_BIOME_COMMANDS = ("lint", "check", "ci", "format")
-# By program. Each runs only where a script of the project calls it.
-_OTHER_LINTERS = {
-    "xo": NpmTool(name="xo", package="npm:xo", argv=("xo", "--reporter=json"), read=eslint.read_eslint),
-    "standard": NpmTool(
-        name="standard",
-        package="npm:standard",
-        argv=("standard",),
-        read=partial(complaints_matching, r"^  (.+?):(\d+):\d+: (?!.*\(warning\)$)(.*)"),
-    ),
-    "biome": NpmTool(
-        name="biome",
-        package="npm:@biomejs/biome",
-        argv=("biome", "lint", "--reporter=github", "--max-diagnostics=none", "--no-errors-on-unmatched"),
-        read=_read_annotations,
-    ),
-    "oxlint": NpmTool(name="oxlint", package="npm:oxlint", argv=("oxlint", "--format=github"), read=_read_annotations),
-}
+_PRETTIER_OPTIONS = LinterOptions(
+    "prettier",
+    kept="--config --ignore-path --trailing-comma --print-width --tab-width --arrow-parens --quote-props --end-of-line",
+    kept_flags="--single-quote --jsx-single-quote --no-semi --use-tabs --no-bracket-spacing",
+    dropped="--log-level --loglevel --cache-location --cache-strategy --parser --plugin",
+)
+_XO = NpmTool(name="xo", package="npm:xo", argv=("xo", "--reporter=json"), read=eslint.read_eslint)
+_STANDARD = NpmTool(
+    name="standard",
+    package="npm:standard",
+    argv=("standard",),
+    read=partial(complaints_matching, r"^  (.+?):(\d+):\d+: (?!.*\(warning\)$)(.*)"),
+)
+_BIOME = NpmTool(
+    name="biome",
+    package="npm:@biomejs/biome",
+    argv=("biome", "lint", "--reporter=github", "--max-diagnostics=1000", "--no-errors-on-unmatched"),
+    read=_read_annotations,
+)
+_OXLINT = NpmTool(name="oxlint", package="npm:oxlint", argv=("oxlint", "--format=github"), read=_read_annotations)
+_OTHER_LINTERS = (
+    _Linter(_XO, LinterOptions("xo", kept="--env --global --ignore", kept_flags="--space --no-semicolon --prettier")),
+    _Linter(_STANDARD, LinterOptions("standard", kept="--env --global --parser"), (*PLAIN_JAVASCRIPT, ".jsx")),
+    _Linter(_BIOME, LinterOptions("biome", kept="--config-path", commands="lint check ci")),
+    _Linter(_OXLINT, LinterOptions("oxlint", kept="-c --config -A --allow -D --deny -W --warn --ignore-path")),
+    _Linter(_PRETTIER, _PRETTIER_OPTIONS, is_set_up=_uses_prettier),
+)

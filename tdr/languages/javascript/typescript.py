@@ -47,7 +47,7 @@ def tsc_by_script(manager: str, name: str) -> CheckTool:
 
 def tsc_on_project(config: str, content: bytes) -> _Tsc:
     """Only `--build` follows references. What it emits goes into a disposable tree."""
-    arguments = ("--project", f"./{config}", "--noEmit")
+    arguments = ("--project", f"./{config}", "--noEmit", "--emitDeclarationOnly", "false")
     if has_references(config, content):
         arguments = ("--build", f"./{config}", "--force")
     return _tsc(posixpath.dirname(config), *arguments)
@@ -66,7 +66,13 @@ def tsc_on_left_out(config: str, paths: Sequence[str]) -> CheckTool:
     folder = posixpath.dirname(config)
     settings = {
         "extends": "./tsconfig.json",
-        "compilerOptions": {"noEmit": True, "composite": False, "rootDir": "/", "skipLibCheck": True},
+        "compilerOptions": {
+            "noEmit": True,
+            "emitDeclarationOnly": False,
+            "composite": False,
+            "rootDir": "/",
+            "skipLibCheck": True,
+        },
         "files": [],
         "exclude": [],
         "include": [posixpath.relpath(path, folder or ".") for path in paths],

@@ -85,12 +85,17 @@ def test_a_newer_node_comes_from_a_version_manager_or_its_lack_is_said_before_th
 
 @pytest.mark.slow
 @needs_node
-def test_a_newer_node_comes_from_the_registry(tmp_path):
-    major = int(subprocess.check_output(["node", "-p", "parseInt(process.versions.node)"]))
-    if major >= 24:
-        pytest.skip("this machine's Node is new enough")
-    project = {"package.json": {"scripts": {"which": "node --version"}}, ".nvmrc": "24"}
-    assert project_env(tmp_path, project).run("npm run --silent which").startswith("v24.")
+def test_a_pnpm_that_needs_a_newer_node_gets_one_from_the_registry(tmp_path):
+    script = "node -p \"[parseInt(process.versions.node) >= 22, require('is-number/package.json').version].join()\""
+    files = {
+        "package.json": {
+            "packageManager": "pnpm@11.29.1",
+            "dependencies": {"is-number": "catalog:"},
+            "scripts": {"which": script},
+        },
+        "pnpm-workspace.yaml": "catalog: {is-number: 4.0.0}",
+    }
+    assert project_env(tmp_path, files).run("pnpm --silent run which") == "true,4.0.0"
 
 
 def folder_packages(**packages):

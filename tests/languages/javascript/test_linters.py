@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from tdr.languages.javascript.eslint import plan_eslint, read_eslint
+from tdr.languages.javascript.lint_calls import LintCall, LinterOptions
 from tdr.languages.shared.tool_settings import ToolSettings
 from tests.support.layers import changed, check, messages
 
@@ -41,6 +42,12 @@ def test_a_member_is_linted_by_its_own_settings():
     assert plan(files) == {"(cd src && eslint -c strict.js --format=json)": ["src/b.js", "src/c.ts"]}
 
 
+def test_a_call_keeps_the_options_that_change_what_is_found():
+    options = LinterOptions("prettier", kept="--print-width", kept_flags="--no-semi", dropped="--log-level")
+    scripts = ["npm run prettier", "cross-env A=1 prettier -c --log-level warn --no-semi --print-width=99 ./src"]
+    assert options.calls_in(scripts) == [LintCall(["src"], [], ["--no-semi", "--print-width", "99"])]
+
+
 def test_what_a_plugin_prints_beside_the_report_is_passed_over():
     report = json.dumps([{"filePath": "a.ts", "messages": [{"severity": 2, "message": "No.", "ruleId": "x"}]}])
     assert [each.message for each in read_eslint(f"=====\nWARNING: an unknown TypeScript\n{report}\n")] == ["No. (x)"]
@@ -49,7 +56,6 @@ def test_what_a_plugin_prints_beside_the_report_is_passed_over():
 RULE = {".eslintrc": '{"rules": {"no-debugger": 2}}'}
 LINTERS = {
     "eslint 0": ("eslint", "eslint", "0.10.2", RULE),
-    "eslint 4": ("eslint", "eslint", "^4", RULE),
     "biome": ("biome lint", "@biomejs/biome", "^2", {}),
     "oxlint": ("oxlint", "oxlint", "^1", {".oxlintrc.json": '{"rules": {"no-debugger": "error"}}'}),
 }

@@ -53,6 +53,8 @@ LAYOUTS = {
     "a script that checks nothing": package(typecheck="tsc --noEmit") | ONLY_REFERENCES | APP,
     "a script with its own settings": package(typecheck="tsc -p tsconfig.app.json --pretty") | APP,
     "settings in a subfolder": package() | {"src/tsconfig.json": "{}"},
+    "settings that emit only types": package()
+    | {"tsconfig.json": '{"compilerOptions": {"declaration": true, "emitDeclarationOnly": true}}'},
     "no files": package() | {"tsconfig.json": '{"files": []}'},
     "a file that is left out": package() | {"tsconfig.json": '{"include": ["lib"]}', "lib/b.ts": GOOD},
 }
