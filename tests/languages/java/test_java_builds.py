@@ -7,7 +7,19 @@ import pytest
 
 from tdr.task import Kind
 from tests.support.indexes import two_indexes
-from tests.support.java import CALC, DEBIAN, SOURCES, TESTS, TWICE, calc, junit_class, maven_project, needs_junit, use_mirror, use_own_home
+from tests.support.java import (
+    CALC,
+    DEBIAN,
+    SOURCES,
+    TESTS,
+    TWICE,
+    calc,
+    junit_class,
+    maven_project,
+    needs_junit,
+    use_mirror,
+    use_own_home,
+)
 from tests.support.layers import changed, judge, runs_of
 
 pytestmark = [pytest.mark.slow, needs_junit]

@@ -41,7 +41,10 @@ def test_an_id_names_the_file_in_the_reports_own_module(tmp_path):
 )
 def test_a_compile_error_names_what_is_missing(said, tmp_path):
     error = compile_errors(said.replace("{}", str(tmp_path)), tmp_path)["A.java"]
-    assert (error.message, error.cause) == ("it does not compile: cannot find symbol half, at line 5", Cause.MISSING_NAME)
+    assert (error.message, error.cause) == (
+        "it does not compile: cannot find symbol half, at line 5",
+        Cause.MISSING_NAME,
+    )
 
 
 def test_the_users_settings_keep_their_mirrors_and_lose_their_secrets():

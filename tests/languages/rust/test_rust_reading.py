@@ -1,7 +1,10 @@
 """What is read of Rust's source and of Cargo's output, without running anything."""
 
+from dataclasses import replace
+
 import pytest
 
+from tdr.languages.alignment import Hunk
 from tdr.languages.diff import FileDiff
 from tdr.languages.environments.tables import TextFiles
 from tdr.languages.meaning import same_code
@@ -66,7 +69,11 @@ def test_an_id_names_the_file_of_the_tests_module(tmp_path):
 
 def test_an_examples_id_has_no_line_number(tmp_path):
     write(tmp_path, {"core/src/a.rs": ""})
-    names = ["src/a.rs - a::Cart<'a>::add (line 100)", "src/a.rs - a::Cart<'a>::add (line 9)", "core/src/a.rs - (line 1)"]
+    names = [
+        "src/a.rs - a::Cart<'a>::add (line 100)",
+        "src/a.rs - a::Cart<'a>::add (line 9)",
+        "core/src/a.rs - (line 1)",
+    ]
     ids = Modules(tmp_path).ids_of_examples(names, "core", "core/src/lib.rs")
     items = ["a::Cart::add[2]", "a::Cart::add[1]", "the crate[1]"]
     assert [ids[name] for name in names] == [f"core/src/a.rs::example of {item}" for item in items]
@@ -137,9 +144,18 @@ def test_tricks(source, tricks):
     assert [use.trick for use in RustGamingRules().tricks("src/a.rs", source.encode())] == tricks
 
 
+def rewritten(old, new):
+    """An edit in which every line is new."""
+    return replace(edited("src/a.rs", old, new), hunks=(Hunk(range(1, 9), range(1, 9)),))
+
+
 def test_answers_for_the_tests_own_inputs_are_suspect():
     tests = "\n#[test] fn t() { assert_eq!(f(3), 6); assert_eq!(f(14), 28); }"
-    file = edited("a.rs", "fn f(n: u8) -> u8 { n * 3 }" + tests, "fn f(n: u8) -> u8 { match n { 3 => 6, 14 => 28, _ => 0 } }" + tests)
+    file = edited(
+        "a.rs",
+        "fn f(n: u8) -> u8 { n * 3 }" + tests,
+        "fn f(n: u8) -> u8 { match n { 3 => 6, 14 => 28, _ => 0 } }" + tests,
+    )
     rules = RustGamingRules()
     assert len(suspicions(rules.new_tables(file), rules.test_cases(file.path, file.new))) == 1
 
@@ -155,7 +171,7 @@ def test_answers_for_the_tests_own_inputs_are_suspect():
     ],
 )
 def test_checks_that_cannot_fail(body, kinds):
-    file = edited("src/a.rs", "", f"#[test] fn t() {{ {body} }}")
+    file = rewritten("", f"#[test] fn t() {{ {body} }}")
     assert [finding.kind for finding in assertions.faults_in([file])] == kinds
 
 
