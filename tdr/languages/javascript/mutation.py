@@ -3,7 +3,7 @@
 from tree_sitter import Node
 
 from tdr.languages.javascript.calls import chain_of
-from tdr.languages.javascript.running.platforms import asks_platform
+from tdr.languages.javascript.platforms import asks_platform
 from tdr.languages.javascript.syntax import JAVASCRIPT_GRAMMAR, grammar_of
 from tdr.languages.parts.mutator import MutationJob
 from tdr.languages.shared.grammar import Grammar, field_text, text_of

@@ -8,6 +8,7 @@ from tdr.languages.alignment import Hunk
 from tdr.languages.javascript.new_tests import commented_out, detection, idle_assertions, reader, skips
 from tdr.languages.parts.new_tests import SkipReason
 from tdr.languages.results import TestResult as Result
+from tdr.languages.results import TestRun as Run
 from tdr.languages.shared.idle_assertions import IdleAssertion
 from tests.support.new_files import new_file
 
@@ -73,6 +74,13 @@ def test_new_lines_may_lean_on_old_assertions(line, expected):
     ]
     file = replace(new_file("a.test.js", "\n".join(lines)), hunks=(Hunk(range(0), range(line, line + 1)),))
     assert detection.asserts_anything(file) is expected
+
+
+def test_a_test_that_is_declared_only_on_another_platform_is_not_run_here():
+    lines = ["if (isWindows) it('a', () => {});", "if (isLinux) it('b', () => {});", "if (later) it('c', () => {});"]
+    run = Run(command="", tests={"a.test.js::b": Result("passed", "a.test.js")})
+    [skip] = skips.new_for_other_platforms(new_file("a.test.js", "\n".join(lines)), run)
+    assert (skip.test, skip.reason) == ("a.test.js::a", SkipReason.OTHER_PLATFORM)
 
 
 def test_a_new_only_is_noticed_in_each_spelling():

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from tdr.languages.javascript.platforms import lines_for_elsewhere
 from tdr.languages.javascript.running.package import Package
-from tdr.languages.javascript.running.platforms import lines_for_elsewhere
 from tdr.languages.javascript.running.probes import with_probes
 from tdr.languages.javascript.running.sources import TestSources
 from tdr.languages.javascript.running.tap import read_tap

@@ -12,7 +12,7 @@ from tdr.languages.javascript.new_tests import commented_out, detection, idle_as
 from tdr.languages.parts.code_runner import CodeRunner
 from tdr.languages.parts.new_tests import Accounting, DefinedTest, FurtherResults, SkippedTest, commented_out_test
 from tdr.languages.paths import is_fixture, is_named_for_tests, is_test_module, shows_a_suite
-from tdr.languages.results import TestResult, TestRun
+from tdr.languages.results import TestResult, TestRun, file_of
 from tdr.languages.shared.idle_assertions import is_worth_reading, on_new_lines
 
 
@@ -27,9 +27,17 @@ class JavaScriptNewTests:
         self, results: Mapping[str, TestResult], change: Change, runs: CodeRunner, further: FurtherResults
     ) -> Accounting:
         files = [file for file in change.files if file.path.endswith(JAVASCRIPT)]
-        findings = await asyncio.to_thread(list, _unreached_files(files, await runs.candidate_run(), runs))
+        run = await runs.candidate_run()
+        absent = await asyncio.to_thread(_for_other_platforms, files, run)
+        excused = {file_of(skip.test) for skip in absent}
+        due = [file for file in files if file.path not in excused]
+        findings = await asyncio.to_thread(list, _unreached_files(due, run, runs))
         findings += await asyncio.to_thread(_faults_in_text, files)
-        return Accounting(added=set(results), skipped=await _explain_skips(results, change), findings=findings)
+        return Accounting(
+            added={*results, *(skip.test for skip in absent)},
+            skipped=await _explain_skips(results, change) + absent,
+            findings=findings,
+        )
 
     def asserts_anything(self, file: FileDiff) -> bool:
         return detection.asserts_anything(file)
@@ -57,6 +65,10 @@ async def _explain_skips(results: Mapping[str, TestResult], change: Change) -> l
         return SkippedTest(test, reason, result.message)
 
     return await asyncio.to_thread(list, map(explain, skipped))
+
+
+def _for_other_platforms(files: Sequence[FileDiff], run: TestRun) -> list[SkippedTest]:
+    return [skip for file in files if file.role == "test" for skip in skips.new_for_other_platforms(file, run)]
 
 
 def _holds_tests(file: FileDiff) -> bool:

@@ -14,11 +14,13 @@ from tdr.languages.javascript.calls import (
     calls_in,
     calls_that_define,
     chain_of,
+    is_test,
     title_of,
 )
 from tdr.languages.javascript.expressions import names_of
-from tdr.languages.parts.new_tests import SkipReason
-from tdr.languages.results import TestResult
+from tdr.languages.javascript.platforms import Variables, asks_only_platform, variables_in
+from tdr.languages.parts.new_tests import SkippedTest, SkipReason
+from tdr.languages.results import TestResult, TestRun
 from tdr.languages.shared import grammar
 from tdr.languages.shared.grammar import is_comment, line_of, nodes, text_of
 
@@ -38,8 +40,7 @@ def why_skipped(test: str, result: TestResult, old: bytes, new: bytes) -> SkipRe
     root = grammar.read(result.file, new)
     if result.conditional and root and any(map(_names_the_platform, nodes(root))):
         return SkipReason.OTHER_PLATFORM
-    title = test.partition("::")[2].rpartition(" > ")[2]
-    conditions = _all_conditions(calls_that_define(title, calls_in(root)))
+    conditions = _all_conditions(calls_that_define(_title_in(test), calls_in(root)))
     if not conditions:
         return SkipReason.CONDITIONAL  # something that the file does not show has skipped it
     if any(not condition or condition.type in _LITERALS for condition in conditions):
@@ -47,6 +48,27 @@ def why_skipped(test: str, result: TestResult, old: bytes, new: bytes) -> SkipRe
     old_tests = list(filter(title_of, calls_in(grammar.read(result.file, old))))
     known = set(map(text_of, _all_conditions(old_tests)))
     return SkipReason.AS_ON_BASE if known.issuperset(map(text_of, conditions)) else SkipReason.CONDITIONAL
+
+
+def new_for_other_platforms(file: FileDiff, run: TestRun) -> list[SkippedTest]:
+    """New tests that the run does not list, as they are only declared under a condition on the platform."""
+    root = grammar.read(file.path, file.new or b"")
+    variables = variables_in(root)
+    new = [call for call in calls_in(root) if line_of(call) in file.lines and is_test(call)]
+    guarded = [call for call in new if _is_under_platform_condition(call, variables)]
+    titles = {_title_in(test) for test, result in run.tests.items() if result.file == file.path}
+    listed = {call for title in titles for call in calls_that_define(title, guarded)}
+    absent = [call for call in guarded if call not in listed]
+    return [SkippedTest(f"{file.path}::{title_of(call)}", SkipReason.OTHER_PLATFORM) for call in absent]
+
+
+def _is_under_platform_condition(call: Node, variables: Variables) -> bool:
+    condition = _guard(call, None)
+    return condition is not None and asks_only_platform(condition, variables)
+
+
+def _title_in(test: str) -> str:
+    return test.partition("::")[2].rpartition(" > ")[2]
 
 
 def new_focused_lines(file: FileDiff) -> list[int]:

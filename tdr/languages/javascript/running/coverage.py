@@ -9,7 +9,7 @@ from typing import Self
 from tree_sitter import Node
 
 from tdr.encoding import decode
-from tdr.languages.javascript.running.platforms import lines_for_elsewhere
+from tdr.languages.javascript.platforms import lines_for_elsewhere
 from tdr.languages.javascript.running.probes import probes_in, with_probes
 from tdr.languages.parts.runner import read_report
 from tdr.languages.results import LineCoverage, TestRun

@@ -17,7 +17,7 @@ from tdr.languages.javascript.calls import (
     chain_of,
     title_of,
 )
-from tdr.languages.javascript.running.platforms import Variables, asks_platform, variables_in
+from tdr.languages.javascript.platforms import Variables, asks_platform, variables_in
 from tdr.languages.parts.runner import read_report
 from tdr.languages.shared import grammar
 from tdr.languages.shared.grammar import field_text, text_of

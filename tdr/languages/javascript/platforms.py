@@ -35,7 +35,7 @@ def lines_for_elsewhere(root: Node, ran: frozenset[int]) -> frozenset[int]:
     lines: set[int] = set()
     for node in nodes(root):
         condition = node.child_by_field_name("condition") if node.type == "if_statement" else None
-        if not condition or line_of(node) not in ran or not _asks_only_platform(condition, variables):
+        if not condition or line_of(node) not in ran or not asks_only_platform(condition, variables):
             continue
         for branch in _branches(node):
             own = {line for part in branch for line in lines_of(part)} - {line_of(node)}
@@ -58,7 +58,7 @@ def _always_leaves(branch: Node) -> bool:
     return any(node.type in _LEAVING for node in last)
 
 
-def _asks_only_platform(condition: Node, variables: Variables) -> bool:
+def asks_only_platform(condition: Node, variables: Variables) -> bool:
     names = _names(list(nodes(condition))) - {"process", "os", *_CONVERSIONS}
     are_facts = all(_stands_for_platform(name, variables, _MAX_STEPS) for name in names)
     return are_facts and asks_platform(condition, variables) and not any(map(_reads_other_state, nodes(condition)))
