@@ -10,7 +10,8 @@ from tdr.encoding import decode
 from tdr.findings import Unavailable
 from tdr.languages.diff import FileDiff
 from tdr.languages.go import platforms
-from tdr.languages.go.modules import WORKSPACE, is_passed_over, members, patterns
+from tdr.languages.go.environment.language_environment import TOOLCHAIN
+from tdr.languages.go.modules import MODULE, PREFIX, WORKSPACE, direct, is_passed_over, members, patterns
 from tdr.languages.go.running.compiler import read_complaints
 from tdr.languages.go.running.options import GoOptions, options_of
 from tdr.languages.go.running.tool import GoPackage, GoTool, NotListed
@@ -42,8 +43,8 @@ class _GoCheck(CheckTool):
         async with environment.tree(commit) as tree, GoTool.open(environment, tree, flags, self.env) as go:
             try:
                 packages = await self._packages(go, paths, decode(workspace.get(WORKSPACE, b"")))
-            except NotListed as fault:
-                raise self._could_not_run(go.with_own_paths(fault.result.errors)) from None
+            except NotListed:
+                return ToolOutput()  # the suite says why
             if not packages:
                 return ToolOutput()
             result = await go.run(self.argv[1], [*self.argv[2:], *(f"./{each.dir}" for each in packages)])
@@ -95,7 +96,7 @@ class GoLinter:
     async def lint(self, files: list[FileDiff], checker: Checker) -> CheckedFiles:
         due = _due(files)
         paths = paths_of(file for file in due if file.new is not None)
-        if paths and await _has_go(checker):
+        if paths and await _can_build(checker):
             verdict = await checker.check(_VET, paths)
             await checker.check(_PARSER, [path for path in paths if path not in verdict.files_read])
         return CheckedFiles(due)
@@ -108,7 +109,7 @@ class GoTypeChecker:
 
     async def check_types(self, files: list[FileDiff], checker: Checker) -> CheckedFiles:
         due = [file for file in _due(files) if not file.path.endswith(TEST_ENDING)]
-        if not due or not await _has_go(checker):
+        if not due or not await _can_build(checker):
             return CheckedFiles()
         verdict = await checker.check(_COMPILER, None)
         others = [file for file in due if file.new and file.path not in verdict.files_read]
@@ -123,9 +124,15 @@ def _due(files: list[FileDiff]) -> list[FileDiff]:
     return [file for file in own if not is_sample(file.path)]
 
 
-async def _has_go(checker: Checker) -> bool:
-    """A stray file in another language's project is in no package."""
-    return bool((await checker.runner.code.environment()).version_of("go:go"))
+async def _can_build(checker: Checker) -> bool:
+    """Not a stray file in another language's project, nor a change whose new modules wait for approval."""
+    environment = await checker.runner.code.environment()
+    for file in checker.runner.change.files:
+        if file.role == "manifest" and posixpath.basename(file.path) == MODULE:
+            added = direct(file.new_text).items() - direct(file.old_text).items()
+            if any(environment.version_of(PREFIX + name) != version for name, version in added):
+                return False
+    return bool(environment.version_of(TOOLCHAIN))
 
 
 def _other_builds(files: Sequence[FileDiff]) -> list[tuple[CheckTool, list[str]]]:

@@ -4,8 +4,7 @@ import posixpath
 
 from tdr.languages.diff import FileDiff
 from tdr.languages.environments.lock_files import Pin
-from tdr.languages.go.environment.builder import PREFIX
-from tdr.languages.go.modules import MODULE, WORKSPACE, Directive, directives
+from tdr.languages.go.modules import MODULE, PREFIX, WORKSPACE, Directive, directives
 from tdr.languages.shared.manifest_tables import Dependency
 
 _SUMS = ("go.sum", "go.work.sum")
@@ -39,8 +38,10 @@ class GoManifestReader:
         return frozenset(Pin(PREFIX + name, version) for name, version, _ in rows if not version.endswith("/go.mod"))
 
     def approves(self, approval: str, dependency: Dependency) -> bool:
-        """By name alone."""
-        return PREFIX + approval.strip().removeprefix(PREFIX).partition("@")[0] == dependency.name
+        """At any version, unless it names one in full."""
+        name, _, version = approval.strip().removeprefix(PREFIX).partition("@")
+        is_exact = version.startswith("v") and version.count(".") > 1
+        return PREFIX + name == dependency.name and (not is_exact or version == dependency.exact_version)
 
 
 def _required(directive: Directive) -> Dependency:

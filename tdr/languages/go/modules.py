@@ -12,6 +12,7 @@ from tdr.languages.parts.roots import ProjectRoots
 from tdr.languages.paths import is_sample
 
 MODULE, WORKSPACE = "go.mod", "go.work"
+PREFIX = "go:"  # marks a requirement as a module
 _WORD = re.compile(r'//.*|"[^"]*"|`[^`]*`|[()]|(?:(?!//)[^\s()])+')
 
 
@@ -46,6 +47,22 @@ def values(text: str, verb: str) -> list[str]:
     return [directive.words[0] for directive in directives(text) if directive.verb == verb]
 
 
+def required(text: str) -> dict[str, str]:
+    """Each module with its version."""
+    return {each.words[0]: each.words[-1] for each in directives(text) if each.verb == "require"}
+
+
+def direct(text: str) -> dict[str, str]:
+    """Those of the required modules that the module imports itself."""
+    indirect = {each.words[0] for each in directives(text) if each.is_indirect}
+    return {name: version for name, version in required(text).items() if name not in indirect}
+
+
+def manifests_of(workspace: str) -> list[str]:
+    """The paths of the go.mod files of a project's modules."""
+    return [posixpath.normpath(f"{folder}/{MODULE}") for folder in members(workspace)]
+
+
 def members(workspace: str) -> tuple[str, ...]:
     """The folders of a project's modules, given the text of its go.work. With none, it is one module."""
     folders = map(posixpath.normpath, values(workspace, "use"))
@@ -74,6 +91,7 @@ def is_a_project(paths: Collection[str]) -> bool:
 
 class GoRoots(ProjectRoots):
     markers = (MODULE, WORKSPACE)
+    reads = ("go.sum",)
 
     def includes(self, folder: TextFiles, inner: str) -> bool:
         return inner in members(folder.text(WORKSPACE))

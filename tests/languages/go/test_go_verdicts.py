@@ -157,3 +157,15 @@ def test_the_bases_modules_come_from_the_proxy(tmp_path):
 def test_modules_that_the_user_has_need_no_proxy(tmp_path):
     publish_seven(tmp_path / "users-modules/cache/download")
     assert check("suite", changed(tmp_path, PROJECT | USES_SEVEN, {}), tier=1).figures["passed"] == 2
+
+
+def test_a_change_to_a_module_is_judged_by_another_that_uses_it(tmp_path):
+    app = "module example.invalid/app\n\ngo 1.21\n\nrequire example.invalid/calc v0.0.0\n"
+    uses = "func TestUses(t *testing.T) {\n\tif calc.Add(1, 1) != 2 {\n\t\tt.Fail()\n\t}\n}\n"
+    base = {
+        **{f"lib/{path}": text for path, text in PROJECT.items()},
+        "app/go.mod": app + "\nreplace example.invalid/calc => ../lib\n",
+        "app/app_test.go": go_tests(uses, "example.invalid/calc", package="app"),
+    }
+    evidence = judge(changed(tmp_path, base, {"lib/calc.go": CALC.replace("a + b", "a*b - 1")}), tier=1)
+    assert [(reason.kind, reason.path) for reason in evidence.reasons] == [("lost_test", "app/app_test.go")]

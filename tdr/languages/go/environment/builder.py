@@ -13,12 +13,11 @@ from tdr.languages.go.environment.sources import TOOLS, with_go_settings
 from tdr.languages.go.environment.stand_in import stand_in_for
 from tdr.languages.go.environment.toolchain import GoToolchain, choose_toolchain
 from tdr.languages.go.environment.warming import GoWarming
-from tdr.languages.go.modules import MODULE, WORKSPACE, is_a_project, is_passed_over
+from tdr.languages.go.modules import MODULE, PREFIX, WORKSPACE, is_a_project, is_passed_over
 from tdr.languages.go.running.options import options_of
 from tdr.languages.go.syntax import SUFFIXES
 from tdr.languages.parts.environment import EnvironmentBuilder
 
-PREFIX = "go:"
 _REQUIREMENT = re.compile(r"[a-z0-9][a-z0-9.-]*\.[a-z0-9]+(/\w[\w.~-]*)*(@\w[\w.+-]*)?", re.ASCII)
 
 
@@ -44,12 +43,13 @@ class GoEnvironmentBuilder(EnvironmentBuilder):
         installer = request.installer
         toolchain = await asyncio.to_thread(_toolchain, installer)
         variables = await asyncio.to_thread(_users_variables, installer)
-        modules = await GoDownload(installer, toolchain, variables, request.approved).folder()
+        modules = await GoDownload(installer, toolchain, variables, request.approved).modules()
         environment = GoEnvironment(
-            key=(toolchain, modules),
+            key=(toolchain, modules.folder),
             description=[f"Go {toolchain.version}"],
             toolchain=toolchain,
-            modules=modules,
+            modules=modules.folder,
+            versions=modules.record.by_module,
             stand_in=await _stand_in(installer),
         )
         options = options_of(installer.settings.test or "")

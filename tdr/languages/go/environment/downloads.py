@@ -1,22 +1,31 @@
 """Fetching the modules that a project requires. `go` runs none of their code, and checks each against go.sum."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+import posixpath
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from tdr.concurrency import finish_in_thread
+from tdr.encoding import decode, read_text
 from tdr.languages.environments.install_faults import require_success
 from tdr.languages.environments.installer import Installer
 from tdr.languages.environments.package_tools import Config
-from tdr.languages.environments.store import NoRecord, cached
+from tdr.languages.environments.store import Built, cached
 from tdr.languages.go.environment.sources import choice_of_sources, module_cache, proxy_folders
+from tdr.languages.go.environment.stand_in import stand_in_for
 from tdr.languages.go.environment.toolchain import GoToolchain
-from tdr.languages.go.modules import MODULE, WORKSPACE, members, values
+from tdr.languages.go.modules import MODULE, WORKSPACE, manifests_of, required
 from tdr.languages.leftovers import litter
 from tdr.sandbox import ProcessResult
 from tdr.workspace.tree import Tree
 
 _VENDORED = "vendor/modules.txt"
+
+
+@dataclass(frozen=True)
+class GoVersions:
+    by_module: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -26,29 +35,33 @@ class GoDownload:
     variables: Mapping[str, str]  # the user's
     approved: Sequence[str]  # further modules, each with an optional `@version`
 
-    async def folder(self) -> Path:
-        """A module cache for this repository's manifests alone."""
-        key = (self.installer.identity, self.toolchain, self.approved, choice_of_sources(self.variables))
-        return (await cached("go-modules", key, self._fill, NoRecord)).folder
-
-    async def _fill(self, folder: Path) -> NoRecord:
+    async def modules(self) -> Built[GoVersions]:
+        """A module cache for this project's manifests alone."""
         installer = self.installer
-        if not self.approved and not self._requires_any():
-            return NoRecord()
+        key = (installer.identity, installer.beside, self.toolchain, self.approved, choice_of_sources(self.variables))
+        return await cached("go-modules", key, self._fill, GoVersions)
+
+    async def _fill(self, folder: Path) -> GoVersions:
+        installer = self.installer
+        paths = manifests_of(installer.manifests.text(WORKSPACE))
+        versions = _versions(map(decode, (await installer.mirror.read_many(installer.commit, paths)).values()))
+        if not self.approved and (not versions or _VENDORED in installer.files):
+            return GoVersions(versions)
         async with installer.mirror.tree(installer.commit, litter()) as tree:
             if not (await self._from_the_users_cache(folder, tree)).ok:
                 require_success(await self._go(["mod", "download"], folder, tree), "go mod download", "Mend go.mod")
             if self.approved:
-                member = replace(tree, path=tree.path / members(installer.manifests.text(WORKSPACE))[0])
-                member.objects = tree.objects
-                for words in (["get", *self.approved], ["mod", "download"]):
-                    require_success(await self._go(words, folder, member), f"go {' '.join(words)}", "Mend its name")
-        return NoRecord()
+                versions |= await self._add_approved(paths[0], folder, tree)
+        return GoVersions(versions)
 
-    def _requires_any(self) -> bool:
-        manifests = self.installer.manifests
-        texts = [manifests.text(path) for path in manifests.contents if path.endswith(MODULE)]
-        return _VENDORED not in self.installer.files and any(values(text, "require") for text in texts)
+    async def _add_approved(self, manifest: str, folder: Path, tree: Tree) -> dict[str, str]:
+        """To one module of a disposable tree, so that they bring what they would bring to the project."""
+        if manifest not in self.installer.files:
+            await finish_in_thread(tree.write, manifest, stand_in_for({}))
+        place = ["-C", posixpath.dirname(manifest)] if manifest != MODULE else []
+        for words in (["get", *self.approved], ["mod", "download"]):
+            require_success(await self._go([*place, *words], folder, tree), f"go {' '.join(words)}", "Mend its name")
+        return required(await asyncio.to_thread(read_text, tree.locate(manifest)))
 
     async def _from_the_users_cache(self, folder: Path, tree: Tree) -> ProcessResult:
         """It has the form of a proxy, and holds private modules too, for which the sandbox has no login."""
@@ -70,3 +83,7 @@ class GoDownload:
             env=env,
             offline=offline,
         )
+
+
+def _versions(manifests: Iterable[str]) -> dict[str, str]:
+    return {name: version for text in manifests for name, version in required(text).items()}

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from tdr.languages.environments.language_environment import LanguageEnvironment, ProcessAccess
 from tdr.languages.go.environment.toolchain import GoToolchain
-from tdr.languages.go.modules import MODULE, WORKSPACE
+from tdr.languages.go.modules import MODULE, PREFIX, WORKSPACE
 from tdr.languages.shared.build_cache import BuildCache
 from tdr.workspace.mirror import TreeEntry
 from tdr.workspace.tree import Tree
 
+TOOLCHAIN = f"{PREFIX}go"  # its name as a package
 _STAND_IN = "go-module"  # a folder beside the tree
 _OVERLAY = "overlay.json"
 
@@ -21,11 +22,14 @@ _OVERLAY = "overlay.json"
 class GoEnvironment(LanguageEnvironment):
     toolchain: GoToolchain
     modules: Path  # the downloaded ones, which no test can write
+    versions: Mapping[str, str]  # of those
     cache: BuildCache | None = None
     stand_in: str = ""  # the text of a go.mod, for a project that has none
 
     def version_of(self, package: str) -> str:
-        return self.toolchain.version if package == "go:go" else ""
+        if package == TOOLCHAIN:
+            return self.toolchain.version
+        return self.versions.get(package.removeprefix(PREFIX), "") if package.startswith(PREFIX) else ""
 
     def add_to(self, tree: Tree, entries: Mapping[str, TreeEntry]) -> None:
         if self.cache:

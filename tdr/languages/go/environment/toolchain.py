@@ -12,7 +12,7 @@ from tdr.encoding import read_text
 from tdr.errors import EnvironmentFault
 from tdr.languages.environments.tables import TextFiles
 from tdr.languages.go.environment.sources import module_cache
-from tdr.languages.go.modules import MODULE, WORKSPACE, members, values
+from tdr.languages.go.modules import WORKSPACE, manifests_of, values
 
 _OLDEST = "1.19"  # its `go list` can be asked for single fields
 _NUMBERS = re.compile(r"\d+(?:\.\d+)+")
@@ -53,7 +53,7 @@ def choose_toolchain(manifests: TextFiles, variables: Mapping[str, str], checkou
 
 def _highest(manifests: TextFiles, verb: str) -> tuple[str, str]:
     """The version that a line with this verb names, and its file."""
-    paths = [WORKSPACE, *(os.path.normpath(f"{folder}/{MODULE}") for folder in members(manifests.text(WORKSPACE)))]
+    paths = [WORKSPACE, *manifests_of(manifests.text(WORKSPACE))]
     named = [(version, path) for path in paths for version in values(manifests.text(path), verb)]
     return max([(_OLDEST, ""), *named], key=lambda pair: _as_numbers(pair[0]))
 

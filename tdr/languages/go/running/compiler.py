@@ -2,16 +2,21 @@
 
 import posixpath
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from tree_sitter import Node
 
-from tdr.languages.go.syntax import GRAMMAR, declarations
+from tdr.languages.go.running.tool import GoPackage, GoTool
+from tdr.languages.go.syntax import GRAMMAR, declarations, string_value
+from tdr.languages.results import Cause, TestResult
 from tdr.languages.shared.check_tool import Complaint
 from tdr.languages.shared.functions import line_range
-from tdr.languages.shared.grammar import field_text, nodes
+from tdr.languages.shared.grammar import field_text, line_of, nodes
+from tdr.languages.shared.mutation.trials import NOT_COMPILED
+from tdr.text import clip
 
+MESSAGE_CHARACTERS = 3000
 _COMPLAINT = re.compile(r"(?:vet: )?(?P<path>[^\s#][^:]*\.(?:go|s|c|h)):(?P<line>\d+)(?::\d+)?: (?P<message>.*)")
 _SET_UP = ("TestMain", "init")
 
@@ -26,6 +31,35 @@ def read_complaints(output: str) -> list[Complaint]:
         elif complaints and line.startswith("\t") and not _COMPLAINT.match(line.strip()):
             complaints[-1] = replace(complaints[-1], message=f"{complaints[-1].message} {line.strip()}")
     return list(dict.fromkeys(complaints))
+
+
+@dataclass(frozen=True)
+class FailedBuild:
+    """Of one package's tests."""
+
+    package: GoPackage
+    go: GoTool
+    reached_the_compiler: bool
+
+    def error(self, complaints: Sequence[Complaint], output: str = "") -> TestResult:
+        """With no complaints, `output` is all that is known."""
+        place = complaints[0].path if complaints else ""
+        cause = Cause.MISSING_NAME if place in self.package.test_files else Cause.OTHER
+        lines = [f"{each.path}:{each.line}: {each.message}" for each in complaints] or [output]
+        lacking = [] if self.reached_the_compiler else sorted(set(filter(None, map(self._foreign_import, complaints))))
+        if lacking:
+            cause = Cause.MISSING_MODULE
+            lines.insert(0, f"no installed module provides {', '.join(lacking)}.")
+        message = clip("\n".join(lines), MESSAGE_CHARACTERS)
+        return TestResult("error", message=message, exception=NOT_COMPILED, cause=cause, raised_in=place)
+
+    def _foreign_import(self, complaint: Complaint) -> str:
+        """The path from another module that its line imports, if it imports one."""
+        for node in _removable_parts(self.go.read(complaint.path)):
+            path = string_value(node.child_by_field_name("path"))
+            if line_of(node) == complaint.line and not f"{path}/".startswith(f"{self.package.module.path}/"):
+                return path
+        return ""
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from tdr.languages.results import TestStatus
 
 _OUTCOMES: dict[str, TestStatus] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 _FRAMING = ("=== ", "--- PASS", "--- FAIL", "--- SKIP")
-_NOT_BUILT = ("[build failed]", "[setup failed]")
+_NOT_LOADED = "[setup failed]"
+_NOT_BUILT = ("[build failed]", _NOT_LOADED)
 _TIMED_OUT = "panic: test timed out after "
 _CRASHES = ("panic: ", "fatal error: ")
 
@@ -45,6 +46,7 @@ class PackageProcess:
     lines: list[str] = field(default_factory=list)  # that belong to no test
     outcome: TestStatus | None = None
     is_built: bool = True
+    reached_the_compiler: bool = False  # of one that is not built: all that it imports was found
     timed_out: bool = False
     last_heard: float = 0
     _follows_its_summary: bool = False
@@ -95,7 +97,9 @@ def read_events(output: str) -> GoReport:
         elif event.package:
             report.processes[event.package].add(event)
         if not event.test and event.output.startswith("FAIL\t") and event.output.rstrip().endswith(_NOT_BUILT):
-            report.processes[event.output.split()[1]].is_built = False
+            process = report.processes[event.output.split()[1]]
+            process.is_built = False
+            process.reached_the_compiler = _NOT_LOADED not in event.output
     return report
 
 

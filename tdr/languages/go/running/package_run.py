@@ -9,12 +9,12 @@ import functools
 import posixpath
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from tdr.languages.go.running.compiler import parses, without_lines
+from tdr.languages.go.running.compiler import MESSAGE_CHARACTERS, FailedBuild, parses, without_lines
 from tdr.languages.go.running.events import GoTest, PackageProcess
 from tdr.languages.go.running.tool import GoPackage, GoTool
-from tdr.languages.go.syntax import callee, calls_in, is_run, tests_in
+from tdr.languages.go.syntax import TEST_ENDING, callee, calls_in, is_run, tests_in
 from tdr.languages.results import Cause, TestResult, TestStatus
 from tdr.languages.shared.check_tool import Complaint
 from tdr.languages.shared.grammar import field_text
@@ -24,13 +24,6 @@ from tdr.text import clip
 LAST_EXAMPLE = f"Example_tdr{secrets.token_hex(8)}"
 _PROCESS = "TestMain"  # stands for a failure of the process that is no test's
 _PROPERTY_CHECKS = ("quick.Check", "quick.CheckEqual", "rapid.Check")
-_LACKS_A_MODULE = (
-    "no required module provides",
-    "missing go.sum entry",
-    "module lookup disabled",
-    "cannot find module",
-)
-_MESSAGE_CHARACTERS = 3000
 
 
 @dataclass(frozen=True)
@@ -80,40 +73,28 @@ class PackageRun:
             return
         self._leave_out(ended | at_fault)
 
-    def take_failed_build(self, complaints: Sequence[Complaint], output: str) -> None:
+    def take_failed_build(self, process: PackageProcess, complaints: Sequence[Complaint], output: str) -> None:
         """`complaints` are those of the whole command, and `output` is all that it said."""
+        build = FailedBuild(self.package, self.go, process.reached_the_compiler)
         in_tests = {path: [each for each in complaints if each.path == path] for path in self.package.test_files}
-        in_tests = {path: own for path, own in in_tests.items() if own}
-        went_on = [self._prune(path, own) for path, own in in_tests.items()]
+        went_on = [self._prune(path, own, build) for path, own in in_tests.items() if own]
         self.is_done = not went_on or not all(went_on)
         if self.is_done:
-            in_sources = [each for each in complaints if not each.path.endswith("_test.go")]
-            error = self._compile_error(in_sources, output)
+            error = build.error([each for each in complaints if not each.path.endswith(TEST_ENDING)], output)
             for path in self.package.test_files:
-                self.errors.setdefault(path, error)
+                self.errors.setdefault(path, replace(error, file=path))
 
-    def _prune(self, path: str, complaints: Sequence[Complaint]) -> bool:
+    def _prune(self, path: str, complaints: Sequence[Complaint], build: FailedBuild) -> bool:
         """Hide what does not compile in a file of tests. Says whether the other tests can do without it."""
         source = self.go.read(path)
         pruned = without_lines(source, {each.line for each in complaints})
-        error = self.errors.setdefault(path, self._compile_error(complaints))
-        for name, lines in pruned.functions.items():
-            if name in self._due():
-                own = self._compile_error([each for each in complaints if each.line in lines])
-                self._record(name, "error", own.message, NOT_COMPILED, error.cause)
-                del self._functions[name]
+        first_error = self.errors.setdefault(path, replace(build.error(complaints), file=path))
+        for name in self._due().intersection(pruned.functions):
+            own = build.error([each for each in complaints if each.line in pruned.functions[name]])
+            self._record(name, "error", own.message, NOT_COMPILED, first_error.cause)
+            del self._functions[name]
         self.go.shown[path] = pruned.source
         return parses(source) and pruned.source != source and not pruned.lost_its_set_up
-
-    def _compile_error(self, complaints: Sequence[Complaint], output: str = "") -> TestResult:
-        message = "\n".join(f"{each.path}:{each.line}: {each.message}" for each in complaints) or output
-        place = complaints[0].path if complaints else ""
-        cause = Cause.MISSING_NAME if place in self.package.test_files else Cause.OTHER
-        lacking = [line for line in message.splitlines() if any(sign in line for sign in _LACKS_A_MODULE)]
-        if any(f" {self.package.module.path}/" not in line for line in lacking):
-            cause = Cause.MISSING_MODULE
-        file = place if place in self.package.test_files else ""
-        return TestResult("error", file, clip(message, _MESSAGE_CHARACTERS), NOT_COMPILED, cause=cause, raised_in=place)
 
     def _take_no_start(self, process: PackageProcess) -> None:
         """`TestMain` or an `init` has ended the process, or has hung."""
@@ -143,7 +124,7 @@ class PackageRun:
         top, _, subtest = name.partition("/")
         function = self._functions.get(top) or GoFunction(self.package.test_files[0])
         test = f"{function.file}::{top}[{subtest}]" if subtest else f"{function.file}::{top}"
-        said = clip(message.strip(), _MESSAGE_CHARACTERS)
+        said = clip(message.strip(), MESSAGE_CHARACTERS)
         self.tests[test] = TestResult(outcome, function.file, said, exception, function.is_property, cause=cause)
 
     def _due(self) -> set[str]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from tdr.encoding import decode
 from tdr.languages.environments.environment import Environment
+from tdr.languages.go.environment.language_environment import TOOLCHAIN
 from tdr.languages.go.modules import WORKSPACE, is_a_project, is_passed_over, members, patterns
 from tdr.languages.go.running.coverage import read_coverage
 from tdr.languages.go.running.options import GoOptions, options_of
@@ -15,14 +16,13 @@ from tdr.languages.go.running.session import GoSession
 from tdr.languages.go.running.tool import GoPackage, GoTool, NotListed
 from tdr.languages.go.syntax import SUFFIXES
 from tdr.languages.parts.runner import Listing, RunnerFinder, TestRunner, TooLarge
-from tdr.languages.results import Cause, RunRequest, TestRun, cause_of_ending
+from tdr.languages.results import Cause, RunRequest, TestRun
 from tdr.text import one_line
 from tdr.workspace.tree import Tree
 
 _REVERSED = 0  # the seed that asks for that order. Go has none, so several shuffles stand for it
 _SHUFFLES = (1, 2, 3, 4)
 _REPEATING_SECONDS = 10
-_STALE_MODULE = ("go.mod requires go >=", "updates to go.mod needed", "missing go.sum entry", "module lookup disabled")
 _MOST_NAMED = 10
 
 
@@ -51,8 +51,9 @@ class GoRunner(TestRunner):
             except NotListed as fault:
                 said = go.with_own_paths(fault.result.errors)
                 broken = f"go cannot list the packages: {one_line(said, 300)}"
-                run = TestRun(command="", broken=broken, cause=cause_of_ending(fault.result.ended), output=said)
-        return replace(run, command=self.command, tools={"go": environment.version_of("go:go")})
+                cause = Cause.LIMIT if fault.result.ended else Cause.MISSING_MODULE  # go.mod asks for what is not here
+                run = TestRun(command="", broken=broken, cause=cause, output=said)
+        return replace(run, command=self.command, tools={"go": environment.version_of(TOOLCHAIN)})
 
     async def _run(self, go: GoTool, request: RunRequest) -> TestRun:
         packages = await go.packages(patterns(self.modules))
@@ -121,9 +122,6 @@ class GoFinder(RunnerFinder):
     def for_command(self, command: str, listing: Listing) -> GoRunner | None:
         options = options_of(command)
         return GoRunner(options=options) if options and is_a_project(listing.paths) else None
-
-    def cause_of(self, message: str) -> Cause:
-        return Cause.MISSING_MODULE if any(sign in message for sign in _STALE_MODULE) else Cause.OTHER
 
 
 def _touched_modules(modules: Sequence[str], touched: Collection[str]) -> tuple[str, ...]:

@@ -87,7 +87,7 @@ class GoSession:
             if process.is_built and process.outcome:
                 run.take(process, hung_after)
             elif not process.is_built or complaints:
-                run.take_failed_build(complaints, building)
+                run.take_failed_build(process, complaints, building)
             else:
                 self._broken = f"go test says nothing of {run.package.import_path}: {one_line(building, 300)}"
 
