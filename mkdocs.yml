@@ -53,6 +53,7 @@ nav:
       - Python: reference/python.md
       - JavaScript and TypeScript: reference/javascript.md
       - JavaScript installs and workspaces: reference/javascript-projects.md
+      - Go: reference/go.md
       - Subfolders and monorepos: reference/monorepos.md
       - Test environments: reference/environments.md
       - Files: reference/files.md

@@ -34,10 +34,11 @@ def projects_of(paths, touched="", markers=None, **settings):
         (MIXED, "web/a.js", "pytest and node --test"),
         ("tests/test_a.py a_test.sh a.sh", "a.sh", "pytest"),
         ("tests/test_a.py a_test.go a.go", "a.py", "pytest"),
-        ("tests/test_a.py a_test.go a.go", "a.go", "an unknown test runner"),
+        ("tests/test_a.py a_test.go a.go", "a.go", "pytest and go test"),
         ("tests/test_a.py tests/sample.js", "tests/sample.js", "pytest"),
         ("tests/test_a.py tests/a_spec.rs", "a.rs", "an unknown test runner"),
-        ("a_test.go a.go", "", "an unknown test runner"),
+        ("a_test.go a.go", "", "go test"),
+        ("a_test.rb a.rb", "", "an unknown test runner"),
         ("src/test/java/ATest.java tool.py package.json a.js", "schema.sql", "an unknown test runner"),
     ],
 )

@@ -19,7 +19,7 @@ def render(template, paths=(), **variables):
         ("brief", "use Python; pytest is there."),
         ("spec", "only if needed; npm:NAME for one from npm"),
         ("tests", "Source code, conftest.py and other configuration"),
-        ("tests", "with Hypothesis (in JavaScript, fast-check); it is installed.\n"),
+        ("tests", "with Hypothesis; it is installed.\n"),
     ],
 )
 def test_a_template_names_the_languages_tools(template, words):

@@ -240,10 +240,10 @@ def test_a_test_command_is_judged_by_its_report_or_its_status(command, verdict, 
 
 
 def test_tests_that_no_adapter_can_run_are_never_green(tmp_path):
-    base = dict.fromkeys(PROJECT) | {"calc_test.go": "package calc\n"}
-    evidence = Change("", {"calc.go": "package calc\n"}, base=base).judge(tmp_path / "repo")
+    base = dict.fromkeys(PROJECT) | {"calc_test.rb": "puts 1\n"}
+    evidence = Change("", {"calc.rb": "puts 2\n"}, base=base).judge(tmp_path / "repo")
     assert evidence.verdict == "inconclusive"
-    assert 'calc_test.go. Set "test"' in said(evidence)
+    assert 'calc_test.rb. Set "test"' in said(evidence)
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="Node is not installed")

@@ -5,9 +5,10 @@ from tdr.languages.shared.mutation.trials import NOT_COMPILED
 
 GUIDANCE = Guidance(
     title="Go",
-    test_framework="Go's package testing",
+    test_framework="Go",
     test_path="",
     property_library="testing/quick",
+    property_library_is_standard=True,
     package_prefix="go",
     mistake_messages=(
         r"_test\.go:\d+: (syntax error|expected |declared and not used|.* declared (and|but) not used)",

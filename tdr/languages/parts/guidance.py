@@ -12,6 +12,7 @@ class Guidance:
     test_setup_file: str = ""  # configuration that a model may take for a test
     is_default: bool = False  # it is used for a repository with no code
     property_library: str = ""  # for property tests; in lower case, the name by which it is imported
+    property_library_is_standard: bool = False  # it comes with the language, and no manifest names it
     package_prefix: str = ""  # marks a dependency in a SPEC as this language's, as in `PREFIX:NAME`
 
     # Reading a failed test

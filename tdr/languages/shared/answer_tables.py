@@ -10,7 +10,7 @@ from tdr.languages.diff import FileDiff
 from tdr.languages.parts.gaming import AnswerTable, Entry, Literals
 from tdr.languages.shared.grammar import Grammar, field_text, is_comment, line_of, nodes, text_of
 
-_COMPUTING = {"%", "*=", "%=", "for", "while", "loop"}
+_COMPUTING = {"a * b", "%", "*=", "%=", "for", "while", "loop"}
 _JOINING = {"+", "+=", "++", "call_expression"}
 _MAX_NESTING = 50  # of a condition
 
@@ -30,9 +30,8 @@ class AnswerRules:
         """All of a file's new code counts as one table."""
         new = [node for node in nodes(self.grammar.parse(file.new or b"")) if line_of(node) in file.lines]
         entries = {node: self._entries(node) for node in new}
-        kinds = {field_text(node, "operator") if node.type == "binary_expression" else node.type for node in new}
-        multiplies = any(node.type == "binary_expression" and field_text(node, "operator") == "*" for node in new)
-        computes = multiplies or not kinds.isdisjoint(_COMPUTING)
+        kinds = set(map(_kind, new))
+        computes = not kinds.isdisjoint(_COMPUTING)
         return AnswerTable(
             path=file.path,
             line=min((line_of(node) for node in new if entries[node]), default=0),
@@ -91,3 +90,8 @@ class AnswerRules:
         if operator == "&&" and first and second:
             return [first[0] | second[0]]
         return first + second if operator == "||" else []
+
+
+def _kind(node: Node) -> str:
+    """A star alone may mark a pointer."""
+    return "a * b" if node.type == "binary_expression" and field_text(node, "operator") == "*" else node.type

@@ -215,8 +215,8 @@ def test_each_new_javascript_test_runs_or_is_accounted_for(tmp_path):
 
 
 def test_tests_in_a_language_with_no_reader_are_reported_as_unread(tmp_path):
-    repo = changed(tmp_path, {"notes.md": "Notes.\n"}, {"a_test.go": "package a\n"})
-    with pytest.raises(NotApplicable, match=r"TDR cannot read the tests in a_test\.go"):
+    repo = changed(tmp_path, {"notes.md": "Notes.\n"}, {"a_test.rb": "puts 1\n"})
+    with pytest.raises(NotApplicable, match=r"TDR cannot read the tests in a_test\.rb"):
         check("new_tests", repo, tier=1, settings={"test": "true"})
 
 

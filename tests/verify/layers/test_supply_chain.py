@@ -54,7 +54,7 @@ def test_a_requirement_is_found_however_it_is_declared(path, text):
         ("package.json", '{"overrides": {"six": "1"}}'),
         ("package-lock.json", '{"resolved": "https://example.invalid/six.tgz"}'),
         ("Cargo.toml", '[target.x.dependencies]\nsix = { git = "https://example.invalid" }'),
-        ("go.mod", "require example.invalid/six v1"),
+        ("go.mod", "replace example.invalid/six => example.invalid/other v1"),
     ],
 )
 def test_another_source_has_no_name_by_which_it_could_be_approved(path, text):

@@ -1,20 +1,22 @@
 """Go's `EnvironmentBuilder`."""
 
 import asyncio
-import posixpath
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from tdr.languages.environments.installer import Installer
 from tdr.languages.environments.language_environment import EnvironmentRequest, LanguageEnvironment
 from tdr.languages.go.environment.downloads import GoDownload
-from tdr.languages.go.environment.language_environment import GoEnvironment
+from tdr.languages.go.environment.language_environment import GoEnvironment, UnusableGo
+from tdr.errors import EnvironmentFault
+from tdr.languages.paths import is_test_module
 from tdr.languages.go.environment.sources import TOOLS, with_go_settings
 from tdr.languages.go.environment.stand_in import stand_in_for
 from tdr.languages.go.environment.toolchain import GoToolchain, choose_toolchain
 from tdr.languages.go.environment.warming import GoWarming
 from tdr.languages.go.modules import MODULE, PREFIX, WORKSPACE, is_a_project, is_passed_over
-from tdr.languages.go.running.options import options_of
+from tdr.languages.go.running.options import GoOptions, options_of
 from tdr.languages.go.syntax import SUFFIXES
 from tdr.languages.parts.environment import EnvironmentBuilder
 
@@ -32,7 +34,8 @@ class GoEnvironmentBuilder(EnvironmentBuilder):
         return is_a_project(installer.files)
 
     async def check_machine(self, installer: Installer) -> None:
-        await asyncio.to_thread(_toolchain, installer)
+        if not _has_other_tests(installer):
+            await asyncio.to_thread(_toolchain, installer)
 
     def is_requirement(self, text: str) -> bool:
         return bool(_REQUIREMENT.fullmatch(text))
@@ -40,21 +43,35 @@ class GoEnvironmentBuilder(EnvironmentBuilder):
     async def build(self, request: EnvironmentRequest) -> LanguageEnvironment:
         if not request.is_claimed:
             return LanguageEnvironment()
-        installer = request.installer
-        toolchain = await asyncio.to_thread(_toolchain, installer)
-        variables = await asyncio.to_thread(_users_variables, installer)
-        modules = await GoDownload(installer, toolchain, variables, request.approved).modules()
-        environment = GoEnvironment(
-            key=(toolchain, modules.folder),
-            description=[f"Go {toolchain.version}"],
-            toolchain=toolchain,
-            modules=modules.folder,
-            versions=modules.record.by_module,
-            stand_in=await _stand_in(installer),
-        )
-        options = options_of(installer.settings.test or "")
-        cache = await GoWarming(installer, environment, options.building if options else ()).cache()
-        return replace(environment, cache=cache)
+        try:
+            return await _build(request.installer, request.approved)
+        except EnvironmentFault as fault:
+            if not _has_other_tests(request.installer):
+                raise
+            return UnusableGo(fault=fault)
+
+
+def _has_other_tests(installer: Installer) -> bool:
+    """These may be all that a change needs, and must not wait for Go to be set up."""
+    if installer.settings.test:
+        return not options_of(installer.settings.test)
+    return any(is_test_module(path) and not path.endswith(SUFFIXES) for path in installer.files)
+
+
+async def _build(installer: Installer, approved: Sequence[str]) -> GoEnvironment:
+    toolchain = await asyncio.to_thread(_toolchain, installer)
+    variables = await asyncio.to_thread(_users_variables, installer)
+    modules = await GoDownload(installer, toolchain, variables, approved).modules()
+    environment = GoEnvironment(
+        key=(toolchain, modules.folder),
+        description=[f"Go {toolchain.version}"],
+        toolchain=toolchain,
+        modules=modules.folder,
+        versions=modules.record.by_module,
+        stand_in=await _stand_in(installer),
+    )
+    options = options_of(installer.settings.test or "") or GoOptions()
+    return replace(environment, cache=await GoWarming(installer, environment, options.building).cache())
 
 
 def _users_variables(installer: Installer) -> dict[str, str]:
@@ -68,5 +85,5 @@ def _toolchain(installer: Installer) -> GoToolchain:
 async def _stand_in(installer: Installer) -> str:
     if MODULE in installer.files or WORKSPACE in installer.files:
         return ""
-    paths = [path for path in installer.files if posixpath.splitext(path)[1] in SUFFIXES and not is_passed_over(path)]
+    paths = [path for path in installer.files if path.endswith(SUFFIXES) and not is_passed_over(path)]
     return await asyncio.to_thread(stand_in_for, await installer.mirror.read_many(installer.commit, paths))

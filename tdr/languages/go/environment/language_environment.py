@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from tdr.errors import EnvironmentFault
 from tdr.languages.environments.language_environment import LanguageEnvironment, ProcessAccess
 from tdr.languages.go.environment.toolchain import GoToolchain
 from tdr.languages.go.modules import MODULE, PREFIX, WORKSPACE
@@ -59,6 +60,13 @@ class GoEnvironment(LanguageEnvironment):
     @property
     def variables(self) -> dict[str, str]:
         return {"GOROOT": str(self.toolchain.root), "GOTOOLCHAIN": "local", "GOMODCACHE": str(self.modules)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class UnusableGo(LanguageEnvironment):
+    """Its fault is raised only once Go's tests are to run."""
+
+    fault: EnvironmentFault
 
 
 def stand_ins(tree: Tree) -> dict[Path, Path]:

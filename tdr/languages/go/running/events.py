@@ -51,6 +51,17 @@ class PackageProcess:
     last_heard: float = 0
     _follows_its_summary: bool = False
 
+    @property
+    def ended(self) -> set[str]:
+        """The tests that have a result, less their subtests."""
+        return {name for name, test in self.tests.items() if test.outcome and "/" not in name}
+
+    @property
+    def failed_by_itself(self) -> bool:
+        """As when `TestMain` finds a leak after the tests."""
+        has_a_failed_test = any(test.outcome == "failed" for test in self.tests.values())
+        return self.outcome != "passed" and not self.timed_out and not has_a_failed_test
+
     def add(self, event: _Event) -> None:
         self.last_heard = event.time.timestamp() if event.time else self.last_heard
         self.timed_out |= event.output.startswith(_TIMED_OUT)

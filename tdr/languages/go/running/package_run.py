@@ -59,19 +59,18 @@ class PackageRun:
             self._take_no_start(process)
             return
         at_fault = set() if ran_to_its_end else _at_fault(process, hung_after)
-        ended = {name for name, test in process.tests.items() if test.outcome and "/" not in name}
+        judged = at_fault | process.ended
         for name, test in process.tests.items():
-            if _top(name) in ended | at_fault:
+            if _top(name) in judged:
                 self._take_test(name, test, process)
-        has_a_failure = at_fault or any(test.outcome == "failed" for test in process.tests.values())
-        if process.outcome != "passed" and not has_a_failure and not process.timed_out:
+        if not at_fault and process.failed_by_itself:
             self._record(_PROCESS, "failed", "".join(process.lines), "exit")
         if ran_to_its_end:
             return
         if process.outcome == "passed" and not at_fault:
             self.broken = f"the tests of {self.package.import_path} ended their process early, with status 0"
-            return
-        self._leave_out(ended | at_fault)
+        else:
+            self._leave_out(judged)
 
     def take_failed_build(self, process: PackageProcess, complaints: Sequence[Complaint], output: str) -> None:
         """`complaints` are those of the whole command, and `output` is all that it said."""
@@ -107,16 +106,20 @@ class PackageRun:
     def _take_test(self, name: str, test: GoTest, process: PackageProcess) -> None:
         message = "".join(test.lines)
         if test.outcome == "failed":
-            below = [other for other_name, other in process.tests.items() if other_name.startswith(f"{name}/")]
-            family = [process.tests[_top(name)], test, *below]
-            message = message or "".join(line for other in family if other.outcome == "failed" for line in other.lines)
-            self._record(name, "failed", message, "panic" if any(each.has_crashed for each in family) else "")
+            self._take_failure(name, message, process)
         elif test.outcome:
             self._record(name, test.outcome, message if test.outcome == "skipped" else "")
         elif process.timed_out:
             self._record(name, "failed", f"it did not end in time. {message}", "timeout", Cause.LIMIT)
         elif test.running_since is not None:
             self._record(name, "failed", f"the process ended in it. {message}{''.join(process.lines)}", "exit")
+
+    def _take_failure(self, name: str, message: str, process: PackageProcess) -> None:
+        """A test that only fails with its rows has their message. A row's panic is printed under its test."""
+        rows = [test for other, test in process.tests.items() if other.startswith(f"{name}/")] if not message else []
+        lines = [line for row in rows if row.outcome == "failed" for line in row.lines]
+        has_crashed = any(test.has_crashed for test in (process.tests[_top(name)], process.tests[name], *rows))
+        self._record(name, "failed", message or "".join(lines), "panic" if has_crashed else "")
 
     def _record(
         self, name: str, outcome: TestStatus, message: str, exception: str = "", cause: Cause = Cause.OTHER

@@ -12,7 +12,7 @@ from tdr.languages.go.running.package_run import LAST_EXAMPLE, PackageRun
 from tdr.languages.go.running.selection import Selection
 from tdr.languages.go.running.tool import GoTool
 from tdr.languages.parts.runner import read_report
-from tdr.languages.results import Cause, RunRequest, TestRun, cause_of_ending, cut_short
+from tdr.languages.results import Cause, RunRequest, TestResult, TestRun, cause_of_ending, cut_short
 from tdr.sandbox import ProcessResult
 from tdr.text import clip, one_line
 
@@ -36,20 +36,27 @@ class GoSession:
     _cause: Cause = Cause.OTHER
 
     async def run(self, selection: Selection) -> TestRun:
-        runs = [
-            PackageRun(package=each, go=self.go, wanted=names) for each, names in selection.items() if each.test_files
-        ]
+        tested = [package for package in selection if package.test_files]
+        runs = [PackageRun(package=package, go=self.go, wanted=selection[package]) for package in tested]
         for run in runs:
             await asyncio.to_thread(run.prepare)
         for _ in range(1 if self.request.stop_early else _MOST_ROUNDS):
-            for group in _groups([run for run in runs if not run.is_done]):
+            for group in _groups(runs):
                 if not self._broken:
                     await self._launch(group)
+        return self._result(runs)
+
+    def _result(self, runs: Sequence[PackageRun]) -> TestRun:
+        tests: dict[str, TestResult] = {}
+        errors: dict[str, TestResult] = {}
+        for run in runs:
+            tests |= run.tests
+            errors |= run.errors
         left = [run.package.import_path for run in runs if not run.is_done]
         return TestRun(
             command="",
-            tests={test: result for run in runs for test, result in run.tests.items()},
-            errors={path: error for run in runs for path, error in run.errors.items()},
+            tests=tests,
+            errors=errors,
             broken=self._broken or "; ".join(run.broken for run in runs if run.broken),
             cause=self._cause,
             unfinished=f"not all the tests of {', '.join(left)} ran" if left else "",
@@ -93,9 +100,10 @@ class GoSession:
 
 
 def _groups(runs: Sequence[PackageRun]) -> list[list[PackageRun]]:
-    """`-run` holds for a whole command."""
-    whole = [run for run in runs if run.wanted is None]
-    named = [[run] for run in runs if run.wanted is not None]
+    """Those that have tests left, by command. `-run` holds for a whole command."""
+    due = [run for run in runs if not run.is_done]
+    whole = [run for run in due if run.wanted is None]
+    named = [[run] for run in due if run.wanted is not None]
     return [whole, *named] if whole else named
 
 

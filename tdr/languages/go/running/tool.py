@@ -13,7 +13,7 @@ import msgspec
 from tdr.concurrency import finish_in_thread
 from tdr.encoding import decode
 from tdr.languages.environments.environment import Environment
-from tdr.languages.go.environment.language_environment import stand_ins, write_overlay
+from tdr.languages.go.environment.language_environment import UnusableGo, stand_ins, write_overlay
 from tdr.languages.parts.runner import read_report
 from tdr.sandbox import ProcessResult
 from tdr.sandbox.scratch import async_scratch_folder
@@ -83,6 +83,9 @@ class GoTool:
     async def open(
         environment: Environment, tree: Tree, flags: Sequence[str] = (), env: Mapping[str, str] = {}
     ) -> AsyncIterator["GoTool"]:
+        for each in environment.language_environments:
+            if isinstance(each, UnusableGo):
+                raise each.fault
         async with async_scratch_folder() as scratch:
             yield GoTool(environment=environment, tree=tree, scratch=scratch, flags=flags, env=env)
 

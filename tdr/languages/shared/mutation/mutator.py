@@ -41,14 +41,10 @@ class TreeSitterMutator:
     async def _mutate(self, lines: _Lines, job: MutationJob, base: TestRun | None) -> Mutation:
         """Given the base's run, the mutants are tried on its tests too."""
         suite = await job.runs.candidate_run()
-        lines = {path: lines[path] - suite.coverage.get(path, LineCoverage()).elsewhere for path in lines}
-        sources = await job.change.mirror.read_many(job.change.candidate, lines)
-        mutants = await asyncio.to_thread(self._list, sources, lines)
-        if job.only is not None:
-            mutants = [mutant for mutant in mutants if mutant.trial.id in job.only]
+        mutants = await self._mutants(lines, job, suite)
         covered = [mutant for mutant in mutants if _may_be_noticed(mutant, suite)]
         uncovered = [mutant.trial for mutant in mutants if not _may_be_noticed(mutant, suite)]
-        select = {path: await self._selection(path, job) for path in sources}
+        select = {path: await self._selection(path, job) for path in lines}
 
         trials_on = partial(TreeTrials, runs=job.runs, select=select, cap=job.cap, every_killer=job.every_killer)
         here = trials_on(commit=job.change.candidate, usual=suite)
@@ -60,6 +56,12 @@ class TreeSitterMutator:
             trials = with_kills_of_base(trials, on_base)
         command = f"TDR's mutants, each built and tested, at most {job.cap}; {here.not_compiled} more did not compile"
         return Mutation(trials=trials + uncovered, over_the_cap=len(here.waiting), command=command)
+
+    async def _mutants(self, lines: _Lines, job: MutationJob, suite: TestRun) -> list[FileMutant]:
+        here = {path: lines[path] - suite.coverage.get(path, LineCoverage()).elsewhere for path in lines}
+        sources = await job.change.mirror.read_many(job.change.candidate, here)
+        mutants = await asyncio.to_thread(self._list, sources, here)
+        return [mutant for mutant in mutants if job.only is None or mutant.trial.id in job.only]
 
     async def _selection(self, path: str, job: MutationJob) -> tuple[str, ...]:
         if job.every_killer:
