@@ -130,7 +130,7 @@ def publish_seven(folder):
 
 
 @pytest.fixture
-def proxy(tmp_path, monkeypatch):
+def proxy(tmp_path, monkeypatch, go):  # noqa: F811
     publish_seven(tmp_path / "proxy")
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "proxy")
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:

@@ -5,12 +5,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tdr.errors import EnvironmentFault
 from tdr.languages.environments.installer import Installer
 from tdr.languages.environments.language_environment import EnvironmentRequest, LanguageEnvironment
 from tdr.languages.go.environment.downloads import GoDownload
 from tdr.languages.go.environment.language_environment import GoEnvironment, UnusableGo
-from tdr.errors import EnvironmentFault
-from tdr.languages.paths import is_test_module
 from tdr.languages.go.environment.sources import TOOLS, with_go_settings
 from tdr.languages.go.environment.stand_in import stand_in_for
 from tdr.languages.go.environment.toolchain import GoToolchain, choose_toolchain
@@ -19,6 +18,7 @@ from tdr.languages.go.modules import MODULE, PREFIX, WORKSPACE, is_a_project, is
 from tdr.languages.go.running.options import GoOptions, options_of
 from tdr.languages.go.syntax import SUFFIXES
 from tdr.languages.parts.environment import EnvironmentBuilder
+from tdr.languages.paths import is_test_module
 
 _REQUIREMENT = re.compile(r"[a-z0-9][a-z0-9.-]*\.[a-z0-9]+(/\w[\w.~-]*)*(@\w[\w.+-]*)?", re.ASCII)
 
