@@ -38,7 +38,10 @@ def check(layer, repo, **policy):
 
     async def work():
         needs = await needs_of(repo, **policy)
-        return await needs.give_to(LAYERS[layer])
+        try:
+            return await needs.give_to(LAYERS[layer])
+        finally:
+            await needs.runs.close()
 
     return asyncio.run(work())
 
