@@ -1,10 +1,12 @@
 """A linter or a type checker that is a Python package."""
 
+import asyncio
 from contextlib import suppress
 
 from tdr.errors import EnvironmentFault
 from tdr.findings import Unavailable
 from tdr.languages.environments.environment import Environment
+from tdr.languages.python.tool_settings import pinned_packages
 from tdr.languages.shared.check_tool import CheckTool, ToolOutput, ToolRunner
 
 
@@ -14,11 +16,10 @@ class PythonTool(CheckTool):
     async def _run(self, runner: ToolRunner, commit: str, paths: list[str]) -> ToolOutput:
         environment = await runner.code.environment()
         installed = environment.version_of(self.package)
-        version = (await runner.settings()).hook_version(self.package)
-        if version and version != installed and (self.stands_alone or not installed):
+        pinned = await asyncio.to_thread(pinned_packages, self.package, await runner.settings())
+        if pinned and (self.stands_alone or not installed):
             with suppress(EnvironmentFault, Unavailable):  # that version may be too old to install or to run
-                pinned = await environment.with_tools([f"{self.package}=={version}"])
-                return await self._run_in(pinned, commit, paths)
+                return await self._run_in(await environment.with_tools(pinned), commit, paths)
         if installed:
             return await self._run_in(environment, commit, paths)
         return await self._run_supplied(environment, commit, paths)

@@ -4,9 +4,9 @@ import ast
 import re
 
 from tdr.documents import Json
-from tdr.languages.environments.tables import table_at
+from tdr.languages.environments.tables import strings, table_at
 from tdr.languages.python.environment.manifests import PythonManifests
-from tdr.languages.python.environment.versions import canonical_name
+from tdr.languages.python.environment.versions import canonical_name, is_from_an_index
 from tdr.languages.python.syntax import parse, string_literals
 from tdr.languages.shared.tool_settings import ToolSettings
 
@@ -64,9 +64,26 @@ def uses_black(settings: ToolSettings) -> bool:
 
 
 def uses_ruff_format(settings: ToolSettings) -> bool:
-    ruffs = [table_at(_pyproject_tools(settings), "ruff"), *map(settings.toml, _RUFF_FILES)]
+    ruffs = _ruff_tables(settings)
     has_a_table = any(isinstance(ruff.get("format"), dict) for ruff in ruffs)  # a string there is a style of output
     return has_a_table or any(map(_RUFF_FORMAT_COMMAND.search, command_lines(settings)))
+
+
+def pinned_packages(tool: str, settings: ToolSettings) -> list[str]:
+    """The tool as pre-commit installs it, with its plugins and stubs, or as ruff's own settings demand it."""
+    version = settings.hook_version(tool)
+    if version:
+        further = [line for hook in settings.hooks(tool) for line in strings(hook.get("additional_dependencies"))]
+        return [f"{tool}=={version}", *filter(is_from_an_index, further)]
+    for ruff in _ruff_tables(settings):
+        versions = str(ruff.get("required-version", ""))
+        if tool == "ruff" and versions:
+            return [f"ruff=={versions}" if versions[0].isdigit() else f"ruff{versions}"]
+    return []
+
+
+def _ruff_tables(settings: ToolSettings) -> list[Json]:
+    return [table_at(_pyproject_tools(settings), "ruff"), *map(settings.toml, _RUFF_FILES)]
 
 
 def command_lines(settings: ToolSettings) -> list[str]:

@@ -23,6 +23,7 @@ from tdr.languages.shared.checker import CheckedFiles, Checker, paths_with_own_s
 from tdr.sandbox import ProcessResult
 
 _ALL_FILES = "."  # pyright only counts the files that it read
+_IGNORE_MISSING = "--ignore-missing-imports"
 _MYPY_COMMAND = "python -m mypy --no-pretty --no-color-output --error-summary"
 # Of its log, only the lines that name the project's files are kept. Its workers cannot connect in the sandbox.
 _MYPY_LOGGED = f"""log=$(mktemp); MYPY_NUM_WORKERS=0 {_MYPY_COMMAND} --verbose "$@" 2>"$log"; status=$?
@@ -74,7 +75,7 @@ class PythonTypeChecker:
         due = with_suffix(files, PYTHON)
         checked = CheckedFiles()
         if due and await checker.runner.uses(partial(is_in_use, "mypy")):
-            await checker.check(_MYPY, await _paths_for_mypy(checker.runner))
+            await checker.check(await _mypy_for(checker.runner), await _paths_for_mypy(checker.runner))
             checked = CheckedFiles(due)
         if due and await checker.runner.uses(partial(is_in_use, "pyright")):
             verdict = await checker.check(await _pyright_for(checker.runner), None)
@@ -82,6 +83,14 @@ class PythonTypeChecker:
             if _ALL_FILES in verdict.files_read:
                 checked = CheckedFiles(due, frozenset(paths_with_own_suffix(due)))
         return checked
+
+
+async def _mypy_for(runner: ToolRunner) -> CheckTool:
+    """pre-commit's hook ignores missing imports, unless it is given other arguments."""
+    hooks = (await runner.settings()).hooks("mypy")
+    if any("entry" not in hook and _IGNORE_MISSING in hook.get("args", [_IGNORE_MISSING]) for hook in hooks):
+        return replace(_MYPY, argv=(*_MYPY.argv, _IGNORE_MISSING), shown=f"{_MYPY_COMMAND} {_IGNORE_MISSING}")
+    return _MYPY
 
 
 async def _pyright_for(runner: ToolRunner) -> CheckTool:

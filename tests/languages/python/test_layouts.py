@@ -8,7 +8,7 @@ from tdr.languages.python.environment.manifests import PythonManifests
 from tdr.languages.python.project_command import find_command
 from tdr.languages.python.running.other_platforms import lines_for_elsewhere
 from tdr.languages.python.running.strays import with_strays
-from tdr.languages.python.tool_settings import is_in_use
+from tdr.languages.python.tool_settings import is_in_use, pinned_packages
 from tdr.languages.python.tool_usage import own_options, share_of
 from tdr.languages.results import Cause, TestResult, TestRun
 from tdr.languages.shared.tool_settings import ToolSettings
@@ -153,3 +153,12 @@ def test_a_tool_gets_the_files_and_options_that_the_project_gives_it(files, shar
 )
 def test_settings_that_are_left_over_from_another_linter_do_not_count(files, in_use):
     assert is_in_use("flake8", ToolSettings(encoded({"setup.cfg": "[flake8]\nignore = E1"} | files))) == in_use
+
+
+def test_a_tool_is_installed_as_the_project_pins_it():
+    hook = "{id: mypy, additional_dependencies: [types-six, 'git+https://example.com/a']}"
+    files = {".pre-commit-config.yaml": f"repos: [{{repo: a/mirrors-mypy, rev: v1.2.0, hooks: [{hook}]}}]"}
+    settings = ToolSettings(encoded(files | {"ruff.toml": "required-version = '0.5.0'"}))
+    assert pinned_packages("mypy", settings) == ["mypy==1.2.0", "types-six"]
+    assert pinned_packages("ruff", settings) == ["ruff==0.5.0"]
+    assert pinned_packages("black", settings) == []

@@ -4,6 +4,7 @@ import asyncio
 import shutil
 
 import pytest
+from packaging.version import Version
 
 from tdr.languages.results import Cause, RunRequest
 from tdr.task import Kind
@@ -221,3 +222,21 @@ def test_a_tools_project_with_no_lock_file_gets_its_packages(tables, tmp_path):
     test = "def test_six():\n    assert __import__('s' + 'ix').PY3\n"
     run = run_of(changed(tmp_path, {"pyproject.toml": PROJECT + tables, "test_six.py": test}, ADD))
     assert run.passed() == {"test_six.py::test_six"}
+
+
+def test_the_members_of_a_workspace_may_name_their_tests_alike(tmp_path):
+    files = {"pyproject.toml": '[tool.uv.workspace]\nmembers = ["packages/*"]\n'}
+    for name in ("one", "two"):
+        files[f"packages/{name}/pyproject.toml"] = PROJECT.replace("calc", name)
+        files[f"packages/{name}/src/{name}/__init__.py"] = f"NAME = {name!r}\n"
+        files[f"packages/{name}/tests/__init__.py"] = ""
+        files[f"packages/{name}/tests/test_a.py"] = f"from {name} import NAME\ndef test_it(): assert NAME == {name!r}"
+    assert len(run_of(changed(tmp_path, files, {"README.md": "Two packages\n"})).passed()) == 2
+
+
+@pytest.mark.skipif(not shutil.which("micromamba"), reason="micromamba is not installed")
+def test_the_interpreter_that_the_project_asks_for_is_found_or_fetched(tmp_path):
+    base = {"pyproject.toml": PROJECT.replace("3.11", "3.14"), "test_calc.py": ADD_TEST}
+    run = run_of(changed(tmp_path, base, ADD))
+    assert run.passed()
+    assert Version(run.tools["python"]) >= Version("3.14")

@@ -21,7 +21,7 @@ from tdr.languages.python.environment.manager_run import ManagerRun
 from tdr.languages.python.environment.manifests import PythonManifests
 from tdr.languages.python.environment.package_tools import TOOLS
 from tdr.languages.python.environment.venv import build_venv_environment
-from tdr.languages.python.environment.versions import PREFIX, parse_requirement
+from tdr.languages.python.environment.versions import PREFIX, is_from_an_index
 from tdr.workspace.tree import Tree
 
 _PROJECT_FILES = PathGlobs(("/{pyproject.toml,setup.py,setup.cfg,requirements*.txt}", "/requirements*/**/*.txt"))
@@ -42,8 +42,7 @@ class PythonEnvironmentBuilder(EnvironmentBuilder):
         await interpreter.choose_interpreter(installer)
 
     def is_requirement(self, text: str) -> bool:
-        requirement = parse_requirement(text)
-        return text.isprintable() and "--hash" not in text and requirement is not None and not requirement.url
+        return is_from_an_index(text)
 
     async def build(self, request: EnvironmentRequest) -> PythonEnvironment:
         installer, settings = request.installer, request.installer.settings

@@ -12,7 +12,7 @@ from tree_sitter import Node
 from tdr.documents import Json
 from tdr.languages.environments.tables import TextFiles, table_at, tables, yaml
 from tdr.languages.path_globs import PathGlobs
-from tdr.languages.python.environment.versions import parse_requirement
+from tdr.languages.python.environment.versions import canonical_name, is_from_an_index
 from tdr.languages.python.project_command.shell_words import parse_shell
 from tdr.languages.python.project_command.steps import Scope, Unreadable
 from tdr.languages.python.project_command.tox import find_tox
@@ -108,11 +108,10 @@ def _installed_by(words: list[str], files: TextFiles) -> Iterator[str]:
     if "install" not in words or not {"pip", "pip3"} & set(words[: words.index("install")]):
         return
     for before, word in pairwise(words[words.index("install") :]):
-        requirement = parse_requirement(word)
         if before in ("-r", "--requirement"):
             if word in files.contents:
                 yield f"-r {word}"
-        elif word.startswith(".[") or (requirement and not requirement.url and _is_for_tests(requirement.name, before)):
+        elif word.startswith(".[") or (is_from_an_index(word) and _is_for_tests(canonical_name(word), before)):
             yield word
 
 

@@ -45,6 +45,12 @@ def parse_requirement(line: str) -> Requirement | None:
     return requirement
 
 
+def is_from_an_index(line: str) -> bool:
+    """Whether it is a name with optional versions: never an option, a path or a URL."""
+    requirement = parse_requirement(line)
+    return line.isprintable() and "--hash" not in line and requirement is not None and not requirement.url
+
+
 def applies(line: str, python: str) -> bool:
     """Whether a line's marker, if it has one, holds for that version of Python on this machine."""
     requirement = parse_requirement(line)

@@ -9,7 +9,7 @@ from tdr.languages.python.project_command import Step
 from tdr.languages.python.project_command.settings import added_options, has_pytest_setting
 from tdr.languages.python.project_command.steps import Scope
 from tdr.languages.python.project_command.tox import find_tox
-from tdr.languages.python.running.markers import PYTEST_SETTINGS
+from tdr.languages.python.running.markers import pytest_settings
 from tdr.languages.python.syntax import parse
 
 DJANGO_SETTINGS = "DJANGO_SETTINGS_MODULE"
@@ -34,7 +34,7 @@ def settings_module(listing: Listing, call: Step) -> str:
 
 
 def _pytest_is_told(listing: Listing) -> bool:
-    files = {path: listing.markers[path] for path in PYTEST_SETTINGS if path in listing.markers}
+    files = pytest_settings(listing)
     by_option = any(word.partition("=")[0] == "--ds" for word in added_options(files))
     return by_option or has_pytest_setting(files, DJANGO_SETTINGS)
 

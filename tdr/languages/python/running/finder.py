@@ -1,23 +1,20 @@
 """Whether pytest runs a repository's tests, and with which options."""
 
-import posixpath
 import shlex
 from collections.abc import Iterable
 from dataclasses import replace
-from fnmatch import fnmatchcase
 
 from tdr.errors import InputError
 from tdr.languages.parts.runner import Listing, RunnerFinder
-from tdr.languages.paths import is_test_code, is_test_module
+from tdr.languages.paths import is_test_code
 from tdr.languages.python.project_command import Command, Step, find_command, read_setting
 from tdr.languages.python.project_command.options import sort_arguments, without_reports
-from tdr.languages.python.project_command.settings import has_pytest_setting
 from tdr.languages.python.project_command.steps import ROOT
 from tdr.languages.python.running import django
 from tdr.languages.python.running.launchers import launcher_of
-from tdr.languages.python.running.markers import MARKERS, PYTEST_SETTINGS
+from tdr.languages.python.running.markers import MARKERS
+from tdr.languages.python.running.options import for_a_workspace, in_place_of_the_probe
 from tdr.languages.python.running.runner import PytestRunner
-from tdr.languages.python.running.strays import lies_apart
 from tdr.languages.results import Cause
 
 _PYTEST_CALLS = ("pytest ", "python -m pytest ", "python3 -m pytest ")
@@ -36,7 +33,10 @@ class PythonRunnerFinder(RunnerFinder):
             return None
         own = find_command(listing.paths, listing.markers, listing.settings.env)
         call = _main_call(own, listing)
-        return _runner(call, _from_root(sort_arguments(call.arguments).setup), own, listing)
+        options = _from_root(sort_arguments(call.arguments).setup)
+        if call not in own.steps:
+            options = for_a_workspace(listing)
+        return _runner(call, options, own, listing)
 
     def for_command(self, command: str, listing: Listing) -> PytestRunner | None:
         """None if it prepares something first, chooses its interpreter, or has a report and several programs."""
@@ -82,24 +82,9 @@ def _runner(call: Step, options: tuple[str, ...], own: Command, listing: Listing
     has_plugin = django.has_pytest_plugin(listing)
     if has_plugin and (names_settings or call is _MANAGE_PY):
         launcher = ()
-    elif settings and not launcher and not has_plugin and "manage.py" in listing.markers:
-        launcher = _MANAGE_PY.words[1:]
-    return PytestRunner(options, settings, call.variables, launcher=launcher, own=own, to_find=_to_find(listing))
-
-
-def _to_find(listing: Listing) -> tuple[str, ...]:
-    """The options with which plain pytest finds and runs the tests that the main run does."""
-    modules = [path for path in listing.paths if path.endswith(".py") and is_test_module(path)]
-    names = set(map(posixpath.basename, modules))
-    settings = {path: listing.markers.get(path, b"") for path in PYTEST_SETTINGS}
-    options = []
-    is_missed = any(not fnmatchcase(name, "test_*") and not fnmatchcase(name, "*_test.py") for name in names)
-    if is_missed and not has_pytest_setting(settings, "python_files"):
-        options += ["-o", "python_files=test*.py *_test.py"]
-    kinds = {(lies_apart(path), path.endswith("_test.py")) for path in modules}
-    if len(kinds) > 1:  # one of them may be a stray script, at which pytest would stop
-        options.append("--continue-on-collection-errors")
-    return tuple(options)
+    return PytestRunner(
+        options, settings, call.variables, launcher=launcher, own=own, to_find=in_place_of_the_probe(listing)
+    )
 
 
 def _runs_tests_at_the_root(step: Step) -> bool:

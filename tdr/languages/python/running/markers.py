@@ -1,5 +1,6 @@
 """The files that say how a Python project's tests are run."""
 
+from tdr.languages.parts.runner import Listing
 from tdr.languages.python import project_command
 
 PYTEST_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini", ".pytest.ini", "pytest.toml")
@@ -8,3 +9,7 @@ _REQUIREMENTS = (
     *("dev-requirements.txt", "test-requirements.txt", "Pipfile"),
 )
 MARKERS = ("package.json", "manage.py", *_REQUIREMENTS, *PYTEST_SETTINGS, *project_command.FILES)
+
+
+def pytest_settings(listing: Listing) -> dict[str, bytes]:
+    return {path: listing.markers[path] for path in PYTEST_SETTINGS if path in listing.markers}
