@@ -14,6 +14,7 @@ SETTINGS_FILES = (
     "/{pyproject.toml,setup.cfg,tox.ini,noxfile.py}",
     "/{,.}{ruff.toml,mypy.ini}",
     "/{*requirements*,requirements/*}.txt",
+    "/{scripts,script,bin}/{check,lint,test}{,.sh}",
     "/{.flake8,pyrightconfig.json}",
 )
 _RUFF_FILES = ("ruff.toml", ".ruff.toml")

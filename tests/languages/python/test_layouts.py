@@ -6,6 +6,7 @@ from tdr.languages.detection import find_projects
 from tdr.languages.parts.runner import Listing
 from tdr.languages.python.environment.manifests import PythonManifests
 from tdr.languages.python.project_command import find_command
+from tdr.languages.python.running.markers import MARKERS
 from tdr.languages.python.running.other_platforms import lines_for_elsewhere
 from tdr.languages.python.running.strays import with_strays
 from tdr.languages.python.tool_settings import is_in_use, pinned_packages
@@ -56,11 +57,13 @@ def test_the_command_that_models_are_told(files, command):
 def test_a_scripts_branch_is_followed_where_a_fresh_tree_decides_it():
     script = code("""
         if [ -d 'venv' ] ; then PREFIX=venv/bin/; fi
-        if [ -z $GITHUB_ACTIONS ]; then ./check; else ./other; fi
+        if [ -z $GITHUB_ACTIONS ]; then scripts/check; else ./other; fi
         if [ "$1" = "fast" ]; then exit 0; fi
         ${PREFIX}pytest
         """)
-    assert [step.text for step in find_command([], encoded({"test.sh": script})).steps] == ["./check", "pytest"]
+    files = encoded({"test.sh": script, "scripts/check": "#!/bin/sh\n./c"})
+    assert set(files) <= set(MARKERS)
+    assert [step.text for step in find_command([], files).steps] == ["./c", "pytest"]
     built = encoded({"test.sh": "./build\nif [ -f made ]; then pytest; fi\n"})
     assert [step.text for step in find_command([], built).steps] == ["bash test.sh"]
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, product
 
 from tdr.languages.identify import language_name
 from tdr.languages.python.project_command import justfile, makefile, named_scripts
@@ -24,7 +24,10 @@ _SCRIPTS = (
     *("scripts/runtests.sh", "scripts/runtests.py", "test.sh"),
     *("tests/runtests.py", "tests/run_tests.py", "test/runtests.py", "test/run_tests.py"),
 )
-FILES = (*makefile.NAMES, *justfile.NAMES, *_SCRIPTS, "tox.toml", "hatch.toml")  # besides the manifests
+_CALLED_SCRIPTS = [  # that such a script often starts
+    "".join(parts) for parts in product(("scripts/", "script/", "bin/"), ("check", "lint", "coverage"), ("", ".sh"))
+]
+FILES = (*makefile.NAMES, *justfile.NAMES, *_SCRIPTS, *_CALLED_SCRIPTS, "tox.toml", "hatch.toml")  # and the manifests
 
 _PYTHON_PROGRAM = re.compile(r"\b((python|pypy)\d*|pytest|manage\.py)\b")
 _SCRIPT_RUNNERS = {"pdm": "pdm run", "poe": "poe", "hatch": "hatch run"}
