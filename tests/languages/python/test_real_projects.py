@@ -27,7 +27,8 @@ FAST_C = code("""
 FAST_TEST = "from calc._fast import twice\n\n\ndef test_twice():\n    assert twice(3) == 6\n"
 EXTENSION = {
     "setup.py": "from setuptools import Extension, setup\n\n"
-    "setup(name='calc', ext_modules=[Extension('calc._fast', ['src/calc/_fast.c'])])\n",
+    "fast = Extension('calc._fast', ['src/calc/_fast.c'])\n"
+    "setup(name='calc', package_dir={'': 'src'}, packages=['calc'], ext_modules=[fast])\n",
     "src/calc/__init__.py": "",
     "src/calc/_fast.c": FAST_C,
     "tests/test_calc.py": FAST_TEST,

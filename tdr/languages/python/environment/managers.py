@@ -112,9 +112,19 @@ class Poetry(Manager):
         return ("lock", "--no-update") if self._first_version else ("lock",)
 
     def install(self, groups: Sequence[Group]) -> list[str]:
-        only = ",".join(["main", *(group.name for group in groups if group.kind == "group")])
+        names = [group.name for group in groups if group.kind == "group"]
+        if self._has_main_group:
+            names.insert(0, "main")
+        only = [f"--only={','.join(names)}"] if names else []
         extras = [f"--extras={group.name}" for group in groups if group.kind == "extra"]
-        return ["install", "--no-root", "--compile", f"--only={only}", *extras]
+        return ["install", "--no-root", "--compile", *only, *extras]
+
+    @property
+    def _has_main_group(self) -> bool:
+        """Poetry refuses the name of a group that the project does not have."""
+        project = table_at(self.manifests.pyproject, "project")
+        is_listed = project.get("dependencies") or project.get("optional-dependencies")
+        return bool(is_listed or self.manifests.tool("poetry", "dependencies"))
 
     def add(self, requirement: str, group: Group | None) -> list[str]:
         source = table_at(self.manifests.tied_to_sources, canonical_name(requirement)).get("source")
