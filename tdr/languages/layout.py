@@ -102,6 +102,10 @@ class RepositoryLayout:
         return {seen_from(root, other): self.markers_of(other) for other in roots}
 
 
+_MOST_REMEMBERED = 16
+_remembered: dict[object, RepositoryLayout] = {}  # every environment that is built asks again
+
+
 def is_aside(path: str) -> bool:
     """Whether a file is among examples, templates, docs or vendored code."""
     return _ASIDE.match(path) or is_sample(path) or "{{" in path
@@ -111,11 +115,22 @@ async def read_layout(
     mirror: Mirror, commits: Sequence[str], settings: Settings, touched: Collection[str] = ()
 ) -> RepositoryLayout:
     """Of all these commits together. A file counts as the first of them has it. The `test` setting runs everything."""
+    if settings.test:
+        return RepositoryLayout()
+    key = (mirror.path, tuple(commits), frozenset(touched))
+    layout = _remembered.get(key) or await _read(mirror, commits, touched)
+    if len(_remembered) >= _MOST_REMEMBERED:
+        _remembered.clear()
+    _remembered[key] = layout
+    return layout
+
+
+async def _read(mirror: Mirror, commits: Sequence[str], touched: Collection[str]) -> RepositoryLayout:
     paths = set(touched)
     for commit in commits:
         paths.update(await mirror.files(commit))
     wanted = await asyncio.to_thread(_markers_among, paths)
-    if settings.test or not any("/" in path for path in wanted):
+    if not any("/" in path for path in wanted):
         return RepositoryLayout()
     markers: dict[str, bytes] = {}
     for commit in commits:

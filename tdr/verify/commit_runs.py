@@ -13,7 +13,7 @@ from pathlib import Path
 from tdr.activities import doing
 from tdr.concurrency import finish_in_thread
 from tdr.errors import EnvironmentFault
-from tdr.languages.environments.building import project_environment
+from tdr.languages.environments.building import project_environment, require_a_toolchain
 from tdr.languages.environments.environment import Environment
 from tdr.languages.folder_ids import said_of
 from tdr.languages.identify import MAX_SOURCE_BYTES
@@ -49,6 +49,10 @@ class CommitRuns:
     def require_a_runner(self) -> None:
         with self._naming_the_project():
             self.projects.require_a_runner()
+
+    async def require_a_toolchain(self, commit: str) -> None:
+        with self._naming_the_project():
+            await require_a_toolchain(self.workspace, commit, self.policy.settings)
 
     async def lacks_the_project(self, commit: str) -> bool:
         """Whether its folder is yet to be added, or is gone."""

@@ -85,7 +85,7 @@ class TestRuns:
         """
         change, whole = self.change, self.whole.change
         if "suite" not in (*self.policy.waive, *self.settings.waive):
-            self.whole._require_a_runner()
+            await self.whole.require_the_means()
         if commit == change.base:
             return change.base, change.base
         if await self._commits.lacks_the_project(change.base) and await self.shared(_all_approved):
@@ -98,7 +98,8 @@ class TestRuns:
             return change.candidate, whole.hosts_of
         return change.base, change.base
 
-    def _require_a_runner(self) -> None:
+    async def require_the_means(self) -> None:
+        """EnvironmentFault if it is plain, before any install, that the tests cannot be run."""
         self._commits.require_a_runner()
 
     async def run(self, commit: str, request: RunRequest = RunRequest(), files: Mapping[str, str] = {}) -> TestRun:  # noqa: B008

@@ -152,6 +152,41 @@ def test_a_linked_package_comes_from_the_tree(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("go"), reason="needs Go")
+def test_a_go_module_that_breaks_the_one_that_uses_it_is_rejected(tmp_path):
+    test = 'package {}\n\nimport "testing"\n\nfunc TestIt(t *testing.T) {{\n\tif {} {{\n\t\tt.Fail()\n\t}}\n}}\n'
+    rates = "package rates\n\nfunc Low() int { return 1 }\n\nfunc High() int { return 2 }\n"
+    services = {
+        "services/rates/go.mod": "module a.test/rates\n\ngo 1.21\n",
+        "services/rates/rates.go": rates,
+        "services/rates/rates_test.go": test.format("rates", "Low() != 1"),
+        "services/api/go.mod": "module a.test/api\n\ngo 1.21\n\nrequire a.test/rates v0.0.0\n\n"
+        "replace a.test/rates => ../rates\n",
+        "services/api/api.go": 'package api\n\nimport "a.test/rates"\n\nfunc Fee() int { return rates.High() }\n',
+        "services/api/api_test.go": test.format("api", "Fee() != 2"),
+    }
+    repo = changed(tmp_path, BACKEND | services, {"services/rates/rates.go": rates.replace("2", "3")})
+    evidence = judge(repo, tier=1)
+    assert [reason.subject for reason in evidence.reasons] == ["services/api/api_test.go::TestIt"], said(evidence)
+    assert projects(evidence) == {"backend": False, "services/api": True, "services/rates": True}
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("cargo"), reason="needs Rust")
+def test_a_crate_that_breaks_the_one_that_uses_it_is_rejected(tmp_path):
+    manifest = '[package]\nname = "{}"\nversion = "0.1.0"\nedition = "2021"\n'
+    rates = "pub fn high() -> i32 {\n    2\n}\n"
+    crates = {
+        "rates/Cargo.toml": manifest.format("rates"),
+        "rates/src/lib.rs": rates,
+        "api/Cargo.toml": manifest.format("api") + '[dependencies]\nrates = { path = "../rates" }\n',
+        "api/src/lib.rs": "#[test]\nfn fee() {\n    assert_eq!(rates::high(), 2);\n}\n",
+    }
+    evidence = judge(changed(tmp_path, crates, {"rates/src/lib.rs": rates.replace(" 2", " 3")}), tier=1)
+    assert [reason.subject for reason in evidence.reasons] == ["api/src/lib.rs::fee"], said(evidence)
+
+
+@pytest.mark.slow
 @needs_node
 def test_the_roles_have_the_environment_of_each_project(tmp_path):
     base = BACKEND | FRONTEND | LIBRARIES | {"apps/till/pyproject.toml": package("till", "six")}

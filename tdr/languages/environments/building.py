@@ -72,6 +72,11 @@ async def project_environment(
     return await _build(await _installer(workspace, commit, settings, hosts_of), dependencies, ())
 
 
+async def require_a_toolchain(workspace: Workspace, commit: str, settings: Settings) -> None:
+    """EnvironmentFault if the machine lacks what the project at the mirror's root needs. No package is installed."""
+    await _claiming(await _installer(workspace, commit, settings))
+
+
 async def stale_locks(
     workspace: Workspace, commit: str, settings: Settings, changed: Collection[str], base: str
 ) -> dict[str, str]:
@@ -117,13 +122,18 @@ async def _installer(workspace: Workspace, commit: str, settings: Settings, host
     return replace(installer, hosts=trusted.hosts)  # so that a change cannot open a host for itself
 
 
-async def _build(installer: Installer, dependencies: Sequence[str], tools: Sequence[str]) -> Environment:
-    builders = _builders()
-    claiming = [builder for builder in builders if await asyncio.to_thread(builder.claims, installer)]
+async def _claiming(installer: Installer) -> list[EnvironmentBuilder]:
+    """The builders whose project it is, once each has checked the machine."""
+    claiming = [builder for builder in _builders() if await asyncio.to_thread(builder.claims, installer)]
     for builder in claiming:
         await builder.check_machine(installer)
+    return claiming
+
+
+async def _build(installer: Installer, dependencies: Sequence[str], tools: Sequence[str]) -> Environment:
+    claiming = await _claiming(installer)
     approved = await _approved_here(installer, dependencies, claiming)
-    wanted = _by_builder(tools, builders[0])
+    wanted = _by_builder(tools, _builders()[0])
     carried = await asyncio.to_thread(_learn_secrets, await carried_files(installer))
     await learn_rare_words(installer.mirror.git, installer.commit)
     language_environments = await _build_for_languages(installer, claiming, approved, wanted)

@@ -61,18 +61,23 @@ class RepositoryRuns(TestRuns):
     async def candidate_run(self) -> TestRun:
         return await self.shared(RepositoryRuns._gather_candidate)
 
-    def _require_a_runner(self) -> None:
-        """Of every project, before any is installed."""
+    async def require_the_means(self) -> None:
+        await self.shared(RepositoryRuns._check_each_project)
+
+    async def _check_each_project(self) -> None:
         for root in self._chosen.tested:
-            self._chosen.commits[root].require_a_runner()
+            commits = self._chosen.commits[root]
+            commits.require_a_runner()
+            is_new = await commits.lacks_the_project(self.change.base)
+            await commits.require_a_toolchain(self.change.candidate if is_new else self.change.base)
 
     async def _gather_base(self, rerun: int) -> TestRun:
-        self._require_a_runner()
+        await self.require_the_means()
         ask = TestRuns.run_base_again if rerun else TestRuns.base_run
         return await self._chosen.gather(lambda root: ask(self.folders[root]), self._chosen.tested)
 
     async def _gather_candidate(self) -> TestRun:
-        self._require_a_runner()
+        await self.require_the_means()
         return await self._chosen.gather(lambda root: self.folders[root].candidate_run(), self._chosen.tested)
 
 
