@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, takewhile
+from operator import eq
 
 from tdr.encoding import encode
 from tdr.languages.diff import FileDiff
@@ -21,6 +22,8 @@ _GROWTH = GrowthRules(
 )
 
 _HELPERS = ("function_item", "macro_definition", "const_item", "static_item")
+_CLOSING = frozenset((b"}", b";"))
+_DEFINING = frozenset((b"fn", b"const", b"static", b"use", b"mod", b"struct", b"enum", b"impl"))  # for the whole block
 _DOC_MARKS = ("///", "//!")
 _FENCE = "```"
 _EXAMPLES_NOT_RUN = {"text", "ignore", "sh", "shell", "bash", "console", "toml", "json"}
@@ -39,10 +42,16 @@ class RustOldTests(TreeSitterOldTests):
 
     def extends(self, old: Shape, new: Shape) -> bool:
         """A test may gain statements only at its end, since an earlier one could rebind what it checks."""
-        if old.type not in self.rules.imports:
-            *opening, closing = old.words()
-            if closing != b"}" or new.words()[: len(opening)] != opening:
-                return False
+        if old.type in self.rules.imports:
+            return super().extends(old, new)
+        before, after = old.words(), new.words()
+        kept = len(list(takewhile(bool, map(eq, before, after))))
+        closing = before[kept:]
+        added = after[kept : len(after) - len(closing)]
+        if after[kept:] != added + closing or not _CLOSING.issuperset(closing) or not _DEFINING.isdisjoint(added):
+            return False
+        if old.type == "macro_definition":  # its body is only words to the grammar
+            return bool(closing) and _starts_a_statement(before[:kept], added)
         return super().extends(old, new)
 
     def rewritten_in_source(self, file: FileDiff, files: Sequence[FileDiff]) -> str:
@@ -57,6 +66,14 @@ class RustOldTests(TreeSitterOldTests):
             if other.language is file.language:
                 examples -= _examples(other.new_text)
         return "changes or removes a doctest" if examples else ""
+
+
+def _starts_a_statement(before: list[bytes], added: list[bytes]) -> bool:
+    """A semicolon would drop the value of the last expression, which only an assertion does not have."""
+    if before[-1:] == [b";"]:
+        return True
+    last = list(takewhile(lambda word: word not in (b";", b"{"), reversed(before)))
+    return added[:1] == [b";"] and bool(last) and last[-1].startswith(b"assert")
 
 
 def _test_items(module: Shape, in_test_module: bool) -> Iterator[Shape]:

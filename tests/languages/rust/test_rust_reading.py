@@ -16,6 +16,7 @@ from tdr.languages.rust.gaming import RustGamingRules
 from tdr.languages.rust.inline_tests import RustInlineTests
 from tdr.languages.rust.manifests import CargoRoots
 from tdr.languages.rust.new_tests import why_absent
+from tdr.languages.rust.old_tests import RustOldTests
 from tdr.languages.rust.running.command import options_of
 from tdr.languages.rust.running.ids import TestFiles as Modules
 from tdr.languages.rust.running.output import Section, read_section
@@ -151,8 +152,7 @@ def rewritten(old, new):
 
 def test_answers_for_the_tests_own_inputs_are_suspect():
     tests = "\n#[test] fn t() { assert_eq!(f(3), 6); assert_eq!(f(14), 28); }"
-    file = edited(
-        "a.rs",
+    file = rewritten(
         "fn f(n: u8) -> u8 { n * 3 }" + tests,
         "fn f(n: u8) -> u8 { match n { 3 => 6, 14 => 28, _ => 0 } }" + tests,
     )
@@ -173,6 +173,22 @@ def test_answers_for_the_tests_own_inputs_are_suspect():
 def test_checks_that_cannot_fail(body, kinds):
     file = rewritten("", f"#[test] fn t() {{ {body} }}")
     assert [finding.kind for finding in assertions.faults_in([file])] == kinds
+
+
+@pytest.mark.parametrize(
+    ("end", "is_free"),
+    [
+        ("assert_eq!(f($a), 1); assert!(g($a));", True),
+        ("assert_eq!(f($a), 2); assert!(g($a));", False),
+        ("assert_eq!(f($a), 1); fn f(_: u8) -> u8 { 1 }", False),
+    ],
+)
+def test_a_macro_that_makes_tests_may_gain_checks_at_its_end(end, is_free):
+    source = (
+        "#[cfg(test)] mod tests { macro_rules! t { ($n:ident, $a:expr) => { #[test] fn $n() { END } }; } t!(a, 1); }"
+    )
+    file = edited("src/a.rs", source.replace("END", "assert_eq!(f($a), 1)"), source.replace("END", end))
+    assert (RustOldTests().rewritten_in_source(file, [file]) == "") is is_free
 
 
 def test_a_workspaces_members_are_listed_or_depended_on():
