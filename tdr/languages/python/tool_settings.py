@@ -2,23 +2,25 @@
 
 import ast
 import re
+from collections.abc import Iterator
 
 from tdr.documents import Json
-from tdr.languages.environments.tables import strings, table_at
-from tdr.languages.python.environment.manifests import PythonManifests
-from tdr.languages.python.environment.versions import canonical_name, is_from_an_index
+from tdr.languages.environments.file_strings import parse_file
+from tdr.languages.environments.tables import nested_strings, strings, table_at
+from tdr.languages.python.environment.versions import is_from_an_index
 from tdr.languages.python.syntax import parse, string_literals
 from tdr.languages.shared.tool_settings import ToolSettings
 
 SETTINGS_FILES = (
-    "/{pyproject.toml,setup.cfg,tox.ini,noxfile.py}",
+    "/{pyproject.toml,setup.cfg,tox.ini,tox.toml,noxfile.py}",
     "/{,.}{ruff.toml,mypy.ini}",
-    "/{*requirements*,requirements/*}.txt",
     "/{scripts,script,bin}/{check,lint,test}{,.sh}",
     "/{.flake8,pyrightconfig.json}",
 )
 _RUFF_FILES = ("ruff.toml", ".ruff.toml")
 _MYPY_FILES = ("mypy.ini", ".mypy.ini")
+_TABLES = (".toml", ".ini", ".cfg", ".flake8", ".json")
+_KEYS_OF_COMMANDS = ("commands", "scripts", "tasks", "legacy_tox_ini")
 _RIVALS = {"flake8": ("ruff",), "black": ("ruff",), "mypy": ("pyright", "ty"), "pyright": ("mypy", "ty")}
 _RUFF_FORMAT_COMMAND = re.compile(r"\bruff[ -]format")
 
@@ -29,14 +31,28 @@ def is_in_use(tool: str, settings: ToolSettings) -> bool:
 
 
 def _is_given_up(tool: str, settings: ToolSettings) -> bool:
-    """Whether the project's commands, hooks and lists of packages name another tool for that job, and not this one."""
-    words = set()
-    for line in command_lines(settings):
-        if not line.isidentifier():  # as the heading of a tool's settings is
-            words.update(re.findall(r"\w+", line))
-    lists = PythonManifests(settings.contents).declared() + settings.text("tox.ini").split()
-    words.update(map(canonical_name, lists))
+    """Whether the project's commands and hooks run another tool for that job, and never this one."""
+    words = {word for command in _commands(settings) for word in re.findall(r"\w+", command)}
     return tool not in words and not words.isdisjoint(_RIVALS.get(tool, ()))
+
+
+def _commands(settings: ToolSettings) -> list[str]:
+    """Not those that install, nor pyright's `--verifytypes`, which checks no code."""
+    scripts = {path: content for path, content in settings.contents.items() if not path.endswith(_TABLES)}
+    commands = command_lines(ToolSettings(scripts))
+    for path in settings.contents.keys() - scripts.keys():
+        commands += _commands_in_tables(parse_file(path, settings.text(path)))
+    return [command for command in commands if {"install", "--verifytypes"}.isdisjoint(command.split())]
+
+
+def _commands_in_tables(data: object) -> Iterator[str]:
+    for key, value in table_at(data).items():
+        if key not in _KEYS_OF_COMMANDS:
+            yield from _commands_in_tables(value)
+        elif isinstance(value, list):
+            yield from (" ".join(nested_strings(command)) for command in value)
+        else:
+            yield from "\n".join(nested_strings(value)).splitlines()
 
 
 def _has_settings(tool: str, settings: ToolSettings) -> bool:

@@ -152,7 +152,7 @@ def test_a_tool_gets_the_files_and_options_that_the_project_gives_it(files, shar
 
 @pytest.mark.parametrize(
     ("files", "in_use"),
-    [({}, True), (hooks("{id: ruff}"), False), (hooks("{id: ruff}") | {"requirements.txt": "flake8"}, True)],
+    [({}, True), (hooks("{id: ruff}"), False), (hooks("{id: ruff}") | {"tox.ini": "[a]\ncommands = flake8"}, True)],
 )
 def test_settings_that_are_left_over_from_another_linter_do_not_count(files, in_use):
     assert is_in_use("flake8", ToolSettings(encoded({"setup.cfg": "[flake8]\nignore = E1"} | files))) == in_use
@@ -165,3 +165,11 @@ def test_a_tool_is_installed_as_the_project_pins_it():
     assert pinned_packages("mypy", settings) == ["mypy==1.2.0", "types-six"]
     assert pinned_packages("ruff", settings) == ["ruff==0.5.0"]
     assert pinned_packages("black", settings) == []
+
+
+@pytest.mark.parametrize(
+    ("call", "in_use"), [("'pyright'", True), ("'pyright', '--verifytypes', 'a'", False), ("'a'", False)]
+)
+def test_a_type_checker_that_is_set_up_but_never_run_does_not_count(call, in_use):
+    pyproject = f"[tool.pyright]\n[tool.tox.env.typing]\ndeps = ['pyright']\ncommands = [['mypy'], [{call}]]"
+    assert is_in_use("pyright", ToolSettings(encoded({"pyproject.toml": pyproject}))) == in_use
