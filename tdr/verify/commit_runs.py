@@ -44,6 +44,7 @@ class CommitRuns:
         self.cores = _usable_cores() if side_by_side else 1
         self.turns = asyncio.Semaphore(max(2, self.cores) if side_by_side else 1)
         self._environments: dict[str, Environment] = {}
+        self._faults: dict[str, EnvironmentFault] = {}
         self._building = asyncio.Lock()
 
     def require_a_runner(self) -> None:
@@ -61,8 +62,14 @@ class CommitRuns:
     async def environment(self, commit: str, hosts_of: str = "") -> Environment:
         """For a commit's manifests and the approved dependencies."""
         async with self._building:
+            if commit in self._faults:  # or each layer would wait for the same install to fail
+                raise self._faults[commit]
             if commit not in self._environments:
-                self._environments[commit] = await self.environment_with((), commit, hosts_of)
+                try:
+                    self._environments[commit] = await self.environment_with((), commit, hosts_of)
+                except EnvironmentFault as fault:
+                    self._faults[commit] = fault
+                    raise
         return self._environments[commit]
 
     async def environment_with(self, packages: Sequence[str], commit: str, hosts_of: str = "") -> Environment:

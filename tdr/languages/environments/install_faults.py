@@ -13,15 +13,18 @@ class Offline(EnvironmentFault):
     """The index could not be reached, so nothing is learnt about the packages and nothing is cached."""
 
 
-def require_success(result: ProcessResult, what: str, advice: str = "Mend the manifest") -> None:
-    """Raises Offline or another EnvironmentFault. `what` names the step, as in "Installing httpx"."""
+def require_success(result: ProcessResult, what: str, advice: str = "Mend the manifest", own_install: str = "") -> None:
+    """Raises Offline or another EnvironmentFault. `what` names the step, as in "Installing httpx".
+
+    `own_install` is how the user can get the packages for TDR, if not into a folder of the checkout.
+    """
     if result.ok:
         return
     output = clip(printable(result.output), 2500)
     if result.ended:
         output += f"\n({result.ended})"
     folders = " or ".join(sorted(tools.checkout_folder for tools in all_tools() if tools.checkout_folder))
-    own_install = f"install the packages in the checkout ({folders}), which TDR then uses"
+    own_install = own_install or f"install the packages in the checkout ({folders}), which TDR then uses"
     if result.refused:
         refusals.note_blamed(result.refused)
         raise Offline(f"{what} failed. {refusals.describe_refusals(result.refused)} Or {own_install}.\n{output}")

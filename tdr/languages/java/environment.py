@@ -138,7 +138,8 @@ class _Download:
             result = await installer.run(
                 [program.path, *words], folder, tree, config=config, read=[*program.readable, *read]
             )
-        require_success(result, f"Fetching the project's libraries with {self.tool.title}", "Mend the build")
+        own_install = f"run `{self.tool.program} test` yourself, as TDR uses what that fetches"
+        require_success(result, f"Preparing the tests with {self.tool.title}", "Mend the build", own_install)
 
     async def _environment(
         self, folder: Path, options: list[str], read: list[Path], variables: Mapping[str, str]

@@ -72,7 +72,8 @@ async def _wrappers_program(tool: BuildTool, release: str, installer: Installer)
             result = await installer.run(
                 argv, home, tree, config=Config(variables=env), env={tool.home_variable: str(home)}
             )
-        require_success(result, f"Fetching {release} with {tool.wrapper}", f"Mend {tool.wrapper_settings}")
+        own_install = f"run `./{tool.wrapper} --version` yourself, or install {tool.title}"
+        require_success(result, f"Fetching {release}", f"Mend {tool.wrapper_settings}", own_install)
         return NoRecord()
 
     wrapper = [installer.manifests.text(path) for path in (tool.wrapper, tool.wrapper_settings)]

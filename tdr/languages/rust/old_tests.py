@@ -5,12 +5,18 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby, takewhile
 from operator import eq
 
+from tree_sitter import Node
+
 from tdr.encoding import encode
 from tdr.languages.diff import FileDiff
-from tdr.languages.rust.syntax import GRAMMAR, SYNTAX, TEST_ATTRIBUTES
-from tdr.languages.shared.grammar import nodes
+from tdr.languages.paths import is_test_path
+from tdr.languages.rust.conditions import is_test_code
+from tdr.languages.rust.syntax import GRAMMAR, SYNTAX, TEST_ATTRIBUTES, macro_name
+from tdr.languages.shared.functions import outwards
+from tdr.languages.shared.grammar import Grammar, nodes, text_of
 from tdr.languages.shared.growth import GrowthRules
 from tdr.languages.shared.old_tests import TreeSitterOldTests
+from tdr.languages.shared.outlines import OutlineReader
 from tdr.languages.shared.shapes import ATTRIBUTED, Shape
 
 _GROWTH = GrowthRules(
@@ -29,6 +35,19 @@ _FENCE = "```"
 _EXAMPLES_NOT_RUN = {"text", "ignore", "sh", "shell", "bash", "console", "toml", "json"}
 
 
+class _RustOutline(OutlineReader):
+    def test_name(self, statement: Node) -> str:
+        """Also for a macro among tests that is given a name first, as in `check!(empty, "", 0);`."""
+        call = statement.children[0] if statement.type == "expression_statement" else statement
+        is_an_item = statement.parent is not None and statement.parent.type in ("source_file", "declaration_list")
+        if not macro_name(call) or not is_an_item:
+            return super().test_name(statement)
+        first = call.children[-1].children[1:3]
+        is_named = [token.type for token in first] in (["identifier", ","], ["identifier", ":"])
+        is_among_tests = is_test_path(self._path) or any(map(is_test_code, outwards(statement)))
+        return text_of(first[0]) if is_named and is_among_tests else ""
+
+
 class RustOldTests(TreeSitterOldTests):
     def __init__(self) -> None:
         super().__init__(SYNTAX, _GROWTH)
@@ -36,6 +55,9 @@ class RustOldTests(TreeSitterOldTests):
     def rewritten_by_name(self, file: FileDiff, names: Collection[str]) -> str:
         """The syntax shows every test of a source file, so `rewritten_in_source` has judged them."""
         return ""
+
+    def outline_reader(self, path: str, source: bytes, grammar: Grammar) -> OutlineReader:
+        return _RustOutline(path, source, grammar, self.rules)
 
     def tests_in(self, file: Shape) -> Iterator[Shape]:
         return _test_items(file, in_test_module=False)
@@ -48,7 +70,8 @@ class RustOldTests(TreeSitterOldTests):
         kept = len(list(takewhile(bool, map(eq, before, after))))
         closing = before[kept:]
         added = after[kept : len(after) - len(closing)]
-        if after[kept:] != added + closing or not _CLOSING.issuperset(closing) or not _DEFINING.isdisjoint(added):
+        may_shadow = old.type != "mod_item" and not _DEFINING.isdisjoint(added)
+        if after[kept:] != added + closing or not _CLOSING.issuperset(closing) or may_shadow:
             return False
         if old.type == "macro_definition":  # its body is only words to the grammar
             return bool(closing) and _starts_a_statement(before[:kept], added)

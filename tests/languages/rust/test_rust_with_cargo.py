@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import json
 import shutil
+import subprocess
 import tarfile
 
 import pytest
@@ -167,6 +168,25 @@ def test_a_new_crate_needs_approval_and_is_then_fetched(tmp_path, mirror):
     asked = judge(repo, tier=1)
     assert (asked.verdict, asked.dependencies) == ("needs_approval", ["cargo:seven@0.1"])
     assert reasons(judge(repo, tier=1, dependencies=("cargo:seven@0.1",))) == []
+
+
+def test_the_users_own_downloads_serve_and_are_compiled_once(tmp_path, mirror):
+    test = "#[test] fn fortnight() { assert_eq!(weeks(2), 14); }\n"
+    base = {"Cargo.toml": WORKSPACE["crates/days/Cargo.toml"], "src/lib.rs": WEEKS}
+    repo = changed(tmp_path, base, {"src/lib.rs": WEEKS + test})
+    subprocess.run(["cargo", "fetch"], cwd=repo, check=True)
+    shutil.rmtree(tmp_path / "served")
+
+    async def run_as_a_model_would():
+        runs = await runs_of(repo)
+        environment = await runs.environment()
+        shutil.rmtree(tmp_path / "cargo")
+        async with environment.tree(runs.change.candidate) as tree:
+            return await environment.run(["sh", "-c", runs.runner.command], tree)
+
+    output = asyncio.run(run_as_a_model_would()).output
+    assert "test fortnight ... ok" in output
+    assert ("Compiling days" in output, "Compiling seven" in output) == (True, False)
 
 
 def test_a_toolchain_that_is_not_installed_is_named(tmp_path):

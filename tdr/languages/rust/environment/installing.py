@@ -10,10 +10,13 @@ from pathlib import Path
 
 from tdr.concurrency import finish_in_thread
 from tdr.documents import Json
+from tdr.encoding import read_text
 from tdr.languages.environments.install_faults import require_success
 from tdr.languages.environments.installer import Installer
 from tdr.languages.environments.package_tools import Config
 from tdr.languages.environments.tables import parse_json_table, tables
+from tdr.languages.rust.dependencies import PREFIX, pins_in_lock
+from tdr.languages.rust.environment import users_crates
 from tdr.languages.rust.environment.sources import as_config, users_sources
 from tdr.languages.rust.environment.toolchain import RustToolchain
 from tdr.languages.rust.manifests import LOCK_FILE
@@ -22,6 +25,7 @@ from tdr.sandbox import ProcessResult, allowlist
 from tdr.sandbox.scratch import async_scratch_folder
 from tdr.workspace.tree import Tree
 
+_OWN_INSTALL = "run `cargo fetch` yourself, as TDR uses what that fetches"
 _EMPTY_CRATE = "#![allow(warnings)]\nfn main() {}\n"
 _MOST_FEATURES_TRIED = 16  # one by one, in a package whose features do not all build together
 
@@ -38,10 +42,24 @@ class CargoInstall:
     async def fetch(self, approved: Sequence[str]) -> None:
         """Into `home`, which also gets the lock file that was used."""
         await finish_in_thread((self.home / "config.toml").write_text, as_config(users_sources()), "utf-8")
-        require_success(await self._cargo(["fetch"], self.home, offline=False), "`cargo fetch`", "Mend Cargo.toml")
+        if approved or not await self._users_crates_suffice():
+            result = await self._cargo(["fetch"], self.home, offline=False)
+            require_success(result, "`cargo fetch`", "Mend Cargo.toml", _OWN_INSTALL)
         await finish_in_thread(shutil.copy, self.tree.locate(LOCK_FILE), self.home / LOCK_FILE)
         for requirement in approved:
             await self._fetch_approved(requirement)
+
+    async def _users_crates_suffice(self) -> bool:
+        """If so, `home` has copies of those that are needed."""
+        lent = await finish_in_thread(users_crates.lend, self.home)
+        if not lent:
+            return False
+        result = await self._cargo(["fetch"], self.home, read=lent)
+        await finish_in_thread(users_crates.take_back, self.home)
+        if result.ok:
+            pins = pins_in_lock(await asyncio.to_thread(read_text, self.tree.locate(LOCK_FILE)))
+            await finish_in_thread(users_crates.copy_needed, self.home, {pin.name.removeprefix(PREFIX) for pin in pins})
+        return result.ok
 
     async def packages(self) -> list[CargoPackage]:
         async with async_scratch_folder() as folder:
@@ -98,7 +116,9 @@ class CargoInstall:
         require_success(result, f"Fetching the crate {name}", "Approve a crate that the registry has")
         return tables(parse_json_table(_json_line(result.output)).get("packages"))
 
-    async def _cargo(self, words: Sequence[str], folder: Path, *, offline: bool = True) -> ProcessResult:
+    async def _cargo(
+        self, words: Sequence[str], folder: Path, *, offline: bool = True, read: Sequence[Path] = ()
+    ) -> ProcessResult:
         """It may write `folder` and the tree."""
         variables = self.toolchain.variables | {
             "CARGO_HOME": str(self.home),
@@ -107,7 +127,7 @@ class CargoInstall:
             "CARGO_NET_RETRY": "1",
             "PATH": os.pathsep.join([*map(str, self.toolchain.path), allowlist.variables()["PATH"]]),
         }
-        read = [self.home, *self.toolchain.readable]
+        read = [self.home, *read, *self.toolchain.readable]
         argv = [str(self.toolchain.cargo), *words]
         return await self.installer.run(
             argv, folder, self.tree, config=Config(), read=read, env=variables, offline=offline
