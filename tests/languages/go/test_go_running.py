@@ -30,6 +30,7 @@ func ExampleAdd() {
 	// Output: 2
 }
 """
+USES_UNWRITTEN = "func TestA(t *testing.T) { unwritten.F() }\n"
 
 
 def package(name, body, *imports):
@@ -43,6 +44,8 @@ def test_each_test_has_its_own_result_however_its_neighbours_end(tmp_path):
         "tagged_test.go": "//go:build integration\n\n" + go_tests("func TestTagged(t *testing.T) {}\n"),
         **package("leaks", "func TestMain(m *testing.M) { m.Run(); os.Exit(1) }\nfunc TestA(t *testing.T) {}\n", "os"),
         **package("idle", "func TestMain(m *testing.M) { os.Exit(0) }\nfunc TestA(t *testing.T) {}\n", "os"),
+        **package("mute", "func TestA(t *testing.T) { os.Stdout = nil }\n", "os"),
+        "unwritten/a_test.go": go_tests(USES_UNWRITTEN, "example.invalid/calc/unwritten", package="unwritten_test"),
         **package("unbuilt", "func TestA(t *testing.T) {}\n"),
         "unbuilt/a.go": 'package unbuilt\n\nvar X int = "text"\n',
     }
@@ -61,10 +64,12 @@ def test_each_test_has_its_own_result_however_its_neighbours_end(tmp_path):
         "leaks/a_test.go::TestA": "passed",
         "leaks/a_test.go::TestMain": "failed",
         "idle/a_test.go::TestA": "skipped",
+        "mute/a_test.go::TestA": "passed",
+        "unwritten/a_test.go::TestA": "error",
     }
     assert "got 7" in run.tests["more_test.go::TestRows[bad]"].message
     assert run.tests["more_test.go::TestPanics"].exception == "panic"
-    assert list(run.errors) == ["unbuilt/a_test.go"]
+    assert sorted(run.errors) == ["unbuilt/a_test.go", "unwritten/a_test.go"]
     assert run.errors["unbuilt/a_test.go"].raised_in == "unbuilt/a.go"
     assert not run.broken
 

@@ -22,6 +22,7 @@ from tdr.languages.shared.mutation.trials import NOT_COMPILED
 from tdr.text import clip
 
 LAST_EXAMPLE = f"Example_tdr{secrets.token_hex(8)}"
+_LAST_WORDS = f"{LAST_EXAMPLE}.ran"  # on standard error, since a test may have left standard output redirected
 _PROCESS = "TestMain"  # stands for a failure of the process that is no test's
 _PROPERTY_CHECKS = ("quick.Check", "quick.CheckEqual", "rapid.Check")
 
@@ -48,12 +49,13 @@ class PackageRun:
     def prepare(self) -> None:
         for path in reversed(self.package.test_files):
             self._functions |= functions_in(path, self.go.read(path))
-        source = f"package {self.package.name}_test\n\nfunc {LAST_EXAMPLE}() {{\n\t// Output:\n}}\n"
+        example = f'func {LAST_EXAMPLE}() {{\n\tprintln("{_LAST_WORDS}")\n\t// Output:\n}}\n'
+        source = f"package {self.package.name}_test\n\n{example}"
         self.go.shown[posixpath.normpath(f"{self.package.dir}/zzzz_tdr_test.go")] = source.encode()
 
     def take(self, process: PackageProcess, hung_after: float) -> None:
         """Of a process that was built. A test that had run for `hung_after` seconds when time was up has hung."""
-        ran_to_its_end = process.tests.pop(LAST_EXAMPLE, GoTest()).outcome == "passed"
+        ran_to_its_end = _take_last_example(process)
         self.is_done = True
         if not process.tests and not ran_to_its_end:
             self._take_no_start(process)
@@ -140,6 +142,16 @@ class PackageRun:
 
 def _top(name: str) -> str:
     return name.partition("/")[0]
+
+
+def _take_last_example(process: PackageProcess) -> bool:
+    """Whether it ran. It fails if a goroutine that a test left behind prints at that moment, which is no fault."""
+    lines = [*process.lines, *(line for test in process.tests.values() for line in test.lines)]
+    has_run = any(_LAST_WORDS in line for line in lines)
+    example = process.tests.pop(LAST_EXAMPLE, GoTest())
+    if has_run and example.outcome == "failed":
+        process.outcome = "passed"
+    return has_run
 
 
 def _at_fault(process: PackageProcess, hung_after: float) -> set[str]:

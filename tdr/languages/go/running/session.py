@@ -82,7 +82,7 @@ class GoSession:
 
     def _take(self, result: ProcessResult, runs: Sequence[PackageRun], hung_after: float) -> None:
         report = read_events(result.output)
-        self._text += [result.errors, *report.text]
+        self._text += [result.errors, *(line for line in report.text if LAST_EXAMPLE not in line)]
         if result.ended:
             self._broken = f"go test {cut_short(result.ended, result.status)}"
             self._cause = cause_of_ending(result.ended)

@@ -134,7 +134,8 @@ class TreeTrials:
 
     async def _run_with(self, source: bytes, mutant: FileMutant, environment: Environment, tree: Tree) -> TrialRun:
         path = mutant.trial.path
-        request = RunRequest(select=self.select[path], network=self.runs.network, stop_early=not self.every_killer)
+        stop_early = not self.every_killer and not self.usual.failed()
+        request = RunRequest(select=self.select[path], network=self.runs.network, stop_early=stop_early)
         await finish_in_thread(tree.write, path, source)
         async with self.runs.turns:
             run = await self.runs.runner_for(path).run(environment, tree, request)
