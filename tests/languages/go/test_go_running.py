@@ -65,12 +65,12 @@ def test_each_test_has_its_own_result_however_its_neighbours_end(tmp_path):
         "leaks/a_test.go::TestMain": "failed",
         "idle/a_test.go::TestA": "skipped",
         "mute/a_test.go::TestA": "passed",
-        "unwritten/a_test.go::TestA": "error",
     }
     assert "got 7" in run.tests["more_test.go::TestRows[bad]"].message
     assert run.tests["more_test.go::TestPanics"].exception == "panic"
     assert sorted(run.errors) == ["unbuilt/a_test.go", "unwritten/a_test.go"]
     assert run.errors["unbuilt/a_test.go"].raised_in == "unbuilt/a.go"
+    assert run.errors["unwritten/a_test.go"].cause is Cause.MISSING_NAME
     assert not run.broken
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from tree_sitter import Node
 
 from tdr.languages.go.running.tool import GoPackage, GoTool
-from tdr.languages.go.syntax import GRAMMAR, declarations, string_value
+from tdr.languages.go.syntax import GRAMMAR, TEST_ENDING, declarations, string_value
 from tdr.languages.results import Cause, TestResult
 from tdr.languages.shared.check_tool import Complaint
 from tdr.languages.shared.functions import line_range
@@ -40,6 +40,13 @@ class FailedBuild:
     package: GoPackage
     go: GoTool
     reached_the_compiler: bool
+
+    def error_of_package(self, complaints: Sequence[Complaint], output: str) -> TestResult:
+        """Where no single test is at fault. The `complaints` may be of any package, and its own say most."""
+        if not self.package.sources and self.package.import_path in self.package.x_test_imports:
+            return replace(self.error([], f"{self.package.import_path} has no code to test"), cause=Cause.MISSING_NAME)
+        own = [each for each in complaints if each.path in self.package.sources]
+        return self.error(own or [each for each in complaints if not each.path.endswith(TEST_ENDING)], output)
 
     def error(self, complaints: Sequence[Complaint], output: str = "") -> TestResult:
         """With no complaints, `output` is all that is known."""

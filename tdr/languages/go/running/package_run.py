@@ -14,7 +14,7 @@ from dataclasses import dataclass, field, replace
 from tdr.languages.go.running.compiler import MESSAGE_CHARACTERS, FailedBuild, parses, without_lines
 from tdr.languages.go.running.events import GoTest, PackageProcess
 from tdr.languages.go.running.tool import GoPackage, GoTool
-from tdr.languages.go.syntax import TEST_ENDING, callee, calls_in, is_run, tests_in
+from tdr.languages.go.syntax import callee, calls_in, is_run, tests_in
 from tdr.languages.results import Cause, TestResult, TestStatus
 from tdr.languages.shared.check_tool import Complaint
 from tdr.languages.shared.grammar import field_text
@@ -81,7 +81,7 @@ class PackageRun:
         went_on = [self._prune(path, own, build) for path, own in in_tests.items() if own]
         self.is_done = not went_on or not all(went_on)
         if self.is_done:
-            error = build.error([each for each in complaints if not each.path.endswith(TEST_ENDING)], output)
+            error = build.error_of_package(complaints, output)
             for path in self.package.test_files:
                 self.errors.setdefault(path, replace(error, file=path))
 
