@@ -82,9 +82,10 @@ class RepositoryLayout:
         return {seen_from(root, path): self.markers[path] for path in paths}
 
     def follows_others(self, root: str) -> bool:
-        """Whether it is run for a change elsewhere. One with no test files inside a tested project is a mere tool."""
-        folder = self.folders[root]
-        return folder.has_test_files or (folder.has_tests and (root == TOP or _is_orphan(root, self)))
+        """Whether it is run for a change elsewhere. With no test files, inside one of its language, it is a tool."""
+        folder, *outer = self.around(root)
+        is_inner = any(other.languages & folder.languages for other in outer)
+        return folder.has_test_files or (folder.has_tests and not is_inner)
 
     def markers_of(self, root: str) -> TextFiles:
         return _in_folder(root, self.markers)

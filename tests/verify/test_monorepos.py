@@ -9,6 +9,7 @@ import pytest
 from tdr.languages.environments.building import environment_of
 from tdr.verify import check_base, check_projects, render, run_tests
 from tdr.verify import test_command as command_of
+from tests.support.go import go  # noqa: F401
 from tests.support.layers import changed, judge, needs_of
 from tests.support.repos import commit
 
@@ -152,7 +153,7 @@ def test_a_linked_package_comes_from_the_tree(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("go"), reason="needs Go")
+@pytest.mark.usefixtures("go")
 def test_a_go_module_that_breaks_the_one_that_uses_it_is_rejected(tmp_path):
     test = 'package {}\n\nimport "testing"\n\nfunc TestIt(t *testing.T) {{\n\tif {} {{\n\t\tt.Fail()\n\t}}\n}}\n'
     rates = "package rates\n\nfunc Low() int { return 1 }\n\nfunc High() int { return 2 }\n"

@@ -4,7 +4,6 @@ import asyncio
 import hashlib
 import os
 import re
-import shlex
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -19,17 +18,18 @@ from tdr.languages.environments.file_strings import keys_and_strings
 from tdr.languages.environments.install_hosts import InstallHosts
 from tdr.languages.environments.local_sources import package_folders_in
 from tdr.languages.environments.manifests import read_manifests, read_setup_files
+from tdr.languages.environments.own_share import settings_at, without_inner_projects
 from tdr.languages.environments.package_tools import Config, all_tools
 from tdr.languages.environments.store import cached, digest_of_parts
 from tdr.languages.environments.tables import TextFiles
 from tdr.languages.identify import is_code
-from tdr.languages.layout import RepositoryLayout, read_layout
+from tdr.languages.layout import read_layout
 from tdr.sandbox import NO_NETWORK, Network, ProcessLimits, ProcessResult, Sandbox, allowlist
 from tdr.sandbox.scratch import async_scratch_folder
 from tdr.settings import Settings
 from tdr.workspace.git import Git
 from tdr.workspace.mirror import Mirror, TreeEntry
-from tdr.workspace.subfolder import TOP, in_repository, is_within, mirror_at, seen_from
+from tdr.workspace.subfolder import TOP, in_repository, mirror_at
 from tdr.workspace.tree import Tree
 
 _ARCHIVES = (".whl", ".tar.gz", ".tgz", ".patch")  # a manifest may install from one in the repository
@@ -75,7 +75,7 @@ class Installer:
         """`checkout` and `settings` are the whole repository's."""
         root, whole = mirror.root, mirror.whole
         layout = await read_layout(whole, [commit], settings)
-        manifests = _without_inner_projects(await read_manifests(mirror, commit), layout, root)
+        manifests = without_inner_projects(await read_manifests(mirror, commit), layout, root)
         setup_files = await read_setup_files(whole, commit, settings.setup)
         beside = TextFiles(layout.beside(root))
         with_hosts = TextFiles({**beside.contents, **manifests.contents})
@@ -84,7 +84,7 @@ class Installer:
             mirror=mirror,
             checkout=checkout and checkout / root,
             commit=commit,
-            settings=_settings_at(root, settings, checkout),
+            settings=settings_at(root, settings, checkout),
             files=await mirror.files(commit),
             manifests=manifests,
             hosts=InstallHosts(sandbox, settings, with_hosts, setup_files),
@@ -246,23 +246,6 @@ class Installer:
         seconds = max(self.settings.command_seconds, _LEAST_SECONDS)
         memory = max(self.settings.memory_mb, _LEAST_MEMORY_MB)
         return ProcessLimits(seconds, memory, network, max(self.settings.disk_mb, _LEAST_DISK_MB))
-
-
-def _without_inner_projects(manifests: TextFiles, layout: RepositoryLayout, root: str) -> TextFiles:
-    inner = [seen_from(root, other) for other in layout.below(root)]
-    paths = [path for path in manifests.contents if not any(is_within(folder, path) for folder in inner)]
-    return TextFiles({path: manifests.contents[path] for path in paths})
-
-
-def _settings_at(root: str, settings: Settings, checkout: Path | None) -> Settings:
-    """The user wrote `setup` and `python` for the top of the repository."""
-    if root == TOP:
-        return settings
-    setup = settings.setup and f"cd {shlex.quote(seen_from(root, TOP))}; {settings.setup}"
-    python = settings.python
-    if python and checkout and os.path.lexists(checkout / python):
-        python = str(checkout / python)
-    return replace(settings, setup=setup, python=python)
 
 
 def _write_files(folder: Path, files: Mapping[str, str]) -> None:
