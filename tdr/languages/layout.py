@@ -219,9 +219,11 @@ def _stands_alone(folder: ProjectFolder, layout: RepositoryLayout) -> bool:
 
 
 def _is_yet_to_be_tested(layout: RepositoryLayout, paths: Collection[str]) -> bool:
-    """Whether nothing has tests, and the top folder has code of its own, for which the first will be written."""
+    """Whether nothing has tests, and the top folder has code of its own, or a manifest for all that is below."""
     if any(folder.has_tests for folder in layout.folders.values()):
         return False
+    if all(folder.languages <= layout.folders[TOP].languages for folder in layout.folders.values()):
+        return True
     programs = [path for path in paths if is_code(path) and role_of(path) == "source" and not _is_a_script(path)]
     return any(layout.owner(path) == TOP for path in programs)
 

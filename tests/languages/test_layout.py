@@ -41,6 +41,7 @@ TWO = python("libs/core") | python("libs/web", "Core>=1")
         AT_THE_TOP | python("{{cookiecutter.name}}") | node(".github/actions/label") | node("app-template"),
         AT_THE_TOP | node("assets", tested=False) | python("plugins/extra", tested=False),
         AT_THE_TOP | {"shop/setup.py": "def setup(): ...\n", "shop/tests/test_setup.py": ""},
+        {"package.json": '{"name": "top"}'} | node("part", tested=False),
         {"shop.py": ""} | node("assets", tested=False),
         TWO | {"pyproject.toml": '[tool.uv.workspace]\nmembers = ["libs/*"]\n'},
         TWO | {"pytest.ini": "[pytest]\ntestpaths = libs/*/tests\n", "requirements.txt": "six\n"},
