@@ -130,14 +130,14 @@ def test_a_workspace_runs_what_is_touched_and_its_users_with_coverage_across_the
 
 def test_a_project_with_no_module_runs_by_the_command_that_models_are_told(tmp_path):
     uses = package("sub", "func TestUses(t *testing.T) { calc.Add(1, 2) }\n", "example.invalid/me/go-calc")
-    repo = changed(tmp_path, {"calc.go": CALC, "calc_test.go": go_tests(TEST_ADD), **uses}, {})
+    repo = changed(tmp_path, {"calc.go": CALC, "calc_test.go": go_tests(TEST_ADD)}, uses)
 
     async def work():
         runs = await runs_of(repo)
         environment = await runs.environment()
-        async with environment.tree(runs.change.base) as tree:
+        async with environment.tree(runs.change.candidate) as tree:
             result = await environment.run(["sh", "-c", runs.runner.command], tree)
-            return result, await tree.paths(), await runs.base_run()
+            return result, await tree.paths(), await runs.candidate_run()
 
     result, paths, run = asyncio.run(work())
     assert result.ok, result.output

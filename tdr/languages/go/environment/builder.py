@@ -11,10 +11,9 @@ from tdr.languages.environments.language_environment import EnvironmentRequest, 
 from tdr.languages.go.environment.downloads import GoDownload
 from tdr.languages.go.environment.language_environment import GoEnvironment, UnusableGo
 from tdr.languages.go.environment.sources import TOOLS, with_go_settings
-from tdr.languages.go.environment.stand_in import stand_in_for
 from tdr.languages.go.environment.toolchain import GoToolchain, choose_toolchain
 from tdr.languages.go.environment.warming import GoWarming
-from tdr.languages.go.modules import MODULE, PREFIX, WORKSPACE, is_a_project, is_passed_over
+from tdr.languages.go.modules import PREFIX, is_a_project
 from tdr.languages.go.running.options import GoOptions, options_of
 from tdr.languages.go.syntax import SUFFIXES
 from tdr.languages.parts.environment import EnvironmentBuilder
@@ -68,7 +67,6 @@ async def _build(installer: Installer, approved: Sequence[str]) -> GoEnvironment
         toolchain=toolchain,
         modules=modules.folder,
         versions=modules.record.by_module,
-        stand_in=await _stand_in(installer),
     )
     options = options_of(installer.settings.test or "") or GoOptions()
     return replace(environment, cache=await GoWarming(installer, environment, options.building).cache())
@@ -80,10 +78,3 @@ def _users_variables(installer: Installer) -> dict[str, str]:
 
 def _toolchain(installer: Installer) -> GoToolchain:
     return choose_toolchain(installer.manifests, _users_variables(installer), installer.checkout)
-
-
-async def _stand_in(installer: Installer) -> str:
-    if MODULE in installer.files or WORKSPACE in installer.files:
-        return ""
-    paths = [path for path in installer.files if path.endswith(SUFFIXES) and not is_passed_over(path)]
-    return await asyncio.to_thread(stand_in_for, await installer.mirror.read_many(installer.commit, paths))

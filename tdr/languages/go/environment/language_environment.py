@@ -2,14 +2,17 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from tdr.errors import EnvironmentFault
 from tdr.languages.environments.language_environment import LanguageEnvironment, ProcessAccess
+from tdr.languages.go.environment.stand_in import stand_in_for
 from tdr.languages.go.environment.toolchain import GoToolchain
-from tdr.languages.go.modules import MODULE, PREFIX, WORKSPACE
+from tdr.languages.go.modules import MODULE, PREFIX, WORKSPACE, is_passed_over
+from tdr.languages.go.syntax import SUFFIXES
+from tdr.languages.parts.runner import read_report
 from tdr.languages.shared.build_cache import BuildCache
 from tdr.workspace.mirror import TreeEntry
 from tdr.workspace.tree import Tree
@@ -25,7 +28,6 @@ class GoEnvironment(LanguageEnvironment):
     modules: Path  # the downloaded ones, which no test can write
     versions: Mapping[str, str]  # of those
     cache: BuildCache | None = None
-    stand_in: str = ""  # the text of a go.mod, for a project that has none
 
     def version_of(self, package: str) -> str:
         if package == TOOLCHAIN:
@@ -35,10 +37,10 @@ class GoEnvironment(LanguageEnvironment):
     def add_to(self, tree: Tree, entries: Mapping[str, TreeEntry]) -> None:
         if self.cache:
             self.cache.add_to(tree)
-        if self.stand_in:
+        if MODULE not in entries and WORKSPACE not in entries:
             folder = tree.folder / _STAND_IN
             folder.mkdir(exist_ok=True)
-            (folder / MODULE).write_text(self.stand_in, "utf-8")
+            (folder / MODULE).write_text(stand_in_for(_sources_in(tree, entries)), "utf-8")
             write_overlay(folder / _OVERLAY, stand_ins(tree))
 
     def access(self, tree: Tree) -> ProcessAccess:
@@ -67,6 +69,11 @@ class UnusableGo(LanguageEnvironment):
     """Its fault is raised only once Go's tests are to run."""
 
     fault: EnvironmentFault
+
+
+def _sources_in(tree: Tree, paths: Iterable[str]) -> dict[str, bytes]:
+    own = [path for path in paths if path.endswith(SUFFIXES) and not is_passed_over(path)]
+    return {path: read_report(tree.path / path) for path in own}
 
 
 def stand_ins(tree: Tree) -> dict[Path, Path]:
