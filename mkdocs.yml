@@ -49,6 +49,7 @@ nav:
   - "Reference: the verifier":
       - Verdicts and EVIDENCE: reference/verifier.md
       - Layers: reference/layers.md
+      - Edits of old tests: reference/edited-tests.md
       - Mutation: reference/mutation.md
       - Python: reference/python.md
       - JavaScript and TypeScript: reference/javascript.md

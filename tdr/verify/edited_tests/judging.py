@@ -12,6 +12,7 @@ from tdr.findings import Unavailable
 from tdr.languages.folder_ids import ids_within
 from tdr.languages.identify import language_of
 from tdr.languages.language import Language
+from tdr.languages.outline import PieceKind
 from tdr.languages.results import RunRequest, TestRun, file_of
 from tdr.text import one_line
 from tdr.verify.base_version import protected_test_edits, run_base_version
@@ -78,8 +79,10 @@ async def _try(rewrites: Sequence[Rewrite], reading: Reading, runs: TestRuns) ->
         group.create_task(runs.base_run())
         candidate = await runs.candidate_run()
     base = await runs.base_run()
-    cases = await asyncio.to_thread(_cases, rewrites, reading, base, candidate)
+    of_tests = [rewrite for rewrite in rewrites if rewrite.old.kind is PieceKind.TEST]
+    cases = await asyncio.to_thread(_cases, of_tests, reading, base, candidate)
     doubts = _unequal_runs(cases, base, candidate)
+    doubts |= await _doing_the_work([rewrite for rewrite in rewrites if rewrite not in cases], runs)
     to_measure = {rewrite: ids for rewrite, ids in cases.items() if rewrite not in doubts and not rewrite.is_same}
     unproved, kills = await _measure(to_measure, reading, runs)
     doubts |= unproved
@@ -94,6 +97,19 @@ def _cases(rewrites: Sequence[Rewrite], reading: Reading, base: TestRun, candida
         successors = frozenset(id_ for test in rewrite.successors for id_ in new[test])
         cases[rewrite] = _Cases(frozenset(old[rewrite.old]), successors)
     return cases
+
+
+async def _doing_the_work(helpers: Sequence[Rewrite], runs: TestRuns) -> dict[Rewrite, str]:
+    """A shared helper could be made to do what the code should, such as adding a column that has no migration."""
+    if not helpers:
+        return {}
+    change, candidate = runs.change, await runs.candidate_run()
+    commit = await change.overlay(change.candidate, change.base, [rewrite.old.path for rewrite in helpers])
+    users = {test.path for rewrite in helpers for test in rewrite.successors}
+    run = await runs.run(commit, RunRequest(select=tuple(sorted(users))))
+    if users.isdisjoint(map(file_of, lost_tests(candidate, run))):
+        return {}
+    return dict.fromkeys(helpers, "new checks pass only with this version of it")
 
 
 def _unequal_runs(cases: Mapping[Rewrite, _Cases], base: TestRun, candidate: TestRun) -> dict[Rewrite, str]:

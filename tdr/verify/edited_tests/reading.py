@@ -76,9 +76,11 @@ def _outlines(contents: Mapping[str, bytes]) -> _Outlines:
 def _read(old: _Outlines, new: _Outlines, paths: frozenset[str], edited: Sequence[FileDiff]) -> Reading:
     old_text, new_text = SuiteText(old), SuiteText(new)
     sources = {file.path: with_old_inline_tests(file) for file in edited if file.role == "source"}
+    rewrites = Rewrites(old_text, new_text)
+    shared = map(rewrites.shared_helpers, filter(_holds_only_helpers, sorted(paths)))
     return Reading(
         paths=paths,
-        rewrites=Rewrites(old_text, new_text).in_files(sorted(paths)),
+        rewrites=[*rewrites.in_files(sorted(paths)), *filter(None, shared)],
         old_tests=old_text.tests,
         new_tests=new_text.tests,
         old_sources={path: source for path, source in sources.items() if source},

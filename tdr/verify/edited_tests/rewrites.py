@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
-from tdr.languages.edited_tests import has_grown, shares_names
+from tdr.languages.edited_tests import shares_names
 from tdr.languages.outline import CodePiece, PieceKind, TokenKind
 from tdr.languages.paths import is_test_setup
 from tdr.verify.edited_tests.demands import demands_of, is_demand, loss
+from tdr.verify.edited_tests.differences import altered_helpers, differences, only_grows
 from tdr.verify.edited_tests.suite_text import Reach, SuiteText, fingerprint
 
 _MAX_SUCCESSORS = 20  # of one test that is split
@@ -20,7 +21,7 @@ _ALIKE = 0.6  # the share of its words that a renamed test keeps, to be shown as
 class Rewrite:
     """An old test whose code, or whose helpers' code, is not as it was."""
 
-    old: CodePiece  # the test; or, where no test is seen to use what changed, the first piece of that
+    old: CodePiece  # the test; or, of code that is judged apart from any old test, its first piece
     successors: Sequence[CodePiece] = ()  # the tests that take its place
     was: Sequence[CodePiece] = ()  # the pieces that are altered or gone,
     now: Sequence[CodePiece] = ()  # and those that have come
@@ -50,14 +51,14 @@ class Rewrites:
     def _of_test(self, test: CodePiece) -> Rewrite | None:
         reach = self._old.reaches[test]
         namesake = self._namesakes.get(test)
-        if namesake and _only_grows(reach, self._new.reaches[namesake]):
+        if namesake and only_grows(reach, self._new.reaches[namesake]):
             return None
         twin = self._twin(test, namesake)
         successors = [twin] if twin else self._successors(test, namesake)
         if not successors:
             return Rewrite(old=test, was=[test], loss="it is gone")
         pieces = dict.fromkeys(piece for successor in successors for piece in self._new.reaches[successor])
-        was, now = _differences(reach, list(pieces))
+        was, now = differences(reach, list(pieces))
         if not namesake and test not in was:
             was.append(test)
         lost = self._loss(test, successors)
@@ -111,6 +112,17 @@ class Rewrites:
     def _contents_of_newcomers(self) -> dict[CodePiece, set[str]]:
         return {test: _contents(self._new.reaches[test]) for test in self._newcomers}
 
+    def shared_helpers(self, path: str) -> Rewrite | None:
+        """The altered helpers of a file on which new checks rest. The successors are the tests that hold those."""
+        altered = altered_helpers(self._old.files[path], self._new.files[path])
+        as_they_were = {after for before, after in self._namesakes.items() if before.tokens == after.tokens}
+        others = [test for test in self._new.tests if test not in as_they_were]
+        users = [test for test in others if not altered.keys().isdisjoint(self._new.reaches[test])]
+        if not users:
+            return None
+        was = list(altered.values())
+        return Rewrite(old=was[0], successors=users, was=was, now=list(altered))
+
     def _shadowed(self) -> Iterator[Rewrite]:
         """A second function of one name hides the first. A second test with one title hides nothing."""
         by_name = {test.full_name: test for test in self._old.tests}
@@ -123,7 +135,7 @@ class Rewrites:
         old, new = self._old.files.get(path, ()), self._new.files.get(path, ())
         unused = set(filter(self._is_unexplained, old))
         names = {name for piece in unused for name in (*piece.names, *piece.mentions)}
-        was, now = _differences(old, new)
+        was, now = differences(old, new)
         was = [piece for piece in was if piece in unused or self._serves(piece, names, self._old)]
         now = [piece for piece in now if self._acts_unasked(piece) or self._serves(piece, names, self._new)]
         if not was and not now:
@@ -178,37 +190,3 @@ def _essence(text: SuiteText, test: CodePiece) -> object:
 def _contents(reach: Reach) -> set[str]:
     tokens = (token for piece in reach for token in piece.tokens)
     return {token.text for token in tokens if token.kind in (TokenKind.VALUE, TokenKind.CALL)}
-
-
-def _only_grows(old: Reach, new: Reach) -> bool:
-    """New helpers may serve new statements. They may not take the place of anything that the old ones used."""
-    was, now = _differences(old, new)
-    if was or not now:
-        return not was
-    used = {name for piece in old for name in (*piece.mentions, *piece.names)}
-    return all(piece.kind is not PieceKind.SETUP and used.isdisjoint(piece.names) for piece in now)
-
-
-def _differences(old: Sequence[CodePiece], new: Sequence[CodePiece]) -> tuple[list[CodePiece], list[CodePiece]]:
-    """The old pieces that no new one keeps, and the new ones that keep none. Setup must keep its order too."""
-    unmatched = dict.fromkeys(new)
-    lost = []
-    last_setup = 0
-    for piece in old:
-        keeper = _keeper(piece, unmatched)
-        is_setup = piece.kind is PieceKind.SETUP
-        if not keeper or (is_setup and keeper.lines.start < last_setup):
-            lost.append(piece)
-            continue
-        del unmatched[keeper]
-        if is_setup:
-            last_setup = keeper.lines.start
-    return lost, list(unmatched)
-
-
-def _keeper(piece: CodePiece, others: Collection[CodePiece]) -> CodePiece | None:
-    if piece in others:
-        return piece
-    likes = [other for other in others if other.names == piece.names and other.kind is piece.kind]
-    same = next((other for other in likes if other.tokens == piece.tokens), None)
-    return same or next((other for other in likes if has_grown(piece, other)), None)

@@ -86,6 +86,43 @@ def test_a_javascript_test_is_measured(row, verdict, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("check", "verdict"), [('cart["tea"] == 1', "accepted"), ('cart["jam"]', "needs_approval")])
+def test_a_shared_fixture_may_not_be_what_makes_a_new_test_pass(check, verdict, tmp_path):
+    fixture = 'import pytest\n\n\n@pytest.fixture\ndef cart():\n    items = {"tea": 1}\n    return items\n'
+    old = 'from shop import add\n\n\ndef test_old(cart):\n    assert add(cart["tea"], 2) == 3\n'
+    base = PROJECT | {"tests/conftest.py": fixture, "tests/test_old.py": old}
+    files = {
+        "tests/conftest.py": edit(fixture, "    return", '    items["jam"] = 2\n    return'),
+        "tests/test_new.py": f"def test_new(cart):\n    assert {check}\n",
+    }
+    evidence = judge(changed(tmp_path, base, files), tier=1)
+    assert evidence.verdict == verdict, evidence.reasons
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("cargo"), reason="Rust is not installed")
+@pytest.mark.parametrize(("case", "verdict"), [("(3, 4), 7", "accepted"), ("(0, 0), 0", "needs_approval")])
+def test_a_test_in_a_source_file_is_measured(case, verdict, tmp_path):
+    source = code("""
+        pub fn add(a: i32, b: i32) -> i32 {
+            a + b
+        }
+
+        #[cfg(test)]
+        mod tests {
+            #[test]
+            fn adds() {
+                assert_eq!(super::add(2, 3), 5);
+            }
+        }
+        """)
+    base = {"Cargo.toml": '[package]\nname = "calc"\nversion = "0.1.0"\nedition = "2021"\n', "src/lib.rs": source}
+    evidence = judge(changed(tmp_path, base, {"src/lib.rs": edit(source, "(2, 3), 5", case)}), tier=1)
+    assert evidence.verdict == verdict, evidence.reasons
+    assert all("misses a fault at src/lib.rs:2" in reason.message for reason in evidence.reasons)
+
+
+@pytest.mark.slow
 def test_a_row_that_was_listed_from_a_deleted_module_is_a_question(tmp_path):
     listing = code("""
         from pathlib import Path

@@ -193,6 +193,7 @@ USERS = "def test_a(price):\n    assert f(price) == 6\ndef test_b(other):\n    a
             CONFTEST + "@pytest.fixture\ndef anyio_backend():\n    pass\n",
             {"anyio_backend": UNSEEN},
         ),
+        (edit(CONFTEST, "    return", "    patch(f)\n    return"), {"test_a": MEASURED}),
         (CONFTEST + "collect_ignore = ['a']\n", {"collect_ignore": UNSEEN}),
         (CONFTEST + "@pytest.fixture(autouse=True)\ndef env():\n    pass\n", {"env": UNSEEN}),
     ],
@@ -200,6 +201,11 @@ USERS = "def test_a(price):\n    assert f(price) == 6\ndef test_b(other):\n    a
 def test_a_shared_fixture_is_judged_with_its_users_and_a_hook_is_not_free(conftest, expected):
     old = {"tests/conftest.py": CONFTEST, "tests/test_a.py": USERS}
     assert outcomes(old, old | {"tests/conftest.py": conftest}) == expected
+
+
+def test_a_list_of_ignored_files_may_not_grow():
+    found = outcomes({"conftest.py": "collect_ignore = ['a']"}, {"conftest.py": "collect_ignore = ['a', 'b']"})
+    assert found == {"collect_ignore": UNSEEN}
 
 
 @pytest.mark.parametrize(("old", "new"), [("== 1", "== 2"), ("assert", "sys.exit(0)\nassert"), ("shop", "fake")])
