@@ -181,6 +181,26 @@ def test_a_new_row_is_accepted_under_a_script_whose_other_steps_fail_on_the_base
     }
     evidence = judge(changed(tmp_path, project("mocha") | files, change), kind=Kind.FEATURE)
     assert evidence.verdict == Verdict.ACCEPTED, evidence.reasons
-    excused = [each["test"] for each in evidence.layer("suite").details["excused"]]
+    excused = [each.test for each in evidence.suite.excused]
     assert excused == ["package.json::lint", "package.json::npm audit"]
     assert evidence.layer("mutation").figures["killed"] >= 4
+
+
+OLD_RUNNERS = {"nyc": "^10", "tape": "^5", "mocha": "^5"}
+
+
+@pytest.mark.parametrize(
+    ("style", "script", "packages"),
+    [("tape", "nyc tape 'test/*.js'", OLD_RUNNERS), ("mocha", "mocha", OLD_RUNNERS), ("tape", "tap", {"tap": "^21"})],
+    ids=["nyc 10", "mocha 5", "tap"],
+)
+def test_tap_and_earlier_versions_are_read_narrowed_and_measured(tmp_path, style, script, packages):
+    tests = {"test/fee.test.js": ("adult", "fee(30)", 9), "test/wrong.test.js": ("wrong", "fee(40)", 8)}
+    files = {path: file_with(style, case) for path, case in tests.items()}
+    if script == "tap":
+        files = {path: text.replace("require('tape')", "require('tap').test") for path, text in files.items()}
+    run_tests = runner_of(tmp_path, files | {"package.json": manifest(script, packages), "fee.js": FEE})
+    assert outcomes(run_tests()) == {"fee.test.js::adult": "passed", "wrong.test.js::wrong": "failed"}
+    run = run_tests(select=("test/fee.test.js",), cover=("fee.js",))
+    assert (outcomes(run), run.canary) == ({"fee.test.js::adult": "passed"}, True)
+    assert run.coverage["fee.js"].missed == {5}

@@ -158,7 +158,7 @@ def test_a_feature_is_accepted_under_a_script_of_many_steps_and_its_mutants_are_
 @slow
 def test_a_plain_script_kills_mutants_by_its_exit_status(tmp_path):
     repo = changed(tmp_path, project("node check.js", {"check.js": CHECK}), {"calc.js": ADD.replace("a + b", "b + a")})
-    assert check("mutation", repo).figures["killed"] == 1
+    assert check("mutation", repo).figures["killed"] == 2
 
 
 @slow

@@ -32,7 +32,8 @@ export default class Reporter {
 
   onInit(vitest) {
     this.vitest = vitest;
-    for (const project of vitest.projects) {
+    vitest.config.bail = 0;
+    for (const project of vitest.projects ?? [vitest]) {
       project.config.includeTaskLocation = true;
       this.narrow(project);
     }

@@ -15,9 +15,10 @@ exports.command = (call) => {
   const ours = /^(-w$|-u$|--run$|--(watch|update|bail|allowOnly|passWithNoTests|typecheck))/;
   let words = without(call.args, ours, /^--(bail|typecheck\.(tsconfig|checker))$/);
   if (/^(watch|dev)$/.test(words[0])) words[0] = "run";
-  const added = ["--run", "--bail=0", "--allowOnly=false", "--passWithNoTests"];
+  const added = ["--run", "--allowOnly=false", "--passWithNoTests"];
   added.push(`--reporter=${path.dirname(__dirname)}/node_modules/reporter.mjs`);
-  added.push("--typecheck.enabled=false"); // it writes into Vitest's own folder; the `types` layer runs tsc
+  // Its type checks write into Vitest's own folder, and the `types` layer runs tsc. Version 0 lacks these options.
+  if (!call.version.startsWith("0.")) added.push("--bail=0", "--typecheck.enabled=false");
   if (!words.some((word) => word.startsWith("--reporter"))) added.push("--reporter=dot");
   if (plan.seed !== null) {
     words = without(words, /^--sequence\.(shuffle|seed)/, /seed$/);
