@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from tdr.languages.diff import LINK
 from tdr.languages.identify import is_code, language_of
-from tdr.languages.layout import RepositoryLayout, is_aside
+from tdr.languages.layout import RepositoryLayout
 from tdr.languages.paths import is_file_list, is_test_code, role_of
 from tdr.workspace.mirror import Mirror
 from tdr.workspace.subfolder import TOP, is_within, seen_from
@@ -151,7 +151,7 @@ def _reading_project(layout: RepositoryLayout, path: str) -> str:
     """The root of the project whose tests may come to read what this file names; empty if there is none."""
     root = layout.owner(path)
     inside = seen_from(root, path)
-    is_idle = role_of(inside) in ("docs", "ci") or (is_aside(inside) and role_of(inside) != "test")
+    is_idle = role_of(inside) in ("docs", "ci") or (layout.is_aside(path) and role_of(inside) != "test")
     return "" if is_idle else root
 
 

@@ -11,7 +11,7 @@ from tdr.languages.identify import is_code, language_of
 from tdr.languages.language import Language
 from tdr.languages.parts.roots import ProjectRoots
 from tdr.languages.path_globs import PathGlobs
-from tdr.languages.paths import is_sample, is_test_module, is_test_path, role_of
+from tdr.languages.paths import is_fixture, is_sample, is_test_module, is_test_path, role_of
 from tdr.languages.presence import shows_tests
 from tdr.languages.registry import languages
 from tdr.settings import Settings
@@ -26,7 +26,7 @@ _ASIDE = PathGlobs(
         "{doc,docs,documentation,website}/**",
         "{vendor,vendored,third_party,third-party,thirdparty,3rdparty,external,extern,deps}/**",
         "{node_modules,site-packages}/**",
-        "[._]*/**",
+        "{.*,_example*,_vendor,_build,_tools,_site}/**",
     )
 )
 
@@ -71,6 +71,20 @@ class RepositoryLayout:
             return around[0].root
         return own[0].root
 
+    def is_aside(self, path: str) -> bool:
+        """Whether a file is among its project's examples, templates, docs or vendored code.
+
+        Deeper in a project such names are common, as in `com/example`. There they count only with a manifest.
+        """
+        root = self.owner(path)
+        folders = [seen_from(root, folder) for folder in _folders_above(path) if is_within(root, folder)]
+        telling = [folder for folder in folders if "/" not in folder or in_repository(root, folder) in self._marked]
+        return is_fixture(seen_from(root, path)) or any(_is_aside(folder) for folder in telling if folder != TOP)
+
+    @functools.cached_property
+    def _marked(self) -> set[str]:
+        return set(map(posixpath.dirname, self.markers))
+
     def below(self, root: str) -> list[str]:
         """The roots of the other projects inside this one."""
         return [other for other in self.folders if other != root and is_within(root, other)]
@@ -105,11 +119,6 @@ class RepositoryLayout:
 
 _MOST_REMEMBERED = 16
 _remembered: dict[object, RepositoryLayout] = {}  # every environment that is built asks again
-
-
-def is_aside(path: str) -> bool:
-    """Whether a file is among examples, templates, docs or vendored code."""
-    return _ASIDE.match(path) or is_sample(path) or "{{" in path
 
 
 async def read_layout(
@@ -185,7 +194,11 @@ def _marked_folders(markers: Mapping[str, bytes]) -> dict[str, set[Language]]:
 
 
 def _is_beside_the_work(root: str) -> bool:
-    return is_aside(f"{root}/file") or is_test_path(f"{root}/file")
+    return _is_aside(root) or is_test_path(f"{root}/file")
+
+
+def _is_aside(folder: str) -> bool:
+    return _ASIDE.match(f"{folder}/file") or is_sample(f"{folder}/file") or "{{" in folder
 
 
 def _outside_workspaces(marked: Mapping[str, set[Language]], markers: Mapping[str, bytes]) -> dict[str, ProjectFolder]:
@@ -207,7 +220,7 @@ def _with_tests(layout: RepositoryLayout, paths: Collection[str]) -> RepositoryL
     tested = set()
     for path in filter(shows_tests, paths):
         root, language = layout.owner(path), language_of(path)
-        if language and language.runners and not is_aside(seen_from(root, path)):
+        if root not in tested and language and language.runners and not layout.is_aside(path):
             tested.add(root)
     folders = {root: replace(folder, has_test_files=root in tested) for root, folder in layout.folders.items()}
     return replace(layout, folders=folders)
