@@ -55,7 +55,8 @@ async def _freeze_if_passing(run: JobRun, files: dict[str, bytes]) -> str:
     """Says why they were dropped, if they were."""
     result = await trials.run_files(run, run.work.head, files)
     failing = trials.failures(result)
-    well_written = {name: case for name, case in failing.items() if not trials.is_mistake(case)}
+    mistaken = trials.badly_written(result)
+    well_written = {name: case for name, case in failing.items() if name not in mistaken}
     if well_written:  # either the test or the code is wrong, and the Auditor will say which
         run.tests.doubts.append(redact(trials.describe_failures(well_written)))
     all_ran_and_passed = result.tests and len(result.passed()) == len(result.tests)
@@ -112,7 +113,7 @@ async def _run_attack(run: JobRun, files: dict[str, bytes]) -> _Attack:
         return _Attack()
     result = await trials.run_files(run, run.work.candidate, files)
     failing = trials.failures(result)
-    mistaken = {name: case for name, case in failing.items() if name in result.errors or trials.is_mistake(case)}
+    mistaken = trials.badly_written(result)
     dropped = {case.file for case in mistaken.values()}
     sound = {path: content for path, content in files.items() if path not in dropped}
     counted = {"", *sound}  # a runner may not name the file

@@ -1,14 +1,11 @@
 """Which of a job's test files to run, and what to name a new one."""
 
 import itertools
-import posixpath
 import re
 from collections.abc import Collection, Iterable
 
-from tdr.languages.guidance import guidance_for_project
-from tdr.languages.identify import language_of
+from tdr.languages.parts.guidance import Guidance
 from tdr.languages.paths import is_test_module, may_hold_tests, numbered
-from tdr.languages.presence import first_tested_project
 
 HOLDOUT_MARK = "tdr_holdout"  # the Reviewer is asked to put it in the name of a file of held-out tests
 
@@ -19,15 +16,15 @@ def runnable(paths: Iterable[str]) -> list[str]:
     return [path for path in code if is_test_module(path)] or code
 
 
-def new_test_path(subject: str, existing: Collection[str]) -> str:
+def new_test_path(subject: str, guidance: Guidance, existing: Collection[str]) -> str:
     """Where a new test file goes, named for the first words of its `subject`."""
     words = re.findall(r"[a-z0-9]+", subject.lower())
-    name = "_".join(words[:4]) or "acceptance"
-    path = guidance_for_project(existing).test_path.format(name=name)
-    root = first_tested_project(language_of(path), existing)
-    if not path.startswith(f"{root}/"):
-        path = posixpath.join(root, path)
-    return unused(path, existing)
+    return unused(guidance.test_file("_".join(words[:4])), existing)
+
+
+def is_marked_held_out(path: str) -> bool:
+    """In any language's way of writing a name."""
+    return HOLDOUT_MARK.replace("_", "") in path.lower().replace("_", "")
 
 
 def unused(path: str, taken: Collection[str]) -> str:

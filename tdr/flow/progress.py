@@ -102,6 +102,7 @@ class LimitedRetry(StrEnum):
     REWORK = "rework"  # other work landed first
     REDRAFT = "drafts"  # the acceptance tests were unusable
     ASK_FOR_HOLDOUT = "holdout"  # the Reviewer left out the held-out tests
+    ASK_ABOUT_SLIPS = "slips"  # the acceptance tests do not compile, and the SPEC does not say why
     DISPUTE = "dispute"  # the Executor says that a test is wrong
     SUBMODULE = "submodule"  # the Executor edited a submodule
     IGNORED_FILE = "ignored"  # the task names a file that git ignores

@@ -7,7 +7,9 @@ from tdr.encoding import decode
 from tdr.flow import steps
 from tdr.flow.run import JobRun
 from tdr.flow.turn_keys import turn_key
+from tdr.flow.work_stacks import stacks_of
 from tdr.languages.environments.building import environment_of
+from tdr.languages.stacks import command_of
 from tdr.models.caller import Caller
 from tdr.redaction import redact
 from tdr.roles.assignment import Brief
@@ -15,7 +17,6 @@ from tdr.roles.prompts import Prompts
 from tdr.roles.runner import RoleRunner
 from tdr.roles.shell import ScannedShell
 from tdr.roles.turn import Turn
-from tdr.verify import test_command
 
 
 @asynccontextmanager
@@ -24,7 +25,7 @@ async def open_role(run: JobRun, role: str, commit: str) -> AsyncIterator[RoleRu
     checkpoint = run.checkpoint
     environment = await environment_of(run.workspace, run.work.base, run.settings, checkpoint.approved_dependencies)
     caller = Caller(role, run.flow, run.models, run.host, run.task.id, checkpoint.usage.calls.append)
-    brief = await _brief(run, commit)
+    brief = await _brief(run)
     async with environment.tree(commit) as tree:
         turn = await _next_turn(run, role, commit)
         shell = ScannedShell(
@@ -43,11 +44,12 @@ async def open_role(run: JobRun, role: str, commit: str) -> AsyncIterator[RoleRu
             await _publish_transcript(run, role, turn)
 
 
-async def _brief(run: JobRun, commit: str) -> Brief:
+async def _brief(run: JobRun) -> Brief:
     task = run.task
     references = dict.fromkeys(task.reference_files, "(missing)") | run.job.references
     in_repository = await run.mirror.read_many(run.work.base, task.reference_files)
     references |= {path: decode(content) for path, content in in_repository.items()}
+    stacks = await stacks_of(run)
     return Brief(
         task=task.text,
         kind=run.kind,
@@ -57,7 +59,8 @@ async def _brief(run: JobRun, commit: str) -> Brief:
         skills=run.job.skills,
         references=references,
         dependencies=run.checkpoint.approved_dependencies,
-        test_command=await test_command(run.mirror, commit, run.settings),
+        test_command=command_of(stacks),
+        stacks=stacks,
     )
 
 

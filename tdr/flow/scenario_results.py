@@ -6,6 +6,7 @@ from dataclasses import replace
 from tdr.findings import Mender
 from tdr.flow import scenarios, work
 from tdr.flow.run import JobRun
+from tdr.languages.identify import is_code
 from tdr.languages.paths import is_test_path
 from tdr.languages.results import file_of
 from tdr.task import Kind
@@ -22,8 +23,9 @@ async def passing_tests(run: JobRun, evidence: Evidence) -> dict[str, list[str]]
     if not wanted or run.kind == Kind.DOCS:
         return own
 
-    paths = {change.path for change in await work.changes(run)} | set(map(file_of, ids))
-    files = await run.mirror.read_many(run.work.head, filter(is_test_path, paths))
+    changed = {change.path for change in await work.changes(run) if is_test_path(change.path)}
+    with_results = set(filter(is_code, map(file_of, ids)))  # a source file may hold its own tests
+    files = await run.mirror.read_many(run.work.head, changed | with_results)
     matched = await asyncio.to_thread(scenarios.match, wanted, files)
     return own | {scenario: passed.of(tests) for scenario, tests in matched.items()}
 

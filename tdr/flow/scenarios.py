@@ -18,7 +18,7 @@ from tdr.roles.spec import Scenario
 T = TypeVar("T")
 
 _WORD = re.compile(r"[\u4e00-\u9fff]|[^\W_]+")
-_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z0-9])|(?<=[0-9])(?=[A-Za-z])|(?<=[A-Z])(?=[0-9]|[A-Z][a-z]{2})")
 _IDENTIFIER = re.compile(r"\w+")
 _NEGATIONS = frozenset(("not", "non", "no", "never"))
 _FILLER = frozenset(("test", "a", "an", "the", "is", "it", "of", "to", "for", "with", "and"))
@@ -62,6 +62,7 @@ def match(scenarios: Sequence[Scenario], files: Mapping[str, bytes]) -> dict[str
 
 class _Finder:
     def __init__(self, tests: Sequence[WrittenTest]) -> None:
+        self._by_letters = _Index(tests, lambda test: [_letters(test.name)])
         self._by_name = _Index(tests, lambda test: [_phrase(test.words)])
         self._by_stem = _Index(tests, lambda test: _stems(test.words))
         self._by_remark = _Index(tests, lambda test: test.remarks)
@@ -71,7 +72,12 @@ class _Finder:
         words = _words(scenario.name)
         if not words:
             return self._using(scenario.given)
-        return self._named(words) or self._named_alike(words) or self._mentioning(words) or self._using(scenario.given)
+        named = self._named(words) or self._spelt_like(scenario.name) or self._named_alike(words)
+        return named or self._mentioning(words) or self._using(scenario.given)
+
+    def _spelt_like(self, name: str) -> list[WrittenTest]:
+        """Capitals do not always show where a word ends, as in `TestXIsZero`."""
+        return list(self._by_letters.candidates([_letters(name)]))
 
     def _named(self, words: list[str]) -> list[WrittenTest]:
         return list(self._by_name.candidates([_phrase(words)]))
@@ -135,6 +141,10 @@ def _words(text: str) -> list[str]:
     """In lower case and the singular, without filler."""
     words = _WORD.findall(_CAMEL_HUMP.sub(" ", text).casefold())
     return [word.removesuffix("s") for word in words if word not in _FILLER]
+
+
+def _letters(name: str) -> str:
+    return "".join(_WORD.findall(name.casefold())).removeprefix("test")
 
 
 def _phrase(words: list[str]) -> str:

@@ -3,15 +3,17 @@
 from dataclasses import replace
 
 from tdr.digests import digest
+from tdr.documents import Json
 from tdr.flow import approvals, attempts, questions
 from tdr.flow.job import NeedsPerson, Stop
 from tdr.flow.progress import AcceptanceTests, Audits, Grants, WorkSoFar
 from tdr.flow.role_turns import open_role
 from tdr.flow.run import JobRun
 from tdr.flow.steps import ApproveSpec, Specify, Step, WriteTests
+from tdr.flow.work_stacks import stacks_of
 from tdr.redaction import redact
 from tdr.roles import reviewer, spec_page
-from tdr.task import Flow
+from tdr.task import Flow, Kind
 
 _WHY_THIS_TIER = {
     2: "Coverage, mutation and an audit guard it.",
@@ -31,12 +33,27 @@ async def specify(run: JobRun, step: Specify) -> Step:
     if reply.verdict != "approve":
         listed = "".join(f"\n- {question}" for question in reply.questions)
         raise Stop(NeedsPerson(f"The Reviewer sent the task back. Answer in its description or a note.{listed}"))
-    page = spec_page.render_spec(
-        reply.fields, run.task.title, tier, _WHY_THIS_TIER[tier], run.own_tests, run.task.allow
-    )
-    checkpoint.spec = redact(page)
+    checkpoint.spec = _page(run, reply.fields)
+    waiver = await _why_no_property_test(run)
+    if waiver:
+        checkpoint.spec = _page(run, reply.fields | {"waive_properties": waiver})
     await run.host.publish("SPEC.md", checkpoint.spec)
     return ApproveSpec()
+
+
+def _page(run: JobRun, fields: Json) -> str:
+    task, tier = run.task, run.flow.tier
+    return redact(spec_page.render_spec(fields, task.title, tier, _WHY_THIS_TIER[tier], run.own_tests, task.allow))
+
+
+async def _why_no_property_test(run: JobRun) -> str:
+    """Empty unless the verifier would demand one that it cannot see. A person then hears of it before the work."""
+    if run.flow != Flow.ADVANCED or "properties" in (*run.spec.waive, *run.settings.waive) or run.kind == Kind.DOCS:
+        return ""
+    stacks = await stacks_of(run)
+    if any(stack.guidance.property_library for stack in stacks):
+        return ""
+    return f"TDR cannot tell property tests from others in this {stacks[0].guidance.title} project."
 
 
 async def approve(run: JobRun, _: ApproveSpec) -> Step:

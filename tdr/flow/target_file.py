@@ -15,14 +15,19 @@ _DOCUMENTS = (".md", ".rst", ".txt")
 
 def only_target(task: TaskFile, spec: Spec, files: Collection[str]) -> str | None:
     """The file to change, where the task's `allow`, the SPEC's, or else the task's words leave no doubt."""
-    named = [word for word in _FILE_IN_PROSE.findall(task.text) if _names_a_file(word, files)]
-    for names in (task.allow, spec.allow, named):
+    for names in (task.allow, spec.allow, files_named(task.text, files)):
         sources = _sources(names, files)
         if sources:
             path, *others = sources
             is_one_file = not others and inside_tree(path) and _ONE_FILE.fullmatch(path)
             return path if is_one_file else None
     return None
+
+
+def files_named(request: str, files: Collection[str]) -> list[str]:
+    """The paths that its words may mean, less tests. They need not exist."""
+    words = [word for word in _FILE_IN_PROSE.findall(request) if _names_a_file(word, files)]
+    return [path for word in dict.fromkeys(words) for path in sorted(_sources([word], files))]
 
 
 def _names_a_file(word: str, files: Collection[str]) -> bool:

@@ -24,6 +24,10 @@ from tdr.text import clip
 
 _HOLDOUT_DRAFTS = 2
 _NONE_HELD_OUT = f'Add the held-out tests, in a file with "{HOLDOUT_MARK}" in its name.'
+_MAY_BE_SLIPS = (
+    "These fail for another reason than the lack of a name that the SPEC gives. Mend any slip, such as a misspelt "
+    "name or a missing import. If the change that the SPEC asks for will mend them all, change nothing."
+)
 _NEED_NO_TESTS = (Kind.DOCS, Kind.TESTS)
 
 
@@ -52,7 +56,8 @@ async def review_tests(run: JobRun, step: ReviewTests) -> Step:
     if draft == before:
         fault = "It kept the tests as they are."
     else:
-        fault = await trials.fault_on_base(run, draft.files, run.task.test_names) or await _gaps(run, draft)
+        trial = await trials.try_on_base(run, draft.files, run.task.test_names)
+        fault = trial.fault or await _gaps(run, draft)
     attempts.record_attempt(run, "revised", "Reviewer", f"{step.doubt}\n{fault or 'The Reviewer changed the tests.'}")
 
     if fault and step.disputed:
@@ -68,7 +73,7 @@ async def review_tests(run: JobRun, step: ReviewTests) -> Step:
 async def _take_own_tests(run: JobRun) -> None:
     task = run.task
     await work.freeze(run, task.test_files, "The task's acceptance tests")
-    fault = await trials.fault_on_base(run, task.test_files, task.test_names)
+    fault, _ = await trials.try_on_base(run, task.test_files, task.test_names)
     if fault:
         reason = f'The task\'s own tests cannot prove it. {fault}\nMend its "tests" or "kind".'
         raise Stop(NeedsPerson(reason, fault=True))
@@ -79,7 +84,6 @@ async def _take_own_tests(run: JobRun) -> None:
 async def _add_holdout(run: JobRun) -> None:
     """Held-out tests beside the task's own. If no draft gives any, the work goes on and EVIDENCE says why."""
     frozen, commit = await _tests_without_code(run)
-    helpers = {path: frozen[path] for path in frozen.keys() - runnable(frozen)}
     target = await written_tests.new_path(run, HOLDOUT_MARK)
     fault = ""
     for _ in range(_HOLDOUT_DRAFTS):
@@ -91,11 +95,21 @@ async def _add_holdout(run: JobRun) -> None:
                 fault = str(error)
                 break
             held_out = (await written_tests.take_draft(run, runner.tree, since=commit)).held_out
-        fault = await trials.fault_on_base(run, helpers | held_out) if held_out else _NONE_HELD_OUT
+        fault = await _fault_of_held_out(run, held_out, frozen)
         if not fault:
             run.tests.holdout = held_out
             return
     attempts.record_attempt(run, "skipped", "Reviewer", f"It wrote no usable held-out tests. {fault}")
+
+
+async def _fault_of_held_out(run: JobRun, held_out: Mapping[str, str], frozen: Mapping[str, bytes]) -> str:
+    if not held_out:
+        return _NONE_HELD_OUT
+    helpers = {path: frozen[path] for path in frozen.keys() - runnable(frozen)}
+    fault, slips = await trials.try_on_base(run, {**helpers, **held_out}, shown=frozen)
+    if slips and not fault:
+        return f"They need what neither the SPEC nor the visible tests give:\n{slips}"
+    return fault
 
 
 async def _tests_without_code(run: JobRun) -> tuple[dict[str, bytes], str]:
@@ -123,14 +137,17 @@ async def _draft(run: JobRun, feedback: str) -> DraftTests:
 
 async def _freeze_if_sound(run: JobRun, draft: DraftTests) -> str:
     """What the Reviewer must still do, if anything. A draft that misbehaves is dropped, and one with gaps is kept."""
-    fault = await trials.fault_on_base(run, draft.files)
+    fault, slips = await trials.try_on_base(run, draft.files)
     if fault:
         await work.discard(run, list(run.tests.frozen))
         run.tests.holdout = {}
         return f"{fault}\nWrite them again. This draft was dropped:\n{_quoted(draft.visible)}"
     run.tests.holdout = draft.held_out
     await work.freeze(run, draft.visible, "Acceptance tests")
-    return await _gaps(run, draft)
+    gaps = await _gaps(run, draft)
+    if slips and not run.history.is_used_up(LimitedRetry.REDRAFT) and run.history.take(LimitedRetry.ASK_ABOUT_SLIPS):
+        return f"{_MAY_BE_SLIPS}\n{slips}\n{gaps}".strip()
+    return gaps
 
 
 def _quoted(files: Mapping[str, bytes]) -> str:

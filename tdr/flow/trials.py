@@ -1,39 +1,74 @@
 """Running tests that are not yet trusted, and telling a fault of the code from a mistake in the test."""
 
+import asyncio
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
-from tdr.encoding import decode
+from tdr.encoding import decode, encode
 from tdr.flow.paths_of_tests import runnable
 from tdr.flow.policy import policy_for
 from tdr.flow.run import JobRun
-from tdr.languages.guidance import all_guidance
-from tdr.languages.paths import role_of
-from tdr.languages.results import TestResult, TestRun
+from tdr.languages.defined_tests import defined_tests
+from tdr.languages.failed_tests import cannot_load, does_not_compile, functions_defined, is_mistake, may_be_a_slip
+from tdr.languages.paths import is_test_module
+from tdr.languages.results import TestResult, TestRun, file_of
 from tdr.task import Kind
 from tdr.text import clip
 from tdr.verify import run_tests
 
 _MOST_DESCRIBED = 10
+_NAME = re.compile(r"[\w$]+")
+_NOT_COLLECTED = (
+    "The project's test command does not run {}. Put tests where it finds them, or add them to a file that it runs. "
+    "If it could find no file of held-out tests, leave those out."
+)
+
+
+class Trial(NamedTuple):
+    """What is wrong with how acceptance tests behave before the change. Both are empty if nothing is."""
+
+    fault: str
+    slips: str = ""  # what only their writer can tell from code that is yet to be written
 
 
 async def run_files(run: JobRun, commit: str, files: Mapping[str, bytes | str], names: Sequence[str] = ()) -> TestRun:
     """Run these files, and the tests of these names, on a private tree of the commit."""
-    texts = {path: text if isinstance(text, str) else decode(text) for path, text in files.items()}
     select = (*names, *runnable(files))
-    return await run_tests(commit, await policy_for(run), run.workspace, files=texts, select=select)
+    result = await run_tests(commit, await policy_for(run), run.workspace, files=_texts(files), select=select)
+    own = {*files, *map(file_of, names)}
+    if own.isdisjoint(result.files()):  # another file's error may be why
+        return result
+    errors = {path: error for path, error in result.errors.items() if path in own or not is_test_module(path)}
+    return replace(result, errors=errors)
 
 
-async def fault_on_base(run: JobRun, files: Mapping[str, bytes | str], names: Sequence[str] = ()) -> str:
-    """What is wrong with how these acceptance tests behave before the change, if anything."""
+async def try_on_base(
+    run: JobRun, files: Mapping[str, bytes | str], names: Sequence[str] = (), shown: Mapping[str, bytes] = {}
+) -> Trial:
+    """The tests may use the names in the task, in the SPEC and in the tests that the Executor is `shown` already."""
     if not files and not names:
-        return "No test file was written. Tests go in the project's test folder."
-    return fault_before_change(await run_files(run, run.work.base, files, names), run.kind)
+        return Trial("No test file was written. Tests go in the project's test folder.")
+    result = await run_files(run, run.work.base, files, names)
+    asked = [run.task.text, run.checkpoint.spec, *run.approvals.notes, *_texts(shown).values()]
+    return await asyncio.to_thread(judge_trial, result, run.kind, _texts(files), "\n".join(asked))
+
+
+def judge_trial(result: TestRun, kind: Kind, files: Mapping[str, str], asked: str) -> Trial:
+    """`asked` is all the text that the Executor must follow."""
+    unrun = _not_collected(result, files)
+    if unrun:
+        return Trial(_NOT_COLLECTED.format(", ".join(unrun)))
+    known = set(_NAME.findall(asked)) | functions_defined(files)
+    slips = {name: case for name, case in failures(result).items() if may_be_a_slip(case, known)}
+    return Trial(fault_before_change(result, kind), describe_failures(slips))
 
 
 def fault_before_change(result: TestRun, kind: Kind) -> str:
     failing = failures(result)
-    mistaken = {name: case for name, case in failing.items() if is_mistake(case) or _cannot_load(name, result)}
+    mistaken = {name: case for name, case in failing.items() if is_mistake(case)}
+    mistaken |= {path: error for path, error in result.errors.items() if cannot_load(error)}
     if mistaken:
         listed = describe_failures(mistaken)
         return f"They fail from a mistake of their own, not because the behaviour is missing:\n{listed}"
@@ -54,14 +89,11 @@ def failures(result: TestRun) -> dict[str, TestResult]:
     return failed | dict(result.errors)
 
 
-def is_mistake(case: TestResult) -> bool:
-    """Whether a test fails because of how it is written. The same error in the code under test is a real fault."""
-    for guidance in all_guidance():
-        if case.exception in guidance.mistakes and not _raised_in_source(case):
-            return True
-        if any(re.search(message, case.message) for message in guidance.mistake_messages):
-            return True
-    return False
+def badly_written(result: TestRun) -> dict[str, TestResult]:
+    """Of the failures in a run on finished code, those that show no fault of it."""
+    failing = failures(result)
+    mistaken = {name: case for name, case in failing.items() if is_mistake(case) or does_not_compile(case)}
+    return mistaken | dict(result.errors)
 
 
 def describe_failures(cases: Mapping[str, TestResult]) -> str:
@@ -69,13 +101,13 @@ def describe_failures(cases: Mapping[str, TestResult]) -> str:
     return "\n".join(lines)
 
 
-def _cannot_load(file: str, result: TestRun) -> bool:
-    """Whether it failed to load for another reason than that the code it tests is missing or at fault."""
-    error = result.errors.get(file)
-    if not error or not error.exception or _raised_in_source(error):
-        return False
-    return not any(error.exception in guidance.missing_code for guidance in all_guidance())
+def _not_collected(result: TestRun, files: Mapping[str, str]) -> list[str]:
+    """The files that define tests, and that a sound run says nothing of."""
+    seen = result.files() | result.errors.keys()
+    if result.broken or "" in seen or not result.errors.keys() <= files.keys():
+        return []
+    return [path for path in runnable(files) if path not in seen and defined_tests(path, encode(files[path]))]
 
 
-def _raised_in_source(case: TestResult) -> bool:
-    return bool(case.raised_in) and role_of(case.raised_in) == "source"
+def _texts(files: Mapping[str, bytes | str]) -> dict[str, str]:
+    return {path: text if isinstance(text, str) else decode(text) for path, text in files.items()}

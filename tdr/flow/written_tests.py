@@ -1,14 +1,19 @@
 """Taking the tests that a model has written out of its tree. All else that it touched there is dropped."""
 
+import asyncio
 import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tdr.concurrency import finish_in_thread
 from tdr.encoding import read_text
 from tdr.flow import file_remarks
-from tdr.flow.paths_of_tests import HOLDOUT_MARK, new_test_path, runnable, unused
+from tdr.flow.paths_of_tests import is_marked_held_out, new_test_path, runnable, unused
 from tdr.flow.run import JobRun
+from tdr.flow.work_stacks import stacks_of
+from tdr.languages.defined_tests import defined_tests
+from tdr.languages.guidance import guidance_for_file
 from tdr.languages.paths import role_of
 from tdr.task import Flow
 from tdr.workspace.mirror import FileChange
@@ -31,7 +36,8 @@ class DraftTests:
 
 
 async def new_path(run: JobRun, subject: str) -> str:
-    return new_test_path(subject, await run.mirror.files(run.work.head))
+    stack, *_ = await stacks_of(run)
+    return new_test_path(subject, stack.guidance, await run.mirror.files(run.work.head))
 
 
 async def take_draft(run: JobRun, tree: Tree, since: str) -> DraftTests:
@@ -46,14 +52,25 @@ async def take_draft(run: JobRun, tree: Tree, since: str) -> DraftTests:
 
 
 async def take_new_files(run: JobRun, tree: Tree) -> dict[str, bytes]:
-    """The tests that were added to the work. One that would replace a file is kept beside it."""
+    """The tests that were added to the work. One that would replace a file is kept beside it, where it can be."""
     written = (await take_draft(run, tree, since=run.work.head)).visible
     existing = await run.mirror.files(run.work.head)
     added = {path: content for path, content in written.items() if path not in existing}
-    for path in runnable(written):
-        if path in existing:
+    for path, old in (await run.mirror.read_many(run.work.head, runnable(written))).items():
+        if await asyncio.to_thread(_must_grow_in_place, path, old, written[path]):
+            added[path] = written[path]
+        else:
             added[unused(path, {*existing, *added})] = written[path]
     return added
+
+
+def _must_grow_in_place(path: str, old: bytes, new: bytes) -> bool:
+    """Whether a copy would not compile, and the file keeps each of its lines, and each of its tests as it is."""
+    guidance = guidance_for_file(path)
+    if not guidance or not guidance.copies_collide:
+        return False
+    keeps_lines = not Counter(old.splitlines()) - Counter(new.splitlines())
+    return keeps_lines and set(defined_tests(path, old)) <= set(defined_tests(path, new))
 
 
 def _writes_a_test(change: FileChange) -> bool:
@@ -74,7 +91,7 @@ def _is_held_out(run: JobRun, path: str) -> bool:
         return True
     if run.flow != Flow.ADVANCED or role_of(path) != "test":
         return False
-    return HOLDOUT_MARK in path or bool(_SAYS_HELD_OUT.search(path) and not _SAYS_HELD_OUT.search(run.task.title))
+    return is_marked_held_out(path) or bool(_SAYS_HELD_OUT.search(path) and not _SAYS_HELD_OUT.search(run.task.title))
 
 
 def _read_and_remove(tree: Tree, paths: Iterable[str]) -> dict[str, str]:

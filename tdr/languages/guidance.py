@@ -3,7 +3,6 @@
 import posixpath
 import re
 from collections.abc import Collection
-from dataclasses import replace
 
 from tdr.languages.identify import language_of
 from tdr.languages.language import Language
@@ -26,39 +25,43 @@ def guidance_for_file(path: str) -> Guidance | None:
     return language.guidance if language else None
 
 
-def guidance_for_project(paths: Collection[str]) -> Guidance:
-    """Of the language in which new tests for a project with these files are written. With no code, the default's."""
-    own = [path for path in paths if role_of(path) != "docs" and not is_sample(path)]
-    language = _leading_language(own)
-    if not language:
-        return all_guidance()[0]
+def default_guidance() -> Guidance:
+    """For a repository with no code."""
+    return all_guidance()[0]
+
+
+def guidance_of(language: Language) -> Guidance:
+    """Its own, or else the little that its name and its files tell."""
     if language.guidance:
-        return replace(language.guidance, test_path=language.guidance.test_path or _test_path(language, own))
+        return language.guidance
     title = language.name.capitalize()
-    return Guidance(title=title, test_framework=title, test_path=_test_path(language, own))
+    return Guidance(title=title, test_framework=title, test_path=_test_path(language))
 
 
-def _leading_language(paths: Collection[str]) -> Language | None:
+def guidance_for_project(paths: Collection[str]) -> Guidance:
+    """Of the leading language of these files. A `Stack` knows more, where there is a commit to read."""
+    language = leading_language(paths)
+    return guidance_of(language) if language else default_guidance()
+
+
+def leading_language(paths: Collection[str]) -> Language | None:
     """Scripts and files of unknown kinds lie in any repository. They lead only if they are tests, and all there is."""
+    own = [path for path in paths if role_of(path) != "docs" and not is_sample(path)]
     candidates = [language for language in languages() if language.runners or not language.files.standalone]
-    for language, presence in by_presence(candidates, paths).items():
+    for language, presence in by_presence(candidates, own).items():
         if presence:
             return language
-    tested = filter(None, map(language_of, filter(is_test_path, sorted(paths))))
+    tested = filter(None, map(language_of, filter(is_test_path, sorted(own))))
     return next(tested, None)
 
 
-def _test_path(language: Language, paths: Collection[str]) -> str:
-    """Named as the language's `test_modules` ask, and beside its first test unless they name a folder."""
+def _test_path(language: Language) -> str:
+    """Named as the language's `test_modules` ask, and in tests/ unless they name a folder."""
     name = f"*_test{language.files.suffixes[0]}"
     for glob in language.files.test_modules:
         plain = _CHOICE.sub(r"\1", glob)
         if plain.count("*") == 1 and set(plain).isdisjoint("?[("):
             name = plain
             break
-    tests = [path for path in paths if language_of(path) is language and is_test_path(path)]
-    folder = posixpath.dirname(min(tests)) if tests else "tests"
-    if "/" in name:
-        folder = ""
-    folder = folder.replace("{", "{{").replace("}", "}}")
+    folder = "" if "/" in name else "tests"
     return posixpath.join(folder, name.removeprefix("/").replace("*", "{name}"))

@@ -13,6 +13,7 @@ if TYPE_CHECKING:  # a part is given changed files, and each of those knows its 
     from tdr.languages.parts.environment import EnvironmentBuilder
     from tdr.languages.parts.gaming import GamingRules
     from tdr.languages.parts.guidance import Guidance
+    from tdr.languages.parts.held_out import HeldOutTests
     from tdr.languages.parts.inline_tests import InlineTests
     from tdr.languages.parts.linter import Linter
     from tdr.languages.parts.migrations import Migrations
@@ -72,6 +73,7 @@ class Language:
     old_tests: OldTests | None = None
     new_tests: NewTests | None = None
     inline_tests: InlineTests | None = None
+    held_out: HeldOutTests | None = None
     gaming: GamingRules | None = None
     modules: Modules | None = None
     dependencies: Dependencies | None = None

@@ -9,6 +9,8 @@ from typing import Generic, Literal, TypeVar
 
 from tdr.documents import Json
 from tdr.languages.guidance import all_guidance, guidance_for_project
+from tdr.languages.parts.guidance import Guidance
+from tdr.languages.stacks import Stack
 from tdr.models.model import Model
 from tdr.roles.outline import outline
 from tdr.roles.prompts import Prompts
@@ -36,6 +38,7 @@ class Brief:
     skills: Mapping[str, str] = field(default_factory=dict)
     references: Mapping[str, str] = field(default_factory=dict)
     test_command: str = ""
+    stacks: Sequence[Stack] = ()  # the projects that the task is about; new tests go in the first
 
     @property
     def request(self) -> str:
@@ -81,7 +84,7 @@ class Opening(Generic[T]):
             "writes": self.assignment.may_write,
             "target": self.assignment.target,
             "files": files,
-            "language": guidance_for_project(self.paths),
+            "language": self._language,
             "languages": all_guidance(),
         }
         if self.model.small:
@@ -92,6 +95,11 @@ class Opening(Generic[T]):
             self._message("system", "system", variables),
             self._message("user", self.assignment.template, variables),
         ]
+
+    @property
+    def _language(self) -> Guidance:
+        stacks = self.brief.stacks
+        return stacks[0].guidance if stacks else guidance_for_project(self.paths)
 
     def _message(self, role: str, template: str, variables: Mapping[str, object]) -> Json:
         text = self.prompts.render(template, **variables)

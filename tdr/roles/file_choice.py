@@ -17,7 +17,7 @@ _MAX_FILES = 3000
 _MAX_BYTES = 200_000
 _FENCE_CHARACTERS = 12  # around each file that is shown
 _PRIVATE_OR_LEGAL = (".env", "LICENSE", "LICENCE")  # how the name of such a file or folder starts
-_MACHINE_MADE = ("*.lock", "*-lock.*", "*.svg", "*.map")
+_MACHINE_MADE = ("*.lock", "*.sum", "*-lock.*", "*.svg", "*.map")
 _WORD = re.compile(r"[a-z_][a-z0-9_]{2,}|[\u4e00-\u9fff]{2}")
 
 
@@ -32,14 +32,20 @@ def read_small_text(tree: Tree, path: str) -> str | None:
     return None if b"\0" in content else decode(content)
 
 
-def rank_files(tree: Tree, paths: Sequence[str], about: str, first: Sequence[str]) -> dict[str, str]:
-    """Text files by their bearing on `about`: those in `first`, those it names, then by the rare words they share."""
+def rank_files(
+    tree: Tree, paths: Sequence[str], about: str, first: Sequence[str], examples: Sequence[str] = ()
+) -> dict[str, str]:
+    """Text files in this order: `first`, those that `about` names, `examples`, and by the rare words shared with it."""
     words = _words(about)
     offered = sorted(_offered(tree, paths, about), key=lambda path: -len(words & _words(path)))
-    read = {path: read_small_text(tree, path) for path in (*first, *offered[:_MAX_FILES])}
+    read = {path: read_small_text(tree, path) for path in (*first, *examples, *offered[:_MAX_FILES])}
     texts = {path: text for path, text in read.items() if text is not None}
     scores = _scores(texts, words)
-    ranked = sorted(texts, key=lambda path: (path in first, basename(path) in about, scores[path]), reverse=True)
+
+    def bearing(path: str) -> tuple[bool, bool, bool, float]:
+        return path in first, basename(path) in about, path in examples, scores[path]
+
+    ranked = sorted(texts, key=bearing, reverse=True)
     return {path: texts[path] for path in ranked}
 
 

@@ -3,9 +3,12 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from tdr.documents import Json
 from tdr.languages.guidance import all_guidance
+from tdr.languages.parts.guidance import Guidance
+from tdr.languages.stacks import Stack
 from tdr.models.faults import UnreadableReply
 from tdr.roles import spec_page
 from tdr.roles.assignment import Assignment, Writes
@@ -13,7 +16,7 @@ from tdr.roles.replies import as_list, as_text, outermost_objects, read_verdict
 from tdr.roles.runner import RoleRunner
 
 # A name, extras and a version, as every ecosystem writes them. It keeps out prose, options and addresses.
-_REQUIREMENT = re.compile(r"[@\w][\w/.-]*(\[[\w, -]+\])? *([<>=!~@][<>=!~^\d.*, a-z-]+)?")
+_REQUIREMENT = re.compile(r"[@\w][\w/.-]*(\[[\w, -]+\])? *([<>=!~@][<>=!~^\d.*+, a-z-]+)?")
 _SHORT_TEXT = {"type": "string", "maxLength": 160}
 _SCENARIO = {
     "type": "object",
@@ -44,7 +47,7 @@ async def write_spec(
         template="spec",
         step="spec",
         variables={"tier": tier, "own_tests": own_tests, "previous": previous, "feedback": feedback},
-        read=_read_spec,
+        read=partial(_read_spec, runner.brief.stacks),
         schema={"type": "object", "properties": properties, "required": list(properties)},
         focus=own_tests,
     )
@@ -89,11 +92,13 @@ def _writing_tests(
     )
 
 
-def _read_spec(text: str) -> SpecReply:
+def _read_spec(stacks: Sequence[Stack], text: str) -> SpecReply:
     reply = read_verdict(text, ("approve", "revise", "reject"))
-    for name, _ in spec_page.names_with_reasons(reply.get("dependencies")):
+    dependencies = spec_page.names_with_reasons(reply.get("dependencies"))
+    for name, _ in dependencies:
         if not _is_requirement(name):
             raise UnreadableReply(f'the dependency "{name}" is not a package\'s name with an optional version')
+    reply["dependencies"] = [{"name": _as_installed(name, stacks), "reason": why} for name, why in dependencies]
     questions: list[str] = []
     for key in ("questions", "feedback", "reason", "instructions"):
         questions += map(as_text, as_list(reply.get(key)))
@@ -101,7 +106,18 @@ def _read_spec(text: str) -> SpecReply:
 
 
 def _is_requirement(name: str) -> bool:
-    prefix, colon, rest = name.partition(":")
-    if colon and prefix and any(prefix == guidance.package_prefix for guidance in all_guidance()):
-        name = rest
-    return bool(_REQUIREMENT.fullmatch(name))
+    marked = _marked_for(name)
+    return bool(_REQUIREMENT.fullmatch(name.removeprefix(f"{marked.package_prefix}:") if marked else name))
+
+
+def _as_installed(name: str, stacks: Sequence[Stack]) -> str:
+    """With an exact version written as its language's installer takes it."""
+    languages = [_marked_for(name), *(stack.guidance for stack in stacks)]
+    guidance = next(filter(None, languages), None)
+    return name.replace("==", guidance.version_mark) if guidance else name
+
+
+def _marked_for(name: str) -> Guidance | None:
+    """The language whose prefix a dependency has."""
+    prefixed = [guidance for guidance in all_guidance() if guidance.package_prefix]
+    return next((guidance for guidance in prefixed if name.startswith(f"{guidance.package_prefix}:")), None)

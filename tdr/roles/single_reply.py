@@ -71,10 +71,15 @@ class SingleReply(Generic[T]):
         brief = self._opening.brief
         about = f"{brief.task} {brief.spec} {self._assignment.variables}"
         focus = list(map(file_of, self._assignment.focus))
-        ranked = rank_files(self._tree, self._opening.paths, about, focus)
+        ranked = rank_files(self._tree, self._opening.paths, about, focus, self._conventions())
         if self._model.small:
             ranked = {path: ranked[path] for path in focus if path in ranked}
         return fitting(ranked, self._room)
+
+    def _conventions(self) -> list[str]:
+        """The files that show how the project is named, built and tested."""
+        stacks = self._opening.brief.stacks[:1] if self._assignment.may_write else ()
+        return [path for stack in stacks for path in (stack.manifest, stack.example) if path]
 
     async def _ask(self) -> ReplyFiles:
         if self._turn.unseen:

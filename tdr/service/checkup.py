@@ -8,7 +8,7 @@ import msgspec
 from tdr import extras
 from tdr.concurrency import finish_in_thread
 from tdr.errors import TdrError
-from tdr.languages.guidance import guidance_for_project
+from tdr.languages.stacks import stacks_at
 from tdr.models.config import Models
 from tdr.models.spec import ROLES
 from tdr.sandbox import Sandbox
@@ -156,8 +156,8 @@ async def _suite(opened: WorkingHome) -> str:
     run, faults = await check_projects(tip, Policy(settings=settings, tier=1), workspace)
     found = f"{len(run.passed())} pass on the base."
     if not run.tests:
-        guidance = await asyncio.to_thread(guidance_for_project, await workspace.mirror.files(tip))
-        found = f"There are none yet. New ones will use {guidance.test_framework}."
+        frameworks = {stack.guidance.test_framework for stack in await stacks_at(workspace.mirror, tip, settings)}
+        found = f"There are none yet. New ones will use {' and '.join(sorted(frameworks))}."
     elif run.failed():
         found += f" {len(run.failed())} fail already, and no task will be blamed for those."
     return "\n".join([found, *faults, *settings.warnings])

@@ -4,19 +4,18 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from tdr.errors import EnvironmentFault
-from tdr.languages.detection import projects_at
 from tdr.languages.environments.building import environment_of_folders
-from tdr.languages.folder_ids import command_at, run_in_repository, said_of
+from tdr.languages.folder_ids import run_in_repository, said_of
 from tdr.languages.layout import read_layout
 from tdr.languages.projects import merge_runs
 from tdr.languages.results import Cause, RunRequest, TestRun, file_of, names
 from tdr.languages.setup_faults import uninstalled_package, unusable_base
+from tdr.languages.stacks import command_of, stacks_at
 from tdr.settings import Settings
 from tdr.verify.commit_runs import CommitRuns
 from tdr.verify.folders.choice import ChosenFolders
 from tdr.verify.policy import Policy
 from tdr.workspace.mirror import Mirror
-from tdr.workspace.subfolder import TOP, mirror_at, seen_from
 from tdr.workspace.workspace import Workspace
 
 
@@ -104,13 +103,7 @@ async def missing_package(run: TestRun, commit: str, policy: Policy, workspace: 
 
 async def test_command(mirror: Mirror, commit: str, settings: Settings) -> str:
     """Shell text that runs a commit's tests from the top of its tree. EnvironmentFault if TDR knows no way to."""
-    layout = await read_layout(mirror, [commit], settings)
-    found = {}
-    for root in [root for root, folder in layout.folders.items() if folder.has_tests] or layout.folders.keys() - {TOP}:
-        inner = [seen_from(root, other) for other in layout.below(root)]
-        found[root] = await projects_at(mirror_at(mirror, root), [commit], settings, inner=inner)
-    runnable = {root: projects for root, projects in found.items() if projects.members} or found
-    return " && ".join(command_at(root, runnable[root].command) for root in sorted(runnable))
+    return command_of(await stacks_at(mirror, commit, settings))
 
 
 async def settings_at(mirror: Mirror, commit: str, path: str = "tdr.json") -> Settings:

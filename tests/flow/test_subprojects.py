@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from tdr.flow.paths_of_tests import new_test_path
 from tests.support.repos import CALC, commit
 from tests.support.rig import DOUBLE, DOUBLE_TEST, files
 
@@ -15,14 +14,6 @@ PROJECTS = {
     "attic/tests/test_old.py": "def test_old():\n    assert True\n",
 }
 HELD_OUT = "from double import double\n\n\ndef test_large():\n    assert double(50) == 100\n"
-
-
-def test_a_new_test_goes_into_a_project():
-    assert (
-        new_test_path("Double it", [path for path in PROJECTS if "backend" in path])
-        == "backend/tests/test_double_it.py"
-    )
-    assert new_test_path("Double it", [*PROJECTS, "tests/test_top.py"]) == "tests/test_double_it.py"
 
 
 @pytest.mark.slow

@@ -4,9 +4,10 @@ import asyncio
 
 import pytest
 
-from tdr.flow.paths_of_tests import new_test_path, runnable, unused
-from tdr.flow.trials import failures, fault_before_change
+from tdr.flow.paths_of_tests import runnable, unused
+from tdr.flow.trials import failures, fault_before_change, judge_trial
 from tdr.languages import results
+from tdr.languages.shared.mutation.trials import NOT_COMPILED
 from tdr.task import Kind
 from tdr.verify import Policy, run_tests
 from tests.support.repos import commit
@@ -38,25 +39,42 @@ def test_acceptance_tests_must_fail_for_the_right_reason(result, kind, fault):
     assert found.startswith(fault) and bool(found) == bool(fault)
 
 
+def failing(file, exception, message):
+    error = results.TestResult("error", file, message, exception)
+    return results.TestRun(command="", errors={file: error})
+
+
 @pytest.mark.parametrize(
-    ("existing", "path"),
+    ("file", "exception", "message", "verdict"),
     [
-        ([], "tests/test_add_a_flag.py"),
-        (["tests/test_add_a_flag.py"], "tests/test_add_a_flag_2.py"),
-        (["package.json"], "test/add_a_flag.test.js"),
-        (["a.js"], "test/add_a_flag.test.js"),
-        (["package.json", "tool.py", "a.test.js"], "test/add_a_flag.test.js"),
-        (["install.sh", "docs/extra.js", "notes.xyz"], "tests/test_add_a_flag.py"),
-        (["app.py", "tests/run.sh", "tests/fixtures/a.go"], "tests/test_add_a_flag.py"),
-        (["go.mod", "tool.py", "calc/a.go", "calc/a_test.go"], "calc/add_a_flag_test.go"),
-        (["Cargo.toml", "src/lib.rs"], "tests/add_a_flag.rs"),
-        (["pom.xml", "src/test/java/ATest.java"], "src/test/java/add_a_flagTest.java"),
-        (["a.zig", "tests/a.zig"], "tests/add_a_flag_test.zig"),
-        (["package.json", "app.py"], "tests/test_add_a_flag.py"),
+        ("a_test.go", NOT_COMPILED, "a_test.go:5: undefined: calc.Half", "red"),
+        ("a_test.go", NOT_COMPILED, "a_test.go:5: undefined: Half\na_test.go:9: undefined: Hlaf", "slip"),
+        ("a_test.go", NOT_COMPILED, "a_test.go:5: too many arguments in call to Add", "slip"),
+        ("a_test.go", NOT_COMPILED, "a_test.go:5: undefined: helper", "red"),
+        ("a_test.go", NOT_COMPILED, 'a_test.go:3: "fmt" imported and not used', "mistake"),
+        ("tests/a.rs", NOT_COMPILED, "it does not compile: unresolved import `calc::half` [E0432]", "red"),
+        ("tests/a.rs", NOT_COMPILED, "it does not compile: cannot find macro `asert_eq` in this scope", "slip"),
+        ("tests/a.rs", NOT_COMPILED, "it does not compile: no method named `half` found for struct `A`", "red"),
+        ("a.test.js", "SyntaxError", "SyntaxError: The module './a.js' does not provide an export named 'half'", "red"),
+        ("a.test.js", "SyntaxError", "SyntaxError: Unexpected token ')'", "mistake"),
+        ("a.test.js", "Error", "Error: Cannot find module './half'", "red"),
+        ("a.test.js", "ReferenceError", "ReferenceError: descrbe is not defined", "mistake"),
+        ("a.test.ts", NOT_COMPILED, "error TS2305: Module './a' has no exported member 'half'.", "red"),
+        ("a.test.ts", NOT_COMPILED, "error TS2304: Cannot find name 'expcet'.", "slip"),
+        ("a.test.ts", NOT_COMPILED, "error TS1005: ',' expected.", "mistake"),
     ],
 )
-def test_a_new_file_is_named_in_the_projects_language(existing, path):
-    assert new_test_path("Add a --flag", existing) == path
+def test_only_a_name_that_was_asked_for_may_be_missing(file, exception, message, verdict):
+    files = {file: "package a\nfunc helper() {}\n" if file.endswith(".go") else ""}
+    trial = judge_trial(failing(file, exception, message), Kind.FEATURE, files, "Add Half(n), or half(n).")
+    assert verdict == ("mistake" if trial.fault else "slip" if trial.slips else "red")
+
+
+def test_a_file_that_the_test_command_passes_over_is_a_fault():
+    tests = "test('halves', () => {});\n"
+    files = {"test/a.js": tests, "test/deep/b.js": tests, "test/helper.js": "exports.one = 1;\n"}
+    result = results.TestRun(command="", tests={"test/a.js::halves": results.TestResult("failed", "test/a.js")})
+    assert "does not run test/deep/b.js. " in judge_trial(result, Kind.FEATURE, files, "").fault
 
 
 def test_a_numbered_file_is_still_named_as_a_test():

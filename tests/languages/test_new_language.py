@@ -8,8 +8,8 @@ from types import ModuleType
 import pytest
 from markdown_it import MarkdownIt
 
-from tdr.flow.paths_of_tests import new_test_path
-from tdr.languages import registry
+from tdr.languages import places_of_tests, registry
+from tdr.languages.guidance import guidance_of
 from tdr.languages.language import Files
 from tdr.languages.paths import role_of
 from tdr.task import Kind
@@ -69,7 +69,8 @@ def test_a_feature_in_a_second_language_is_accepted(tmp_path, monkeypatch):
 def test_the_names_that_its_runner_collects_are_its_tests(toy):
     toy.LANGUAGE = replace(toy.LANGUAGE, files=Files(suffixes=(".toy",), test_modules=("must-*.toy",)))
     assert [role_of(path) for path in ("a/must-sky.toy", "a/sky.toy")] == ["test", "source"]
-    assert new_test_path("Add grass", ["a/must-sky.toy", "a/sky.toy"]) == "a/must-add_grass.toy"
+    places = places_of_tests.TestPlaces(toy.LANGUAGE, ["a/must-sky.toy", "a/sky.toy"])
+    assert places.new_test(guidance_of(toy.LANGUAGE)) == "a/must-{name}.toy"
 
 
 def test_an_honest_feature_is_accepted(tmp_path):

@@ -9,7 +9,7 @@ from tdr.roles.prompts import Prompts
 
 def render(template, paths=(), **variables):
     known = vars(Brief(task="Add it", kind="feature")) | {"files": {}, "outline": "", "feedback": "", "tier": 3}
-    known |= {"language": guidance_for_project(paths), "languages": all_guidance(), "own_tests": []}
+    known |= {"language": guidance_for_project(paths), "languages": all_guidance(), "own_tests": [], "target": ""}
     return Prompts({}, {}).render(template, **known | variables)
 
 
@@ -28,7 +28,8 @@ def test_a_template_names_the_languages_tools(template, words):
 
 def test_a_project_in_another_language_is_not_told_of_the_defaults_tools():
     prompt = render("tests", ["a.go"], outline="a.go")
-    assert "tdr_holdout" in prompt
+    assert "tdr_holdout_test.go" in prompt
+    assert "TestRejectsEmptyInput" in prompt
     assert not any(word in prompt for word in ("conftest", "Hypothesis", "pytest"))
 
 

@@ -4,6 +4,7 @@ One PATH cannot serve them all. So each of their programs is first found as a sc
 of the project in whose folder it is started.
 """
 
+import glob
 import os
 import shlex
 import shutil
@@ -82,6 +83,7 @@ class _FolderEnvironments(LanguageEnvironment):
             environment.complete(inner, own)
             if inner is not tree:
                 tree.ignored += [in_repository(root, path) for path in inner.ignored]
+                tree.litter = [*tree.litter, *(_anchored(root, line) for line in inner.litter if line.startswith("/"))]
         _write_scripts(tree, self._accesses(tree))
 
     async def before_run(self, tree: Tree) -> None:
@@ -114,6 +116,11 @@ class _FolderEnvironments(LanguageEnvironment):
             variables = {name: value for name, value in access.variables.items() if name not in environment.variables}
             accesses[root] = replace(access, variables=variables)
         return accesses
+
+
+def _anchored(root: str, line: str) -> str:
+    """A line of a project's .gitignore that starts at its root, as the top folder's would have it."""
+    return f"/{glob.escape(root)}{line}"
 
 
 def _write_scripts(tree: Tree, accesses: Mapping[str, ProcessAccess]) -> None:

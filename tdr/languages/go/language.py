@@ -5,6 +5,7 @@ from tdr.languages.go.dependencies import GoDependencies
 from tdr.languages.go.environment.builder import GoEnvironmentBuilder
 from tdr.languages.go.gaming import GoGamingRules
 from tdr.languages.go.guidance import GUIDANCE
+from tdr.languages.go.held_out import GoHeldOutTests
 from tdr.languages.go.modules import GoRoots
 from tdr.languages.go.mutation import MUTATOR
 from tdr.languages.go.new_tests import GoNewTests
@@ -41,6 +42,7 @@ LANGUAGE = Language(
     runners=GoFinder(),
     old_tests=TreeSitterOldTests(SYNTAX, _GROWTH),
     new_tests=GoNewTests(GRAMMAR, SUFFIXES),
+    held_out=GoHeldOutTests(),
     gaming=GoGamingRules(),
     dependencies=GoDependencies(),
     linter=GoLinter(),

@@ -1,12 +1,12 @@
 """The parts of Rust."""
 
 from tdr.languages.language import Files, Language
-from tdr.languages.parts.guidance import Guidance
 from tdr.languages.rust.checks import RustChecks
 from tdr.languages.rust.dependencies import RustDependencies
 from tdr.languages.rust.descriptions import DESCRIPTIONS
 from tdr.languages.rust.environment.builder import RustEnvironmentBuilder
 from tdr.languages.rust.gaming import RustGamingRules
+from tdr.languages.rust.guidance import GUIDANCE
 from tdr.languages.rust.inline_tests import RustInlineTests
 from tdr.languages.rust.manifests import CargoRoots
 from tdr.languages.rust.mutation import MUTATOR
@@ -15,7 +15,6 @@ from tdr.languages.rust.old_tests import RustOldTests
 from tdr.languages.rust.running.finder import CargoFinder
 from tdr.languages.rust.syntax import GRAMMAR, SYNTAX
 from tdr.languages.shared.coverage_rules import TreeSitterCoverageRules
-from tdr.languages.shared.mutation.trials import NOT_COMPILED
 
 _FILES = Files(
     suffixes=(".rs",),
@@ -25,17 +24,6 @@ _FILES = Files(
     config=(".cargo/config{,.toml}", "{.,}{clippy,rustfmt}.toml"),
     tests=("tests.rs",),
     test_modules=("tests/*.rs",),
-)
-_GUIDANCE = Guidance(
-    title="Rust",
-    test_framework="Cargo's integration tests",
-    test_path="tests/{name}.rs",
-    package_prefix="cargo",
-    mistake_messages=(r"unclosed delimiter|(unexpected|mismatched) closing delimiter|expected one of `",),
-    missing_code=(NOT_COMPILED,),
-    ids_name_the_file=True,
-    programs=("cargo", "rustc"),
-    import_words=("use",),
 )
 
 LANGUAGE = Language(
@@ -55,5 +43,5 @@ LANGUAGE = Language(
     type_checker=RustChecks(),
     coverage=TreeSitterCoverageRules(GRAMMAR, blocks=("block", "match_block")),
     mutator=MUTATOR,
-    guidance=_GUIDANCE,
+    guidance=GUIDANCE,
 )
