@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from tdr.findings import Finding
 from tdr.languages.change import Change
+from tdr.languages.defined_tests import defined_tests
 from tdr.languages.edited_tests import rewritten_since
 from tdr.languages.paths import is_test_setup, may_be_meant_as_tests
 from tdr.languages.results import Cause, TestResult, TestRun, family, file_of, names
@@ -149,10 +150,15 @@ class SuiteResults:
         if not all(case.file for case in self.candidate.tests.values()):
             return  # the runner does not say where its tests are
         for name in self.policy.required:
-            is_a_helper = is_test_setup(name) or (name in self.policy.frozen and not may_be_meant_as_tests(name))
+            is_a_helper = is_test_setup(name) or (name in self.policy.frozen and not self._holds_tests(name))
             if not is_a_helper and not self._was_run(name):
                 message = f"{name} must pass, but the test run did not include it."
                 yield Finding(message, "required_test", file_of(name), subject=name)
+
+    def _holds_tests(self, path: str) -> bool:
+        """Its name need not say so."""
+        written = [file.new for file in self.change.files if file.path == path and file.new]
+        return may_be_meant_as_tests(path) or any(defined_tests(path, source) for source in written)
 
     def _was_run(self, name: str) -> bool:
         has_a_result = any(names(name, test) for test in self.candidate.tests)

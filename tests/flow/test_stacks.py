@@ -20,13 +20,14 @@ from tests.support.rig import SPEC
 
 WORKSPACE = ["package.json", "a/package.json", "a/src/x.ts", "a/src/x.spec.ts", "b/package.json", "b/src/y.ts"]
 CRATES = ["Cargo.toml", "a/Cargo.toml", "a/tests/it.rs", "b/Cargo.toml", "b/src/deep/y.rs"]
+MODULES = ["pom.xml", "a/pom.xml", "a/src/test/java/com/example/ATest.java", "b/pom.xml"]
 MONOREPO = {
     "api/go.mod": "module api\n",
     "api/calc/calc.go": "package calc\n",
     "api/calc/calc_test.go": "package calc\n",
     "web/package.json": json.dumps({"scripts": {"test": "jest"}}),
     "web/src/cart.js": "",
-    "web/src/__tests__/cart.js": "",
+    "web/src/cart.test.js": "",
 }
 
 
@@ -46,6 +47,8 @@ MONOREPO = {
         (["go.mod", "calc/a_test.go", "{cmd}/main.go"], "{cmd}/main.go", "{cmd}/add_a_flag_test.go"),
         (["Cargo.toml", "src/lib.rs"], "", "tests/add_a_flag.rs"),
         (CRATES, "b/src/deep/y.rs", "b/tests/add_a_flag.rs"),
+        (["pom.xml", "src/test/java/ATest.java"], "", "src/test/java/AddAFlagTest.java"),
+        (MODULES, "b/src/main/java/com/example/B.java", "b/src/test/java/com/example/AddAFlagTest.java"),
         (["a.zig", "tests/a.zig"], "", "tests/add_a_flag_test.zig"),
     ],
 )
@@ -87,7 +90,7 @@ def test_of_several_projects_those_that_hold_the_work_are_described(rig):
     assert [stack.root for stack in asyncio.run(described("README.md"))] == ["api", "web"]
     (web,) = asyncio.run(described("web/src/cart.js"))
     assert (web.command, web.manifest) == ("(cd web && npm test)", "web/package.json")
-    assert (web.guidance.test_framework, web.guidance.test_file("sum")) == ("Jest", "web/src/__tests__/sum.js")
+    assert (web.guidance.test_framework, web.guidance.test_file("sum")) == ("Jest", "web/src/sum.test.js")
 
 
 @pytest.mark.parametrize("name", ["rounds_to_2_digits", "x_is_zero", "parses_url_with_port", "a_b"])

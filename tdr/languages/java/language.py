@@ -2,14 +2,13 @@
 
 from tdr.languages.java.descriptions import DESCRIPTIONS
 from tdr.languages.java.environment import JavaEnvironmentBuilder
+from tdr.languages.java.guidance import GUIDANCE
 from tdr.languages.java.new_tests import JavaNewTests
 from tdr.languages.java.roots import JavaRoots
 from tdr.languages.java.runner import JavaFinder
 from tdr.languages.java.syntax import GRAMMAR, SYNTAX
 from tdr.languages.language import Files, Language
-from tdr.languages.parts.guidance import Guidance
 from tdr.languages.shared.growth import GrowthRules
-from tdr.languages.shared.mutation.trials import NOT_COMPILED
 from tdr.languages.shared.old_tests import TreeSitterOldTests
 
 _GROWTH = GrowthRules(
@@ -31,16 +30,6 @@ _FILES = Files(
     tests=("src/testFixtures/**", "src/*Test/**"),
     test_modules=("*Test{,s}.java",),
 )
-_GUIDANCE = Guidance(
-    title="Java",
-    test_framework="JUnit",
-    test_path="src/test/java/{name}Test.java",
-    mistake_messages=(r"'[;)]' expected|reached end of file while parsing|should be declared in a file named",),
-    missing_code=(NOT_COMPILED,),
-    ids_name_the_file=True,
-    programs=("mvn", "gradle", "java"),
-    import_words=("import",),
-)
 
 LANGUAGE = Language(
     name="java",
@@ -52,5 +41,5 @@ LANGUAGE = Language(
     descriptions=DESCRIPTIONS,
     old_tests=TreeSitterOldTests(SYNTAX, _GROWTH),
     new_tests=JavaNewTests(GRAMMAR, (".java",)),
-    guidance=_GUIDANCE,
+    guidance=GUIDANCE,
 )
