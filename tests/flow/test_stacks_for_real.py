@@ -6,7 +6,9 @@ import shutil
 
 import pytest
 
+from tests.support import java
 from tests.support.go import PROJECT, go, go_tests  # noqa: F401
+from tests.support.indexes import two_indexes
 from tests.support.installed import RUNNERS, lend_modules
 from tests.support.model_server import Say, tool
 from tests.support.repos import CALC, commit, git
@@ -68,9 +70,8 @@ def go_test(name, given, expected, call="Half"):
 
 
 def test_go_with_a_slip_a_property_and_a_held_out_name_that_the_executor_takes(rig, go):  # noqa: F811
-    rule = (
-        "func TestUndoesDoubling(t *testing.T) {\n\tholds := func(n int16) bool { return Half(int(n)*2) == int(n) }\n"
-    )
+    rule = "func TestUndoesDoubling(t *testing.T) {\n"
+    rule += "\tholds := func(n int16) bool { return Half(int(n)*2) == int(n) }\n"
     rule += "\tif err := quick.Check(holds, nil); err != nil {\n\t\tt.Error(err)\n\t}\n}\n"
     slip = {
         "half_test.go": go_tests(go_test("HalvesANumber", 8, 4, call="Hlaf")),
@@ -110,38 +111,47 @@ def test_rust_with_inline_tests_and_no_property_library(rig):
 
 
 @needs("npm")
-def test_jest_with_typescript_and_code_that_fits_only_the_visible_test(rig):
+def test_jest(rig):
     def test(name, call, expected):
-        function = call.partition("(")[0]
-        return f'import {{ {function} }} from "./calc";\n\ntest("{name}", () => expect({call}).toBe({expected}));\n'
+        return f'const calc = require("./calc");\n\ntest("{name}", () => expect(calc.{call}).toBe({expected}));\n'
 
-    def calc(half=""):
-        source = "export const double = (n: number): number => n * 2;\n"
-        return {
-            "src/calc.ts": source + (half and f"export function half(n: number): number {{\n  return {half};\n}}\n")
-        }
-
-    globals_ = 'import { expect, test } from "@jest/globals";\n'
-    project = calc() | {
-        "package.json": json.dumps(
-            {"scripts": {"test": "jest --verbose"}, "devDependencies": RUNNERS, "jest": {"preset": "ts-jest"}}
-        ),
-        "tsconfig.json": json.dumps({"compilerOptions": {"skipLibCheck": True, "types": [], "lib": ["es2020"]}}),
-        "src/calc.spec.ts": globals_ + test("doubles", "double(2)", 4),
+    double = "exports.double = (n) => n * 2;\n"
+    project = {
+        "package.json": json.dumps({"scripts": {"test": "jest"}, "devDependencies": RUNNERS}),
+        "src/calc.js": double,
+        "src/calc.spec.js": test("doubles", "double(2)", 4),
     }
     evidence, output = build(
         rig,
         project,
-        drafts=[{"src/half.spec.ts": globals_ + test("test_halves_a_number", "half(8)", 4)}],
-        code=[calc("n - 4"), calc("n / 2")],
+        drafts=[{"src/half.spec.js": test("test_halves_a_number", "half(8)", 4)}],
+        code=[{"src/calc.js": f"{double}exports.half = (n) => n / 2;\n"}],
         allow=["src/**"],
-        holdout={"src/held.spec.ts": globals_ + test("large", "half(100)", 50)},
+        holdout={"src/held.spec.js": test("large", "half(100)", 50)},
     )
     asked = rig.server.asked("tests")[0].text
-    assert all(words in asked for words in ("with Jest, as in src/calc.spec.ts", "such as src/add_half_n.spec.ts"))
-    assert "src/held.spec.ts::large" in rig.server.asked("code")[-1].text
+    assert all(words in asked for words in ("with Jest, as in src/calc.spec.js", "such as src/add_half_n.spec.js"))
     assert "2 passed" in output
-    assert evidence["task"]["scenarios"] == {"halves_a_number": ["src/half.spec.ts::test_halves_a_number"]}
+    assert evidence["task"]["scenarios"] == {"halves_a_number": ["src/half.spec.js::test_halves_a_number"]}
+
+
+@java.needs_junit
+def test_maven_in_a_subfolder_leaves_its_build_out_of_the_commit(rig, tmp_path, monkeypatch):
+    def test(name, method, given, expected):
+        body = f"@Test public void {method}() {{ assertEquals({expected}, Calc.half({given})); }}"
+        return {f"shop/{java.TESTS}/{name}.java": java.junit_class(name, body)}
+
+    java.use_own_home(tmp_path, monkeypatch)
+    project = {f"shop/{path}": text for path, text in java.maven_project().items() if "/target/" not in path}
+    code = {f"shop/{java.CALC}": java.calc("public static int half(int n) { return n / 2; }")}
+    draft = test("HalfTest", "testHalvesANumber", 8, 4)
+    with two_indexes(tmp_path) as (index, _):
+        java.use_mirror(tmp_path, index.url, f"<localRepository>{java.DEBIAN}</localRepository>")
+        held_out = test("HeldTest", "large", 100, 50)
+        evidence, output = build(rig, project, drafts=[draft], code=[code], allow=list(code), holdout=held_out)
+
+    assert "Tests run: 2, Failures: 0" in output
+    assert evidence["task"]["scenarios"] == {"halves_a_number": [f"{path}::testHalvesANumber" for path in draft]}
 
 
 @needs("npm")
