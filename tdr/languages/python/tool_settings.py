@@ -32,8 +32,17 @@ def is_in_use(tool: str, settings: ToolSettings) -> bool:
 
 def _is_given_up(tool: str, settings: ToolSettings) -> bool:
     """Whether the project's commands and hooks run another tool for that job, and never this one."""
-    words = {word for command in _commands(settings) for word in re.findall(r"\w+", command)}
+    words = _words_of_commands(settings)
     return tool not in words and not words.isdisjoint(_RIVALS.get(tool, ()))
+
+
+def is_left_out_of_ci(tool: str, settings: ToolSettings) -> bool:
+    """Whether the project has workflows, and neither they nor any other command or hook runs the tool."""
+    return settings.has_file(".github/workflows/*") and tool not in _words_of_commands(settings)
+
+
+def _words_of_commands(settings: ToolSettings) -> set[str]:
+    return {word for command in _commands(settings) for word in re.findall(r"\w+", command)}
 
 
 def _commands(settings: ToolSettings) -> list[str]:

@@ -37,9 +37,10 @@ async def own_share(tool: str, paths: Sequence[str], runner: ToolRunner) -> list
 
 def share_of(tool: str, paths: Sequence[str], settings: ToolSettings, files: Collection[str]) -> list[str]:
     hooks = settings.hooks(*_HOOK_IDS.get(tool, (tool,)))
-    words = {posixpath.normpath(word) for call in _calls(tool, settings) for word in call}
+    arguments = [word for call in _calls(tool, settings) for word in call]
+    words = {posixpath.normpath(word.rpartition(":")[2]) for word in arguments if word}  # as in tox's {posargs:src}
     targets = {word for word in words if any(_is_under(path, [word]) and path.endswith(PYTHON) for path in files)}
-    if not words.isdisjoint((".", "$")) or not (hooks or targets):
+    if "." in words or "$" in "".join(words) or not (hooks or targets):
         return list(paths)
     given = {path for hook in hooks for path in paths if settings.is_given_to(hook, path)}
     return [path for path in paths if path in given or _is_under(path, targets)]

@@ -16,7 +16,7 @@ from tdr.languages.paths import role_of
 from tdr.languages.python.check_tool import PythonTool
 from tdr.languages.python.files import PYTHON
 from tdr.languages.python.import_scan import names_in_imports
-from tdr.languages.python.tool_settings import SETTINGS_FILES, is_in_use, mypy_names_its_files
+from tdr.languages.python.tool_settings import SETTINGS_FILES, is_in_use, is_left_out_of_ci, mypy_names_its_files
 from tdr.languages.python.tool_usage import own_share
 from tdr.languages.shared.check_tool import CheckTool, Complaint, ToolRunner, complaints_matching
 from tdr.languages.shared.checker import CheckedFiles, Checker, paths_with_own_suffix, with_suffix
@@ -72,17 +72,32 @@ class PythonTypeChecker:
     settings_files = SETTINGS_FILES
 
     async def check_types(self, files: list[FileDiff], checker: Checker) -> CheckedFiles:
-        due = with_suffix(files, PYTHON)
+        due, runner = with_suffix(files, PYTHON), checker.runner
         checked = CheckedFiles()
-        if due and await checker.runner.uses(partial(is_in_use, "mypy")):
-            await checker.check(await _mypy_for(checker.runner), await _paths_for_mypy(checker.runner))
-            checked = CheckedFiles(due)
-        if due and await checker.runner.uses(partial(is_in_use, "pyright")):
-            verdict = await checker.check(await _pyright_for(checker.runner), None)
+        if due and await runner.uses(partial(is_in_use, "mypy")):
+            mypy, paths = await _mypy_for(runner), await _paths_for_mypy(runner)
+            if await _is_kept_to(mypy, paths, runner):
+                await checker.check(mypy, paths)
+                checked = CheckedFiles(due)
+        if due and await runner.uses(partial(is_in_use, "pyright")):
+            pyright = await _pyright_for(runner)
+            if not await _is_kept_to(pyright, None, runner):
+                return checked
+            verdict = await checker.check(pyright, None)
             checked = CheckedFiles(due)
             if _ALL_FILES in verdict.files_read:
                 checked = CheckedFiles(due, frozenset(paths_with_own_suffix(due)))
         return checked
+
+
+async def _is_kept_to(tool: CheckTool, paths: list[str] | None, runner: ToolRunner) -> bool:
+    """Not if the project's CI never runs it, and the base does not pass it."""
+    if not await asyncio.to_thread(is_left_out_of_ci, tool.name, await runner.settings()):
+        return True
+    try:
+        return not (await tool.run(runner, runner.change.base, paths)).complaints
+    except Unavailable:
+        return False
 
 
 async def _mypy_for(runner: ToolRunner) -> CheckTool:

@@ -6,6 +6,7 @@ import shutil
 import pytest
 from packaging.version import Version
 
+from tdr.findings import NotApplicable
 from tdr.languages.results import Cause, RunRequest
 from tdr.task import Kind
 from tests.support.changes import code
@@ -241,3 +242,15 @@ def test_the_interpreter_that_the_project_asks_for_is_found_or_fetched(tmp_path)
     run = run_of(changed(tmp_path, base, ADD))
     assert run.passed()
     assert Version(run.tools["python"]) >= Version("3.14")
+
+
+@pytest.mark.parametrize(("command", "is_checked"), [("pytest", False), ("mypy", True)])
+def test_a_type_checker_that_the_base_fails_counts_only_if_ci_runs_it(command, is_checked, tmp_path):
+    workflow = f"jobs: {{a: {{steps: [{{run: {command}}}]}}}}"
+    base = {"mypy.ini": "[mypy]\nfiles = a.py\n", ".github/workflows/ci.yml": workflow, "a.py": "a: int = ''\n"}
+    repo = changed(tmp_path, base, {"a.py": "a: int = ''\nb: str = 1\n"})
+    if is_checked:
+        assert [finding.line for finding in check("types", repo).findings] == [2]
+    else:
+        with pytest.raises(NotApplicable):
+            check("types", repo)
