@@ -37,13 +37,21 @@ async def own_share(tool: str, paths: Sequence[str], runner: ToolRunner) -> list
 
 def share_of(tool: str, paths: Sequence[str], settings: ToolSettings, files: Collection[str]) -> list[str]:
     hooks = settings.hooks(*_HOOK_IDS.get(tool, (tool,)))
-    arguments = [word for call in _calls(tool, settings) for word in call]
-    words = {posixpath.normpath(word.rpartition(":")[2]) for word in arguments if word}  # as in tox's {posargs:src}
-    targets = {word for word in words if any(_is_under(path, [word]) and path.endswith(PYTHON) for path in files)}
-    if "." in words or "$" in "".join(words) or not (hooks or targets):
+    targets = _targets(tool, settings, files)
+    if "." in targets or not (hooks or targets):
         return list(paths)
     given = {path for hook in hooks for path in paths if settings.is_given_to(hook, path)}
     return [path for path in paths if path in given or _is_under(path, targets)]
+
+
+def _targets(tool: str, settings: ToolSettings, files: Collection[str]) -> set[str]:
+    """The files and folders that the project's commands give the tool. A variable may stand for any."""
+    arguments = [word for call in _calls(tool, settings) for word in call]
+    words = {posixpath.normpath(word.rpartition(":")[2]) for word in arguments}  # as in tox's {posargs:src}
+    if "." in words or "$" in "".join(words):
+        return {"."}
+    modules = [path for path in files if path.endswith(PYTHON)]
+    return {word for word in words if any(_is_under(path, [word]) for path in modules)}
 
 
 def own_options(tool: str, settings: ToolSettings) -> list[str]:

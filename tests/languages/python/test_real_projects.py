@@ -254,3 +254,15 @@ def test_a_type_checker_that_the_base_fails_counts_only_if_ci_runs_it(command, i
     else:
         with pytest.raises(NotApplicable):
             check("types", repo)
+
+
+@pytest.mark.parametrize(("seconds", "new_code", "kinds"), [(60, "1", []), (1, "2", ["lost_test"])])
+def test_an_old_test_that_is_cut_short_on_the_base_can_be_mended_but_not_broken(
+    seconds, new_code, kinds, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("tdr.verify.commit_runs.PATIENCE", 0.5)
+    test = "import waits\n\n\ndef test_wait():\n    assert waits.wait() == 1\n"
+    slow = f"import time\n\n\ndef wait():\n    time.sleep({seconds})\n    return 1\n"
+    base = ADD | {"test_calc.py": ADD_TEST, "waits.py": slow, "test_waits.py": test}
+    report = check("suite", changed(tmp_path, base, {"waits.py": f"def wait():\n    return {new_code}\n"}))
+    assert [finding.kind for finding in report.findings] == kinds
