@@ -43,6 +43,7 @@ def hooks(*settings):
         ({"manage.py": MANAGE}, "DJANGO_SETTINGS_MODULE=conf python manage.py test --noinput"),
         ({"manage.py": MANAGE, "requirements.txt": "pytest-django"}, "DJANGO_SETTINGS_MODULE=conf python -m pytest -q"),
         ({"manage.py": MANAGE, "pytest.ini": "[pytest]\nDJANGO_SETTINGS_MODULE = a"}, "python -m pytest -q"),
+        ({"runtests.py": "import django", "pytest.ini": "[pytest]\naddopts = --ds=a"}, "python -m pytest -q"),
         ({"tox.ini": TOX}, "DJANGO_SETTINGS_MODULE=conf python -m django test"),
         ({"tox.ini": TOX, "Makefile": "test:\n\tpytest"}, "DJANGO_SETTINGS_MODULE=conf python -m pytest -q"),
         ({"runtests.py": "import django", "Makefile": "test:\n\t./runtests.py"}, "python runtests.py"),

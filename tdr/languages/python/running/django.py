@@ -18,12 +18,12 @@ DJANGO_SETTINGS = "DJANGO_SETTINGS_MODULE"
 def has_pytest_plugin(listing: Listing) -> bool:
     """Whether the project uses pytest-django."""
     is_declared = any(b"pytest-django" in content for content in listing.markers.values())
-    return is_declared or _pytest_is_told(listing)
+    return is_declared or pytest_is_told(listing)
 
 
 def settings_module(listing: Listing, call: Step) -> str:
     """The one that tox or the project's scripts name. Empty if the call, or pytest's own settings, name one."""
-    if _pytest_is_told(listing) or DJANGO_SETTINGS in {*listing.settings.env, *dict(call.variables)}:
+    if pytest_is_told(listing) or DJANGO_SETTINGS in {*listing.settings.env, *dict(call.variables)}:
         return ""
     named = _named_by_tox(listing)
     for script in ("runtests.py", "manage.py"):
@@ -33,7 +33,8 @@ def settings_module(listing: Listing, call: Step) -> str:
     return named[0] if named else ""
 
 
-def _pytest_is_told(listing: Listing) -> bool:
+def pytest_is_told(listing: Listing) -> bool:
+    """Whether its own settings name Django's."""
     files = pytest_settings(listing)
     by_option = any(word.partition("=")[0] == "--ds" for word in added_options(files))
     return by_option or has_pytest_setting(files, DJANGO_SETTINGS)

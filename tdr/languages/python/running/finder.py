@@ -78,7 +78,7 @@ def _main_call(own: Command, listing: Listing) -> Step:
 def _runner(call: Step, options: tuple[str, ...], own: Command, listing: Listing) -> PytestRunner:
     launcher = launcher_of(call, listing.markers)
     settings = django.settings_module(listing, call)
-    names_settings = settings or django.DJANGO_SETTINGS in dict(call.variables)
+    names_settings = settings or django.pytest_is_told(listing) or django.DJANGO_SETTINGS in dict(call.variables)
     has_plugin = django.has_pytest_plugin(listing)
     if has_plugin and (names_settings or call is _MANAGE_PY):
         launcher = ()
