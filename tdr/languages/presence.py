@@ -6,7 +6,7 @@ from enum import IntEnum
 from tdr.languages.identify import language_of
 from tdr.languages.language import Language
 from tdr.languages.path_globs import PathGlobs
-from tdr.languages.paths import is_run_unasked, is_test_code
+from tdr.languages.paths import is_run_unasked, is_sample, is_test_code, is_test_module
 
 
 class Presence(IntEnum):
@@ -33,7 +33,19 @@ def by_presence(candidates: Iterable[Language], paths: Collection[str]) -> dict[
             return Presence.MANIFEST
         return Presence.NOTHING
 
-    return {language: presence(language) for language in sorted(candidates, key=presence, reverse=True)}
+    ranked = sorted(candidates, key=presence, reverse=True)
+    declared = [language for language in ranked if any(map(PathGlobs(language.files.manifests).match, at_the_root))]
+    if len(declared) == 1 and _leads(declared[0], presence(declared[0]), paths):
+        ranked = [*declared, *ranked]
+    return {language: presence(language) for language in ranked}
+
+
+def _leads(language: Language, presence: Presence, paths: Collection[str]) -> bool:
+    """Whether the only language with a manifest at the root comes before others' scripts, helpers and samples."""
+    if language.inline_tests:  # no path need show its tests
+        return presence >= Presence.CODE
+    suites = {language_of(path) for path in paths if is_test_module(path) and not is_sample(path)}
+    return suites == {language}
 
 
 def shows_tests(path: str) -> bool:

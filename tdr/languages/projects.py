@@ -124,6 +124,7 @@ def _merge_two(first: TestRun, second: TestRun) -> TestRun:
         canary=first.canary and second.canary,
         rewrote=first.rewrote + second.rewrote,
         recalled=first.recalled or second.recalled,
+        unmeasured=first.unmeasured or second.unmeasured,
         weakness=first.weakness or second.weakness,
         unfinished=first.unfinished or second.unfinished,
         tools={**first.tools, **second.tools},

@@ -100,6 +100,7 @@ class TestRun:
     cause: Cause = Cause.OTHER  # of being broken
     outside: tuple[str, ...] = ()  # modules of the project that were imported from outside the tree
     coverage: Mapping[str, LineCoverage] = field(default_factory=dict)
+    unmeasured: str = ""  # why there is no coverage, with the cure, where the runner knows
     subprocesses: bool = False  # the tests start other processes
     canary: bool = False  # a test that must fail was planted, and failed
     weakness: str = ""  # what this way of running cannot show, for EVIDENCE

@@ -38,6 +38,8 @@ def projects_of(paths, touched="", markers=None, **settings):
         ("tests/test_a.py tests/sample.js", "tests/sample.js", "pytest"),
         ("tests/test_a.py tests/a_spec.rs", "a.rs", "an unknown test runner"),
         ("a_test.go a.go", "", "go test"),
+        ("Cargo.toml src/lib.rs scripts/release.py tests/run.sh", "src/lib.rs", "cargo test"),
+        ("pom.xml src/test/java/ATest.java src/test/resources/a.py src/test/resources/a.js", "a.xml", "Maven"),
         ("a_test.rb a.rb", "", "an unknown test runner"),
         ("src/test/java/ATest.java tool.py package.json a.js", "schema.sql", "an unknown test runner"),
     ],

@@ -25,9 +25,9 @@ from tdr.languages.java.programs import BuildProgram, find_program, require_prog
 from tdr.languages.java.roots import BUILD_LOGIC, GRADLE_FILES, POM
 from tdr.languages.java.sources import PROGRAM_VARIABLE, TOOLS
 from tdr.languages.leftovers import litter
-from tdr.languages.parts.environment import EnvironmentBuilder
 from tdr.languages.paths import is_test_code
 from tdr.languages.shared.build_cache import BuildCache
+from tdr.languages.shared.side_builder import SideBuilder
 from tdr.sandbox.scratch import remove
 from tdr.workspace.mirror import TreeEntry
 from tdr.workspace.tree import Tree
@@ -62,7 +62,9 @@ class JavaEnvironment(LanguageEnvironment):
         return ProcessAccess(variables=variables, path=[self.scripts], read=[self.scripts, *self.read], write=homes)
 
 
-class JavaEnvironmentBuilder(EnvironmentBuilder):
+class JavaEnvironmentBuilder(SideBuilder):
+    language = "java"
+
     def __init__(self) -> None:
         super().__init__(TOOLS)
 
@@ -70,14 +72,12 @@ class JavaEnvironmentBuilder(EnvironmentBuilder):
         """A `test` command gets what its `setup` fetched."""
         return not installer.settings.test and tool_for(installer.files) is not None
 
-    async def check_machine(self, installer: Installer) -> None:
+    async def require_toolchain(self, installer: Installer) -> None:
         require_programs(tool_for(installer.files) or MAVEN, installer)
 
-    async def build(self, request: EnvironmentRequest) -> LanguageEnvironment:
+    async def install(self, request: EnvironmentRequest) -> LanguageEnvironment:
         installer = request.installer
-        tool = tool_for(installer.files)
-        if not request.is_claimed or not tool:
-            return LanguageEnvironment()
+        tool = tool_for(installer.files) or MAVEN
         settings = await asyncio.to_thread(MavenSettings.of_user)
         download = _Download(installer, tool, await find_program(tool, installer), settings)
         return await (download.with_maven() if tool is MAVEN else download.with_gradle())

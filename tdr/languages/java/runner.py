@@ -13,6 +13,7 @@ from tdr.languages.java.reports import compile_errors, read_reports, report_file
 from tdr.languages.parts.runner import Listing, RunnerFinder, TestRunner, read_report
 from tdr.languages.paths import is_test_path
 from tdr.languages.results import Cause, RunRequest, TestResult, TestRun, cause_of_ending, cut_short, file_of
+from tdr.languages.shared.side_builder import require_built
 from tdr.sandbox import ProcessResult
 from tdr.text import clip, one_line, plain
 from tdr.workspace.tree import Tree
@@ -39,6 +40,7 @@ class JavaRunner(TestRunner):
 
     async def run(self, environment: Environment, tree: Tree, request: RunRequest) -> TestRun:
         """A file of tests that does not compile is an error, and is set aside so that the others can run."""
+        require_built(environment, "java")
         set_aside: dict[str, bytes] = {}
         errors: dict[str, TestResult] = {}
         for _ in range(_MOST_BUILDS):

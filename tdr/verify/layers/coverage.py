@@ -84,7 +84,8 @@ def _changed_statements(files: Sequence[FileDiff], run: TestRun) -> dict[str, Ch
     for file in files:
         rules = file.language and file.language.coverage
         if not rules or file.path not in run.coverage:
-            raise Unavailable(f"The coverage of {file.path} could not be measured. Check that it is valid source.")
+            why = run.unmeasured or "Check that it is valid source."
+            raise Unavailable(f"The coverage of {file.path} could not be measured. {why}")
         changed[file.path] = rules.changed_statements(file, run)
     return changed
 

@@ -13,7 +13,7 @@ from tdr.languages.results import Cause, RunRequest
 from tdr.task import Kind
 from tests.support.indexes import two_indexes
 from tests.support.layers import changed, check, judge, runs_of
-from tests.support.repos import write
+from tests.support.repos import CALC, write
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("cargo"), reason="cargo is not installed")]
 
@@ -88,6 +88,9 @@ def test_coverage_and_mutants_of_the_changed_lines(tmp_path):
     repo = changed(tmp_path, base, {"src/lib.rs": SIGN, "tests/sign.rs": test})
     evidence = judge(repo, tier=2, kind=Kind.FEATURE, settings={"thresholds": {"mutants": 4}})
 
+    if not shutil.which("rustup") and "without its profiler" in evidence.layer("coverage").reason:
+        assert evidence.verdict == "inconclusive"  # as with Debian 12's rustc
+        return
     assert evidence.layer("coverage").details["uncovered"] == {"src/lib.rs": [6]}
     assert evidence.layer("mutation").figures["killed"] >= 1
     assert evidence.layer("mutation").figures["error"] == 0
@@ -187,6 +190,12 @@ def test_the_users_own_downloads_serve_and_are_compiled_once(tmp_path, mirror):
     output = asyncio.run(run_as_a_model_would()).output
     assert "test fortnight ... ok" in output
     assert ("Compiling days" in output, "Compiling seven" in output) == (True, False)
+
+
+def test_a_python_project_gets_its_verdict_though_its_crate_cannot_be_built(tmp_path):
+    base = CALC | {"requirements.txt": "", "Cargo.toml": "this is no manifest"}
+    report = check("suite", changed(tmp_path, base, {"calc.py": CALC["calc.py"] + "ONE = 1\n"}), tier=1)
+    assert (report.findings, report.figures["passed"]) == ([], 1)
 
 
 def test_a_toolchain_that_is_not_installed_is_named(tmp_path):

@@ -14,7 +14,6 @@ from tdr.languages.environments.installer import Installer
 from tdr.languages.environments.language_environment import EnvironmentRequest, LanguageEnvironment, stamps
 from tdr.languages.environments.store import cached
 from tdr.languages.leftovers import litter
-from tdr.languages.parts.environment import EnvironmentBuilder
 from tdr.languages.rust.dependencies import PREFIX, pins_in_lock
 from tdr.languages.rust.environment.installing import CargoInstall
 from tdr.languages.rust.environment.language_environment import RustEnvironment
@@ -24,6 +23,7 @@ from tdr.languages.rust.manifests import LOCK_FILE, MANIFEST
 from tdr.languages.rust.running.command import options_of
 from tdr.languages.rust.workspace import CargoPackage, packages_to_test
 from tdr.languages.shared.build_cache import BuildCache
+from tdr.languages.shared.side_builder import SideBuilder
 
 _REQUIREMENT = re.compile(r"[A-Za-z][\w-]*(@[\d^~<>=*][\w.^~<>=*,+ -]*)?", re.ASCII)
 
@@ -38,7 +38,8 @@ class _Features:
     names: list[str]
 
 
-class RustEnvironmentBuilder(EnvironmentBuilder):
+class RustEnvironmentBuilder(SideBuilder):
+    language = "rust"
     prefix = PREFIX
     example = "cargo:serde@1"
 
@@ -50,15 +51,13 @@ class RustEnvironmentBuilder(EnvironmentBuilder):
         command = installer.settings.test
         return MANIFEST in installer.manifests.contents and (not command or options_of(command) is not None)
 
-    async def check_machine(self, installer: Installer) -> None:
+    async def require_toolchain(self, installer: Installer) -> None:
         await find_toolchain(installer)
 
     def is_requirement(self, text: str) -> bool:
         return bool(_REQUIREMENT.fullmatch(text))
 
-    async def build(self, request: EnvironmentRequest) -> LanguageEnvironment:
-        if not request.is_claimed:
-            return LanguageEnvironment()
+    async def install(self, request: EnvironmentRequest) -> LanguageEnvironment:
         installer = request.installer
         return await _Steps(installer, await find_toolchain(installer)).environment(request.approved)
 
@@ -101,7 +100,14 @@ class _Steps:
                 return _Fetched(await install.packages())
 
         sources = sorted((await asyncio.to_thread(users_sources)).items())
-        key = (self.installer.identity, self.toolchain, approved, sources, stamps(users_lock))
+        key = (
+            self.installer.identity,
+            self.installer.beside.contents,
+            self.toolchain,
+            approved,
+            sources,
+            stamps(users_lock),
+        )
         built = await cached("cargo", key, fetch, _Fetched)
         return built.folder, built.record.packages
 

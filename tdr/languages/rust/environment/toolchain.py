@@ -1,5 +1,6 @@
 """The machine's Rust toolchain: the one that the project asks rustup for, or else the user's usual one."""
 
+import asyncio
 import os
 import shutil
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ class RustToolchain:
     version: str  # as rustc gives it, such as "1.85.0"
     build: str  # tells one nightly from another
     host: str  # such as "x86_64-unknown-linux-gnu"
+    has_profiler: bool  # some distributions leave it out
 
     def is_at_least(self, minor: int) -> bool:
         return int(self.version.split(".")[1]) >= minor
@@ -74,7 +76,9 @@ async def find_toolchain(installer: Installer) -> RustToolchain:
         raise EnvironmentFault(f"rustc does not run: {one_line(result.errors, 200)}. Try: {cure}")
     sysroot, build, *lines = result.output.splitlines()
     facts = dict(line.partition(": ")[::2] for line in lines)
-    return RustToolchain(cargo, Path(sysroot), facts["release"], build, facts["host"])
+    profilers = Path(sysroot, "lib/rustlib", facts["host"], "lib").glob("libprofiler_builtins-*")
+    has_profiler = await asyncio.to_thread(any, profilers)
+    return RustToolchain(cargo, Path(sysroot), facts["release"], build, facts["host"], has_profiler)
 
 
 def _channel(manifests: TextFiles) -> str:

@@ -19,10 +19,13 @@ from tdr.languages.rust.running.not_run import not_run_here
 from tdr.languages.rust.running.passes import CargoPass, first_error
 from tdr.languages.rust.running.selection import selection_of
 from tdr.languages.rust.workspace import CargoPackage, package_holding, packages_to_test
+from tdr.languages.shared.side_builder import require_built
 from tdr.sandbox.scratch import async_scratch_folder
 from tdr.text import clip
 from tdr.workspace.tree import Tree
 
+_NO_PROFILER = 'This rustc was built without its profiler. Use one from rustup, or add "coverage" to "waive".'
+_UNKNOWN_FORMAT = 'TDR cannot read the profiles of this rustc. Use an earlier one, or add "coverage" to "waive".'
 _NEVER_RUN = {"build.rs", "examples", "benches"}  # by the tests
 
 
@@ -45,20 +48,27 @@ class CargoRunner(TestRunner):
         return path.endswith(".rs") and ("src" in parts or _NEVER_RUN.isdisjoint(parts))
 
     async def run(self, environment: Environment, tree: Tree, request: RunRequest) -> TestRun:
+        require_built(environment, "rust")
         cargo = CargoCalls(environment, tree, request.network)
         packages, said = await cargo.packages()
         if not packages:
             return TestRun(command=self.command, broken=f"Cargo finds no package: {first_error(said)}", output=said)
-        if not request.cover:
-            run, _ = await self._run(cargo, packages, request)
-            return run
+        rust = rust_in(environment)
+        can_measure = rust is not None and rust.toolchain.has_profiler
+        if request.cover and can_measure:
+            return await self._run_with_coverage(cargo, packages, request)
+        run, _ = await self._run(cargo, packages, request)
+        return replace(run, unmeasured="" if can_measure else _NO_PROFILER)
+
+    async def _run_with_coverage(self, cargo: CargoCalls, packages: list[CargoPackage], request: RunRequest) -> TestRun:
         async with async_scratch_folder() as scratch:
             folder = CoverageFolder(scratch)
             await finish_in_thread(folder.prepare)
             cargo = replace(cargo, variables=folder.variables, folders=[scratch])
             run, builds = await self._run(cargo, packages, request)
             products = [product for build in builds for product in build.messages.products]
-            return replace(run, coverage=await asyncio.to_thread(folder.read, products, tree.path, request.cover))
+            coverage = await asyncio.to_thread(folder.read, products, cargo.tree.path, request.cover)
+        return replace(run, coverage=coverage, unmeasured="" if coverage else _UNKNOWN_FORMAT)
 
     def features_to_add(self, packages: Sequence[CargoPackage], rust: RustEnvironment | None) -> list[str]:
         """As `package/feature`. A tree may not have one that its environment knows."""
