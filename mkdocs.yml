@@ -55,6 +55,8 @@ nav:
       - JavaScript and TypeScript: reference/javascript.md
       - JavaScript installs and workspaces: reference/javascript-projects.md
       - Go: reference/go.md
+      - Rust: reference/rust.md
+      - Java: reference/java.md
       - Subfolders and monorepos: reference/monorepos.md
       - Test environments: reference/environments.md
       - Files: reference/files.md

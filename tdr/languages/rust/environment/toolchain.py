@@ -76,9 +76,12 @@ async def find_toolchain(installer: Installer) -> RustToolchain:
         raise EnvironmentFault(f"rustc does not run: {one_line(result.errors, 200)}. Try: {cure}")
     sysroot, build, *lines = result.output.splitlines()
     facts = dict(line.partition(": ")[::2] for line in lines)
-    profilers = Path(sysroot, "lib/rustlib", facts["host"], "lib").glob("libprofiler_builtins-*")
-    has_profiler = await asyncio.to_thread(any, profilers)
+    has_profiler = await asyncio.to_thread(_has_profiler, Path(sysroot, "lib/rustlib", facts["host"], "lib"))
     return RustToolchain(cargo, Path(sysroot), facts["release"], build, facts["host"], has_profiler)
+
+
+def _has_profiler(libraries: Path) -> bool:
+    return any(libraries.glob("libprofiler_builtins-*"))
 
 
 def _channel(manifests: TextFiles) -> str:
