@@ -94,7 +94,7 @@ def _stack(root: str, projects: Projects, paths: Sequence[str], about: Sequence[
     places, usual = TestPlaces(language, paths, about), guidance_of(language)
     guidance = replace(
         usual,
-        test_framework=usual.frameworks.get(runner.name, usual.test_framework),
+        test_framework=runner.framework or usual.test_framework,
         test_path=in_repository(escaped(root), places.new_test(usual)),
         property_library=runner.property_library,
     )

@@ -27,7 +27,7 @@ MONOREPO = {
     "api/calc/calc_test.go": "package calc\n",
     "web/package.json": json.dumps({"scripts": {"test": "jest"}}),
     "web/src/cart.js": "",
-    "web/src/cart.test.js": "",
+    "web/src/__tests__/cart.js": "",
 }
 
 
@@ -90,7 +90,7 @@ def test_of_several_projects_those_that_hold_the_work_are_described(rig):
     assert [stack.root for stack in asyncio.run(described("README.md"))] == ["api", "web"]
     (web,) = asyncio.run(described("web/src/cart.js"))
     assert (web.command, web.manifest) == ("(cd web && npm test)", "web/package.json")
-    assert (web.guidance.test_framework, web.guidance.test_file("sum")) == ("Jest", "web/src/sum.test.js")
+    assert (web.guidance.test_framework, web.guidance.test_file("sum")) == ("jest", "web/src/__tests__/sum.js")
 
 
 @pytest.mark.parametrize("name", ["rounds_to_2_digits", "x_is_zero", "parses_url_with_port", "a_b"])

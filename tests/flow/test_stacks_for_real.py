@@ -130,7 +130,7 @@ def test_jest(rig):
         holdout={"src/held.spec.js": test("large", "half(100)", 50)},
     )
     asked = rig.server.asked("tests")[0].text
-    assert all(words in asked for words in ("with Jest, as in src/calc.spec.js", "such as src/add_half_n.spec.js"))
+    assert all(words in asked for words in ("with jest, as in src/calc.spec.js", "such as src/add_half_n.spec.js"))
     assert "2 passed" in output
     assert evidence["task"]["scenarios"] == {"halves_a_number": ["src/half.spec.js::test_halves_a_number"]}
 

@@ -5,7 +5,6 @@ from tdr.languages.parts.guidance import Guidance
 GUIDANCE = Guidance(
     title="JavaScript",
     test_framework="node:test",
-    frameworks={"vitest": "Vitest", "jest": "Jest", "mocha": "Mocha", "ava": "AVA", "tape": "tape", "tap": "tap"},
     test_path="test/{name}.test.js",
     property_library="fast-check",
     package_prefix="npm",

@@ -1,7 +1,7 @@
 """What the roles must know of a language: what their prompts say of it, and how to read what a model writes in it."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -9,7 +9,6 @@ class Guidance:
     # Writing tests
     title: str  # the language's name, as people write it
     test_framework: str  # what a project with no tests yet can use
-    frameworks: Mapping[str, str] = field(default_factory=dict)  # the others, by the name of their `TestRunner`
     test_path: str  # of a package's first test file, with `{name}` in it. Later ones follow the nearest test
     test_folder: Callable[[str], str] | None = None  # for the tests of a source file, if the language fixes that
     test_prefix: str = "test_"  # of a test's name

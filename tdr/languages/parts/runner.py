@@ -35,6 +35,11 @@ class TestRunner(Protocol):
         """Run the tests in a disposable tree, which it may write to. Whatever the tests do, it returns a result."""
 
     @property
+    def framework(self) -> str:
+        """In which tests must be written for `command` to find them. Empty for the language's usual one."""
+        return ""
+
+    @property
     def suffixes(self) -> tuple[str, ...]:
         """Of the source files whose coverage it can measure."""
         return ()

@@ -5,7 +5,6 @@ from tdr.languages.parts.guidance import Guidance
 GUIDANCE = Guidance(
     title="Python",
     test_framework="pytest",
-    frameworks={"Django": "Django's TestCase"},
     test_path="tests/test_{name}.py",
     test_setup_file="conftest.py",
     is_default=True,

@@ -11,7 +11,7 @@ from tdr.concurrency import finish_in_thread
 from tdr.languages.environments.environment import Environment
 from tdr.languages.javascript.files import JAVASCRIPT
 from tdr.languages.javascript.running.coverage import ProbedSources
-from tdr.languages.javascript.running.kinds import COMMANDS, VITEST, runner_among
+from tdr.languages.javascript.running.kinds import COMMANDS, NODE, VITEST, runner_among
 from tdr.languages.javascript.running.launches import ScriptPlan
 from tdr.languages.javascript.running.script import TestScript
 from tdr.languages.parts.runner import TestRunner
@@ -34,6 +34,10 @@ class NodeRunner(TestRunner):
     @property
     def name(self) -> str:
         return self.kind
+
+    @property
+    def framework(self) -> str:
+        return "" if self.kind == NODE else self.kind
 
     @property
     def command(self) -> str:

@@ -52,6 +52,10 @@ class PytestRunner(TestRunner):
         return "Django" if self.django else "pytest"
 
     @property
+    def framework(self) -> str:
+        return "unittest's TestCase classes" if self.launcher else ""
+
+    @property
     def command(self) -> str:
         if self.launcher:
             return self._as_typed("python", *self.launcher)
