@@ -9,10 +9,17 @@ from pathlib import PurePosixPath
 
 from tdr.languages.identify import language_of
 from tdr.languages.language import Language
-from tdr.languages.layout import is_aside
 from tdr.languages.parts.guidance import Guidance
 from tdr.languages.path_globs import PathGlobs
-from tdr.languages.paths import is_run_unasked, is_sample, is_test_module, is_test_path, may_hold_tests, role_of
+from tdr.languages.paths import (
+    is_run_unasked,
+    is_sample,
+    is_test_module,
+    is_test_path,
+    may_hold_tests,
+    role_of,
+    sample_folder,
+)
 
 # The name of a file of tests: what it is about, between the marks that a runner knows it by.
 _TEST_NAME = re.compile(r"(?P<start>test[_-])?(?P<subject>.+?)(?P<end>([._-](tests?|spec)|Tests?)?\.\w+)")
@@ -51,7 +58,7 @@ class TestPlaces:
     def _code(self) -> list[str]:
         """The outermost first, and examples last."""
         own = [path for path in self.paths if language_of(path) is self.language and not is_sample(path)]
-        return sorted(own, key=lambda path: (is_aside(path), path.count("/"), path))
+        return sorted(own, key=lambda path: (bool(sample_folder(path)), path.count("/"), path))
 
     @cached_property
     def _tests(self) -> list[str]:
