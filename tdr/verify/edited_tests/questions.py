@@ -23,6 +23,7 @@ class _Sources:
 
     old: dict[str, list[str]]
     new: dict[str, list[str]]
+    deleted: set[str]
 
     def quote(self, rewrite: Rewrite) -> str:
         """The lines that differ, as they are written."""
@@ -39,6 +40,7 @@ def questions(judgement: EditJudgement, files: Sequence[FileDiff]) -> list[Findi
     sources = _Sources(
         {file.path: file.old_text.split("\n") for file in files},
         {file.path: file.new_text.split("\n") for file in files},
+        {file.path for file in files if file.new is None},
     )
     alike = defaultdict(list)
     for rewrite, why in judgement.doubts.items():
@@ -68,13 +70,21 @@ def part_in_question(file: FileDiff, judgement: EditJudgement) -> FileDiff:
 
 def _question(rewrites: Sequence[Rewrite], paths: tuple[str, ...], why: str, sources: _Sources) -> Finding:
     first = rewrites[0]
-    through = "" if first.old.path in paths else f", through {' and '.join(paths)}"
-    lead = f"The change alters {_names(rewrites)}{through}: {why}."
-    if first.old.kind is PieceKind.TEST and not (first.successors or first.now):
-        lead = f"The change removes {_names(rewrites)}."
+    lead = _lead(rewrites, paths, why, sources)
     message = f"{lead} Leave it as it was, or have a person approve the edit.\n{sources.quote(first)}"
     line = next((piece.lines.start for piece in first.now if piece.path == paths[0]), 0)
     return Finding(message.rstrip(), "protected_edit", paths[0], line, _name(first.old), protected=paths)
+
+
+def _lead(rewrites: Sequence[Rewrite], paths: tuple[str, ...], why: str, sources: _Sources) -> str:
+    first = rewrites[0]
+    is_a_test = first.old.kind is PieceKind.TEST
+    if first.old.path in sources.deleted and not first.successors:
+        return f"{first.old.path} is deleted, and with it {_names(rewrites) if is_a_test else 'the code below'}."
+    if is_a_test and not (first.successors or first.now):
+        return f"The change removes {_names(rewrites)}."
+    through = "" if first.old.path in paths else f", through {' and '.join(paths)}"
+    return f"The change alters {_names(rewrites)}{through}: {why}."
 
 
 def _names(rewrites: Sequence[Rewrite]) -> str:
