@@ -169,3 +169,9 @@ def test_a_change_to_a_module_is_judged_by_another_that_uses_it(tmp_path):
     }
     evidence = judge(changed(tmp_path, base, {"lib/calc.go": CALC.replace("a + b", "a*b - 1")}), tier=1)
     assert [(reason.kind, reason.path) for reason in evidence.reasons] == [("lost_test", "app/app_test.go")]
+
+
+def test_an_old_test_that_is_respelt_and_detects_no_less_needs_no_approval(tmp_path):
+    respelt = TEST_ADD.replace("Add(2, 3) != 5", "sum := Add(2, 3); sum != 5")
+    evidence = judge(changed(tmp_path, PROJECT, {"calc_test.go": go_tests(respelt)}), tier=1)
+    assert (evidence.verdict, evidence.reasons) == ("accepted", [])
