@@ -179,7 +179,8 @@ class _Session:
             for name, text in self.packages.workspace.scripts(folder).items():
                 if name.partition(":")[0] in ("test", "posttest"):
                     content = _with_script(content, name, text, "true")
-            self.tree.write(manifest_in(folder), content)
+            if content:  # a link is not read
+                self.tree.write(manifest_in(folder), content)
 
 
 def _joint_coverage(runs: Sequence[TestRun]) -> dict[str, LineCoverage]:
