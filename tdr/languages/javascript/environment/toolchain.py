@@ -77,9 +77,7 @@ class NodeToolchain:
         variables = {"COREPACK_ENABLE_STRICT": "0"}
         if self.manager.name == "pnpm":
             variables |= _for_pnpm(_PNPM_SETTINGS)
-        elif self.manager.is_modern_yarn:
-            variables["YARN_ENABLE_TELEMETRY"] = "false"
-        elif self.manager.name == "yarn":
+        elif self.manager.name == "yarn" and not self.manager.is_modern_yarn:  # that refuses a setting it does not know
             variables["YARN_IGNORE_ENGINES"] = "true"  # it would refuse a Node that is newer than some package knows
         return variables
 
