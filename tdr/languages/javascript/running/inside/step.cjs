@@ -15,11 +15,16 @@ const CHECKERS = new Set([
 const onlyChecks = ({ name, args }) => CHECKERS.has(name) || args.includes("audit") || args.includes("--noEmit");
 const countLaunches = () => fs.readdirSync(plan.results).filter((name) => name.startsWith("launch-")).length;
 
+/** What a glob expands to differs from commit to commit, and so does whether it expands. Neither may name a step. */
+function isAlwaysGiven(word) {
+  const script = process.env.npm_lifecycle_script;
+  const isBareGlob = /[*?[]/.test(word) && script.includes(` ${word}`);
+  return script.includes(word) && !isBareGlob;
+}
+
 /** Returns the status for the script to see. */
 exports.runStep = (program) => {
-  // What a glob expands to differs from commit to commit, so it is no part of the name.
-  const written = program.args.filter((word) => process.env.npm_lifecycle_script.includes(word));
-  const words = [program.name, ...written];
+  const words = [program.name, ...program.args.filter(isAlwaysGiven)];
   if (!plan.checks && onlyChecks(program) && !plan.steps.includes(words.join(" "))) return 0;
   const before = countLaunches();
   const env = { ...process.env, TDR_STEP_OF: process.pid };
