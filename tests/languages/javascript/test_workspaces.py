@@ -121,6 +121,7 @@ def test_people_are_told_to_build_the_siblings_and_run_each_members_script():
         ('require("..");', {"dist/index.js"}, set()),
         ('import "shop/sub";', {"dist/index.js"}, set()),
         ('spawn(join(__dirname, "..", "dist", "index.js"));', {"dist/index.js"}, set()),
+        ('import "shop/mocked";', set(), {"src/grammar"}),
         ('require("../src/parse");', set(), {"src/grammar"}),
     ],
 )
@@ -129,6 +130,7 @@ def test_a_build_is_wanted_only_for_what_the_tests_reach(tmp_path, test, entries
         "package.json": json.dumps({"name": "shop", "main": "./dist/index.js"}),
         "src/index.js": "",
         "src/parse.js": 'require("./grammar");',
+        "test/__mocks__/shop/mocked.js": 'require("../../../src/parse");',
         "bench.js": 'require("./dist");',
         "test/a.test.js": test,
     }

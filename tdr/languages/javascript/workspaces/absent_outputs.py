@@ -36,6 +36,7 @@ class AbsentOutputs:
     def __init__(self, packages: TreePackages) -> None:
         self._packages = packages
         self._workspace = packages.workspace
+        self._mocks = [path for path in packages.paths if "__mocks__/" in path]
         self._seen: set[str] = set()
         self._waiting: list[str] = []
         self._entered: set[str] = set()
@@ -66,11 +67,19 @@ class AbsentOutputs:
         named = self._packages.package_named_by(specifier)
         module = find_module(specifier, path, self._packages.paths) if specifier.startswith(".") else ""
         if named is not None:
-            self._enter(named)
+            self._follow_name(specifier, named)
         elif module:
             self._waiting.append(module)
         elif specifier.startswith("."):
             self._follow_path(target_of(path, specifier))
+
+    def _follow_name(self, specifier: str, folder: str) -> None:
+        """Jest answers a package's name from a file in `__mocks__`, where there is one."""
+        endings = tuple(f"/__mocks__/{specifier}{suffix}" for suffix in JAVASCRIPT)
+        mocks = [path for path in self._mocks if f"/{path}".endswith(endings)]
+        self._waiting += mocks
+        if not mocks:
+            self._enter(folder)
 
     def _follow_path(self, target: str) -> None:
         if target in self._workspace.packages:

@@ -60,21 +60,25 @@ class PackageBuilds:
         """One script after another, until one has written some of the outputs."""
         manager = Package.read(self._packages.content("package.json"), self._packages.paths).manager
         for command in _commands(self._workspace, manager, folder):
-            if await asyncio.to_thread(self._has_any, outputs):
+            if any(await asyncio.to_thread(self._are_there, outputs)):
                 return
             if command not in self._done:
                 self._done.append(command)
-                await self._run(command)
+                fault = await self._run(command)
+                if not all(await asyncio.to_thread(self._are_there, outputs)):  # else it failed at some later step
+                    self.fault = self.fault or fault
 
-    def _has_any(self, outputs: list[str]) -> bool:
-        return any(is_there(self._tree.path, path) for path in outputs)
+    def _are_there(self, outputs: list[str]) -> list[bool]:
+        return [is_there(self._tree.path, path) for path in outputs]
 
-    async def _run(self, command: str) -> None:
+    async def _run(self, command: str) -> str:
+        """What went wrong, or "" if nothing did."""
         with doing("building packages"):
             result = await self._environment.run(["sh", "-c", command], self._tree, env={"CI": "1"}, services=False)
-        if not result.ok and not self.fault:
-            said = plain(result.output).replace(f"{self._tree.path}/", "")[-1500:].strip()
-            self.fault = f"`{command}`, whose output the tests need, failed\n{said}"
+        if result.ok:
+            return ""
+        said = plain(result.output).replace(f"{self._tree.path}/", "")[-1500:].strip()
+        return f"`{command}`, whose output the tests need, failed\n{said}"
 
 
 def _commands(workspace: NpmWorkspace, manager: str, folder: str) -> Iterator[str]:

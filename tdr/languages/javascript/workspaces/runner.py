@@ -156,7 +156,8 @@ class _Session:
         passed_over = sorted(filter(self._is_passed_over, self.concerned - self._reached_by(run)))
         if passed_over:
             run = replace(run, weakness=f"Not run: the tests of {', '.join(passed_over)}.")
-        has_failed = run.broken or run.errors or run.failed()
+        failed_tests = [test for test in run.failed() if basename(file_of(test)) != "package.json"]
+        has_failed = run.broken or run.errors or failed_tests
         if self.builds.fault and has_failed and not self.request.select:
             return replace(run, broken=self.builds.fault, output=f"{run.output}\n{self.builds.fault}")
         return run

@@ -23,7 +23,7 @@ _ALIAS_STARTS = ("@", "~", "#", "$")
 
 
 @dataclass(frozen=True)
-class Mentions:
+class FileReferences:
     imports: frozenset[str]
     strings: frozenset[str]  # all that could be a path or a module's name
 
@@ -48,7 +48,7 @@ class TreePackages:
             self._contents[path] = file.read_bytes() if is_readable else b""
         return self._contents[path]
 
-    def mentions(self, path: str) -> Mentions:
+    def mentions(self, path: str) -> FileReferences:
         return _mentions(path, self.content(path))
 
     def code_of(self, folder: str) -> list[str]:
@@ -128,11 +128,11 @@ def target_of(path: str, relative: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _mentions(path: str, source: bytes) -> Mentions:
+def _mentions(path: str, source: bytes) -> FileReferences:
     imports, strings = set(), set()
     for node in grammar.nodes(grammar.read(path, source)):
         imports.add(imported_by(node))
         if node.type == "string_fragment":
             strings.add(grammar.text_of(node))
     words = (text for text in strings if text.isprintable() and " " not in text)
-    return Mentions(frozenset(imports - {""}), frozenset(words))
+    return FileReferences(frozenset(imports - {""}), frozenset(words))
