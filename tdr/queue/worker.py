@@ -109,7 +109,7 @@ class TaskWorker:
 
     async def _run(self, run: TaskRun) -> TaskEnd:
         """Stop the work if a person cancels, defers or deletes the task."""
-        with for_task(run.host.task.id):
+        with for_task(str(run.host.task.id)):
             running = asyncio.ensure_future(retry_if_killed(run.until_landed))
         looks_missing = 0
         try:

@@ -24,6 +24,7 @@ def require_success(result: ProcessResult, what: str, advice: str = "Mend the ma
     if result.ended:
         output += f"\n({result.ended})"
     folders = " or ".join(sorted(tools.checkout_folder for tools in all_tools() if tools.checkout_folder))
+    settings = '"setup"' if own_install else '"python" or "setup"'
     own_install = own_install or f"install the packages in the checkout ({folders}), which TDR then uses"
     if result.refused:
         refusals.note_blamed(result.refused)
@@ -32,7 +33,7 @@ def require_success(result: ProcessResult, what: str, advice: str = "Mend the ma
         cure = f"Check the network, or {own_install}."
         raise Offline(f"{what} failed: a package index cannot be reached. {cure}\n{output}")
     raise EnvironmentFault(
-        f'{what} failed. {advice}; or {own_install}; or set "python" or "setup" in config/tdr.json. '
+        f"{what} failed. {advice}; or {own_install}; or set {settings} in config/tdr.json. "
         f"Then check it with: tdr doctor\n{output}"
     )
 

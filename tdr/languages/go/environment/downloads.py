@@ -21,6 +21,7 @@ from tdr.sandbox import ProcessResult
 from tdr.workspace.tree import Tree
 
 _VENDORED = "vendor/modules.txt"
+_OWN_INSTALL = "run `go mod download` in the checkout, whose modules TDR then uses"
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,8 @@ class GoDownload:
             return GoVersions(versions)
         async with installer.mirror.tree(installer.commit, litter()) as tree:
             if not (await self._from_the_users_cache(folder, tree)).ok:
-                require_success(await self._go(["mod", "download"], folder, tree), "go mod download", "Mend go.mod")
+                result = await self._go(["mod", "download"], folder, tree)
+                require_success(result, "go mod download", "Mend go.mod", _OWN_INSTALL)
             if self.approved:
                 versions |= await self._add_approved(paths[0], folder, tree)
         return GoVersions(versions)
@@ -60,7 +62,8 @@ class GoDownload:
             await finish_in_thread(tree.write, manifest, stand_in_for({}))
         place = ["-C", posixpath.dirname(manifest)] if manifest != MODULE else []
         for words in (["get", *self.approved], ["mod", "download"]):
-            require_success(await self._go([*place, *words], folder, tree), f"go {' '.join(words)}", "Mend its name")
+            result = await self._go([*place, *words], folder, tree)
+            require_success(result, f"go {' '.join(words)}", "Mend its name", _OWN_INSTALL)
         return required(await asyncio.to_thread(read_text, tree.locate(manifest)))
 
     async def _from_the_users_cache(self, folder: Path, tree: Tree) -> ProcessResult:
