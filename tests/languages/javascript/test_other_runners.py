@@ -173,7 +173,7 @@ def test_a_new_row_is_accepted_under_a_script_whose_other_steps_fail_on_the_base
     table = "const rows = [\n  [30, 9],\n  [3, 5],\n];\nfor (const [age, due] of rows)\n"
     tests = file_with("mocha") + table + "  it(`${age}`, () => assert.equal(fee(age), due));\n"
     scripts = {"pretest": "node lint.js f*.js n*.js", "test": "mocha", "posttest": "npm audit"}
-    files = {"package.json": manifest("", scripts=scripts), "lint.js": "process.exit(1);", "test/fee.test.js": tests}
+    files = {"package.json": manifest("", scripts=scripts), "lint.js": "process.exit(2);", "test/fee.test.js": tests}
     change = {
         "fee.js": FEE.replace("  if", "  if (age > 64) return 2;\n  if"),
         "new.js": "",
