@@ -47,9 +47,9 @@ def tsc_by_script(manager: str, name: str) -> CheckTool:
 
 def tsc_on_project(config: str, content: bytes) -> _Tsc:
     """Only `--build` follows references. What it emits goes into a disposable tree."""
-    arguments = ("--project", f"./{config}", "--noEmit", "--emitDeclarationOnly", "false")
+    arguments = ["--project", f"./{config}", "--noEmit", "--emitDeclarationOnly", "false"]
     if has_references(config, content):
-        arguments = ("--build", f"./{config}", "--force")
+        arguments = ["--build", f"./{config}", "--force"]
     return _tsc(posixpath.dirname(config), *arguments)
 
 
