@@ -48,7 +48,7 @@ async def confirmed_red(runs: TestRuns, tests: Collection[str]) -> TestRun:
         seen = await flakes.sample(runs, runs.change.base, red.intersection(tests), 1)
         if any(True in outcomes for outcomes in seen.values()):
             return await runs.run_base_again()
-    return await hangs.with_slow_tests_passed(runs, runs.change.base, base)
+    return base
 
 
 def _needs_the_base(test: str, base: TestRun, candidate: TestRun) -> bool:

@@ -1,5 +1,6 @@
 """Telling a test that hangs on the base's code from one that is only slow."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from tdr.languages.results import PATIENCE, Cause, RunRequest, TestResult, TestRun
@@ -11,7 +12,14 @@ _MARGIN = 3  # a test hangs if it takes this many times as long as on the candid
 async def run_without_hanging(runs: TestRuns, commit: str, select: tuple[str, ...]) -> TestRun:
     """On a commit with the base's code. A test that hangs there fails, and soon."""
     run = await runs.run(commit, RunRequest(select=select, patience=PATIENCE))
-    return await with_slow_tests_passed(runs, commit, run)
+    slow = cut_short(run)
+    if not slow:
+        return run
+    passing_now = (await runs.candidate_run()).passed()
+    if passing_now.isdisjoint(run.failed() - slow):  # with another red test, these need not be measured
+        slow = await only_slow(runs, commit, slow & passing_now)
+    passed = {test: TestResult("passed", run.tests[test].file) for test in slow}
+    return replace(run, tests={**run.tests, **passed})
 
 
 def cut_short(run: TestRun) -> set[str]:
@@ -19,20 +27,12 @@ def cut_short(run: TestRun) -> set[str]:
     return {test for test in run.failed() if run.tests[test].cause is Cause.LIMIT}
 
 
-async def _slow_among(runs: TestRuns, commit: str, run: TestRun) -> set[str]:
-    """The tests that were cut short in this run of the commit, and that pass there once they are given time."""
-    if not cut_short(run):
-        return set()
-    tests = tuple(sorted(cut_short(run) & (await runs.candidate_run()).passed()))
+async def only_slow(runs: TestRuns, commit: str, cut: Collection[str]) -> set[str]:
+    """Of tests that were cut short on the commit and pass on the candidate: those that pass there, given time."""
+    tests = tuple(sorted(cut))
     if not tests:
         return set()
     patience = _MARGIN * (await runs.run(runs.change.candidate, RunRequest(select=tests))).seconds
     if patience <= PATIENCE:
         return set()
     return (await runs.run(commit, RunRequest(select=tests, patience=patience))).passed().intersection(tests)
-
-
-async def with_slow_tests_passed(runs: TestRuns, commit: str, run: TestRun) -> TestRun:
-    """So that they are not taken for red."""
-    passed = {test: TestResult("passed", run.tests[test].file) for test in await _slow_among(runs, commit, run)}
-    return replace(run, tests={**run.tests, **passed})

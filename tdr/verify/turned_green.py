@@ -70,15 +70,16 @@ async def _find(runs: TestRuns) -> TurnedGreen:
     candidate = await runs.candidate_run()
     base = await excuses.confirmed_red(runs, candidate.passed() - on_base.tests.keys())
     edited = {file.path for file in runs.change.files}
+    unmeasured = hangs.cut_short(base) - on_base.tests.keys()
     turned, by_chance = [], []
     for test in _were_red(base, on_base, candidate, runs.change):
         is_untouched = test in base.tests and candidate.tests[test].file not in edited
-        if is_untouched and not any(names(name, test) for name in runs.policy.required):
+        if test in unmeasured or (is_untouched and not any(names(name, test) for name in runs.policy.required)):
             by_chance.append(test)
         else:
             turned.append(test)
     if by_chance and not turned:
-        turned = await _never_fail_now(by_chance, runs)
+        turned = await _never_fail_now(by_chance, unmeasured, runs)
     return TurnedGreen(turned, on_base)
 
 
@@ -135,7 +136,12 @@ def _were_red(base: TestRun, on_base: TestRun, candidate: TestRun, change: Chang
     return red
 
 
-async def _never_fail_now(tests: Sequence[str], runs: TestRuns) -> list[str]:
-    """A flaky test may have failed on the base by chance. It counts if it no longer fails at all."""
+async def _never_fail_now(tests: Sequence[str], cut_short: set[str], runs: TestRuns) -> list[str]:
+    """A flaky test may have failed on the base by chance. It counts if it no longer fails at all.
+
+    One that was cut short there counts only if it hangs.
+    """
+    slow = await hangs.only_slow(runs, runs.change.base, cut_short.intersection(tests))
+    tests = [test for test in tests if test not in slow]
     seen = await flakes.sample(runs, runs.change.candidate, tests[: flakes.MAX_TESTS], flakes.TRIES)
     return [test for test, passes in seen.items() if passes == {True}]
