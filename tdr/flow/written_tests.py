@@ -57,14 +57,14 @@ async def take_new_files(run: JobRun, tree: Tree) -> dict[str, bytes]:
     existing = await run.mirror.files(run.work.head)
     added = {path: content for path, content in written.items() if path not in existing}
     for path, old in (await run.mirror.read_many(run.work.head, runnable(written))).items():
-        if await asyncio.to_thread(_must_grow_in_place, path, old, written[path]):
+        if await asyncio.to_thread(must_grow_in_place, path, old, written[path]):
             added[path] = written[path]
         else:
             added[unused(path, {*existing, *added})] = written[path]
     return added
 
 
-def _must_grow_in_place(path: str, old: bytes, new: bytes) -> bool:
+def must_grow_in_place(path: str, old: bytes, new: bytes) -> bool:
     """Whether a copy would not compile, and the file keeps each of its lines, and each of its tests as it is."""
     guidance = guidance_for_file(path)
     if not guidance or not guidance.copies_collide:

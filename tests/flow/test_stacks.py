@@ -9,6 +9,7 @@ import pytest
 from tdr.flow import scenarios
 from tdr.flow.paths_of_tests import is_marked_held_out, new_test_path
 from tdr.flow.work_stacks import planned_files
+from tdr.flow.written_tests import must_grow_in_place
 from tdr.languages import places_of_tests
 from tdr.languages.guidance import guidance_for_project, guidance_of, leading_language
 from tdr.languages.identify import language_of
@@ -115,3 +116,11 @@ def test_a_dependencys_version_is_written_as_its_installer_takes_it(rig):
     rig.task(flow="full")
     rig.cli("tick")
     assert "flask==1.2.3, npm:zod@1.2.3, go:example.invalid/a@v1.2.3" in rig.read()["blocked_reason"]
+
+
+def test_a_file_that_cannot_be_copied_may_gain_tests_and_not_lose_one():
+    old = b"package a\nfunc TestA(t *testing.T) {\n\tt.Fail()\n}\n"
+    grown = old + b"func TestB(t *testing.T) {}\n"
+    assert must_grow_in_place("a_test.go", old, grown)
+    assert not must_grow_in_place("a_test.go", old, grown.replace(b"\tt.Fail", b"\treturn\n\tt.Fail"))
+    assert not must_grow_in_place("test_a.py", b"def test_a(): pass\n", b"def test_a(): pass\ndef test_b(): pass\n")
