@@ -101,4 +101,6 @@ def no_clean_hostile_pass(used_up: LimitedRetry, reason: str, diff: str) -> Ques
 
 
 def list_reasons(evidence: Evidence) -> str:
-    return "\n".join(f"- {reason.layer}: {reason.message}" for reason in evidence.reasons)
+    """A message's further lines are indented, so that they read as a part of it."""
+    items = [f"- {reason.layer}: {reason.message}" for reason in evidence.reasons]
+    return "\n".join(item.replace("\n", "\n    ") for item in items)
