@@ -67,6 +67,11 @@ class Environment:
         """The packages that the project declares anywhere and this does not have."""
         return tuple(sorted(package for each in self.language_environments for package in each.lacks))
 
+    @property
+    def shortfall(self) -> str:
+        """Why no failure of a test can be taken for an old one, with the cure; empty if it can."""
+        return _first(each.shortfall for each in self.language_environments)
+
     def explains(self, message: str) -> str:
         """The package in `lacks` that accounts for a failed or skipped test's message, or "" if none does."""
         return _first(each.explains(message) for each in self.language_environments if each.lacks)

@@ -42,6 +42,7 @@ def joined(installer: Installer, environments: Mapping[str, Environment]) -> Env
         environments=innermost_first,
         description=[f"in {root}, {each.description}" for root, each in sorted(environments.items())],
         lacks=frozenset(package for each in environments.values() for package in each.lacks),
+        shortfall=next(filter(None, (each.shortfall for each in environments.values())), ""),
     )
 
     async def build_with(tools: Sequence[str]) -> Environment:

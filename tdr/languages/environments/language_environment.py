@@ -56,6 +56,7 @@ class LanguageEnvironment:
     key: object = None  # changes whenever the same tree could give other results
     description: Sequence[str] = ()  # phrases for the evidence
     lacks: frozenset[str] = frozenset()  # the packages that the project declares anywhere and this does not have
+    shortfall: str = ""  # how it is less than the project asks for, so that any test may fail by it; with the cure
     files: Mapping[str, Path] = field(default_factory=dict)  # to copy into each tree
     installed: Sequence[InstalledFolder] = ()  # for the languages after it
 

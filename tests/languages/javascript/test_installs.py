@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from tdr.errors import EnvironmentFault
+from tdr.languages.environments import conda_forge
 from tdr.languages.environments.tables import TextFiles
 from tdr.languages.javascript.environment import node_needs
 from tdr.languages.javascript.environment.managers import NodeManager
@@ -40,10 +41,26 @@ def project_env(tmp_path, files):
         ({"yarn.lock": "__metadata:\n  version: 6"}, "@yarnpkg/cli-dist@3"),
         ({"package.json": {"packageManager": "yarn@4.0.0-rc.1"}, ".yarnrc.yml": "yarnPath: y.cjs"}, "yarn@1"),
         ({"package.json": {"packageManager": "yarn@4.1.0"}, "package-lock.json": {}}, "npm@*"),
+        ({".yarnrc.yml": "npmScopes: {shop: {npmRegistryServer: 'http://localhost'}}"}, "@yarnpkg/cli-dist@4"),
     ],
 )
 def test_the_package_manager_is_the_one_that_can_read_the_lock_file(files, requirement):
     assert NodeManager.of(manifests(files)).requirement == requirement
+
+
+@pytest.mark.parametrize(
+    ("files", "older", "setting"),
+    [
+        ({"package-lock.json": {"lockfileVersion": 1}}, "6", {"package.json": {"workspaces": ["a"]}}),
+        ({"pnpm-lock.yaml": "lockfileVersion: '9.0'"}, "9", {"pnpm-workspace.yaml": "linkWorkspacePackages: true"}),
+    ],
+)
+def test_no_older_tool_is_tried_that_would_look_for_a_member_in_a_registry(files, older, setting):
+    def tried(files):
+        return [each.versions for each in NodeManager.of(manifests(files)).alternatives(manifests(files))]
+
+    assert older in tried(files)
+    assert older not in tried(files | setting)
 
 
 def locked(**row):
@@ -53,28 +70,31 @@ def locked(**row):
 @pytest.mark.parametrize(
     ("files", "wanted"),
     [
-        ({"package.json": {"engines": {"node": ">=22.18"}}}, ("package.json", "^22.18")),
-        ({"package.json": {"engines": {"node": "^18 || 23.x"}}}, ("package.json", "^24")),
+        ({"package.json": {"engines": {"node": ">=22.18"}}}, ("package.json", ">=22.18,<23")),
+        ({"package.json": {"engines": {"node": "^18 || 23.x"}}}, ("package.json", ">=23,<25")),
         ({"package.json": {"engines": {"node": "14"}}}, None),
-        ({".nvmrc": "v24.1.0\r\n"}, (".nvmrc", "^24")),
+        ({".nvmrc": "v24.1.0\r\n"}, (".nvmrc", ">=24,<25")),
         ({".nvmrc": "20.18.1", ".node-version": "lts/*"}, None),
-        (locked(engines={"node": "^20.19.0 || >=22.12.0"}), ("vite", "^20.19.0")),
+        (locked(engines={"node": "^20.19.0 || >=22.12.0"}), ("vite", ">=20.19.0,<21")),
         (locked(engines={"node": ">=22"}, optional=True), None),
         (locked(engines=["node >= 0.4"]), None),
-        ({"pnpm-lock.yaml": "packages:\n  a@1.0.0:\n    engines: {node: '>=22'}"}, ("a@1.0.0", "^22")),
+        ({"pnpm-lock.yaml": "packages:\n  a@1.0.0:\n    engines: {node: '>=22'}"}, ("a@1.0.0", ">=22,<23")),
     ],
 )
 def test_only_a_need_for_a_newer_node_counts(files, wanted):
     newer = node_needs.newer_than("20.11.0", node_needs.of_project(manifests(files)))
-    assert (newer and (newer.need.who, newer.to_fetch)) == wanted
+    found = [(each.need.who, each.conda_requirement.removeprefix("nodejs")) for each in newer]
+    assert found == ([wanted] if wanted else [])
 
 
 @pytest.mark.slow
 @needs_node
 def test_a_newer_node_comes_from_a_version_manager_or_its_lack_is_said_before_the_install(tmp_path, monkeypatch):
     monkeypatch.setenv("NVM_DIR", str(tmp_path / "nvm"))
-    project = {"package.json": {"engines": {"node": ">=900"}, "dependencies": {"a": "file:absent.tgz"}}}
-    with pytest.raises(EnvironmentFault, match=r"^package\.json needs Node >=900, this machine has"):
+    monkeypatch.setattr(conda_forge, "_PROGRAMS", ())
+    needs = {"devEngines": {"runtime": {"name": "node", "version": ">=900"}}}
+    project = {"package.json": needs | {"dependencies": {"a": "file:absent.tgz"}}}
+    with pytest.raises(EnvironmentFault, match=r"^package\.json asks for Node >=900, and this machine has"):
         asyncio.run(project_env(tmp_path / "lacking", project).environment())
     for version in ("v899.0.0", "v901.0.0", "v902.0.0"):
         folder = tmp_path / "nvm/versions/node" / version / "bin"
@@ -85,7 +105,21 @@ def test_a_newer_node_comes_from_a_version_manager_or_its_lack_is_said_before_th
 
 @pytest.mark.slow
 @needs_node
-def test_a_pnpm_that_needs_a_newer_node_gets_one_from_the_registry(tmp_path):
+@pytest.mark.parametrize(
+    ("files", "failures_count"),
+    [({"package.json": {}, ".nvmrc": "900"}, True), ({"package.json": {"engines": {"node": ">=900"}}}, False)],
+)
+def test_the_machines_node_serves_where_a_newer_one_is_only_asked_for(tmp_path, monkeypatch, files, failures_count):
+    monkeypatch.setattr(conda_forge, "_PROGRAMS", ())
+    environment = asyncio.run(project_env(tmp_path, files).environment())
+    assert "asks for >=900" in environment.description
+    assert ("Install Node 900" not in environment.shortfall) == failures_count
+
+
+@pytest.mark.slow
+@needs_node
+@pytest.mark.skipif(not shutil.which("micromamba"), reason="needs micromamba")
+def test_a_pnpm_that_needs_a_newer_node_gets_one_from_conda_forge(tmp_path):
     script = "node -p \"[parseInt(process.versions.node) >= 22, require('is-number/package.json').version].join()\""
     files = {
         "package.json": {

@@ -139,6 +139,15 @@ def test_a_script_that_stops_before_its_tests_is_not_excused_as_a_failing_step(t
 
 
 @slow
+@pytest.mark.parametrize(("loads", "is_excused"), [("full/a.test.js", False), ("calc.js", True)])
+def test_a_failing_step_that_runs_tests_is_never_excused(tmp_path, loads, is_excused):
+    files = {"tool.js": f'await import("./{loads}");\nprocess.exitCode = 1;\n'}
+    scripts = {"test": QUICK, "posttest": "node tool.js"}
+    run = run_of(changed(tmp_path, project(scripts, files), {"README.md": "Hello\n"}))
+    assert (run.failed(), not run.broken) == ({"package.json::tool"}, is_excused)
+
+
+@slow
 def test_a_runner_that_cannot_be_read_is_noticed_wherever_it_is_started(tmp_path):
     files = {"all.sh": f"{QUICK} && uvu\n", "old.cjs": "it('a', () => {});\n"}
     base = project("sh all.sh", files, devDependencies={"uvu": "^0.5"})

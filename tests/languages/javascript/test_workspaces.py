@@ -81,6 +81,11 @@ def test_the_manifests_name_the_members(manifests, members):
         ('require("../cart/index.js");', True),
         ('import "~/cart";', True),
         ('read("../core/prices.json");', True),
+        ('require.resolve("@shop/core");', True),
+        ('read(join(__dirname, "..", "..", "core", "prices.json"));', True),
+        ("require(`@shop/${name}`);", True),
+        ("require(`../${name}`);", True),
+        ('read(join(__dirname, "..")); require("..");', False),
         ('import "./core"; import "core"; // @shop/core', False),
     ],
 )
@@ -88,6 +93,35 @@ def test_a_member_that_uses_a_sibling_is_its_dependant_even_if_it_does_not_say_s
     packages = packages_in(tmp_path, shop() | {"packages/lone/data/more.js": code.replace("../", "../../")})
     expected = {"packages/core", "packages/cart"}
     assert packages.with_dependants(["packages/core"]) == expected | ({"packages/lone"} if is_a_user else set())
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("tsconfig.json", '{"compilerOptions": {"paths": {"money": ["../core/src"]}}}'),
+        (".babelrc", '{"presets": ["@shop/core"]}'),
+        ("package.json", member("lone", dependencies={"money": "workspace:@shop/core@*"})),
+        ("package.json", member("lone", jest={"moduleNameMapper": {"money": "<rootDir>/../core/src"}})),
+        ("test/a.js", 'read("../core/prices.json");'),
+    ],
+)
+def test_a_members_settings_and_paths_from_its_folder_make_it_a_dependant(tmp_path, path, text):
+    packages = packages_in(tmp_path, shop() | {f"packages/lone/{path}": text})
+    assert "packages/lone" in packages.with_dependants(["packages/core"])
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "is_shared"),
+    [
+        ("tsconfig.base.json", '{"compilerOptions": {"paths": {"money": ["packages/core/src"]}}}', True),
+        ("tsconfig.json", '{"references": [{"path": "packages/core"}]}', False),
+        ("jest.setup.js", 'require("./packages/core");', True),
+        ("test/all.test.js", 'require("@shop/core");', False),
+        ("scripts/release.js", 'require("@shop/core");', False),
+    ],
+)
+def test_what_the_roots_settings_use_any_member_may_use(tmp_path, path, text, is_shared):
+    assert packages_in(tmp_path, shop() | {path: text}).root_settings_use(["packages/core"]) == is_shared
 
 
 @pytest.mark.parametrize(
@@ -139,13 +173,17 @@ def test_a_build_is_wanted_only_for_what_the_tests_reach(tmp_path, test, entries
     assert (absent.entries, absent.imported) == (entries, imported)
 
 
-def outcomes(repo):
+def candidate_run(repo):
     async def work():
-        run = await (await runs_of(repo)).candidate_run()
-        assert not run.broken
-        return {result.file.split("/")[1]: result.outcome for result in run.tests.values()}
+        return await (await runs_of(repo)).candidate_run()
 
     return asyncio.run(work())
+
+
+def outcomes(repo):
+    run = candidate_run(repo)
+    assert not run.broken
+    return {result.file.split("/")[1]: result.outcome for result in run.tests.values()}
 
 
 TWO = {"packages/core/src/index.js": "module.exports = 2;\n"}
@@ -209,6 +247,32 @@ def test_a_member_that_the_roots_runner_leaves_out_runs_its_own_script(tmp_path)
 
 @pytest.mark.slow
 @needs_node
+def test_an_example_that_depends_on_the_change_is_tested_and_a_browsers_tests_are_named(tmp_path):
+    uses = {"dependencies": {"@shop/core": "*"}}
+    base = shop(workspaces=["packages/*", "examples/*"], scripts={"test": "npm test --workspaces"}) | {
+        "examples/demo/package.json": member("demo", **uses),
+        "examples/demo/demo.test.js": demands("@shop/core", 1),
+        "packages/web/package.json": member("web", scripts={"test": "playwright test"}, **uses),
+        "packages/web/web.spec.js": "",
+    }
+    run = candidate_run(changed(tmp_path, base, TWO))
+    assert (run.broken, run.weakness) == ("", "Not run: the tests of packages/web.")
+    assert "examples/demo/demo.test.js::it" in run.failed()
+
+
+@pytest.mark.slow
+@needs_node
+def test_each_mutant_is_built_for_the_dependant_that_tests_it(tmp_path):
+    checks = 'require("node:test")("it", () => require("node:assert").equal(require("@shop/core")(2), 6));\n'
+    source = "module.exports = function (n) {\n  return %s;\n};\n"
+    base = shop() | {"packages/core/src/index.js": source % "n * 3", "packages/cart/cart.test.js": checks}
+    repo = changed(tmp_path, base, {"packages/core/src/index.js": source % "n * 3 + (n > 100)"})
+    figures = check("mutation", repo).figures
+    assert figures["killed"] and figures["survived"]
+
+
+@pytest.mark.slow
+@needs_node
 def test_tests_that_lack_their_build_are_not_excused(tmp_path):
     scripts = {"test": "node --test", "build": "echo no compiler; false"}
     base = {
@@ -216,11 +280,7 @@ def test_tests_that_lack_their_build_are_not_excused(tmp_path):
         "package.json": json.dumps({"scripts": scripts}),
         "a.test.js": demands("./out/a", 1),
     }
-
-    async def run():
-        return await (await runs_of(changed(tmp_path, base, {"a.js": ""}))).candidate_run()
-
-    broken = asyncio.run(run()).broken
+    broken = candidate_run(changed(tmp_path, base, {"a.js": ""})).broken
     assert broken.startswith("`npm run build`")
     assert "no compiler" in broken
 

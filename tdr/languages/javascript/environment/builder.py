@@ -20,7 +20,8 @@ from tdr.languages.javascript.environment.installed import NodeModules, from_che
 from tdr.languages.javascript.environment.language_environment import NodeEnvironment
 from tdr.languages.javascript.environment.links import local_packages
 from tdr.languages.javascript.environment.managers import NodeManager
-from tdr.languages.javascript.environment.newer_node import node_for
+from tdr.languages.javascript.environment.newer_node import ChosenNode
+from tdr.languages.javascript.environment.node_needs import Strength
 from tdr.languages.javascript.environment.own_tools import install_tools
 from tdr.languages.javascript.environment.package_tools import TOOLS
 from tdr.languages.javascript.environment.toolchain import NodeToolchain
@@ -42,6 +43,10 @@ class _Packages:
     toolchain: NodeToolchain | None = None  # None where another language's project only has a package.json
     record: NodeInstall = field(default_factory=NodeInstall)
 
+    @property
+    def node(self) -> ChosenNode:
+        return self.toolchain.chosen_node if self.toolchain else ChosenNode()
+
 
 class NodeEnvironmentBuilder(EnvironmentBuilder):
     prefix = PREFIX
@@ -55,7 +60,9 @@ class NodeEnvironmentBuilder(EnvironmentBuilder):
 
     async def check_machine(self, installer: Installer) -> None:
         if _has_tests(installer):
-            await node_for(installer, await asyncio.to_thread(node_needs.of_project, installer.manifests))
+            needs = await asyncio.to_thread(node_needs.of_project, installer.manifests)
+            if any(need.strength is Strength.FIRM for need in needs):
+                await ChosenNode().meeting(installer, needs)
 
     def is_requirement(self, text: str) -> bool:
         return bool(_REQUIREMENT.fullmatch(text)) and not text.endswith((".tgz", ".tar", ".gz"))
@@ -91,7 +98,7 @@ class NodeEnvironmentBuilder(EnvironmentBuilder):
 
     async def open_lock(self, installer: Installer, folder: Path, tree: Tree) -> LockFile:
         manager = NodeManager.of(installer.manifests)
-        run = NodeManagerRun(installer, await NodeToolchain.of(installer, manager), folder, tree)
+        run = NodeManagerRun(installer, await NodeToolchain.of(installer), folder, tree)
         return LockFile(
             path=manager.lock,
             command=f"{manager.name} install",
@@ -110,7 +117,7 @@ async def _projects_packages(request: EnvironmentRequest, is_only_node: bool) ->
     is_in_use = is_only_node or (request.is_claimed and _has_tests(installer))
     if not is_in_use and not approved:
         return _Packages(folders)
-    toolchain = await NodeToolchain.of(installer, NodeManager.of(installer.manifests))
+    toolchain = await NodeToolchain.of(installer)
     packages = _Packages(folders, toolchain)
     if not folders and (approved or _declares_packages(installer)):
         packages = await _installed(request, toolchain)
@@ -123,7 +130,8 @@ async def _with_the_node_they_need(
     """Not every lock file says what its packages need, and a project may have none."""
     installer, modules = request.installer, NodeModules(packages.folders)
     needs = await asyncio.to_thread(modules.node_needs, installer.manifests)
-    toolchain = await NodeToolchain.of(installer, toolchain.manager, needs)
+    node = await toolchain.chosen_node.meeting(installer, needs)
+    toolchain = await NodeToolchain.under(installer, toolchain.manager, node)
     is_from_setup = packages.folders == _node_modules(request.installed)
     if toolchain.node and not is_from_setup and await asyncio.to_thread(modules.has_compiled_addons):
         return await _installed(request, toolchain)  # one loads only in the Node that it was compiled for
@@ -158,8 +166,9 @@ def _node_environment(
 ) -> NodeEnvironment:
     folders = own.folders + tools
     lacks = NodeModules(own.folders).absent(installer.manifests) | {PREFIX + name for name in own.record.unbuilt}
+    shortfall = own.node.shortfall(Strength.CLAIM)
     if not folders and not is_only_node:
-        return NodeEnvironment(lacks=lacks, toolchain=own.toolchain)
+        return NodeEnvironment(lacks=lacks, shortfall=shortfall, toolchain=own.toolchain)
     stamped = [folder.source for folder in folders]
     node = shutil.which("node")
     if node:
@@ -168,6 +177,7 @@ def _node_environment(
         key=(stamps(stamped), own.toolchain),
         description=[_origin(installer, own, folders), *_departures(own)],
         lacks=lacks,
+        shortfall=shortfall,
         modules=NodeModules(folders),
         local=local_packages(installer.manifests, installer.files, NodeModules(own.folders)),
         toolchain=own.toolchain,
@@ -185,8 +195,10 @@ def _origin(installer: Installer, own: _Packages, folders: list[InstalledFolder]
 
 def _departures(own: _Packages) -> Iterator[str]:
     """From what a plain install on this machine would give."""
-    if own.toolchain and own.toolchain.node:
-        yield "a newer Node than the one on PATH, which the project needs"
+    if own.node.program:
+        yield f"Node {own.node.version}, as the project asks for a newer one than that on PATH"
+    for need in (each.need for each in own.node.unmet[:1]):
+        yield f"Node {own.node.version}, although {need.who} asks for {need.versions}"
     if own.record.unbuilt:
         yield f"the install scripts of {', '.join(own.record.unbuilt)} failed"
     for name in own.record.failed_scripts:

@@ -84,7 +84,7 @@ class NodeManagerRun:
             return first
         for manager in self.toolchain.manager.alternatives(self.installer.manifests):
             with suppress(EnvironmentFault):  # that version cannot be had
-                other = await NodeToolchain.of(self.installer, manager)
+                other = await NodeToolchain.under(self.installer, manager, self.toolchain.chosen_node)
                 result = await other.manage(self.installer, command.split(), self.folder, self.tree)
                 if result.ok:
                     self.toolchain = other

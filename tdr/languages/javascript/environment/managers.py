@@ -10,6 +10,9 @@ from tdr.languages.environments.version_ranges import in_range, range_alternativ
 from tdr.languages.javascript.package_json import LOCK_FILES
 from tdr.languages.javascript.workspaces.members import PNPM_WORKSPACE
 
+# Each shows whose project one with no lock file is. Another tool would not obey the registries that it names.
+SETTINGS_FILES = {PNPM_WORKSPACE: "pnpm", ".yarnrc.yml": "yarn", ".yarnrc": "yarn", "bunfig.toml": "bun"}
+
 _MODERN_YARN = "@yarnpkg/cli-dist"
 _PACKAGE_MANAGER = re.compile(r"(npm|pnpm|yarn|bun)@[\^~]?(\d[\w.-]*)")
 _ANY_RECENT_PNPM = "^9 || ^10"
@@ -81,7 +84,7 @@ class NodeManager:
         if locks and not own:
             name, pinned, own = LOCK_FILES[locks[0]], "", locks
         if not name:
-            name = "pnpm" if PNPM_WORKSPACE in manifests.contents else "npm"
+            name = next((tool for path, tool in SETTINGS_FILES.items() if path in manifests.contents), "npm")
         lock = next(iter(own), "")
         versions = _versions(name, pinned, manifests, lock)
         return cls(name, versions, lock, in_repository=name == "yarn" and _has_yarn_path(manifests))
@@ -103,15 +106,19 @@ class NodeManager:
         return _COMMANDS[_MODERN_YARN if self.is_modern_yarn else self.name]
 
     def alternatives(self, manifests: TextFiles) -> list[Self]:
-        """What may have written a lock file that this one refuses. Each keeps to that file, and drops no package."""
-        if self.versions == _ANY_RECENT_PNPM and self.lock:
+        """What may have written a lock file that this one refuses. Each keeps to that file, and drops no package.
+
+        An older tool is left out if it would pass over a setting, since it could then take a package's namesake.
+        """
+        if self.versions == _ANY_RECENT_PNPM and self.lock and _suits_pnpm_9(manifests):
             return [replace(self, versions="9")]
         if self.name != "npm":
             return []
         if not self.lock:
             return [replace(self, options=("--force",))]  # past a conflict between peers
         found = [replace(self, options=("--legacy-peer-deps",)), replace(self, versions="10")]
-        if manifests.json(self.lock).get("lockfileVersion", 1) == 1:
+        suits_npm_6 = manifests.json("package.json").keys().isdisjoint(("workspaces", "overrides"))
+        if suits_npm_6 and manifests.json(self.lock).get("lockfileVersion", 1) == 1:
             found.append(replace(self, versions="6"))
         return found
 
@@ -158,6 +165,12 @@ def _versions_of_yarn(head: str, has_modern_settings: bool) -> str:
     if lock_format or (has_modern_settings and not head):
         return _YARN_FOR_LOCK.get(lock_format, "4")
     return "1"
+
+
+def _suits_pnpm_9(manifests: TextFiles) -> bool:
+    with suppress(ValueError):
+        return table_at(yaml(manifests.text(PNPM_WORKSPACE))).keys() <= {"packages", "catalog", "catalogs"}
+    return False
 
 
 def _has_yarn_path(manifests: TextFiles) -> bool:

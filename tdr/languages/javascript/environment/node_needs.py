@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from enum import IntEnum
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -16,52 +17,63 @@ from tdr.languages.javascript.environment.managers import NodeManager, dev_engin
 VERSION_FILES = (".nvmrc", ".node-version")
 
 
+class Strength(IntEnum):
+    WISH = 1  # what its authors use
+    CLAIM = 2  # `engines`: the tests may pass without it, but their failures show nothing
+    FIRM = 3  # the package manager does not run without it
+
+
 @dataclass(frozen=True)
 class NodeNeed:
     who: str  # for people
     versions: str
+    strength: Strength = Strength.CLAIM
 
 
 @dataclass(frozen=True)
 class NewerNode:
     least: Version
-    need: NodeNeed  # that asks for the most
+    need: NodeNeed
 
     @property
-    def to_fetch(self) -> str:
-        """The nearest line with long-term support, as odd ones are soon given up."""
-        if self.least.major % 2:
-            return f"^{self.least.major + 1}"
-        return f"^{self.least}"
+    def conda_requirement(self) -> str:
+        """Up to the nearest line with long-term support, as odd ones are soon given up."""
+        line = self.least.major + self.least.major % 2
+        return f"nodejs>={self.least},<{line + 1}"
 
 
 def of_project(manifests: TextFiles) -> list[NodeNeed]:
     """All that is known before an install."""
     needs = [of_package("package.json", manifests.json("package.json"))]
-    for engine in dev_engines(manifests, "runtime"):
-        if engine.get("name") == "node":
-            needs.append(NodeNeed("package.json", engine.get("version", "")))
-    needs += _pinned(manifests)
+    needs += [*_for_development(manifests), *_pinned(manifests)]
     lock = NodeManager.of(manifests).lock
     with suppress(ValueError):  # the install will say what is wrong with it
         needs += [NodeNeed(*row) for row in locks.node_versions(lock, manifests.text(lock))]
     return needs
 
 
-def of_package(name: str, package_json: Json) -> NodeNeed:
-    return NodeNeed(name, str(table_at(package_json, "engines").get("node", "")))
+def of_package(name: str, package_json: Json, strength: Strength = Strength.CLAIM) -> NodeNeed:
+    return NodeNeed(name, str(table_at(package_json, "engines").get("node", "")), strength)
 
 
-def newer_than(version: str, needs: Iterable[NodeNeed]) -> NewerNode | None:
-    """None if that version will do."""
-    by_versions = {need.versions: need for need in reversed(list(needs))}  # the first to ask is the one to name
-    unmet = [need for need in by_versions.values() if in_range(version, need.versions) is False]
+def newer_than(version: str, needs: Iterable[NodeNeed]) -> list[NewerNode]:
+    """For each need that this version is too old for. The strongest come first, and of those the highest."""
+    distinct = {(need.versions, need.strength): need for need in reversed(list(needs))}  # the first to ask is named
+    unmet = [need for need in distinct.values() if in_range(version, need.versions) is False]
     wanted = []
     for need in unmet:
         above = [floor for floor in _floors(need.versions) if floor > Version(version)]
         if above:
             wanted.append(NewerNode(min(above), need))
-    return max(wanted, key=lambda each: each.least, default=None)
+    return sorted(wanted, key=lambda each: (each.need.strength, each.least), reverse=True)
+
+
+def _for_development(manifests: TextFiles) -> Iterator[NodeNeed]:
+    """npm refuses to run without these, unless it is told only to warn."""
+    for engine in dev_engines(manifests, "runtime"):
+        if engine.get("name") == "node":
+            is_firm = engine.get("onFail") not in ("warn", "ignore")
+            yield NodeNeed("package.json", engine.get("version", ""), Strength.FIRM if is_firm else Strength.WISH)
 
 
 def _pinned(manifests: TextFiles) -> Iterator[NodeNeed]:
@@ -71,7 +83,7 @@ def _pinned(manifests: TextFiles) -> Iterator[NodeNeed]:
     for path, text in pins.items():
         major = text.strip().removeprefix("v").partition(".")[0]
         if major.isdecimal():  # an alias such as `lts/*` names no version
-            yield NodeNeed(path, f">={major}")
+            yield NodeNeed(path, f">={major}", Strength.WISH)
 
 
 def _floors(versions: str) -> Iterator[Version]:

@@ -12,7 +12,7 @@ from tdr.languages.environments.installer import Installer
 from tdr.languages.environments.version_ranges import in_range
 from tdr.languages.javascript.environment import node_needs, sources
 from tdr.languages.javascript.environment.managers import NodeManager
-from tdr.languages.javascript.environment.newer_node import node_for
+from tdr.languages.javascript.environment.newer_node import ChosenNode
 from tdr.languages.javascript.environment.own_tools import MODULES, find_npm, install_tools
 from tdr.languages.javascript.package_json import package_json_in, split_requirement
 from tdr.languages.javascript.workspaces.members import PNPM_WORKSPACE
@@ -35,24 +35,34 @@ _BUILD_SETTINGS = ("BuiltDependencies", "allowBuilds")  # with one, a project sa
 @dataclass(frozen=True)
 class NodeToolchain:
     manager: NodeManager
-    node: Path | None = None  # None for the one on PATH
+    chosen_node: ChosenNode
     fetched: Sequence[Path] = ()  # the `node_modules` of each package manager that is not the one on PATH
 
     @classmethod
-    async def of(cls, installer: Installer, manager: NodeManager, more: Sequence[node_needs.NodeNeed] = ()) -> Self:
+    async def of(cls, installer: Installer) -> Self:
         """Raises EnvironmentFault if a part cannot be had."""
-        needs = [*await asyncio.to_thread(node_needs.of_project, installer.manifests), *more]
-        node = await node_for(installer, needs)
+        needs = await asyncio.to_thread(node_needs.of_project, installer.manifests)
+        node = await ChosenNode().meeting(installer, needs)
+        return await cls.under(installer, NodeManager.of(installer.manifests), node)
+
+    @classmethod
+    async def under(cls, installer: Installer, manager: NodeManager, node: ChosenNode) -> Self:
+        """With that Node, unless the package manager needs a newer one."""
         fetched = []
         if not await _is_on_path(installer, manager):
             modules = await install_tools(installer, [manager.requirement]) / MODULES
-            package, _ = split_requirement(manager.requirement)
-            needs.append(node_needs.of_package(manager.requirement, package_json_in(modules / package)))
-            node = await node_for(installer, needs)
+            about = package_json_in(modules / split_requirement(manager.requirement)[0])
+            need = node_needs.of_package(manager.requirement, about, node_needs.Strength.FIRM)
+            node = await node.meeting(installer, [need])
             fetched.append(modules)
-        if node and not node.with_name("npm").exists():
+        if node.program and not node.program.with_name("npm").exists():
             fetched.append(await install_tools(installer, [_NPM_FOR_NEWER_NODE]) / MODULES)
         return cls(manager, node, tuple(fetched))
+
+    @property
+    def node(self) -> Path | None:
+        """None for the one on PATH."""
+        return self.chosen_node.program
 
     @property
     def path(self) -> list[Path]:

@@ -15,7 +15,8 @@ COMMANDS = {
     "tape": "tape 'test/**/*.js' 'test*.js'",
     NODE: NODE,
 }
-UNREAD = frozenset({"uvu", "jasmine", "karma", "qunit", "cypress", "playwright"})  # TDR cannot read their results
+IN_BROWSER = frozenset({"karma", "cypress", "playwright"})
+UNREAD = IN_BROWSER | {"uvu", "jasmine", "qunit"}  # TDR cannot read their results
 
 _OTHER_PROGRAMS = {"_mocha": "mocha", "babel-tape-runner": "tape", "react-scripts": "jest", "--test": NODE}
 

@@ -58,6 +58,7 @@ class ScriptStep:
     cwd: str
     status: int
     launches: int  # how many runners started while it ran
+    ran: list[str] = field(default_factory=list)  # the project's files that it ran, if it failed and is no checker
 
 
 @dataclass(frozen=True, kw_only=True)

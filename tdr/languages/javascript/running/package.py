@@ -10,9 +10,8 @@ from typing import Self
 
 from tdr.documents import Json
 from tdr.languages.environments.tables import TextFiles, table_at
-from tdr.languages.javascript.environment.managers import NodeManager
+from tdr.languages.javascript.environment.managers import SETTINGS_FILES, NodeManager
 from tdr.languages.javascript.package_json import LOCK_FILES
-from tdr.languages.javascript.workspaces.members import PNPM_WORKSPACE
 from tdr.languages.shell_programs import commands_in
 
 # The words after one of these may name scripts.
@@ -110,6 +109,6 @@ def _scripts(data: Json) -> dict[str, str]:
 
 def _manager(content: bytes, paths: Collection[str]) -> str:
     """The one that installs the packages. Bun's scripts are left to npm, since Bun would run them without Node."""
-    present = {path: b"" for path in (*LOCK_FILES, PNPM_WORKSPACE) if path in paths}
+    present = {path: b"" for path in (*LOCK_FILES, *SETTINGS_FILES) if path in paths}
     name = NodeManager.of(TextFiles(present | {"package.json": content})).name
     return "npm" if name == "bun" else name

@@ -8,6 +8,7 @@ from tdr.languages.javascript.running.kinds import runner_among
 from tdr.languages.javascript.running.launches import ScriptPlan, ScriptStep
 from tdr.languages.javascript.running.package import Package, calls_scripts
 from tdr.languages.parts.runner import read_report
+from tdr.languages.paths import is_run_unasked
 from tdr.languages.results import TestResult
 
 
@@ -31,7 +32,12 @@ def status_that_hides_tests(steps: Iterable[ScriptStep], paths: Collection[str])
 
 
 def _may_hide_tests(step: ScriptStep, paths: Collection[str]) -> bool:
-    """A script goes on past a failed Node program, so one that fails all the same has stopped half-way."""
+    """A script goes on past a failed Node program, so one that fails all the same has stopped half-way.
+
+    One that ran tests is a runner that TDR cannot read, where an old failure would hide every new one.
+    """
+    if any(map(is_run_unasked, step.ran)):
+        return True
     package = Package.read(read_report(Path(step.cwd, "package.json")), paths)
     starts_a_runner = bool(runner_among(package.programs_called_by(step.words)))
     if calls_scripts(step.words[0]):

@@ -3,9 +3,15 @@
 import asyncio
 import shlex
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import asdict, dataclass, field
+from zlib import crc32
 
 from tdr.activities import doing
+from tdr.concurrency import finish_in_thread
+from tdr.documents import write_json
 from tdr.languages.environments.environment import Environment
+from tdr.languages.javascript.files import JAVASCRIPT
+from tdr.languages.javascript.running.launches import parse_record
 from tdr.languages.javascript.running.package import Package
 from tdr.languages.javascript.workspaces.absent_outputs import AbsentOutputs, is_there
 from tdr.languages.javascript.workspaces.members import ROOT, NpmWorkspace
@@ -25,6 +31,15 @@ def script_command(manager: str, folder: str, *arguments: str) -> str:
     return f"(cd {shlex.quote(folder)} && {command})" if folder else command
 
 
+@dataclass
+class _TreeBuilds:
+    """What was built in a tree. One may serve many runs, with a mutant or probes written into it between them."""
+
+    commands: dict[str, bool] = field(default_factory=dict)  # each with whether it first ended well
+    stamps: dict[str, int] = field(default_factory=dict)  # of the files that they were run on
+    fault: str = ""
+
+
 class PackageBuilds:
     """Those of one tree."""
 
@@ -33,9 +48,25 @@ class PackageBuilds:
         self._workspace = packages.workspace
         self._environment = environment
         self._tree = tree
-        self._done: list[str] = []  # commands
-        self._sources: list[bytes] | None = None
-        self.fault = ""  # of the first that failed
+        self._record = tree.folder / f"builds-{crc32(bytes(tree.path))}.json"  # outside the sandbox; one a project
+        self._done = _TreeBuilds()
+
+    @property
+    def fault(self) -> str:
+        """That of the first that failed."""
+        return self._done.fault
+
+    async def follow_edits(self) -> str:
+        """Repeat the tree's builds if its files have changed since. Returns why one no longer works, or ""."""
+        self._done = parse_record(await asyncio.to_thread(read_report, self._record) or b"{}", _TreeBuilds)
+        if await asyncio.to_thread(self._stamps, self._done.stamps) == self._done.stamps:
+            return ""
+        for command, has_worked in self._done.commands.items():
+            fault = await self._run(command)
+            if fault and has_worked:
+                return fault
+        await finish_in_thread(self._save, self._done.stamps)
+        return ""
 
     async def build_for(self, files: Iterable[str], folders: Collection[str]) -> None:
         """What these files, of the packages in these folders, need."""
@@ -48,25 +79,26 @@ class PackageBuilds:
         for folder in workspace.dependencies_first(set(map(workspace.owner, wanted))):
             await self._build(folder, [path for path in wanted if workspace.owner(path) == folder])
 
-    async def follow_edits(self, sources: Collection[str]) -> None:
-        """Build again, if these files have changed since the last call."""
-        contents = await asyncio.to_thread(lambda: [read_report(self._tree.path / path) for path in sources])
-        if self._sources not in (None, contents):
-            for command in self._done:
-                await self._run(command)
-        self._sources = contents
-
     async def _build(self, folder: str, outputs: list[str]) -> None:
         """One script after another, until one has written some of the outputs."""
         manager = Package.read(self._packages.content("package.json"), self._packages.paths).manager
         for command in _commands(self._workspace, manager, folder):
             if any(await asyncio.to_thread(self._are_there, outputs)):
                 return
-            if command not in self._done:
-                self._done.append(command)
+            if command not in self._done.commands:
                 fault = await self._run(command)
+                self._done.commands[command] = not fault
                 if not all(await asyncio.to_thread(self._are_there, outputs)):  # else it failed at some later step
-                    self.fault = self.fault or fault
+                    self._done.fault = self.fault or fault
+                await finish_in_thread(self._save, self._packages.paths)
+
+    def _save(self, paths: Iterable[str]) -> None:
+        self._done.stamps = self._stamps(paths)
+        write_json(self._record, asdict(self._done))
+
+    def _stamps(self, paths: Iterable[str]) -> dict[str, int]:
+        """Of code alone, which is all that is edited."""
+        return {path: crc32(read_report(self._tree.path / path)) for path in paths if path.endswith(JAVASCRIPT)}
 
     def _are_there(self, outputs: list[str]) -> list[bool]:
         return [is_there(self._tree.path, path) for path in outputs]

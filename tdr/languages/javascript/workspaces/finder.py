@@ -1,19 +1,21 @@
 """Whether a project is a workspace or needs builds, and what its root's test script does about that."""
 
 from dataclasses import replace
+from itertools import filterfalse
 from posixpath import basename
 
 from tdr.languages.environments.tables import TextFiles
 from tdr.languages.javascript.files import JAVASCRIPT
 from tdr.languages.javascript.running.finder import NodeRunnerFinder
+from tdr.languages.javascript.running.kinds import IN_BROWSER
 from tdr.languages.javascript.running.package import Package
 from tdr.languages.javascript.running.runner import NodeRunner
 from tdr.languages.javascript.workspaces.absent_outputs import entries_of
 from tdr.languages.javascript.workspaces.builds import BUILD_SCRIPTS, script_command
-from tdr.languages.javascript.workspaces.members import PNPM_WORKSPACE, ROOT, NpmWorkspace, is_example
+from tdr.languages.javascript.workspaces.members import PNPM_WORKSPACE, ROOT, NpmWorkspace, is_example, manifest_in
 from tdr.languages.javascript.workspaces.runner import RootTests, WorkspaceRunner, members_command, runner_fields
 from tdr.languages.parts.runner import Listing
-from tdr.languages.paths import is_sample, is_test_module, role_of
+from tdr.languages.paths import is_fixture, is_sample, is_test_module, role_of
 
 _TASK_RUNNERS = {"turbo", "lerna", "nx", "wsrun", "lage"}
 # With one of these words, a package manager runs a script in other packages.
@@ -42,10 +44,10 @@ class WorkspaceFinder(NodeRunnerFinder):
         traits = own if root_tests is RootTests.RUNS else _traits(members, touched, own)
         if traits is None:
             return None
-        optional = _optional(members)
+        optional = tuple(folder for folder in members if _is_optional(folder, listing))
         tests = traits.command
         if root_tests is RootTests.NONE:
-            tests = members_command(package.manager, sorted(members.keys() - set(optional)))
+            tests = members_command(package.manager, sorted(filterfalse(is_example, members.keys() - set(optional))))
         return WorkspaceRunner(
             **runner_fields(traits),
             tool=package.manager,
@@ -75,8 +77,9 @@ def _traits(
     return nearest or own
 
 
-def _optional(members: dict[str, NodeRunner | None]) -> tuple[str, ...]:
-    return tuple(folder for folder, runner in members.items() if not runner or is_example(folder))
+def _is_optional(folder: str, listing: Listing) -> bool:
+    manifest = manifest_in(folder)
+    return is_fixture(manifest) or bool(Package.read(listing.markers[manifest], ()).programs("test") & IN_BROWSER)
 
 
 def _builds_first(package: Package) -> bool:

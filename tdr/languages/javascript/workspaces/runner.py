@@ -14,10 +14,12 @@ from tdr.languages.environments.environment import Environment
 from tdr.languages.javascript.running.runner import NodeRunner
 from tdr.languages.javascript.running.script import TestScript
 from tdr.languages.javascript.workspaces.builds import PackageBuilds, script_command
-from tdr.languages.javascript.workspaces.members import ROOT, manifest_in
+from tdr.languages.javascript.workspaces.members import ROOT, is_example, manifest_in
 from tdr.languages.javascript.workspaces.tree_packages import TreePackages
+from tdr.languages.paths import is_test_module
 from tdr.languages.projects import merge_runs
-from tdr.languages.results import LineCoverage, RunRequest, TestRun, file_of
+from tdr.languages.results import LineCoverage, RunRequest, TestResult, TestRun, file_of
+from tdr.languages.shared.mutation.trials import NOT_COMPILED
 from tdr.workspace.tree import Tree
 
 
@@ -35,7 +37,7 @@ class WorkspaceRunner(NodeRunner):
     root_tests: RootTests
     root_builds: bool  # its test script builds first
     touched: tuple[str, ...] = ()  # packages; with none, or with the root among them, all are tested
-    optional: tuple[str, ...] = ()  # members that are examples, or whose runner TDR cannot read
+    optional: tuple[str, ...] = ()  # members that are fixtures or need a browser; tested only if they are touched
     whole_command: str
 
     @property
@@ -52,6 +54,10 @@ class WorkspaceRunner(NodeRunner):
 
     async def run(self, environment: Environment, tree: Tree, request: RunRequest) -> TestRun:
         session = await self._open(environment, tree, request)
+        fault = await session.builds.follow_edits()
+        if fault:  # what is there was built from other code
+            error = TestResult("error", "package.json", fault, NOT_COMPILED)
+            return TestRun(command=self.command, errors={error.file: error})
         runs = []
         members = session.due_members()
         if self.root_tests is not RootTests.NONE:
@@ -65,7 +71,7 @@ class WorkspaceRunner(NodeRunner):
         packages = await TreePackages.open(tree)
         concerned = await asyncio.to_thread(self._concerned, packages, request)
         chosen = concerned
-        if self._is_in_doubt(packages, concerned, request):
+        if await asyncio.to_thread(self._is_in_doubt, packages, concerned, request):
             chosen = set(packages.workspace.packages)
         return _Session(self, packages, PackageBuilds(packages, environment, tree), tree, request, concerned, chosen)
 
@@ -76,11 +82,11 @@ class WorkspaceRunner(NodeRunner):
         return packages.with_dependants(set(self.touched).intersection(packages.workspace.members))
 
     def _is_in_doubt(self, packages: TreePackages, concerned: set[str], request: RunRequest) -> bool:
-        """Whether to test every member: for a file that is in none, or where those concerned have no tests."""
+        """Whether to test every member: for what all may rest on, or where those concerned have no tests."""
         if request.select:
             return ROOT in concerned
         tested = {folder for folder in concerned - {ROOT} if _has_own_tests(packages, folder)}
-        return not tested.difference(self.optional) or ROOT in self.touched
+        return not tested.difference(self.optional) or ROOT in self.touched or packages.root_settings_use(concerned)
 
 
 def runner_fields(runner: NodeRunner) -> dict[str, Any]:
@@ -101,7 +107,7 @@ class _BuiltRunner(NodeRunner):
 
     async def script(self, environment: Environment, tree: Tree, request: RunRequest) -> TestScript:
         if request.cover:  # a run that measures edits the sources, and then opens its script again
-            await self.builds.follow_edits(request.cover)
+            await self.builds.follow_edits()
         script = await super().script(environment, tree, request)
         if self.text:
             return replace(script, argv=["sh", "-c", self.text], command=self.text)
@@ -123,8 +129,7 @@ class _Session:
     def due_members(self) -> list[str]:
         """Those whose own scripts may be run."""
         workspace = self.packages.workspace
-        scripted = [folder for folder in workspace.members if workspace.has_test_script(folder)]
-        return [folder for folder in scripted if folder in self.chosen and not self._is_passed_over(folder)]
+        return [folder for folder in workspace.members if workspace.has_test_script(folder) and self._is_due(folder)]
 
     def not_reached(self, members: Sequence[str], run: TestRun) -> list[str]:
         """Those of whose tests the root's run had none. If it had other members', it may leave these out on purpose."""
@@ -137,9 +142,9 @@ class _Session:
     async def of_root(self) -> NodeRunner:
         """The root's script runs as it is. If it calls the members' scripts, those not chosen do nothing."""
         workspace = self.packages.workspace
-        left_out = [folder for folder in workspace.members if folder not in self.chosen]
+        left_out = [folder for folder in workspace.members if not self._is_due(folder)]
         await finish_in_thread(self._silence, left_out)
-        tested = self.chosen | {ROOT}
+        tested = self.chosen.difference(left_out) | {ROOT}
         if self.runner.root_tests is RootTests.RUNS:
             tested |= set(filter(self.packages.tests_of, left_out))
         if not self.runner.root_builds:
@@ -153,8 +158,9 @@ class _Session:
 
     def explained(self, run: TestRun) -> TestRun:
         """With what was left out. Tests that lack a build are not excused as old failures."""
-        passed_over = sorted(filter(self._is_passed_over, self.concerned - self._reached_by(run)))
-        if passed_over:
+        unreached = sorted(self.chosen - self._reached_by(run) - {ROOT})
+        passed_over = [folder for folder in unreached if any(map(is_test_module, self.packages.code_of(folder)))]
+        if passed_over and not self.request.select:
             run = replace(run, weakness=f"Not run: the tests of {', '.join(passed_over)}.")
         failed_tests = [test for test in run.failed() if basename(file_of(test)) != "package.json"]
         has_failed = run.broken or run.errors or failed_tests
@@ -166,8 +172,11 @@ class _Session:
         """A script's other steps are listed under its package.json."""
         return {self.packages.workspace.owner(path) for path in run.files() if basename(path) != "package.json"}
 
-    def _is_passed_over(self, folder: str) -> bool:
-        return folder in self.runner.optional and folder not in self.runner.touched
+    def _is_due(self, folder: str) -> bool:
+        if folder in self.runner.optional:
+            return folder in self.runner.touched and folder in self.chosen
+        is_only_in_doubt = folder not in self.concerned
+        return folder in self.chosen and not (is_only_in_doubt and is_example(folder))
 
     async def _build(self, folders: Collection[str]) -> None:
         tests = [path for folder in folders for path in self.packages.tests_of(folder)]

@@ -2,6 +2,7 @@
 
 import asyncio
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -9,16 +10,20 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Self
 
+from tdr.encoding import decode
 from tdr.languages.environments.tables import TextFiles
 from tdr.languages.identify import MAX_SOURCE_BYTES
 from tdr.languages.javascript.expressions import imported_by
 from tdr.languages.javascript.files import JAVASCRIPT
-from tdr.languages.javascript.workspaces.members import PNPM_WORKSPACE, ROOT, NpmWorkspace
-from tdr.languages.paths import is_run_unasked, is_test_code
+from tdr.languages.javascript.workspaces.members import PNPM_WORKSPACE, ROOT, NpmWorkspace, manifest_in
+from tdr.languages.paths import is_file_list, is_run_unasked, is_test_code, is_test_module, role_of
 from tdr.languages.shared import grammar
 from tdr.workspace.tree import Tree
 
 _EMBEDDING = (".vue", ".svelte", ".astro")  # they import too, and no grammar here reads them
+_SETTINGS = (".json", ".jsonc", ".yml", ".yaml", ".sh", ".css", ".scss", ".less", "rc")
+_WORD = re.compile(r"(?:[\w./~#$-]|(?<!\w)@)+")  # of a file that no grammar here reads
+_JEST_ROOT = "<rootDir>/"
 _ALIAS_STARTS = ("@", "~", "#", "$")
 
 
@@ -52,7 +57,7 @@ class TreePackages:
         return _mentions(path, self.content(path))
 
     def code_of(self, folder: str) -> list[str]:
-        return self._code[folder]
+        return [path for path in self._files[folder] if path.endswith((*JAVASCRIPT, *_EMBEDDING))]
 
     def tests_of(self, folder: str) -> list[str]:
         """With their helpers."""
@@ -75,22 +80,49 @@ class TreePackages:
             waiting += users
         return found
 
-    def _uses(self, folder: str, used: str) -> bool:
-        """A sibling can be imported without being declared. The root declares its members for other reasons."""
-        if used in self.workspace.declared_siblings(folder) and folder != ROOT:
-            return True
-        words = self._short_names(used)
-        for path in self.code_of(folder):
-            if not any(word.encode() in self.content(path) for word in words):
-                continue  # so that most files are not parsed
-            if path.endswith(_EMBEDDING) or any(self._leads_to(used, path, text) for text in self._references(path)):
-                return True
-        return False
+    def root_settings_use(self, folders: Collection[str]) -> bool:
+        """Then any member may use them, through an alias, a plugin or a file that sets up its tests."""
+        settings = [path for path in self._files[ROOT] if self._is_shared(path)]
+        return any(self._refers_to(used, path) for used in folders if used != ROOT for path in settings)
 
-    def _references(self, path: str) -> set[str]:
-        """Its imports, and the paths by which it may read or start another package's files."""
+    def _is_shared(self, path: str) -> bool:
+        """Of a tsconfig.json only the aliases count: it may also just list the members."""
+        if posixpath.basename(path).startswith("tsconfig"):
+            return b'"paths"' in self.content(path)
+        is_of_tools = role_of(path) == "config" or "/" not in path or is_test_code(path)
+        return is_of_tools and path.endswith((*JAVASCRIPT, "rc", "rc.json")) and not is_test_module(path)
+
+    def _uses(self, folder: str, used: str) -> bool:
+        """A sibling can be used without being declared. The root declares its members for other reasons."""
+        if folder == ROOT:
+            return any(self._refers_to(used, path) for path in self.code_of(ROOT))
+        is_declared = used in self.workspace.declared_siblings(folder)
+        return is_declared or any(self._refers_to(used, path) for path in self._files[folder])
+
+    def _refers_to(self, used: str, path: str) -> bool:
+        if not any(word.encode() in self.content(path) for word in self._signs_of(used)):
+            return False  # so that most files are not parsed
+        if not path.endswith(JAVASCRIPT):
+            words = set(_WORD.findall(decode(self.content(path)).replace(_JEST_ROOT, "")))
+            return any(self._leads_to(used, path, word) for word in words if "/" in word)
         mentions = self.mentions(path)
-        return {*mentions.imports, *(text for text in mentions.strings if text.startswith("../"))}
+        if any(self._leads_to(used, path, text) for text in mentions.imports):
+            return True
+        climbs = any(text.startswith("..") or text in self._top_folders for text in mentions.strings - mentions.imports)
+        if climbs and posixpath.basename(used) in mentions.strings:  # as in `join(__dirname, "..", "core")`
+            return True
+        return any(self._may_lead_to(used, path, text) for text in mentions.strings - mentions.imports)
+
+    def _may_lead_to(self, used: str, path: str, text: str) -> bool:
+        """A string may start from the package's folder, or be the first part of a name or a path that is worked out."""
+        text = text.removeprefix(_JEST_ROOT)
+        start = text.partition("*")[0]
+        if start.startswith("@") and start.endswith("/"):
+            return self._name_of(used).startswith(start)
+        if start.startswith("..") and used.startswith(target_of(path, start) + "/"):
+            return True
+        from_package = manifest_in(self.workspace.owner(path))
+        return self._leads_to(used, path, text) or self._leads_to(used, from_package, text)
 
     def _leads_to(self, used: str, path: str, text: str) -> bool:
         if text.startswith("."):
@@ -102,10 +134,16 @@ class TreePackages:
         is_alias = text.startswith(_ALIAS_STARTS) or parts[0] in self._top_folders
         return is_alias and not self._short_names(used).isdisjoint(parts)
 
+    def _signs_of(self, folder: str) -> set[str]:
+        """Words of which any file that refers to a package holds one."""
+        scope = posixpath.dirname(self._name_of(folder))
+        return {*self._short_names(folder), scope, ".."} - {""}
+
     def _short_names(self, folder: str) -> set[str]:
-        """Words of which any path to a package holds one."""
-        name = str(self.workspace.packages[folder].get("name", ""))
-        return {posixpath.basename(name), posixpath.basename(folder) or ".."} - {""}
+        return {posixpath.basename(self._name_of(folder)), posixpath.basename(folder)} - {""}
+
+    def _name_of(self, folder: str) -> str:
+        return str(self.workspace.packages[folder].get("name", ""))
 
     @cached_property
     def _top_folders(self) -> set[str]:
@@ -113,10 +151,11 @@ class TreePackages:
         return {folder.partition("/")[0] for folder in self.workspace.members}
 
     @cached_property
-    def _code(self) -> dict[str, list[str]]:
+    def _files(self) -> dict[str, list[str]]:
+        """Each package's code, scripts and settings."""
         by_package = defaultdict(list)
         for path in sorted(self.paths):
-            if path.endswith((*JAVASCRIPT, *_EMBEDDING)):
+            if path.endswith((*JAVASCRIPT, *_EMBEDDING, *_SETTINGS)) and not is_file_list(path):
                 by_package[self.workspace.owner(path)].append(path)
         return by_package
 

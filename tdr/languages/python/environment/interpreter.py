@@ -13,17 +13,16 @@ from pathlib import Path
 import msgspec
 
 from tdr.errors import EnvironmentFault
-from tdr.languages.environments.install_faults import require_success
+from tdr.languages.environments.conda_forge import from_conda_forge
 from tdr.languages.environments.installer import Installer
 from tdr.languages.environments.probes import OWN_INTERPRETER
-from tdr.languages.environments.store import NoRecord, cached
+from tdr.languages.environments.store import cached
 from tdr.languages.environments.version_ranges import in_range, range_alternatives
 from tdr.languages.python.environment.manifests import PythonManifests
 from tdr.languages.python.environment.package_tools import own_uv
 from tdr.sandbox import ProcessLimits, allowlist
 from tdr.text import one_line
 
-_CONDA_PROGRAMS = ("micromamba", "mamba", "conda")
 _MINORS = range(8, 30)  # of Python 3 that may be fetched; the oldest that is allowed has the most wheels
 _PROBE = """import json, os, site, sys
 base = "%s/bin/python%d.%d" % (sys.base_prefix, *sys.version_info[:2])
@@ -121,22 +120,11 @@ async def _installed_or_fetched(installer: Installer, alternatives: Sequence[str
 
 
 async def _fetch(installer: Installer, wanted: str) -> Path | None:
-    """From conda-forge, where the user has a program that installs from there. None if that fails."""
-    program = next(filter(None, map(shutil.which, _CONDA_PROGRAMS)), None)
     minors = [minor for minor in _MINORS if in_range(f"3.{minor}.99", wanted)]
-    if not program or not minors:
+    if not minors:
         return None
-
-    async def create(folder: Path) -> NoRecord:
-        options = ["--yes", "--quiet", "--override-channels", "--channel=conda-forge", f"--prefix={folder}/python"]
-        argv = [program, "create", *options, f"python=3.{minors[0]}"]
-        require_success(await installer.run(argv, folder), "Fetching Python")
-        return NoRecord()
-
-    try:
-        return (await cached("python", minors[0], create, NoRecord)).folder / "python/bin/python"
-    except EnvironmentFault:
-        return None
+    programs = await from_conda_forge(installer, f"python=3.{minors[0]}")
+    return programs and programs / "python"
 
 
 async def _find(installer: Installer, wanted: str) -> str:

@@ -128,6 +128,7 @@ exports.finish = (folder) => {
   if (files.some((file) => /terminated by another process: signal=SIGKILL/.test(file.message))) {
     fs.writeFileSync(`${folder}/killed`, "");
   }
-  const rows = files.sort((a, b) => a.name.localeCompare(b.name)).flatMap((file) => [...rowsOf(file)]);
+  const place = (file) => `${file.name} ${file.assertionResults.map((test) => test.status)}`; // `projects` may share a file
+  const rows = files.sort((a, b) => place(a).localeCompare(place(b))).flatMap((file) => [...rowsOf(file)]);
   writeReport(folder, rows, { unfinished: files.length < due });
 };
