@@ -3,32 +3,28 @@
 import ast
 import functools
 import io
-import re
 import tokenize
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from tdr.encoding import decode
+from tdr.encoding import decode, encode
 from tdr.languages.diff import FileDiff
 from tdr.languages.identify import MAX_SOURCE_BYTES
-from tdr.languages.python.parser import parse_module
+from tdr.languages.python.newer_syntax.stand_ins import in_older_syntax, parse_any_version
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Definition = Function | ast.ClassDef
 Import = ast.Import | ast.ImportFrom
 
 _NOT_PYTHON = (SyntaxError, ValueError, RecursionError, MemoryError)
-# A pattern, because this is the very syntax that the parser of Python 3.11 refuses.
-_TYPE_PARAMETERS = re.compile(rb"(?m)^( *)(?:type (?=\w+(?:\[.*\])? =)|((?:async def|def|class) \w+)\[.*?\](?=[(:]))")
 
 
 def parse_afresh(source: bytes) -> ast.Module | None:
-    """Type parameters, which a project's Python may have and ours may lack, are dropped if they are in the way."""
+    """A tree of the caller's own. `source_of` writes it out again."""
     if len(source) > MAX_SOURCE_BYTES:
         return None
-    for text in (source, _TYPE_PARAMETERS.sub(rb"\1\2", source)):
-        with suppress(*_NOT_PYTHON):
-            return parse_module(text)
+    with suppress(*_NOT_PYTHON):
+        return parse_any_version(source)
     return None
 
 
@@ -58,8 +54,9 @@ def string_literals(node: ast.AST) -> list[str]:
 def comments_in(text: str) -> dict[int, str]:
     """By line number, as far as the text is Python."""
     comments = {}
+    lines = io.StringIO(decode(in_older_syntax(encode(text))))
     with suppress(tokenize.TokenError, SyntaxError):
-        for token in tokenize.generate_tokens(io.StringIO(text).readline):
+        for token in tokenize.generate_tokens(lines.readline):
             if token.type == tokenize.COMMENT:
                 comments[token.start[0]] = token.string
     return comments

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from tdr.languages.diff import FileDiff
+from tdr.languages.python.newer_syntax.stand_ins import source_of
 from tdr.languages.python.syntax import Function, last_name, parse_afresh
 
 _MOST_TRIES = 8  # each costs a run of the new tests
@@ -25,7 +26,7 @@ def _variants(file: FileDiff) -> Iterator[str]:
         value = constant.value
         if constant.lineno in file.lines and isinstance(value, str | int | float):
             constant.value = _another(value)
-            yield ast.unparse(module)
+            yield source_of(module)
             constant.value = value
 
 

@@ -10,6 +10,7 @@ from tdr.languages.diff import FileDiff
 from tdr.languages.parts.code_runner import CodeRunner
 from tdr.languages.python.new_tests.assertions import EXISTENCE_CHECKS, Strength, claims, strength
 from tdr.languages.python.new_tests.declarations import altered_declarations
+from tdr.languages.python.newer_syntax.stand_ins import source_of
 from tdr.languages.python.parser import parse_module
 from tdr.languages.python.syntax import (
     Function,
@@ -157,7 +158,7 @@ def _emptied_sources(files: Sequence[FileDiff], answer: str) -> dict[str, str]:
     for file in files:
         module = parse_afresh(file.new or b"")
         if module and empty(file, module, answer):
-            emptied[file.path] = ast.unparse(module)
+            emptied[file.path] = source_of(module)
     return emptied
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from tdr.languages.diff import FileDiff
 from tdr.languages.python.new_tests.assertions import asserts, catches_failures
+from tdr.languages.python.newer_syntax.stand_ins import source_of
 from tdr.languages.python.syntax import Function, functions, last_name, parse_afresh
 
 _ONLY_REPORTS = ("print", "warn", "debug", "info", "warning", "error", "exception", "print_exc")
@@ -28,7 +29,7 @@ def made_strict(file: FileDiff) -> StrictFile:
                 faults[f"{file.path}::{name}"] = rewriter.fault
     if not faults:
         return StrictFile("", {})
-    return StrictFile(ast.unparse(ast.fix_missing_locations(module)), faults)
+    return StrictFile(source_of(ast.fix_missing_locations(module)), faults)
 
 
 class _Rewriter:
