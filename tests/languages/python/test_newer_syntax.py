@@ -6,7 +6,7 @@ from tdr.languages.python.meaning import PythonSyntax
 from tdr.languages.python.newer_syntax.stand_ins import source_of
 from tdr.languages.python.syntax import comments_in, functions, names_in, parse_afresh
 
-NEWER = '''\
+NEWER = """\
 type Pair[T: (int, str) = int] = tuple[T, T]
 type Name = str
 
@@ -29,7 +29,7 @@ def last():
     return (
         type in [int]
     )
-'''.encode()
+""".encode()
 
 
 def test_every_definition_and_name_is_read_in_its_line():
@@ -66,6 +66,8 @@ def test_it_is_written_out_as_it_was(saved):
     assert names_in(parse_afresh(text.encode())) == names_in(parse_afresh(NEWER))
 
 
-@pytest.mark.parametrize("source", [b'f"{a["', b"def f[T(): pass", b"try: pass\nexcept A, : x y", b"type A[", b'f"{' * 500])
+@pytest.mark.parametrize(
+    "source", [b'f"{a["', b"def f[T(): pass", b"try: pass\nexcept A, : x y", b"type A[", b'f"{' * 500]
+)
 def test_broken_source_is_still_refused(source):
     assert parse_afresh(source) is None
