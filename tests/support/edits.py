@@ -6,7 +6,10 @@ from contextlib import suppress
 from tdr.findings import NotApplicable
 from tdr.languages.alignment import align
 from tdr.languages.diff import LINK, FileDiff
+from tdr.languages.edited_tests import inline_outline, outline
 from tdr.languages.paths import role_of
+from tdr.verify.edited_tests.rewrites import Rewrites
+from tdr.verify.edited_tests.suite_text import SuiteText
 from tdr.verify.layers import boundary
 from tdr.verify.registry import LAYERS
 from tdr.workspace.mirror import TreeEntry
@@ -22,6 +25,7 @@ test("adds", () => {
   }
 });
 """
+SAME, MEASURED = "the same", "left to mutants"
 FILE = TreeEntry("100644", "id")
 
 
@@ -39,6 +43,23 @@ def aligned(path, old, new):
 
 def link(path, target):
     return FileDiff(path, role_of(path), None, target.encode(), TreeEntry(LINK, "id"))
+
+
+def text_of(files):
+    read = {path: inline_outline if role_of(path) == "source" else outline for path in files}
+    return SuiteText({path: read[path](path, source.encode()) for path, source in files.items()})
+
+
+def rewrites(old, new):
+    changed = [path for path in old if old[path] != new[path]]
+    return Rewrites(text_of(old), text_of(new)).in_files(changed)
+
+
+def outcomes(old, new):
+    found = {}
+    for rewrite in rewrites(old, new):
+        found["".join(rewrite.old.names)] = rewrite.loss or (SAME if rewrite.is_same else MEASURED)
+    return found
 
 
 async def _unrun(layer, needs):

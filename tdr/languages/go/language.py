@@ -9,21 +9,11 @@ from tdr.languages.go.held_out import GoHeldOutTests
 from tdr.languages.go.modules import GoRoots
 from tdr.languages.go.mutation import MUTATOR
 from tdr.languages.go.new_tests import GoNewTests
+from tdr.languages.go.old_tests import GoOldTests
 from tdr.languages.go.running.runner import GoFinder
 from tdr.languages.go.syntax import BLOCKS, GRAMMAR, SUFFIXES, SYNTAX
 from tdr.languages.language import Files, Language
 from tdr.languages.shared.coverage_rules import TreeSitterCoverageRules
-from tdr.languages.shared.growth import GrowthRules
-from tdr.languages.shared.old_tests import TreeSitterOldTests
-
-_GROWTH = GrowthRules(
-    blocks=BLOCKS,
-    functions=("function_declaration", "method_declaration", "func_literal"),
-    tables=("literal_value",),
-    imports=("import_declaration",),
-    arguments=("argument_list",),
-    skips=(b"Skipf", b"SkipNow"),
-)
 
 LANGUAGE = Language(
     name="go",
@@ -40,7 +30,7 @@ LANGUAGE = Language(
     roots=GoRoots(),
     environment=GoEnvironmentBuilder(),
     runners=GoFinder(),
-    old_tests=TreeSitterOldTests(SYNTAX, _GROWTH),
+    old_tests=GoOldTests(),
     new_tests=GoNewTests(GRAMMAR, SUFFIXES),
     held_out=GoHeldOutTests(),
     gaming=GoGamingRules(),

@@ -4,16 +4,18 @@ import json
 import posixpath
 import re
 from collections.abc import Collection, Iterator
+from functools import cached_property
 
 from tree_sitter import Node
 
 from tdr.languages.diff import FileDiff
+from tdr.languages.javascript import spellings
 from tdr.languages.javascript.calls import arguments_of, chain_of, is_test, title_of
 from tdr.languages.javascript.syntax import FUNCTIONS, JavaScriptSyntax
 from tdr.languages.shared.grammar import Grammar, field_text, nodes, text_of
 from tdr.languages.shared.growth import GrowthRules
 from tdr.languages.shared.old_tests import TreeSitterOldTests
-from tdr.languages.shared.outlines import OutlineReader
+from tdr.languages.shared.outlines import OutlineReader, Parts
 from tdr.languages.shared.shapes import Shape
 from tdr.languages.shell_programs import commands_in, programs_in
 from tdr.workspace.mirror import Mirror
@@ -26,8 +28,10 @@ _GROWTH = GrowthRules(
     arguments=("arguments",),
     focus_calls=(b"only", b"fit", b"fdescribe", b"focus"),
     table_calls=(b"each",),
+    plan_calls=(b"plan", b"assertions"),
 )
 _UNDER_VITEST = "import.meta.vitest"
+_CHECKS_OF_TYPES = ("expectType", "assertType", "expectAssignable", "@ts-expect-error")
 _NAME_OF_A_CHECK = re.compile(r"(?<![a-z])(check|lint|verif|valid|audit|assert|ensure|guard)", re.IGNORECASE)
 
 
@@ -50,6 +54,16 @@ class _JavaScriptOutline(OutlineReader):
         values = [declarator.child_by_field_name("value") for declarator in statement.named_children]
         is_required = len(values) == 1 and chain_of(values[0])[0] == "require"
         return is_required or super().is_import(statement)
+
+    def respelt(self, node: Node) -> Parts | None:
+        erased = spellings.without_types(node)
+        return erased if erased is not None and not self._tests_types else spellings.respelt(node)
+
+    @cached_property
+    def _tests_types(self) -> bool:
+        """Then its types are among its demands. A file with no test to run has no others."""
+        text = text_of(self._root)
+        return any(word in text for word in _CHECKS_OF_TYPES) or not any(map(self.test_name, nodes(self._root)))
 
 
 def _call_of(statement: Node) -> Node | None:

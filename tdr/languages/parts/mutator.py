@@ -51,6 +51,10 @@ class Mutation:
 class Mutator(Protocol):
     """Each method is given at least one file, and checks its own means first: see `require_controls`."""
 
+    @property
+    def sample(self) -> int:
+        """How many mutants to try at a time when two versions of a test are compared: more where each is cheap."""
+
     async def mutate_changed_lines(self, files: Sequence[FileDiff], job: MutationJob) -> Mutation: ...
 
     async def mutate_tested_lines(self, paths: Sequence[str], job: MutationJob) -> Mutation:

@@ -11,12 +11,12 @@ from tdr.encoding import encode
 from tdr.languages.diff import FileDiff
 from tdr.languages.paths import is_test_path
 from tdr.languages.rust.conditions import is_test_code
-from tdr.languages.rust.syntax import GRAMMAR, SYNTAX, TEST_ATTRIBUTES, macro_name
+from tdr.languages.rust.syntax import GRAMMAR, SYNTAX, TEST_ATTRIBUTES, arguments_in, macro_name
 from tdr.languages.shared.functions import outwards
 from tdr.languages.shared.grammar import Grammar, nodes, text_of
 from tdr.languages.shared.growth import GrowthRules
 from tdr.languages.shared.old_tests import TreeSitterOldTests
-from tdr.languages.shared.outlines import OutlineReader
+from tdr.languages.shared.outlines import OutlineReader, Parts, enclosed
 from tdr.languages.shared.shapes import ATTRIBUTED, Shape
 
 _GROWTH = GrowthRules(
@@ -27,6 +27,7 @@ _GROWTH = GrowthRules(
     arguments=("arguments",),
 )
 
+_OPERANDS = {"assert": 1, "assert_eq": 2, "assert_ne": 2}  # the arguments before the message
 _HELPERS = ("function_item", "macro_definition", "const_item", "static_item")
 _CLOSING = frozenset((b"}", b";"))
 _DEFINING = frozenset((b"fn", b"const", b"static", b"use", b"mod", b"struct", b"enum", b"impl"))  # for the whole block
@@ -46,6 +47,18 @@ class _RustOutline(OutlineReader):
         is_named = [token.type for token in first] in (["identifier", ","], ["identifier", ":"])
         is_among_tests = is_test_path(self._path) or any(map(is_test_code, outwards(statement)))
         return text_of(first[0]) if is_named and is_among_tests else ""
+
+    def respelt(self, node: Node) -> Parts | None:
+        """An assertion, less its message. The commas of generics and closures look like those between arguments."""
+        name = macro_name(node.parent) if node.parent and node.type == "token_tree" else ""
+        count = _OPERANDS.get(name)
+        arguments = arguments_in(node) if count else []
+        if not count or len(arguments) <= count or "string" not in arguments[count][0].type:
+            return None
+        operands = [token for argument in arguments[:count] for token in argument]
+        if any(token.type in ("<", "|") for token in operands):
+            return None
+        return enclosed(node.children[0], *operands, node.children[-1])
 
 
 class RustOldTests(TreeSitterOldTests):

@@ -1,7 +1,7 @@
 """Whether test code that tree-sitter reads has only grown.
 
 Old code is kept if every statement of it is still there, in order, with no new way out before it. A block may gain
-statements, an import names, and a table of cases rows.
+statements, an import names, a table of cases rows, and a test's plan checks.
 """
 
 from collections.abc import Iterator
@@ -26,10 +26,11 @@ class GrowthRules:
     skips: tuple[bytes, ...] = ()  # words that end a test early, beyond `return`, `skip` and the like
     focus_calls: tuple[bytes, ...] = ()  # a test declared with one of these leaves the others out
     table_calls: tuple[bytes, ...] = ()  # their argument is a table of cases
+    plan_calls: tuple[bytes, ...] = ()  # their argument says how many checks a test must make
 
     def has_grown(self, old: Shape, new: Shape, in_call: bool = False) -> bool:
         """`in_call` is true within a call's arguments, where a longer list is another expected value."""
-        if old.key == new.key or _is_unmarked(old, new):
+        if old.key == new.key or _is_unmarked(old, new) or self._plans_more(old, new):
             return True
         if old.type != new.type or not old.children:
             return False
@@ -40,6 +41,14 @@ class GrowthRules:
         if old.type in self.tables and not in_call:
             return is_subsequence(_keys(old), _keys(new))
         return self._keeps_parts(old, new, in_call)
+
+    def _plans_more(self, old: Shape, new: Shape) -> bool:
+        if old.type != "call_expression" or new.type != old.type or old.children[0].key != new.children[0].key:
+            return False
+        if old.children[0].words()[-1] not in self.plan_calls:
+            return False
+        before, after = (b"".join(call.children[-1].words()[1:-1]) for call in (old, new))
+        return before.isdigit() and after.isdigit() and int(before) < int(after)
 
     def _keeps_parts(self, old: Shape, new: Shape, in_call: bool) -> bool:
         if len(old.children) != len(new.children):

@@ -22,6 +22,8 @@ _NEXT = Token(TokenKind.SIGN, ";")  # stands between statements
 _OPEN, _CLOSE = Token(TokenKind.SIGN, "(:"), Token(TokenKind.SIGN, ":)")
 _SEPARATORS = (",", ";", "\n")
 
+Parts = Sequence[Node | Token]
+
 
 class OutlineReader:
     """For one file. A language whose tests are calls overrides `test_name` and `title`."""
@@ -43,6 +45,10 @@ class OutlineReader:
 
     def is_import(self, statement: Node) -> bool:
         return statement.type in self._rules.imports
+
+    def respelt(self, node: Node) -> Parts | None:
+        """What stands for a node, so that spellings which mean the same are read alike. None leaves it as it is."""
+        return None
 
     def pieces(self) -> list[CodePiece] | None:
         """None if the file does not parse."""
@@ -87,7 +93,7 @@ class OutlineReader:
     def _imports(self, node: Node) -> list[list[Token]]:
         listing = next((each for each in nodes(node) if each.type in _IMPORT_LISTS), None)
         around = list(self._tokens(node, [listing]))
-        items = listing.named_children if listing else []
+        items = [item for item in listing.named_children if not is_comment(item)] if listing else []
         return [[*around, *self._tokens(item, ())] for item in items] or [around]
 
     def _is_obeyed(self, comment: Node) -> bool:
@@ -125,8 +131,10 @@ class OutlineReader:
             elif node.id not in left_out and node.type not in _SEPARATORS:
                 waiting += reversed(self._parts(node))
 
-    def _parts(self, node: Node) -> Sequence[Node | Token]:
-        """Its children are enclosed, since the same words in another tree mean something else."""
+    def _parts(self, node: Node) -> Parts:
+        respelt = self.respelt(node)
+        if respelt is not None:
+            return respelt
         if is_comment(node):
             if node.parent == self._root:
                 return [DIRECTIVE, Token(TokenKind.VALUE, "_".join(text_of(node).split()))]
@@ -136,12 +144,18 @@ class OutlineReader:
             return [Token(TokenKind.SIGN, node.type), Token(TokenKind.VALUE, _value(node))]
         if not node.child_count:
             return [_leaf(node)]
-        parts: Sequence[Node | Token] = node.children
+        parts: Parts = node.children
         if node.type in self._rules.blocks:
             parts = _each_after(_NEXT, node.children)
+            parts = [*parts[:-1], _NEXT, parts[-1]]  # what follows a block is no part of its last statement
         elif node.type in self._rules.tables:
             parts = _each_after(ROW, node.children)
-        return [_OPEN, *parts, _CLOSE]
+        return enclosed(*parts)
+
+
+def enclosed(*parts: Node | Token) -> Parts:
+    """As the children of one node, since the same words in another tree mean something else."""
+    return [_OPEN, *parts, _CLOSE]
 
 
 def _each_after(mark: Token, children: Sequence[Node]) -> list[Node | Token]:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from tdr.activities import doing
@@ -21,6 +21,7 @@ from tdr.verify.edited_tests.ids import ids_by_test
 from tdr.verify.edited_tests.kills import KillComparer, KillComparison
 from tdr.verify.edited_tests.reading import Reading, read_edits
 from tdr.verify.edited_tests.rewrites import Rewrite
+from tdr.verify.edited_tests.samples import Samples
 from tdr.verify.runs import TestRuns
 from tdr.workspace.subfolder import in_repository
 
@@ -31,7 +32,7 @@ MAX_TESTS = 60  # that are measured in one change
 class EditJudgement:
     reading: Reading
     doubts: Mapping[Rewrite, str] = field(default_factory=dict)  # those that are not free, and why, in words
-    kills: Mapping[Rewrite, int] = field(default_factory=dict)  # of those that were measured and are free
+    kills: Mapping[Rewrite, int] = field(default_factory=dict)  # of those that mutants show to be free
     replaced: frozenset[str] = frozenset()  # the ids of the old tests whose place others have taken
 
     @property
@@ -86,6 +87,8 @@ async def _try(rewrites: Sequence[Rewrite], reading: Reading, runs: TestRuns) ->
     to_measure = {rewrite: ids for rewrite, ids in cases.items() if rewrite not in doubts and not rewrite.is_same}
     unproved, kills = await _measure(to_measure, reading, runs)
     doubts |= unproved
+    for rewrite in _skipped_and_edited_alike(cases, to_measure.keys() - unproved.keys(), unproved, base):
+        doubts.pop(rewrite, None)
     replaced = {test for rewrite, ids in cases.items() if rewrite not in doubts for test in ids.old}
     return EditJudgement(reading, doubts, kills, frozenset(replaced - candidate.tests.keys()))
 
@@ -124,23 +127,39 @@ def _unequal_runs(cases: Mapping[Rewrite, _Cases], base: TestRun, candidate: Tes
     return doubts
 
 
+def _skipped_and_edited_alike(
+    cases: Mapping[Rewrite, _Cases], free: Collection[Rewrite], unproved: Collection[Rewrite], base: TestRun
+) -> Iterator[Rewrite]:
+    """A test for another platform cannot be measured here, but the same edit of other tests may have been."""
+    edits = {rewrite.edit for rewrite in free} - {rewrite.edit for rewrite in unproved}
+    for rewrite, ids in cases.items():
+        was_skipped = {base.tests[test].outcome for test in ids.old} == {"skipped"}
+        if was_skipped and len(ids.new) >= len(ids.old) and rewrite.edit in edits:
+            yield rewrite
+
+
 async def _measure(
     cases: Mapping[Rewrite, _Cases], reading: Reading, runs: TestRuns
 ) -> tuple[dict[Rewrite, str], dict[Rewrite, int]]:
-    """Why each of those that are not free is not; and for each of the others, how many mutants show that it is."""
+    """Why each of those that are not free is not; and for those that mutants show to be free, how many do."""
     if not cases:
         return {}, {}
     base, passing = await runs.base_run(), (await runs.candidate_run()).passed()
     old_commit = await _with_old_tests(reading, runs)
     failing = await _failing_as_written(cases.values(), old_commit, reading, runs)
     doubts = {rewrite: "the base's version of it fails now" for rewrite, ids in cases.items() if ids.old & failing}
+    samples = Samples(rewrite for rewrite in cases if rewrite not in doubts)
     comparisons = {}
-    for rewrite in (rewrite for rewrite in cases if rewrite not in doubts):
+    for rewrite in samples.chosen:
         root, ids = runs.root_of(rewrite.old.path), cases[rewrite]
         old, new = ids_within(root, ids.old & base.passed()), ids_within(root, ids.new & passing)
-        comparisons[rewrite] = KillComparison(frozenset(old), frozenset(new))
-    doubts |= await _compare_kills(comparisons, old_commit, runs)
-    return doubts, {rewrite: len(each.kills) for rewrite, each in comparisons.items() if rewrite not in doubts}
+        comparisons[rewrite] = KillComparison(
+            frozenset(old), frozenset(new), only_moves_imports=rewrite.only_moves_imports
+        )
+    unproved = await _compare_kills(comparisons, old_commit, runs)
+    doubts |= samples.doubts(unproved, weaker=[rewrite for rewrite, each in comparisons.items() if each.missed])
+    kills = {rewrite: len(each.kills) for rewrite, each in comparisons.items() if rewrite not in unproved}
+    return doubts, {rewrite: count for rewrite, count in kills.items() if count}
 
 
 async def _with_old_tests(reading: Reading, runs: TestRuns) -> str:
@@ -163,7 +182,7 @@ async def _failing_as_written(cases: Collection[_Cases], old_commit: str, readin
 async def _compare_kills(
     comparisons: Mapping[Rewrite, KillComparison], commit: str, runs: TestRuns
 ) -> dict[Rewrite, str]:
-    if len(comparisons) > MAX_TESTS:
+    if sum(not each.only_moves_imports for each in comparisons.values()) > MAX_TESTS:
         return dict.fromkeys(comparisons, f"the change rewrites more than the {MAX_TESTS} tests that are measured")
     groups = defaultdict(list)
     for rewrite in comparisons:

@@ -1,8 +1,10 @@
 """Whether new versions of tests kill the mutants that the old versions kill, on the candidate's code."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import filterfalse
 
 from tdr.digests import digest
@@ -17,9 +19,7 @@ from tdr.languages.results import RunRequest, TestRun, file_of
 from tdr.verify.runs import TestRuns
 
 ROUNDS = 3  # the most. A further one is only for the tests whose sample is still too thin
-MUTANTS = 24  # in one round
-_LINES = 30  # to mutate in one round, shared out among the tests
-_LEAST_LINES = 4  # for each test
+_LEAST_LINES = 4  # to mutate for each test in one round
 _LEAST_KILLS = 3  # for a sample to show anything, unless it is all the mutants that there are
 
 _Line = tuple[str, int]
@@ -37,10 +37,17 @@ class KillComparison:
     kills: list[MutantTrial] = field(default_factory=list)  # the old version's
     missed: list[MutantTrial] = field(default_factory=list)  # those of them that the new version does not make
     is_exhaustive: bool = False  # every mutant of the lines that the old version runs was tried
+    only_moves_imports: bool = False
+    runs_the_same_lines: bool = False
 
     @property
     def shows_enough(self) -> bool:
-        """Any test notices a crash, so some kill must be the work of an assertion."""
+        """Any test notices a crash, so some kill must be the work of an assertion.
+
+        Where the same checks run the same lines, mutants have nothing to tell.
+        """
+        if self.only_moves_imports and self.runs_the_same_lines:
+            return True
         is_large = self.is_exhaustive or len(self.kills) >= _LEAST_KILLS
         return is_large and any(trial.asserted for trial in self.kills)
 
@@ -64,16 +71,25 @@ class _Version:
     changed: frozenset[_Line]  # by the candidate
     inline_tests: frozenset[_Line]  # these run too, and have no mutants
 
-    def lines_of(self, tests: Collection[str]) -> list[_Line]:
+    def lines_of(self, tests: Collection[str]) -> set[_Line]:
+        """All that ran, if coverage does not say which are theirs."""
+        own = {line for test in tests for line in self._by_test.get(test, ())}
+        lines = own or {(path, line) for path, each in self.run.coverage.items() for line in each.ran}
+        return lines - self.inline_tests
+
+    def rank(self, line: _Line) -> tuple[bool, int, str]:
         """Those that the change alters come first. Then those that the fewest other tests run: they are the point."""
-        users = {(path, line): by for path, each in self.run.coverage.items() for line, by in each.tests.items()}
-        own = [line for line, by in users.items() if not set(by).isdisjoint(tests)]
-        ran = [(path, line) for path, each in self.run.coverage.items() for line in each.ran]
+        path, number = line
+        return line not in self.changed, len(self.run.coverage[path].tests.get(number, ())), digest(repr(line))
 
-        def rank(line: _Line) -> tuple[bool, int, str]:
-            return line not in self.changed, len(users.get(line, ())), digest(repr(line))
-
-        return sorted(set(own or ran) - self.inline_tests, key=rank)
+    @cached_property
+    def _by_test(self) -> dict[str, list[_Line]]:
+        lines = defaultdict(list)
+        for path, coverage in self.run.coverage.items():
+            for line, tests in coverage.tests.items():
+                for test in tests:
+                    lines[test].append((path, line))
+        return lines
 
 
 class _TrialRuns(TestRuns):
@@ -99,13 +115,13 @@ class KillComparer:
         """Fills them in."""
         old = await self._version(self._old_commit, _all(each.old for each in comparisons))
         new = await self._version(self._runs.change.candidate, _all(each.new for each in comparisons))
-        untried = {each: old.lines_of(each.old) for each in comparisons}
+        untried = await asyncio.to_thread(_lines_to_mutate, comparisons, old, new)
         is_capped = False
         for _ in range(ROUNDS):
-            waiting = [each for each in comparisons if untried[each] and not each.is_decided]
+            waiting = [each for each in comparisons if not each.is_decided and untried[each]]
             if not waiting:
                 return
-            lines = _sample([untried[each] for each in waiting])
+            lines = _sample([untried[each] for each in waiting], self._mutator.sample)
             is_capped |= await self._round(waiting, lines, old, new)
             for each in waiting:
                 untried[each] = list(filterfalse(lines.__contains__, untried[each]))
@@ -149,7 +165,7 @@ class KillComparer:
             runs=_TrialRuns(self._runs, suite),
             tests=tests,
             new_tests=tests,
-            cap=MUTANTS,
+            cap=self._mutator.sample,
             only=only,
             every_killer=True,
         )
@@ -163,9 +179,22 @@ def _all(groups: Iterable[frozenset[str]]) -> set[str]:
     return {test for group in groups for test in group}
 
 
-def _sample(choices: Sequence[list[_Line]]) -> set[_Line]:
+def _lines_to_mutate(
+    comparisons: Sequence[KillComparison], old: _Version, new: _Version
+) -> dict[KillComparison, list[_Line]]:
+    """Those that the new version no longer runs come first. It notes in each comparison whether the lines differ."""
+    lines = {}
+    for each in comparisons:
+        before, after = old.lines_of(each.old), new.lines_of(each.new)
+        each.runs_the_same_lines = bool(before) and before == after
+        if not each.is_decided:
+            lines[each] = sorted(before - after, key=old.rank) + sorted(before & after, key=old.rank)
+    return lines
+
+
+def _sample(choices: Sequence[list[_Line]], size: int) -> set[_Line]:
     """The first few of each test's."""
-    share = max(_LEAST_LINES, _LINES // len(choices))
+    share = max(_LEAST_LINES, size // len(choices))
     return {line for lines in choices for line in lines[:share]}
 
 

@@ -55,6 +55,10 @@ def notes(judgement: EditJudgement) -> list[str]:
     free = [rewrite for rewrite in judgement.reading.rewrites if rewrite not in judgement.doubts]
     same = [rewrite for rewrite in free if rewrite.is_same]
     said = [f"Renamed, moved or respelt, with the same demands: {_names(same)}."] if same else []
+    others = [rewrite for rewrite in free if not rewrite.is_same and rewrite not in judgement.kills]
+    tests = [rewrite for rewrite in others if rewrite.old.kind is PieceKind.TEST]
+    if tests:
+        said.append(f"Edited like tests that were measured, or only in imports that run the same: {_names(tests)}.")
     for rewrite, kills in judgement.kills.items():
         said.append(f"{_name(rewrite.old)} is rewritten, and kills all {kills} mutants that the base's version kills.")
     return said

@@ -1,6 +1,7 @@
 """What a change does to the text of the old tests. Nothing here runs them."""
 
 import asyncio
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -42,7 +43,7 @@ async def read_edits(change: Change, policy: Policy) -> Reading:
     around = await _unchanged_files_around(change, base, old, new, paths)
     if around is None:
         return Reading()
-    return await asyncio.to_thread(_read, old | around, new | around, paths, edited)
+    return await asyncio.to_thread(_read, old | around, new | around, paths, edited, change.sources())
 
 
 async def _unchanged_files_around(
@@ -73,10 +74,12 @@ def _outlines(contents: Mapping[str, bytes]) -> _Outlines:
     return {path: outline(path, source) or () for path, source in contents.items()}
 
 
-def _read(old: _Outlines, new: _Outlines, paths: frozenset[str], edited: Sequence[FileDiff]) -> Reading:
+def _read(
+    old: _Outlines, new: _Outlines, paths: frozenset[str], edited: Sequence[FileDiff], code: Iterable[FileDiff]
+) -> Reading:
     old_text, new_text = SuiteText(old), SuiteText(new)
     sources = {file.path: with_old_inline_tests(file) for file in edited if file.role == "source"}
-    rewrites = Rewrites(old_text, new_text)
+    rewrites = Rewrites(old_text, new_text, _words_on_new_lines(code))
     shared = map(rewrites.shared_helpers, filter(_holds_only_helpers, sorted(paths)))
     return Reading(
         paths=paths,
@@ -85,6 +88,15 @@ def _read(old: _Outlines, new: _Outlines, paths: frozenset[str], edited: Sequenc
         new_tests=new_text.tests,
         old_sources={path: source for path, source in sources.items() if source},
     )
+
+
+def _words_on_new_lines(files: Iterable[FileDiff]) -> set[str]:
+    words = set()
+    for file in files:
+        for number, line in enumerate(file.new_text.split("\n"), 1):
+            if number in file.lines:
+                words.update(re.findall(r"\w+", line))
+    return words
 
 
 def _edited_files(change: Change, policy: Policy, base: Mapping[str, TreeEntry]) -> list[FileDiff]:

@@ -1,17 +1,20 @@
 """Which old tests a change rewrites, and what takes the place of each. Nothing here runs anything."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
+from posixpath import splitext
 
 from tdr.languages.edited_tests import shares_names
+from tdr.languages.identify import is_code
 from tdr.languages.outline import CodePiece, PieceKind, TokenKind
-from tdr.languages.paths import is_test_setup
-from tdr.verify.edited_tests.demands import demands_of, is_demand, loss
+from tdr.languages.paths import is_test_path, is_test_setup
+from tdr.verify.edited_tests.demands import demands_of, is_named_as_a_check, loss
 from tdr.verify.edited_tests.differences import altered_helpers, differences, only_grows
 from tdr.verify.edited_tests.suite_text import Reach, SuiteText, fingerprint
+from tdr.verify.edited_tests.words import is_demand
 
 _MAX_SUCCESSORS = 20  # of one test that is split
 _ALIKE = 0.6  # the share of its words that a renamed test keeps, to be shown as its new version
@@ -33,9 +36,23 @@ class Rewrite:
         """Those whose edits rewrite it."""
         return {piece.path for piece in (*self.was, *self.now)}
 
+    @cached_property
+    def edit(self) -> Hashable:
+        """Equal for tests that are edited alike: the same words go and come, in the same helpers."""
+        old, new = (Counter(token for piece in side for token in piece.tokens) for side in (self.was, self.now))
+        helpers = frozenset(piece.names for piece in (*self.was, *self.now) if piece.kind is not PieceKind.TEST)
+        return frozenset(old - new), frozenset(new - old), helpers
+
+    @property
+    def only_moves_imports(self) -> bool:
+        """Whether it only takes from elsewhere what it tests."""
+        return all(map(_imports_code_under_test, (*self.was, *self.now)))
+
 
 class Rewrites:
-    def __init__(self, old: SuiteText, new: SuiteText) -> None:
+    def __init__(self, old: SuiteText, new: SuiteText, altered_names: Collection[str] = ()) -> None:
+        """`altered_names` are the words on the lines of source that the change alters."""
+        self._altered_names = altered_names
         self._old = old
         self._new = new
         self._namesakes = _namesakes(old.tests, new.tests)
@@ -66,7 +83,8 @@ class Rewrites:
 
     def _loss(self, test: CodePiece, successors: Sequence[CodePiece]) -> str:
         old, new = demands_of([self._old.reaches[test]]), demands_of(self._new.reaches[each] for each in successors)
-        return loss(old, new, is_the_same_test=list(successors) == [self._namesakes.get(test)])
+        is_the_same_test = list(successors) == [self._namesakes.get(test)]
+        return loss(old, new, is_the_same_test, self._altered_names)
 
     def _twin(self, test: CodePiece, namesake: CodePiece | None) -> CodePiece | None:
         """A test that is this one but for names. Each is the twin of one alone."""
@@ -181,6 +199,13 @@ def _namesakes(old: Sequence[CodePiece], new: Sequence[CodePiece]) -> dict[CodeP
                 pairs[test] = other
                 others.remove(other)
     return pairs
+
+
+def _imports_code_under_test(piece: CodePiece) -> bool:
+    """Not a check, nor a file of cases: another of those may run the same lines and demand less."""
+    paths = [mention.lstrip("./") for mention in piece.mentions if "/" in mention]
+    is_data = any(is_test_path(path) or (splitext(path)[1] and not is_code(path)) for path in paths)
+    return piece.kind is PieceKind.IMPORT and not is_data and not any(map(is_named_as_a_check, piece.names))
 
 
 def _essence(text: SuiteText, test: CodePiece) -> object:

@@ -78,18 +78,24 @@ class SuiteText:
 
 
 def fingerprint(reach: Reach, counts: StatementFilter | None = None) -> tuple[object, ...]:
-    """Equal for two tests that differ only in their place, their name and the names of their helpers."""
-    helpers = dict.fromkeys(name for piece in reach if piece.kind is PieceKind.HELPER for name in piece.names)
-    numbers = {name: number for number, name in enumerate(helpers)}
+    """Equal for two tests that differ only in their place, their name, and what they call helpers and imports."""
+    helpers = _numbered(reach, PieceKind.HELPER)
+    own_names = _numbered(reach, PieceKind.IMPORT) | helpers
     parts: list[object] = []
     for piece in reach:
         parts.append(piece.kind)
         if piece.kind is not PieceKind.TEST:
-            parts += [numbers.get(name, name) for name in piece.names]
+            parts += [own_names.get(name, name) for name in piece.names]
+        numbers = helpers if piece.kind is PieceKind.IMPORT else own_names
         for token in _tokens(piece, counts):
             is_a_name = token.kind in (TokenKind.NAME, TokenKind.CALL)
             parts.append(numbers.get(token.text, token) if is_a_name else token)
     return tuple(parts)
+
+
+def _numbered(reach: Reach, kind: PieceKind) -> dict[str, tuple[PieceKind, int]]:
+    names = dict.fromkeys(name for piece in reach if piece.kind is kind for name in piece.names)
+    return {name: (kind, number) for number, name in enumerate(names)}
 
 
 def _tokens(piece: CodePiece, counts: StatementFilter | None) -> Statement:

@@ -2,18 +2,16 @@
 
 import pytest
 
-from tdr.languages.edited_tests import inline_outline, outline, with_old_inline_tests
+from tdr.languages.edited_tests import with_old_inline_tests
 from tdr.languages.results import TestResult, TestRun
 from tdr.verify.edited_tests.ids import ids_by_test
 from tdr.verify.edited_tests.judging import judge_unrun
 from tdr.verify.edited_tests.questions import questions
 from tdr.verify.edited_tests.reading import Reading
-from tdr.verify.edited_tests.rewrites import Rewrites
-from tdr.verify.edited_tests.suite_text import SuiteText
 from tests.support.changes import code, edit
-from tests.support.edits import edited
+from tests.support.edits import MEASURED, SAME, edited, outcomes, rewrites, text_of
 
-SAME, MEASURED, UNSEEN = "the same", "left to mutants", "no test shows what it does"
+UNSEEN = "no test shows what it does"
 
 PYTHON = code("""
     import sys
@@ -95,23 +93,6 @@ RUST = code("""
 FILES = {"test_a.py": PYTHON, "a.test.js": JAVASCRIPT, "a_test.go": GO, "src/lib.rs": RUST}
 
 
-def text_of(files):
-    read = {path: inline_outline if path.startswith("src/") else outline for path in files}
-    return SuiteText({path: read[path](path, source.encode()) for path, source in files.items()})
-
-
-def rewrites(old, new):
-    changed = [path for path in old if old[path] != new[path]]
-    return Rewrites(text_of(old), text_of(new)).in_files(changed)
-
-
-def outcomes(old, new):
-    found = {}
-    for rewrite in rewrites(old, new):
-        found["".join(rewrite.old.names)] = rewrite.loss or (SAME if rewrite.is_same else MEASURED)
-    return found
-
-
 @pytest.mark.parametrize(
     ("path", "old", "new", "expected"),
     [
@@ -153,13 +134,13 @@ def outcomes(old, new):
         ("a.test.js", ", [0, 1]", "", {"adds": "it has fewer cases"}),
         ("a.test.js", 'it("adds"', 'it.skip("adds"', {"adds": "it gains a skip"}),
         ("a_test.go", "check(", "same(", {"TestAdd": SAME}),
-        ("a_test.go", "Errorf", "Fatalf", {"TestAdd": MEASURED}),
+        ("a_test.go", "Errorf", "Fatalf", {}),
         ("a_test.go", "!=", "<", {"TestAdd": "it gains a bound"}),
         ("a_test.go", ", {0, 1}", "", {"TestAdd": "it has fewer cases"}),
         ("a_test.go", "package", "//go:build linux\npackage", {"TestAdd": "it now depends on Linux"}),
         ("src/lib.rs", "#[test]", "#[test]\n#[cfg(unix)]", {"adds": "it gains a skip"}),
         ("src/lib.rs", "fn adds", "fn sums", {"adds": SAME}),
-        ("src/lib.rs", "3), 5)", '3), 5, "sum")', {"adds": MEASURED}),
+        ("src/lib.rs", "3), 5)", '3), 5, "sum")', {}),
         ("src/lib.rs", "assert_eq!(add(2, 3), 5)", "assert!(add(2, 3) >= 5)", {"adds": "it gains a bound"}),
         ("src/lib.rs", "#[test]", "#[test]\n#[ignore]", {"adds": "it gains a skip"}),
     ],

@@ -39,6 +39,8 @@ class _Round:
 
 
 class PythonMutator:
+    sample = 24
+
     async def mutate_changed_lines(self, files: Sequence[FileDiff], job: MutationJob) -> Mutation:
         suite = await job.runs.candidate_run()
         targets = {}

@@ -23,18 +23,28 @@ def _pieces(body: Sequence[ast.stmt], path: str, groups: tuple[str, ...], scope:
     for node in body:
         piece = partial(CodePiece, path=path, groups=groups, scope=scope, lines=_lines(node))
         if isinstance(node, Import):
-            for name, origin in imports(node).items():
-                kind = PieceKind.SETUP if origin.endswith("*") else PieceKind.IMPORT
-                words = tuple(Token(TokenKind.NAME, word) for word in origin.split("."))
-                yield piece(kind=kind, names=(name,), statements=(words,))
+            yield from (_import(piece, name, origin) for name, origin in imports(node).items())
+        elif isinstance(node, ast.If) and last_name(node.test) == "TYPE_CHECKING" and not node.orelse:
+            yield from _pieces(node.body, path, groups, scope)
         elif isinstance(node, ast.ClassDef) and any(_is_test(method) for _, method in functions(node)):
             head = statements_of(*node.decorator_list, *node.bases, *node.keywords)
             lines = range(_lines(node).start, node.lineno + 1)
             yield piece(kind=PieceKind.SETUP, statements=head, lines=lines, scope=_lines(node))
             yield from _pieces(node.body, path, (*groups, node.name), _lines(node))
-        elif not isinstance(node, ast.Pass):
+        elif not _does_nothing(node):
             kind = _kind(node, in_class=bool(groups))
             yield piece(kind=kind, names=_bound_names(node), statements=statements_of(node), syntax=node)
+
+
+def _import(piece: partial[CodePiece], name: str, origin: str) -> CodePiece:
+    kind = PieceKind.SETUP if origin.endswith("*") else PieceKind.IMPORT
+    words = tuple(Token(TokenKind.NAME, word) for word in origin.split("."))
+    return piece(kind=kind, names=(name,), statements=(words,))
+
+
+def _does_nothing(node: ast.stmt) -> bool:
+    """A docstring is such a statement."""
+    return isinstance(node, ast.Pass) or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
 
 
 def _lines(node: ast.stmt) -> range:

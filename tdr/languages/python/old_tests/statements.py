@@ -1,6 +1,6 @@
 """Whether old statements are kept: all there, in order, with no new way out before any of them.
 
-A block may gain statements, and a table of cases rows. What a statement checks may not change at all.
+A block may gain statements, a table of cases rows, and a name an annotation. What a statement checks may not change.
 """
 
 import ast
@@ -18,6 +18,8 @@ _Jump = ast.Return | ast.Yield | ast.YieldFrom | ast.Continue | ast.Break
 
 def has_grown(old: object, new: object) -> bool:
     """Whether `new` is `old`, but for more rows and statements. Each is a node, a list of them, or a field's value."""
+    if isinstance(old, ast.Assign) and isinstance(new, ast.AnnAssign):
+        return has_grown([*old.targets, old.value], [new.target, new.value])
     if type(old) is not type(new):
         return False
     if isinstance(old, list) and isinstance(new, list):
@@ -28,7 +30,13 @@ def has_grown(old: object, new: object) -> bool:
         return ast.dump(old) == ast.dump(new)
     if isinstance(old, _Table) and isinstance(new, _Table):
         return is_subsequence(_rows(old), _rows(new))
-    return all(has_grown(getattr(old, name, None), getattr(new, name, None)) for name in old._fields)
+    return all(_field_has_grown(old, new, name) for name in old._fields)
+
+
+def _field_has_grown(old: ast.AST, new: ast.AST, name: str) -> bool:
+    before = getattr(old, name, None)
+    gains_an_annotation = before is None and name in ("annotation", "returns")
+    return gains_an_annotation or has_grown(before, getattr(new, name, None))
 
 
 def _list_has_grown(old: list[ast.stmt], new: list[ast.stmt]) -> bool:

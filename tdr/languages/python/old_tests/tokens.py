@@ -1,10 +1,11 @@
-"""Python test code as tokens. What cannot change a result is left out: messages, reasons, and a test's annotations."""
+"""Python test code as tokens. What cannot change a result is left out: messages, docstrings, most annotations."""
 
 import ast
 from collections.abc import Iterator
 from itertools import groupby
 
 from tdr.languages.outline import ROW, Statement, Token, TokenKind
+from tdr.languages.python.old_tests.assertions import as_assert
 from tdr.languages.python.old_tests.statements import SKIPS
 from tdr.languages.python.syntax import Function, last_name
 
@@ -13,8 +14,10 @@ _SIGNS: dict[type[ast.AST], str] = {
     ast.LtE: "<=",
     ast.Gt: ">",
     ast.GtE: ">=",
+    ast.Eq: "==",
+    ast.Is: "===",
     ast.NotEq: "!=",
-    ast.IsNot: "!=",
+    ast.IsNot: "!==",
     ast.Or: "||",
     ast.In: "in",
     ast.NotIn: "in not",
@@ -46,14 +49,24 @@ def _outermost(node: ast.AST) -> Iterator[Token]:
     yield from _field("decorator_list", node.decorator_list)
     yield from (Token(TokenKind.NAME, each.arg) for each in ast.walk(node.args) if isinstance(each, ast.arg))
     yield from _field("defaults", [*node.args.defaults, *node.args.kw_defaults])
-    yield from _field("body", node.body)
+    has_a_docstring = ast.get_docstring(node) is not None
+    body = node.body[1:] if has_a_docstring else node.body
+    yield from _field("body", list(map(_without_annotation, body)))
+
+
+def _without_annotation(statement: ast.stmt) -> ast.stmt:
+    if isinstance(statement, ast.AnnAssign) and statement.value:
+        return ast.Assign([statement.target], statement.value)
+    return statement
 
 
 def _is_called_by_pytest(function: Function) -> bool:
     return function.name.startswith("test") or "fixture" in map(last_name, function.decorator_list)
 
 
-def _tokens(node: ast.AST) -> Iterator[Token]:
+def _tokens(written: ast.AST) -> Iterator[Token]:
+    """A skip is a statement of its own, also where it marks one row of a table."""
+    node = as_assert(written) or written
     match node:
         case ast.Constant(value=value):
             yield Token(TokenKind.SIGN, type(value).__name__)
@@ -65,6 +78,8 @@ def _tokens(node: ast.AST) -> Iterator[Token]:
             yield Token(TokenKind.CALL, name)
         case ast.Assert(test=test, msg=message) if message and not _may_end_the_test(message):
             yield from _tokens(ast.Assert(test, None))
+        case ast.Call() if last_name(node) in SKIPS:
+            yield from (_NEXT, *_call(node), _NEXT)
         case ast.Call():
             yield from _call(node)
         case _:

@@ -20,6 +20,7 @@ _Lines = Mapping[str, frozenset[int]]  # by path
 class TreeSitterMutator:
     grammar: Grammar
     rules: MutationRules
+    sample = 12
 
     async def mutate_changed_lines(self, files: Sequence[FileDiff], job: MutationJob) -> Mutation:
         return await self._mutate({file.path: file.lines for file in files}, job, base=None)
@@ -65,7 +66,7 @@ class TreeSitterMutator:
 
     async def _selection(self, path: str, job: MutationJob) -> tuple[str, ...]:
         if job.every_killer:
-            return tuple(sorted(set(map(file_of, job.tests))))
+            return tuple(sorted(job.tests))
         return await self.tests_of(path, job)
 
     def _list(self, sources: Mapping[str, bytes], lines: _Lines) -> list[FileMutant]:

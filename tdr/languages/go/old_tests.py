@@ -1,0 +1,60 @@
+"""The old tests of a Go project."""
+
+from tree_sitter import Node
+
+from tdr.languages.go.syntax import BLOCKS, SYNTAX
+from tdr.languages.outline import Token, TokenKind
+from tdr.languages.shared.grammar import Grammar, field_text, is_comment
+from tdr.languages.shared.growth import GrowthRules
+from tdr.languages.shared.old_tests import TreeSitterOldTests
+from tdr.languages.shared.outlines import OutlineReader, Parts, enclosed
+
+_GROWTH = GrowthRules(
+    blocks=BLOCKS,
+    functions=("function_declaration", "method_declaration", "func_literal"),
+    tables=("literal_value",),
+    imports=("import_declaration",),
+    arguments=("argument_list",),
+    skips=(b"Skipf", b"SkipNow"),
+)
+_REPORTS = {f"{test}.{method}" for test in ("t", "tb") for method in ("Error", "Errorf", "Fatal", "Fatalf")}
+_OPPOSITES = {"!=": "==", "==": "!=", "||": "and", "&&": "||"}
+
+
+class _GoOutline(OutlineReader):
+    def respelt(self, node: Node) -> Parts | None:
+        """`if got != want { t.Error("...") }` is read as an assertion that the two are equal, with no message."""
+        if node.type != "if_statement" or node.child_by_field_name("alternative"):
+            return None
+        condition = node.child_by_field_name("condition")
+        if not condition or not _only_reports(node.child_by_field_name("consequence")):
+            return None
+        first = node.child_by_field_name("initializer")
+        return enclosed(*filter(None, [first]), Token(TokenKind.SIGN, "assert not"), *_turned_round(condition))
+
+
+def _only_reports(block: Node | None) -> bool:
+    """Whether all that it does is to fail the test."""
+    while block and block.type in (*BLOCKS, "expression_statement"):
+        inner = [child for child in block.named_children if not is_comment(child)]
+        block = inner[0] if len(inner) == 1 else None
+    return block is not None and field_text(block, "function") in _REPORTS
+
+
+def _turned_round(condition: Node) -> Parts:
+    """With the operators of what must hold, in place of those of what must not."""
+    opposite = _OPPOSITES.get(field_text(condition, "operator"))
+    if not opposite:
+        return [condition]
+    left, *_, right = condition.children
+    if opposite in ("==", "!="):
+        return enclosed(left, Token(TokenKind.SIGN, f"{opposite} turned"), right)
+    return enclosed(*_turned_round(left), Token(TokenKind.SIGN, f"{opposite} turned"), *_turned_round(right))
+
+
+class GoOldTests(TreeSitterOldTests):
+    def __init__(self) -> None:
+        super().__init__(SYNTAX, _GROWTH)
+
+    def outline_reader(self, path: str, source: bytes, grammar: Grammar) -> OutlineReader:
+        return _GoOutline(path, source, grammar, self.rules)
