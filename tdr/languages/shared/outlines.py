@@ -146,10 +146,9 @@ class OutlineReader:
             return [_leaf(node)]
         parts: Parts = node.children
         if node.type in self._rules.blocks:
-            parts = _each_after(_NEXT, node.children)
-            parts = [*parts[:-1], _NEXT, parts[-1]]  # what follows a block is no part of its last statement
+            parts = [part for child in node.children for part in (child, _NEXT)]
         elif node.type in self._rules.tables:
-            parts = _each_after(ROW, node.children)
+            parts = _as_rows(node.children)
         return enclosed(*parts)
 
 
@@ -158,11 +157,11 @@ def enclosed(*parts: Node | Token) -> Parts:
     return [_OPEN, *parts, _CLOSE]
 
 
-def _each_after(mark: Token, children: Sequence[Node]) -> list[Node | Token]:
+def _as_rows(children: Sequence[Node]) -> list[Node | Token]:
     parts: list[Node | Token] = []
     for child in children:
         if child.is_named and not is_comment(child):
-            parts.append(mark)
+            parts.append(ROW)
         parts.append(child)
     return parts
 

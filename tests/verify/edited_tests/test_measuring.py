@@ -138,3 +138,22 @@ def test_a_row_that_was_listed_from_a_deleted_module_is_a_question(tmp_path):
     evidence = judge(repo, tier=1)
     assert (evidence.verdict, evidence.protected) == ("needs_approval", ["legacy.py"])
     assert judge(repo, tier=1, unprotect=("legacy.py",)).verdict == "accepted"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("origin", "verdict"), [("sums.plain", "accepted"), ("sums.other", "needs_approval")])
+def test_an_import_that_hundreds_of_tests_use_may_move_if_they_run_the_same_lines(origin, verdict, tmp_path):
+    tests = "".join(f"\n\ndef test_{n}():\n    assert plus({n}, 2) == {n + 2}\n" for n in range(200))
+    tests += "\n\n@pytest.mark.skipif(os.name != 'nt', reason='paths')\ndef test_elsewhere():\n    assert plus(1, 1)\n"
+    old = f"import os\n\nimport pytest\nfrom sums import plus\n{tests}"
+    base = PROJECT | {
+        "sums/__init__.py": "from sums.plain import plus as plus\n",
+        "sums/plain.py": "def plus(a, b):\n    return a + b\n",
+        "sums/other.py": "def plus(a, b):\n    return sum([a, b])\n",
+        "tests/test_sums.py": old,
+    }
+    repo = changed(tmp_path, base, {"tests/test_sums.py": edit(old, "from sums", f"from {origin}")})
+    evidence = judge(repo, tier=1)
+    assert evidence.verdict == verdict, evidence.reasons
+    assert "mutants" not in " ".join(evidence.layer("boundary").notes)
+    assert len(evidence.reasons) <= 3
