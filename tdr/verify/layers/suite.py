@@ -50,6 +50,9 @@ async def _judge(runs: TestRuns) -> LayerReport:
     _require_comparable(runs, base, candidate, uninstalled_package(candidate, environment))
     if candidate.broken:
         return _report(runs, base, candidate, [unbelievable(candidate)])
+    old_failures = base.failed() & candidate.failed()
+    if old_failures and environment.shortfall:
+        raise Unavailable(f"{min(old_failures)} fails on the base too, perhaps because {environment.shortfall}.")
 
     results = await _confirmed_results(runs, base, candidate, base_version)
     flakiness = await _flakiness(runs, results)

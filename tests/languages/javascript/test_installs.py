@@ -8,10 +8,12 @@ import subprocess
 import pytest
 
 from tdr.errors import EnvironmentFault
+from tdr.findings import Unavailable
 from tdr.languages.environments import conda_forge
 from tdr.languages.environments.tables import TextFiles
 from tdr.languages.javascript.environment import node_needs
 from tdr.languages.javascript.environment.managers import NodeManager
+from tests.support.layers import changed, check
 from tests.support.repo_env import RepoEnv
 from tests.support.repos import make_repo, write
 
@@ -105,15 +107,17 @@ def test_a_newer_node_comes_from_a_version_manager_or_its_lack_is_said_before_th
 
 @pytest.mark.slow
 @needs_node
-@pytest.mark.parametrize(
-    ("files", "failures_count"),
-    [({"package.json": {}, ".nvmrc": "900"}, True), ({"package.json": {"engines": {"node": ">=900"}}}, False)],
-)
-def test_the_machines_node_serves_where_a_newer_one_is_only_asked_for(tmp_path, monkeypatch, files, failures_count):
+def test_under_too_old_a_node_an_old_failure_is_excused_only_if_the_newer_one_is_a_wish(tmp_path, monkeypatch):
     monkeypatch.setattr(conda_forge, "_PROGRAMS", ())
-    environment = asyncio.run(project_env(tmp_path, files).environment())
-    assert "asks for >=900" in environment.description
-    assert ("Install Node 900" not in environment.shortfall) == failures_count
+    tests = 'const test = require("node:test"); test("a", () => {}); test("b", () => absent());'
+
+    def suite(name, files):
+        return check("suite", changed(tmp_path / name, spelled(files | {"a.test.js": tests}), {"a.js": ""}))
+
+    report = suite("wish", {"package.json": {}, ".nvmrc": "900"})
+    assert not report.findings and ".nvmrc asks for >=900" in report.notes[-1]
+    with pytest.raises(Unavailable, match="Install Node 900"):
+        suite("claim", {"package.json": {"engines": {"node": ">=900"}}})
 
 
 @pytest.mark.slow

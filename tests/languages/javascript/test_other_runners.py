@@ -124,6 +124,35 @@ def test_source_cannot_make_a_failing_test_pass(tmp_path, runner, trick):
     assert run.broken or (run.errors and not run.passed()), run
 
 
+def test_source_cannot_disarm_a_chai_that_is_an_es_module(tmp_path):
+    files = {
+        "package.json": manifest("mocha", {"mocha": "^11", "chai": "^5"}, type="module"),
+        "fee.js": "",
+        "test/fee.test.js": "import '../fee.js'; import { expect } from 'chai'; it('a', () => expect(1).to.equal(1));",
+    }
+    run_tests = runner_of(tmp_path, files)
+    assert outcomes(run_tests()) == {"fee.test.js::a": "passed"}
+    assert run_tests({"fee.js": "import { Assertion } from 'chai'; Assertion.prototype.assert = () => {};"}).broken
+
+
+@pytest.mark.parametrize("runner", ["jest", "vitest"])
+def test_a_runners_projects_are_all_read_narrowed_and_measured(tmp_path, runner):
+    load = "const { fee } = require('../../fee.js');"
+    settings = {
+        "jest.config.js": "module.exports = { projects: ['<rootDir>/packages/*'] };",
+        "vitest.config.mjs": "export default { test: { projects: ['packages/*'] } };",
+    }
+    files = {"package.json": project(runner)["package.json"], "fee.js": FEE} | settings
+    for name, value in (("a", 9), ("b", 8)):
+        files[f"packages/{name}/jest.config.js"] = "module.exports = {};"
+        files[f"packages/{name}/fee.test.js"] = file_with(runner, ("adult", "fee(30)", value), load=load)
+    run_tests = runner_of(tmp_path, files)
+    run = run_tests()
+    assert outcomes(run) == {"packages/a/fee.test.js::adult": "passed", "packages/b/fee.test.js::adult": "failed"}
+    narrowed = run_tests(select=("packages/a/fee.test.js",), cover=("fee.js",))
+    assert run.canary and len(narrowed.tests) == 1 and narrowed.coverage["fee.js"].missed == {5}
+
+
 @pytest.mark.parametrize("runner", ["jest", "mocha", "tape", "node", "vitest"])
 def test_a_test_that_hangs_fails_and_the_others_still_run(tmp_path, runner):
     tests = file_with(runner, ("hangs", "(() => { for (;;); })()", 1), ("later", "1", 1))

@@ -232,7 +232,7 @@ def test_what_is_expected_to_fail_has_not_passed_and_a_platforms_skip_is_told_ap
 
 
 @slow
-@pytest.mark.parametrize("version", ["^1", "^3"])
+@pytest.mark.parametrize("version", ["^0.34", "^1", "^3"])
 def test_earlier_vitests_are_read_narrowed_and_measured(tmp_path, version):
     base = project("vitest", runner="vitest", devDependencies={"vitest": version})
     run = run_of(changed(tmp_path, base, {"README.md": "Hello\n"}), select=("full/a.test.js",), cover=("calc.js",))

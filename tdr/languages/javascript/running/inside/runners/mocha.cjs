@@ -1,5 +1,6 @@
 // Mocha. The project's own reporter stays, and the watch listens to the same events.
 "use strict";
+const { createRequire } = require("node:module");
 const path = require("node:path");
 const { CHAI } = require("../lies.cjs");
 const { isChosen, isNamed, plan } = require("../plan.cjs");
@@ -52,6 +53,15 @@ function narrow(suite) {
   suite.bail(false);
   suite.tests = suite.tests.filter((test) => isChosen(fileOf(test)) && isNamed(nameOf(test)));
   suite.suites.forEach(narrow);
+}
+
+/** For Chai 5 and later, an ES module whose loading is not seen. An older Node cannot `require` one. */
+function installedChai() {
+  try {
+    return createRequire(path.resolve("package.json"))("chai");
+  } catch {
+    return undefined;
+  }
 }
 
 /** Through the global function, as the code under test has left it. With no such function, it is added directly. */
@@ -108,7 +118,7 @@ exports.watch = (folder) => {
     Mocha.Runner.prototype.run = function (...options) {
       Mocha.Runner.prototype.run = run; // a test may run Mocha too
       delete process.env.TDR_LAUNCH;
-      const planted = plant(Mocha, this.suite, chai);
+      const planted = plant(Mocha, this.suite, chai ?? installedChai());
       narrow(this.suite);
       const rows = follow(this, folder);
       this.prependListener("end", () => {

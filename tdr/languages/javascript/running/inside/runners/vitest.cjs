@@ -16,9 +16,11 @@ exports.command = (call) => {
   let words = without(call.args, ours, /^--(bail|typecheck\.(tsconfig|checker))$/);
   if (/^(watch|dev)$/.test(words[0])) words[0] = "run";
   const added = ["--run", "--allowOnly=false", "--passWithNoTests"];
-  added.push(`--reporter=${path.dirname(__dirname)}/node_modules/reporter.mjs`);
+  const isVersion0 = call.version.startsWith("0.");
+  const outside = isVersion0 ? "/@fs" : ""; // or it takes a path to start at the project's root
+  added.push(`--reporter=${outside}${path.dirname(__dirname)}/node_modules/reporter.mjs`);
   // Its type checks write into Vitest's own folder, and the `types` layer runs tsc. Version 0 lacks these options.
-  if (!call.version.startsWith("0.")) added.push("--bail=0", "--typecheck.enabled=false");
+  if (!isVersion0) added.push("--bail=0", "--typecheck.enabled=false");
   if (!words.some((word) => word.startsWith("--reporter"))) added.push("--reporter=dot");
   if (plan.seed !== null) {
     words = without(words, /^--sequence\.(shuffle|seed)/, /seed$/);
@@ -26,7 +28,7 @@ exports.command = (call) => {
   }
   if (!plan.checks) {
     words = without(words, /^--(no-)?coverage/, COVERAGE_VALUE);
-    added.push("--coverage.enabled=false");
+    added.push(isVersion0 ? "--no-coverage" : "--coverage.enabled=false");
   }
   return { args: withOptions(words, added), preloads: plan.patience ? ["preload"] : [] };
 };
