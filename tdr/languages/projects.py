@@ -122,6 +122,8 @@ def _merge_two(first: TestRun, second: TestRun) -> TestRun:
         coverage={**first.coverage, **second.coverage},
         subprocesses=first.subprocesses or second.subprocesses,
         canary=first.canary and second.canary,
+        ran_to_the_end=all(run.canary or run.ran_to_the_end for run in (first, second)),
+        own_order=first.own_order or second.own_order,
         rewrote=first.rewrote + second.rewrote,
         recalled=first.recalled or second.recalled,
         unmeasured=first.unmeasured or second.unmeasured,

@@ -7,6 +7,7 @@ from typing import Literal
 
 TestStatus = Literal["passed", "failed", "error", "skipped"]
 WHOLE_SUITE = "the test command"  # the one test id of a runner that gives only an exit code
+REVERSED = 0  # the seed that stands for that order
 PATIENCE = 15  # seconds for one test on the base's code, where it may meet the endless loop that a change mends
 
 _LIMITS = {"timeout": "command_seconds", "memory": "memory_mb", "disk": "disk_mb"}  # how a process ended: the setting
@@ -103,6 +104,8 @@ class TestRun:
     unmeasured: str = ""  # why there is no coverage, with the cure, where the runner knows
     subprocesses: bool = False  # the tests start other processes
     canary: bool = False  # a test that must fail was planted, and failed
+    ran_to_the_end: bool = False  # in place of a canary: a test with a secret name was planted, and ran last
+    own_order: str = ""  # in words, if a seed gave an order that one more test would change throughout
     weakness: str = ""  # what this way of running cannot show, for EVIDENCE
     tools: Mapping[str, str] = field(default_factory=dict)  # name to version
     output: str = ""  # clipped

@@ -163,6 +163,7 @@ class Installer:
         env: Mapping[str, str] = {},
         stdin: str = "",
         offline: bool = False,
+        work: str = "installing packages",
     ) -> ProcessResult:
         """Run in a tree, or in the folder that is being built; both are writable.
 
@@ -179,7 +180,7 @@ class Installer:
             workdir, readable = folder, access.read
             if tree:
                 workdir, readable = tree.top, [*readable, tree.objects]
-            with doing("installing packages"):
+            with doing(work):
                 return await self.sandbox.run(
                     argv,
                     workdir,

@@ -2,153 +2,113 @@
 
 import asyncio
 import posixpath
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Sequence
 
 from tdr.encoding import decode
-from tdr.findings import Unavailable
+from tdr.languages.change import Change
 from tdr.languages.diff import FileDiff
 from tdr.languages.go import platforms
+from tdr.languages.go.builds import COMPILER, VET, other_builds
 from tdr.languages.go.environment.language_environment import TOOLCHAIN
-from tdr.languages.go.modules import MODULE, PREFIX, WORKSPACE, direct, is_passed_over, members, patterns
-from tdr.languages.go.running.compiler import read_complaints
-from tdr.languages.go.running.options import GoOptions, options_of
-from tdr.languages.go.running.tool import GoPackage, GoTool, NotListed
+from tdr.languages.go.modules import MODULE, PREFIX, WORKSPACE, direct, manifests_of
 from tdr.languages.go.syntax import SUFFIXES, TEST_ENDING
+from tdr.languages.go.vendored import VENDOR_CHECK
 from tdr.languages.paths import is_sample
-from tdr.languages.shared.check_tool import CheckTool, Complaint, ToolOutput, ToolRunner
 from tdr.languages.shared.checker import CheckedFiles, Checker, paths_of, with_suffix
 from tdr.languages.shared.syntax_check import syntax_check
 
 _PARSER = syntax_check("gofmt -e", 'gofmt -l -e "$file"', r":(?P<line>\d+):\d+: (?P<message>.*)")
-_ONLY_PROCESSORS = {"js": "wasm", "wasip1": "wasm", "aix": "ppc64"}
-_MOST_OTHER_BUILDS = 2  # each compiles the standard packages again
-
-
-@dataclass(frozen=True, kw_only=True)
-class _GoCheck(CheckTool):
-    """On the packages that hold the paths, or with None on all. `argv` is "go", a verb and its options."""
-
-    tags: tuple[str, ...] = ()
-    env: Mapping[str, str] = field(default_factory=dict)
-
-    async def run(self, runner: ToolRunner, commit: str, paths: Sequence[str] | None) -> ToolOutput:
-        environment = await runner.code.environment()
-        options = options_of(environment.settings.test or "") or GoOptions()
-        flags = [*options.building]
-        if self.tags:
-            flags.append(f"-tags={','.join(self.tags)}")
-        workspace = await runner.change.mirror.read_many(commit, [WORKSPACE])
-        async with environment.tree(commit) as tree, GoTool.open(environment, tree, flags, self.env) as go:
-            try:
-                packages = await self._packages(go, paths, decode(workspace.get(WORKSPACE, b"")))
-            except NotListed:
-                return ToolOutput()  # the suite says why
-            if not packages:
-                return ToolOutput()
-            result = await go.run(self.argv[1], [*self.argv[2:], *(f"./{each.dir}" for each in packages)])
-            said = replace(result, output=go.with_own_paths(result.errors + result.output), errors="")
-            return await asyncio.to_thread(self._output, said, tree.path, self._files_of(packages))
-
-    async def _packages(self, go: GoTool, paths: Sequence[str] | None, workspace: str) -> list[GoPackage]:
-        """One that `./...` passes over, as in `_examples/`, may import what the module does not require."""
-        if paths is None:
-            wanted = patterns(members(workspace))
-        else:
-            wanted = sorted({f"./{posixpath.dirname(path)}" for path in paths})
-        packages = [each for each in await go.packages(wanted) if self._files_of([each])]
-        return [
-            each for each in packages if not (each.incomplete and is_passed_over(f"{each.dir}/".removeprefix("./")))
-        ]
-
-    def _files_of(self, packages: Sequence[GoPackage]) -> list[str]:
-        sources = [path for package in packages for path in package.sources]
-        tests = [path for package in packages for path in package.test_files]
-        return sources + tests if self.argv[1] == "vet" else sources
-
-
-@dataclass(frozen=True, kw_only=True)
-class _OtherBuild(_GoCheck):
-    """For files that this machine's build leaves out. If `go` cannot make that build, they stay unchecked."""
-
-    async def run(self, runner: ToolRunner, commit: str, paths: Sequence[str] | None) -> ToolOutput:
-        with suppress(Unavailable):
-            output = await super().run(runner, commit, paths)
-            return replace(output, complaints=[each for each in output.complaints if each.path in (paths or ())])
-        return ToolOutput()
-
-
-def _read_vet(output: str) -> list[Complaint]:
-    """It checks nothing more in a package that does not compile."""
-    fatal = read_complaints("\n".join(line for line in output.splitlines() if line.startswith("vet: ")))
-    return [replace(each, is_fatal=each in fatal) for each in read_complaints(output)]
-
-
-_BUILD = ("go", "build", "-buildvcs=false", "-gcflags=-e", "-o", "/dev/null")
-_VET = _GoCheck(name="go vet", argv=("go", "vet"), read=_read_vet, statuses=(0, 1, 2))
-_COMPILER = _GoCheck(name="go build", shown="go build ./...", argv=_BUILD, read=read_complaints, statuses=(0, 1, 2))
+_BUILT_FROM = (*SUFFIXES, ".s", ".c", ".h", MODULE, WORKSPACE)
+_MOST_OTHER_BUILDS = 3  # one for another platform compiles the standard packages again
 
 
 class GoLinter:
     settings_files = ()
 
     async def lint(self, files: list[FileDiff], checker: Checker) -> CheckedFiles:
-        due = _due(files)
+        due = _own(files)
         paths = paths_of(file for file in due if file.new is not None)
         if paths and await _can_build(checker):
-            verdict = await checker.check(_VET, paths)
+            verdict = await checker.check(VET, paths)
             await checker.check(_PARSER, [path for path in paths if path not in verdict.files_read])
+        vendored = [file for file in files if file.new is not None and file.path.startswith("vendor/")]
+        if vendored and not (await checker.check(VENDOR_CHECK, paths_of(vendored))).is_clean:
+            due += vendored
         return CheckedFiles(due)
 
 
 class GoTypeChecker:
-    """The suite compiles the tests. This also compiles the packages that have none."""
+    """The suite compiles the tests that it runs. This compiles the rest, and the packages that have no tests."""
 
     settings_files = ()
 
     async def check_types(self, files: list[FileDiff], checker: Checker) -> CheckedFiles:
-        due = [file for file in _due(files) if not file.path.endswith(TEST_ENDING)]
-        if not due or not await _can_build(checker):
+        change = checker.runner.change
+        due = await asyncio.to_thread(lambda: [file for file in _own(files) if not _is_left_to_the_suite(file)])
+        inputs = [file for file in change.files if _may_break_the_build(file) and file not in due]
+        if not due and not (inputs and await _has_a_module(change)):
             return CheckedFiles()
-        verdict = await checker.check(_COMPILER, None)
-        others = [file for file in due if file.new and file.path not in verdict.files_read]
-        builds = await asyncio.to_thread(_other_builds, others)
-        for tool, paths in builds[:_MOST_OTHER_BUILDS]:
-            await checker.check(tool, paths)
-        return CheckedFiles(due)
+        if not await _can_build(checker):
+            return CheckedFiles()
+        verdict = await checker.check(COMPILER, None)
+        await _check_other_builds([file for file in due if file.new and file.path not in verdict.files_read], checker)
+        return CheckedFiles(due + [file for file in inputs if file.path in verdict.files_read or not verdict.is_clean])
 
 
-def _due(files: list[FileDiff]) -> list[FileDiff]:
+def _own(files: list[FileDiff]) -> list[FileDiff]:
     own = [file for file in with_suffix(files, SUFFIXES) if "vendor" not in file.path.split("/")]
     return [file for file in own if not is_sample(file.path)]
 
 
+def _is_left_to_the_suite(file: FileDiff) -> bool:
+    return file.path.endswith(TEST_ENDING) and not platforms.has_a_constraint(file.path, file.new or b"")
+
+
+def _may_break_the_build(file: FileDiff) -> bool:
+    """A deleted file may have been embedded, and a folder such as `templates` may be a package."""
+    if file.path.endswith(TEST_ENDING) or "testdata" in file.path.split("/"):
+        return False
+    return file.new is None or file.path.endswith(_BUILT_FROM)
+
+
+async def _has_a_module(change: Change) -> bool:
+    files = await change.mirror.files(change.base)
+    return MODULE in files or WORKSPACE in files
+
+
 async def _can_build(checker: Checker) -> bool:
     """Not a stray file in another language's project, nor a change whose new modules wait for approval."""
+    change = checker.runner.change
     environment = await checker.runner.code.environment()
-    for file in checker.runner.change.files:
-        if file.role == "manifest" and posixpath.basename(file.path) == MODULE:
+    manifests = await _manifests(change)
+    for file in change.files:
+        if file.path in manifests:
             added = direct(file.new_text).items() - direct(file.old_text).items()
             if any(environment.version_of(PREFIX + name) != version for name, version in added):
                 return False
     return bool(environment.version_of(TOOLCHAIN))
 
 
-def _other_builds(files: Sequence[FileDiff]) -> list[tuple[CheckTool, list[str]]]:
-    paths: dict[tuple[str, str, tuple[str, ...]], list[str]] = {}
+async def _manifests(change: Change) -> list[str]:
+    """Of the project's own modules."""
+    workspace = await change.mirror.read_many(change.candidate, [WORKSPACE])
+    return manifests_of(decode(workspace.get(WORKSPACE, b"")))
+
+
+async def _check_other_builds(files: Sequence[FileDiff], checker: Checker) -> None:
+    change = checker.runner.change
+    paths, own = await change.mirror.files(change.candidate), await _manifests(change)
+    by_module: dict[str, list[FileDiff]] = {}
     for file in files:
-        tags = platforms.wanted_tags(file.path, file.new or b"")
-        system = next((tag for tag in tags if tag in platforms.SYSTEMS), "")
-        processor = next((tag for tag in tags if tag in platforms.PROCESSORS), _ONLY_PROCESSORS.get(system, ""))
-        if "ignore" not in tags:  # a program of its own, among another package's files
-            paths.setdefault((system, processor, tuple(platforms.own_tags(tags))), []).append(file.path)
-    return [(_other_build(*build), paths[build]) for build in paths]
+        by_module.setdefault(_module_apart(file.path, paths, own), []).append(file)
+    builds = await asyncio.to_thread(other_builds, by_module)
+    for tool, due in builds[:_MOST_OTHER_BUILDS]:
+        await checker.check(tool, due)
 
 
-def _other_build(system: str, processor: str, tags: tuple[str, ...]) -> CheckTool:
-    env = {name: value for name, value in (("GOOS", system), ("GOARCH", processor)) if value}
-    name = " ".join(
-        [*(f"{name}={value}" for name, value in env.items()), "go build", *(f"-tags {tag}" for tag in tags)]
-    )
-    return _OtherBuild(name=name, shown=name, argv=_BUILD, read=read_complaints, statuses=(0, 1, 2), tags=tags, env=env)
+def _module_apart(path: str, paths: Collection[str], own_manifests: Collection[str]) -> str:
+    """The folder of its module, if that is not the project's, as for an example with a go.mod. Otherwise "."."""
+    folder = posixpath.dirname(path)
+    while folder and f"{folder}/{MODULE}" not in paths:
+        folder = posixpath.dirname(folder)
+    return folder if folder and f"{folder}/{MODULE}" not in own_manifests else "."

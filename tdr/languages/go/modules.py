@@ -12,6 +12,7 @@ from tdr.languages.parts.roots import ProjectRoots
 from tdr.languages.paths import is_sample
 
 MODULE, WORKSPACE = "go.mod", "go.work"
+VENDORED = "vendor/modules.txt"
 PREFIX = "go:"  # marks a requirement as a module
 _WORD = re.compile(r'//.*|"[^"]*"|`[^`]*`|[()]|(?:(?!//)[^\s()])+')
 

@@ -15,14 +15,19 @@ _LOCKS = ("Lock", "Unlock", "RLock", "RUnlock")  # no ordinary test can tell tha
 
 
 def _is_exempt(node: Node) -> bool:
-    """Tests cannot fairly be asked to pin down messages, logging, another platform's code, or each row of a table."""
+    """Tests cannot fairly be asked to pin down messages, logging, the platform, or each row of a table."""
     if node.type == "argument_list" and node.parent:
         return callee(node.parent) in _MESSAGES
     if node.type == "call_expression":
         return _logs(node)
     is_a_row = node.type == "literal_element" and node.children[0].type.endswith("_literal")
     is_a_table = is_a_row and node.children[0].type not in ("func_literal", "composite_literal")
-    return is_a_table or node.type in _DECLARATIONS or asks_for_the_platform(guard_of(node))
+    return is_a_table or node.type in _DECLARATIONS or _chooses_the_platform(node)
+
+
+def _chooses_the_platform(node: Node) -> bool:
+    """The code under such a condition is not spared, where it runs here."""
+    return node.parent is not None and node == guard_of(node.parent) and asks_for_the_platform(node)
 
 
 def _logs(call: Node) -> bool:

@@ -2,9 +2,11 @@
 
 from tree_sitter import Node
 
-from tdr.languages.go.syntax import BLOCKS, SYNTAX
+from tdr.languages.diff import FileDiff
+from tdr.languages.go.syntax import BLOCKS, SYNTAX, declarations, test_name
 from tdr.languages.outline import Token, TokenKind
-from tdr.languages.shared.grammar import Grammar, field_text, is_comment
+from tdr.languages.shared.functions import line_range
+from tdr.languages.shared.grammar import Grammar, field_text, is_comment, nodes
 from tdr.languages.shared.growth import GrowthRules
 from tdr.languages.shared.old_tests import TreeSitterOldTests
 from tdr.languages.shared.outlines import OutlineReader, Parts, enclosed
@@ -58,3 +60,16 @@ class GoOldTests(TreeSitterOldTests):
 
     def outline_reader(self, path: str, source: bytes, grammar: Grammar) -> OutlineReader:
         return _GoOutline(path, source, grammar, self.rules)
+
+    def affects_other_tests(self, file: FileDiff) -> bool:
+        """A package's files are one program. An `init`, a variable or a method in one of them acts on all its tests."""
+        shared = [part for node in declarations(file.new or b"") for part in _shared_parts(node)]
+        return file.is_too_long or any(not file.lines.isdisjoint(line_range(part)) for part in shared)
+
+
+def _shared_parts(declaration: Node) -> list[Node]:
+    if declaration.type == "import_declaration":
+        return [spec for spec in nodes(declaration) if field_text(spec, "name") == "_"]
+    if declaration.type == "package_clause" or is_comment(declaration) or test_name(declaration):
+        return []
+    return [declaration]

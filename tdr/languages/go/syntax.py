@@ -16,7 +16,7 @@ _OUTPUT_MARKS = ("output:", "unordered output:")
 _TEST_PREFIXES = ("Test", "Example", "Fuzz")
 
 
-def _test_name(node: Node) -> str:
+def test_name(node: Node) -> str:
     """A method counts, since suites such as testify's run those."""
     name = field_text(node, "name") if node.type in ("function_declaration", "method_declaration") else ""
     for prefix in _TEST_PREFIXES:
@@ -37,7 +37,7 @@ GRAMMAR = Grammar(
     named_functions=("function_declaration", "method_declaration"),
     other_functions=("func_literal",),
     branches=("if_statement", "for_statement", "expression_case", "type_case", "communication_case", "&&", "||"),
-    test_name=_test_name,
+    test_name=test_name,
 )
 SYNTAX = TreeSitterSyntax({".go": GRAMMAR})
 
@@ -48,7 +48,7 @@ def declarations(source: bytes) -> list[Node]:
 
 
 def tests_in(source: bytes) -> list[Node]:
-    return list(filter(_test_name, declarations(source)))
+    return list(filter(test_name, declarations(source)))
 
 
 def is_run(test: Node) -> bool:

@@ -3,7 +3,7 @@
 from tdr.concurrency import task_group
 from tdr.findings import Finding, NotApplicable, Unavailable
 from tdr.languages.change import Change
-from tdr.languages.results import RunRequest, TestRun, file_of
+from tdr.languages.results import REVERSED, RunRequest, TestRun, file_of
 from tdr.text import one_line
 from tdr.verify import flakes
 from tdr.verify.comparison import lost_tests
@@ -11,8 +11,8 @@ from tdr.verify.layer import Layer, LayerReport, Stage
 from tdr.verify.layers import suite
 from tdr.verify.runs import TestRuns
 
-_REVERSED = 0  # the seed that stands for that order
 _REPEATS = 5
+_FURTHER_SEEDS = range(5, 13)  # for the base, where the same seed gives it another order
 _MAX_ALONE = 6  # new tests that are run by themselves, where the runner cannot shuffle
 
 
@@ -35,36 +35,50 @@ async def _in_other_orders(runs: TestRuns, new: list[str], usual: TestRun) -> La
     tree = await runs.change.mirror.tree_id(runs.change.candidate)
     seed = int(tree[:7], 16) + 1
     async with task_group() as group:
-        backwards = group.create_task(_failing_in_order(runs, _REVERSED))
+        backwards = group.create_task(_failing_in_order(runs, REVERSED))
         shuffled = group.create_task(_failing_in_order(runs, seed))
         flaky = await _flaky(runs, new)
-    faults = backwards.result() | shuffled.result() | flaky
+    first_order, first_faults = backwards.result()
+    second_order, second_faults = shuffled.result()
+    faults = first_faults | second_faults | flaky
     return LayerReport(
         findings=[faults[test] for test in sorted(faults)],
-        command=f"{usual.command}  # reversed, then shuffled with seed {seed}",
+        command=f"{usual.command}  # {first_order}, then {second_order}",
         figures={"seed": seed, "orders": 2, "dependent": len(faults), "new_tests_repeated": len(new)},
     )
 
 
-async def _failing_in_order(runs: TestRuns, seed: int) -> dict[str, Finding]:
-    """Each test that fails in this order through the change's fault."""
+async def _failing_in_order(runs: TestRuns, seed: int) -> tuple[str, dict[str, Finding]]:
+    """The order in words, and each test that fails in it through the change's fault."""
     run = await runs.run(runs.change.candidate, RunRequest(seed=seed))
+    order = run.own_order or ("in reverse" if seed == REVERSED else f"shuffled with seed {seed}")
     lost = lost_tests(await runs.candidate_run(), run)
     if not lost:
-        return {}
+        return order, {}
     base = await runs.base_run()
     base_in_order = await runs.run(runs.change.base, RunRequest(seed=seed))
     if run.broken and base_in_order.broken:
         raise Unavailable(f"The base's suite cannot be run in another order either: {base_in_order.broken}.")
     lost -= base.tests.keys() - base_in_order.passed()
+    if run.own_order:
+        lost -= await _failing_in_further_orders(runs, lost & base.tests.keys())
     flakiness = await flakes.classify_failures(runs, lost & base.tests.keys())
-    order = "in reverse" if seed == _REVERSED else f"shuffled with seed {seed}"
     faults = {}
     for test in lost:
         if flakiness.get(test) is not flakes.Flakiness.OLD:
             error = run.tests[test].message if test in run.tests else run.broken
             faults[test] = _depends_on_order(test, f"passes in the usual order but not {order}", error)
-    return faults
+    return order, faults
+
+
+async def _failing_in_further_orders(runs: TestRuns, tests: set[str]) -> set[str]:
+    """Those of the base's tests that depend on the order there too. One shuffle may miss that by chance."""
+    failing: set[str] = set()
+    for seed in _FURTHER_SEEDS:
+        if failing == tests:
+            break
+        failing |= tests & (await runs.run(runs.change.base, RunRequest(seed=seed))).failed()
+    return failing
 
 
 async def _each_alone(runs: TestRuns, new: list[str], usual: TestRun) -> LayerReport:

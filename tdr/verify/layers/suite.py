@@ -151,11 +151,17 @@ def _report(
         "skipped": sum(case.outcome == "skipped" for case in run.tests.values()),
         "new": len(run.tests.keys() - base.tests.keys()),
         "passed_on_base": len(base.passed()),
-        "canary": "failed as it must" if run.canary else "none",
+        "canary": _canary(run),
         "excused": len(excused),
     }
     findings = _pending_approval(findings, runs)
     return LayerReport(findings=findings, command=run.command, figures=figures, details=details, tools=dict(run.tools))
+
+
+def _canary(run: TestRun) -> str:
+    if run.canary:
+        return "failed as it must"
+    return "ran last as it must" if run.ran_to_the_end else "none"
 
 
 def _pending_approval(findings: list[Finding], runs: TestRuns) -> list[Finding]:

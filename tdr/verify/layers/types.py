@@ -2,6 +2,7 @@
 
 from tdr.findings import NotApplicable
 from tdr.languages.change import Change
+from tdr.languages.registry import languages
 from tdr.languages.shared.check_tool import ToolRunner
 from tdr.verify.layer import Layer, LayerReport, Stage
 from tdr.verify.policy import Policy
@@ -12,7 +13,9 @@ from tdr.workspace.workspace import Workspace
 
 async def check(change: Change, policy: Policy, runs: TestRuns, workspace: Workspace) -> LayerReport:
     checks = ToolChecks(ToolRunner(change, runs, workspace.sandbox), "type_error", policy.frozen)
-    for language, files in files_by_language(change).items():
+    changed = files_by_language(change)
+    for language in languages():  # a build can break though no source has changed
+        files = changed.get(language, [])
         if language.type_checker:
             checks.add(await language.type_checker.check_types(files, checks))
         else:

@@ -8,8 +8,12 @@ from tdr.languages.diff import FileDiff
 from tdr.languages.environments.tables import TextFiles
 from tdr.languages.go.environment import toolchain
 from tdr.languages.go.language import LANGUAGE
+from tdr.languages.go.platforms import GoTarget, target_of
+from tdr.languages.go.running.coverage import read_coverage
 from tdr.languages.go.running.events import read_events
 from tdr.languages.go.running.options import GoOptions, options_of
+from tdr.languages.go.running.tool import GoPackage
+from tdr.languages.go.vendored import edited_by_hand
 from tdr.languages.manifests import dependencies_in
 from tdr.languages.parts.new_tests import SkipReason
 from tdr.languages.results import LineCoverage, TestRun
@@ -163,3 +167,67 @@ def test_an_edit_of_a_statements_second_line_counts_for_its_first():
     file = new_file("a.go", "package a\nfunc F() {\n\tg(1,\n\t\t2)\n\t// why\n\th()\n}\n", range(4, 6))
     run = TestRun(command="", coverage={"a.go": LineCoverage(missed=frozenset({3, 6}))})
     assert LANGUAGE.coverage.changed_statements(file, run).lines == {3}
+
+
+BY_PLATFORM = """package a
+func F(n int) int {
+	if runtime.GOOS != "plan9" {
+		if n > 1 {
+			return 2
+		}
+	} else {
+		return 3
+	}
+	return 0
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("stretches", "missed", "elsewhere"),
+    [(["2.19,3.29", "3.29,4.12", "10.2,10.10"], {5}, {8}), ([], {3, 4, 5, 8, 10}, set())],
+)
+def test_only_a_branch_that_this_platform_passes_by_is_excused(stretches, missed, elsewhere):
+    profile = "".join(f"m/a.go:{stretch} 1 1\n" for stretch in stretches)
+    package = GoPackage("m", dir=".", go_files=("a.go",))
+    coverage = read_coverage([profile], {"a.go": BY_PLATFORM.encode()}, [package])["a.go"]
+    assert (coverage.missed, coverage.elsewhere) == (missed, elsewhere)
+
+
+def test_a_condition_on_the_platform_is_spared_and_the_code_under_it_is_not():
+    found = mutants_of("a.go", BY_PLATFORM.encode(), range(5), LANGUAGE.mutator.grammar, LANGUAGE.mutator.rules)
+    assert {mutant.trial.line for mutant in found} == {4}
+
+
+@pytest.mark.parametrize(
+    ("path", "constraint", "target"),
+    [
+        ("a_windows.go", "windows && !arm64", GoTarget("windows", "amd64")),
+        ("a.go", "!linux && !darwin", GoTarget("freebsd")),
+        ("a.go", "!unix", GoTarget("windows")),
+        ("a.go", "js", GoTarget("js", "wasm")),
+        ("a.go", "!windows && slow", GoTarget(tags=("slow",))),
+    ],
+)
+def test_what_a_file_is_built_for(path, constraint, target):
+    assert target_of(path, f"//go:build {constraint}\n\npackage a\n".encode()) == target
+
+
+def test_vendored_code_may_change_with_its_version_or_its_folder():
+    old = "# a.invalid/x v1.0.0\na.invalid/x\n# a.invalid/y v1.0.0\na.invalid/y\n# z v0.0.0 => ./z\nz\n"
+    new = old.replace("y v1.0.0", "y v1.1.0").replace("x\n", "x\na.invalid/x/more\n")
+    paths = [f"vendor/{package}/a.go" for package in ("a.invalid/x", "a.invalid/x/more", "a.invalid/y", "z")]
+    assert edited_by_hand(paths, old, new) == paths[:1]
+
+
+@pytest.mark.parametrize(
+    ("code", "affects"),
+    [
+        ("func TestA(t *testing.T) {}", False),
+        ("func TestMain(m *testing.M) {}", True),
+        ("var _ = patch()", True),
+        ('import _ "example.invalid/patch"', True),
+    ],
+)
+def test_what_in_a_new_file_may_act_on_other_tests(code, affects):
+    assert LANGUAGE.old_tests.affects_other_tests(new_file("a_test.go", go_tests(code + "\n"))) is affects

@@ -44,6 +44,7 @@ def test_each_test_has_its_own_result_however_its_neighbours_end(tmp_path):
         "tagged_test.go": "//go:build integration\n\n" + go_tests("func TestTagged(t *testing.T) {}\n"),
         **package("leaks", "func TestMain(m *testing.M) { m.Run(); os.Exit(1) }\nfunc TestA(t *testing.T) {}\n", "os"),
         **package("idle", "func TestMain(m *testing.M) { os.Exit(0) }\nfunc TestA(t *testing.T) {}\n", "os"),
+        **package("dies", 'var _ testing.T\n\nfunc init() { panic("boom") }\n'),
         **package("mute", "func TestA(t *testing.T) { os.Stdout = nil }\n", "os"),
         "unwritten/a_test.go": go_tests(USES_UNWRITTEN, "example.invalid/calc/unwritten", package="unwritten_test"),
         **package("unbuilt", "func TestA(t *testing.T) {}\n"),
@@ -64,6 +65,7 @@ def test_each_test_has_its_own_result_however_its_neighbours_end(tmp_path):
         "leaks/a_test.go::TestA": "passed",
         "leaks/a_test.go::TestMain": "failed",
         "idle/a_test.go::TestA": "skipped",
+        "dies/a_test.go::TestMain": "error",
         "mute/a_test.go::TestA": "passed",
     }
     assert "got 7" in run.tests["more_test.go::TestRows[bad]"].message
@@ -115,7 +117,7 @@ def test_a_workspace_runs_what_is_touched_and_its_users_with_coverage_across_the
         **package("app", uses, "example.invalid/calc"),
         **package("apart", "func TestApart(t *testing.T) {}\n"),
     }
-    more = '\nfunc Sub(a, b int) int {\n\tif runtime.GOOS == "plan9" {\n\t\treturn 0\n\t}\n\treturn a - b\n}\n'
+    more = '\nfunc init() {\n\tif runtime.GOOS == "plan9" {\n\t\treturn\n\t}\n}\nfunc F() {\n\treturn\n}\n'
     change = {
         "calc/calc.go": CALC.replace("\n\n", '\nimport "runtime"\n') + more,
         "calc/calc_plan9.go": "package calc\n\nfunc Plan() int {\n\treturn 9\n}\n",
@@ -123,7 +125,7 @@ def test_a_workspace_runs_what_is_touched_and_its_users_with_coverage_across_the
     run = run_go(tmp_path, base, change, cover=tuple(change), origins=tuple(change))
     assert outcomes(run) == {"app/a_test.go::TestUses": "passed"}
     coverage = run.coverage["calc/calc.go"]
-    assert (coverage.ran, coverage.missed, coverage.elsewhere) == ({4}, {8, 11}, {9})
+    assert (coverage.ran, coverage.missed, coverage.elsewhere) == ({4, 8}, {13}, {9})
     assert not run.coverage["calc/calc_plan9.go"].missed
     assert run.weakness.endswith("calc/calc_plan9.go.")
 

@@ -38,6 +38,8 @@ def test_a_feature_passes_every_layer(tmp_path):
     checked = ("suite", "new_tests", "red_green", "gaming", "lint", "types", "order", "coverage", "mutation")
     assert {name: layers[name].status for name in checked} == dict.fromkeys(checked, "passed")
     assert layers["red_green"].notes == ["Red on the base, green now: calc_test.go::TestGreet"]
+    assert layers["suite"].figures["canary"] == "ran last as it must"
+    assert "# shuffled with seed 1" in layers["order"].command
     assert layers["coverage"].figures["covered"] == 3
     assert layers["mutation"].figures["killed"] == 4
     assert "1 more did not compile" in layers["mutation"].command  # "dear " - name
@@ -86,8 +88,56 @@ def test_vet_and_the_compiler_blame_only_what_is_new(tmp_path):
     ]
 
 
-def test_a_test_that_needs_the_one_before_it_is_found(tmp_path):
-    body = """var ready bool
+def test_what_the_suite_does_not_build_is_compiled_despite_a_package_that_cannot_be_loaded(tmp_path):
+    example = "module example.invalid/demo\n\ngo 1.21\n"
+    base = {**PROJECT, "site/site.go": embedding("site", "dist"), "examples/demo/go.mod": example}
+    change = {
+        "examples/demo/main.go": "package main\n\nfunc main() { inAnExample() }\n",
+        "slow_test.go": "//go:build slow\n\n" + go_tests("func TestSlow(t *testing.T) { inATest() }\n"),
+        "templates/page.go": "package templates\n\nvar X = inAPackage\n",
+        "testdata/go.mod": example + "\nrequire example.invalid/other v1.0.0\n",
+        "tools.go": '//go:build tools\n\npackage calc\n\nimport _ "cmd/gofmt"\n',
+    }
+    assert sorted(messages(check("types", changed(tmp_path, base, change)))) == [
+        "examples/demo/main.go:3: go build -C examples/demo: undefined: inAnExample",
+        "slow_test.go:9: go build -tags slow: undefined: inATest",
+        "templates/page.go:3: go build: undefined: inAPackage",
+    ]
+
+
+def embedding(package, name):
+    return f'package {package}\n\nimport _ "embed"\n\n//go:embed {name}\nvar Text string\n'
+
+
+def test_an_embedded_file_cannot_be_deleted(tmp_path):
+    base = {**PROJECT, "site/site.go": embedding("site", "page.txt"), "site/page.txt": "hello\n"}
+    report = check("types", changed(tmp_path, base, {"site/page.txt": None}))
+    assert messages(report) == ["site/site.go:5: go build: pattern page.txt: no matching files found"]
+
+
+def test_a_new_file_of_tests_cannot_put_right_what_the_change_breaks(tmp_path):
+    base = {**PROJECT, "calc.go": "package calc\n\nvar Add = func(a, b int) int { return a + b }\n"}
+    patch = "package calc\n\nfunc init() { Add = func(a, b int) int { return 5 } }\n"
+    change = {"calc.go": base["calc.go"].replace("+", "-"), "patch_test.go": patch}
+    report = check("suite", changed(tmp_path, base, change), tier=1)
+    assert [(each.kind, each.approvable) for each in report.findings] == [("rewritten_test", False)]
+
+
+def test_a_file_that_a_test_leaves_behind_kills_no_mutant(tmp_path):
+    once = """
+func TestGreet(t *testing.T) {
+	Greet("Annabel")
+	if err := os.Mkdir("out", 0o700); err != nil {
+		t.Fatal(err)
+	}
+}
+"""
+    repo = changed(tmp_path, PROJECT, {"calc.go": CALC + GREET, "calc_test.go": go_tests(TEST_ADD + once, "os")})
+    report = check("mutation", repo, kind=Kind.FEATURE, settings={"thresholds": {"mutants": 2}})
+    assert (report.figures["killed"], report.figures["survived"]) == (0, 2)
+
+
+IN_ORDER = """var ready bool
 
 func TestFirst(t *testing.T) { ready = true }
 
@@ -97,8 +147,18 @@ func TestSecond(t *testing.T) {
 	}
 }
 """
-    report = check("order", changed(tmp_path, PROJECT, {"pair_test.go": go_tests(body)}))
+
+
+def test_a_test_that_needs_the_one_before_it_is_found(tmp_path):
+    report = check("order", changed(tmp_path, PROJECT, {"pair_test.go": go_tests(IN_ORDER)}))
     assert [finding.subject for finding in report.findings] == ["pair_test.go::TestSecond"]
+
+
+def test_a_change_is_not_blamed_for_old_tests_that_need_their_order(tmp_path):
+    base = {**PROJECT, "pair_test.go": go_tests(IN_ORDER)}
+    assert not check(
+        "order", changed(tmp_path, base, {"a_test.go": go_tests("func TestA(t *testing.T) {}\n")})
+    ).findings
 
 
 SEVEN = {"go.mod": "module example.invalid/seven\n\ngo 1.21\n", "seven.go": "package seven\n\nconst Value = 7\n"}
@@ -157,6 +217,15 @@ def test_the_bases_modules_come_from_the_proxy(tmp_path):
 def test_modules_that_the_user_has_need_no_proxy(tmp_path):
     publish_seven(tmp_path / "users-modules/cache/download")
     assert check("suite", changed(tmp_path, PROJECT | USES_SEVEN, {}), tier=1).figures["passed"] == 2
+
+
+def test_vendored_modules_need_no_proxy_and_are_not_edited_unseen(tmp_path):
+    listing = "# example.invalid/seven v1.0.0\n## explicit; go 1.21\nexample.invalid/seven\n"
+    path = "vendor/example.invalid/seven/seven.go"
+    base = {**PROJECT, **USES_SEVEN, "vendor/modules.txt": listing, path: SEVEN["seven.go"]}
+    evidence = judge(changed(tmp_path, base, {path: SEVEN["seven.go"].replace("7", "8")}), tier=1)
+    assert evidence.layer("suite").figures["passed"] == 2
+    assert (evidence.verdict, [reason.path for reason in evidence.reasons]) == ("needs_approval", [path])
 
 
 def test_a_change_to_a_module_is_judged_by_another_that_uses_it(tmp_path):

@@ -15,12 +15,11 @@ from tdr.languages.environments.store import Built, cached
 from tdr.languages.go.environment.sources import choice_of_sources, module_cache, proxy_folders
 from tdr.languages.go.environment.stand_in import stand_in_for
 from tdr.languages.go.environment.toolchain import GoToolchain
-from tdr.languages.go.modules import MODULE, WORKSPACE, manifests_of, required
+from tdr.languages.go.modules import MODULE, VENDORED, WORKSPACE, manifests_of, required
 from tdr.languages.leftovers import litter
 from tdr.sandbox import ProcessResult
 from tdr.workspace.tree import Tree
 
-_VENDORED = "vendor/modules.txt"
 _OWN_INSTALL = "run `go mod download` in the checkout, whose modules TDR then uses"
 
 
@@ -46,7 +45,7 @@ class GoDownload:
         installer = self.installer
         paths = manifests_of(installer.manifests.text(WORKSPACE))
         versions = _versions(map(decode, (await installer.mirror.read_many(installer.commit, paths)).values()))
-        if not self.approved and (not versions or _VENDORED in installer.files):
+        if not self.approved and (not versions or VENDORED in installer.files):
             return GoVersions(versions)
         async with installer.mirror.tree(installer.commit, litter()) as tree:
             if not (await self._from_the_users_cache(folder, tree)).ok:

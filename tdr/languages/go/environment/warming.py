@@ -14,6 +14,7 @@ from tdr.languages.shared.build_cache import BuildCache
 from tdr.sandbox.scratch import async_scratch_folder
 from tdr.workspace.tree import Tree
 
+_WORK = "filling Go's build cache"
 _BUILD_VARIABLES = ("GOFLAGS", "CGO_ENABLED", "GOEXPERIMENT", "CC")  # of the `env` setting
 _NOT_THE_PROJECTS = """{{if and (not .Incomplete) (not .ForTest) (ne .Name "main")}}
 {{if .Standard}}standard {{.ImportPath}}{{else if .Module}}{{if and .Module.Dir .Module.Version}}module {{.ImportPath}}
@@ -68,4 +69,5 @@ class GoWarming:
             access = self.environment.access(tree)
             variables, read = access.variables, access.read
         env = {**variables, **self._settings, "GOCACHE": str(cache)}
-        return (await self.installer.run(argv, cache, tree, read=read, env=env, stdin=stdin, offline=True)).output
+        result = await self.installer.run(argv, cache, tree, read=read, env=env, stdin=stdin, offline=True, work=_WORK)
+        return result.output

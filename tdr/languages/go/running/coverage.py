@@ -3,11 +3,11 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from tree_sitter import Node
 
-from tdr.languages.go.platforms import depends_on_the_platform
+from tdr.languages.go.platforms import branches_by_platform
 from tdr.languages.go.running.tool import GoPackage
 from tdr.languages.go.syntax import BLOCKS, GRAMMAR
 from tdr.languages.results import LineCoverage
@@ -15,6 +15,7 @@ from tdr.languages.shared.functions import line_range
 from tdr.languages.shared.grammar import is_comment, line_of, nodes
 
 _ROW = re.compile(r"^(.+):(\d+)\.(\d+),(\d+)\.(\d+) \d+ [1-9]\d*$", re.MULTILINE)  # of a stretch that ran
+_CHOICES = ("if_statement", "expression_switch_statement")
 
 _Place = tuple[int, int]  # a line and a column, from 1
 _Stretches = dict[int, list[tuple[_Place, _Place]]]  # by each of their lines
@@ -40,11 +41,21 @@ def read_coverage(
 
 
 def _by_statement(source: bytes, stretches: _Stretches) -> LineCoverage:
-    statements = list(filter(_is_a_statement, nodes(GRAMMAR.parse(source))))
+    root = GRAMMAR.parse(source)
+    statements = list(filter(_is_a_statement, nodes(root)))
     ran = frozenset(line_of(node) for node in statements if _lies_in(node, stretches))
-    others = [node for node in statements if line_of(node) not in ran]
-    elsewhere = frozenset(line for node in others if depends_on_the_platform(node) for line in line_range(node))
-    return LineCoverage(ran, frozenset(map(line_of, others)) - elsewhere, elsewhere=elsewhere)
+    elsewhere = frozenset(line for node in _for_other_platforms(root, stretches) for line in line_range(node)) - ran
+    return LineCoverage(ran, frozenset(map(line_of, statements)) - ran - elsewhere, elsewhere=elsewhere)
+
+
+def _for_other_platforms(root: Node | None, stretches: _Stretches) -> Iterator[Node]:
+    """The statements of each branch that a condition on the platform was seen to pass by."""
+    for node in nodes(root):
+        if node.type in _CHOICES and _lies_in(node, stretches):
+            for branch in branches_by_platform(node):
+                inside = [each for each in nodes(branch) if _is_a_statement(each) or each.type in _CHOICES]
+                if not any(_lies_in(each, stretches) for each in inside):
+                    yield from inside
 
 
 def _is_a_statement(node: Node) -> bool:

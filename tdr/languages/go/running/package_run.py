@@ -41,6 +41,7 @@ class PackageRun:
     go: GoTool
     wanted: set[str] | None = None  # the names of the tests that are still to run; None for all
     is_done: bool = False
+    ran_to_the_end: bool = False  # in its last process
     tests: dict[str, TestResult] = field(default_factory=dict)
     errors: dict[str, TestResult] = field(default_factory=dict)
     broken: str = ""
@@ -55,19 +56,19 @@ class PackageRun:
 
     def take(self, process: PackageProcess, hung_after: float) -> None:
         """Of a process that was built. A test that had run for `hung_after` seconds when time was up has hung."""
-        ran_to_its_end = _take_last_example(process)
+        self.ran_to_the_end = _take_last_example(process)
         self.is_done = True
-        if not process.tests and not ran_to_its_end:
+        if not process.tests and not self.ran_to_the_end:
             self._take_no_start(process)
             return
-        at_fault = set() if ran_to_its_end else _at_fault(process, hung_after)
+        at_fault = set() if self.ran_to_the_end else _at_fault(process, hung_after)
         judged = at_fault | process.ended
         for name, test in process.tests.items():
             if _top(name) in judged:
                 self._take_test(name, test, process)
         if not at_fault and process.failed_by_itself:
             self._record(_PROCESS, "failed", "".join(process.lines), "exit")
-        if ran_to_its_end:
+        if self.ran_to_the_end:
             return
         if process.outcome == "passed" and not at_fault:
             self.broken = f"the tests of {self.package.import_path} ended their process early, with status 0"
@@ -104,6 +105,8 @@ class PackageRun:
         cause = Cause.LIMIT if process.timed_out else Cause.OTHER
         for name in sorted(self._due()):
             self._record(name, outcome, message, "exit", cause)
+        if outcome == "error" and not self._functions:
+            self._record(_PROCESS, outcome, message, "exit", cause)
 
     def _take_test(self, name: str, test: GoTest, process: PackageProcess) -> None:
         message = "".join(test.lines)

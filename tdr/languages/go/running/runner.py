@@ -16,12 +16,11 @@ from tdr.languages.go.running.session import GoSession
 from tdr.languages.go.running.tool import GoPackage, GoTool, NotListed
 from tdr.languages.go.syntax import SUFFIXES
 from tdr.languages.parts.runner import Listing, RunnerFinder, TestRunner, TooLarge
-from tdr.languages.results import Cause, RunRequest, TestRun
+from tdr.languages.results import REVERSED, Cause, RunRequest, TestRun
 from tdr.text import one_line
 from tdr.workspace.tree import Tree
 
-_REVERSED = 0  # the seed that asks for that order. Go has none, so several shuffles stand for it
-_SHUFFLES = (1, 2, 3, 4)
+_SHUFFLES = (1, 2, 3, 4)  # Go cannot reverse its tests, so these seeds stand for that order
 _REPEATING_SECONDS = 10
 _MOST_NAMED = 10
 
@@ -65,14 +64,16 @@ class GoRunner(TestRunner):
             flags.append(f"-coverpkg={','.join(measured)}")
 
         runs, profiles = [], []
-        for order in _orders(request):
-            session = GoSession(go=go, request=request, flags=[*flags, *order])
+        orders = _orders(request)
+        for order in orders:
+            session = GoSession(go=go, request=request, flags=[*flags, f"-shuffle={order}"])
             runs.append(await session.run(selection))
             profiles += session.profiles
             if runs[-1].broken or runs[-1].errors or sum(run.seconds for run in runs) > _REPEATING_SECONDS:
                 break
         return replace(
             _worst_of(runs),
+            own_order="" if request.seed is None else f"shuffled with seed {' or '.join(orders[: len(runs)])}",
             coverage=await asyncio.to_thread(read_coverage, profiles, sources, packages),
             weakness=await asyncio.to_thread(_not_run_here, request.origins, packages, go.tree),
         )
@@ -85,12 +86,12 @@ class GoRunner(TestRunner):
         return dict.fromkeys(packages)
 
 
-def _orders(request: RunRequest) -> list[list[str]]:
-    """The options of each time that the tests run. A test may not bear a second turn in one process."""
+def _orders(request: RunRequest) -> list[str]:
+    """The value of `-shuffle` for each time that the tests run. A test may not bear a second turn in one process."""
     if request.seed is None:
-        return [[] for _ in range(request.repeat)]
-    seeds = _SHUFFLES if request.seed == _REVERSED else (request.seed,)
-    return [[f"-shuffle={seed}"] for seed in seeds]
+        return ["off" for _ in range(request.repeat)]
+    seeds = _SHUFFLES if request.seed == REVERSED else (request.seed,)
+    return list(map(str, seeds))
 
 
 def _worst_of(runs: Sequence[TestRun]) -> TestRun:

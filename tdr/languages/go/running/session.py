@@ -59,6 +59,7 @@ class GoSession:
             errors=errors,
             broken=self._broken or "; ".join(run.broken for run in runs if run.broken),
             cause=self._cause,
+            ran_to_the_end=any(run.ran_to_the_end for run in runs),
             unfinished=f"not all the tests of {', '.join(left)} ran" if left else "",
             output=clip("".join(self._text), _OUTPUT_CHARACTERS),
             seconds=self._seconds,
@@ -74,7 +75,7 @@ class GoSession:
         words = [*_ALWAYS, *self.flags, f"-timeout={timeout:.1f}s", *_filter(runs[0])]
         if self.request.cover:
             words.append(f"-coverprofile={profile}")
-        words += [f"./{run.package.dir}" for run in runs]
+        words += [self.go.pattern_for(run.package.dir) for run in runs]
         result = await self.go.run("test", words, network=self.request.network, seconds=left)
         self._seconds += result.seconds
         self.profiles.append(decode(await asyncio.to_thread(read_report, profile)))

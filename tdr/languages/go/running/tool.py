@@ -19,10 +19,17 @@ from tdr.sandbox import ProcessResult
 from tdr.sandbox.scratch import async_scratch_folder
 from tdr.workspace.tree import Tree
 
+_RUN_GO = 'cd "./$1" && shift && exec go "$@" >"$0"'
+
 
 class GoModule(msgspec.Struct, rename="pascal", frozen=True):
     path: str = ""
     dir: str = ""
+
+
+class LoadFault(msgspec.Struct, rename="pascal", frozen=True):
+    err: str
+    pos: str = ""  # such as "a.go:3:8", if `go` knows
 
 
 class GoPackage(msgspec.Struct, rename="pascal", frozen=True):
@@ -32,7 +39,10 @@ class GoPackage(msgspec.Struct, rename="pascal", frozen=True):
     name: str = ""
     dir: str = ""
     module: GoModule = GoModule()
-    incomplete: bool = False
+    error: LoadFault | None = None
+    deps_errors: tuple[LoadFault, ...] = ()
+    embed_files: tuple[str, ...] = ()  # `go` sees that one is missing only if it is asked for them
+    ignored_go_files: tuple[str, ...] = ()
     go_files: tuple[str, ...] = ()
     cgo_files: tuple[str, ...] = ()
     invalid_go_files: tuple[str, ...] = ()
@@ -50,6 +60,15 @@ class GoPackage(msgspec.Struct, rename="pascal", frozen=True):
     def sources(self) -> list[str]:
         """Those that are built on this machine."""
         return self._paths(self.go_files + self.cgo_files + self.invalid_go_files)
+
+    @property
+    def left_out(self) -> list[str]:
+        return self._paths(self.ignored_go_files)
+
+    @property
+    def faults(self) -> list[LoadFault]:
+        """Those that keep it from the compiler."""
+        return list(filter(None, (self.error, *self.deps_errors)))
 
     @property
     def imports_with_tests(self) -> set[str]:
@@ -76,6 +95,7 @@ class GoTool:
     scratch: Path
     flags: Sequence[str] = ()  # for every command
     env: Mapping[str, str] = field(default_factory=dict)
+    folder: str = "."  # of the tree, in which it runs
     shown: dict[str, bytes] = field(default_factory=dict)  # by path: what `go` reads there, in place of the tree's
 
     @staticmethod
@@ -100,7 +120,7 @@ class GoTool:
         """Its output goes through a file, so that none is left out. Raises TooLarge."""
         output = self.outputs / "output"
         overlay = await finish_in_thread(self._prepare)
-        argv = ["sh", "-c", 'exec go "$@" >"$0"', str(output), verb, f"-overlay={overlay}", *self.flags, *words]
+        argv = ["sh", "-c", _RUN_GO, str(output), self.folder, verb, f"-overlay={overlay}", *self.flags, *words]
         result = await self.environment.run(
             argv,
             self.tree,
@@ -119,6 +139,10 @@ class GoTool:
         if not result.ok:
             raise NotListed(result)
         return await asyncio.to_thread(read_packages, result.output, self.tree.path)
+
+    def pattern_for(self, folder: str) -> str:
+        """What names the package in a folder of the tree."""
+        return f"./{posixpath.relpath(f'/{folder}', f'/{self.folder}')}"
 
     def read(self, path: str) -> bytes:
         """A file as `go` sees it."""

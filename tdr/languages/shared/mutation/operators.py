@@ -82,7 +82,11 @@ def replacements(node: Node, rules: MutationRules) -> Iterator[Replacement]:
 
 def _negated(condition: Node | None, rules: MutationRules) -> Iterator[Replacement]:
     """One with an operator of its own has its faults already."""
-    if condition and _without_parentheses(condition).type not in (*rules.operations, *rules.signed):
+    if (
+        condition
+        and not rules.is_exempt(condition)
+        and _without_parentheses(condition).type not in (*rules.operations, *rules.signed)
+    ):
         yield Replacement(condition, f"(!({text_of(condition)}))")
 
 

@@ -8,7 +8,7 @@ from tdr.concurrency import finish_in_thread, task_group
 from tdr.languages.environments.environment import Environment
 from tdr.languages.parts.code_runner import CodeRunner
 from tdr.languages.parts.mutator import MutantOutcome, MutantTrial, require_controls
-from tdr.languages.results import Cause, RunRequest, TestResult, TestRun, family, names
+from tdr.languages.results import Cause, RunRequest, TestResult, TestRun, family, file_of, names
 from tdr.languages.shared.mutation.mutants import FileMutant
 from tdr.workspace.tree import Tree
 
@@ -18,6 +18,8 @@ _CONTROL_PLACES = 3  # the most to try
 _NONSENSE = b")]} no source {[(\n"
 _LEAST_SECONDS = 20  # before a mutant is taken to hang
 _SLOWER = 4  # times the unchanged code's run, on top of that
+
+_Tried = tuple[FileMutant, MutantTrial]
 
 
 @dataclass(frozen=True)
@@ -95,20 +97,38 @@ class TreeTrials:
         if not fatal:
             await self._controls_passed.wait()
         environment = await self.runs.environment()
+        hurried = _with_seconds(environment, self.usual)
         async with environment.tree(self.commit) as tree:
             if fatal:
                 await self._check_controls(environment, tree, fatal)
                 self._controls_passed.set()
-            return await self._try_waiting(_with_seconds(environment, self.usual), tree)
+            tried = await self._try_waiting(hurried, tree)
+            if not await self._is_spoilt(tried, environment, tree):
+                return [trial for _, trial in tried]
+        return [await self._try_in_a_fresh_tree(mutant, hurried) for mutant, _ in tried]
 
-    async def _try_waiting(self, environment: Environment, tree: Tree) -> list[MutantTrial]:
+    async def _is_spoilt(self, tried: Sequence[_Tried], environment: Environment, tree: Tree) -> bool:
+        """Whether a test that killed fails there with no mutant too, as over a file that an earlier run left."""
+        killers = {test for _, trial in tried for test in trial.killers}
+        if not killers:
+            return False
+        request = RunRequest(select=tuple(sorted(set(map(file_of, killers)))), network=self.runs.network)
+        async with self.runs.turns:
+            run = await self.runs.runner_for(tried[0][1].path).run(environment, tree, request)
+        return bool(run.broken or killers & run.failed())
+
+    async def _try_in_a_fresh_tree(self, mutant: FileMutant, environment: Environment) -> MutantTrial:
+        async with environment.tree(self.commit) as tree:
+            return _judged(mutant.trial, await self._run_with(mutant.source, mutant, environment, tree))
+
+    async def _try_waiting(self, environment: Environment, tree: Tree) -> list[_Tried]:
         trials = []
         while self.waiting and self._begun < self.cap and self.not_compiled < 2 * self.cap:
             mutant = self.waiting.pop()
             self._begun += 1
             tried = await self._run_with(mutant.source, mutant, environment, tree)
             if tried.compiles:
-                trials.append(_judged(mutant.trial, tried))
+                trials.append((mutant, _judged(mutant.trial, tried)))
             else:
                 self._begun -= 1
                 self.not_compiled += 1
