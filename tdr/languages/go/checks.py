@@ -44,11 +44,9 @@ class GoTypeChecker:
 
     async def check_types(self, files: list[FileDiff], checker: Checker) -> CheckedFiles:
         change = checker.runner.change
-        due = await asyncio.to_thread(lambda: [file for file in _own(files) if not _is_left_to_the_suite(file)])
-        inputs = [file for file in change.files if _may_break_the_build(file) and file not in due]
-        if not due and not (inputs and await _has_a_module(change)):
-            return CheckedFiles()
-        if not await _can_build(checker):
+        due = await asyncio.to_thread(_for_the_compiler, files)
+        inputs = await _other_inputs(change, due)
+        if not due + inputs or not await _can_build(checker):
             return CheckedFiles()
         verdict = await checker.check(COMPILER, None)
         await _check_other_builds([file for file in due if file.new and file.path not in verdict.files_read], checker)
@@ -58,6 +56,10 @@ class GoTypeChecker:
 def _own(files: list[FileDiff]) -> list[FileDiff]:
     own = [file for file in with_suffix(files, SUFFIXES) if "vendor" not in file.path.split("/")]
     return [file for file in own if not is_sample(file.path)]
+
+
+def _for_the_compiler(files: list[FileDiff]) -> list[FileDiff]:
+    return [file for file in _own(files) if not _is_left_to_the_suite(file)]
 
 
 def _is_left_to_the_suite(file: FileDiff) -> bool:
@@ -71,9 +73,13 @@ def _may_break_the_build(file: FileDiff) -> bool:
     return file.new is None or file.path.endswith(_BUILT_FROM)
 
 
-async def _has_a_module(change: Change) -> bool:
-    files = await change.mirror.files(change.base)
-    return MODULE in files or WORKSPACE in files
+async def _other_inputs(change: Change, due: Sequence[FileDiff]) -> list[FileDiff]:
+    """The further changed files that a module's build may rest on."""
+    present = await change.mirror.files(change.base)
+    if MODULE not in present and WORKSPACE not in present:
+        return []
+    known = set(paths_of(due))
+    return [file for file in change.files if file.path not in known and _may_break_the_build(file)]
 
 
 async def _can_build(checker: Checker) -> bool:
