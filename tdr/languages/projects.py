@@ -126,6 +126,7 @@ def _merge_two(first: TestRun, second: TestRun) -> TestRun:
         own_order=first.own_order or second.own_order,
         rewrote=first.rewrote + second.rewrote,
         recalled=first.recalled or second.recalled,
+        unbuilt={**first.unbuilt, **second.unbuilt},
         unmeasured=first.unmeasured or second.unmeasured,
         weakness=first.weakness or second.weakness,
         unfinished=first.unfinished or second.unfinished,

@@ -91,6 +91,14 @@ class LineCoverage:
         return self.ran | self.missed
 
 
+@dataclass(frozen=True)
+class UnbuiltCode:
+    """Code that the run never compiled, and that is not for another platform."""
+
+    why: str  # follows "since", as in "no `mod` line leads to it"
+    lines: tuple[int, ...] = ()  # none for the whole file
+
+
 @dataclass(frozen=True, kw_only=True)
 class TestRun:
     command: str  # as a person would type it, with no scratch paths
@@ -101,6 +109,7 @@ class TestRun:
     cause: Cause = Cause.OTHER  # of being broken
     outside: tuple[str, ...] = ()  # modules of the project that were imported from outside the tree
     coverage: Mapping[str, LineCoverage] = field(default_factory=dict)
+    unbuilt: Mapping[str, list[UnbuiltCode]] = field(default_factory=dict)  # by those of `RunRequest.origins`
     unmeasured: str = ""  # why there is no coverage, with the cure, where the runner knows
     subprocesses: bool = False  # the tests start other processes
     canary: bool = False  # a test that must fail was planted, and failed
