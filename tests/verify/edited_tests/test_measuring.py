@@ -9,6 +9,8 @@ from tdr.languages.parts.mutator import MutantTrial
 from tdr.verify.edited_tests.kills import KillComparison
 from tests.support.changes import PROJECT, SHOP, TESTS, Change, code, edit
 from tests.support.edits import JS_TEST, findings
+from tests.support.go import PROJECT as GO_PROJECT
+from tests.support.go import TEST_ADD, go, go_tests  # noqa: F401
 from tests.support.layers import changed, judge
 
 FILE = "tests/test_shop.py"
@@ -157,3 +159,17 @@ def test_an_import_that_hundreds_of_tests_use_may_move_if_they_run_the_same_line
     assert evidence.verdict == verdict, evidence.reasons
     assert "mutants" not in " ".join(evidence.layer("boundary").notes)
     assert len(evidence.reasons) <= 3
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("go")
+@pytest.mark.parametrize(("case", "verdict"), [("(3, 4) != 7", "accepted"), ("(0, 0) != 0", "needs_approval")])
+def test_a_go_test_is_measured(case, verdict, tmp_path):
+    other = go_tests(edit(TEST_ADD, "TestAdd", "TestOther"))
+    files = {
+        "calc_test.go": edit(GO_PROJECT["calc_test.go"], "(2, 3) != 5", case),
+        "other_test.go": edit(other, "TestOther", "TestRenamed"),
+    }
+    evidence = judge(changed(tmp_path, GO_PROJECT | {"other_test.go": other}, files), tier=1)
+    assert evidence.verdict == verdict, evidence.reasons
+    assert all("TestAdd: it misses a fault at calc.go:4" in reason.message for reason in evidence.reasons)
