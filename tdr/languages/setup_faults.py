@@ -26,7 +26,7 @@ _CURES = {  # by what other programs print, in lower case. The first that fits i
     ("command not found",): f'Install that program, or have "setup" in {SETTINGS_FILES} do so.',
     ("no such file", "enoent"): (
         f'The tests get only the files that git tracks. In {SETTINGS_FILES}, "carry" gives them an ignored file, '
-        'and "setup" can build one. For a submodule\'s, run: git submodule update --init'
+        'and "setup" can build one.'
     ),
 }
 _LINES_OF_OUTPUT = 20

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from tdr.documents import Json
 from tdr.languages.environments.file_strings import parse_file
@@ -11,10 +11,14 @@ from tdr.languages.python.environment.versions import is_from_an_index
 from tdr.languages.python.syntax import parse, string_literals
 from tdr.languages.shared.tool_settings import ToolSettings
 
+_LISTS_OF_COMMANDS = {".gitlab-ci.yml", "Taskfile.yml"}
 SETTINGS_FILES = (
     "/{pyproject.toml,setup.cfg,tox.ini,tox.toml,noxfile.py}",
     "/{,.}{ruff.toml,mypy.ini}",
-    "/{scripts,script,bin}/{check,lint,test}{,.sh}",
+    "/{scripts,script,bin,ci,tools}/*{check,lint,test,typ,mypy,pyright}*([[:word:]-]){,.sh}",
+    "/{{,.}{J,j}ustfile,hatch.toml,tasks.py,azure-pipelines.yml,.circleci/config.yml}",
+    "/.github/actions/*/action.{yml,yaml}",
+    *(f"/{name}" for name in sorted(_LISTS_OF_COMMANDS)),
     "/{.flake8,pyrightconfig.json}",
 )
 _RUFF_FILES = ("ruff.toml", ".ruff.toml")
@@ -49,9 +53,17 @@ def _commands(settings: ToolSettings) -> list[str]:
     """Not those that install, nor pyright's `--verifytypes`, which checks no code."""
     scripts = {path: content for path, content in settings.contents.items() if not path.endswith(_TABLES)}
     commands = command_lines(ToolSettings(scripts))
+    for path in scripts.keys() & _LISTS_OF_COMMANDS:
+        commands += "\n".join(nested_strings(parse_file(path, settings.text(path)))).splitlines()
     for path in settings.contents.keys() - scripts.keys():
         commands += _commands_in_tables(parse_file(path, settings.text(path)))
-    return [command for command in commands if {"install", "--verifytypes"}.isdisjoint(command.split())]
+    return [command for command in checking_commands(commands) if "--verifytypes" not in command.split()]
+
+
+def checking_commands(lines: Iterable[str]) -> list[str]:
+    """Each command of the lines, less those that install."""
+    commands = [command for line in lines for command in re.split(r"&&|[|;]", line)]
+    return [command for command in commands if "install" not in command.split()]
 
 
 def _commands_in_tables(data: object) -> Iterator[str]:

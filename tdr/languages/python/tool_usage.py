@@ -5,10 +5,12 @@ import posixpath
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
+from itertools import pairwise
 
 from tdr.languages.environments.tables import strings
 from tdr.languages.python.files import PYTHON
-from tdr.languages.python.tool_settings import command_lines
+from tdr.languages.python.tool_settings import checking_commands, command_lines
 from tdr.languages.shared.check_tool import CheckTool, ToolRunner
 from tdr.languages.shared.checker import Checker
 from tdr.languages.shared.tool_settings import ToolSettings
@@ -21,6 +23,9 @@ _WITH_A_VALUE = {
     *("--line-length", "-l", "--max-line-length", "--max-complexity", "--target-version", "-t"),
 }
 _FLAGS = {"--preview", "--skip-string-normalization", "-S", "--skip-magic-trailing-comma", "-C"}
+_NAME_NO_TARGET = {"--exclude", "--extend-exclude", "--config-file"}
+_BY_MODULE = {"-p", "--package", "-m", "--module"}
+_VARIABLE = re.compile(r"\{(?:\{|\[|env:)")  # how one starts for just and for tox
 
 
 async def check_as_the_project_does(checker: Checker, tool: CheckTool, paths: Sequence[str]) -> None:
@@ -45,13 +50,19 @@ def share_of(tool: str, paths: Sequence[str], settings: ToolSettings, files: Col
 
 
 def _targets(tool: str, settings: ToolSettings, files: Collection[str]) -> set[str]:
-    """The files and folders that the project's commands give the tool. A variable may stand for any."""
-    arguments = [word for call in _calls(tool, settings) for word in call]
-    words = {posixpath.normpath(word.rpartition(":")[2]) for word in arguments}  # as in tox's {posargs:src}
-    if "." in words or "$" in "".join(words):
-        return {"."}
+    """The files and folders that the project's commands give the tool."""
     modules = [path for path in files if path.endswith(PYTHON)]
-    return {word for word in words if any(_is_under(path, [word]) for path in modules)}
+    places = {place for call in _calls(tool, settings) for place in _places_in(call)}
+    return {place for place in places if place == "." or any(_is_under(path, [place]) for path in modules)}
+
+
+def _places_in(call: Sequence[str]) -> list[str]:
+    """The root if it names none, or names them by a variable or as modules."""
+    words = [word for before, word in pairwise(["", *call]) if before not in _WITH_A_VALUE | _NAME_NO_TARGET]
+    places = [posixpath.normpath(word.rpartition(":")[2]) for word in words if not word.startswith("-")]
+    if not places or "$" in "".join(places) or not _BY_MODULE.isdisjoint(call):
+        return ["."]
+    return places
 
 
 def own_options(tool: str, settings: ToolSettings) -> list[str]:
@@ -63,10 +74,12 @@ def own_options(tool: str, settings: ToolSettings) -> list[str]:
 
 
 def _calls(tool: str, settings: ToolSettings) -> list[list[str]]:
-    """The plain words that follow the tool's name, in each command."""
-    start = re.compile(rf"""(?:^|[\s"'/]){_CALLS.get(tool, tool)}["',]*[ \t]([^&|;]*)""")
-    lines = [line for line in command_lines(settings) if "install" not in line.split() and not line.startswith("name:")]
-    return [re.findall(r"[\w./=,:$-]+", call[1]) for call in map(start.search, lines) if call]
+    """The plain words that follow the tool's name, in each command. A name alone may be a package's or a job's."""
+    name = _CALLS.get(tool, tool)
+    start = re.compile(rf"""(?:^|[\s"'/]){name}["',]*(?:[ \t]|$)([^&]*)""")
+    lines = [_VARIABLE.sub("$", line) for line in command_lines(settings) if not line.startswith("name:")]
+    calls = [re.findall(r"[\w./=,:$*-]+", call[1]) for call in map(start.search, checking_commands(lines)) if call]
+    return [call for call in calls if (call or " " in name) and "--version" not in call]
 
 
 def _choosing_rules(words: Iterable[str]) -> list[str]:
@@ -82,4 +95,4 @@ def _choosing_rules(words: Iterable[str]) -> list[str]:
 
 
 def _is_under(path: str, targets: Collection[str]) -> bool:
-    return any(path == target or path.startswith(f"{target}/") for target in targets)
+    return any(fnmatchcase(path, target) or path.startswith(f"{target}/") for target in targets)

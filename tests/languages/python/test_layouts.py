@@ -4,15 +4,16 @@ import pytest
 
 from tdr.languages.detection import find_projects
 from tdr.languages.parts.runner import Listing
+from tdr.languages.python.environment.build_settings import build_inputs
 from tdr.languages.python.environment.manifests import PythonManifests
 from tdr.languages.python.project_command import find_command
 from tdr.languages.python.running.markers import MARKERS
 from tdr.languages.python.running.other_platforms import lines_for_elsewhere
 from tdr.languages.python.running.strays import with_strays
-from tdr.languages.python.tool_settings import is_in_use, pinned_packages
+from tdr.languages.python.tool_settings import is_in_use, is_left_out_of_ci, pinned_packages
 from tdr.languages.python.tool_usage import own_options, share_of
 from tdr.languages.results import Cause, TestResult, TestRun
-from tdr.languages.shared.tool_settings import ToolSettings
+from tdr.languages.shared.tool_settings import ToolSettings, is_settings_file
 from tdr.settings import Settings
 from tests.support.changes import code
 from tests.support.repos import write
@@ -104,13 +105,29 @@ def test_a_package_for_one_factor_of_tox_is_installed_if_a_test_imports_it():
         ("tests/b_test.py", "def test_b(): ...", False),
         ("shop/test_b.py", "def test_b(): ...", False),
         ("shop/conftest.py", "import missing", False),
+        ("shop/test_b.py", "class Postgres(BaseTests): ...", False),
+        ("unit_tests/b_test.py", "def test_b(): ...", False),
+        ("shop/cart_test.py", "def test_cart(): ...", False),
     ],
 )
 def test_a_stray_script_is_told_from_a_test_that_lacks_something(path, source, is_stray, tmp_path):
-    write(tmp_path, {path: source})
+    write(tmp_path, {path: source, "shop/cart.py": ""})
     tests = {"tests/test_a.py::test_a": TestResult("passed", "tests/test_a.py")}
     run = with_strays(TestRun(command="", tests=tests, errors={path: TestResult("error")}), tmp_path)
     assert (run.errors[path].cause is Cause.STRAY) == is_stray
+
+
+@pytest.mark.parametrize(("outcome", "is_stray"), [("passed", True), ("error", False)])
+def test_a_launcher_that_fails_is_passed_over_only_if_no_test_needs_it(outcome, is_stray, tmp_path):
+    write(tmp_path, {"runtests.py": "import django"})
+    tests = {"tests/test_a.py::test_a": TestResult(outcome, "tests/test_a.py")}
+    run = TestRun(command="", tests=tests, errors={"runtests.py": TestResult("error")})
+    assert (with_strays(run, tmp_path, "runtests.py").errors["runtests.py"].cause is Cause.STRAY) == is_stray
+
+
+def test_whatever_an_extension_may_include_counts_as_its_source():
+    inputs = ["native/a.c", "native/opcodes.def", "setup.py"]
+    assert build_inputs([*inputs, "native/README.md", "native/a.py", "data/words.def", "tests/a.c"]) == inputs
 
 
 def test_only_code_that_another_platform_would_run_is_for_elsewhere():
@@ -143,12 +160,40 @@ def test_only_code_that_another_platform_would_run_is_for_elsewhere():
         ({"Makefile": "lint:\n\tblack -S --check src"}, "src/a.py", "-S"),
         ({"Makefile": "a:\n\tblack -S src\nb:\n\tblack $(MORE) src"}, "src/a.py tests/b.py", ""),
         ({WORKFLOW: job("pip install black src", "black .")}, "src/a.py tests/b.py", ""),
+        ({WORKFLOW: job("pip install black && black src", "black --version")}, "src/a.py", ""),
+        ({WORKFLOW: job("black --check --exclude tests")}, "src/a.py tests/b.py", ""),
+        ({"justfile": "lint:\n  black {{code}} tests"}, "src/a.py tests/b.py", ""),
+        ({"Makefile": "lint:\n\tblack s*/*.py"}, "src/a.py", ""),
     ],
 )
 def test_a_tool_gets_the_files_and_options_that_the_project_gives_it(files, share, options):
     settings, paths = ToolSettings(encoded(files)), ["src/a.py", "tests/b.py"]
     assert share_of("black", paths, settings, paths) == share.split()
     assert own_options("black", settings) == options.split()
+
+
+def test_a_call_that_checks_everything_is_not_narrowed_by_another():
+    settings = ToolSettings(
+        encoded({WORKFLOW: job("ruff check --select I tests", "ruff check", "mypy -p a", "mypy tests")})
+    )
+    paths = ["src/a/b.py", "tests/b.py"]
+    assert [share_of(tool, paths, settings, paths) for tool in ("ruff", "mypy")] == [paths, paths]
+    assert own_options("ruff", settings) == []
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {WORKFLOW: job("pip install mypy && mypy src")},
+        {"justfile": "types:\n  uv run mypy\n"},
+        {"hatch.toml": "[envs.types.scripts]\ncheck = 'mypy'"},
+        {"scripts/type-check.sh": "mypy src"},
+        {".gitlab-ci.yml": "types: {script: [mypy src]}"},
+    ],
+)
+def test_a_type_checker_counts_wherever_the_project_runs_it(files):
+    assert all(map(is_settings_file, files))
+    assert not is_left_out_of_ci("mypy", ToolSettings(encoded({WORKFLOW: job("pytest")} | files)))
 
 
 @pytest.mark.parametrize(

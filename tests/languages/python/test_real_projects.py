@@ -1,7 +1,11 @@
 """Projects of several kinds, judged with their real tools and no settings."""
 
 import asyncio
+import os
 import shutil
+import subprocess
+import sys
+import sysconfig
 
 import pytest
 from packaging.version import Version
@@ -9,9 +13,10 @@ from packaging.version import Version
 from tdr.findings import NotApplicable
 from tdr.languages.results import Cause, RunRequest
 from tdr.task import Kind
+from tdr.verify.hangs import only_slow
 from tests.support.changes import code
 from tests.support.layers import changed, check, judge, runs_of
-from tests.support.repos import commit, git
+from tests.support.repos import commit, git, make_repo, write
 
 pytestmark = pytest.mark.slow
 
@@ -114,6 +119,39 @@ def test_a_change_to_an_extension_is_compiled_and_judged(tmp_path):
     assert "_fast.c" in run_of(instead(repo, {"src/calc/_fast.c": FAST_C + "}"})).output
 
 
+@pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")
+def test_a_module_that_the_user_built_before_the_last_edit_is_not_used(tmp_path):
+    repo = changed(tmp_path, EXTENSION | {".gitignore": "*.so\n.venv\n"}, {"README.md": "Twice\n"})
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", repo / ".venv"], check=True)
+    write(tmp_path, {"old.c": FAST_C.replace("2 * n", "3 * n")})
+    module = repo / f"src/calc/_fast{sysconfig.get_config_var('EXT_SUFFIX')}"
+    headers = f"-I{sysconfig.get_path('include')}"
+    subprocess.run(["cc", "-shared", "-fPIC", headers, tmp_path / "old.c", "-o", module], check=True)
+    os.utime(module, (1, 1))
+    assert run_of(repo).passed() == {"tests/test_calc.py::test_twice"}
+
+
+@pytest.mark.parametrize(
+    ("files", "command"),
+    [
+        ({"tox.ini": "[testenv]\ncommands = django-admin test --settings=conf\n"}, "python -m django test"),
+        ({"requirements-dev.txt": "pytest-django\n", "pytest.ini": "[pytest]\naddopts = --ds=conf\n"}, "-m pytest"),
+    ],
+    ids=["django-admin", "pytest-django"],
+)
+def test_django_tests_with_a_settings_module_get_their_database(files, command, tmp_path):
+    settings = "INSTALLED_APPS = ['django.contrib.contenttypes', 'django.contrib.auth']\nSEATS = 10\n"
+    settings += "DATABASES = {'default': {'ENGINE': 'django.db.backends.sqlite3'}}\n"
+    base = {"requirements.txt": "django\n", "conf.py": settings, "seats.py": SEATS, "test_seats.py": SEATS_TESTS}
+    test = "\n    def test_taken(self):\n        User.objects.create(username='a')\n"
+    test += "        self.assertEqual(seats.taken(), 1)\n"
+    source = "\n\ndef taken():\n    return User.objects.count()\n"
+    repo = changed(tmp_path, base | files, {"seats.py": SEATS + source, "test_seats.py": SEATS_TESTS + test})
+    evidence = judge(repo, tier=1, kind=Kind.FEATURE)
+    assert evidence.verdict == "accepted", evidence.reasons
+    assert command in asyncio.run(runs_of(repo)).runner.command
+
+
 def test_django_tests_under_a_custom_runner_get_every_layer(tmp_path):
     base = {"requirements.txt": "django\n", "runtests.py": RUNTESTS, "seats.py": SEATS, "tests/__init__.py": ""}
     source = "\n\ndef spare():\n    return seats() - User.objects.count()\n"
@@ -188,6 +226,28 @@ def test_a_hang_on_the_base_is_red_and_a_slow_test_is_not(base_code, red, tmp_pa
     assert check("red_green", repo).figures == {"red_to_green": red}
 
 
+def test_a_quick_test_that_once_met_a_busy_machine_is_no_hang(tmp_path):
+    async def work():
+        runs = await runs_of(changed(tmp_path, ADD | {"test_calc.py": ADD_TEST}, {"README.md": "Adds\n"}))
+        return await only_slow(runs, runs.change.base, ["test_calc.py::test_add"])
+
+    assert asyncio.run(work()) == {"test_calc.py::test_add"}
+
+
+def test_an_alarm_of_the_projects_own_is_no_hang(tmp_path):
+    tests = code("""
+        import signal
+
+        rung = []
+        signal.signal(signal.SIGALRM, lambda *_: rung.append(1))
+
+        def test_rings():
+            signal.raise_signal(signal.SIGALRM)
+            assert rung
+        """)
+    assert run_of(changed(tmp_path, ADD, {"test_a.py": tests}), RunRequest(patience=60)).passed()
+
+
 def test_a_test_of_a_declared_default_checks_something(tmp_path):
     model = "from dataclasses import dataclass\n\n\n@dataclass\nclass Note:\n    text: str\n"
     change = {
@@ -242,6 +302,61 @@ def test_the_interpreter_that_the_project_asks_for_is_found_or_fetched(tmp_path)
     run = run_of(changed(tmp_path, base, ADD))
     assert run.passed()
     assert Version(run.tools["python"]) >= Version("3.14")
+
+
+@pytest.mark.skipif(not shutil.which("micromamba"), reason="micromamba is not installed")
+def test_syntax_that_is_newer_than_tdrs_own_gets_every_layer(tmp_path):
+    source = code("""
+        type Row[T] = dict[str, T]
+
+
+        def label[T = int](row: Row[T]) -> str:
+            try:
+                return f"{row["name"]}!"
+            except KeyError, TypeError:
+                return "?"
+        """)
+    test = code("""
+
+
+        def test_label():
+            for row, text in [({"name": "a"}, "a!"), ({}, "?"), (None, "?")]:
+                assert calc.label(row) == text, f"{"\\n".join(row)}"
+        """)
+    base = ADD | {"pyproject.toml": PROJECT.replace("3.11", "3.14"), "test_calc.py": ADD_TEST}
+    change = {"calc.py": f"{ADD['calc.py']}\n\n{source}", "test_calc.py": ADD_TEST + test}
+    repo = changed(tmp_path, base, change)
+    evidence = judge(repo, tier=2, kind=Kind.FEATURE)
+    assert evidence.verdict == "accepted", evidence.reasons
+    assert evidence.layer("mutation").figures["killed"] > 0
+    weak = ADD_TEST + "\n\ndef test_label():\n    assert calc.label({}) != 1\n"
+    report = check("red_green", instead(repo, change | {"test_calc.py": weak}), kind=Kind.FEATURE)
+    assert [finding.kind for finding in report.findings] == ["test_needs_only_a_name"]
+
+
+def test_a_row_that_a_new_test_skips_is_free_only_if_it_would_pass(tmp_path):
+    tests = code("""
+        import calc, pytest
+
+        @pytest.mark.parametrize("n", [0, 2, 3])
+        def test_square(n):
+            if n:
+                pytest.skip("only for zero")
+            assert calc.add(n, n) == n * n
+        """)
+    report = check("new_tests", changed(tmp_path, ADD | {"test_calc.py": ADD_TEST}, {"test_square.py": tests}))
+    assert [finding.message.split()[0] for finding in report.findings] == ["test_square.py::test_square[3]"]
+
+
+def test_a_submodule_that_is_not_checked_out_is_named(tmp_path):
+    repo = make_repo(tmp_path / "repo", ADD | {"test_calc.py": "import vendored.cases\n"})
+    git(repo, "submodule", "add", "--quiet", str(make_repo(tmp_path / "lib", {"cases.py": ""})), "vendored")
+    commit(repo, {})
+    commit(repo, {"README.md": "Adds\n"})
+    git(repo, "submodule", "deinit", "--quiet", "vendored")
+    evidence = judge(repo, tier=1)
+    assert evidence.verdict == "inconclusive"
+    assert "vendored. Run: git submodule update" in evidence.reasons[-1].message
 
 
 @pytest.mark.parametrize(("command", "is_checked"), [("pytest", False), ("mypy", True)])

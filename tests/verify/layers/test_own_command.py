@@ -38,6 +38,12 @@ def test_a_step_that_fails_on_the_base_too_is_no_pass(tmp_path):
 
 
 @pytest.mark.slow
+def test_a_step_that_leaves_nothing_behind_does_not_have_the_suite_run_again(tmp_path):
+    report = own_command(tmp_path, {"look.py": "import rate\n"} | make("python look.py", "pytest"), SAME_RATE)
+    assert report.command == "python look.py"
+
+
+@pytest.mark.slow
 def test_a_step_before_pytest_counts_for_it(tmp_path):
     build = "import rate\n\nopen('tests/label.txt', 'w').write('[tea]' * (rate.rate() == 5))\n"
     report = own_command(tmp_path, {"build.py": build} | make("python build.py", "pytest"), NEW_RATE)

@@ -3,21 +3,22 @@
 import ast
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any
 
 from tdr.documents import Json
 from tdr.languages.environments.tables import TextFiles, nested_strings, table_at
 from tdr.languages.path_globs import PathGlobs
-from tdr.languages.paths import is_outside_the_build
+from tdr.languages.paths import is_outside_the_build, role_of
+from tdr.languages.python.files import PYTHON
 from tdr.languages.python.syntax import last_name, parse
 
-_NATIVE_SOURCES = PathGlobs(("*.{c,cc,cpp,cxx,h,hh,hpp,hxx,inc,pyx,pxd,pxi,rs,f,f90}{,.in}",))
+_NATIVE_SOURCES = PathGlobs(("*.{c,cc,cpp,cxx,h,hh,hpp,hxx,inc,inl,ipp,tcc,pyx,pxd,pxi,rs,f,f90,F,F90}{,.in,.tp}",))
 _BUILD_SCRIPTS = PathGlobs(
-    ("/{setup.py,setup.cfg,pyproject.toml}", "*build*.py", "{CMakeLists.txt,*.cmake,meson.build,Cargo.toml,Cargo.lock}")
+    ("/{setup.py,setup.cfg,pyproject.toml}", "*build*.py", "{CMakeLists.txt,*.cmake,meson*,Cargo.toml,Cargo.lock}")
 )
-_COMPILING_BACKENDS = ("maturin", "mesonpy", "scikit-build")
+_COMPILING_BACKENDS = ("maturin", "mesonpy", "scikit-build", "cffi")
 _SOURCE_FOLDER_OPTIONS = ("where", "from", "python-source", "module-root")
 _VERSION_FILE_OPTIONS = ("write-to", "version-file", "versionfile", "versionfile-source")
 _FOLDER = re.compile(r"\w[\w./-]*")
@@ -30,9 +31,17 @@ def is_native_source(path: str) -> bool:
     return _NATIVE_SOURCES.match(path) and not is_outside_the_build(path)
 
 
-def is_build_input(path: str) -> bool:
-    """Whether it is such a source, or says how those are compiled."""
-    return is_native_source(path) or (_BUILD_SCRIPTS.match(path) and not is_outside_the_build(path))
+def build_inputs(paths: Collection[str]) -> list[str]:
+    """Such sources, the scripts that compile them, and whatever else lies by one, since it may be included."""
+    sources = set(filter(is_native_source, paths))
+    folders = set(map(posixpath.dirname, sources))
+    scripts = [path for path in paths if _BUILD_SCRIPTS.match(path) and not is_outside_the_build(path)]
+    beside = [path for path in paths if posixpath.dirname(path) in folders and _may_be_included(path)]
+    return sorted(sources.union(scripts, beside))
+
+
+def _may_be_included(path: str) -> bool:
+    return role_of(path) == "source" and not path.endswith(PYTHON)
 
 
 def has_compiling_backend(pyproject: Json) -> bool:

@@ -10,7 +10,7 @@ from tdr.languages.environments.extra_files import keep_new_files
 from tdr.languages.environments.install_faults import printable
 from tdr.languages.environments.store import Built, cached
 from tdr.languages.leftovers import litter
-from tdr.languages.python.environment.build_settings import is_native_source
+from tdr.languages.python.environment.build_settings import build_inputs, has_compiling_backend, is_native_source
 from tdr.languages.python.environment.installer import (
     BUILD_LITTER,
     PRETEND_VERSION,
@@ -68,7 +68,9 @@ async def project_build(installer: PythonInstaller) -> BuiltVenv:
             await keep_new_files(tree, folder, litter=BUILD_LITTER)
         return InstallRecord(tree=str(tree.top), requires=await asyncio.to_thread(_requirements_in, folder))
 
-    paths = [path for path in installer.files if _VERSION_SOURCE.fullmatch(path) or is_native_source(path)]
+    paths = list(filter(_VERSION_SOURCE.fullmatch, installer.files))
+    if any(map(is_native_source, installer.files)) or has_compiling_backend(installer.manifests.pyproject):
+        paths += build_inputs(installer.files)
     inputs = {path: installer.files[path].id for path in paths}
     key = (installer.runtime, installer.identity, installer.users_sources, inputs)
     return await cached("project", key, build, InstallRecord)

@@ -16,7 +16,7 @@ from tdr.languages.environments.install_faults import printable
 from tdr.languages.environments.store import Built, cached
 from tdr.languages.leftovers import litter
 from tdr.languages.python.environment.build_backend import BuildBackend
-from tdr.languages.python.environment.build_settings import is_build_input
+from tdr.languages.python.environment.build_settings import build_inputs, is_native_source
 from tdr.languages.python.environment.installer import PythonInstaller
 from tdr.sandbox.scratch import async_scratch_folder
 from tdr.workspace.tree import Tree
@@ -36,6 +36,7 @@ class Extensions:
 
     installer: PythonInstaller
     is_supplied: bool  # whether each tree starts with those that were built from the installer's commit
+    users_modules: Sequence[Path] = ()  # those of them that come from the user's checkout, and so may be out of date
     _in_tree: dict[Path, Built[_Compiled]] = field(default_factory=dict)
 
     def errors_in(self, tree: Tree) -> str:
@@ -45,16 +46,30 @@ class Extensions:
 
     async def update(self, tree: Tree) -> None:
         installer, placed = self.installer, self._in_tree.get(tree.path)
-        old = await installer.mirror.read_many(installer.commit, filter(is_build_input, installer.files))
-        new = await asyncio.to_thread(_sources_in, tree, await tree.paths())
-        if new == old and self.is_supplied and not placed:
+        old = await installer.mirror.read_many(installer.commit, build_inputs(installer.files))
+        new = await asyncio.to_thread(_sources_in, tree.path, await tree.paths())
+        may_do = new == old and self.is_supplied and not placed
+        if may_do and await asyncio.to_thread(self._are_made_from, old):
             return
         built = await self._compiled(old, new)
         if not await asyncio.to_thread(_modules_in, built):
+            if may_do and not built.record.errors:  # something other than the backend makes the user's modules
+                return
             await self._require_a_compiler(old)
         if built != placed:
             await finish_in_thread(_replace_modules, tree, built)
             self._in_tree[tree.path] = built
+
+    def _are_made_from(self, sources: _Sources) -> bool:
+        """As make would judge the user's modules: the checkout has these sources, and none is newer."""
+        checkout = self.installer.checkout
+        if not checkout or not self.users_modules:
+            return True
+        code = {path: content for path, content in sources.items() if is_native_source(path)}
+        if not code.items() <= _sources_in(checkout, list(code)).items():
+            return False
+        built = min((module.stat().st_mtime for module in self.users_modules if module.exists()), default=0)
+        return all((checkout / path).stat().st_mtime <= built for path in code)
 
     async def _require_a_compiler(self, old: _Sources) -> None:
         """A change is to blame only if the sources that it started from can be compiled here."""
@@ -113,9 +128,9 @@ def shadows_a_source(path: str, files: Collection[str]) -> bool:
     return file.suffix == ".so" and str(file.with_name(f"{file.name.partition('.')[0]}.py")) in files
 
 
-def _sources_in(tree: Tree, paths: Sequence[str]) -> dict[str, bytes]:
-    files = {path: tree.path / path for path in filter(is_build_input, paths)}
-    root = tree.path.resolve()
+def _sources_in(folder: Path, paths: Sequence[str]) -> dict[str, bytes]:
+    files = {path: folder / path for path in build_inputs(paths)}
+    root = folder.resolve()
     return {path: file.read_bytes() for path, file in files.items() if _is_file_in(root, file)}
 
 

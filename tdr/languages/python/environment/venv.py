@@ -143,7 +143,7 @@ class _Stack:
             versions=versions,
             borrowed=borrowed,
             users_interpreter=self.users_interpreter,
-            extensions=self._extensions(files),
+            extensions=self._extensions(files, generated),
             venv=venv.folder,
             roots=[*self._linked_roots(venv), *self.installer.manifests.roots],
             read=self._readable(venv),
@@ -161,14 +161,14 @@ class _Stack:
         own = self.installer.files
         return {path: source for path, source in files.items() if not shadows_a_source(path, own)}, installed
 
-    def _extensions(self, files: Collection[str]) -> Extensions | None:
-        manifests = self.installer.manifests
-        if not manifests.needs_build or not any(map(is_native_source, self.installer.files)):
+    def _extensions(self, files: Mapping[str, Path], generated: Mapping[str, Path]) -> Extensions | None:
+        """It takes two signs, since C may be only a sample, and a backend that can compile need not."""
+        manifests, is_supplied = self.installer.manifests, _has_modules(files)
+        has_sources = any(map(is_native_source, self.installer.files))
+        if not manifests.needs_build or sum([has_sources, is_supplied, has_compiling_backend(manifests.pyproject)]) < 2:
             return None
-        is_supplied = _has_modules(files)
-        if is_supplied or has_compiling_backend(manifests.pyproject):
-            return Extensions(self.installer, is_supplied)
-        return None
+        users = [source for path, source in generated.items() if path.endswith(".so") and files.get(path) == source]
+        return Extensions(self.installer, is_supplied, users)
 
     def _linked_roots(self, venv: Built[LinkedFolders]) -> list[str]:
         return [seen_from(self.installer.mirror.root, root) for root in venv.record.roots]

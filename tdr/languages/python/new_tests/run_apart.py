@@ -9,6 +9,7 @@ from tdr.languages.change import Change
 from tdr.languages.parts.code_runner import CodeRunner
 from tdr.languages.parts.new_tests import MAKE_IT_RUN, Accounting, FurtherResults, SkippedTest, SkipReason
 from tdr.languages.python.new_tests.definitions import NewDefinition
+from tdr.languages.python.new_tests.skipped_rows import passing_unskipped
 from tdr.languages.python.new_tests.skips import SkipReasons
 from tdr.languages.python.running.events import Skip
 from tdr.languages.python.running.report import EXPECTED_TO_FAIL, NEVER_STARTED, PARTLY_SKIPPED, RETRIED
@@ -52,7 +53,12 @@ async def account_for(
         run, skips = await pytest.observe(environment, tree, request, closely=True)
     paths = {*map(file_of, tests), *(path for skip in skips for path, _ in skip.places)}
     judge = _Judge(await SkipReasons.read(paths, run, change, runs), skips)
-    return await asyncio.to_thread(judge.account_for, doubtful, uncollected, passed)
+    accounting = await asyncio.to_thread(judge.account_for, doubtful, uncollected, passed)
+    conditional = [skip.test for skip in accounting.skipped if skip.reason is SkipReason.CONDITIONAL]
+    needless = await passing_unskipped(conditional, skips, change, runs)
+    accounting.skipped = [skip for skip in accounting.skipped if skip.test not in needless]
+    accounting.passed_apart += sorted(needless)
+    return accounting
 
 
 class _Judge:

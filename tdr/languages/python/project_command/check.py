@@ -16,9 +16,10 @@ from tdr.languages.parts.code_runner import CodeRunner
 from tdr.languages.parts.own_command import FurtherStep, FurtherSteps, StepSort
 from tdr.languages.python.environment.versions import canonical_name
 from tdr.languages.python.project_command import find_command
+from tdr.languages.python.project_command.as_written import run_as_written
 from tdr.languages.python.project_command.coverage_floor import coverage_floor_step
 from tdr.languages.python.project_command.options import without_reports
-from tdr.languages.python.project_command.steps import ROOT, Command, Step, variables_at
+from tdr.languages.python.project_command.steps import ROOT, Command, Step
 from tdr.languages.python.project_command.steps_to_run import steps_to_run
 from tdr.languages.python.running.markers import MARKERS
 from tdr.languages.python.running.runner import PytestRunner, pytest_of
@@ -34,7 +35,6 @@ _SORTS = {
     "linter": StepSort.STANDARD,
     "coverage_floor": StepSort.STANDARD,
 }
-_IN_FOLDER = 'PATH=${TDR_PATH_FIRST:+$TDR_PATH_FIRST:}$PATH && cd "./$1" && shift && exec "$@"'
 _CHECKING_WORDS = ("test", "check", "spec", "smoke", "e2e", "integration", "accept")  # in the name of a folder
 _MAX_SCRIPT_BYTES = 100_000  # that are searched for paths
 
@@ -137,14 +137,11 @@ class _PythonSteps:
             pytest = PytestRunner(without_reports(step.arguments), self.django, step.variables, step.folder)
             run = await pytest.run(environment, tree, RunRequest(network=self.runs.network))
             return _with_paths_from_root(run, step.folder)
-        root = str(tree.path)
-        words = [word.replace(ROOT, root) for word in step.words]
-        argv = ["sh", "-c", _IN_FOLDER, "sh", step.folder, *words]
-        result = await environment.run(argv, tree, network=self.runs.network, env=variables_at(root, step.variables))
+        result = await run_as_written(step, environment, tree, self.runs.network)
         if result.ok:
             return TestRun(command=step.text, tests={WHOLE_SUITE: TestResult("passed")})
         ending = cut_short(result.ended, result.status) if result.ended else f"status {result.status}"
-        output = clip(plain(result.output).replace(f"{root}/", ""), 700) or "no output"
+        output = clip(plain(result.output).replace(f"{tree.path}/", ""), 700) or "no output"
         return TestRun(command=step.text, tests={WHOLE_SUITE: TestResult("failed", message=f"{ending}: {output}")})
 
 

@@ -8,6 +8,7 @@ from posixpath import basename, normpath
 from tdr.languages.change import Change
 from tdr.languages.parts.code_runner import CodeRunner
 from tdr.languages.paths import is_test_module
+from tdr.languages.python.project_command.as_written import prepare_something
 from tdr.languages.python.project_command.options import sort_arguments
 from tdr.languages.python.project_command.settings import added_options
 from tdr.languages.python.project_command.steps import ROOT, Command, Step
@@ -21,7 +22,7 @@ from tdr.languages.shared.tool_settings import ToolSettings
 
 
 async def steps_to_run(command: Command, main: PytestRunner, change: Change, runs: CodeRunner) -> list[Step]:
-    """A test runner that comes after another program is always run, as that program may have changed the tree."""
+    """A test runner that comes after another program is run again if that program changes the tree."""
     steps: list[Step] = []
     for step in command.steps:
         if step.kind == "install" or await _has_a_layer(step, change):
@@ -30,7 +31,7 @@ async def steps_to_run(command: Command, main: PytestRunner, change: Change, run
             continue
         if not await _main_run_covers(step, main, change, runs):
             steps.append(step)
-        elif any(earlier.kind == "other" for earlier in steps):
+        elif await prepare_something([each for each in steps if each.kind == "other"], change, runs):
             steps.append(replace(step, kind="pytest"))  # under pytest, unittest's tests too have results of their own
     return steps
 

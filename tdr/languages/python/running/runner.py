@@ -84,7 +84,7 @@ class PytestRunner(TestRunner):
     async def run(self, environment: Environment, tree: Tree, request: RunRequest) -> TestRun:
         run, _ = await self.observe(environment, tree, request)
         if run.errors:
-            run = await asyncio.to_thread(with_strays, run, tree.path / self.folder)
+            run = await asyncio.to_thread(with_strays, run, tree.path / self.folder, "".join(self.launcher[:1]))
         if run.coverage:
             run = await with_other_platforms(run, tree, environment.version_of("python"))
         return run

@@ -1,38 +1,48 @@
 """Strays: scripts that pytest cannot collect, and that are only named like tests, such as `tools/load_test.py`."""
 
 import ast
+import re
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
+from posixpath import dirname
 
 from tdr.languages.parts.runner import read_report
 from tdr.languages.paths import is_outside_the_build
-from tdr.languages.python.syntax import Function, parse
+from tdr.languages.python.syntax import Function, last_name, parse
 from tdr.languages.results import Cause, TestRun
 
-_TEST_FOLDERS = {"test", "tests", "testing"}
+_TEST_WORDS = {"test", "tests", "testing", "testsuite", "unittests", "e2e"}  # in the name of a folder
 
 
-def with_strays(run: TestRun, root: Path) -> TestRun:
-    """The run, with `Cause.STRAY` on their errors."""
+def with_strays(run: TestRun, root: Path, launcher: str = "") -> TestRun:
+    """The run, with `Cause.STRAY` on their errors.
+
+    A launcher that fails is a stray only if the tests turn out to need nothing from it.
+    """
     suite = {PurePosixPath(result.file) for result in run.tests.values()}
-    errors = dict(run.errors)
-    for path, error in run.errors.items():
-        if suite and _is_stray(PurePosixPath(path), suite, root):
-            errors[path] = replace(error, cause=Cause.STRAY)
-    return replace(run, errors=errors)
+    strays = {path for path in run.errors if path != launcher and _is_stray(PurePosixPath(path), suite, root)}
+    if run.errors.keys() - strays == {launcher} and not run.failed():
+        strays.add(launcher)
+    marked = {path: replace(run.errors[path], cause=Cause.STRAY) for path in strays if suite}
+    return replace(run, errors={**run.errors, **marked})
 
 
 def defines_tests(source: bytes) -> bool:
     """True too if it cannot be read."""
     module = parse(source)
-    if not module:
-        return True
-    return any(isinstance(node, Function) and node.name.startswith(("test", "load_tests")) for node in ast.walk(module))
+    return not module or any(map(_is_a_test, ast.walk(module)))
 
 
 def lies_apart(path: str) -> bool:
     """Whether it is in no folder that is named for tests."""
-    return _TEST_FOLDERS.isdisjoint(path.split("/"))
+    return _TEST_WORDS.isdisjoint(re.split(r"[/_-]", dirname(path).lower()))
+
+
+def _is_a_test(node: ast.AST) -> bool:
+    """A class may inherit all of its tests."""
+    if isinstance(node, ast.ClassDef):
+        return node.name.startswith("Test") or any("Test" in last_name(base) for base in node.bases)
+    return isinstance(node, Function) and node.name.startswith(("test", "load_tests"))
 
 
 def _is_stray(path: PurePosixPath, suite: set[PurePosixPath], root: Path) -> bool:
@@ -40,13 +50,18 @@ def _is_stray(path: PurePosixPath, suite: set[PurePosixPath], root: Path) -> boo
     if path.suffix != ".py" or path.name in ("conftest.py", "__init__.py"):
         return False
     is_apart = lies_apart(str(path))
-    signs = [
-        is_apart,
-        is_apart and is_outside_the_build(str(path)),
-        all(_has_prefix(file) != _has_prefix(path) for file in suite),
-        not defines_tests(read_report(root / path)),
-    ]
-    return sum(signs) > 1
+    is_among_examples = is_apart and is_outside_the_build(str(path))
+    has_tests = defines_tests(read_report(root / path))
+    if has_tests and not is_among_examples and _lies_by_its_subject(root / path):
+        return False
+    is_named_unlike = all(_has_prefix(file) != _has_prefix(path) for file in suite)
+    return sum([is_apart, is_among_examples, is_named_unlike, not has_tests]) > 1
+
+
+def _lies_by_its_subject(file: Path) -> bool:
+    """In a package, or beside the module that it is named for."""
+    subject = file.name.removeprefix("test_").replace("_test.py", ".py")
+    return any(file.with_name(name).exists() for name in {"__init__.py", subject} - {file.name})
 
 
 def _has_prefix(path: PurePosixPath) -> bool:

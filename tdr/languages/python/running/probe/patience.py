@@ -29,11 +29,14 @@ class Patience:
     def pytest_runtest_call(self) -> Generator[None, Any, None]:
         """Fixtures may take their time: one that was cut short would fail every test that shares it."""
         self.ran_out = False
-        handler = signal.signal(signal.SIGALRM, self._interrupt)
+        if signal.getsignal(signal.SIGALRM) != signal.SIG_DFL:  # the project has its own use for the one timer
+            yield
+            return
+        signal.signal(signal.SIGALRM, self._interrupt)
         signal.setitimer(signal.ITIMER_REAL, self.seconds, _AGAIN_SECONDS)
         yield
         signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, handler)
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: Any) -> None:
