@@ -21,7 +21,7 @@ from tdr.verify.needs import Needs
 from tdr.verify.policy import Policy
 from tdr.verify.registry import LAYERS
 from tdr.verify.reproduce import reproduce
-from tdr.verify.submodules import empty_submodules
+from tdr.verify.submodules import with_empty_submodules
 from tdr.verify.suspicions import ids_of_texts, suspicion_id
 from tdr.verify.verdict import LayerOutcome, reasons_of, verdict_of
 from tdr.workspace.workspace import Workspace
@@ -135,16 +135,13 @@ async def _evidence(needs: Needs, outcomes: list[LayerOutcome]) -> Evidence:
         suspicion_ids += outcome.suspicion_ids
         tools.update(outcome.tools)
     suite_ran = any(outcome.result.name == "suite" and outcome.result.ran for outcome in outcomes)
-    reasons = reasons_of(outcomes)
-    if any(reason.layer == "suite" and reason.kind == "unavailable" for reason in reasons):
-        reasons += await empty_submodules(change)
     evidence = Evidence(
         verdict=verdict_of(outcomes),
         base=change.base,
         candidate=change.candidate,
         tree=await change.mirror.tree_id(change.candidate),
         tier=needs.policy.tier,
-        reasons=reasons,
+        reasons=await with_empty_submodules(reasons_of(outcomes), change),
         layers=[outcome.result for outcome in outcomes],
         protected=sorted({path for finding in findings for path in finding.protected}),
         dependencies=sorted({finding.dependency for finding in findings if finding.dependency}),

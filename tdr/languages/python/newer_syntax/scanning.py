@@ -34,39 +34,39 @@ class Construct(Enum):
 
 
 @dataclass(frozen=True)
-class Occurrence:
+class SyntaxUse:
     construct: Construct
     start: int
     end: int
     fields: tuple[bytes, ...] = ()  # of a string: what its braces hold, less any format
 
 
-def occurrences(source: bytes) -> Iterator[Occurrence]:
+def syntax_uses(source: bytes) -> Iterator[SyntaxUse]:
     """In order, and none within another. Raises ValueError if a string or a bracket is never closed."""
     match = _IN_CODE.search(source)
     while match:
-        found = _occurrence(match, source)
+        found = _use(match, source)
         if found and (found.fields or found.construct is not Construct.STRING or b"t" in match["prefix"].lower()):
             yield found
         match = _IN_CODE.search(source, found.end if found else match.end())
 
 
-def _occurrence(match: re.Match[bytes], source: bytes) -> Occurrence | None:
+def _use(match: re.Match[bytes], source: bytes) -> SyntaxUse | None:
     """None for a comment."""
     if match["quote"]:
         return _string(match, source)
     if match["generic"]:
-        return Occurrence(Construct.GENERIC, match.start("generic"), _end_of_code(source, match.end(), b"]") + 1)
+        return SyntaxUse(Construct.GENERIC, match.start("generic"), _end_of_code(source, match.end(), b"]") + 1)
     if match["alias_end"] == b"[":
-        return Occurrence(Construct.ALIAS, match.start("alias"), _end_of_code(source, match.end(), b"]") + 1)
+        return SyntaxUse(Construct.ALIAS, match.start("alias"), _end_of_code(source, match.end(), b"]") + 1)
     if match["alias"]:
-        return Occurrence(Construct.ALIAS, *match.span("alias"))
+        return SyntaxUse(Construct.ALIAS, *match.span("alias"))
     if match["handler"] is not None:
-        return Occurrence(Construct.HANDLER, match.end(), _end_of_code(source, match.end(), b":"))
+        return SyntaxUse(Construct.HANDLER, match.end(), _end_of_code(source, match.end(), b":"))
     return None
 
 
-def _string(opening: re.Match[bytes], source: bytes) -> Occurrence:
+def _string(opening: re.Match[bytes], source: bytes) -> SyntaxUse:
     quote, prefix = opening["quote"], opening["prefix"].lower()
     has_fields = b"f" in prefix or b"t" in prefix
     fields = []
@@ -77,7 +77,7 @@ def _string(opening: re.Match[bytes], source: bytes) -> Occurrence:
             at = _end_of_code(source, at, b":}")
             fields.append(source[sign.end() : at])
         sign = _next(_IN_STRING, source, at)
-    return Occurrence(Construct.STRING, opening.start(), sign.start() + len(quote), tuple(fields))
+    return SyntaxUse(Construct.STRING, opening.start(), sign.start() + len(quote), tuple(fields))
 
 
 def _end_of_code(source: bytes, at: int, stops: bytes) -> int:

@@ -13,7 +13,7 @@ from contextlib import suppress
 from itertools import accumulate
 
 from tdr.encoding import decode
-from tdr.languages.python.newer_syntax.scanning import Construct, Occurrence, occurrences
+from tdr.languages.python.newer_syntax.scanning import Construct, SyntaxUse, syntax_uses
 from tdr.languages.python.parser import parse_module
 
 _STRING = "__newer_string__"  # a call of this, with its text and its fields, stands for a string
@@ -48,8 +48,8 @@ def source_of(module: ast.Module) -> str:
     return ast.unparse(_AsWritten().visit(copy.deepcopy(module)))
 
 
-def _refused(source: bytes) -> Iterator[Occurrence]:
-    for each in occurrences(source):
+def _refused(source: bytes) -> Iterator[SyntaxUse]:
+    for each in syntax_uses(source):
         text = source[each.start : each.end]
         if each.construct is Construct.HANDLER:
             text = b"try: pass\nexcept %b: pass" % text
@@ -65,7 +65,7 @@ def _parses(text: bytes) -> bool:
     return True
 
 
-def _with_stand_ins(source: bytes, found: Sequence[Occurrence]) -> bytes:
+def _with_stand_ins(source: bytes, found: Sequence[SyntaxUse]) -> bytes:
     pieces, done = [], 0
     for each in found:
         pieces += [source[done : each.start], _stand_in(each.construct, source[each.start : each.end])]
@@ -93,7 +93,7 @@ def _expression(text: bytes, line: int) -> ast.expr:
 class _Restorer(ast.NodeTransformer):
     """Gives the nodes of the stand-ins what the source has in their place."""
 
-    def __init__(self, source: bytes, found: Sequence[Occurrence]) -> None:
+    def __init__(self, source: bytes, found: Sequence[SyntaxUse]) -> None:
         self.source = source
         self.found = found
         self.line_starts = [0, 0, *accumulate(map(len, source.splitlines(keepends=True)))]  # by line number
@@ -119,7 +119,7 @@ class _Restorer(ast.NodeTransformer):
         if not self._between(start, end):
             return node
         values: list[ast.expr] = [ast.Constant(decode(text))]
-        for field in (field for each in occurrences(text) for field in each.fields):
+        for field in (field for each in syntax_uses(text) for field in each.fields):
             with suppress(SyntaxError):  # as for the name in \N{EM DASH}
                 values.append(_expression(_AFTER_A_FIELD.sub(b"", field), node.lineno))
         return ast.fix_missing_locations(ast.copy_location(ast.Call(ast.Name(_STRING, ast.Load()), values, []), node))
@@ -128,15 +128,15 @@ class _Restorer(ast.NodeTransformer):
         for each in self._in_first_line(node, construct):
             vars(node).update({_HEAD: decode(self._text(each)), "_fields": (*node._fields, _HEAD)})
 
-    def _in_first_line(self, node: ast.stmt | ast.ExceptHandler, construct: Construct) -> list[Occurrence]:
+    def _in_first_line(self, node: ast.stmt | ast.ExceptHandler, construct: Construct) -> list[SyntaxUse]:
         found = self._between(self.line_starts[node.lineno] + node.col_offset, self.line_starts[node.lineno + 1])
         return [each for each in found[:1] if each.construct is construct]
 
-    def _between(self, start: int, end: int) -> Sequence[Occurrence]:
+    def _between(self, start: int, end: int) -> Sequence[SyntaxUse]:
         first, last = (bisect_left(self.found, place, key=lambda each: each.start) for place in (start, end))
         return self.found[first:last]
 
-    def _text(self, each: Occurrence) -> bytes:
+    def _text(self, each: SyntaxUse) -> bytes:
         return self.source[each.start : each.end]
 
 
