@@ -16,6 +16,7 @@ SETTINGS_FILES = (
     "/{pyproject.toml,setup.cfg,tox.ini,tox.toml,noxfile.py}",
     "/{,.}{ruff.toml,mypy.ini}",
     "/{scripts,script,bin,ci,tools}/*{check,lint,test,typ,mypy,pyright}*([[:word:]-]){,.sh}",
+    "/*{check,lint,test,typ,mypy,pyright}*.sh",
     "/{{,.}{J,j}ustfile,hatch.toml,tasks.py,azure-pipelines.yml,.circleci/config.yml}",
     "/.github/actions/*/action.{yml,yaml}",
     *(f"/{name}" for name in sorted(_LISTS_OF_COMMANDS)),

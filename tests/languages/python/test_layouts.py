@@ -188,6 +188,7 @@ def test_a_call_that_checks_everything_is_not_narrowed_by_another():
         {"justfile": "types:\n  uv run mypy\n"},
         {"hatch.toml": "[envs.types.scripts]\ncheck = 'mypy'"},
         {"scripts/type-check.sh": "mypy src"},
+        {"run_tests.sh": "mypy src"},
         {".gitlab-ci.yml": "types: {script: [mypy src]}"},
     ],
 )
