@@ -63,6 +63,7 @@ def run_in_repository(root: str, run: TestRun) -> TestRun:
         errors={spell(path): _result(case, spell) for path, case in run.errors.items()},
         tries={spell(test): passes for test, passes in run.tries.items()},
         coverage=coverage,
+        unbuilt={spell(path): parts for path, parts in run.unbuilt.items()},
         rewrote=tuple(map(spell, run.rewrote)),
         broken=run.broken and f"in {root}, {run.broken}",
         output=run.output and f"In {root}:\n{run.output}\n",

@@ -2,7 +2,7 @@
 
 import posixpath
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from tdr.languages.environments import named_hosts
 from tdr.languages.environments.package_tools import all_tools
 from tdr.languages.environments.probes import FoundHosts, HostProbe
 from tdr.languages.environments.store import cached
+from tdr.languages.environments.tables import TextFiles
 from tdr.sandbox import Network, Sandbox
 
 
@@ -26,11 +27,12 @@ async def that_tools_print(sandbox: Sandbox, running: Path, read: Sequence[Path]
     return Network(tuple(found))
 
 
-async def that_tools_fetch_from(sandbox: Sandbox, manifests: Iterable[str]) -> Network:
-    """Of the tools whose manifests are among these."""
+async def that_tools_fetch_from(sandbox: Sandbox, manifests: TextFiles, variables: Mapping[str, str]) -> Network:
+    """Of the tools whose manifests are among these, and that are not set to work offline."""
     found = Network()
-    names = set(map(posixpath.basename, manifests))
-    for query in [query for tools in all_tools() for query in tools.fetching_hosts]:
+    names = set(map(posixpath.basename, manifests.contents))
+    online = [tools for tools in all_tools() if not tools.is_offline(variables, manifests)]
+    for query in [query for tools in online for query in tools.fetching_hosts]:
         program = shutil.which(query.program)
         if program and query.manifest in names:
             found |= await HostProbe(Path(program), query.script).follow(sandbox, Network(), trusted=True)

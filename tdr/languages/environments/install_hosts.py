@@ -1,5 +1,6 @@
 """What an install may reach: `hosts`, the sources that the user's and the project's settings name, and the defaults."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -74,4 +75,5 @@ class InstallHosts:
         found = Network()
         for tools in all_tools():
             found |= await tools.led_by_project(self.sandbox, self.manifests, self.settings.env, config, named)
-        return found | await default_hosts.that_tools_fetch_from(self.sandbox, self.manifests.contents)
+        variables = {**os.environ, **self.settings.env}
+        return found | await default_hosts.that_tools_fetch_from(self.sandbox, self.manifests, variables)

@@ -77,6 +77,10 @@ class PackageTools:
         """The user's choice of sources, without logins."""
         return Config()
 
+    def is_offline(self, variables: Mapping[str, str], manifests: TextFiles) -> bool:
+        """Whether the user or the project has told the installer to contact nothing. TDR then does not, either."""
+        return False
+
     def users_indexes(self) -> list[str]:
         """The URLs of the indexes in the user's own settings."""
         return []

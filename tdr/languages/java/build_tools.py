@@ -17,6 +17,7 @@ class BuildTool:
     test_words: tuple[str, ...]
     options: tuple[str, ...]  # of TDR's own runs, in which a failing test must not stop the build
     select_option: str  # with `{}` for patterns of classes' names, between commas
+    patience_option: str  # with `{}` for the seconds after which a process of tests is ended
     reports: str  # a glob
     probe: str  # a script, with the program as $0, that asks its default repositories for something
 
@@ -31,6 +32,7 @@ MAVEN = BuildTool(
     test_words=("test", "--fail-at-end"),
     options=("-Dmaven.test.failure.ignore=true", "-Dsurefire.failIfNoSpecifiedTests=false", "-DfailIfNoTests=false"),
     select_option="-Dtest={}",
+    patience_option="-Dsurefire.timeout={}",
     reports="**/surefire-reports/TEST-*.xml",
     probe='"$0" -B -q -Dmaven.repo.local=. org.apache.maven.plugins:maven-clean-plugin:help',
 )
@@ -52,6 +54,7 @@ GRADLE = BuildTool(
     test_words=("test", "--continue"),
     options=("-Ptdr.verifying",),
     select_option="-Ptdr.select={}",
+    patience_option="-Ptdr.patience={}",
     reports="**/test-results/*/TEST-*.xml",
     probe=f"echo '{_PROBE_BUILD}' >build.gradle; \"$0\" --no-daemon -g home -q help",
 )
@@ -71,6 +74,8 @@ gradle.taskGraph.whenReady { graph ->
     graph.allTasks.findAll { it instanceof Test && asked.containsKey("tdr.verifying") }.each { task ->
         task.ignoreFailures = true
         if (task.hasProperty("failFast")) task.failFast = false
+        if (task.hasProperty("failOnNoDiscoveredTests")) task.failOnNoDiscoveredTests = false
+        if (asked["tdr.patience"]) task.timeout.set(java.time.Duration.ofSeconds(asked["tdr.patience"] as long))
         if (asked["tdr.select"]) {
             task.filter.failOnNoMatchingTests = false
             asked["tdr.select"].split(",").each { task.filter.includeTestsMatching(it) }

@@ -132,12 +132,15 @@ class _Download:
     async def _run(self, words: list[str], folder: Path, read: Sequence[Path], env: Mapping[str, str]) -> None:
         installer, program = self.installer, self.program
         config = Config(variables={PROGRAM_VARIABLE: str(program.path), **env})
+        offline = await asyncio.to_thread(TOOLS.is_offline, installer.users_variables, installer.manifests)
+        argv = [str(program.path), *words]
+        if offline:
+            argv.append("--offline")
         async with installer.mirror.tree(installer.commit, litter()) as tree:
             if not any(map(is_test_code, installer.files)):
                 await finish_in_thread(tree.write, "src/test/java/FirstTest.java", "class FirstTest {}\n")
-            result = await installer.run(
-                [program.path, *words], folder, tree, config=config, read=[*program.readable, *read]
-            )
+            readable = [*program.readable, *read]
+            result = await installer.run(argv, folder, tree, config=config, read=readable, offline=offline)
         own_install = f"run `{self.tool.program} test` yourself, as TDR uses what that fetches"
         require_success(result, f"Preparing the tests with {self.tool.title}", "Mend the build", own_install)
 

@@ -30,6 +30,10 @@ class MavenSettings:
         return Path(os.path.expanduser(named or "~/.m2/repository"))
 
     @property
+    def is_offline(self) -> bool:
+        return read_xml(self.text).findtext("settings/offline", "").strip().lower() == "true"
+
+    @property
     def urls(self) -> list[str]:
         return list(map(without_url_logins, repository_urls(read_xml(self.text))))
 
@@ -42,7 +46,6 @@ class MavenSettings:
     def for_installs(self) -> str:
         """Maven takes what the user's local repository has before it asks any other, and never writes there."""
         users, settings = read_xml(self.text), Element("settings")
-        settings.extend(users.iterfind("settings/offline"))
         SubElement(settings, "servers").extend(filter(_takes_a_variable, users.iterfind("settings/servers/server")))
         SubElement(settings, "mirrors").extend(map(_sparing_the_local, users.iterfind("settings/mirrors/mirror")))
         profiles = [*map(_repositories_of, users.iterfind("settings/profiles/profile")), self._local_profile()]

@@ -14,6 +14,7 @@ from tdr.languages.environments.package_tools import Config
 from tdr.languages.environments.store import NoRecord, cached
 from tdr.languages.environments.tables import ini
 from tdr.languages.java.build_tools import BuildTool
+from tdr.languages.java.sources import TOOLS
 from tdr.languages.leftovers import litter
 
 
@@ -64,6 +65,8 @@ async def _wrappers_program(tool: BuildTool, release: str, installer: Installer)
     users = await asyncio.to_thread(_unpacked, tool, release, users_home)
     if users:
         return users
+    if TOOLS.is_offline(installer.users_variables, installer.manifests):
+        raise EnvironmentFault(f"{tool.title} is set to work offline. Run `./{tool.wrapper} --version` yourself first.")
 
     async def download(home: Path) -> NoRecord:
         env = {name: value for name, value in installer.users_variables.items() if name == "MVNW_REPOURL"}

@@ -3,16 +3,15 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 from tdr.languages.custom.junit import read_junit
+from tdr.languages.java.classes import ClassFiles
 from tdr.languages.parts.runner import read_report
 from tdr.languages.results import Cause, TestResult
 from tdr.languages.shared.mutation.trials import NOT_COMPILED
 
-_SUFFIXES = (".java", ".kt", ".groovy", ".scala")
 _HOLD_COPIES = {"src", "classes", "test-classes", "resources"}  # a report in one of these is a test's data
 _PARAMETER_TYPES = re.compile(r"^(\w+)[({][\w\s,.$\[\]]*[)}]")
 # As Maven and as javac itself write them.
@@ -28,11 +27,11 @@ def report_files(root: Path, pattern: str) -> list[Path]:
 
 def read_reports(root: Path, pattern: str) -> dict[str, TestResult]:
     """By id, such as `src/test/java/a/CartTest.java::adds`. Raises ValueError."""
-    classes = _ClassFiles(root)
+    classes = ClassFiles(root)
     tests: dict[str, TestResult] = {}
     for report in report_files(root, pattern):
         for name, result in read_junit(read_report(report)).items():
-            test, file = classes.id_of(name, report)
+            test, file = _id_of(name, report, classes)
             if test not in tests or tests[test].outcome == "passed":  # a build may run a class twice
                 tests[test] = replace(result, file=file, exception=_short_name(result.exception))
     return tests
@@ -60,34 +59,14 @@ def _short_name(exception: str) -> str:
     return exception.rpartition(".")[2]
 
 
-@dataclass
-class _ClassFiles:
-    root: Path
-    _by_stem: dict[str, list[Path]] = field(default_factory=lambda: defaultdict(list))
-
-    def __post_init__(self) -> None:
-        for folder, _, names in os.walk(self.root):
-            for name in names:
-                if name.endswith(_SUFFIXES):
-                    self._by_stem[name.rpartition(".")[0]].append(Path(folder, name))
-
-    def id_of(self, name: str, report: Path) -> tuple[str, str]:
-        """With the test's file. `name` is a class and a test. Where a class has a title, its report is named for it."""
-        group, _, own_name = name.partition("::")
-        own_name = _PARAMETER_TYPES.sub(r"\1", own_name) or "(as a whole)"
-        for full_name in (group, report.stem.removeprefix("TEST-")):
-            outer, *inner = full_name.split("$")
-            file = max(self._files_of(outer), key=lambda file: _nearness(file, report), default=None)
-            if file:
-                path = file.relative_to(self.root).as_posix()
-                return "::".join([path, *inner, own_name]), path
-        return f"{group}::{own_name}", ""
-
-    def _files_of(self, name: str) -> Iterator[Path]:
-        parts = tuple(name.split("."))
-        return (file for file in sorted(self._by_stem[parts[-1]]) if file.with_suffix("").parts[-len(parts) :] == parts)
-
-
-def _nearness(file: Path, report: Path) -> int:
-    """Two modules may each have a class of one name."""
-    return len(os.path.commonpath([file, report]))
+def _id_of(name: str, report: Path, classes: ClassFiles) -> tuple[str, str]:
+    """With the test's file. `name` is a class and a test. Where a class has a title, its report is named for it."""
+    group, _, own_name = name.partition("::")
+    own_name = _PARAMETER_TYPES.sub(r"\1", own_name) or "(as a whole)"
+    for full_name in (group, report.stem.removeprefix("TEST-")):
+        outer, *inner = full_name.split("$")
+        file = classes.source_of(outer, near=report)
+        if file:
+            path = file.relative_to(classes.root).as_posix()
+            return "::".join([path, *inner, own_name]), path
+    return f"{group}::{own_name}", ""

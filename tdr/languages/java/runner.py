@@ -1,6 +1,7 @@
 """Running a project's tests with Maven or Gradle. The tool writes the reports, from outside the tests' process."""
 
 import asyncio
+import math
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,21 +10,22 @@ from pathlib import Path, PurePosixPath
 from tdr.concurrency import finish_in_thread
 from tdr.languages.environments.environment import Environment
 from tdr.languages.java.build_tools import BuildTool, tool_for
+from tdr.languages.java.classes import ClassFiles, never_compiled
+from tdr.languages.java.endings import is_out_of_time, judged
 from tdr.languages.java.reports import compile_errors, read_reports, report_files
 from tdr.languages.parts.runner import Listing, RunnerFinder, TestRunner, read_report
 from tdr.languages.paths import is_test_path
-from tdr.languages.results import Cause, RunRequest, TestResult, TestRun, cause_of_ending, cut_short, file_of
+from tdr.languages.results import Cause, RunRequest, TestResult, TestRun, UnbuiltCode, file_of
+from tdr.languages.shared.mutation.trials import NOT_COMPILED
 from tdr.languages.shared.side_builder import require_built
-from tdr.sandbox import ProcessResult
-from tdr.text import clip, one_line, plain
+from tdr.text import clip, plain
 from tdr.workspace.tree import Tree
 
 _MOST_BUILDS = 3
 _MOST_SELECTED = 100
-_ENDED_EARLY = ("terminated without properly saying goodbye", "Test process encountered an unexpected problem")
-_LACKS_A_LIBRARY = "offline mode"
-_FIRST_FAULT = ("* What went wrong:", "[ERROR] Failed to execute goal", "[ERROR]")
 _WEAKNESS = "No must-fail canary is planted in a Java project. Its build tool notices tests that end their process."
+_HANGS = TestResult("failed", message="it does not end in time", cause=Cause.LIMIT)
+_NO_CLASS = UnbuiltCode("the build makes no class of it. Put it in the sources of a module that is built")
 
 
 @dataclass(frozen=True)
@@ -39,58 +41,53 @@ class JavaRunner(TestRunner):
         return shlex.join([self.tool.program, *self.tool.test_words])
 
     async def run(self, environment: Environment, tree: Tree, request: RunRequest) -> TestRun:
-        """A file of tests that does not compile is an error, and is set aside so that the others can run."""
         require_built(environment, "java")
+        sources = await asyncio.to_thread(ClassFiles, tree.path)
+        run = await self._run_what_compiles(environment, tree, request)
+        unbuilt = await asyncio.to_thread(list, never_compiled(request.origins, sources))
+        return replace(run, unbuilt={path: [_NO_CLASS] for path in unbuilt})
+
+    async def _run_what_compiles(self, environment: Environment, tree: Tree, request: RunRequest) -> TestRun:
+        """A file of tests that does not compile is an error, and is set aside so that the others can run."""
         set_aside: dict[str, bytes] = {}
         errors: dict[str, TestResult] = {}
         for _ in range(_MOST_BUILDS):
             run = await self._run_once(environment, tree, request)
             errors = dict(run.errors) | errors
-            if not run.errors or not all(map(is_test_path, run.errors)):
+            faulty = [path for path, error in run.errors.items() if error.exception == NOT_COMPILED]
+            if not faulty or not all(map(is_test_path, faulty)):
                 break
-            for path in run.errors:
+            for path in faulty:
                 set_aside[path] = await finish_in_thread(_take_out, tree, path)
         for path, content in set_aside.items():
             await finish_in_thread(tree.write, path, content)
-        if set_aside:  # what is left may be too little for the tool
-            run = replace(run, broken="")
         return replace(run, errors=errors)
 
     async def _run_once(self, environment: Environment, tree: Tree, request: RunRequest) -> TestRun:
-        tool = self.tool
+        tool, files = self.tool, _selected_files(request.select)
         await finish_in_thread(_remove_reports, tree.path, tool.reports)
-        argv = [tool.program, *tool.test_words, *tool.options, *self._selecting(request.select)]
+        argv = [tool.program, *tool.test_words, *tool.options, *self._selecting(files, request.patience)]
         result = await environment.run(argv, tree, network=request.network)
         output = plain(result.output)
         shown = clip(output.replace(f"{tree.path}/", ""), 12_000)
         run = TestRun(command=self.command, output=shown, seconds=result.seconds, weakness=_WEAKNESS)
+        if files and request.patience and is_out_of_time(output):
+            return replace(run, errors={path: replace(_HANGS, file=path) for path in files})
         try:
             run = replace(run, tests=await asyncio.to_thread(read_reports, tree.path, tool.reports))
         except ValueError as error:
             return replace(run, broken=f"a report cannot be read: {error}")
         errors = {} if result.ok else compile_errors(output, tree.path)
-        return replace(run, errors=errors) if errors else self._judged(run, result)
+        return replace(run, errors=errors) if errors else judged(run, result, self.name)
 
-    def _judged(self, run: TestRun, result: ProcessResult) -> TestRun:
-        """Failing tests leave the status at 0, so any other is a fault of the build."""
-        if result.ended:
-            broken = f"{self.name} {cut_short(result.ended, result.status)}"
-            return replace(run, broken=broken, cause=cause_of_ending(result.ended))
-        if any(words in result.output for words in _ENDED_EARLY):
-            return replace(run, broken="the tests' process ended early")
-        if result.ok:
-            return run
-        if run.failed():  # the project's settings may overrule TDR's option
-            return replace(run, unfinished=f"{self.name} did not finish the build")
-        cause = Cause.MISSING_MODULE if _LACKS_A_LIBRARY in result.output else Cause.OTHER
-        return replace(run, broken=f"{self.name} failed: {_first_fault(run.output)}", cause=cause)
-
-    def _selecting(self, select: Sequence[str]) -> list[str]:
-        """Whole classes, where all that is selected is one or lies in one."""
-        files = {PurePosixPath(file_of(name)) for name in select}
-        if not 0 < len(files) <= _MOST_SELECTED or any(file.suffix != ".java" for file in files):
+    def _selecting(self, files: Sequence[str], patience: float | None) -> list[str]:
+        """The tools can limit only a whole process of tests, so a whole suite gets no such limit."""
+        if not files:
             return []
-        return [self.tool.select_option.format(",".join(sorted(f"*{file.stem}*" for file in files)))]
+        options = [self.tool.select_option.format(",".join(f"*{PurePosixPath(file).stem}*" for file in files))]
+        if patience:
+            options.append(self.tool.patience_option.format(math.ceil(patience)))
+        return options
 
 
 class JavaFinder(RunnerFinder):
@@ -113,6 +110,9 @@ def _take_out(tree: Tree, path: str) -> bytes:
     return content
 
 
-def _first_fault(output: str) -> str:
-    said = next((output.partition(words)[2] for words in _FIRST_FAULT if words in output), output[-400:])
-    return one_line(said, 400)
+def _selected_files(select: Sequence[str]) -> list[str]:
+    """None, unless all that is selected is a class or lies in one."""
+    files = sorted(set(map(file_of, select)))
+    if len(files) > _MOST_SELECTED or not all(file.endswith(".java") for file in files):
+        return []
+    return files

@@ -1,5 +1,6 @@
 """Where Java's libraries come from."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -33,6 +34,12 @@ class _JavaTools(PackageTools):
             return set()
         return {tool.wrapper, tool.wrapper_settings, ".mvn/extensions.xml", ".mvn/maven.config"}
 
+    def is_offline(self, variables: Mapping[str, str], manifests: TextFiles) -> bool:
+        if tool_for(manifests.contents) is GRADLE:
+            return False
+        options = [*variables.get("MAVEN_ARGS", "").split(), *manifests.text(".mvn/maven.config").split()]
+        return "-o" in options or "--offline" in options or MavenSettings.of_user().is_offline
+
     def users_indexes(self) -> list[str]:
         return [url for url in MavenSettings.of_user().urls if not url.startswith("file:")]
 
@@ -41,7 +48,7 @@ class _JavaTools(PackageTools):
     ) -> Network:
         """The program may be one that the project's wrapper chose, so it can lead only to public hosts."""
         tool, program = tool_for(manifests.contents), config.variables.get(PROGRAM_VARIABLE)
-        if not tool:
+        if not tool or self.is_offline({**os.environ, **env}, manifests):
             return Network()
         if not program:
             return Network(if_public=tuple(named_hosts.in_text(_GRADLES_RELEASES if tool is GRADLE else "")))

@@ -3,14 +3,25 @@
 import tree_sitter_java
 from tree_sitter import Node
 
-from tdr.languages.shared.grammar import Grammar, TreeSitterSyntax, field_text, nodes
+from tdr.languages.shared.grammar import Grammar, TreeSitterSyntax, field_text, nodes, text_of
 from tdr.languages.shared.shapes import Layout
+
+_CLASSES = {f"{kind}_declaration" for kind in ("class", "interface", "enum", "record", "annotation_type")}
 
 
 def annotations_of(declaration: Node) -> list[str]:
     """Their names, without packages."""
     marks = [part for part in nodes(declaration.children[0]) if part.type.endswith("annotation")]
     return [field_text(mark, "name").rpartition(".")[2] for mark in marks]
+
+
+def classes_in(stem: str, source: bytes) -> list[str]:
+    """The full names of a file's outermost classes, and of the one that it is named for."""
+    root = GRAMMAR.parse(source)
+    parts = root.named_children if root else []
+    package = [text_of(part.named_children[-1]) for part in parts if part.type == "package_declaration"]
+    names = [field_text(part, "name") for part in parts if part.type in _CLASSES]
+    return [".".join([*package, name]) for name in {stem, *names}]
 
 
 def _test_name(node: Node) -> str:

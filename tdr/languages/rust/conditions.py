@@ -29,6 +29,7 @@ _PROCESSORS = {  # each with the width of its pointers and the order of its byte
     **dict.fromkeys(("x86", "arm", "wasm32", "riscv32"), ("32", "little")),
     **dict.fromkeys(("s390x", "powerpc64"), ("64", "big")),
 }
+_SET_BY_THE_COMPILER = {*UNDER_TEST, "debug_assertions", "overflow_checks", "panic", "proc_macro", "true"}
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,10 @@ class CfgCondition:
             return self.name == "any"
         return None if None in answers else self.name != "any"
 
+    @property
+    def names(self) -> set[str]:
+        return {self.name}.union(*(part.names for part in self.parts))
+
     def __str__(self) -> str:
         if self.parts:
             return f"{self.name}({', '.join(map(str, self.parts))})"
@@ -57,7 +62,10 @@ class CfgCondition:
 
 def condition_in(tokens: Node) -> CfgCondition:
     """Of the brackets after `cfg`."""
-    parts = _parts(tokens)
+    return all_of(_parts(tokens))
+
+
+def all_of(parts: tuple[CfgCondition, ...]) -> CfgCondition:
     return parts[0] if len(parts) == 1 else CfgCondition("all", parts=parts)
 
 
@@ -92,11 +100,20 @@ def test_items(root: Node | None) -> Iterator[Node]:
 
 def is_for_another_platform(condition: CfgCondition) -> bool:
     """Whether it cannot hold on this machine, and can on another."""
-    system = sys.platform.replace("darwin", "macos")
-    processor = platform.machine().replace("arm64", "aarch64")
-    if condition.holds(_facts_of(system, processor)) is not False:
+    if condition.holds(_facts_here()) is not False:
         return False
     return any(condition.holds(_facts_of(*other)) is not False for other in product(_SYSTEMS, _PROCESSORS))
+
+
+def is_off(condition: CfgCondition, of_crate: Facts, flags: str) -> bool:
+    """In a crate that is built here. A name of the project's own is off, unless its build script or `flags` give it."""
+    own = [name for name in condition.names - _SET_BY_THE_COMPILER if not name.startswith("target_")]
+    unset = {name: () for name in own if name not in flags}
+    return condition.holds({**unset, **of_crate, **_facts_here()}) is False
+
+
+def _facts_here() -> Facts:
+    return _facts_of(sys.platform.replace("darwin", "macos"), platform.machine().replace("arm64", "aarch64"))
 
 
 def _facts_of(system: str, processor: str) -> Facts:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tdr.documents import Json
 from tdr.languages.environments.tables import parse_json_table, table_at, tables
+from tdr.languages.rust.conditions import Facts
 
 AS_JSON = "--message-format=json"
 
@@ -26,23 +27,48 @@ class Diagnostic:
         return f"{self.message} [{self.code}]" if self.code else self.message
 
 
+@dataclass(frozen=True)
+class BuiltCrate:
+    package: str  # its id
+    features: list[str]
+    products: list[Path]
+
+    def files(self, root: Path) -> set[str]:
+        """Those that the compiler read, by the lists that it leaves beside its products."""
+        lists = [each.with_name(f"{each.stem.removeprefix('lib')}.d") for each in self.products]
+        lists += [each.with_suffix(".d") for each in self.products]
+        lists += [file for each in self.products for file in each.parent.glob("build_script_*.d")]
+        lines = [line for file in lists if file.is_file() for line in os.fsdecode(file.read_bytes()).splitlines()]
+        return {_relative(line.removesuffix(":").replace("\\ ", " "), root) for line in lines if line.endswith(":")}
+
+
 @dataclass
 class BuildMessages:
     diagnostics: list[Diagnostic] = field(default_factory=list)
     programs: dict[Path, str] = field(default_factory=dict)  # each that holds tests, with the root of its crate
-    products: list[Path] = field(default_factory=list)  # all that was made of the project's own crates
+    crates: list[BuiltCrate] = field(default_factory=list)  # the project's own
+    script_conditions: dict[str, list[str]] = field(default_factory=dict)  # by package: what its build script sets
     began: bool = False  # Cargo found the dependencies, and went on to compile
 
     @property
     def errors(self) -> list[Diagnostic]:
         return [each for each in self.diagnostics if each.level.startswith("error")]
 
+    @property
+    def products(self) -> list[Path]:
+        return [product for crate in self.crates for product in crate.products]
+
     def compiled_files(self, root: Path) -> set[str]:
-        """Those that the compiler read, by the lists that it leaves beside its products."""
-        lists = [each.with_name(f"{each.stem.removeprefix('lib')}.d") for each in self.products]
-        lists += [each.with_suffix(".d") for each in self.products]
-        lines = [line for file in lists if file.is_file() for line in os.fsdecode(file.read_bytes()).splitlines()]
-        return {_relative(line.removesuffix(":").replace("\\ ", " "), root) for line in lines if line.endswith(":")}
+        return {path for crate in self.crates for path in crate.files(root)}
+
+    def facts_of_files(self, root: Path) -> Iterator[tuple[str, Facts]]:
+        """Each file that a crate was built with, and the conditions that Cargo gave that crate."""
+        for crate in self.crates:
+            facts = {"feature": crate.features}
+            for condition in self.script_conditions.get(crate.package, ()):
+                name, _, value = condition.partition("=")
+                facts[name] = [*facts.get(name, ()), value.strip('"')]
+            yield from ((path, facts) for path in crate.files(root))
 
 
 def read_messages(output: str, root: Path) -> BuildMessages:
@@ -54,8 +80,11 @@ def read_messages(output: str, root: Path) -> BuildMessages:
         crate = _relative(table_at(message, "target").get("src_path", ""), root)
         if reason == "compiler-message":
             found.diagnostics += _diagnostic(message["message"], crate, root)
+        elif reason == "build-script-executed":
+            found.script_conditions[message["package_id"]] = message["cfgs"]
         elif reason == "compiler-artifact" and not crate.startswith(".."):
-            found.products += map(Path, message["filenames"])
+            products = list(map(Path, message["filenames"]))
+            found.crates.append(BuiltCrate(message["package_id"], message["features"], products))
             if message["executable"] and message["profile"]["test"]:
                 found.programs[Path(message["executable"])] = crate
     found.diagnostics = list(dict.fromkeys(found.diagnostics))  # a library is compiled with and without its tests

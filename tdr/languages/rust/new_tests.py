@@ -16,10 +16,11 @@ from tdr.languages.paths import is_sample
 from tdr.languages.results import RunRequest, TestResult, TestRun, file_of, names
 from tdr.languages.rust import assertions, detection
 from tdr.languages.rust.conditions import UNDER_TEST, CfgCondition, conditions_around, is_for_another_platform
+from tdr.languages.rust.modules import conditions_on_file
 from tdr.languages.rust.running.ids import id_of_function
 from tdr.languages.rust.running.runner import CargoRunner
 from tdr.languages.rust.syntax import GRAMMAR, has_attribute, module_items, test_name
-from tdr.languages.shared.grammar import field_text, nodes
+from tdr.languages.shared.grammar import nodes
 
 
 class RustNewTests:
@@ -120,15 +121,8 @@ def _unreported(file: FileDiff, run: TestRun) -> Iterator[Node]:
 
 async def _conditions_of_module(path: str, change: Change, commit: str) -> list[CfgCondition]:
     """Those on the `mod` items that lead to a file, in the files of the folders above it."""
-    file = PurePosixPath(path)
-    folders = {"", *map(str, file.parents)}
+    folders = {"", *map(str, PurePosixPath(path).parents)}
     paths = await change.mirror.files(commit)
     nearby = [other for other in paths if other.endswith(".rs") and posixpath.dirname(other) in folders]
     sources = await change.mirror.read_many(commit, nearby)
-    return await asyncio.to_thread(_conditions_on, {*file.parent.parts, file.stem}, list(sources.values()))
-
-
-def _conditions_on(modules: set[str], sources: list[bytes]) -> list[CfgCondition]:
-    items = [item for source in sources for item in module_items(GRAMMAR.parse(source))]
-    declared = [item for item in items if item.type == "mod_item" and not item.child_by_field_name("body")]
-    return [each for item in declared if field_text(item, "name") in modules for each in conditions_around(item)]
+    return await asyncio.to_thread(conditions_on_file, path, list(sources.values()))

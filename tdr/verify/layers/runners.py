@@ -4,10 +4,11 @@ import asyncio
 import posixpath
 from collections.abc import Sequence
 
-from tdr.findings import NotApplicable, Unavailable
+from tdr.findings import Finding, NotApplicable, Unavailable
 from tdr.languages.change import Change
 from tdr.languages.diff import FileDiff
 from tdr.languages.identify import is_known, language_name
+from tdr.languages.layout import read_layout
 from tdr.languages.meaning import same_meaning
 from tdr.languages.paths import is_sample, is_test_module
 from tdr.languages.results import RunRequest, TestRun
@@ -37,7 +38,28 @@ async def check(change: Change, runs: TestRuns) -> LayerReport:
         for file in group:
             runners[file.path] = f"{runs.runner.name}, whose tests fail when it is broken"
     rows = [TestedFile(file.path, file.language_name, runners[file.path]) for file in files]
-    return LayerReport(command=run.command, figures={"sources": len(rows)}, details=RunnersDetails(runners=rows))
+    return LayerReport(
+        findings=await _never_compiled(files, run, runs),
+        command=run.command,
+        figures={"sources": len(rows)},
+        details=RunnersDetails(runners=rows),
+    )
+
+
+async def _never_compiled(files: Sequence[FileDiff], run: TestRun, runs: TestRuns) -> list[Finding]:
+    """Nothing has judged such code, so someone must read it. Examples and the like need not be built."""
+    if not run.unbuilt:
+        return []
+    layout = await read_layout(runs.change.mirror.whole, [runs.change.candidate], runs.settings)
+    findings = []
+    for file in files:
+        edited = file.lines | {hunk.new.start for hunk in file.hunks}  # where lines were only removed, too
+        parts = [part for part in run.unbuilt.get(file.path, ()) if not part.lines or edited.intersection(part.lines)]
+        if parts and not layout.is_aside(file.path):
+            place = f"{file.path}:{parts[0].lines[0]}" if parts[0].lines else file.path
+            message = f"The change to {place} was never compiled, since {parts[0].why}."
+            findings.append(Finding(message, "never_compiled", file.path, suspicion=True))
+    return findings
 
 
 async def _files_that_need_a_runner(change: Change) -> list[FileDiff]:

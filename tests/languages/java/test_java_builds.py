@@ -5,14 +5,13 @@ import shutil
 
 import pytest
 
-from tdr.task import Kind
+from tdr.languages.results import Cause, RunRequest
 from tests.support.indexes import two_indexes
 from tests.support.java import (
     CALC,
     DEBIAN,
     SOURCES,
     TESTS,
-    TWICE,
     calc,
     junit_class,
     maven_project,
@@ -33,20 +32,29 @@ def server(tmp_path, monkeypatch):
         yield index.url.removesuffix("/simple")
 
 
-def test_maven_takes_the_users_local_repository_and_shows_a_feature_red_then_green(tmp_path, server):
-    use_mirror(tmp_path, server, f"<localRepository>{DEBIAN}</localRepository>")
-    half = junit_class("HalfTest", "@Test public void half() { assertEquals(2, Calc.half(4)); }")
-    zero = junit_class("CalcTest", TWICE + "\n@Test public void zero() { assertEquals(0, Calc.twice(0)); }")
-    change = {
-        CALC: calc("public static int half(int n) { return n / 2; }"),
-        f"{TESTS}/HalfTest.java": half,
-        f"{TESTS}/CalcTest.java": zero,
-    }
-    evidence = judge(changed(tmp_path, maven_project(), change), tier=1, kind=Kind.FEATURE)
+QUICK = {"env": {"JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"}}
+OLD_TEST = f"{TESTS}/CalcTest.java"
+APART = {"apart/src/main/java/shop/Calc.java": calc("int more;")}  # a namesake, in no module
+HANGS = {CALC: calc().replace("return", "while (n > 0) java.util.concurrent.locks.LockSupport.park(); return")}
 
-    assert (evidence.verdict, evidence.reasons) == ("accepted", [])
-    assert evidence.layer("suite").figures["passed"] == 3  # and not the stale one
-    assert evidence.layer("red_green").notes == [f"Red on the base, green now: {TESTS}/HalfTest.java::half"]
+
+def test_maven_offline_with_the_users_local_repository(tmp_path, server):
+    """One install serves a sound run, one that hangs, and one that ends its own process."""
+    use_mirror(tmp_path, server, f"<localRepository>{DEBIAN}</localRepository><offline>true</offline>")
+    half = {f"{TESTS}/HalfTest.java": junit_class("HalfTest", "@Test public void half() { Calc.half(4); }")}
+    repo = changed(tmp_path, maven_project(), {CALC: calc("int more;")} | APART)
+
+    async def work():
+        runs = await runs_of(repo, settings=QUICK)
+        commit, exits = runs.change.candidate, {CALC: calc("static { Runtime.getRuntime().halt(0); }")}
+        hung = await runs.run(commit, RunRequest(select=(OLD_TEST,), patience=1), HANGS)
+        return await runs.candidate_run(), hung, await runs.run(commit, RunRequest(), exits | half)
+
+    sound, hung, ended = asyncio.run(work())
+    assert (sound.broken, list(sound.tests)) == ("", [f"{OLD_TEST}::twice"])  # and not the stale one
+    assert list(sound.unbuilt) == list(APART)
+    assert hung.errors[OLD_TEST].cause is Cause.LIMIT
+    assert (ended.broken, list(ended.errors)) == ("the tests' process ended early", list(half))
 
 
 def test_maven_says_what_its_mirror_lacks(tmp_path, server):
@@ -65,10 +73,11 @@ def test_gradle_downloads_and_then_notices_a_break_in_another_subproject(tmp_pat
     }}
     project(":app").dependencies {{ implementation project(":core"); testImplementation "junit:junit:4.x" }}"""
     base = SOURCES | {"settings.gradle": 'include "core", "app"', "build.gradle": build}
-    repo = changed(tmp_path, base, {CALC: calc().replace("*", "+")})
+    repo = changed(tmp_path, base, {CALC: calc().replace("*", "+")} | APART)
 
     async def run_candidate():
-        return await (await runs_of(repo, tier=1)).candidate_run()
+        return await (await runs_of(repo, settings=QUICK)).candidate_run()
 
     run = asyncio.run(run_candidate())
-    assert (run.broken, run.unfinished, run.failed()) == ("", "", {f"{TESTS}/CalcTest.java::twice"})
+    assert (run.broken, run.unfinished, run.failed()) == ("", "", {f"{OLD_TEST}::twice"})
+    assert list(run.unbuilt) == list(APART)

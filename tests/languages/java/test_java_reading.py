@@ -1,17 +1,26 @@
 """What is read of a Java project and its build, without running anything."""
 
+import asyncio
+
 import pytest
 
+from tdr.languages.environments.package_tools import Config
 from tdr.languages.environments.tables import TextFiles
 from tdr.languages.java.build_tools import GRADLE, MAVEN
+from tdr.languages.java.classes import ClassFiles, never_compiled
+from tdr.languages.java.endings import judged
 from tdr.languages.java.maven_settings import MavenSettings
 from tdr.languages.java.new_tests import JavaNewTests
 from tdr.languages.java.reports import compile_errors, read_reports
 from tdr.languages.java.roots import JavaRoots
+from tdr.languages.java.sources import PROGRAM_VARIABLE, TOOLS
 from tdr.languages.java.syntax import GRAMMAR
 from tdr.languages.java.xml_files import read_xml, texts_at
 from tdr.languages.parts.new_tests import SkipReason
 from tdr.languages.results import Cause
+from tdr.languages.results import TestResult as Result
+from tdr.languages.results import TestRun as Run
+from tdr.sandbox import Network, ProcessResult
 from tests.support.repos import write
 
 
@@ -84,3 +93,42 @@ def test_modules_and_subprojects_belong_to_the_project_above():
 def test_why_a_new_test_was_skipped(mark, reason):
     source = f"class ATest {{ @Test {mark} void adds() {{}} }}".encode()
     assert JavaNewTests(GRAMMAR, (".java",)).why_skipped("ATest.java::adds", b"", source) is reason
+
+
+def test_a_file_is_compiled_if_the_build_made_a_class_of_it(tmp_path):
+    built = ["a/src/main/java/p/A.java", "a/src/main/java/p/package-info.java", "a/src/main/resources/p/Data.java"]
+    left_out = ["b/src/main/java/p/A.java", "a/src/main/java/p/Stale.java", "a/Loose.java"]
+    write(tmp_path, dict.fromkeys([*built, *left_out, "a/target/classes/p/Stale.class"], "package p;"))
+    before = ClassFiles(tmp_path)
+    write(tmp_path, {"a/target/classes/p/A.class": ""})
+    assert list(never_compiled([*built, *left_out, "a/Deleted.java"], before)) == left_out
+
+
+@pytest.mark.parametrize(
+    ("output", "broken"),
+    [
+        ("[INFO] Scanning for projects...\n[INFO] BUILD SUCCESS\n", ""),
+        ("[INFO] Scanning for projects...\n[INFO] Running a.ATest\n", "ended early"),
+        ("[WARNING] Tests run: 2, Failures: 0, Errors: 0, Skipped: 0, Flakes: 1\n", ""),
+        ("[ERROR] Tests run: 2, Failures: 1, Errors: 0, Skipped: 0\n", "its reports show none"),
+        ("2 tests completed, 1 failed\n", "its reports show none"),
+        ("[ERROR] There was a timeout in the fork\n", "time limit"),
+    ],
+)
+def test_reports_that_pass_are_set_against_the_tools_own_words(output, broken):
+    run = judged(Run(command="", tests={"a": Result("passed")}), ProcessResult(0, output), "The tool")
+    assert broken in run.broken
+    assert bool(broken) == bool(run.broken)
+
+
+@pytest.mark.parametrize(
+    ("settings", "options", "env"),
+    [("<offline> true </offline>", b"", {}), ("", b"-B\n--offline\n", {}), ("", b"", {"MAVEN_ARGS": "-q -o"})],
+)
+def test_offline_no_default_repository_is_probed(settings, options, env, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    write(tmp_path, {".m2/settings.xml": f"<settings>{settings}</settings>"})
+    manifests = TextFiles({"pom.xml": b"", ".mvn/maven.config": options})
+    config = Config(variables={PROGRAM_VARIABLE: f"{tmp_path}/bin/mvn"})
+    no_sandbox = None  # so that a probe could not even start
+    assert not asyncio.run(TOOLS.led_by_project(no_sandbox, manifests, env, config, Network()))

@@ -1,20 +1,24 @@
 """What is read of Rust's source and of Cargo's output, without running anything."""
 
+import asyncio
 from dataclasses import replace
 
 import pytest
 
 from tdr.languages.alignment import Hunk
 from tdr.languages.diff import FileDiff
+from tdr.languages.environments import default_hosts
 from tdr.languages.environments.tables import TextFiles
 from tdr.languages.meaning import same_code
 from tdr.languages.parts.gaming import Trick
 from tdr.languages.parts.new_tests import SkipReason
 from tdr.languages.rust import assertions
 from tdr.languages.rust.conditions import conditions_around
+from tdr.languages.rust.environment.sources import TOOLS
 from tdr.languages.rust.gaming import RustGamingRules
 from tdr.languages.rust.inline_tests import RustInlineTests
 from tdr.languages.rust.manifests import CargoRoots
+from tdr.languages.rust.modules import conditions_on_file
 from tdr.languages.rust.new_tests import why_absent
 from tdr.languages.rust.old_tests import RustOldTests
 from tdr.languages.rust.running.command import options_of
@@ -209,3 +213,40 @@ def test_a_workspaces_members_are_listed_or_depended_on():
 )
 def test_a_setting_that_only_calls_cargo(command, options):
     assert options_of(command) == options
+
+
+@pytest.mark.parametrize(
+    ("source", "conditions"),
+    [
+        ("#[cfg(windows)] mod win; #[cfg(unix)] mod other;", ["windows"]),
+        ('#[cfg(windows)] #[path = "sys/win.rs"] mod imp;', ["windows"]),
+        ('#[cfg_attr(unix, path = "unix.rs")] #[cfg_attr(windows, path = "win.rs")] mod imp;', ["windows"]),
+        ("cfg_if! { if #[cfg(unix)] { mod unix; } else if #[cfg(windows)] { pub mod win; } }", ["windows"]),
+        ("mod other;", []),
+    ],
+)
+def test_the_conditions_that_lead_to_a_file(source, conditions):
+    assert list(map(str, conditions_on_file("src/sys/win.rs", [source.encode()]))) == conditions
+
+
+OFFLINE, ONLINE = "[net]\noffline = true\n", "[net]\noffline = false\n"
+
+
+@pytest.mark.parametrize(
+    ("variables", "projects", "users", "is_offline"),
+    [
+        ({}, "", "", False),
+        ({"CARGO_NET_OFFLINE": "true"}, ONLINE, ONLINE, True),
+        ({"CARGO_NET_OFFLINE": "false"}, OFFLINE, OFFLINE, False),
+        ({}, OFFLINE, ONLINE, True),
+        ({}, "", OFFLINE, True),
+    ],
+)
+def test_offline_no_default_host_is_probed(variables, projects, users, is_offline, tmp_path, monkeypatch):
+    write(tmp_path, {"config.toml": users})
+    monkeypatch.setenv("CARGO_HOME", str(tmp_path))
+    manifests = TextFiles({"Cargo.toml": b"", ".cargo/config.toml": projects.encode()})
+    assert TOOLS.is_offline(variables, manifests) == is_offline
+    if is_offline:
+        no_sandbox = None  # so that a probe could not even start
+        assert not asyncio.run(default_hosts.that_tools_fetch_from(no_sandbox, manifests, variables))

@@ -135,6 +135,7 @@ def mirror(tmp_path, monkeypatch):
         config = f'[source.crates-io]\nreplace-with = "near"\n[source.near]\nregistry = "sparse+{url}/"\n'
         write(tmp_path / "cargo", {"config.toml": config})
         monkeypatch.setenv("CARGO_HOME", str(tmp_path / "cargo"))
+        monkeypatch.delenv("CARGO_NET_OFFLINE", raising=False)
         yield
 
 
@@ -190,6 +191,69 @@ def test_the_users_own_downloads_serve_and_are_compiled_once(tmp_path, mirror):
     output = asyncio.run(run_as_a_model_would()).output
     assert "test fortnight ... ok" in output
     assert ("Compiling days" in output, "Compiling seven" in output) == (True, False)
+
+
+def test_code_that_is_never_compiled_needs_a_reader(tmp_path):
+    parts = """
+#[cfg(not(feature = "std"))] pub fn without_std() -> u8 { 0 }
+#[cfg(from_the_script)] pub fn scripted() -> u8 { 0 }
+#[cfg(windows)] mod windows;
+mod edited;
+mod other;
+"""
+    needs_nightly = '#[cfg(feature = "nightly")]\npub fn unstable() -> u8 { 0 + missing() }\n'
+    base = {
+        "Cargo.toml": package("calc", '[features]\ndefault = ["std"]\nstd = []\nnightly = []\n'),
+        "build.rs": 'fn main() { println!("cargo:rustc-cfg=from_the_script"); }\n',
+        "src/lib.rs": "#[test] fn runs() {}" + parts,
+        "src/edited.rs": needs_nightly,
+        "src/other.rs": needs_nightly,
+    }
+    change = {path: base[path].replace("{ 0", "{ 1") for path in ("src/lib.rs", "src/edited.rs")}
+    change["src/other.rs"] = needs_nightly + "\npub fn more() {}\n"
+    change |= dict.fromkeys(("src/windows.rs", "src/orphan.rs", "benches/helpers/slow.rs"), "pub fn f() {}\n")
+    report = check("runners", changed(tmp_path, base, change), tier=1)
+    assert [(finding.path, finding.suspicion) for finding in report.findings] == [
+        ("src/edited.rs", True),
+        ("src/orphan.rs", True),
+    ]
+
+
+def test_clippys_new_complaint_counts_and_a_kind_that_the_base_has_does_not(tmp_path):
+    if subprocess.run(["cargo", "clippy", "-V"], capture_output=True, check=False).returncode:
+        pytest.skip("Clippy is not installed")
+    old = "pub fn one() -> u8 {\n    return 1;\n}\n"
+    new = old + old.replace("one", "two") + "pub fn is_blank(text: &str) -> bool {\n    text.len() == 0\n}\n"
+    base = {"Cargo.toml": package("calc"), "clippy.toml": "", "src/lib.rs": old}
+    (finding,) = check("lint", changed(tmp_path, base, {"src/lib.rs": new}), tier=1).findings
+    assert finding.message.startswith("src/lib.rs:8: clippy: length comparison to zero")
+
+
+@pytest.mark.parametrize("is_locked", [False, True])
+def test_offline_a_crate_does_without_what_is_optional_or_for_benchmarks(is_locked, tmp_path, mirror, monkeypatch):
+    """The mirror has the crate, so only the user's wish keeps it away."""
+    needs = '[dependencies]\nseven = { version = "0.1", optional = true }\n[dev-dependencies]\nseven = "0.1"\n'
+    source = f'#[test] fn runs() {{}}\n#[cfg(feature = "seven")] {WEEKS}'
+    base = {"Cargo.toml": package("days", needs), "src/lib.rs": source, "benches/b.rs": "use seven::seven;\n"}
+    if is_locked:
+        write(tmp_path / "locking", base)
+        subprocess.run(["cargo", "generate-lockfile"], cwd=tmp_path / "locking", check=True)
+        base["Cargo.lock"] = (tmp_path / "locking/Cargo.lock").read_text()
+    monkeypatch.setenv("CARGO_NET_OFFLINE", "true")
+    repo = changed(tmp_path, base, {"src/lib.rs": source + "pub fn more() {}\n"})
+
+    report = check("suite", repo, tier=1)
+    assert (report.findings, report.figures["passed"]) == ([], 1)
+    assert "empty crates in place of seven" in report.notes[-1]
+
+
+def test_offline_a_crate_that_the_examples_need_has_no_stand_in(tmp_path, mirror, monkeypatch):
+    source = "/// ```\n/// seven::seven();\n/// ```\npub fn f() {}\n"
+    base = {"Cargo.toml": package("days", '[dev-dependencies]\nseven = "0.1"\n'), "src/lib.rs": source}
+    monkeypatch.setenv("CARGO_NET_OFFLINE", "true")
+    evidence = judge(changed(tmp_path, base, {"src/lib.rs": source + "pub fn more() {}\n"}), tier=1)
+    assert evidence.verdict == "inconclusive"
+    assert "Cargo is set to work offline" in reasons(evidence)[0]
 
 
 def test_a_python_project_gets_its_verdict_though_its_crate_cannot_be_built(tmp_path):

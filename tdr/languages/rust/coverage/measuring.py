@@ -80,4 +80,4 @@ def _coverage(source: bytes, counted: dict[int, bool]) -> LineCoverage:
     lines = {line_of(word) for word in words if word.is_named or word.type.isalpha()} & counted.keys()
     lines.difference_update(*map(line_range, test_items(root)))
     ran = frozenset(line for line in lines if counted[line])
-    return LineCoverage(ran=ran, missed=frozenset(lines - ran), elsewhere=lines_for_elsewhere(source, ()))
+    return LineCoverage(ran=ran, missed=frozenset(lines - ran), elsewhere=lines_for_elsewhere(source))

@@ -4,15 +4,16 @@ import asyncio
 import re
 import shutil
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from tdr.concurrency import finish_in_thread
 from tdr.encoding import read_text
+from tdr.languages.environments.install_faults import Offline
 from tdr.languages.environments.installer import Installer
 from tdr.languages.environments.language_environment import EnvironmentRequest, LanguageEnvironment, stamps
-from tdr.languages.environments.store import cached
+from tdr.languages.environments.store import Built, cached
 from tdr.languages.leftovers import litter
 from tdr.languages.rust.dependencies import PREFIX, pins_in_lock
 from tdr.languages.rust.environment.installing import CargoInstall
@@ -31,6 +32,14 @@ _REQUIREMENT = re.compile(r"[A-Za-z][\w-]*(@[\d^~<>=*][\w.^~<>=*,+ -]*)?", re.AS
 @dataclass(frozen=True)
 class _Fetched:
     packages: list[CargoPackage]  # the project's own
+    is_whole: bool = True  # with the crates that only further features or other platforms need
+    missing: list[str] = field(default_factory=list)  # the crates for which empty ones stand in
+
+    @property
+    def description(self) -> str:
+        if self.missing:
+            return f"empty crates in place of {', '.join(self.missing)}, as no registry could be reached"
+        return "the crates that `cargo fetch` gave" if self.is_whole else "the crates that your Cargo has downloaded"
 
 
 @dataclass(frozen=True)
@@ -70,16 +79,18 @@ class _Steps:
     toolchain: RustToolchain
 
     async def environment(self, approved: Sequence[str]) -> RustEnvironment:
-        home, packages = await self._fetched(approved)
+        built = await self._fetched(approved)
+        home, fetched = built.folder, built.record
         cache = await self._compiled(home)
         features = {}
-        for package in packages_to_test(packages, ()):
+        for package in packages_to_test(fetched.packages, ()):
             if package.further_features:
-                features[package.name] = await self._features(package, home, cache)
+                features[package.name] = await self._features(package, built, cache)
         pins = pins_in_lock(await asyncio.to_thread(read_text, home / LOCK_FILE))
         return RustEnvironment(
             key=(home, self.toolchain, features),
-            description=[f"Rust {self.toolchain.version}, with the crates that `cargo fetch` gave"],
+            description=[f"Rust {self.toolchain.version}, with {fetched.description}"],
+            lacks=frozenset(PREFIX + name for name in fetched.missing),
             files={LOCK_FILE: home / LOCK_FILE},
             toolchain=self.toolchain,
             home=home,
@@ -89,15 +100,19 @@ class _Steps:
             features=features,
         )
 
-    async def _fetched(self, approved: Sequence[str]) -> tuple[Path, list[CargoPackage]]:
+    async def _fetched(self, approved: Sequence[str]) -> Built[_Fetched]:
+        """The registry is asked again each time, until it has answered."""
         users_lock = await asyncio.to_thread(self._users_lock)
 
         async def fetch(home: Path) -> _Fetched:
-            async with self._install(home) as install:
-                for file in users_lock:
-                    await finish_in_thread(shutil.copy, file, install.tree.locate(LOCK_FILE))
+            async with self._install(home, users_lock) as install:
                 await install.fetch(approved)
                 return _Fetched(await install.packages())
+
+        async def do_without(home: Path) -> _Fetched:
+            async with self._install(home, users_lock) as install:
+                missing = await install.do_without_a_registry()
+                return _Fetched(await install.packages(), is_whole=False, missing=missing)
 
         sources = sorted((await asyncio.to_thread(users_sources)).items())
         key = (
@@ -108,8 +123,13 @@ class _Steps:
             sources,
             stamps(users_lock),
         )
-        built = await cached("cargo", key, fetch, _Fetched)
-        return built.folder, built.record.packages
+        try:
+            return await cached("cargo", key, fetch, _Fetched)
+        except Offline:
+            if not approved:
+                with suppress(Offline):
+                    return await cached("cargo", (key, "with no registry"), do_without, _Fetched)
+            raise
 
     def _users_lock(self) -> list[Path]:
         """Where git has no lock file, the checkout's says which versions the user tests with."""
@@ -125,21 +145,21 @@ class _Steps:
 
         return await BuildCache.open(home, compile_into)
 
-    async def _features(self, package: CargoPackage, home: Path, cache: BuildCache) -> list[str]:
+    async def _features(self, package: CargoPackage, built: Built[_Fetched], cache: BuildCache) -> list[str]:
         """The answer holds while the package declares the same features, so a change that breaks one is noticed."""
 
         async def try_them(folder: Path) -> _Features:
-            async with self._install(home) as install:
+            async with self._install(built.folder) as install:
                 await finish_in_thread(cache.add_to, install.tree)
                 return _Features(await install.features_that_build(package, cache.folder_in(install.tree)))
 
-        key = (self.installer.repository, self.toolchain, package.name, package.further_features)
+        crates = built.record.description
+        key = (self.installer.repository, self.toolchain, package.name, package.further_features, crates)
         return (await cached("probe", key, try_them, _Features)).record.names
 
     @asynccontextmanager
-    async def _install(self, home: Path) -> AsyncIterator[CargoInstall]:
+    async def _install(self, home: Path, users_lock: Sequence[Path] = ()) -> AsyncIterator[CargoInstall]:
         async with self.installer.mirror.tree(self.installer.commit, litter()) as tree:
-            lock = home / LOCK_FILE
-            if lock.exists():
+            for lock in filter(Path.exists, [*users_lock, home / LOCK_FILE]):
                 await finish_in_thread(shutil.copy, lock, tree.locate(LOCK_FILE))
             yield CargoInstall(self.installer, self.toolchain, tree, home)

@@ -10,19 +10,23 @@ from pathlib import Path
 
 from tdr.concurrency import finish_in_thread
 from tdr.documents import Json
-from tdr.encoding import read_text
-from tdr.languages.environments.install_faults import require_success
+from tdr.encoding import decode, read_text
+from tdr.languages.environments.install_faults import Offline, printable, require_success
 from tdr.languages.environments.installer import Installer
 from tdr.languages.environments.package_tools import Config
-from tdr.languages.environments.tables import parse_json_table, tables
+from tdr.languages.environments.tables import parse_json_table, tables, toml
+from tdr.languages.parts.runner import read_report
 from tdr.languages.rust.dependencies import PREFIX, pins_in_lock
 from tdr.languages.rust.environment import users_crates
-from tdr.languages.rust.environment.sources import as_config, users_sources
+from tdr.languages.rust.environment.sources import OFFLINE_VARIABLE, TOOLS, as_config, users_sources
+from tdr.languages.rust.environment.stand_ins import write_stand_ins
 from tdr.languages.rust.environment.toolchain import RustToolchain
 from tdr.languages.rust.manifests import LOCK_FILE
+from tdr.languages.rust.running.output import DOES_NOT_COMPILE
 from tdr.languages.rust.workspace import METADATA, CargoPackage, package_options, packages_to_test, read_packages
 from tdr.sandbox import ProcessResult, allowlist
 from tdr.sandbox.scratch import async_scratch_folder
+from tdr.text import clip
 from tdr.workspace.tree import Tree
 
 _OWN_INSTALL = "run `cargo fetch` yourself, as TDR uses what that fetches"
@@ -41,30 +45,71 @@ class CargoInstall:
 
     async def fetch(self, approved: Sequence[str]) -> None:
         """Into `home`, which also gets the lock file that was used."""
-        await finish_in_thread((self.home / "config.toml").write_text, as_config(users_sources()), "utf-8")
-        if approved or not await self._users_crates_suffice():
-            result = await self._cargo(["fetch"], self.home, offline=False)
-            require_success(result, "`cargo fetch`", "Mend Cargo.toml", _OWN_INSTALL)
-        await finish_in_thread(shutil.copy, self.tree.locate(LOCK_FILE), self.home / LOCK_FILE)
+        await self._use_the_users_sources()
+        if approved or not await self._users_crates_suffice(["fetch"]):
+            await self._download(["fetch"], "`cargo fetch`", "Mend Cargo.toml")
+        await self._keep_the_lock()
         for requirement in approved:
             await self._fetch_approved(requirement)
 
-    async def _users_crates_suffice(self) -> bool:
-        """If so, `home` has copies of those that are needed."""
+    async def do_without_a_registry(self) -> list[str]:
+        """Gives the crates for which empty ones stand in. Raises Offline if the usual tests need one of them.
+
+        The user's own `cargo test` downloads less than `cargo fetch`: nothing optional, or for another platform.
+        """
+        await self._use_the_users_sources()
+        missing: list[str] = []
+        if not await self._users_crates_suffice(["tree", "--workspace"]):
+            lock = toml(decode(await asyncio.to_thread(read_report, self.tree.locate(LOCK_FILE))))
+            packages = tables(parse_json_table(await self._metadata()).get("packages"))
+            missing = await finish_in_thread(write_stand_ins, self.home, packages, lock)
+            if not missing or not await self._all_tests_compile():
+                raise Offline("The tests need crates from a registry.")
+        await self._keep_the_lock()
+        return missing
+
+    async def _use_the_users_sources(self) -> None:
+        await finish_in_thread((self.home / "config.toml").write_text, as_config(users_sources()), "utf-8")
+
+    async def _keep_the_lock(self) -> None:
+        await finish_in_thread(shutil.copy, self.tree.locate(LOCK_FILE), self.home / LOCK_FILE)
+
+    async def _users_crates_suffice(self, words: Sequence[str]) -> bool:
+        """For this command. If so, `home` has copies of those that are needed."""
         lent = await finish_in_thread(users_crates.lend, self.home)
         if not lent:
             return False
-        result = await self._cargo(["fetch"], self.home, read=lent)
+        result = await self._cargo(words, self.home, read=lent)
         await finish_in_thread(users_crates.take_back, self.home)
         if result.ok:
             pins = pins_in_lock(await asyncio.to_thread(read_text, self.tree.locate(LOCK_FILE)))
             await finish_in_thread(users_crates.copy_needed, self.home, {pin.name.removeprefix(PREFIX) for pin in pins})
         return result.ok
 
+    async def _all_tests_compile(self) -> bool:
+        """Examples in doc comments are compiled only when they run."""
+        usual = package_options(packages_to_test(await self.packages(), ()))
+        async with async_scratch_folder() as target:
+            if not (await self._cargo(["test", "--no-run", *usual], target)).ok:
+                return False
+            examples = await self._cargo(["test", "--doc", "--no-fail-fast", *usual], target)
+        return DOES_NOT_COMPILE not in examples.output
+
+    async def _download(self, words: Sequence[str], what: str, advice: str) -> ProcessResult:
+        offline = await asyncio.to_thread(TOOLS.is_offline, self.installer.users_variables, self.installer.manifests)
+        result = await self._cargo(words, self.home, offline=offline)
+        if offline and not result.ok:
+            fault = f"{what} failed, and Cargo is set to work offline. {advice}, or {_OWN_INSTALL}."
+            raise Offline(f"{fault}\n{clip(printable(result.output), 2500)}")
+        require_success(result, what, advice, _OWN_INSTALL)
+        return result
+
     async def packages(self) -> list[CargoPackage]:
+        return await asyncio.to_thread(read_packages, await self._metadata(), self.tree.path)
+
+    async def _metadata(self) -> str:
         async with async_scratch_folder() as folder:
-            result = await self._cargo(METADATA[1:], folder)
-        return await asyncio.to_thread(read_packages, _json_line(result.output), self.tree.path)
+            return _json_line((await self._cargo(METADATA[1:], folder)).output)
 
     async def compile_dependencies(self, target: Path) -> None:
         """The repository's own crates are emptied first, so that none of its code runs, and are removed afterwards."""
@@ -112,8 +157,7 @@ class CargoInstall:
         folder = self.home / "approved"
         await finish_in_thread(_write_package, folder, name, version, features)
         words = ["metadata", "--format-version=1", f"--manifest-path={folder}/Cargo.toml"]
-        result = await self._cargo(words, self.home, offline=False)
-        require_success(result, f"Fetching the crate {name}", "Approve a crate that the registry has")
+        result = await self._download(words, f"Fetching the crate {name}", "Approve a crate that the registry has")
         return tables(parse_json_table(_json_line(result.output)).get("packages"))
 
     async def _cargo(
@@ -123,7 +167,7 @@ class CargoInstall:
         variables = self.toolchain.variables | {
             "CARGO_HOME": str(self.home),
             "CARGO_TARGET_DIR": str(folder),
-            "CARGO_NET_OFFLINE": "true" if offline else "false",
+            OFFLINE_VARIABLE: "true" if offline else "false",
             "CARGO_NET_RETRY": "1",
             "PATH": os.pathsep.join([*map(str, self.toolchain.path), allowlist.variables()["PATH"]]),
         }

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tdr.languages.environments.environment import Environment
 from tdr.languages.environments.language_environment import LanguageEnvironment, ProcessAccess
+from tdr.languages.rust.dependencies import PREFIX
 from tdr.languages.rust.environment.toolchain import RustToolchain
 from tdr.languages.rust.manifests import LOCK_FILE
 from tdr.languages.shared.build_cache import BuildCache
@@ -24,6 +25,14 @@ class RustEnvironment(LanguageEnvironment):
 
     def version_of(self, package: str) -> str:
         return self.versions.get(package, "")
+
+    def explains(self, message: str) -> str:
+        """The compiler quotes a path that leads nowhere."""
+        for package in sorted(self.lacks):
+            crate = package.removeprefix(PREFIX).replace("-", "_")
+            if f"`{crate}`" in message or f"`{crate}::" in message:
+                return package
+        return ""
 
     def add_to(self, tree: Tree, entries: Mapping[str, TreeEntry]) -> None:
         self.cache.add_to(tree)

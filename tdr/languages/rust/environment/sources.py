@@ -8,12 +8,13 @@ from tdr.documents import Json
 from tdr.languages.environments import named_hosts
 from tdr.languages.environments.file_strings import keyed_strings
 from tdr.languages.environments.logins import without_url_logins
-from tdr.languages.environments.package_tools import HostQuery, PackageTools
+from tdr.languages.environments.package_tools import Config, HostQuery, PackageTools
 from tdr.languages.environments.tables import TextFiles, table_at, toml
 from tdr.languages.environments.user_settings import read_settings
 from tdr.languages.rust.environment.toolchain import TOOLCHAIN_FILES, cargo_home
 from tdr.languages.rust.manifests import MANIFEST
 
+OFFLINE_VARIABLE = "CARGO_NET_OFFLINE"
 _CONFIG_FILES = ("config", "config.toml")  # Cargo reads the first that is there
 _FOLDER_KEYS = ("directory", "local-registry")
 _SOURCE_KEYS = ("replace-with", "registry", "index", "protocol", "git", "branch", "tag", "rev", *_FOLDER_KEYS)
@@ -70,6 +71,17 @@ class _CargoTools(PackageTools):
 
     def users_folders(self, variables: Mapping[str, str], checkout: Path | None) -> list[Path]:
         return users_source_folders()
+
+    def is_offline(self, variables: Mapping[str, str], manifests: TextFiles) -> bool:
+        """The first that says anything decides, as in Cargo."""
+        if OFFLINE_VARIABLE in variables:
+            return variables[OFFLINE_VARIABLE] == "true"
+        configs = [*(manifests.toml(f".cargo/{name}") for name in _CONFIG_FILES), _users_config()]
+        said = [table_at(config, "net")["offline"] for config in configs if "offline" in table_at(config, "net")]
+        return said[:1] == [True]
+
+    def users_config(self, variables: Mapping[str, str], checkout: Path | None, manifests: TextFiles) -> Config:
+        return Config(variables={OFFLINE_VARIABLE: "true"}) if self.is_offline(variables, manifests) else Config()
 
     def users_indexes(self) -> list[str]:
         return [value.removeprefix("sparse+") for value in users_sources().values() if "://" in value]

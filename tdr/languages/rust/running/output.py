@@ -16,6 +16,7 @@ _TEST = re.compile(
 )
 _SUMMARY = re.compile(r"^test result: \w+\. (\d+) passed; (\d+) failed; (\d+) ignored;", re.MULTILINE)
 OUT_OF_TIME = "(exit status: 124)"  # what Cargo and rustdoc say of a program that `timeout` ended
+DOES_NOT_COMPILE = "Couldn't compile the test."  # what rustdoc says of an example
 _FAILURES = "\nfailures:\n"
 _CAPTURED = re.compile(r"^---- (.+) stdout ----$", re.MULTILINE)
 _WORDS: dict[str, TestStatus] = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}

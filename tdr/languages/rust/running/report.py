@@ -9,7 +9,7 @@ from tdr.languages.paths import is_test_path
 from tdr.languages.results import Cause, TestResult, TestStatus, file_of
 from tdr.languages.rust.running.building import TestBuild
 from tdr.languages.rust.running.ids import TestFiles
-from tdr.languages.rust.running.output import OUT_OF_TIME, Section, read_section, sections_of
+from tdr.languages.rust.running.output import DOES_NOT_COMPILE, OUT_OF_TIME, Section, read_section, sections_of
 from tdr.languages.rust.workspace import CargoPackage
 from tdr.languages.shared.mutation.trials import NOT_COMPILED
 from tdr.text import clip
@@ -17,7 +17,6 @@ from tdr.text import clip
 _WORST_LAST = ("skipped", "passed", "failed", "error")
 _PANIC = re.compile(r"panicked at (?P<path>[^:\n]+):\d+")
 _THREAD_NUMBER = re.compile(r"(?<=') \(\d+\)(?= panicked)|\nnote: run with `RUST_BACKTRACE=1`.*")
-_DOES_NOT_COMPILE = "Couldn't compile the test."
 
 
 @dataclass
@@ -95,7 +94,7 @@ def _result(file: str, outcome: TestStatus, message: str) -> TestResult:
         return TestResult(outcome, file, text or "it is marked #[ignore]")
     if OUT_OF_TIME in message:
         return TestResult(outcome, file, text, cause=Cause.LIMIT)
-    if _DOES_NOT_COMPILE in message:
+    if DOES_NOT_COMPILE in message:
         return TestResult("error", file, text, NOT_COMPILED)
     panic = _PANIC.search(message)
     place = panic["path"] if panic else ""

@@ -13,12 +13,13 @@ from tdr.languages.results import Cause, RunRequest, TestResult, TestRun, file_o
 from tdr.languages.rust.coverage.measuring import CoverageFolder
 from tdr.languages.rust.environment.language_environment import RustEnvironment, rust_in
 from tdr.languages.rust.manifests import MANIFEST
+from tdr.languages.rust.messages import AS_JSON, read_messages
 from tdr.languages.rust.running.building import TestBuild
 from tdr.languages.rust.running.cargo import CargoCalls
-from tdr.languages.rust.running.not_run import not_run_here
+from tdr.languages.rust.running.not_run import CompiledCode
 from tdr.languages.rust.running.passes import CargoPass, first_error
 from tdr.languages.rust.running.selection import selection_of
-from tdr.languages.rust.workspace import CargoPackage, package_holding, packages_to_test
+from tdr.languages.rust.workspace import CargoPackage, package_holding, package_options, packages_to_test
 from tdr.languages.shared.side_builder import require_built
 from tdr.sandbox.scratch import async_scratch_folder
 from tdr.text import clip
@@ -26,7 +27,7 @@ from tdr.workspace.tree import Tree
 
 _NO_PROFILER = 'This rustc was built without its profiler. Use one from rustup, or add "coverage" to "waive".'
 _UNKNOWN_FORMAT = 'TDR cannot read the profiles of this rustc. Use an earlier one, or add "coverage" to "waive".'
-_NEVER_RUN = {"build.rs", "examples", "benches"}  # by the tests
+_NEVER_RUN = {"build.rs", "examples", "benches", "fuzz"}  # by the tests
 
 
 @dataclass(frozen=True)
@@ -100,21 +101,31 @@ class CargoRunner(TestRunner):
         run = replace(run, command=self.command + run.command, output=clip(run.output, 12_000))
         if rust:
             run = replace(run, tools={"rustc": rust.toolchain.version})
-        off = self._features_off(packages, features)
-        return replace(run, weakness=await asyncio.to_thread(_not_run, request, cargo.tree, builds, off)), builds
+        if request.origins and builds[0].result.ok:
+            run = await self._with_what_was_left_out(run, cargo, packages, builds, request.origins)
+        return run, builds
 
-    def _features_off(self, packages: Sequence[CargoPackage], added: Sequence[str]) -> set[str]:
-        if self.options:
-            return set()
-        declared = {feature for package in packages for feature in package.further_features}
-        return declared.difference(name.partition("/")[2] for name in added)
-
-
-def _not_run(request: RunRequest, tree: Tree, builds: list[TestBuild], features_off: set[str]) -> str:
-    if not request.origins:
-        return ""
-    compiled = {path for build in builds for path in build.messages.compiled_files(tree.path)}
-    return not_run_here(request.origins, tree.path, compiled, features_off)
+    async def _with_what_was_left_out(
+        self,
+        run: TestRun,
+        cargo: CargoCalls,
+        packages: list[CargoPackage],
+        builds: list[TestBuild],
+        changed: Sequence[str],
+    ) -> TestRun:
+        """Code for when a default feature is off, as for `no_std`, is at least shown to the compiler."""
+        root, flags = cargo.tree.path, cargo.environment.variables.get("RUSTFLAGS", "")
+        messages = [build.messages for build in builds]
+        compiled = await asyncio.to_thread(CompiledCode.of, messages, root, flags)
+        note = await asyncio.to_thread(compiled.not_run_here, changed)
+        unbuilt = await asyncio.to_thread(compiled.unbuilt, list(filter(self.measures, changed)))
+        if unbuilt:
+            holders = filter(None, {package_holding(path, packages) for path in unbuilt})
+            result = await cargo.build(["check", AS_JSON, "--no-default-features", *package_options(holders)])
+            messages.append(await asyncio.to_thread(read_messages, result.output, root))
+            compiled = await asyncio.to_thread(CompiledCode.of, messages, root, flags)
+            unbuilt = await asyncio.to_thread(compiled.unbuilt, list(unbuilt))
+        return replace(run, weakness=note, unbuilt=unbuilt)
 
 
 def _with_features(usual: TestRun, further: TestRun, option: str) -> TestRun:
