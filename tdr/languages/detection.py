@@ -22,12 +22,12 @@ async def projects_at(
     settings: Settings,
     touched: Collection[str] = (),
     inner: Collection[str] = (),
-    narrowed: bool = True,
+    upstream: Collection[str] | None = None,
 ) -> Projects:
     """Those at the mirror's root in the first commit that has tests, or else in the last.
 
-    `touched` are the paths that a change writes; unless it is `narrowed` to them, any test may matter.
-    The `inner` folders are other projects.
+    `touched` are the paths that a change writes here. If it matters from outside too, `upstream` are those that it
+    writes there, and any test may matter. The `inner` folders are other projects.
     """
     others = tuple(f"{folder}/" for folder in inner)
     for commit in commits:
@@ -35,12 +35,12 @@ async def projects_at(
         if any(map(is_test_code, paths)):
             break
     markers = await mirror.read_many(commit, _markers_among(paths))
-    listing = Listing([*paths, *touched], markers, settings, touched if narrowed else ())
-    return await asyncio.to_thread(find_projects, listing, touched)
+    listing = Listing([*paths, *touched], markers, settings, touched if upstream is None else ())
+    return await asyncio.to_thread(find_projects, listing, touched, upstream or ())
 
 
-def find_projects(listing: Listing, touched: Collection[str] = ()) -> Projects:
-    """The main project, and one more for each other language that has tests and is in the `touched` paths."""
+def find_projects(listing: Listing, touched: Collection[str] = (), upstream: Collection[str] = ()) -> Projects:
+    """The main project, and one more for each other language that has tests and is among the changed paths."""
     if listing.settings.test:
         return Projects((_of_command(listing.settings.test, listing),))
     tests = sorted(filter(is_test_code, listing.paths))
@@ -48,7 +48,7 @@ def find_projects(listing: Listing, touched: Collection[str] = ()) -> Projects:
     if not main:
         return Projects((), unknown_test=tests[0] if tests else "")
     members = [main]
-    for language, test in _suites_touched(tests, touched).items():
+    for language, test in _suites_touched(tests, [*touched, *filter(_has_runners, upstream)]).items():
         if language is main.language:
             continue
         project = _project_in(language, listing)
@@ -60,6 +60,10 @@ def find_projects(listing: Listing, touched: Collection[str] = ()) -> Projects:
 
 def _finders() -> dict[Language, RunnerFinder]:
     return {language: language.runners for language in languages() if language.runners}
+
+
+def _has_runners(path: str) -> bool:
+    return language_of(path) in _finders()
 
 
 def _markers_among(paths: Collection[str]) -> list[str]:

@@ -42,7 +42,7 @@ class ProjectFolder:
     @property
     def has_tests(self) -> bool:
         """Some languages keep tests in their source files."""
-        return self.has_test_files or any(not _parts()[language].needs_tests for language in self.languages)
+        return self.has_test_files or any(not parts_by_language()[language].needs_tests for language in self.languages)
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,7 @@ class RepositoryLayout:
 
     folders: Mapping[str, ProjectFolder] = field(default_factory=lambda: {TOP: ProjectFolder(TOP)})
     markers: Mapping[str, bytes] = field(default_factory=dict)  # what the languages' `roots` parts read, by path
+    set_aside: Sequence[str] = ()  # the roots of examples and the like that have tests, and lie in no tested project
 
     @property
     def is_one_project(self) -> bool:
@@ -59,7 +60,7 @@ class RepositoryLayout:
 
     def around(self, path: str) -> list[ProjectFolder]:
         """Those that are this path or hold it, innermost first."""
-        return [self.folders[root] for root in (path, *_folders_above(path)) if root in self.folders]
+        return [self.folders[root] for root in (path, *folders_above(path)) if root in self.folders]
 
     def owner(self, path: str) -> str:
         """The root of the innermost folder. Code belongs to the innermost of its own language, if there is one."""
@@ -77,7 +78,7 @@ class RepositoryLayout:
         Deeper in a project such names are common, as in `com/example`. There they count only with a manifest.
         """
         root = self.owner(path)
-        folders = [seen_from(root, folder) for folder in _folders_above(path) if is_within(root, folder)]
+        folders = [seen_from(root, folder) for folder in folders_above(path) if is_within(root, folder)]
         telling = [folder for folder in folders if "/" not in folder or in_repository(root, folder) in self._marked]
         return is_fixture(seen_from(root, path)) or any(_is_aside(folder) for folder in telling if folder != TOP)
 
@@ -96,9 +97,11 @@ class RepositoryLayout:
         return {seen_from(root, path): self.markers[path] for path in paths}
 
     def follows_others(self, root: str) -> bool:
-        """Whether it is run for a change elsewhere. With no test files, inside one of its language, it is a tool."""
+        """Whether it is run for a change elsewhere. With no test files, inside another project, it is a tool."""
         folder, *outer = self.around(root)
         is_inner = any(other.languages & folder.languages for other in outer)
+        if not any(language.inline_tests for language in folder.languages):
+            is_inner |= any(other.has_test_files for other in outer)
         return folder.has_test_files or (folder.has_tests and not is_inner)
 
     def markers_of(self, root: str) -> TextFiles:
@@ -106,7 +109,7 @@ class RepositoryLayout:
 
     def named_by(self, root: str) -> Iterator[str]:
         """The roots of the projects that this one depends on by name."""
-        for language, part in _parts().items():
+        for language, part in parts_by_language().items():
             if language in self.folders[root].languages:
                 for used in part.uses(self.markers_of(root), self.others(root, language)):
                     yield in_repository(root, used)
@@ -142,10 +145,19 @@ async def _read(mirror: Mirror, commits: Sequence[str], touched: Collection[str]
     wanted = await asyncio.to_thread(_markers_among, paths)
     if not any("/" in path for path in wanted):
         return RepositoryLayout()
+    wanted = await asyncio.to_thread(without_late_markers, wanted, await mirror.files(commits[0]))
     markers: dict[str, bytes] = {}
     for commit in commits:
         markers |= await mirror.read_many(commit, wanted - markers.keys())
     return await asyncio.to_thread(find_layout, paths, markers, touched)
+
+
+def without_late_markers(markers: Collection[str], base: Collection[str]) -> set[str]:
+    """Less those that a change adds above old tests. These are run as the base ran them, or they could fail on both."""
+    late = {path for path in markers if path not in base}
+    tests = filter(shows_tests, base if late else ())
+    tested = {folder for path in tests for folder in folders_above(path)}
+    return set(markers) - {path for path in late if (posixpath.dirname(path) or TOP) in tested}
 
 
 def find_layout(
@@ -158,14 +170,17 @@ def find_layout(
     folders = {root: folder for root, folder in layout.folders.items() if _stands_alone(folder, layout)}
     if len(folders) == 1 or _is_yet_to_be_tested(layout, paths):
         return RepositoryLayout()
-    worked_on = {root for path in filter(is_code, touched) for root in _folders_above(path)}
-    aside = {root: marked[root] for root in worked_on & marked.keys() - usual.keys() if _is_orphan(root, layout)}
-    folders |= _outside_workspaces(aside, markers)
-    return _with_tests(RepositoryLayout(dict(sorted(folders.items())), markers), paths)
+    worked_on = {root for path in filter(is_code, touched) for root in folders_above(path)}
+    orphans = {root: marked[root] for root in marked.keys() - usual.keys() if _is_orphan(root, layout)}
+    aside = _outside_workspaces(orphans, markers)
+    folders |= {root: aside[root] for root in worked_on & aside.keys()}
+    layout = _with_tests(RepositoryLayout(dict(sorted(folders.items())), markers), paths)
+    tested = {root for path in filter(is_test_module, paths) for root in folders_above(path)}
+    return replace(layout, set_aside=sorted(aside.keys() & tested - folders.keys()))
 
 
 @functools.cache
-def _parts() -> dict[Language, ProjectRoots]:
+def parts_by_language() -> dict[Language, ProjectRoots]:
     return {language: language.roots for language in languages() if language.roots}
 
 
@@ -176,8 +191,8 @@ def _globs(names: tuple[str, ...]) -> PathGlobs:
 
 def _markers_among(paths: Collection[str]) -> set[str]:
     """With the further files that the languages read at the top, and beside a marker."""
-    is_marker = _globs(tuple(name for part in _parts().values() for name in part.markers)).match
-    is_read = _globs(tuple(name for part in _parts().values() for name in part.reads)).match
+    is_marker = _globs(tuple(name for part in parts_by_language().values() for name in part.markers)).match
+    is_read = _globs(tuple(name for part in parts_by_language().values() for name in part.reads)).match
     markers = {path for path in paths if is_marker(posixpath.basename(path))}
     folders = {"", *map(posixpath.dirname, markers)}
     return markers | {path for path in paths if posixpath.dirname(path) in folders and is_read(path)}
@@ -187,7 +202,7 @@ def _marked_folders(markers: Mapping[str, bytes]) -> dict[str, set[Language]]:
     marked: dict[str, set[Language]] = {}
     for path in markers:
         folder, name = posixpath.split(path)
-        for language, part in _parts().items():
+        for language, part in parts_by_language().items():
             if _globs(part.markers).match(name) and part.is_root(_in_folder(folder or TOP, markers)):
                 marked.setdefault(folder or TOP, set()).add(language)
     return marked
@@ -206,9 +221,9 @@ def _outside_workspaces(marked: Mapping[str, set[Language]], markers: Mapping[st
     folders = {}
     for root, found in marked.items():
         own = set(found)
-        for outer in _folders_above(root):
+        for outer in folders_above(root):
             for language in found if outer == TOP else found & marked.get(outer, set()):
-                if _parts()[language].includes(_in_folder(outer, markers), seen_from(outer, root)):
+                if parts_by_language()[language].includes(_in_folder(outer, markers), seen_from(outer, root)):
                     own.discard(language)
         if own:
             folders[root] = ProjectFolder(root, frozenset(own))
@@ -252,7 +267,7 @@ def _is_orphan(root: str, layout: RepositoryLayout) -> bool:
     return not any(folder.has_tests for folder in around) and not is_sample(f"{root}/file")
 
 
-def _folders_above(path: str) -> Iterator[str]:
+def folders_above(path: str) -> Iterator[str]:
     """Innermost first."""
     while "/" in path:
         path = path.rpartition("/")[0]

@@ -15,6 +15,13 @@ class ProjectRoots:
     markers: tuple[str, ...] = ()  # globs of the names of files that a project, or a workspace, has at its root
     reads: tuple[str, ...] = ()  # the same for further files there that the methods look at
     needs_tests = False  # markers also lie where nothing is tested, so only files of tests show that a suite is there
+    # Where one project can import another's modules by their names without declaring it:
+    import_roots: tuple[str, ...] = ()  # the folders of a project at which those names start
+    import_line: str = ""  # for `git grep -E`: the lines to give to `imported`
+
+    def imported(self, line: str) -> Iterable[str]:
+        """The modules that such a line imports, as paths with no suffix."""
+        return ()
 
     def is_root(self, folder: TextFiles) -> bool:
         """Whether the marker that this folder has is a project's."""

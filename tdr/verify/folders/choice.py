@@ -9,8 +9,9 @@ from tdr.concurrency import task_group
 from tdr.languages.dependants import Reach, projects_reached
 from tdr.languages.detection import projects_at
 from tdr.languages.folder_ids import files_at, ids_within, request_at, run_in_repository
+from tdr.languages.identify import language_of
 from tdr.languages.layout import RepositoryLayout, read_layout
-from tdr.languages.paths import role_of
+from tdr.languages.paths import role_of, shows_a_suite
 from tdr.languages.projects import merge_runs
 from tdr.languages.results import WHOLE_SUITE, RunRequest, TestRun, file_of
 from tdr.verify.commit_runs import CommitRuns
@@ -18,6 +19,8 @@ from tdr.verify.evidence import ProjectRow
 from tdr.verify.policy import Policy
 from tdr.workspace.subfolder import TOP, is_within, seen_from, workspace_at
 from tdr.workspace.workspace import Workspace
+
+_SET_ASIDE = "by its name it is an example or the like, which runs only when its own code changes"
 
 # Given a project's root, and the request and the files to write as that project spells them.
 RunInFolder = Callable[[str, RunRequest, Mapping[str, str]], Awaitable[TestRun]]
@@ -43,10 +46,11 @@ class ChosenFolders:
             view = workspace_at(workspace, root)
             inner = {seen_from(root, other): other in with_tests for other in layout.below(root)}
             own = [seen_from(root, path) for path in touched or () if layout.owner(path) == root]
-            projects = await projects_at(view.mirror, commits, policy.settings, own, inner, bool(reach.touched))
+            upstream = None if reach.touched else touched or ()
+            projects = await projects_at(view.mirror, commits, policy.settings, own, inner, upstream)
             runs[root] = CommitRuns(_policy_at(root, policy), view, projects, inner)
             runs[root].turns = next(iter(runs.values())).turns
-        tested = [root for root in with_tests if _is_due(root, runs[root], layout, touched)]
+        tested = [root for root in reached if _is_due(root, runs[root], layout, touched or ())]
         return cls(layout, reached, runs, tested)
 
     @property
@@ -55,7 +59,8 @@ class ChosenFolders:
         if self.layout.is_one_project:
             return []
         shown = [root for root, folder in self.layout.folders.items() if root != TOP or folder.has_tests]
-        return [ProjectRow(root, root in self.tested, self._why(root)) for root in shown]
+        rows = [ProjectRow(root, root in self.tested, self._why(root)) for root in shown]
+        return rows + [ProjectRow(root, False, _SET_ASIDE) for root in self.layout.set_aside]
 
     async def run(self, work: RunInFolder, request: RunRequest, files: Mapping[str, str]) -> TestRun:
         """Have each project run its share of a request."""
@@ -121,8 +126,10 @@ def _policy_at(root: str, policy: Policy) -> Policy:
     )
 
 
-def _is_due(root: str, runs: CommitRuns, layout: RepositoryLayout, touched: Collection[str] | None) -> bool:
-    """Tests at the top that TDR cannot run, such as a browser's, do not hold up the projects below."""
-    if root != TOP or runs.projects.members or layout.is_one_project:
-        return True
-    return any(layout.owner(path) == TOP and role_of(path) not in ("docs", "ci") for path in touched or ())
+def _is_due(root: str, runs: CommitRuns, layout: RepositoryLayout, touched: Collection[str]) -> bool:
+    """Tests at the top that TDR cannot run, such as a browser's, hold up only a change to the files there."""
+    own = [path for path in touched if layout.owner(path) == root and role_of(path) not in ("docs", "ci")]
+    if not layout.folders[root].has_tests:  # but for any in a language that has no runner
+        unknown = runs.projects.unknown_test
+        return shows_a_suite(unknown) and language_of(unknown) in map(language_of, own)
+    return bool(own or root != TOP or runs.projects.members or layout.is_one_project)
