@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from tdr.languages.identify import is_code, language_of
 from tdr.languages.layout import ProjectFolder, RepositoryLayout
 from tdr.languages.mentions import Mention, Mentions, named_outside, reading_project
-from tdr.languages.paths import is_run_unasked, is_test_code, is_test_setup, role_of
+from tdr.languages.paths import is_test_code, is_test_module, is_test_setup, role_of
 from tdr.workspace.mirror import Mirror
 from tdr.workspace.subfolder import TOP, is_within, seen_from
 
@@ -57,7 +57,7 @@ def _matters_to_dependants(layout: RepositoryLayout, path: str) -> bool:
     inside = seen_from(layout.owner(path), path)
     match role_of(inside):
         case "test":
-            return is_code(path) and not is_run_unasked(inside) and not is_test_setup(inside)
+            return is_code(path) and not is_test_module(inside) and not is_test_setup(inside)
         case "docs":
             return "/" in inside and not layout.is_aside(path)
         case role:

@@ -1,7 +1,7 @@
 """The projects that share one root folder, and running the tests of all of them as one suite."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from tdr.errors import EnvironmentFault
@@ -10,7 +10,7 @@ from tdr.languages.identify import is_code, language_of
 from tdr.languages.language import Language
 from tdr.languages.parts.runner import TestRunner
 from tdr.languages.registry import languages
-from tdr.languages.results import Cause, RunRequest, TestResult, TestRun, file_of
+from tdr.languages.results import Cause, LineCoverage, RunRequest, TestResult, TestRun, file_of
 from tdr.settings import SETTINGS_FILES
 from tdr.workspace.tree import Tree
 
@@ -119,7 +119,7 @@ def _merge_two(first: TestRun, second: TestRun) -> TestRun:
         broken=at_fault.broken,
         cause=at_fault.cause,
         outside=first.outside + second.outside,
-        coverage={**first.coverage, **second.coverage},
+        coverage=_joint_coverage(first.coverage, second.coverage),
         subprocesses=first.subprocesses or second.subprocesses,
         canary=first.canary and second.canary,
         ran_to_the_end=all(run.canary or run.ran_to_the_end for run in (first, second)),
@@ -134,6 +134,17 @@ def _merge_two(first: TestRun, second: TestRun) -> TestRun:
         output=first.output + second.output,
         seconds=first.seconds + second.seconds,
     )
+
+
+def _joint_coverage(first: Mapping[str, LineCoverage], second: Mapping[str, LineCoverage]) -> dict[str, LineCoverage]:
+    """Two suites may run different lines of one file."""
+    joint = {**first, **second}
+    for path in first.keys() & second.keys():
+        one, other = first[path], second[path]
+        ran = one.ran | other.ran
+        tests = {line: (*one.tests.get(line, ()), *other.tests.get(line, ())) for line in {*one.tests, *other.tests}}
+        joint[path] = replace(other, ran=ran, missed=other.missed - ran, tests=tests)
+    return joint
 
 
 def _with_causes(run: TestRun) -> TestRun:

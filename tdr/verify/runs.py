@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from tdr.languages.change import Change
 from tdr.languages.diff import FileDiff
+from tdr.languages.environments.building import environment_of_folders
 from tdr.languages.environments.environment import Environment
 from tdr.languages.meaning import same_meaning
 from tdr.languages.parts.runner import TestRunner
@@ -15,6 +16,7 @@ from tdr.task import Kind
 from tdr.verify.commit_runs import CommitRuns
 from tdr.verify.dependency_approval import review_manifests
 from tdr.verify.manifest_edits import may_be_installed
+from tdr.workspace.subfolder import TOP, in_repository, seen_from, workspace_at
 
 T = TypeVar("T")
 
@@ -30,6 +32,8 @@ class TestRuns:
         self.runner: TestRunner = commits.projects
         self.whole = self  # those of the whole repository, if these are one project's among several
         self.folders: dict[str, TestRuns] = {commits.root: self}  # those of each project that is concerned, by root
+        self.upstream: list[FileDiff] = []  # the changed sources of other projects, if those may matter to this one
+        self.borrowed: list[FileDiff] = []  # those of them whose own projects have no tests
         self.cores = commits.cores
         self.turns = commits.turns
         self._commits = commits
@@ -60,8 +64,27 @@ class TestRuns:
 
     def measurable(self) -> list[FileDiff]:
         """The sources with new code whose coverage can be measured."""
-        edited = [file for file in self.change.sources() if file.lines and self.runner.measures(file.typed_path)]
+        sources = [*self.change.sources(), *self.borrowed]
+        edited = [file for file in sources if file.lines and self.runner.measures(file.typed_path)]
         return [file for file in edited if not same_meaning(file)]
+
+    async def mutable(self) -> list[FileDiff]:
+        """Those of them that are these tests' to judge. A borrowed one is left to the project that runs most of it."""
+        files = self.measurable()
+        for file in [file for file in files if file in self.borrowed]:
+            path = in_repository(self._commits.root, file.path)
+            lines = {runs: len(file.lines & await runs._lines_run(path)) for runs in self.whole.folders.values()}
+            if max(lines, key=lines.__getitem__) is not self:
+                files.remove(file)
+        return files
+
+    async def _lines_run(self, path: str) -> frozenset[int]:
+        """`path` is the repository's."""
+        coverage = (await self.candidate_run()).coverage.get(seen_from(self._commits.root, path))
+        return coverage.ran if coverage else frozenset()
+
+    def at_the_top(self, with_its_packages: bool) -> "TestRuns":
+        return _RunsAtTheTop(self, [TOP] if with_its_packages else [])
 
     async def base_environment(self) -> Environment:
         return await self.environment_for(self.change.base)
@@ -142,6 +165,20 @@ class TestRuns:
             return tuple(file.path for file in await asyncio.to_thread(self.measurable))
         paths = await self.change.mirror.files(self.change.candidate)
         return tuple(path for path in paths if self.runner.measures(path) and role_of(path) == "source")
+
+
+class _RunsAtTheTop(TestRuns):
+    """For tools that start there. `also` are the roots of further projects to install."""
+
+    def __init__(self, own: TestRuns, also: Sequence[str]) -> None:
+        super().__init__(own.change, own._commits)
+        self._own = own
+        self._also = also
+
+    async def environment(self) -> Environment:
+        built = {self._commits.root: await self._own.environment()}
+        workspace = workspace_at(self._commits.workspace, TOP)
+        return await environment_of_folders(workspace, self.change.base, self.settings, (), self._also, built)
 
 
 async def _all_approved(runs: TestRuns) -> bool:

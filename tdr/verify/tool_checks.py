@@ -58,16 +58,20 @@ class ToolChecks:
         """Note files of a language that has no such tool."""
         self._without_tool += files
 
+    @property
+    def has_run(self) -> bool:
+        return bool(self._commands)
+
     def report(self) -> LayerReport:
-        """If the tools read none of the files that are due, nothing was decided."""
+        """If the tools read none of the files that are due, nothing was decided. A dependant has none that are."""
         findings = list(dict.fromkeys(self._findings))
-        if self._faults and all(finding.approvable for finding in findings):
+        if self._faults and self.due and all(finding.approvable for finding in findings):
             raise self._faults[0]
         unread = self._unread(self.due)
         notes = notes_on(unread + self._unread(self._without_tool), "Not checked") + self._notes
         return LayerReport(
             findings=findings[:_MOST_FINDINGS],
-            decides=bool(self._files_read) and len(unread) < len(self.due),
+            decides=bool(self._files_read) and (len(unread) < len(self.due) or not self.due),
             notes=notes[:_MOST_NOTES],
             command="; ".join(self._commands),
             figures={"new": len(findings), "old": self._old_count},
@@ -80,7 +84,7 @@ class ToolChecks:
         new = []
         if after.complaints:
             before = await tool.run(self.runner, change.base, paths)
-            new = new_complaints(before.complaints, after.complaints, change.files)
+            new = new_complaints(before.complaints, after.complaints, [*change.files, *self.runner.upstream])
         fresh = set(new)
         old = tool.review_old([each for each in after.complaints if each not in fresh], new)
         files_read = after.files_read - {each.path for each in old if each.is_fatal}

@@ -5,7 +5,8 @@ import json
 import pytest
 
 from tdr.languages.dependants import find_reached
-from tdr.languages.layout import find_layout
+from tdr.languages.layout import find_layout, without_late_markers
+from tdr.languages.mentions import Mentions
 
 
 def python(folder, *dependencies, more="", tested=True):
@@ -24,9 +25,9 @@ def layout_of(files, touched=()):
     return find_layout(files, {path: text.encode() for path, text in files.items() if text}, touched)
 
 
-def reached(files, *touched, upward=(), naming=()):
+def reached(files, *touched, upward=(), imports=(), naming=()):
     layout = layout_of(files, touched)
-    found = find_reached(layout, files, touched, upward, naming)
+    found = find_reached(layout, files, touched, Mentions(set(upward), set(imports), set(naming)))
     return {root for root in found if layout.folders[root].has_tests}
 
 
@@ -41,6 +42,7 @@ TWO = python("libs/core") | python("libs/web", "Core>=1")
         AT_THE_TOP | python("{{cookiecutter.name}}") | node(".github/actions/label") | node("app-template"),
         AT_THE_TOP | node("assets", tested=False) | python("plugins/extra", tested=False),
         AT_THE_TOP | {"shop/setup.py": "def setup(): ...\n", "shop/tests/test_setup.py": ""},
+        AT_THE_TOP | {"jobs/requirements.txt": "six\n", "jobs/__init__.py": "#", "jobs/tests/test_it.py": ""},
         {"package.json": '{"name": "top"}'} | node("part", tested=False),
         {"shop.py": ""} | node("assets", tested=False),
         TWO | {"pyproject.toml": '[tool.uv.workspace]\nmembers = ["libs/*"]\n'},
@@ -132,3 +134,53 @@ def test_a_crate_with_no_test_files_is_a_dependant_only_outside_a_tested_project
     assert reached(inside, "src/lib.rs", upward=[("check/Cargo.toml", '".."')]) == {"."}
     beside = {f"{folder}/{path}": text for folder in ("a", "b") for path, text in crate.items()}
     assert reached(beside, "a/src/lib.rs", upward=[("b/Cargo.toml", "../a")]) == {"a", "b"}
+
+
+def test_an_import_is_a_dependency_though_no_manifest_says_so():
+    files = python("libs/core") | python("web") | python("till") | {"libs/core/src/tax/rates.py": ""}
+    changed = "libs/core/src/tax/rates.py"
+    for name in ("tax/rates", "core", "libs/core/core"):
+        imports = [("web/web.py", name), ("till/till.py", "web")]
+        assert reached(files, changed, imports=imports) == {"libs/core", "web", "till"}
+    assert reached(files | {"web/core.py": ""}, changed, imports=[("web/web.py", "core")]) == {"libs/core"}
+
+
+@pytest.mark.parametrize(
+    ("spelled", "is_read"),
+    [("../ui/dist/main.js", True), ("./ui/dist", True), ("ui/index.js", True), ("ui/users", False), ("../x", False)],
+)
+def test_a_path_may_start_at_the_top_or_end_in_what_is_built(spelled, is_read):
+    files = node("ui") | node("app") | {"ui/index.js": ""}
+    assert ("app" in reached(files, "ui/index.js", upward=[("app/a.test.js", spelled)])) == is_read
+
+
+def test_a_project_uses_what_its_shared_settings_name():
+    files = node("ui") | node("app") | node("admin") | {"ui/index.js": "", "base.json": "", "app/tsconfig.json": ""}
+    upward = [("app/tsconfig.json", "../base.json"), ("base.json", "ui/index.js")]
+    assert reached(files, "ui/index.js", upward=upward) == {"ui", "app"}
+
+
+@pytest.mark.parametrize("path", ["libs/core/core/mail.md", "libs/core/test/helpers.py"])
+def test_a_librarys_templates_and_helpers_reach_its_dependants(path):
+    assert reached(TWO, path) == {"libs/core", "libs/web"}
+
+
+def test_settings_above_a_project_reach_it():
+    files = AT_THE_TOP | python("plugin") | node("web")
+    assert reached(files, "conftest.py") == reached(files, "pyproject.toml") == {".", "plugin"}
+    assert reached(files, "shop.py") == reached(files, "tests/conftest.py") == {"."}
+
+
+def test_a_new_manifest_splits_no_old_tests_off():
+    base = AT_THE_TOP | {"jobs/tests/test_it.py": ""}
+    markers = ["pyproject.toml", "jobs/requirements.txt", "new/pyproject.toml"]
+    assert without_late_markers(markers, base) == {"pyproject.toml", "new/pyproject.toml"}
+
+
+def test_tests_that_are_set_aside_are_known():
+    assert layout_of(python("api") | node("website") | node("docs", tested=False)).set_aside == ["website"]
+
+
+def test_a_build_with_no_tests_inside_a_project_does_not_follow_it():
+    files = {"package.json": '{"name": "a"}', "a.test.js": "", "android/build.gradle": "//"}
+    assert reached(files, "package.json", upward=[("android/build.gradle", "../package.json")]) == {"."}

@@ -3,9 +3,14 @@
 import asyncio
 import json
 import shutil
+import subprocess
+import sys
+from contextlib import nullcontext
+from types import SimpleNamespace
 
 import pytest
 
+from tdr.landing.revert import BuiltUpon, revert
 from tdr.languages.environments.building import environment_of
 from tdr.verify import check_base, check_projects, render, run_tests
 from tdr.verify import test_command as command_of
@@ -54,10 +59,17 @@ LIBRARIES = {
     "apps/till/tests/test_till.py": a_test("till", "share() == 2.5"),
 }
 BREAKS_THE_APP = {"libs/six/src/six.py": PRICES + HALF.replace("/", "//")}
+POETRY = """[tool.poetry]
+package-mode = false
+
+[tool.poetry.dependencies]
+python = ">=3.9"
+six = { path = "../../libs/six", develop = true }
+"""
 NODE_TEST = "const assert = require('node:assert');\nrequire('node:test')('it', () => assert.equal({}, 2));\n"
 FRONTEND = {
     "package.json": '{"private": true, "scripts": {"test": "exit 1"}}',
-    "frontend/package.json": '{"name": "web", "scripts": {"test": "node --test"}}',
+    "frontend/package.json": '{"name": "web", "version": "1.0.0", "scripts": {"test": "node --test"}}',
     "frontend/two.js": "exports.two = () => 2;\n",
     "frontend/two.test.js": NODE_TEST.format("require('./two').two()"),
 }
@@ -91,14 +103,71 @@ def test_every_layer_reports_the_paths_of_the_repository(tmp_path):
         {"apps/till/pyproject.toml": package("till", "six>=1")},
         {"apps/till/requirements.txt": "../../libs/six\n"},
         {"apps/till/pyproject.toml": package("till", "six", more='[tool.uv.sources]\nsix.path = "../../libs/six"\n')},
+        {"apps/till/pyproject.toml": POETRY},
+        {
+            "apps/till/pyproject.toml": package("till"),
+            "apps/till/conftest.py": "import pathlib, sys\n\n"
+            'sys.path.insert(0, str(pathlib.Path(__file__).parents[2] / "libs" / "six" / "src"))\n',
+        },
     ],
-    ids=["by name", "by path", "by a source of uv"],
+    ids=["by name", "by path", "by a source of uv", "by a path of Poetry", "undeclared"],
 )
 def test_a_library_that_breaks_its_dependant_is_rejected(tmp_path, manifests):
     evidence = judge(changed(tmp_path, LIBRARIES | UNINSTALLABLE | manifests, BREAKS_THE_APP), tier=1)
     assert evidence.verdict == "rejected", said(evidence)
     assert [reason.subject for reason in evidence.reasons] == ["apps/till/tests/test_till.py::test_it"]
     assert projects(evidence) == {"apps/till": True, "attic": False, "libs/six": True}
+
+
+def test_tests_that_tdr_cannot_run_are_the_first_reason_and_nothing_is_installed(tmp_path):
+    ruby = {"app/cart.rb": "A = 1\n", "test/cart_test.rb": "require 'cart'\n"}
+    evidence = judge(changed(tmp_path, UNINSTALLABLE | ruby, {"app/cart.rb": "A = 2\n"}), tier=1)
+    assert evidence.verdict == "inconclusive"
+    [reason] = evidence.reasons
+    assert "does not know how to run tests such as test/cart_test.rb" in reason.message
+
+
+@pytest.mark.slow
+def test_tools_at_the_top_check_a_project_and_its_dependant(tmp_path):
+    till = "import six\n\n\ndef share() -> float:\n    return six.half(5)\n"
+    library = "def net(amount):\n    return amount - 1\n\n\ndef half(amount: int) -> {}:\n    return amount / 2\n"
+    base = LIBRARIES | {
+        "mypy.ini": "[mypy]\nmypy_path = libs/six/src\n",
+        ".flake8": "[flake8]\nmax-line-length = 35\n",
+        "libs/six/src/six.py": library.format("float"),
+        "apps/till/pyproject.toml": package("till", "six"),
+        "apps/till/till.py": till,
+    }
+    edit = {"libs/six/src/six.py": library.format("object").replace("/ 2", "/ 2  # in two equal parts")}
+    evidence = judge(changed(tmp_path, base, edit), tier=1)
+    places = {(reason.layer, reason.path) for reason in evidence.reasons}
+    assert places == {("lint", "libs/six/src/six.py"), ("types", "apps/till/till.py")}, said(evidence)
+
+
+@pytest.mark.slow
+def test_a_library_with_no_tests_is_measured_by_its_dependants(tmp_path):
+    base = {path: text for path, text in LIBRARIES.items() if path != "libs/six/tests/test_six.py"}
+    base |= {"apps/till/pyproject.toml": package("till", "six"), "apps/bar/pyproject.toml": package("bar", "six")}
+    base |= {"apps/bar/tests/test_bar.py": a_test("six", "net(3) == 2")}
+    half = HALF.replace("return amount", "least = max(amount, 0)\n    return least")
+    library = PRICES.replace("amount - 1", "-1 + amount") + half
+    evidence = judge(changed(tmp_path, base, {"libs/six/src/six.py": library}), tier=2)
+    assert evidence.layer("coverage").figures["covered"] == 3, said(evidence)
+    assert {mutant.path for mutant in evidence.mutation.survivors} == {"libs/six/src/six.py"}
+
+
+@pytest.mark.slow
+def test_a_librarys_commit_is_not_reverted_if_another_project_needs_it(tmp_path):
+    mended = {"libs/six/src/six.py": PRICES + HALF}
+    repo = changed(tmp_path, LIBRARIES | BREAKS_THE_APP | {"apps/till/pyproject.toml": package("till", "six")}, mended)
+
+    async def work():
+        needs = await needs_of(repo)
+        tip = needs.change.candidate
+        branch = SimpleNamespace(lock=nullcontext, follow_base=lambda: asyncio.sleep(0, tip))
+        return await revert(tip, "Mend", branch, needs.workspace, needs.policy.settings)
+
+    assert asyncio.run(work()) == BuiltUpon(["apps/till/tests/test_till.py::test_it"])
 
 
 @pytest.mark.slow
@@ -131,15 +200,25 @@ def test_settings_are_for_the_top_of_the_repository(tmp_path):
     repo = changed(tmp_path, base, FEATURE)
     (repo / "local.ini").write_text("")
     settings = {"setup": "touch backend/made", "carry": ["/local.ini"], "smoke": "cd backend && python -m prices"}
-    evidence = judge(repo, tier=2, settings=settings)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", repo / "env"], check=True)
+    evidence = judge(repo, tier=2, settings=settings | {"python": "env/bin/python"})
+    assert "env/bin/python" in evidence.layer("suite").notes[-1]
     assert evidence.verdict == "accepted", said(evidence)
     assert evidence.layer("suite").figures["passed"] == 3
 
 
 @pytest.mark.slow
 @needs_node
-def test_a_linked_package_comes_from_the_tree(tmp_path):
-    manifest = {"name": "app", "scripts": {"test": "node --test"}, "dependencies": {"web": "file:../frontend"}}
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"dependencies": {"web": "file:../frontend"}},
+        {"dependencies": {"web": "link:../frontend"}, "packageManager": "yarn@1.22.22"},
+    ],
+    ids=["file", "link"],
+)
+def test_a_linked_package_comes_from_the_tree(tmp_path, keys):
+    manifest = {"name": "app", "scripts": {"test": "node --test"}} | keys
     app = {
         "app/package.json": json.dumps(manifest),
         "app/.npmrc": "install-links=true\n",  # a copy, as Yarn and pnpm make
@@ -150,6 +229,26 @@ def test_a_linked_package_comes_from_the_tree(tmp_path):
     evidence = judge(changed(tmp_path, BACKEND | FRONTEND | app, edit), tier=1)
     assert [reason.subject for reason in evidence.reasons] == ["app/app.test.js::it"], said(evidence)
     assert projects(evidence) == {"app": True, "backend": False, "frontend": True}
+
+
+@pytest.mark.slow
+@needs_node
+def test_a_linked_package_is_built_first_and_measured_by_its_dependant(tmp_path):
+    app = {"name": "app", "scripts": {"test": "node --test"}, "dependencies": {"lib": "file:../lib"}}
+    library = {"name": "lib", "main": "dist/two.js", "scripts": {"build": "mkdir -p dist && cp src/* dist"}}
+    base = {
+        ".gitignore": "dist\n",
+        "app/package.json": json.dumps(app),
+        "app/app.test.js": NODE_TEST.format("require('lib').two()"),
+        "lib/package.json": json.dumps(library),
+        "lib/src/two.js": "exports.two = () => {\n  return 2;\n};\n",
+    }
+    evidence = judge(
+        changed(tmp_path, base, {"lib/src/two.js": "exports.two = () => {\n  return 3 - 1;\n};\n"}), tier=2
+    )
+    assert evidence.verdict == "accepted", said(evidence)
+    assert evidence.layer("coverage").figures["covered"] == 1
+    assert evidence.layer("mutation").figures["killed"]
 
 
 @pytest.mark.slow

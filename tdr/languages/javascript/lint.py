@@ -18,6 +18,7 @@ from tdr.languages.paths import is_sample
 from tdr.languages.shared.check_tool import Complaint, complaints_matching, not_formatted
 from tdr.languages.shared.checker import CheckedFiles, Checker, paths_with_own_suffix, with_suffix
 from tdr.languages.shared.tool_settings import ToolSettings
+from tdr.languages.shared.tools_above import NearestTools
 
 
 class JavaScriptLinter:
@@ -31,6 +32,9 @@ class JavaScriptLinter:
     )
 
     async def lint(self, files: list[FileDiff], checker: Checker) -> CheckedFiles:
+        return await NearestTools(self._lint, _uses_any, need_their_packages=True).run(files, checker)
+
+    async def _lint(self, files: list[FileDiff], checker: Checker) -> CheckedFiles:
         due = with_suffix(files, JAVASCRIPT)
         if not due:
             return CheckedFiles()
@@ -83,6 +87,10 @@ async def _run_eslint(paths: Sequence[str], checker: Checker) -> set[str]:
     for tool, files in plan.items():
         linted |= (await checker.check(tool, files)).files_read
     return linted
+
+
+def _uses_any(settings: ToolSettings) -> bool:
+    return _uses_eslint(settings) or any(linter.is_used(settings) for linter in _OTHER_LINTERS)
 
 
 def _uses_eslint(settings: ToolSettings) -> bool:

@@ -23,6 +23,8 @@ from tdr.languages.leftovers import litter
 from tdr.languages.paths import is_test_path
 from tdr.languages.shared.check_tool import CheckTool
 from tdr.languages.shared.checker import CheckedFiles, Checker, with_suffix
+from tdr.languages.shared.tool_settings import ToolSettings
+from tdr.languages.shared.tools_above import NearestTools
 
 _CONFIG = "tsconfig.json"
 _SCRIPT_NAME = re.compile(r"tsc|(check|lint|test)[:-]?(types?|ts|tsc)|types?([:-]?check)?|typing|check")
@@ -31,22 +33,28 @@ _OTHER_WORK = ("lint", "prettier", "biome", "vitest", "--test", "pnpm", "yarn", 
 
 
 class TypeScriptChecker:
-    settings_files = ("package.json", f"/{PNPM_WORKSPACE}", f"/{_CONFIG}")
+    settings_files = ("package.json", f"/{PNPM_WORKSPACE}", _CONFIG)
 
     async def check_types(self, files: list[FileDiff], checker: Checker) -> CheckedFiles:
-        due = with_suffix(files, JAVASCRIPT)
-        if not due:
+        return await NearestTools(self._check, _has_settings, need_their_packages=True).run(files, checker)
+
+    async def _check(self, files: list[FileDiff], checker: Checker) -> CheckedFiles:
+        due, upstream = with_suffix(files, JAVASCRIPT), with_suffix(checker.runner.upstream, JAVASCRIPT)
+        if not due and not upstream:
             return CheckedFiles()
         change = checker.runner.change
         configs = await _configs(change)
         script = await _own_script(change)
         nearest = {file.path: _nearest_config(file.path, configs) for file in due}
-        if not script and not any(nearest.values()):
+        is_a_dependant = bool(upstream) and _CONFIG in configs
+        if not script and not is_a_dependant and not any(nearest.values()):
             return CheckedFiles()
         workspace = NpmWorkspace.read(await checker.runner.settings())
         check = _TypeCheck(checker, due, nearest, workspace)
         if script:
             await check.run(tsc_by_script((await _package(change, change.base)).manager, script))
+        elif is_a_dependant:
+            await check.run(tsc_on_project(_CONFIG, await change.mirror.read(change.candidate, _CONFIG) or b""))
         await check.run_projects(configs, after_script=bool(script))
         await check.run_dependants(configs)
         await check.run_left_out()
@@ -114,6 +122,11 @@ class _TypeCheck:
 
     def _unread(self) -> list[FileDiff]:
         return [file for file in self.files if self.nearest[file.path] and file.path not in self.files_read]
+
+
+def _has_settings(settings: ToolSettings) -> bool:
+    scripts = NpmWorkspace.read(settings).scripts(ROOT).values()
+    return settings.has_file(_CONFIG, f"*/{_CONFIG}") or any(map(_RUNS_TSC.search, scripts))
 
 
 def _is_typescript(file: FileDiff) -> bool:

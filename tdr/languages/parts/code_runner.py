@@ -31,6 +31,9 @@ class CodeRunner(Protocol):
     def runner_for(self, path: str) -> TestRunner:
         """The one that runs the tests of this file."""
 
+    def at_the_top(self, with_its_packages: bool) -> "CodeRunner":
+        """One whose `environment` is this project's, for commands that start at the top of the repository."""
+
     async def environment(self) -> Environment:
         """The candidate's."""
 

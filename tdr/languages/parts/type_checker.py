@@ -14,5 +14,5 @@ class TypeChecker(Protocol):
     async def check_types(self, files: list[FileDiff], checker: Checker) -> CheckedFiles:
         """Give `checker` the type checkers that the repository has set up. With none, no file is due.
 
-        `files` are the language's changed files, deleted ones included. There may be none.
+        `files` are the language's changed files, deleted ones included. There may be none: see `ToolRunner.upstream`.
         """

@@ -12,6 +12,8 @@ from tdr.languages.python.tool_settings import SETTINGS_FILES, is_in_use, uses_b
 from tdr.languages.python.tool_usage import check_as_the_project_does
 from tdr.languages.shared.check_tool import Complaint, complaints_matching
 from tdr.languages.shared.checker import CheckedFiles, Checker, paths_of, paths_with_own_suffix, with_suffix
+from tdr.languages.shared.tool_settings import ToolSettings
+from tdr.languages.shared.tools_above import NearestTools
 
 
 def _read_flake8(output: str) -> list[Complaint]:
@@ -42,11 +44,18 @@ class PythonLinter:
     settings_files = SETTINGS_FILES
 
     async def lint(self, files: list[FileDiff], checker: Checker) -> CheckedFiles:
+        return await NearestTools(self._lint, _uses_any).run(files, checker)
+
+    async def _lint(self, files: list[FileDiff], checker: Checker) -> CheckedFiles:
         due = with_suffix(files, PYTHON)
         if due:
             await _run_linters(due, checker)
             await _run_formatter(_without_samples(due), checker)
         return CheckedFiles(due)
+
+
+def _uses_any(settings: ToolSettings) -> bool:
+    return any(uses(settings) for uses in (uses_ruff, partial(is_in_use, "flake8"), uses_black, uses_ruff_format))
 
 
 async def _run_linters(files: list[FileDiff], checker: Checker) -> None:

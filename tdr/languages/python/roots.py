@@ -1,22 +1,31 @@
 """Which folders are Python projects."""
 
+import functools
 import posixpath
 from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
 
+from tdr.encoding import encode
 from tdr.languages.environments.tables import TextFiles, nested_strings, strings
 from tdr.languages.parts.roots import ProjectRoots
 from tdr.languages.python.environment import build_settings
 from tdr.languages.python.environment.manifests import PACKAGE_FILES, PythonManifests
 from tdr.languages.python.environment.siblings import folders_in_requirement_files, used_siblings
+from tdr.languages.python.import_scan import skim_modules
 
+_INIT = "__init__.py"
 _INI_SECTIONS = {"pytest.ini": "pytest", ".pytest.ini": "pytest", "tox.ini": "pytest", "setup.cfg": "tool:pytest"}
 
 
 class PythonRoots(ProjectRoots):
     markers = (*PACKAGE_FILES, "Pipfile", "*requirements*.txt")
-    reads = tuple(_INI_SECTIONS)
+    reads = (*_INI_SECTIONS, _INIT)
     needs_tests = True
+    import_roots = (".", "src")
+    import_line = r"^[[:space:]]*(from|import) .*"
+
+    def imported(self, line: str) -> Iterable[str]:
+        return _imported_in(line.strip())
 
     def is_root(self, folder: TextFiles) -> bool:
         """Not if its files only set up tools."""
@@ -28,6 +37,8 @@ class PythonRoots(ProjectRoots):
         outer, project = _at(folder, "."), _at(folder, inner)
         if _is_in_uv_workspace(outer, inner):
             return True
+        if _INIT in project.contents and not _is_a_package(project):  # a subpackage, with further requirements
+            return self.is_root(outer)
         searched = _pytest_paths(outer, "testpaths")
         if any(_overlap(path, inner) for path in (*searched, *_pytest_paths(outer, "pythonpath"))):
             return self.is_root(outer) or not project.declared()
@@ -38,6 +49,11 @@ class PythonRoots(ProjectRoots):
 
     def uses(self, folder: TextFiles, others: Mapping[str, TextFiles]) -> Iterable[str]:
         return used_siblings(folder, others)
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _imported_in(line: str) -> list[str]:
+    return [name.replace(".", "/") for name in skim_modules(encode(line))]
 
 
 def _at(folder: TextFiles, inner: str) -> PythonManifests:

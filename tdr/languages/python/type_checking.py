@@ -20,6 +20,8 @@ from tdr.languages.python.tool_settings import SETTINGS_FILES, is_in_use, is_lef
 from tdr.languages.python.tool_usage import own_share
 from tdr.languages.shared.check_tool import CheckTool, Complaint, ToolRunner, complaints_matching
 from tdr.languages.shared.checker import CheckedFiles, Checker, paths_with_own_suffix, with_suffix
+from tdr.languages.shared.tool_settings import ToolSettings
+from tdr.languages.shared.tools_above import NearestTools
 from tdr.sandbox import ProcessResult
 
 _ALL_FILES = "."  # pyright only counts the files that it read
@@ -62,7 +64,9 @@ _MYPY = PythonTool(
 _PYRIGHT = CheckTool(
     name="pyright",
     package="npm:pyright",
-    argv=("sh", "-c", "node_modules/.bin/pyright --outputjson"),  # not Python's wrapper, which downloads it
+    # Not Python's wrapper, which downloads it.
+    argv=("sh", "-c", 'PATH="node_modules/.bin:$NODE_PATH/.bin:$PATH" pyright --outputjson'),
+    shown="pyright",
     read=_read_pyright,
     files_read=_files_read_by_pyright,
 )
@@ -72,14 +76,18 @@ class PythonTypeChecker:
     settings_files = SETTINGS_FILES
 
     async def check_types(self, files: list[FileDiff], checker: Checker) -> CheckedFiles:
+        return await NearestTools(self._check, _uses_any).run(files, checker)
+
+    async def _check(self, files: list[FileDiff], checker: Checker) -> CheckedFiles:
         due, runner = with_suffix(files, PYTHON), checker.runner
+        is_concerned = bool(due or with_suffix(runner.upstream, PYTHON))
         checked = CheckedFiles()
-        if due and await runner.uses(partial(is_in_use, "mypy")):
+        if is_concerned and await runner.uses(partial(is_in_use, "mypy")):
             mypy, paths = await _mypy_for(runner), await _paths_for_mypy(runner)
             if await _is_kept_to(mypy, paths, runner):
                 await checker.check(mypy, paths)
                 checked = CheckedFiles(due)
-        if due and await runner.uses(partial(is_in_use, "pyright")):
+        if is_concerned and await runner.uses(partial(is_in_use, "pyright")):
             pyright = await _pyright_for(runner)
             if not await _is_kept_to(pyright, None, runner):
                 return checked
@@ -88,6 +96,10 @@ class PythonTypeChecker:
             if _ALL_FILES in verdict.files_read:
                 checked = CheckedFiles(due, frozenset(paths_with_own_suffix(due)))
         return checked
+
+
+def _uses_any(settings: ToolSettings) -> bool:
+    return is_in_use("mypy", settings) or is_in_use("pyright", settings)
 
 
 async def _is_kept_to(tool: CheckTool, paths: list[str] | None, runner: ToolRunner) -> bool:
@@ -121,15 +133,16 @@ async def _paths_for_mypy(runner: ToolRunner) -> list[str] | None:
     """None if its settings name the files."""
     if mypy_names_its_files(await runner.settings()):
         return None
-    return await own_share("mypy", await _affected_sources(runner.change), runner)
+    return await own_share("mypy", await _affected_sources(runner.change, runner.upstream), runner)
 
 
-async def _affected_sources(change: Change) -> list[str]:
+async def _affected_sources(change: Change, upstream: Sequence[FileDiff]) -> list[str]:
     """The changed sources, and the others that name one. A stub stands for its module."""
     changed = {file.path for file in change.files if file.role == "source" and file.path.endswith(PYTHON)}
     files = await change.mirror.files(change.candidate)
     contents = await change.mirror.read_many(change.candidate, _checkable_sources(files, changed))
     paths = changed | await asyncio.to_thread(_users_of, changed, contents)
+    paths |= await asyncio.to_thread(_users_of_upstream, upstream, contents)
     with_stubs = {path for path in paths if f"{path}i" in files}
     return sorted((paths - with_stubs) | {f"{path}i" for path in with_stubs})
 
@@ -158,6 +171,12 @@ def _users_of(changed: Collection[str], contents: Mapping[str, bytes]) -> set[st
         if is_mentioned and (_top_folder(path) in changed_tops or names & names_in_imports(content)):
             users.add(path)
     return users
+
+
+def _users_of_upstream(upstream: Sequence[FileDiff], contents: Mapping[str, bytes]) -> set[str]:
+    """Those that import a changed module of another project, or a package that holds one."""
+    names = {name for file in with_suffix(upstream, PYTHON) for name in posixpath.splitext(file.path)[0].split("/")}
+    return {path for path, content in contents.items() if names and names & names_in_imports(content)}
 
 
 def _module_name(path: str) -> str:

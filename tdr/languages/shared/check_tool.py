@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from tdr.encoding import decode, encode
 from tdr.findings import Unavailable
 from tdr.languages.change import Change
+from tdr.languages.diff import FileDiff
 from tdr.languages.environments.environment import Environment
 from tdr.languages.identify import MAX_SOURCE_BYTES
 from tdr.languages.shared.tool_settings import ToolSettings, is_settings_file
@@ -48,6 +49,7 @@ class ToolRunner:
     change: Change
     code: "CodeRunner"
     sandbox: Sandbox
+    upstream: Sequence[FileDiff] = ()  # the changed sources of the other projects that this one may use
     _settings: dict[str, ToolSettings] = field(default_factory=dict)  # by commit
 
     async def settings(self) -> ToolSettings:

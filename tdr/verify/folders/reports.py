@@ -53,7 +53,7 @@ async def in_each_project(runs: TestRuns, check: Check) -> LayerReport:
 async def _outcome(root: str, runs: TestRuns, check: Check) -> _Outcome:
     change = runs.change
     paths = {*await change.mirror.files(change.base), *await change.mirror.files(change.candidate)}
-    speller = _Speller(root, paths)
+    speller = _Speller(root, paths.union(file.path for file in runs.upstream))
     try:
         report = await check(runs)
     except (NotApplicable, NotRun, EnvironmentFault) as why:

@@ -1,6 +1,7 @@
 """The test runs of a change in a repository with several projects."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from tdr.languages.change import Change
 from tdr.languages.diff import FileDiff
@@ -12,7 +13,7 @@ from tdr.languages.results import RunRequest, TestRun
 from tdr.verify.commit_runs import CommitRuns
 from tdr.verify.folders.choice import ChosenFolders
 from tdr.verify.runs import TestRuns
-from tdr.workspace.subfolder import in_repository
+from tdr.workspace.subfolder import in_repository, seen_from
 from tdr.workspace.tree import Tree
 
 
@@ -27,8 +28,21 @@ class RepositoryRuns(TestRuns):
             kind = TestRuns if root in chosen.tested else _UntestedRuns
             self.folders[root] = kind(changes[root], commits)
             self.folders[root].whole = self
+            if not chosen.reached[root].touched:
+                self._lend_to(root)
         self.runner = Projects(tuple(each for root in chosen.tested for each in chosen.commits[root].projects.members))
         self.turns = next(iter(self.folders.values()), self).turns
+
+    def _lend_to(self, root: str) -> None:
+        """Tell a project of the sources that have changed outside it."""
+        runs, layout = self.folders[root], self._chosen.layout
+        usable = self.change.sources()
+        for file in self.change.files:
+            owner = layout.folders[layout.owner(file.path)]
+            if file.role == "source" and owner.root != root:
+                runs.upstream.append(replace(file, path=seen_from(root, file.path)))
+                if not owner.has_tests and file in usable and _needs_no_build(file):
+                    runs.borrowed.append(runs.upstream[-1])
 
     async def close(self) -> None:
         await super().close()
@@ -79,6 +93,11 @@ class RepositoryRuns(TestRuns):
     async def _gather_candidate(self) -> TestRun:
         await self.require_the_means()
         return await self._chosen.gather(lambda root: self.folders[root].candidate_run(), self._chosen.tested)
+
+
+def _needs_no_build(file: FileDiff) -> bool:
+    """Whether it is code that any project could load from where it lies."""
+    return bool(file.language and file.language.roots and file.language.roots.needs_tests)
 
 
 async def _environment_of_all(runs: RepositoryRuns, commit: str) -> Environment:

@@ -74,7 +74,7 @@ async def _paths_by_language(policy: Policy, runs: TestRuns) -> _PathsByLanguage
     if policy.kind is Kind.TESTS:
         languages = {path: language_of(path) for path in (await runs.candidate_run()).coverage}
     else:
-        languages = {file.path: file.language for file in runs.measurable()}
+        languages = {file.path: file.language for file in await runs.mutable()}
     paths: _PathsByLanguage = {}
     for path, language in languages.items():
         if language and language.mutator:
@@ -99,7 +99,7 @@ def _is_in_another_language(path: str, language: Language) -> bool:
 async def _mutate(mutator: Mutator, paths: Sequence[str], job: MutationJob, policy: Policy, runs: TestRuns) -> Mutation:
     if policy.kind is Kind.TESTS:
         return await mutator.mutate_tested_lines(paths, job)
-    return await mutator.mutate_changed_lines([file for file in runs.measurable() if file.path in paths], job)
+    return await mutator.mutate_changed_lines([file for file in await runs.mutable() if file.path in paths], job)
 
 
 def _joined(mutations: Sequence[Mutation]) -> Mutation:

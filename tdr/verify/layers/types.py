@@ -12,7 +12,7 @@ from tdr.workspace.workspace import Workspace
 
 
 async def check(change: Change, policy: Policy, runs: TestRuns, workspace: Workspace) -> LayerReport:
-    checks = ToolChecks(ToolRunner(change, runs, workspace.sandbox), "type_error", policy.frozen)
+    checks = ToolChecks(ToolRunner(change, runs, workspace.sandbox, runs.upstream), "type_error", policy.frozen)
     changed = files_by_language(change)
     for language in languages():  # a build can break though no source has changed
         files = changed.get(language, [])
@@ -20,7 +20,7 @@ async def check(change: Change, policy: Policy, runs: TestRuns, workspace: Works
             checks.add(await language.type_checker.check_types(files, checks))
         else:
             checks.pass_over(files)
-    if not checks.due:
+    if not checks.due and not checks.has_run:
         raise NotApplicable("the repository has no type checker set up for the files that changed")
     return checks.report()
 

@@ -1,6 +1,7 @@
 """Running packages' own build scripts in a tree, where something there needs their output."""
 
 import asyncio
+import posixpath
 import shlex
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import asdict, dataclass, field
@@ -10,10 +11,12 @@ from tdr.activities import doing
 from tdr.concurrency import finish_in_thread
 from tdr.documents import write_json
 from tdr.languages.environments.environment import Environment
+from tdr.languages.environments.tables import table_at
 from tdr.languages.javascript.files import JAVASCRIPT
 from tdr.languages.javascript.running.launches import parse_record
 from tdr.languages.javascript.running.package import Package
-from tdr.languages.javascript.workspaces.absent_outputs import AbsentOutputs, is_there
+from tdr.languages.javascript.workspaces.absent_outputs import AbsentOutputs, entries_of, is_there
+from tdr.languages.javascript.workspaces.linked import linked_packages_in_order
 from tdr.languages.javascript.workspaces.members import ROOT, NpmWorkspace
 from tdr.languages.javascript.workspaces.tree_packages import TreePackages
 from tdr.languages.parts.runner import read_report
@@ -50,6 +53,7 @@ class PackageBuilds:
         self._tree = tree
         self._record = tree.folder / f"builds-{crc32(bytes(tree.path))}.json"  # outside the sandbox; one a project
         self._done = _TreeBuilds()
+        self._linked_files: list[str] = []  # of the other projects that are built
 
     @property
     def fault(self) -> str:
@@ -70,19 +74,32 @@ class PackageBuilds:
 
     async def build_for(self, files: Iterable[str], folders: Collection[str]) -> None:
         """What these files, of the packages in these folders, need."""
+        await self._build_linked()
         workspace = self._workspace
         if not any(workspace.scripts(folder).keys() & BUILD_SCRIPTS for folder in workspace.packages):
             return
         absent = AbsentOutputs(self._packages)
         await asyncio.to_thread(absent.search, folders, files)
         wanted = absent.entries | await _ignored(absent.imported, self._tree)
-        for folder in workspace.dependencies_first(set(map(workspace.owner, wanted))):
-            await self._build(folder, [path for path in wanted if workspace.owner(path) == folder])
-
-    async def _build(self, folder: str, outputs: list[str]) -> None:
-        """One script after another, until one has written some of the outputs."""
         manager = Package.read(self._packages.content("package.json"), self._packages.paths).manager
-        for command in _commands(self._workspace, manager, folder):
+        for folder in workspace.dependencies_first(set(map(workspace.owner, wanted))):
+            outputs = [path for path in wanted if workspace.owner(path) == folder]
+            await self._build(_commands(workspace, manager, folder), outputs)
+
+    async def _build_linked(self) -> None:
+        """Other projects of the repository. Their own package managers need not be here, and npm is."""
+        for folder, package in (await asyncio.to_thread(linked_packages_in_order, self._packages.content)).items():
+            entries = [posixpath.join(folder, entry) for entry in entries_of(ROOT, package)]
+            present = await asyncio.to_thread(self._are_there, entries)
+            absent = [entry for entry, is_present in zip(entries, present, strict=True) if not is_present]
+            names = filter(table_at(package, "scripts").__contains__, BUILD_SCRIPTS)
+            if absent:
+                self._linked_files += split(await self._tree.git("ls-files", "-z", "--", folder))
+                await self._build([script_command("npm", folder, "run", name) for name in names], absent)
+
+    async def _build(self, commands: Iterable[str], outputs: list[str]) -> None:
+        """One script after another, until one has written some of the outputs."""
+        for command in commands:
             if any(await asyncio.to_thread(self._are_there, outputs)):
                 return
             if command not in self._done.commands:
@@ -90,7 +107,7 @@ class PackageBuilds:
                 self._done.commands[command] = not fault
                 if not all(await asyncio.to_thread(self._are_there, outputs)):  # else it failed at some later step
                     self._done.fault = self.fault or fault
-                await finish_in_thread(self._save, self._packages.paths)
+                await finish_in_thread(self._save, [*self._packages.paths, *self._linked_files])
 
     def _save(self, paths: Iterable[str]) -> None:
         self._done.stamps = self._stamps(paths)

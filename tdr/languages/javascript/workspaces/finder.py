@@ -12,6 +12,7 @@ from tdr.languages.javascript.running.package import Package
 from tdr.languages.javascript.running.runner import NodeRunner
 from tdr.languages.javascript.workspaces.absent_outputs import entries_of
 from tdr.languages.javascript.workspaces.builds import BUILD_SCRIPTS, script_command
+from tdr.languages.javascript.workspaces.linked import linked_folders
 from tdr.languages.javascript.workspaces.members import PNPM_WORKSPACE, ROOT, NpmWorkspace, is_example, manifest_in
 from tdr.languages.javascript.workspaces.runner import RootTests, WorkspaceRunner, members_command, runner_fields
 from tdr.languages.parts.runner import Listing
@@ -34,7 +35,8 @@ class WorkspaceFinder(NodeRunnerFinder):
     def find(self, listing: Listing) -> NodeRunner | None:
         own = super().find(listing)
         workspace = NpmWorkspace.read(TextFiles(listing.markers))
-        if not workspace.members and not workspace.scripts(ROOT).keys() & BUILD_SCRIPTS:
+        linked = linked_folders(TextFiles({"package.json": listing.markers.get("package.json", b"{}")}))
+        if not linked and not workspace.members and not workspace.scripts(ROOT).keys() & BUILD_SCRIPTS:
             return own
         package = Package.read(listing.markers.get("package.json", b"{}"), listing.paths)
         scripted = filter(workspace.has_test_script, workspace.members)
@@ -48,6 +50,7 @@ class WorkspaceFinder(NodeRunnerFinder):
         tests = traits.command
         if root_tests is RootTests.NONE:
             tests = members_command(package.manager, sorted(filterfalse(is_example, members.keys() - set(optional))))
+        builds = [script_command("npm", folder, "run", "build", "--if-present") for folder in linked]
         return WorkspaceRunner(
             **runner_fields(traits),
             tool=package.manager,
@@ -55,7 +58,7 @@ class WorkspaceFinder(NodeRunnerFinder):
             root_builds=_builds_first(package),
             touched=touched,
             optional=optional,
-            whole_command=" && ".join([*_sibling_builds(workspace, package, listing), tests]),
+            whole_command=" && ".join([*builds, *_sibling_builds(workspace, package, listing), tests]),
         )
 
     def _of_member(self, folder: str, listing: Listing) -> NodeRunner | None:

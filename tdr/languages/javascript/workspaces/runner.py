@@ -18,7 +18,7 @@ from tdr.languages.javascript.workspaces.members import ROOT, is_example, manife
 from tdr.languages.javascript.workspaces.tree_packages import TreePackages
 from tdr.languages.paths import is_test_module
 from tdr.languages.projects import merge_runs
-from tdr.languages.results import LineCoverage, RunRequest, TestResult, TestRun, file_of
+from tdr.languages.results import RunRequest, TestResult, TestRun, file_of
 from tdr.languages.shared.mutation.trials import NOT_COMPILED
 from tdr.workspace.tree import Tree
 
@@ -65,7 +65,7 @@ class WorkspaceRunner(NodeRunner):
             members = session.not_reached(members, runs[0])
         if members or not runs:
             runs.append(await (await session.of_members(members)).run(environment, tree, request))
-        return session.explained(replace(merge_runs(runs), coverage=_joint_coverage(runs)))
+        return session.explained(merge_runs(runs))
 
     async def _open(self, environment: Environment, tree: Tree, request: RunRequest) -> "_Session":
         packages = await TreePackages.open(tree)
@@ -191,20 +191,6 @@ class _Session:
                     content = _with_script(content, name, text, "true")
             if content:  # a link is not read
                 self.tree.write(manifest_in(folder), content)
-
-
-def _joint_coverage(runs: Sequence[TestRun]) -> dict[str, LineCoverage]:
-    """The root's tests and a member's may run different lines of one file."""
-    joint: dict[str, LineCoverage] = {}
-    for run in runs:
-        for path, own in run.coverage.items():
-            other = joint.get(path, LineCoverage())
-            ran = own.ran | other.ran
-            tests = {
-                line: (*other.tests.get(line, ()), *own.tests.get(line, ())) for line in {*own.tests, *other.tests}
-            }
-            joint[path] = replace(own, ran=ran, missed=own.missed - ran, tests=tests)
-    return joint
 
 
 def _has_own_tests(packages: TreePackages, folder: str) -> bool:
