@@ -117,12 +117,13 @@ def _dependants(used: Mapping[str, set[str]], altered: set[str]) -> dict[str, st
 
 
 def _used(layout: RepositoryLayout, targets: Mapping[str, set[str]]) -> dict[str, set[str]]:
-    """Each project, with the others whose code it uses."""
+    """Each project, with the others whose code it uses. Files that are in no project count one by one."""
     used = {}
     for root in layout.folders:
         code = [path for path in targets[root] if not _is_data(path) and role_of(path) == "source"]
         inside = [inner for path in code if path not in layout.folders for inner in layout.below(path)]
-        used[root] = {*layout.named_by(root), *map(layout.owner, code), *inside} - {root}
+        owners = [owner for owner in map(layout.owner, code) if layout.folders[owner].languages]
+        used[root] = {*layout.named_by(root), *owners, *inside} - {root}
     return used
 
 

@@ -33,7 +33,8 @@ class Mentions:
     names: set[Mention] = field(default_factory=set)  # of those that were asked for
 
     async def add_from(self, mirror: Mirror, commit: str, names: Collection[str]) -> None:
-        spelled = await _grep(mirror, commit, [_UPWARD_PATH, _QUOTED_PATH], "--extended-regexp")
+        spelled = await _grep(mirror, commit, [_UPWARD_PATH], "--extended-regexp")
+        spelled |= await _grep(mirror, commit, [_QUOTED_PATH], "--extended-regexp")  # both at once take far longer
         in_parts = await _grep(mirror, commit, [_PATH_IN_PARTS], "--extended-regexp")
         self.paths.update(await asyncio.to_thread(set, _paths_in(spelled, in_parts)), await _links(mirror, commit))
         patterns = [part.import_line for part in parts_by_language().values() if part.import_line]
@@ -48,10 +49,13 @@ def named_outside(layout: RepositoryLayout, paths: Collection[str], mentions: Me
     for reader, target in (*_by_paths(layout, paths, mentions.paths), *_by_imports(layout, paths, mentions.imports)):
         by_file.setdefault(reader, set()).add(target)
     direct: dict[str, set[str]] = {root: set() for root in layout.folders}
-    for reader, targets in by_file.items():
+    for reader, targets in list(by_file.items()):
         root = reading_project(layout, reader)
         if root:
             direct[root] |= targets
+        if root and not layout.folders[root].languages:  # shared code, which a project may name by its folder
+            for folder in set(folders_above(reader)) - {TOP}:
+                by_file.setdefault(folder, set()).update(targets)
     return {root: _outside(root, _followed(targets, by_file), layout) for root, targets in direct.items()}
 
 
@@ -83,7 +87,8 @@ def _by_paths(layout: RepositoryLayout, paths: Collection[str], mentions: Collec
     for reader, spelled in mentions:
         readings = _readings(spelled, posixpath.dirname(reader), roots[reader])
         target = next(filter(None, map(places.get, readings)), "")
-        if target:
+        is_a_project = target in layout.folders and layout.folders[target].languages
+        if target and (is_a_project or spelled.strip("./")):  # dots alone are a step on the way to something else
             yield reader, target
 
 

@@ -147,7 +147,7 @@ def test_an_import_is_a_dependency_though_no_manifest_says_so():
 
 @pytest.mark.parametrize(
     ("spelled", "is_read"),
-    [("../ui/dist/main.js", True), ("./ui/dist", True), ("ui/index.js", True), ("ui/users", False), ("../x", False)],
+    [("../ui/dist/main.js", True), ("./ui/dist", True), ("ui/index.js", True), ("ui/users", False), ("..", False)],
 )
 def test_a_path_may_start_at_the_top_or_end_in_what_is_built(spelled, is_read):
     files = node("ui") | node("app") | {"ui/index.js": ""}
@@ -184,3 +184,10 @@ def test_tests_that_are_set_aside_are_known():
 def test_a_build_with_no_tests_inside_a_project_does_not_follow_it():
     files = {"package.json": '{"name": "a"}', "a.test.js": "", "android/build.gradle": "//"}
     assert reached(files, "package.json", upward=[("android/build.gradle", "../package.json")]) == {"."}
+
+
+def test_a_project_depends_on_what_its_shared_code_uses_and_on_no_more():
+    files = TWO | python("api") | python("till") | {"shared/db.py": "", "scripts/seed.py": ""}
+    imports = [("api/api.py", "shared"), ("shared/db.py", "web"), ("scripts/seed.py", "till")]
+    assert reached(files, "libs/web/web.py", imports=imports) == {"libs/web", "api"}
+    assert reached(files, "till/till.py", imports=imports) == {"till"}
