@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from tdr.languages.identify import is_code, language_of
 from tdr.languages.layout import ProjectFolder, RepositoryLayout
-from tdr.languages.mentions import Mention, Mentions, named_outside, reading_project
+from tdr.languages.mentions import Mention, RepositoryMentions, named_outside, reading_project
 from tdr.languages.paths import is_test_code, is_test_module, is_test_setup, role_of
 from tdr.workspace.mirror import Mirror
 from tdr.workspace.subfolder import TOP, is_within, seen_from
@@ -27,7 +27,7 @@ async def projects_reached(
     """By root. What a project uses is read from each commit, so that a change cannot hide a dependant."""
     words = await asyncio.to_thread(_telling_names, layout, touched)
     paths: set[str] = set()
-    mentions = Mentions()
+    mentions = RepositoryMentions()
     for commit in commits:
         paths.update(await mirror.files(commit))
         await mentions.add_from(mirror, commit, words)
@@ -35,7 +35,7 @@ async def projects_reached(
 
 
 def find_reached(
-    layout: RepositoryLayout, paths: Collection[str], touched: Collection[str], mentions: Mentions
+    layout: RepositoryLayout, paths: Collection[str], touched: Collection[str], mentions: RepositoryMentions
 ) -> dict[str, Reach]:
     own: dict[str, list[str]] = {}
     for path in sorted(touched):

@@ -27,7 +27,7 @@ Mention = tuple[str, str]  # a file's path, and words in it
 
 
 @dataclass(frozen=True)
-class Mentions:
+class RepositoryMentions:
     paths: set[Mention] = field(default_factory=set)  # one that starts with a dot is surely a path
     imports: set[Mention] = field(default_factory=set)  # as paths, with no suffix
     names: set[Mention] = field(default_factory=set)  # of those that were asked for
@@ -43,7 +43,9 @@ class Mentions:
         self.names.update(await _grep(mirror, commit, names, "--fixed-strings", "--word-regexp"))
 
 
-def named_outside(layout: RepositoryLayout, paths: Collection[str], mentions: Mentions) -> dict[str, set[str]]:
+def named_outside(
+    layout: RepositoryLayout, paths: Collection[str], mentions: RepositoryMentions
+) -> dict[str, set[str]]:
     """By root. What a file names counts also for a project that names that file, as with shared settings."""
     by_file: dict[str, set[str]] = {}
     for reader, target in (*_by_paths(layout, paths, mentions.paths), *_by_imports(layout, paths, mentions.imports)):

@@ -6,7 +6,7 @@ import pytest
 
 from tdr.languages.dependants import find_reached
 from tdr.languages.layout import find_layout, without_late_markers
-from tdr.languages.mentions import Mentions
+from tdr.languages.mentions import RepositoryMentions
 
 
 def python(folder, *dependencies, more="", tested=True):
@@ -27,7 +27,7 @@ def layout_of(files, touched=()):
 
 def reached(files, *touched, upward=(), imports=(), naming=()):
     layout = layout_of(files, touched)
-    found = find_reached(layout, files, touched, Mentions(set(upward), set(imports), set(naming)))
+    found = find_reached(layout, files, touched, RepositoryMentions(set(upward), set(imports), set(naming)))
     return {root for root in found if layout.folders[root].has_tests}
 
 

@@ -252,6 +252,24 @@ def test_a_linked_package_is_built_first_and_measured_by_its_dependant(tmp_path)
 
 
 @pytest.mark.slow
+@needs_node
+def test_the_top_folders_formatter_and_a_dependants_compiler_run(tmp_path):
+    library = "/** @returns {{{}}} */\nexports.two = () => 2;\n"
+    app = {"name": "app", "scripts": {"test": "node --test"}}
+    base = FRONTEND | {
+        "package.json": '{"private": true, "devDependencies": {"prettier": "3.3.3"}}',
+        "frontend/two.js": library.format("number"),
+        "app/package.json": json.dumps(app),
+        "app/tsconfig.json": '{"compilerOptions": {"allowJs": true, "lib": ["es5"]}, "files": ["use.ts"]}',
+        "app/use.ts": 'import { two } from "../frontend/two";\nexport const n: number = two();\n',
+        "app/app.test.js": NODE_TEST.format(2),
+    }
+    evidence = judge(changed(tmp_path, base, {"frontend/two.js": library.format("unknown").replace(";", "")}), tier=1)
+    places = {(reason.layer, reason.path) for reason in evidence.reasons}
+    assert places == {("lint", "frontend/two.js"), ("types", "app/use.ts")}, said(evidence)
+
+
+@pytest.mark.slow
 @pytest.mark.usefixtures("go")
 def test_a_go_module_that_breaks_the_one_that_uses_it_is_rejected(tmp_path):
     test = 'package {}\n\nimport "testing"\n\nfunc TestIt(t *testing.T) {{\n\tif {} {{\n\t\tt.Fail()\n\t}}\n}}\n'
