@@ -20,7 +20,7 @@ async def check(change: Change, policy: Policy, runs: TestRuns, workspace: Works
             checks.add(await language.type_checker.check_types(files, checks))
         else:
             checks.pass_over(files)
-    if not checks.due and not checks.has_run:
+    if not checks.due and not (runs.upstream and checks.has_run):
         raise NotApplicable("the repository has no type checker set up for the files that changed")
     return checks.report()
 
