@@ -21,7 +21,7 @@ from tdr.languages.javascript.environment.language_environment import NodeEnviro
 from tdr.languages.javascript.environment.links import local_packages
 from tdr.languages.javascript.environment.managers import NodeManager
 from tdr.languages.javascript.environment.newer_node import ChosenNode
-from tdr.languages.javascript.environment.node_needs import Strength
+from tdr.languages.javascript.environment.node_needs import Firmness
 from tdr.languages.javascript.environment.own_tools import install_tools
 from tdr.languages.javascript.environment.package_tools import TOOLS
 from tdr.languages.javascript.environment.toolchain import NodeToolchain
@@ -61,7 +61,7 @@ class NodeEnvironmentBuilder(EnvironmentBuilder):
     async def check_machine(self, installer: Installer) -> None:
         if _has_tests(installer):
             needs = await asyncio.to_thread(node_needs.of_project, installer.manifests)
-            if any(need.strength is Strength.FIRM for need in needs):
+            if any(need.firmness is Firmness.FIRM for need in needs):
                 await ChosenNode().meeting(installer, needs)
 
     def is_requirement(self, text: str) -> bool:
@@ -166,7 +166,7 @@ def _node_environment(
 ) -> NodeEnvironment:
     folders = own.folders + tools
     lacks = NodeModules(own.folders).absent(installer.manifests) | {PREFIX + name for name in own.record.unbuilt}
-    shortfall = own.node.shortfall(Strength.CLAIM)
+    shortfall = own.node.shortfall(Firmness.CLAIM)
     if not folders and not is_only_node:
         return NodeEnvironment(lacks=lacks, shortfall=shortfall, toolchain=own.toolchain)
     stamped = [folder.source for folder in folders]

@@ -13,7 +13,7 @@ from tdr.errors import EnvironmentFault
 from tdr.languages.environments.conda_forge import from_conda_forge
 from tdr.languages.environments.installer import Installer
 from tdr.languages.environments.version_ranges import in_range
-from tdr.languages.javascript.environment.node_needs import NewerNode, NodeNeed, Strength, newer_than
+from tdr.languages.javascript.environment.node_needs import Firmness, NewerNode, NodeNeed, newer_than
 
 # The variable that names a manager's folder, its default, the folder of versions in it, and the program in each.
 _VERSION_MANAGERS = (
@@ -30,7 +30,7 @@ _VERSION_MANAGERS = (
 class ChosenNode:
     program: Path | None = None  # None for the one on PATH
     version: str = ""  # empty until a need has made it matter
-    unmet: tuple[NewerNode, ...] = ()  # the needs for a newer one that could not be had, the strongest first
+    unmet: tuple[NewerNode, ...] = ()  # the needs for a newer one that could not be had, the firmest first
 
     async def meeting(self, installer: Installer, needs: Sequence[NodeNeed]) -> Self:
         """This one or a newer. Raises EnvironmentFault if nothing could run without one that cannot be had."""
@@ -42,13 +42,13 @@ class ChosenNode:
             node = await node._or_newer(installer, max(wanted, key=lambda each: each.least))
         unmet = newer_than(node.version, [*(each.need for each in self.unmet), *needs])
         node = replace(node, unmet=tuple(unmet))
-        if node.shortfall(Strength.FIRM):
-            raise EnvironmentFault(node.shortfall(Strength.FIRM))
+        if node.shortfall(Firmness.FIRM):
+            raise EnvironmentFault(node.shortfall(Firmness.FIRM))
         return node
 
-    def shortfall(self, strength: Strength) -> str:
-        """What it lacks for a need of at least this strength, with the cure. Empty if nothing."""
-        if not self.unmet or self.unmet[0].need.strength < strength:
+    def shortfall(self, firmness: Firmness) -> str:
+        """What it lacks for a need of at least this firmness, with the cure. Empty if nothing."""
+        if not self.unmet or self.unmet[0].need.firmness < firmness:
             return ""
         need, least = self.unmet[0].need, self.unmet[0].least
         return (

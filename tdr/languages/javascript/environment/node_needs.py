@@ -17,7 +17,7 @@ from tdr.languages.javascript.environment.managers import NodeManager, dev_engin
 VERSION_FILES = (".nvmrc", ".node-version")
 
 
-class Strength(IntEnum):
+class Firmness(IntEnum):
     WISH = 1  # what its authors use
     CLAIM = 2  # `engines`: the tests may pass without it, but their failures show nothing
     FIRM = 3  # the package manager does not run without it
@@ -27,7 +27,7 @@ class Strength(IntEnum):
 class NodeNeed:
     who: str  # for people
     versions: str
-    strength: Strength = Strength.CLAIM
+    firmness: Firmness = Firmness.CLAIM
 
 
 @dataclass(frozen=True)
@@ -52,20 +52,20 @@ def of_project(manifests: TextFiles) -> list[NodeNeed]:
     return needs
 
 
-def of_package(name: str, package_json: Json, strength: Strength = Strength.CLAIM) -> NodeNeed:
-    return NodeNeed(name, str(table_at(package_json, "engines").get("node", "")), strength)
+def of_package(name: str, package_json: Json, firmness: Firmness = Firmness.CLAIM) -> NodeNeed:
+    return NodeNeed(name, str(table_at(package_json, "engines").get("node", "")), firmness)
 
 
 def newer_than(version: str, needs: Iterable[NodeNeed]) -> list[NewerNode]:
-    """For each need that this version is too old for. The strongest come first, and of those the highest."""
-    distinct = {(need.versions, need.strength): need for need in reversed(list(needs))}  # the first to ask is named
+    """For each need that this version is too old for. The firmest come first, and of those the highest."""
+    distinct = {(need.versions, need.firmness): need for need in reversed(list(needs))}  # the first to ask is named
     unmet = [need for need in distinct.values() if in_range(version, need.versions) is False]
     wanted = []
     for need in unmet:
         above = [floor for floor in _floors(need.versions) if floor > Version(version)]
         if above:
             wanted.append(NewerNode(min(above), need))
-    return sorted(wanted, key=lambda each: (each.need.strength, each.least), reverse=True)
+    return sorted(wanted, key=lambda each: (each.need.firmness, each.least), reverse=True)
 
 
 def _for_development(manifests: TextFiles) -> Iterator[NodeNeed]:
@@ -73,7 +73,7 @@ def _for_development(manifests: TextFiles) -> Iterator[NodeNeed]:
     for engine in dev_engines(manifests, "runtime"):
         if engine.get("name") == "node":
             is_firm = engine.get("onFail") not in ("warn", "ignore")
-            yield NodeNeed("package.json", engine.get("version", ""), Strength.FIRM if is_firm else Strength.WISH)
+            yield NodeNeed("package.json", engine.get("version", ""), Firmness.FIRM if is_firm else Firmness.WISH)
 
 
 def _pinned(manifests: TextFiles) -> Iterator[NodeNeed]:
@@ -83,7 +83,7 @@ def _pinned(manifests: TextFiles) -> Iterator[NodeNeed]:
     for path, text in pins.items():
         major = text.strip().removeprefix("v").partition(".")[0]
         if major.isdecimal():  # an alias such as `lts/*` names no version
-            yield NodeNeed(path, f">={major}", Strength.WISH)
+            yield NodeNeed(path, f">={major}", Firmness.WISH)
 
 
 def _floors(versions: str) -> Iterator[Version]:

@@ -52,7 +52,7 @@ class NodeToolchain:
         if not await _is_on_path(installer, manager):
             modules = await install_tools(installer, [manager.requirement]) / MODULES
             about = package_json_in(modules / split_requirement(manager.requirement)[0])
-            need = node_needs.of_package(manager.requirement, about, node_needs.Strength.FIRM)
+            need = node_needs.of_package(manager.requirement, about, node_needs.Firmness.FIRM)
             node = await node.meeting(installer, [need])
             fetched.append(modules)
         if node.program and not node.program.with_name("npm").exists():
