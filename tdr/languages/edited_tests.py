@@ -4,7 +4,7 @@ A text result goes on from the file's path, as in "is deleted". It is empty if n
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from tdr.languages import others
@@ -29,6 +29,7 @@ __all__ = [
     "rewritten_in_source",
     "rewritten_since",
     "shares_names",
+    "skip_words",
     "weakening",
     "with_old_inline_tests",
 ]
@@ -130,6 +131,12 @@ def shares_names(path: str) -> bool:
     """Whether the files beside it may use its names without importing them."""
     part = _part_at(path)
     return part is not None and part.shares_names
+
+
+def skip_words(path: str) -> Collection[str]:
+    """The names that a skip and its question about the platform are spelt with."""
+    part = _part_at(path)
+    return part.skip_words if part else ()
 
 
 def _seems_to_hold_tests(text: str) -> bool:

@@ -28,6 +28,7 @@ _GROWTH = GrowthRules(
     arguments=("arguments",),
     focus_calls=(b"only", b"fit", b"fdescribe", b"focus"),
     table_calls=(b"each",),
+    stub_calls=(b"mock", b"doMock", b"stub", b"mockReturnValue", b"mockImplementation"),
     plan_calls=(b"plan", b"assertions"),
 )
 _UNDER_VITEST = "import.meta.vitest"
@@ -81,6 +82,10 @@ class JavaScriptOldTests(TreeSitterOldTests):
     @property
     def shares_names(self) -> bool:
         return False
+
+    @property
+    def skip_words(self) -> Collection[str]:
+        return ("it", "test", "describe", "skip", "skipIf", "process", "os", "platform", "startsWith")
 
     def outline_reader(self, path: str, source: bytes, grammar: Grammar) -> OutlineReader:
         return _JavaScriptOutline(path, source, grammar, self.rules)

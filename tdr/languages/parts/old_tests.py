@@ -32,6 +32,11 @@ class OldTests(Protocol):
         """Whether a file may use the names of others without importing them."""
         return False
 
+    @property
+    def skip_words(self) -> Collection[str]:
+        """The names that a skip and its question about the platform are spelt with. They say nothing of the answer."""
+        return ()
+
     def inline_lines(self, path: str, source: bytes) -> list[range]:
         """The stretches of a source file that are test code and nothing else."""
         return []

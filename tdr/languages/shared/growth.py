@@ -1,10 +1,10 @@
 """Whether test code that tree-sitter reads has only grown.
 
-Old code is kept if every statement of it is still there, in order, with no new way out before it. A block may gain
-statements, an import names, a table of cases rows, and a test's plan checks.
+Old code is kept if every statement of it is still there, in order, with no new way out or stand-in before it.
+A block may gain statements, an import names, a table of cases rows, and a test's plan checks.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from tdr.languages.shared.sequences import is_subsequence
@@ -12,6 +12,7 @@ from tdr.languages.shared.shapes import Shape
 
 _WAYS_OUT = frozenset((b"return", b"break", b"continue", b"goto", b"exit", b"skip", b"Skip", b"pending", b"todo"))
 _MARKS = frozenset((b"skip", b"todo", b"fails", b"failing"))  # as in `test.skip("name", ...)`
+_ASSIGNMENTS = ("assignment_expression", "assignment_statement", "variable_declarator", "short_var_declaration")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +27,7 @@ class GrowthRules:
     skips: tuple[bytes, ...] = ()  # words that end a test early, beyond `return`, `skip` and the like
     focus_calls: tuple[bytes, ...] = ()  # a test declared with one of these leaves the others out
     table_calls: tuple[bytes, ...] = ()  # their argument is a table of cases
+    stub_calls: tuple[bytes, ...] = ()  # these replace the code under test
     plan_calls: tuple[bytes, ...] = ()  # their argument says how many checks a test must make
 
     def has_grown(self, old: Shape, new: Shape, in_call: bool = False) -> bool:
@@ -64,18 +66,19 @@ class GrowthRules:
         old_keys = set(_keys(old))
         last_place = {key: place for place, key in enumerate(_keys(new))}
         remaining = enumerate(new.children)
-        for statement in old.children:
-            if not self._is_reached(statement, remaining, last_place.get(statement.key, -1), old_keys):
+        for place, statement in enumerate(old.children):
+            if not self._is_reached(old.children[place:], remaining, last_place.get(statement.key, -1), old_keys):
                 return False
         return not any(self._focuses(other) for _, other in remaining)
 
     def _is_reached(
-        self, statement: Shape, remaining: Iterator[tuple[int, Shape]], last_place: int, old_keys: set[bytes]
+        self, rest: Sequence[Shape], remaining: Iterator[tuple[int, Shape]], last_place: int, old_keys: set[bytes]
     ) -> bool:
-        """Reads the new statements up to the one that keeps an old one. False if none does, or it is bypassed.
+        """Reads the new statements up to the one that keeps the first of `rest`. False if none does, or it is bypassed.
 
         `last_place` is where it last stands unchanged among them. Before that, no other is taken for its new version.
         """
+        statement = rest[0]
         for place, other in remaining:
             if other.key == statement.key:
                 return True
@@ -84,7 +87,7 @@ class GrowthRules:
                     return False
                 if self.has_grown(statement, other):
                     return True
-            if self._bypasses(other, statement):
+            if self._bypasses(other, statement) or self._stands_in(other, rest):
                 return False
         return False
 
@@ -92,6 +95,29 @@ class GrowthRules:
         """Whether a new statement could keep an old one, which follows it, from running."""
         is_bracket = not statement.children
         return self._focuses(added) or (self._leaves(added) and not is_bracket)
+
+    def _stands_in(self, added: Shape, rest: Sequence[Shape]) -> bool:
+        """Whether a new statement puts something else in the place of what the old ones after it would see."""
+        calls = (part for part in self._running_parts(added) if part.type == "call_expression")
+        if any(call.children[0].words()[-1] in self.stub_calls for call in calls):
+            return True
+        written = {name.text for name in self._assigned(added)}
+        for statement in rest:
+            if not written:
+                break
+            assigned = self._assigned(statement)
+            read = (part for part in self._running_parts(statement) if part.type == "identifier")
+            if any(part.text in written and part not in assigned for part in read):
+                return True
+            written -= {name.text for name in assigned}
+        return False
+
+    def _assigned(self, statement: Shape) -> list[Shape]:
+        """The variables that it sets or declares."""
+        assignments = (part for part in self._running_parts(statement) if part.type in _ASSIGNMENTS)
+        targets = [part.children[0] for part in assignments]
+        listed = [name for target in targets if target.type == "expression_list" for name in target.children]
+        return [name for name in (*targets, *listed) if name.type == "identifier"]
 
     def _leaves(self, statement: Shape) -> bool:
         parts = list(self._running_parts(statement))

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
+from tdr.languages.edited_tests import skip_words
 from tdr.languages.outline import DIRECTIVE, CodePiece, PieceKind, Statement, TokenKind
 from tdr.verify.edited_tests.words import by_word, is_a_check, is_demand, split, words_of
 
@@ -16,24 +17,19 @@ _PLATFORMS = by_word(
         "PyPy": "pypy cpython",
     }
 )
-# A skip and a question about the platform are spelt with these, which say nothing of the answer.
-_SPELLING = {
-    *("pytest", "pytestmark", "unittest", "mark", "skip", "skipif", "skipunless", "condition", "it", "test"),
-    *("describe", "sys", "os", "process", "name", "system", "startswith", "lower", *_ABOUT_PLATFORMS),
-}
 
 
 @dataclass
-class Conditions:
+class RunConditions:
     subjects: set[str] = field(default_factory=set)  # the platforms, values and switches that they ask about
     flags: set[str] = field(default_factory=set)  # names from outside the tests that are taken for a platform's
     alternatives: int = 0
 
-    def gained_since(self, old: "Conditions", altered_names: Collection[str]) -> set[str]:
+    def gained_since(self, old: "RunConditions", altered_names: Collection[str]) -> set[str]:
         """A flag is as good as its name only if the change leaves it alone."""
         return (self.subjects - old.subjects) | (self.flags - old.flags).intersection(altered_names)
 
-    def are_looser_than(self, old: "Conditions") -> bool:
+    def are_looser_than(self, old: "RunConditions") -> bool:
         """As when `a and b` has become `a`, or `a or b`."""
         asks_less = bool(old.subjects - self.subjects) and self.alternatives == old.alternatives
         return asks_less or self.alternatives > old.alternatives
@@ -47,19 +43,20 @@ def is_a_condition(statement: Statement) -> bool:
     return (is_about_platforms or "cfg" in words_of(statement)) and not is_a_check(statement)
 
 
-def conditions_of(pieces: Sequence[CodePiece]) -> Conditions:
+def conditions_of(pieces: Sequence[CodePiece]) -> RunConditions:
     """However they are spelt."""
     helpers = {name: piece for piece in pieces if piece.kind is PieceKind.HELPER for name in piece.names}
     statements = [statement for piece in pieces for statement in piece.statements]
     skips = _with_helpers([statement for statement in statements if not is_demand(statement)], helpers)
-    conditions = Conditions()
+    conditions = RunConditions()
     for statement in {*skips, *filter(is_a_condition, statements)}:
         conditions.subjects.update(_platforms_and_values(statement))
         conditions.alternatives += words_of(statement).count("||")
+    spelling = skip_words(pieces[0].path) if skips else ()
     for name in {name for statement in skips for name in _names_in(statement)} - helpers.keys():
         if _platforms_in(name):
             conditions.flags.add(name)
-        elif name.lower() not in _SPELLING:
+        elif name not in spelling:
             conditions.subjects.add(name)
     return conditions
 

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from tdr.languages.outline import ROW, CodePiece, PieceKind, Statement, Token, TokenKind
-from tdr.verify.edited_tests.conditions import Conditions, conditions_of, is_a_condition
+from tdr.verify.edited_tests.conditions import RunConditions, conditions_of, is_a_condition
 from tdr.verify.edited_tests.suite_text import Reach
 from tdr.verify.edited_tests.words import CHECKS, REPEATS, by_word, is_a_check, split, words_of
 
@@ -52,7 +52,7 @@ class Demands:
     exactness: Counter[str] = field(default_factory=Counter)
     leeway: Counter[str] = field(default_factory=Counter)
     leeway_around_checks: Counter[str] = field(default_factory=Counter)  # the part that can act on other statements
-    conditions: Conditions = field(default_factory=Conditions)
+    conditions: RunConditions = field(default_factory=RunConditions)
 
     @property
     def limits(self) -> set[str]:

@@ -22,7 +22,7 @@ class Samples:
 
     def doubts(self, of_chosen: Mapping[Rewrite, str], weaker: Collection[Rewrite]) -> dict[Rewrite, str]:
         """Of all. A large group is free if none of its sample is shown to be weaker, and half of it to be as good."""
-        doubts = {}
+        doubts: dict[Rewrite, str] = {}
         for group in self._groups.values():
             unproved = {rewrite: of_chosen[rewrite] for rewrite in group[:SAMPLE] if rewrite in of_chosen}
             if len(group) <= SAMPLE or len(unproved) > SAMPLE // 2 or not unproved.keys().isdisjoint(weaker):

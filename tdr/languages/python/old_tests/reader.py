@@ -11,6 +11,9 @@ from tdr.languages.python.old_tests.outline import outline
 from tdr.languages.python.syntax import Definition, Function, functions, parse
 from tdr.languages.shared.doctests import rewritten_doctest
 
+_MARKS = ("pytest", "pytestmark", "unittest", "mark", "condition")
+_ABOUT_THE_PLATFORM = ("sys", "os", "platform", "name", "system", "uname", "version_info", "startswith", "lower")
+
 
 class PythonOldTests(OldTests):
     def weakening(self, file: FileDiff) -> str:
@@ -26,6 +29,10 @@ class PythonOldTests(OldTests):
         if isinstance(old.syntax, Definition) and isinstance(new.syntax, Definition):
             return old.names == new.names and additions.definition_has_grown(old.syntax, new.syntax)
         return isinstance(old.syntax, ast.stmt) and statements.has_grown(old.syntax, new.syntax)
+
+    @property
+    def skip_words(self) -> Collection[str]:
+        return (*statements.SKIPS, *_MARKS, *_ABOUT_THE_PLATFORM)
 
     def rewritten_by_name(self, file: FileDiff, names: Collection[str]) -> str:
         old, new = _functions(file.old), _functions(file.new)

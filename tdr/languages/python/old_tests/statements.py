@@ -1,4 +1,4 @@
-"""Whether old statements are kept: all there, in order, with no new way out before any of them.
+"""Whether old statements are kept: all there, in order, with no new way out or stand-in before any.
 
 A block may gain statements, a table of cases rows, and a name an annotation. What a statement checks may not change.
 """
@@ -10,6 +10,7 @@ from tdr.languages.python.syntax import Definition, Import, last_name
 from tdr.languages.shared.sequences import is_subsequence
 
 SKIPS = {"skip", "skipTest", "skipif", "skipIf", "skipUnless", "xfail", "expectedFailure", "importorskip", "exit"}
+_PATCHES = {"setattr", "patch"}
 
 _Check = ast.Assert | ast.Expr | ast.Return | ast.Compare | ast.withitem | ast.ExceptHandler
 _Table = ast.List | ast.Tuple | ast.Set | ast.Dict
@@ -47,20 +48,42 @@ def _list_has_grown(old: list[ast.stmt], new: list[ast.stmt]) -> bool:
 
 def are_kept(old: Sequence[ast.stmt], new: Sequence[ast.stmt]) -> bool:
     remaining = iter(new)
-    for statement in old:
-        if not isinstance(statement, Import | ast.Pass) and not _is_reached(statement, remaining):
+    for place, statement in enumerate(old):
+        if not isinstance(statement, Import | ast.Pass) and not _is_reached(old[place:], remaining):
             return False
     return not any(map(_undoes_earlier_code, remaining))
 
 
-def _is_reached(statement: ast.stmt, remaining: Iterator[ast.stmt]) -> bool:
-    """Reads `remaining` up to the statement's new version."""
+def _is_reached(rest: Sequence[ast.stmt], remaining: Iterator[ast.stmt]) -> bool:
+    """Reads `remaining` up to the new version of the first of the old statements that are left."""
     for other in remaining:
-        if has_grown(statement, other):
+        if has_grown(rest[0], other):
             return True
-        if _leaves(other):
+        if _leaves(other) or _stands_in(other, rest):
             return False
     return False
+
+
+def _stands_in(added: ast.stmt, rest: Sequence[ast.stmt]) -> bool:
+    """Whether it puts something else in the place of what the old statements after it would see."""
+    if any(isinstance(node, ast.Call) and last_name(node) in _PATCHES for node in _running_nodes(added)):
+        return True
+    written = _names(added, ast.Store)
+    for statement in rest:
+        if not written:
+            break
+        if written & _names(statement, ast.Load):
+            return True
+        written -= _names(statement, ast.Store)
+    return False
+
+
+def _names(statement: ast.stmt, use: type[ast.expr_context]) -> set[str]:
+    nodes = _running_nodes(statement)
+    names = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, use)}
+    if use is ast.Store and isinstance(statement, Definition):
+        names.add(statement.name)
+    return names
 
 
 def _leaves(statement: ast.stmt) -> bool:
