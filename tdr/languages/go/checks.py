@@ -46,7 +46,8 @@ class GoTypeChecker:
         change = checker.runner.change
         due = await asyncio.to_thread(_for_the_compiler, files)
         inputs = await _other_inputs(change, due)
-        if not due + inputs or not await _can_build(checker):
+        upstream = with_suffix(checker.runner.upstream, SUFFIXES)
+        if not due + inputs + upstream or not await _can_build(checker):
             return CheckedFiles()
         verdict = await checker.check(COMPILER, None)
         await _check_other_builds([file for file in due if file.new and file.path not in verdict.files_read], checker)

@@ -235,9 +235,14 @@ def test_a_change_to_a_module_is_judged_by_another_that_uses_it(tmp_path):
         **{f"lib/{path}": text for path, text in PROJECT.items()},
         "app/go.mod": app + "\nreplace example.invalid/calc => ../lib\n",
         "app/app_test.go": go_tests(uses, "example.invalid/calc", package="app"),
+        "app/untested/old.go": 'package untested\n\nimport "example.invalid/calc"\n\nvar X = calc.Old\n',
+        "lib/calc.go": CALC + "\nconst Old = 1\n",
     }
     evidence = judge(changed(tmp_path, base, {"lib/calc.go": CALC.replace("a + b", "a*b - 1")}), tier=1)
-    assert [(reason.kind, reason.path) for reason in evidence.reasons] == [("lost_test", "app/app_test.go")]
+    assert sorted((reason.kind, reason.path) for reason in evidence.reasons) == [
+        ("lost_test", "app/app_test.go"),
+        ("type_error", "app/untested/old.go"),
+    ]
 
 
 def test_an_old_test_that_is_respelt_and_detects_no_less_needs_no_approval(tmp_path):
