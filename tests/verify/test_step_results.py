@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 
 from tdr.languages.change import Change
@@ -7,7 +9,7 @@ from tdr.languages.results import TestResult as Result
 from tdr.languages.results import TestRun as Run
 from tdr.verify.step_results import StepResults
 
-CHANGE = Change(mirror=None, base="", candidate="", files=[])
+CHANGE = Change(mirror=SimpleNamespace(root="."), base="", candidate="", files=[])
 
 
 def run(outcome, test="a::test_a"):

@@ -1,5 +1,7 @@
 """What the suite layer makes of runs that are given."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from tdr.languages.change import Change
@@ -22,7 +24,7 @@ def run(outcome, cause=Cause.OTHER):
 def results(base, candidate, as_written=None, unprotect=(), **policy):
     files = [FileDiff(FILE, "test", b"old", b"new")]
     return SuiteResults(
-        change=Change(mirror=None, base="a", candidate="b", files=files, unprotect=unprotect),
+        change=Change(mirror=SimpleNamespace(root="."), base="a", candidate="b", files=files, unprotect=unprotect),
         policy=Policy(**policy),
         base=base,
         candidate=candidate,
