@@ -114,12 +114,12 @@ def test_outside_a_repository_it_says_so(tmp_path):
 def test_the_documented_ci_step_takes_a_maintainers_approval(repo, tmp_path, approved, status):
     page = (Path(__file__).parents[2] / "docs/how-to/verify-pull-requests.md").read_text()
     script = page.partition("name: Verify\n        run: |\n")[2].partition("```")[0]
-    test = CALC["tests/test_calc.py"].replace("add(2, 3) == 5", "add(2, 3) >= 5")
+    test = CALC["tests/test_calc.py"].replace("add(2, 3) == 5", "add(2, 3) != 0")
     env = os.environ | {"BASE": git(repo, "rev-parse", "HEAD"), "HEAD": commit(repo, {"tests/test_calc.py": test})}
     env |= {"APPROVED": approved, "RUNNER_TEMP": str(tmp_path), "GITHUB_STEP_SUMMARY": str(tmp_path / "summary")}
     env["PATH"] = f"{Path(sys.executable).parent}:{env['PATH']}"
     assert subprocess.run(["bash", "-ec", script], cwd=repo, env=env).returncode == status
-    assert "add(2, 3) >= 5" in (tmp_path / "summary").read_text()
+    assert "add(2, 3) != 0" in (tmp_path / "summary").read_text()
 
 
 def test_a_terminal_sees_which_layer_runs(repo):
