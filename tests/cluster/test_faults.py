@@ -92,7 +92,10 @@ def test_another_worker_takes_over_from_one_that_is_killed(cluster, workers, rep
 
 @pytest.mark.parametrize(("heartbeat", "outage"), [(120, 0), pytest.param(4, 10, marks=pytest.mark.slow)])
 def test_a_job_outlives_a_restart_of_the_server(temporal_installed, rig, reply, tmp_path, heartbeat, outage):
-    """An outage shorter than the heartbeat costs nothing, and a longer one the step that was under way."""
+    """An outage shorter than the heartbeat costs nothing. After a longer one the job starts again.
+
+    That costs the step that was under way, unless its result reaches the coordinator before the new start does.
+    """
     server = Temporal(tmp_path)
     workers = Workers(server.address, tmp_path)
     try:
@@ -102,7 +105,11 @@ def test_a_job_outlives_a_restart_of_the_server(temporal_installed, rig, reply, 
         reply.set()
         time.sleep(outage)
         server.start()
-        assert_landed_once(rig, code_calls=2 if outage else 1)
+        until(lambda: rig.events("task_landed"), 180)
+        names = [event["event"] for event in rig.events()]
+        code_was_lost = names[: names.index("execution_completed")].count("job_started") > 1
+        assert (names.count("job_started") > 1) == bool(outage)
+        assert_landed_once(rig, code_calls=2 if code_was_lost else 1)
     finally:
         workers.close()
         server.kill()
