@@ -44,6 +44,7 @@ _GLOBS = {
     "test_modules": ("*_test.+([[:word:]])",),
     "suite_names": ("*[._]{test,spec}.+([[:word:]])",),
     "not_built": ("/{test,tests,doc,docs,example,examples}/**",),
+    "upkeep": ("/{script,scripts,tools,tooling,hack,ci,dev}/**",),
     "runner_settings": ("*.{ini,toml,json}", "[Mm]akefile", "*.{config,setup}.+([[:word:]])", ".+([[:word:]])"),
     "generated": ("*.min.css", "*[._]generated.+([[:word:]])", "*(_)generated*(_)/**"),
     "loose_json": (".*", ".*/**", "{tdr,models,devcontainer}*"),
@@ -168,6 +169,11 @@ def is_generated(path: str) -> bool:
 def is_outside_the_build(path: str) -> bool:
     """Whether it is in the top folder of the tests, the docs or the examples."""
     return _matches("not_built", path)
+
+
+def is_for_upkeep(path: str) -> bool:
+    """Whether it is in a top folder of the scripts by which a project is built, checked or released."""
+    return _matches("upkeep", path)
 
 
 def is_compiled(path: str) -> bool:

@@ -15,9 +15,11 @@ import uuid
 import psutil
 import pytest
 
+from tdr.hosts import Endpoint
 from tdr.sandbox import Network, ProcessLimits, Sandbox
 from tdr.sandbox.backends.registry import BACKENDS
 from tdr.sandbox.network import gate, refusals
+from tdr.sandbox.network.refusals import RefusedConnection, describe_refusals
 from tdr.settings import Service
 from tests.support.listeners import PUBLIC, Page, listening, name
 from tests.support.waiting import until
@@ -363,3 +365,11 @@ def test_real_programs_reach_a_listed_name(run, page, monkeypatch, program, scri
     command = ["sh", "-c", script.replace("PLACE", f"http://api.test:{page.port}/")]
     result = run(Network((f"api.test:{page.port}",)), command, env={"npm_config_update_notifier": "false"})
     assert page.seen, result.output
+
+
+def test_several_refusals_are_one_line_that_has_the_whole_cure():
+    refused = [RefusedConnection(Endpoint(host, 443), "that setting") for host in ("a.example", "b.example")]
+    assert describe_refusals(refused) == (
+        "The sandbox refused a connection to a.example:443, and to b.example:443. "
+        'To allow them, add "a.example:443", "b.example:443" to that setting.'
+    )

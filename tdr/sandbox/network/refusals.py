@@ -1,7 +1,8 @@
 """Connections that a policy refused, and how they get to whoever tells the user."""
 
 import logging
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import asdict, dataclass, field
@@ -35,8 +36,7 @@ class RefusedConnection:
         return asdict(RefusalEvent(self.endpoint.host, self.endpoint.port, str(self)))
 
     def __str__(self) -> str:
-        advice = f'To allow it, add "{self.endpoint}" to {self.setting}.'
-        return f"The sandbox refused a connection to {self.endpoint}. {advice}"
+        return _describe([self.endpoint], self.setting)
 
 
 @dataclass(eq=False)
@@ -95,7 +95,17 @@ def note_blamed(refusals: Iterable[RefusedConnection]) -> None:
 
 
 def describe_refusals(refusals: Iterable[RefusedConnection]) -> str:
-    lines = [str(refusal) for refusal in refusals]
-    if len(lines) > _MOST_DESCRIBED:
-        lines[_MOST_DESCRIBED:] = [f"It refused {len(lines) - _MOST_DESCRIBED} more."]
-    return "\n".join(lines)
+    """One line for each setting, so that its cure is whole."""
+    by_setting = defaultdict(list)
+    for refusal in refusals:
+        by_setting[refusal.setting].append(refusal.endpoint)
+    return "\n".join(_describe(endpoints, setting) for setting, endpoints in by_setting.items())
+
+
+def _describe(endpoints: Sequence[Endpoint], setting: str) -> str:
+    named, others = endpoints[:_MOST_DESCRIBED], endpoints[_MOST_DESCRIBED:]
+    places = ", and to ".join(map(str, named))
+    entries = ", ".join(f'"{endpoint}"' for endpoint in named)
+    them = "it" if len(named) == 1 else "them"
+    more = f" It refused {len(others)} more." if others else ""
+    return f"The sandbox refused a connection to {places}. To allow {them}, add {entries} to {setting}.{more}"

@@ -8,9 +8,9 @@ from tdr.findings import Finding, NotApplicable, Unavailable
 from tdr.languages.change import Change
 from tdr.languages.diff import FileDiff
 from tdr.languages.identify import is_known, language_name
-from tdr.languages.layout import read_layout
+from tdr.languages.layout import RepositoryLayout, read_layout
 from tdr.languages.meaning import same_meaning
-from tdr.languages.paths import is_sample, is_test_module
+from tdr.languages.paths import is_for_upkeep, is_sample, is_test_module
 from tdr.languages.results import RunRequest, TestRun
 from tdr.languages.setup_faults import nothing_passes
 from tdr.settings import SETTINGS_FILES
@@ -32,25 +32,46 @@ async def check(change: Change, runs: TestRuns) -> LayerReport:
     if run.failed() and not run.passed():
         raise Unavailable(nothing_passes(run))
     runners = {file.path: runs.runner_for(file.typed_path).name for file in _with_own_tests(files, run, runs)}
+    unrun: list[FileDiff] = []
     for group in _groups([file for file in files if file.path not in runners], run):
-        if not await _is_noticed(runs, group):
+        if await _is_noticed(runs, group):
+            runner = f"{runs.runner.name}, whose tests fail when it is broken"
+        elif run.passed() and await _are_beside_the_product(group, runs):
+            runner = "none, so it needs approval"
+            unrun += group
+        else:
             raise Unavailable(_no_runner(group, run, runs.runner.name))
-        for file in group:
-            runners[file.path] = f"{runs.runner.name}, whose tests fail when it is broken"
+        runners |= {file.path: runner for file in group}
+    questions = [_question(file) for file in unrun if not change.unprotected(file.path)]
     rows = [TestedFile(file.path, file.language_name, runners[file.path]) for file in files]
     return LayerReport(
-        findings=await _never_compiled(files, run, runs),
+        findings=questions + await _never_compiled(files, run, runs),
         command=run.command,
         figures={"sources": len(rows)},
         details=RunnersDetails(runners=rows),
     )
 
 
+async def _are_beside_the_product(files: Sequence[FileDiff], runs: TestRuns) -> bool:
+    """As examples and release scripts are. Nobody writes tests for those, but a person can read them."""
+    layout = await _layout(runs)
+    return all(layout.is_aside(file.path) or is_for_upkeep(file.path) for file in files)
+
+
+async def _layout(runs: TestRuns) -> RepositoryLayout:
+    return await read_layout(runs.change.mirror.whole, [runs.change.candidate], runs.settings)
+
+
+def _question(file: FileDiff) -> Finding:
+    message = f"{file.path} is {file.language_name} code that no test runs. Test it, or have a person approve the edit."
+    return Finding(message, "unrun_script", file.path, protected=(file.path,))
+
+
 async def _never_compiled(files: Sequence[FileDiff], run: TestRun, runs: TestRuns) -> list[Finding]:
     """Nothing has judged such code, so someone must read it. Examples and the like need not be built."""
     if not run.unbuilt:
         return []
-    layout = await read_layout(runs.change.mirror.whole, [runs.change.candidate], runs.settings)
+    layout = await _layout(runs)
     findings = []
     for file in files:
         edited = file.lines | {hunk.new.start for hunk in file.hunks}  # where lines were only removed, too

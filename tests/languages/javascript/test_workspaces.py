@@ -173,6 +173,33 @@ def test_a_build_is_wanted_only_for_what_the_tests_reach(tmp_path, test, entries
     assert (absent.entries, absent.imported) == (entries, imported)
 
 
+VITEST_ALIAS = 'export default {resolve: {alias: [{find: /^shop$/, replacement: resolve("./src/index.ts")}]}};'
+TYPES_ALIAS = '{"compilerOptions": {"paths": {"shop": ["./src/index.ts"],},},} // with a comment'
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_built"),
+    [
+        ({"vitest.config.mts": VITEST_ALIAS}, False),
+        ({"vitest.config.mts": VITEST_ALIAS, "tsconfig.json": TYPES_ALIAS}, False),
+        ({"jest.config.json": '{"moduleNameMapper": {"^shop$": "<rootDir>/src"}}'}, False),
+        ({"vitest.config.mts": VITEST_ALIAS, "tsconfig.json": "{}"}, True),
+        ({"vitest.config.mts": VITEST_ALIAS.replace("./src", "./dist")}, True),
+        ({"vitest.config.mts": VITEST_ALIAS.replace("^shop", "^shop-ui")}, True),
+        ({"tsconfig.json": TYPES_ALIAS}, True),
+    ],
+)
+def test_a_package_whose_name_leads_to_its_source_is_not_built(tmp_path, settings, is_built):
+    files = {
+        "package.json": json.dumps({"name": "shop", "main": "./dist/index.js"}),
+        "src/index.ts": 'import "./grammar";',
+        "test/a.test.ts": 'import "shop";',
+    }
+    absent = AbsentOutputs(packages_in(tmp_path, files | settings))
+    absent.search([""], ["test/a.test.ts"])
+    assert (absent.entries, absent.imported) == (({"dist/index.js"}, set()) if is_built else (set(), {"src/grammar"}))
+
+
 def candidate_run(repo):
     async def work():
         return await (await runs_of(repo)).candidate_run()

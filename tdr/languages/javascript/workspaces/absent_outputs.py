@@ -2,12 +2,14 @@
 
 import posixpath
 from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 
 from tdr.documents import Json
 from tdr.languages.environments.tables import nested_strings
 from tdr.languages.javascript.files import JAVASCRIPT
 from tdr.languages.javascript.modules.imports import find_module
+from tdr.languages.javascript.workspaces.aliases import is_aliased
 from tdr.languages.javascript.workspaces.members import ROOT
 from tdr.languages.javascript.workspaces.tree_packages import TreePackages, target_of
 from tdr.languages.paths import is_test_code
@@ -78,8 +80,16 @@ class AbsentOutputs:
         endings = tuple(f"/__mocks__/{specifier}{suffix}" for suffix in JAVASCRIPT)
         mocks = [path for path in self._mocks if f"/{path}".endswith(endings)]
         self._waiting += mocks
-        if not mocks:
+        if mocks:
+            return
+        if not self._workspace.members and self._is_aliased:  # each member of a workspace may have other settings
+            self._waiting += [path for path in self._packages.code_of(folder) if path.startswith("src/")]
+        else:
             self._enter(folder)
+
+    @cached_property
+    def _is_aliased(self) -> bool:
+        return is_aliased(str(self._workspace.packages[ROOT].get("name")), self._packages)
 
     def _follow_path(self, target: str) -> None:
         if target in self._workspace.packages:
