@@ -15,6 +15,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+import msgspec
+
 from tdr.languages.identify import is_code
 from tdr.languages.paths import is_test_code, role_of
 from tdr.text import one_line
@@ -108,12 +110,21 @@ def try_commit(name: str, clone: Path, commit: Commit) -> Trial:
     return Trial(name, commit.id, merged, judge(clone, commit), how)
 
 
+def trials_in(log: Path | None) -> list[Trial]:
+    lines = log.read_bytes().splitlines() if log and log.exists() else []
+    return [msgspec.json.decode(line, type=Trial) for line in lines]
+
+
 def try_repository(repository: Path, count: int, log: Path | None) -> list[Trial]:
+    logged = {trial.commit: trial for trial in trials_in(log) if trial.repository == repository.name}
     trials = []
     with tempfile.TemporaryDirectory(prefix="tdr-history-") as scratch:
         clone = Path(scratch) / repository.name
         git(Path(scratch), "clone", "--quiet", "--", repository, clone)
         for commit in newest_commits(clone, count):
+            if commit.id in logged:
+                trials.append(logged[commit.id])
+                continue
             trial = try_commit(repository.name, clone, commit)
             trials.append(trial)
             print(f"{trial.repository} {trial.commit[:8]}: {trial.merged.verdict}", file=sys.stderr)
@@ -166,7 +177,7 @@ def run() -> None:
     parser.add_argument("repositories", nargs="+", type=Path, metavar="REPOSITORY", help="a local clone")
     parser.add_argument("--commits", type=int, default=8, help="how many of each repository; 8 by default")
     parser.add_argument("--jobs", type=int, default=1, help="how many repositories at once")
-    parser.add_argument("--log", type=Path, help="a file to which each trial is added as a line of JSON")
+    parser.add_argument("--log", type=Path, help="a file of trials, as lines of JSON; those in it are not run again")
     options = parser.parse_args()
     repositories = [path.resolve() for path in options.repositories]
     for repository in repositories:
