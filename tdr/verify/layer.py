@@ -37,4 +37,5 @@ class Layer:
     tier: int  # the lowest at which it runs
     stage: Stage
     check: Callable[..., Awaitable[LayerReport]]
+    uses_packages: bool = False  # what it finds may be put right by installing the packages that the change asks for
     per_project: bool = False  # it is called for each project, with paths from that project's root

@@ -1,10 +1,12 @@
 """Which edits to a manifest or a configuration file need no approval."""
 
 import posixpath
+from collections.abc import Iterator
 
+from tdr.documents import Json
 from tdr.encoding import decode
 from tdr.languages.diff import FileDiff
-from tdr.languages.manifests import part_for
+from tdr.languages.manifests import is_lock_file, part_for
 from tdr.languages.registry import languages
 from tdr.languages.shared.tool_declarations import settings_in
 from tdr.verify.policy import Policy
@@ -17,6 +19,23 @@ def says_the_same(file: FileDiff) -> bool:
         return bool(events) and events == _yaml_events(file.new)
     old = settings_in(file.path, file.old)
     return bool(old) and old == settings_in(file.path, file.new)
+
+
+def altered_keys(file: FileDiff) -> list[str]:
+    """As in `tool.ruff.lint.select`. None are known of a new file, or of one that is not TOML, JSON or INI."""
+    old, new = settings_in(file.path, file.old), settings_in(file.path, file.new)
+    if not old or not new or is_lock_file(file.path):
+        return []
+    return list(_altered_keys(old, new))
+
+
+def _altered_keys(old: Json, new: Json) -> Iterator[str]:
+    for key in old | new:
+        was, now = old.get(key), new.get(key)
+        if isinstance(was, dict) and isinstance(now, dict):
+            yield from (f"{key}.{inner}" for inner in _altered_keys(was, now))
+        elif was != now:
+            yield key
 
 
 def _yaml_events(content: bytes | None) -> list[tuple[object, ...]]:

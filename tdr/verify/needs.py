@@ -16,6 +16,7 @@ from tdr.verify.folders.choice import ChosenFolders
 from tdr.verify.folders.reports import in_each_project
 from tdr.verify.folders.runs import RepositoryRuns
 from tdr.verify.layer import Layer, LayerReport
+from tdr.verify.pending_packages import pending_approval
 from tdr.verify.policy import Policy
 from tdr.verify.runs import TestRuns
 from tdr.workspace.subfolder import TOP, in_repository, seen_from
@@ -47,8 +48,12 @@ class Needs:
 
     async def give_to(self, layer: Layer) -> LayerReport:
         if layer.per_project:
-            return await in_each_project(self.runs, lambda runs: self._of_project(runs).call(layer.check))
-        return await self.call(layer.check)
+            report = await in_each_project(self.runs, lambda runs: self._of_project(runs).call(layer.check))
+        else:
+            report = await self.call(layer.check)
+        if not layer.uses_packages:
+            return report
+        return replace(report, findings=await pending_approval(report.findings, self.change, self.policy))
 
     async def call(self, function: Callable[..., Awaitable[T]]) -> T:
         """Call a function with the needs that its parameters name."""

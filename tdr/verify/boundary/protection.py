@@ -15,6 +15,7 @@ from tdr.languages.edited_tests import rewritten_in_source, weakening
 from tdr.languages.meaning import same_meaning
 from tdr.languages.paths import is_runner_settings, is_sample, is_test_code, is_test_path, role_of
 from tdr.languages.shared.sequences import is_subsequence
+from tdr.text import one_line
 from tdr.verify import manifest_edits
 from tdr.verify.policy import Policy
 from tdr.workspace.mirror import TreeEntry
@@ -57,6 +58,9 @@ def protected_edit(file: FileDiff, reason: str) -> Finding:
     if file.role == "test":
         advice = "Existing tests and their data are protected: add new ones instead"
     message = f"{file.path} {reason}. {advice}, or have a person approve the edit."
+    keys = manifest_edits.altered_keys(file) if file.role != "test" else []
+    if keys:
+        message += f"\nIt differs in: {one_line(', '.join(keys), 300)}"
     return Finding(message, "protected_edit", file.path, protected=(file.path,))
 
 

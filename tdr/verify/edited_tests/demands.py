@@ -174,7 +174,7 @@ def _named_leeway(leeway: Counter[str], values: list[str], errors: list[str]) ->
     """Each counts once in a test, however often it is written."""
     named = {f"the error {name}" for name in errors}
     if _INEXACT["approx"] in leeway:
-        named |= {f"{value} beside a tolerance" for value in values if _is_a_number(value)}
+        named |= {f"the number {value} in a comparison with a tolerance" for value in values if _is_a_number(value)}
     return Counter(named)
 
 

@@ -16,6 +16,7 @@ from tdr.languages.identify import language_of
 from tdr.languages.parts.mutator import MutantTrial, Mutation, MutationJob, Mutator
 from tdr.languages.paths import role_of
 from tdr.languages.results import RunRequest, TestRun, file_of
+from tdr.verify.edited_tests.apart import run_apart
 from tdr.verify.runs import TestRuns
 
 ROUNDS = 3  # the most. A further one is only for the tests whose sample is still too thin
@@ -113,8 +114,8 @@ class KillComparer:
 
     async def compare(self, comparisons: Sequence[KillComparison]) -> None:
         """Fills them in."""
-        old = await self._version(self._old_commit, _all(each.old for each in comparisons))
-        new = await self._version(self._runs.change.candidate, _all(each.new for each in comparisons))
+        old = await self._version(self._old_commit, [each.old for each in comparisons])
+        new = await self._version(self._runs.change.candidate, [each.new for each in comparisons])
         untried = await asyncio.to_thread(_lines_to_mutate, comparisons, old, new)
         is_capped = False
         for _ in range(ROUNDS):
@@ -139,14 +140,15 @@ class KillComparer:
             each.record(killed, after.trials)
         return bool(before.over_the_cap)
 
-    async def _version(self, commit: str, tests: set[str]) -> _Version:
+    async def _version(self, commit: str, groups: Sequence[frozenset[str]]) -> _Version:
         """Whole files are run if that tells which test runs each line. Otherwise the tests run by themselves."""
+        tests = _all(groups)
         runs, files = self._runs, tuple(sorted(set(map(file_of, tests))))
         sources = _sources(await runs.change.mirror.files(commit), files[0])
         request = RunRequest(select=files, cover=tuple(filter(runs.runner.measures, sources)))
         run = await runs.run(commit, request)
-        if not _tells_tests_apart(run) and run.tests.keys() - tests:
-            run = await runs.run(commit, replace(request, select=tuple(sorted(tests)), alone=True))
+        if not _tells_tests_apart(run) and (len(groups) > 1 or run.tests.keys() - tests):
+            run = await run_apart(runs, commit, request, groups)
         if run.broken or not tests <= run.passed():
             raise Unavailable("it does not pass when it is run by itself")
         changed = frozenset((file.path, line) for file in runs.change.sources() for line in file.lines)

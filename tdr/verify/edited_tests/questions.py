@@ -106,7 +106,9 @@ def _is_code(piece: CodePiece) -> bool:
 
 
 def _lines_of(pieces: Sequence[CodePiece], sources: dict[str, list[str]]) -> list[str]:
-    places = sorted({(piece.path, line) for piece in pieces if piece.path in sources for line in piece.lines})
+    """A test's own come before those of its helpers."""
+    ordered = sorted(pieces, key=lambda piece: (piece.kind is not PieceKind.TEST, piece.path, piece.lines.start))
+    places = dict.fromkeys((piece.path, line) for piece in ordered if piece.path in sources for line in piece.lines)
     lines = [text for path, line in places for text in sources[path][line - 1 : line]]
     return [line.rstrip() for line in lines if line.strip()]
 

@@ -177,4 +177,4 @@ def _edited_among(places: set[str], change: Change) -> tuple[str, ...]:
     return tuple(paths)
 
 
-LAYER = Layer(tier=1, stage=Stage.TESTING, check=check, per_project=True)
+LAYER = Layer(tier=1, stage=Stage.TESTING, check=check, per_project=True, uses_packages=True)

@@ -18,7 +18,7 @@ from tdr.verify.edited_tests.judging import judge
 from tdr.verify.flakes import Flakiness
 from tdr.verify.layer import Layer, LayerReport, Stage
 from tdr.verify.runs import TestRuns
-from tdr.verify.suite_findings import MISSING_MODULE, SuiteResults, not_passing, unbelievable
+from tdr.verify.suite_findings import SuiteResults, not_passing, unbelievable
 
 _SLOW_SECONDS = 10  # a longer suite is worth a first look at the changed tests alone
 
@@ -154,7 +154,6 @@ def _report(
         "canary": _canary(run),
         "excused": len(excused),
     }
-    findings = _pending_approval(findings, runs)
     return LayerReport(findings=findings, command=run.command, figures=figures, details=details, tools=dict(run.tools))
 
 
@@ -164,15 +163,4 @@ def _canary(run: TestRun) -> str:
     return "ran last as it must" if run.ran_to_the_end else "none"
 
 
-def _pending_approval(findings: list[Finding], runs: TestRuns) -> list[Finding]:
-    """A new dependency is installed only once it is approved. Until then, a missing module may be no fault."""
-    change = runs.change
-    manifests = tuple(
-        file.path for file in change.files if file.role == "manifest" and not change.unprotected(file.path)
-    )
-    if not manifests or runs.policy.dependencies:
-        return findings
-    return [replace(one, protected=manifests) if one.kind == MISSING_MODULE else one for one in findings]
-
-
-LAYER = Layer(tier=1, stage=Stage.TESTING, check=check)
+LAYER = Layer(tier=1, stage=Stage.TESTING, check=check, uses_packages=True)

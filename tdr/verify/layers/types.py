@@ -25,4 +25,4 @@ async def check(change: Change, policy: Policy, runs: TestRuns, workspace: Works
     return checks.report()
 
 
-LAYER = Layer(tier=1, stage=Stage.TESTING, check=check, per_project=True)
+LAYER = Layer(tier=1, stage=Stage.TESTING, check=check, per_project=True, uses_packages=True)

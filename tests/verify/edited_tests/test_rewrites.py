@@ -109,7 +109,7 @@ FILES = {"test_a.py": PYTHON, "a.test.js": JAVASCRIPT, "a_test.go": GO, "src/lib
         ("test_a.py", "    assert cart().is_empty()\n", "", {"test_add": "it has fewer checks"}),
         ("test_a.py", ", (0, 1)", "", {"test_near": "it has fewer cases"}),
         ("test_a.py", "0.01", "0.5", {"test_near": "it expects other values"}),
-        ("test_a.py", "== 5", "== pytest.approx(5)", {"test_add": "it gains 2 beside a tolerance"}),
+        ("test_a.py", "== 5", "== pytest.approx(5)", {"test_add": "it gains a tolerance"}),
         ("test_a.py", "== 5", "== 5, pytest.xfail()", {"test_add": "it gains a skip"}),
         ("test_a.py", "== 5", ">= 5", {"test_add": "it gains a bound"}),
         ("test_a.py", "== 5", "== 5 or add", {"test_add": "it gains an alternative"}),
