@@ -70,14 +70,20 @@ class _Compiler(CheckTool):
 
 @dataclass(frozen=True, kw_only=True)
 class _Linter(_Compiler):
-    """Lints change with each release. A kind that the base has too is not one that the project keeps to."""
+    """Lints change with each release. A kind that the base has too is not one that the project keeps to.
+
+    If it denies warnings and the base has some, it keeps to another release. Then only slips count.
+    """
 
     async def run(self, runner: ToolRunner, commit: str, paths: Sequence[str] | None) -> ToolOutput:
         output = await super().run(runner, commit, paths)
         if not output.complaints or commit == runner.change.base:
             return replace(output, complaints=[])
         tolerated = set(map(_code_of, (await super().run(runner, runner.change.base, paths)).complaints))
-        return replace(output, complaints=[each for each in output.complaints if _code_of(each) not in tolerated])
+        counted = set(map(_code_of, output.complaints)) - tolerated
+        if tolerated and await runner.uses(denies_warnings):
+            counted.intersection_update(_SLIPS)
+        return replace(output, complaints=[each for each in output.complaints if _code_of(each) in counted])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,7 +98,7 @@ class _Formatter(CheckTool):
 
 
 def _code_of(complaint: Complaint) -> str:
-    return complaint.message.rpartition("[")[2]
+    return complaint.message.rpartition("[")[2].removesuffix("]")
 
 
 def _unformatted(output: str) -> list[Complaint]:

@@ -229,6 +229,20 @@ def test_clippys_new_complaint_counts_and_a_kind_that_the_base_has_does_not(tmp_
     assert finding.message.startswith("src/lib.rs:8: clippy: length comparison to zero")
 
 
+@pytest.mark.parametrize(
+    ("old", "codes"), [("", {"non_snake_case", "unused_variables"}), ("fn dead() {}\n", {"unused_variables"})]
+)
+def test_only_slips_count_where_the_base_fails_its_own_ban_on_warnings(tmp_path, old, codes):
+    base = {
+        "Cargo.toml": package("calc"),
+        "justfile": "check:\n  RUSTFLAGS=-Dwarnings cargo check\n",
+        "src/lib.rs": old,
+    }
+    repo = changed(tmp_path, base, {"src/lib.rs": old + "pub fn Loud(unused: u8) {}\n"})
+    findings = check("lint", repo, tier=1).findings
+    assert {finding.message.rpartition("[")[2].rstrip("]") for finding in findings} == codes
+
+
 @pytest.mark.parametrize("is_locked", [False, True])
 def test_offline_a_crate_does_without_what_is_optional_or_for_benchmarks(is_locked, tmp_path, mirror, monkeypatch):
     """The mirror has the crate, so only the user's wish keeps it away."""
