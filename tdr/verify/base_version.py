@@ -17,6 +17,7 @@ class BaseVersion:
     run: TestRun
     whole: bool = False  # every test was run
     files: tuple[str, ...] = ()  # or else these were
+    commit: str = ""  # of the candidate's code and the base's tests
 
     def includes(self, case: TestResult) -> bool:
         """Whether a test of the base was due in that run. A runner that names no files runs them all."""
@@ -35,7 +36,7 @@ async def run_base_version(runs: TestRuns) -> BaseVersion:
         return BaseVersion(TestRun(command=""))
     commit = await change.overlay(change.candidate, change.base, edits)
     run = await runs.run(commit, RunRequest(select=() if whole else files))
-    return BaseVersion(run, whole, files)
+    return BaseVersion(run, whole, files, commit)
 
 
 def _what_to_run(change: Change, suffixes: tuple[str, ...]) -> tuple[list[str], bool, tuple[str, ...]]:

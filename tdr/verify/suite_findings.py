@@ -77,6 +77,11 @@ class SuiteResults:
         lost = lost_tests(self.base, self.base_version.run) - self.lost
         return {test for test in lost if self.base_version.includes(self.base.tests[test]) and not self._may_go(test)}
 
+    @cached_property
+    def failing_only_as_written(self) -> set[str]:
+        """Tests that failed on the base and now pass, but not in the base's version."""
+        return self.comparison.mended & self.base_version.run.failed()
+
     def findings(self, flakiness: Mapping[str, Flakiness]) -> list[Finding]:
         lead = "can pass on the base, and now always"
         return [
@@ -87,7 +92,7 @@ class SuiteResults:
             *self._files_that_the_run_rewrites(),
             *self._edits_of_tests_in_other_files(),
             *(not_passing("lost_test", test, lead, self.candidate.tests[test]) for test in self.broken_since),
-            *self._mended_by_editing_tests(),
+            *self._mended_by_editing_tests(flakiness),
         ]
 
     def excused(self, flakiness: Mapping[str, Flakiness]) -> list[ExcusedTest]:
@@ -219,9 +224,9 @@ class SuiteResults:
                 message = f"{file.path} holds tests, and {fault}."
                 yield Finding(message, "rewritten_test", file.path, protected=(file.path,))
 
-    def _mended_by_editing_tests(self) -> Iterator[Finding]:
+    def _mended_by_editing_tests(self, flakiness: Mapping[str, Flakiness]) -> Iterator[Finding]:
         as_written = self.base_version.run
         edited = tuple(file.path for file in protected_test_edits(self.change))
         lead = "passes only through the edits to the tests. As the base wrote it, it still"
-        for test in sorted(self.comparison.mended & as_written.failed()):
+        for test in sorted(self.failing_only_as_written.difference(flakiness)):
             yield replace(not_passing("mended_by_test_edit", test, lead, as_written.tests[test]), protected=edited)

@@ -20,6 +20,7 @@ _IMPORT_LISTS = ("named_imports", "object_pattern", "use_list", "import_spec_lis
 _AMBIGUOUS_SIGNS = ("<", ">", "in", "||")  # they also enclose types, and start loops and closures
 _NEXT = Token(TokenKind.SIGN, ";")  # stands between statements
 _OPEN, _CLOSE = Token(TokenKind.SIGN, "(:"), Token(TokenKind.SIGN, ":)")
+_EMPTY = "empty_statement"  # a lone semicolon
 _SEPARATORS = (",", ";", "\n")
 
 Parts = Sequence[Node | Token]
@@ -58,7 +59,9 @@ class OutlineReader:
 
     def _pieces_in(self, block: Node, groups: tuple[str, ...], scope: range) -> Iterator[CodePiece]:
         for node in block.named_children:
-            if node.type == self._grammar.layout.attribute or (is_comment(node) and not self._is_obeyed(node)):
+            if node.type in (self._grammar.layout.attribute, _EMPTY) or (
+                is_comment(node) and not self._is_obeyed(node)
+            ):
                 continue
             whole = self._with_attributes(node)
             lines = range(line_of(whole[0]), node.end_point.row + 2)

@@ -121,7 +121,7 @@ async def _confirmed_results(runs: TestRuns, base: TestRun, candidate: TestRun, 
 
 
 async def _flakiness(runs: TestRuns, results: SuiteResults) -> dict[str, Flakiness]:
-    """Of the tests that passed on the base, and now fail in either version."""
+    """Of the tests that now fail in either version, and passed on the base or pass in the other."""
     kinds = await flakes.classify_failures(runs, results.lost & results.candidate.failed())
     passing_alone = {test for test, kind in kinds.items() if kind is Flakiness.PASSES_ALONE}
     if passing_alone:
@@ -131,6 +131,9 @@ async def _flakiness(runs: TestRuns, results: SuiteResults) -> dict[str, Flakine
     if len(failing_as_written) <= flakes.MAX_TESTS:
         flaky = await flakes.flaky_on(runs, runs.change.base, failing_as_written, flakes.TRIES)
         kinds |= dict.fromkeys(flaky, Flakiness.OLD)
+    if len(results.failing_only_as_written) <= flakes.MAX_TESTS:
+        seen = await flakes.sample(runs, results.base_version.commit, results.failing_only_as_written, flakes.TRIES)
+        kinds |= {test: Flakiness.OLD for test, outcomes in seen.items() if True in outcomes}
     return kinds
 
 

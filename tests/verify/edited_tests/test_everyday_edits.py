@@ -164,3 +164,8 @@ def test_one_edit_of_many_tests_is_measured_on_a_few_and_an_odd_one_by_itself():
     assert samples.doubts({first: "thin", found[7]: "thin"}, weaker=[]).keys() == {found[7]}
     assert len(samples.doubts({first: "misses"}, weaker=[first])) > 90
     assert len(samples.doubts(dict.fromkeys(others, "thin"), weaker=[])) > 90
+
+
+def test_a_further_call_of_a_macro_that_defines_tests_edits_none():
+    old = "mod tests {\n    t!(one: 1 => 2);\n}\n"
+    assert not outcomes({RUST: old}, {RUST: old.replace("}", "    t!(two: 2 => 4);\n}")})
