@@ -4,8 +4,13 @@ import pytest
 
 from tests.support.layers import changed, check
 
-# The repeats of a test share a process, so one that fails only at first is flaky without any chance in it.
-FAILS_AT_FIRST = "TRIES = []\n\n\ndef test_a():\n    TRIES.append(1)\n    assert len(TRIES) > {}\n"
+# The repeats of a test share a tree, so one that fails only at first is flaky without any chance in it.
+FAILS_AT_FIRST = """
+def test_a():
+    with open("tries", "a") as tries:
+        tries.write("x")
+        assert tries.tell() > {}
+"""
 
 
 @pytest.mark.parametrize(("failures", "kinds"), [(1, []), (99, ["mended_by_test_edit"])])

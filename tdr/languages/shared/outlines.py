@@ -59,9 +59,8 @@ class OutlineReader:
 
     def _pieces_in(self, block: Node, groups: tuple[str, ...], scope: range) -> Iterator[CodePiece]:
         for node in block.named_children:
-            if node.type in (self._grammar.layout.attribute, _EMPTY) or (
-                is_comment(node) and not self._is_obeyed(node)
-            ):
+            is_a_remark = is_comment(node) and not self._is_obeyed(node)
+            if is_a_remark or node.type in (self._grammar.layout.attribute, _EMPTY):
                 continue
             whole = self._with_attributes(node)
             lines = range(line_of(whole[0]), node.end_point.row + 2)
