@@ -10,7 +10,7 @@ from tdr.languages.environments.building import stale_locks, updated_locks
 from tdr.languages.manifests import dependencies_in, is_lock_file, pins_in
 from tdr.text import one_line
 from tdr.verify.dependency_approval import sort_dependencies, unapproved
-from tdr.verify.manifest_edits import says_the_same
+from tdr.verify.manifest_edits import only_describes, says_the_same
 from tdr.verify.runs import TestRuns
 from tdr.workspace.workspace import Workspace
 
@@ -85,4 +85,4 @@ async def _newly_stale(files: list[FileDiff], change: Change, runs: TestRuns, wo
 
 
 def _changed_in_meaning(files: list[FileDiff]) -> list[str]:
-    return [file.path for file in files if not says_the_same(file)]
+    return [file.path for file in files if not says_the_same(file) and not only_describes(file)]

@@ -336,6 +336,20 @@ def test_a_python_project_is_installed_by_its_own_tool(outside, tool, manifest, 
 
 
 @slow
+def test_a_stale_lock_file_serves_while_none_of_its_versions_must_move(world):
+    repo_env = world.after(world.repo_env({"pyproject.toml": UV}), [own_uv(), "lock", "--python", sys.executable])
+    world.private.add("acme", "2.0")
+    repo_env = edited(repo_env, "pyproject.toml", 'version = "1"', 'version = "2"')
+    repo_env = edited(
+        repo_env, "pyproject.toml", "[tool.uv.sources]", '[dependency-groups]\ndev = ["plain"]\n[tool.uv.sources]'
+    )
+    environment = asyncio.run(repo_env.environment())
+    assert (environment.version_of("acme"), environment.version_of("plain")) == ("1.0", "1.0")
+    assert "uv.lock is out of date" in environment.description
+    assert "commit uv.lock" in fault(edited(repo_env, "pyproject.toml", '"acme"]', '"acme>=2"]'))
+
+
+@slow
 def test_a_locked_package_that_is_gone_is_not_taken_from_elsewhere(world):
     repo_env = world.after(
         world.repo_env({"pyproject.toml": UV}), [own_uv(), "lock", "--no-cache", "--python", sys.executable]

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from tdr.encoding import decode
 from tdr.errors import EnvironmentFault
 from tdr.languages.environments.install_faults import is_offline, require_success
 from tdr.languages.environments.package_tools import Config
 from tdr.languages.environments.tables import table_at
-from tdr.languages.python.environment import sources
+from tdr.languages.parts.runner import read_report
+from tdr.languages.python.environment import locks, sources
 from tdr.languages.python.environment.installer import PythonInstaller
 from tdr.languages.python.environment.managers import Manager, Poetry, Uv
 from tdr.languages.python.environment.manifests import Group
@@ -66,17 +68,36 @@ class ManagerRun:
     async def install(self, groups: Sequence[Group], approved: Sequence[str]) -> LeftOut:
         """The required packages and the groups for tests and development; other groups where they can be had."""
         manager = self.manager
+        left_out = LeftOut()
         if manager.locked and not isinstance(manager, Poetry):  # Poetry checks as it installs
-            require_success(await self.check_lock(), f"Checking {manager.lock} against the manifest", manager.advice)
+            left_out.notes += await self._require_a_fitting_lock()
         have = await self._install_groups(groups)
         installed = (await asyncio.to_thread(Packages.in_venv, self.venv)).versions()
-        left_out = LeftOut()
         for group in groups:
             if group not in have:
                 left_out.failed += [line for line in group.lines if canonical_name(line) not in installed]
                 left_out.notes.append(f"could not install the {group.kind} {group.name}")
         await self._add_approved([line for line in approved if not satisfied(line, installed)], have)
         return left_out
+
+    async def _require_a_fitting_lock(self) -> list[str]:
+        """Returns notes for the evidence."""
+        manager, checked = self.manager, await self.check_lock()
+        if not checked.ok and manager.relocks_unasked and await self._relocks_with_the_same_pins():
+            return [f"{manager.lock} is out of date, but none of its versions had to move"]
+        require_success(checked, f"Checking {manager.lock} against the manifest", manager.advice)
+        return []
+
+    async def _relocks_with_the_same_pins(self) -> bool:
+        """As when only the project's own version has changed, or a tool for development is yet to be locked."""
+        manager = self.manager
+        required = set(map(canonical_name, manager.manifests.requirements().required))
+        if not required <= {pin.name for pin in manager.pins} or not (await self.run(manager.relock)).ok:
+            return False
+        text = decode(await asyncio.to_thread(read_report, self.tree.path / manager.lock))
+        now = locks.pins(manager.lock, text)
+        kept = {pin.name for pin in now}
+        return all(pin in now or pin.local or pin.name not in kept for pin in manager.pins)
 
     async def _install_groups(self, groups: Sequence[Group]) -> list[Group]:
         """Returns those that were installed."""

@@ -22,6 +22,7 @@ class Manager:
     name: ClassVar[str]
     lock: ClassVar[str]
     check: ClassVar[tuple[str, ...]]  # fails if the lock file is out of date
+    relocks_unasked: ClassVar[bool] = False  # its everyday commands bring the lock file up to date
     manifests: PythonManifests
 
     @property
@@ -66,6 +67,7 @@ class Manager:
 
 class Uv(Manager):
     name, lock, check = "uv", "uv.lock", ("lock", "--check")
+    relocks_unasked = True
 
     def install(self, groups: Sequence[Group]) -> list[str]:
         command = ["sync", "--inexact", "--compile-bytecode", "--no-default-groups", "--all-packages"]
@@ -138,6 +140,7 @@ class Poetry(Manager):
 
 class Pdm(Manager):
     name, lock, check = "pdm", "pdm.lock", ("lock", "--check")
+    relocks_unasked = True
 
     @property
     def requirement(self) -> str:
