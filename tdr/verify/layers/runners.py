@@ -10,7 +10,7 @@ from tdr.languages.diff import FileDiff
 from tdr.languages.identify import is_known, language_name
 from tdr.languages.layout import RepositoryLayout, read_layout
 from tdr.languages.meaning import same_meaning
-from tdr.languages.paths import is_for_upkeep, is_sample, is_test_module
+from tdr.languages.paths import is_for_upkeep, is_sample, is_test_module, role_of
 from tdr.languages.results import RunRequest, TestRun
 from tdr.languages.setup_faults import nothing_passes
 from tdr.settings import SETTINGS_FILES
@@ -55,7 +55,15 @@ async def check(change: Change, runs: TestRuns) -> LayerReport:
 async def _are_beside_the_product(files: Sequence[FileDiff], runs: TestRuns) -> bool:
     """As examples and release scripts are. Nobody writes tests for those, but a person can read them."""
     layout = await _layout(runs)
-    return all(layout.is_aside(file.path) or is_for_upkeep(file.path) for file in files)
+    others = [file for file in files if not layout.is_aside(file.path) and not is_for_upkeep(file.path)]
+    return all([await _serves_only_ci(runs.change, file) for file in others])
+
+
+async def _serves_only_ci(change: Change, file: FileDiff) -> bool:
+    """Whether a CI file names it, and no source does."""
+    naming = await change.mentions([posixpath.basename(file.path)])
+    roles = {role_of(path) for path in naming if path != file.path}
+    return "ci" in roles and "source" not in roles
 
 
 async def _layout(runs: TestRuns) -> RepositoryLayout:
