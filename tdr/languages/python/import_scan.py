@@ -9,11 +9,16 @@ _LOADERS = ("importorskip", "import_module", "__import__")
 
 
 def required_modules(source: bytes, *, may_try: bool) -> set[str]:
-    """The absolute imports, by their full names. With `may_try`, one that a `try` guards is optional and left out."""
+    """The absolute imports, by their full names. With `may_try`, one that a `try` guards is optional and left out.
+
+    One that only a type checker reads is always left out.
+    """
     module = parse(source)
     if module is None:
         return skim_modules(source)
     nodes = set(ast.walk(module))
+    if b"TYPE_CHECKING" in source:
+        nodes -= _for_type_checkers(nodes)
     if may_try:
         nodes -= _guarded(module)
     return {name for node in nodes for name in _imported_by(node)}
@@ -51,6 +56,26 @@ def _import_lines(source: bytes) -> list[ast.Module]:
         if module:
             modules.append(module)
     return modules
+
+
+def _for_type_checkers(nodes: set[ast.AST]) -> set[ast.AST]:
+    """All under `if TYPE_CHECKING`. Nothing if the module may make that true."""
+    bindings = {node for node in nodes if _is_the_flag(node) and isinstance(getattr(node, "ctx", None), ast.Store)}
+    unrun: set[ast.AST] = set()
+    for node in nodes:
+        match node:
+            case ast.Assign(targets, ast.Constant(False)):
+                bindings.difference_update(targets)
+            case ast.If(test, body) if _is_the_flag(test):
+                unrun.update(each for statement in body for each in ast.walk(statement))
+    return set() if bindings else unrun
+
+
+def _is_the_flag(node: ast.AST) -> bool:
+    match node:
+        case ast.Name(id="TYPE_CHECKING") | ast.Attribute(attr="TYPE_CHECKING"):
+            return True
+    return False
 
 
 def _guarded(module: ast.Module) -> set[ast.AST]:

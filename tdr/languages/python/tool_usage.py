@@ -73,6 +73,12 @@ def own_options(tool: str, settings: ToolSettings) -> list[str]:
     return options[0] if options and all(options) else []
 
 
+def words_given_to(tool: str, settings: ToolSettings) -> set[str]:
+    """By any of its hooks and calls."""
+    runs = [strings(hook.get("args")) for hook in settings.hooks(tool)] + _calls(tool, settings)
+    return {word for run in runs for word in run}
+
+
 def _calls(tool: str, settings: ToolSettings) -> list[list[str]]:
     """The plain words that follow the tool's name, in each command. A name alone may be a package's or a job's."""
     name = _CALLS.get(tool, tool)

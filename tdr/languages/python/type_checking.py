@@ -12,13 +12,15 @@ from functools import partial
 from tdr.findings import Unavailable
 from tdr.languages.change import Change
 from tdr.languages.diff import FileDiff
+from tdr.languages.environments.environment import Environment
 from tdr.languages.paths import role_of
 from tdr.languages.python.check_tool import PythonTool
 from tdr.languages.python.files import PYTHON
 from tdr.languages.python.import_scan import names_in_imports
+from tdr.languages.python.new_tests.platforms import version_from
 from tdr.languages.python.tool_settings import SETTINGS_FILES, is_in_use, is_left_out_of_ci, mypy_names_its_files
-from tdr.languages.python.tool_usage import own_share
-from tdr.languages.shared.check_tool import CheckTool, Complaint, ToolRunner, complaints_matching
+from tdr.languages.python.tool_usage import own_share, words_given_to
+from tdr.languages.shared.check_tool import CheckTool, Complaint, ToolOutput, ToolRunner, complaints_matching
 from tdr.languages.shared.checker import CheckedFiles, Checker, paths_with_own_suffix, with_suffix
 from tdr.languages.shared.tool_settings import ToolSettings
 from tdr.languages.shared.tools_above import NearestTools
@@ -26,15 +28,32 @@ from tdr.sandbox import ProcessResult
 
 _ALL_FILES = "."  # pyright only counts the files that it read
 _IGNORE_MISSING = "--ignore-missing-imports"
+_IMPORT_OPTIONS = (_IGNORE_MISSING, "--explicit-package-bases", "--namespace-packages")
 _MYPY_COMMAND = "python -m mypy --no-pretty --no-color-output --error-summary"
 # Of its log, only the lines that name the project's files are kept. Its workers cannot connect in the sandbox.
 _MYPY_LOGGED = f"""log=$(mktemp); MYPY_NUM_WORKERS=0 {_MYPY_COMMAND} --verbose "$@" 2>"$log"; status=$?
 awk '!/^(LOG:|$)/ || (/^LOG: +Parsing / && !/site-packages/)' "$log" >&2; exit $status"""
 
 
+class _StoppedByPackage(Unavailable):
+    """mypy could not parse an installed package."""
+
+
+class _Mypy(PythonTool):
+    async def _run_in(self, environment: Environment, commit: str, paths: list[str]) -> ToolOutput:
+        """Its settings may name an older Python than the one that the packages were installed for."""
+        try:
+            return await super()._run_in(environment, commit, paths)
+        except _StoppedByPackage:
+            major, minor, _ = version_from(environment.version_of("python"))
+            return await super()._run_in(environment, commit, [f"--python-version={major}.{minor}", *paths])
+
+
 def _read_mypy(output: str) -> list[Complaint]:
     if "errors prevented further checking" in output:
-        raise Unavailable(f"mypy stopped before it checked anything: {output.splitlines()[0]}")
+        first = output.splitlines()[0]
+        fault = _StoppedByPackage if "/site-packages/" in first.partition(":")[0] else Unavailable
+        raise fault(f"mypy stopped before it checked anything: {first}")
     return complaints_matching(r"^(.+?):(\d+):(?:\d+:)* error: (.*)", output)
 
 
@@ -53,7 +72,7 @@ def _files_read_by_pyright(result: ProcessResult, given: Sequence[str]) -> Seque
     return []
 
 
-_MYPY = PythonTool(
+_MYPY = _Mypy(
     name="mypy",
     package="mypy",
     argv=("sh", "-c", _MYPY_LOGGED, "sh"),
@@ -113,11 +132,16 @@ async def _is_kept_to(tool: CheckTool, paths: list[str] | None, runner: ToolRunn
 
 
 async def _mypy_for(runner: ToolRunner) -> CheckTool:
-    """pre-commit's hook ignores missing imports, unless it is given other arguments."""
-    hooks = (await runner.settings()).hooks("mypy")
-    if any("entry" not in hook and _IGNORE_MISSING in hook.get("args", [_IGNORE_MISSING]) for hook in hooks):
-        return replace(_MYPY, argv=(*_MYPY.argv, _IGNORE_MISSING), shown=f"{_MYPY_COMMAND} {_IGNORE_MISSING}")
-    return _MYPY
+    options = await asyncio.to_thread(import_options, await runner.settings())
+    return replace(_MYPY, argv=(*_MYPY.argv, *options), shown=" ".join([_MYPY_COMMAND, *options]))
+
+
+def import_options(settings: ToolSettings) -> list[str]:
+    """How the project has mypy find modules. pre-commit's hook ignores missing ones, unless it has other arguments."""
+    words = words_given_to("mypy", settings)
+    if any(hook.keys().isdisjoint(("entry", "args")) for hook in settings.hooks("mypy")):
+        words.add(_IGNORE_MISSING)
+    return [option for option in _IMPORT_OPTIONS if option in words]
 
 
 async def _pyright_for(runner: ToolRunner) -> CheckTool:

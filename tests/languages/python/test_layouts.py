@@ -7,11 +7,13 @@ from tdr.languages.parts.runner import Listing
 from tdr.languages.python.environment.build_settings import build_inputs
 from tdr.languages.python.environment.manifests import PythonManifests
 from tdr.languages.python.project_command import find_command
+from tdr.languages.python.running.finder import PythonRunnerFinder
 from tdr.languages.python.running.markers import MARKERS
 from tdr.languages.python.running.other_platforms import lines_for_elsewhere
 from tdr.languages.python.running.strays import with_strays
 from tdr.languages.python.tool_settings import is_in_use, is_left_out_of_ci, pinned_packages
 from tdr.languages.python.tool_usage import own_options, share_of
+from tdr.languages.python.type_checking import import_options
 from tdr.languages.results import Cause, TestResult, TestRun
 from tdr.languages.shared.tool_settings import ToolSettings, is_settings_file
 from tdr.settings import Settings
@@ -50,6 +52,11 @@ def hooks(*settings):
         ({"runtests.py": "import django", "Makefile": "test:\n\t./runtests.py"}, "python runtests.py"),
         ({"tests/run_tests.py": "import unittest"}, "python tests/run_tests.py"),
         ({"runtests.py": "import django, pytest"}, "python -m pytest -q"),
+        ({"tox.ini": TOX, "Makefile": "test:\n\ttox -r"}, "DJANGO_SETTINGS_MODULE=conf python -m django test"),
+        ({"runtests.py": "import django", "Makefile": "test:\n\tnox"}, "python runtests.py"),
+        ({"tests/settings.py": "INSTALLED_APPS = []"}, "DJANGO_SETTINGS_MODULE=tests.settings python -m django test"),
+        ({"tests/settings.py": "INSTALLED_APPS = []", "tests/conftest.py": ""}, "python -m pytest -q"),
+        ({"tests/settings.py": "PORT = 1"}, "python -m pytest -q"),
     ],
 )
 def test_the_command_that_models_are_told(files, command):
@@ -80,6 +87,9 @@ def test_a_scripts_branch_is_followed_where_a_fresh_tree_decides_it():
         ({WORKFLOW: job("export PIP_INDEX_URL=$PRIVATE", "pip install acme", "pytest")}, ""),
         ({"tox.ini": "[testenv]\ndeps =\n  !old: mock\n  old: six\n"}, "mock"),
         ({"hatch.toml": "[envs.default]\ndependencies = ['mock']"}, "mock"),
+        ({"requirements-dev.txt": "mock", "requirements/3.3/requirements-dev.txt": "pytest<3.3"}, "mock"),
+        ({"requirements-test-py311.txt": "mock", "requirements-test-py27.txt": "pytest<5"}, "mock"),
+        ({"pyproject.toml": "[dependency-groups]\nlinting = ['ruff']\nmypy = ['types-six']"}, "ruff types-six"),
         (
             {"pyproject.toml": "[project.optional-dependencies]\na = ['six']\n[tool.hatch.envs.ci]\nfeatures = ['a']"},
             "six",
@@ -115,6 +125,29 @@ def test_a_stray_script_is_told_from_a_test_that_lacks_something(path, source, i
     tests = {"tests/test_a.py::test_a": TestResult("passed", "tests/test_a.py")}
     run = with_strays(TestRun(command="", tests=tests, errors={path: TestResult("error")}), tmp_path)
     assert (run.errors[path].cause is Cause.STRAY) == is_stray
+
+
+@pytest.mark.parametrize(
+    ("recipe", "path", "is_stray"),
+    [
+        ("pytest tests/", "bench/test_b.py", True),
+        ("pytest tests/", "bench/conftest.py", True),
+        ("pytest tests/", "tests/test_b.py", False),
+        ("pytest tests/", "conftest.py", False),
+        ("pytest tests/test_a.py", "tests/conftest.py", False),
+        ("pytest tests && pytest bench", "bench/test_b.py", False),
+        ("pytest tests && ./more", "bench/test_b.py", False),
+        ("pytest .", "bench/test_b.py", False),
+        ("pytest", "bench/test_b.py", False),
+    ],
+)
+def test_a_file_that_the_projects_command_never_collects_is_a_stray(recipe, path, is_stray, tmp_path):
+    files = {"Makefile": f"test:\n\t{recipe}", "tests/test_a.py": "", path: "def test_b(): ...", "bench/b.py": ""}
+    write(tmp_path, files)
+    runner = PythonRunnerFinder().find(Listing(list(files), encoded(files), Settings()))
+    tests = {"tests/test_a.py::test_a": TestResult("passed", "tests/test_a.py")}
+    run = TestRun(command="", tests=tests, errors={path: TestResult("error")})
+    assert (with_strays(run, tmp_path, places=runner.places).errors[path].cause is Cause.STRAY) == is_stray
 
 
 @pytest.mark.parametrize(("outcome", "is_stray"), [("passed", True), ("error", False)])
@@ -170,6 +203,20 @@ def test_a_tool_gets_the_files_and_options_that_the_project_gives_it(files, shar
     settings, paths = ToolSettings(encoded(files)), ["src/a.py", "tests/b.py"]
     assert share_of("black", paths, settings, paths) == share.split()
     assert own_options("black", settings) == options.split()
+
+
+@pytest.mark.parametrize(
+    ("files", "options"),
+    [
+        ({"Makefile": "types:\n\tmypy --explicit-package-bases --pretty src"}, "--explicit-package-bases"),
+        ({WORKFLOW: job("mypy --ignore-missing-imports src")}, "--ignore-missing-imports"),
+        (hooks("{id: mypy}"), "--ignore-missing-imports"),
+        (hooks("{id: mypy, args: []}"), ""),
+        (hooks("{id: mypy, entry: mypy}"), ""),
+    ],
+)
+def test_mypy_finds_modules_as_the_project_has_it_do(files, options):
+    assert import_options(ToolSettings(encoded(files))) == options.split()
 
 
 def test_a_call_that_checks_everything_is_not_narrowed_by_another():

@@ -381,3 +381,20 @@ def test_an_old_test_that_is_cut_short_on_the_base_can_be_mended_but_not_broken(
     base = ADD | {"test_calc.py": ADD_TEST, "waits.py": slow, "test_waits.py": test}
     report = check("suite", changed(tmp_path, base, {"waits.py": f"def wait():\n    return {new_code}\n"}))
     assert [finding.kind for finding in report.findings] == kinds
+
+
+def test_a_call_of_tox_that_cannot_run_here_is_only_noted(tmp_path):
+    base = {"Makefile": "test:\n\ttox -e unit\n", "a.py": "A = 1\n", "tests/test_a.py": "def test_a():\n    import a\n"}
+    report = check("own_command", changed(tmp_path, base, {"a.py": "A = 2\n"}))
+    assert not report.findings
+    assert report.notes[0].startswith("`tox -e unit` cannot be judged")
+
+
+def test_mypy_checks_though_a_package_is_too_new_for_the_python_in_its_settings(tmp_path):
+    base = {
+        "requirements.txt": "mypy==1.17.1\nclick==8.3.0\n",  # this click has `match` statements
+        "mypy.ini": "[mypy]\npython_version = 3.9\n",
+        "a.py": "import click\n",
+    }
+    report = check("types", changed(tmp_path, base, {"a.py": "import click\n\nA: int = click.style('')\n"}))
+    assert [(finding.path, finding.line) for finding in report.findings] == [("a.py", 3)]

@@ -27,6 +27,8 @@ from tdr.languages.python.syntax import Function, parse_afresh
 # With those of Pythons newer than the oldest that TDR runs on, and of type checkers.
 _BUILT_IN = frozenset((*sys.stdlib_module_names, "annotationlib", "compression", "_typeshed", "__main__"))
 _TOOL_OF_MODULE = {"pytest": "pytest", "_pytest": "pytest", "coverage": "coverage", "hypothesis": "hypothesis"}
+# Only its own tool runs such a file, so that tool is there.
+_TOOL_OF_SCRIPT = {"noxfile.py": "nox", "setup.py": "setuptools", "hatch_build.py": "hatchling"}
 _BROUGHT_BY = {
     "pytest": ("pytest-*",),
     "coverage": ("pytest-cov", "coveralls"),
@@ -43,7 +45,8 @@ class PythonImportRules:
 
     def imported(self, path: str, source: bytes) -> set[str]:
         """Source may try an optional package. A test that does so would be skipped in the project's own run."""
-        return {name.partition(".")[0] for name in required_modules(source, may_try=not is_test_path(path))}
+        modules = {name.partition(".")[0] for name in required_modules(source, may_try=not is_test_path(path))}
+        return modules - {_TOOL_OF_SCRIPT.get(path, "")}
 
     def is_built_in(self, module: str) -> bool:
         return module in _BUILT_IN

@@ -23,8 +23,10 @@ from tdr.languages.python.environment.versions import canonical_name
 
 PACKAGE_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _FOR_TESTS = re.compile(r"(.*[-_./])?(tests?|testing|pytest|ci)([-_.].*)?", re.IGNORECASE)
-_FOR_WORK = re.compile(r"(.*[-_./])?(dev|devel|develop|development|local|default|lint|typing)([-_.].*)?", re.IGNORECASE)
-_FOR_OTHER_RUNS = re.compile(r"(?<![a-z])(min|old|lowest|doc)")
+_WORK_WORDS = "dev|devel|develop|development|local|default|lint|linting|linters|typing|types|type-?check(ing)?|mypy"
+_FOR_WORK = re.compile(rf"(.*[-_./])?({_WORK_WORDS})([-_.].*)?", re.IGNORECASE)
+_PYTHONS_TOO_OLD = r"(py|python|/)(2\.?7|3\.?[0-7])(?!\d)"
+_FOR_OTHER_RUNS = re.compile(rf"(?<![a-z])(min|old|lowest|doc)|{_PYTHONS_TOO_OLD}")
 _MAIN_FILES = ("requirements.txt", "requirements/base.txt", "requirements.in")
 _PIPFILE_SETTINGS = ("source", "requires", "scripts", "pipenv", "packages")
 _SOURCE_KEYS = {"source", "index", "git", "path", "url", "file"}

@@ -13,7 +13,7 @@ from tdr.languages.python.project_command.steps import ROOT, Command, Scope, Ste
 from tdr.languages.python.project_command.tox import find_tox
 from tdr.languages.python.project_command.wrappers import is_python
 
-__all__ = ["FILES", "Command", "Step", "find_command", "read_setting"]
+__all__ = ["FILES", "Command", "Step", "find_command", "find_commands", "read_setting"]
 
 _SCRIPTS = (
     *("scripts/test", "scripts/test.sh", "scripts/tests.sh"),
@@ -37,11 +37,21 @@ _NOT_FOR_TESTS = ("PIP_", "UV_", "POETRY_", "PDM_", "COVERAGE_", "COV_CORE_")
 
 def find_command(paths: Collection[str], files: Mapping[str, bytes], given: Mapping[str, str] = {}) -> Command:
     """The first that the project has; one with no steps if it has none. `given` is the `env` setting."""
+    return next(find_commands(paths, files, given), Command())
+
+
+def find_commands(paths: Collection[str], files: Mapping[str, bytes], given: Mapping[str, str]) -> Iterator[Command]:
+    """All that the project has. Those in which no step is left come last."""
     scope = Scope(paths, files, given)
+    idle = []
     for finder in (_targets, _scripts, _named_scripts, _tox):
         for source, text in finder(scope):
-            return _read(source, text, scope)
-    return Command()
+            command = _read(source, text, scope)
+            if command.steps:
+                yield command
+            else:
+                idle.append(command)
+    yield from idle
 
 
 def read_setting(text: str, paths: Collection[str], files: Mapping[str, bytes], given: Mapping[str, str]) -> Command:

@@ -19,6 +19,7 @@ from tdr.languages.python.project_command import find_command
 from tdr.languages.python.project_command.as_written import run_as_written
 from tdr.languages.python.project_command.coverage_floor import coverage_floor_step
 from tdr.languages.python.project_command.options import without_reports
+from tdr.languages.python.project_command.programs import builds_environments
 from tdr.languages.python.project_command.steps import ROOT, Command, Step
 from tdr.languages.python.project_command.steps_to_run import steps_to_run
 from tdr.languages.python.running.markers import MARKERS
@@ -84,7 +85,13 @@ class _PythonSteps:
 
     @property
     def steps(self) -> list[FurtherStep]:
-        return [FurtherStep(step.text, _SORTS[step.kind], step.folder != ".") for step in self.command.steps]
+        return [FurtherStep(step.text, self._sort_of(step), step.folder != ".") for step in self.command.steps]
+
+    def _sort_of(self, step: Step) -> StepSort:
+        """TDR's own environment and main run stand in for those of tox, unless the `test` setting calls it."""
+        if self.command.source and builds_environments(step):
+            return StepSort.STANDARD
+        return _SORTS[step.kind]
 
     @property
     def origin(self) -> str:

@@ -30,6 +30,7 @@ _UNITTEST_NEUTRAL = {
 }
 _UNITTEST_NEUTRAL_LETTERS = set("vqbfc")
 _UNITTEST_PATTERNS = ("test*.py", "test_*.py")
+_NOSE_NEUTRAL = ("-v", "-s", "--verbos", "--with-coverage", "--cover-")  # how such options start
 _DJANGO_NEUTRAL = ("--noinput", "--no-input", "--keepdb", "--failfast", "--parallel", "--verbosity", "--buffer", "auto")
 
 
@@ -39,6 +40,11 @@ def without_python(words: list[str]) -> list[str]:
         case ["python", "-m", module, *arguments]:
             return [module, *arguments]
     return words
+
+
+def builds_environments(step: Step) -> bool:
+    """Whether it starts a tool that installs packages of its own before it tests, and so needs the network."""
+    return step.kind == "other" and without_python(list(step.words))[0] in ("tox", "nox", "hatch")
 
 
 def read_program(words: list[str], scope: Scope) -> list[Step]:
@@ -76,9 +82,20 @@ def _as_test_runner(step: Step, call: list[str], scope: Scope) -> Step:
             return _as_django(step, arguments, scope)
         case ["django-admin" | "django", "test", *arguments]:
             return _as_django(step, arguments, scope)
-        case ["python", "setup.py", "test"]:  # setuptools has dropped it; it ran unittest
+        case ["python", "setup.py", "test"] | ["python", "setup.py", "-q", "test"]:  # setuptools has dropped it
             return replace(step, kind="unittest", words=("python", "-m", "unittest"))
+        case ["nosetests" | "nose", *arguments]:
+            return _as_nose(step, arguments, scope)
     return step
+
+
+def _as_nose(step: Step, arguments: list[str], scope: Scope) -> Step:
+    """nose does not start on Python 3.10 or later. pytest takes its place, if all that it is given are places."""
+    words = [word for word in arguments if not word.startswith(_NOSE_NEUTRAL)]
+    places = [_place_of(word, scope) for word in words]
+    if not all(places):
+        return step
+    return replace(step, kind="pytest", words=("python", "-m", "pytest", *places), arguments=tuple(places))
 
 
 def _as_unittest(step: Step, arguments: list[str], scope: Scope) -> Step:

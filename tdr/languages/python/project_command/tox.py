@@ -27,7 +27,6 @@ _KNOWN_VALUES = {
     **dict.fromkeys(("envtmpdir", "tempdir", "envlogdir", "envdir", "toxworkdir", "workdir"), ".tox"),
     "envbindir": ".tox/bin",
     "envname": "py",
-    "/": "/",
     ":": ":",
 }
 _NEUTRAL_ARGUMENTS = ("run", "r", "-p", "-q", "--parallel", "auto")
@@ -169,7 +168,7 @@ def _substitute(text: str, variables: Mapping[str, str], scope: Scope) -> str:
         return f"{ROOT}/{use[1]}"
 
     known = {**scope.given, **variables}
-    text = _INSTALLED_PATH.sub(in_repository, text)
+    text = _INSTALLED_PATH.sub(in_repository, text.replace("{/}", "/"))
     for _ in range(_MAX_NESTING):
         text = _SUBSTITUTION.sub(lambda use: _value_of(use[1], known), text)
     return text

@@ -61,6 +61,8 @@ def _without_manager(words: list[str], scope: Scope) -> _Call | None:
     match words:
         case ["pdm" | "hatch" as tool, "run", name, *_] if name in named_scripts.scripts_of(tool, scope):
             return None
+        case ["hatch", "run", name, *_] if ":" in name or name.startswith("+"):  # it chooses an environment
+            return None
         case [tool, "run", *rest] if tool in _MANAGERS:
             options, started = _split_options(rest)
         case ["uvx", *rest]:
@@ -76,8 +78,10 @@ def _without_python_option(words: list[str], scope: Scope) -> _Call | None:
     match words:
         case ["-m", *_]:  # as `uv run -m` leaves it
             return ["python", *words], scope
-        case ["python", "-u" | "-B", *rest]:
+        case ["python", "-u" | "-B" | "-b" | "-s", *rest]:
             return ["python", *rest], scope
+        case ["python", script, *rest] if script.startswith(".tox/bin/"):
+            return [script, *rest], scope
         case ["python", "-W", action, *rest]:
             return ["python", *rest], scope.exporting({"PYTHONWARNINGS": action})
         case ["python", "-X", "dev", *rest]:

@@ -3,13 +3,14 @@
 import ast
 from collections.abc import Iterable
 from itertools import pairwise
+from posixpath import basename
 
 from tdr.languages.parts.runner import Listing
 from tdr.languages.python.project_command import Step
 from tdr.languages.python.project_command.settings import added_options, has_pytest_setting
 from tdr.languages.python.project_command.steps import Scope
 from tdr.languages.python.project_command.tox import find_tox
-from tdr.languages.python.running.markers import pytest_settings
+from tdr.languages.python.running.markers import USUAL_DJANGO_SETTINGS, pytest_settings
 from tdr.languages.python.syntax import parse
 
 DJANGO_SETTINGS = "DJANGO_SETTINGS_MODULE"
@@ -31,6 +32,26 @@ def settings_module(listing: Listing, call: Step) -> str:
         if module:
             named += _settings_modules_in(module)
     return named[0] if named else ""
+
+
+def usual_call(listing: Listing) -> Step | None:
+    """For a Django app whose tests have settings in the usual place, and nothing else that could load them."""
+    has_conftest = any(basename(path) == "conftest.py" for path in listing.paths)
+    is_named = DJANGO_SETTINGS in listing.settings.env or settings_module(listing, Step("pytest", ()))
+    if has_conftest or is_named or pytest_is_told(listing):
+        return None
+    for path in USUAL_DJANGO_SETTINGS:
+        if _assigns(listing.markers.get(path, b""), "INSTALLED_APPS"):
+            module = path.removesuffix(".py").replace("/", ".")
+            return Step("unittest", ("python", "-m", "django", "test"), variables=((DJANGO_SETTINGS, module),))
+    return None
+
+
+def _assigns(source: bytes, name: str) -> bool:
+    module = parse(source)
+    statements = module.body if module else []
+    targets = [target for each in statements if isinstance(each, ast.Assign) for target in each.targets]
+    return name in map(ast.unparse, targets)
 
 
 def pytest_is_told(listing: Listing) -> bool:

@@ -7,9 +7,10 @@ from dataclasses import replace
 from tdr.errors import InputError
 from tdr.languages.parts.runner import Listing, RunnerFinder
 from tdr.languages.paths import is_test_code
-from tdr.languages.python.project_command import Command, Step, find_command, read_setting
+from tdr.languages.python.project_command import Command, Step, find_command, find_commands, read_setting
 from tdr.languages.python.project_command.options import sort_arguments, without_reports
-from tdr.languages.python.project_command.steps import ROOT
+from tdr.languages.python.project_command.programs import builds_environments
+from tdr.languages.python.project_command.steps import ROOT, Scope
 from tdr.languages.python.running import django
 from tdr.languages.python.running.launchers import launcher_of
 from tdr.languages.python.running.markers import MARKERS
@@ -34,9 +35,9 @@ class PythonRunnerFinder(RunnerFinder):
         own = find_command(listing.paths, listing.markers, listing.settings.env)
         call = _main_call(own, listing)
         options = _from_root(sort_arguments(call.arguments).setup)
-        if call not in own.steps:
+        if call not in own.steps and not options:
             options = for_a_workspace(listing)
-        return _runner(call, options, own, listing)
+        return replace(_runner(call, options, own, listing), places=_places_of_tests(own, listing))
 
     def for_command(self, command: str, listing: Listing) -> PytestRunner | None:
         """None if it prepares something first, chooses its interpreter, or has a report and several programs."""
@@ -67,12 +68,16 @@ class PythonRunnerFinder(RunnerFinder):
 
 def _main_call(own: Command, listing: Listing) -> Step:
     """The step whose place the main run takes."""
-    for step in own.steps:
+    steps = list(own.steps)
+    if any(map(builds_environments, steps)):  # the project's other commands may show what such a tool runs
+        commands = find_commands(listing.paths, listing.markers, listing.settings.env)
+        steps += [step for command in commands for step in command.steps]
+    for step in steps:
         if _runs_tests_at_the_root(step) or launcher_of(step, listing.markers):
             return step
     if "manage.py" in listing.markers:
         return _MANAGE_PY
-    return Step("pytest", ())
+    return django.usual_call(listing) or Step("pytest", ())
 
 
 def _runner(call: Step, options: tuple[str, ...], own: Command, listing: Listing) -> PytestRunner:
@@ -85,6 +90,20 @@ def _runner(call: Step, options: tuple[str, ...], own: Command, listing: Listing
     return PytestRunner(
         options, settings, call.variables, launcher=launcher, own=own, to_find=in_place_of_the_probe(listing)
     )
+
+
+def _places_of_tests(own: Command, listing: Listing) -> tuple[str, ...]:
+    """None unless all that the command tests with is pytest, and each call names its files and folders."""
+    scope = Scope(listing.paths, listing.markers)
+    places: list[str] = []
+    for step in own.steps:
+        if step.kind in ("install", "linter"):
+            continue
+        paths = sort_arguments(step.arguments).paths
+        if step.kind != "pytest" or step.folder != "." or not paths or not all(map(scope.has, paths)):
+            return ()
+        places += map(scope.locate, paths)
+    return tuple(places)
 
 
 def _runs_tests_at_the_root(step: Step) -> bool:

@@ -8,7 +8,11 @@ _REQUIREMENTS = (
     *(f"requirements{name}.txt" for name in ("", "-dev", "_dev", "-test", "_test", "/dev", "/local", "/test")),
     *("dev-requirements.txt", "test-requirements.txt", "Pipfile"),
 )
-MARKERS = ("package.json", "manage.py", *_REQUIREMENTS, *PYTEST_SETTINGS, *project_command.FILES)
+USUAL_DJANGO_SETTINGS = ("tests/settings.py", "tests/test_settings.py", "test_settings.py")
+MARKERS = (
+    *("package.json", "manage.py"),
+    *(*_REQUIREMENTS, *PYTEST_SETTINGS, *USUAL_DJANGO_SETTINGS, *project_command.FILES),
+)
 
 
 def pytest_settings(listing: Listing) -> dict[str, bytes]:

@@ -40,6 +40,7 @@ class PytestRunner(TestRunner):
     exported: tuple[tuple[str, str], ...] = ()  # the variables that the project's command sets
     folder: str = "."  # where pytest starts; the ids of its tests are relative to it
     launcher: Launcher = ()  # inside which pytest starts
+    places: tuple[str, ...] = ()  # in which the project's command looks for tests; none if it may look anywhere
     to_find: tuple[str, ...] = field(default=(), repr=False)  # options that stand in for the probe, in `command`
     own: Command = field(default=Command(), repr=False)  # for the layer `own_command`; no run depends on it
 
@@ -84,7 +85,8 @@ class PytestRunner(TestRunner):
     async def run(self, environment: Environment, tree: Tree, request: RunRequest) -> TestRun:
         run, _ = await self.observe(environment, tree, request)
         if run.errors:
-            run = await asyncio.to_thread(with_strays, run, tree.path / self.folder, "".join(self.launcher[:1]))
+            launcher = "".join(self.launcher[:1])
+            run = await asyncio.to_thread(with_strays, run, tree.path / self.folder, launcher, self.places)
         if run.coverage:
             run = await with_other_platforms(run, tree, environment.version_of("python"))
         return run

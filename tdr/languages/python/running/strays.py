@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from posixpath import dirname
@@ -14,13 +15,15 @@ from tdr.languages.results import Cause, TestRun
 _TEST_WORDS = {"test", "tests", "testing", "testsuite", "unittests", "e2e"}  # in the name of a folder
 
 
-def with_strays(run: TestRun, root: Path, launcher: str = "") -> TestRun:
+def with_strays(run: TestRun, root: Path, launcher: str = "", places: Sequence[str] = ()) -> TestRun:
     """The run, with `Cause.STRAY` on their errors.
 
-    A launcher that fails is a stray only if the tests turn out to need nothing from it.
+    A launcher that fails is a stray only if the tests turn out to need nothing from it. `places` are all those in which
+    the project's command looks for tests, if it names them.
     """
     suite = {PurePosixPath(result.file) for result in run.tests.values()}
-    strays = {path for path in run.errors if path != launcher and _is_stray(PurePosixPath(path), suite, root)}
+    scripts = run.errors.keys() - {launcher}
+    strays = {path for path in scripts if _lies_outside(path, places) or _is_stray(PurePosixPath(path), suite, root)}
     if run.errors.keys() - strays == {launcher} and not run.failed():
         strays.add(launcher)
     marked = {path: replace(run.errors[path], cause=Cause.STRAY) for path in strays if suite}
@@ -36,6 +39,13 @@ def defines_tests(source: bytes) -> bool:
 def lies_apart(path: str) -> bool:
     """Whether it is in no folder that is named for tests."""
     return _TEST_WORDS.isdisjoint(re.split(r"[/_-]", dirname(path).lower()))
+
+
+def _lies_outside(path: str, places: Sequence[str]) -> bool:
+    """Whether the project's command never collects it. A conftest.py stands for its folder."""
+    part = PurePosixPath(path.removesuffix("conftest.py"))
+    is_met = any(part.is_relative_to(place) or PurePosixPath(place).is_relative_to(part) for place in places)
+    return bool(places) and not is_met
 
 
 def _is_a_test(node: ast.AST) -> bool:
