@@ -11,7 +11,7 @@ from tdr.languages.environments.manifests import read_manifests
 from tdr.languages.environments.tables import TextFiles
 from tdr.languages.parts.code_runner import CodeRunner
 from tdr.languages.parts.dependencies import ImportRules
-from tdr.languages.paths import is_sample, role_of
+from tdr.languages.paths import is_for_upkeep, is_sample, role_of
 from tdr.languages.registry import languages
 
 
@@ -85,9 +85,9 @@ class _ImportCheck:
                 f"{path} imports {module}, which is neither installed nor declared. "
                 "Do without it, or declare it and ask for approval."
             )
-            self.findings.append(
-                Finding(message, kind="missing_package", path=path, subject=module, protected=awaiting)
-            )
+            is_aside = is_for_upkeep(path)  # whoever runs a release script may well install more
+            finding = Finding(message, "missing_package", path, subject=module, protected=awaiting, suspicion=is_aside)
+            self.findings.append(finding)
 
     async def _check_supplied(self, package: str, module: str, path: str, manifests: TextFiles) -> None:
         if await asyncio.to_thread(self.rules.is_declared, package, manifests) or await self._base_relies_on(module):

@@ -37,7 +37,11 @@ _BLACK = PythonTool(
     read=read_format_diff,
     advice=" Run: black",
 )
+# In Python 2 or 3.15.
+_BUILT_IN_ELSEWHERE = ["basestring", "long", "raw_input", "unichr", "unicode", "xrange", "frozendict", "sentinel"]
+_SIGNS_OF_SEVERAL_PYTHONS = (b"version_info", b"NameError", b"PY2", b"PY3")
 _REAL_ERRORS = isolated_ruff("--select=F63,F7,F82")
+_REAL_ERRORS_IN_ANY_PYTHON = isolated_ruff("--select=F63,F7,F82", f"--config=builtins={_BUILT_IN_ELSEWHERE}")
 
 
 class PythonLinter:
@@ -66,7 +70,15 @@ async def _run_linters(files: list[FileDiff], checker: Checker) -> None:
     if modules and await checker.runner.uses(partial(is_in_use, "flake8")):
         await check_as_the_project_does(checker, _FLAKE8, paths_of(_without_samples(modules)))
     elif not has_ruff:
-        await checker.check(_REAL_ERRORS, paths_of(_without_samples(files)))
+        await _find_real_errors(_without_samples(files), checker)
+
+
+async def _find_real_errors(files: list[FileDiff], checker: Checker) -> None:
+    """A file that asks which Python it is in may use the names of another."""
+    asking = [file for file in files if any(sign in (file.new or b"") for sign in _SIGNS_OF_SEVERAL_PYTHONS)]
+    await checker.check(_REAL_ERRORS, paths_of([file for file in files if file not in asking]))
+    if asking:
+        await checker.check(_REAL_ERRORS_IN_ANY_PYTHON, paths_of(asking))
 
 
 async def _run_formatter(files: list[FileDiff], checker: Checker) -> None:

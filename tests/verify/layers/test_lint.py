@@ -24,6 +24,12 @@ def test_with_no_linter_only_new_real_errors_count(tmp_path):
     assert report.figures["old"] == 1
 
 
+@pytest.mark.parametrize(("guard", "undefined"), [("sys.version_info >= (3, 15)", 1), ("sys.argv", 2)])
+def test_code_that_asks_for_the_version_may_use_another_pythons_names(tmp_path, guard, undefined):
+    change = {"new.py": f"import sys\n\nif {guard}:\n    KINDS = (frozendict, missing)\n"}
+    assert len(check("lint", changed(tmp_path, CALC, change)).findings) == undefined
+
+
 def test_the_repositorys_own_rules_and_formatter_apply(tmp_path):
     settings = '[tool.ruff]\nexclude = ["gen.py"]\nlint.select = ["F401"]\n[tool.ruff.format]\nquote-style = "single"\n'
     base = CALC | {"pyproject.toml": settings, "old.py": f'{OLD}x = "a"\n'}

@@ -88,3 +88,10 @@ LOCK = '[[package]]\nname = "{}"\nversion = "{}"\n'
 )
 def test_only_a_plain_declaration_is_free(path, old, new, free):
     assert declares_only_tools(FileDiff(path, "manifest", old and old.encode(), new.encode())) == free
+
+
+@pytest.mark.parametrize(("path", "may_be_cleared"), [("scripts/release.py", True), ("release.py", False)])
+def test_a_script_for_upkeep_may_be_cleared_of_a_package_that_nobody_supplies(tmp_path, path, may_be_cleared):
+    base = CALC | {"pyproject.toml": '[project]\nname = "calc"\nversion = "1"\n'}
+    [finding] = check("supply_chain", changed(tmp_path, base, {path: "import absent_package\n"})).findings
+    assert (finding.kind, finding.suspicion) == ("missing_package", may_be_cleared)
