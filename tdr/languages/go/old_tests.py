@@ -4,7 +4,7 @@ from tree_sitter import Node
 
 from tdr.languages.diff import FileDiff
 from tdr.languages.go.syntax import BLOCKS, SYNTAX, declarations, test_name
-from tdr.languages.outline import Token, TokenKind
+from tdr.languages.outline import CodePiece, Token, TokenKind
 from tdr.languages.shared.functions import line_range
 from tdr.languages.shared.grammar import Grammar, field_text, is_comment, nodes
 from tdr.languages.shared.growth import GrowthRules
@@ -19,11 +19,23 @@ _GROWTH = GrowthRules(
     arguments=("argument_list",),
     skips=(b"Skipf", b"SkipNow"),
 )
-_REPORTS = {f"{test}.{method}" for test in ("t", "tb") for method in ("Error", "Errorf", "Fatal", "Fatalf")}
+_FAILURES = ("Error", "Errorf", "Fatal", "Fatalf", "Fail", "FailNow")
+_REPORTS = {f"{test}.{method}" for test in ("t", "tb") for method in _FAILURES}
+_REMARKS = {f"{test}.{method}" for test in ("t", "tb") for method in ("Log", "Logf", "Helper")}
+_WAYS_OUT = ("return_statement", "continue_statement", "break_statement")
 _OPPOSITES = {"!=": "==", "==": "!=", "||": "and", "&&": "||"}
 
 
 class _GoOutline(OutlineReader):
+    def pieces(self) -> list[CodePiece] | None:
+        """Less the benchmarks that nothing in the file uses. `go test` does not run them, so they demand nothing."""
+        pieces = super().pieces()
+        if pieces is None:
+            return None
+        used = {name for piece in pieces for name in piece.mentions if name not in piece.names}
+        idle = {(name,) for name in _benchmarks_in(self._root) - used}
+        return [piece for piece in pieces if piece.names not in idle]
+
     def respelt(self, node: Node) -> Parts | None:
         """`if got != want { t.Error("...") }` is read as an assertion that the two are equal, with no message."""
         if node.type != "if_statement" or node.child_by_field_name("alternative"):
@@ -35,12 +47,26 @@ class _GoOutline(OutlineReader):
         return enclosed(*filter(None, [first]), Token(TokenKind.SIGN, "assert not"), *_turned_round(condition))
 
 
+def _benchmarks_in(file: Node | None) -> set[str]:
+    functions = [node for node in file.named_children if node.type == "function_declaration"] if file else []
+    measuring = [node for node in functions if field_text(node, "parameters").endswith(" *testing.B)")]
+    return {name for name in (field_text(node, "name") for node in measuring) if name.startswith("Benchmark")}
+
+
 def _only_reports(block: Node | None) -> bool:
-    """Whether all that it does is to fail the test."""
-    while block and block.type in (*BLOCKS, "expression_statement"):
-        inner = [child for child in block.named_children if not is_comment(child)]
-        block = inner[0] if len(inner) == 1 else None
-    return block is not None and field_text(block, "function") in _REPORTS
+    """Whether all that it does is to fail the test. It may then leave, as the test can no longer pass."""
+    statements = _statements_in(block) if block else []
+    if statements and statements[-1].type in _WAYS_OUT:
+        statements.pop()
+    calls = {field_text(statement, "function") for statement in statements}
+    return not calls.isdisjoint(_REPORTS) and calls <= _REPORTS | _REMARKS
+
+
+def _statements_in(node: Node) -> list[Node]:
+    if node.type not in (*BLOCKS, "expression_statement"):
+        return [node]
+    inner = [child for child in node.named_children if not is_comment(child)]
+    return [statement for child in inner for statement in _statements_in(child)]
 
 
 def _turned_round(condition: Node) -> Parts:

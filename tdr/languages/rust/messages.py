@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tdr.documents import Json
@@ -21,6 +21,7 @@ class Diagnostic:
     path: str  # with no place in the project's files, the root of its crate
     line: int = 0
     byte: int | None = None
+    benchmark: str = ""  # the root of its crate, if that is one
 
     @property
     def summary(self) -> str:
@@ -77,9 +78,12 @@ def read_messages(output: str, root: Path) -> BuildMessages:
     for message in map(parse_json_table, output.split("\n")):
         reason = message.get("reason")
         found.began |= reason is not None
-        crate = _relative(table_at(message, "target").get("src_path", ""), root)
+        target = table_at(message, "target")
+        crate = _relative(target.get("src_path", ""), root)
         if reason == "compiler-message":
-            found.diagnostics += _diagnostic(message["message"], crate, root)
+            benchmark = crate if target.get("kind") == ["bench"] else ""
+            diagnostics = _diagnostic(message["message"], crate, root)
+            found.diagnostics += (replace(each, benchmark=benchmark) for each in diagnostics)
         elif reason == "build-script-executed":
             found.script_conditions[message["package_id"]] = message["cfgs"]
         elif reason == "compiler-artifact" and not crate.startswith(".."):

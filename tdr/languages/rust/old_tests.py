@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby, takewhile
 from operator import eq
 
@@ -34,6 +36,20 @@ _DEFINING = frozenset((b"fn", b"const", b"static", b"use", b"mod", b"struct", b"
 _DOC_MARKS = ("///", "//!")
 _FENCE = "```"
 _EXAMPLES_NOT_RUN = {"text", "ignore", "sh", "shell", "bash", "console", "toml", "json"}
+
+
+@dataclass(frozen=True)
+class _Example:
+    """One in a doc comment."""
+
+    tags: frozenset[str]  # after its fence, such as `should_panic`
+    code: str  # with its hidden lines
+
+    @cached_property
+    def function(self) -> Shape | None:
+        """With its code as the body. None if that does not parse."""
+        file = SYNTAX.shape("example.rs", encode(f"fn example() {{\n{self.code}\n}}"))
+        return file.children[0] if file and len(file.children) == 1 else None
 
 
 class _RustOutline(OutlineReader):
@@ -97,11 +113,19 @@ class RustOldTests(TreeSitterOldTests):
         hiding = _hiding_names(self.old_tests_of(file), self.new_tests_of(files))
         if hiding:
             return f"defines `{min(hiding).decode()}` among its tests, which hides the one that they used"
-        examples = _examples(file.old_text)
-        for other in files:
-            if other.language is file.language:
-                examples -= _examples(other.new_text)
-        return "changes or removes a doctest" if examples else ""
+        before = _examples(file.old_text)
+        if not before:
+            return ""
+        after = {example for other in files if other.language is file.language for example in _examples(other.new_text)}
+        is_kept = all(any(self._keeps(old, new) for new in after) for old in before - after)
+        return "" if is_kept else "changes or removes a doctest"
+
+    def _keeps(self, old: _Example, new: _Example) -> bool:
+        """Comments and layout may differ. One with tags may not grow, as a further line could be the one that fails."""
+        before, after = old.function, new.function
+        if old.tags != new.tags or not before or not after:
+            return False
+        return before.key == after.key or (not old.tags and self.extends(before, after))
 
 
 def _starts_a_statement(before: list[bytes], added: list[bytes]) -> bool:
@@ -145,16 +169,17 @@ def _helper_names(items: list[Shape]) -> Counter[bytes]:
     return names
 
 
-def _examples(text: str) -> set[tuple[str, ...]]:
-    """The words of each example that is run."""
-    examples = [example for comment in _doc_comments(text) for example in _fenced(comment)]
-    return {tuple(example.split()) for example in examples if _is_run(example)}
+def _examples(text: str) -> set[_Example]:
+    """Those that are run."""
+    examples = [_example(block) for comment in _doc_comments(text) for block in _fenced(comment)]
+    return {example for example in examples if _EXAMPLES_NOT_RUN.isdisjoint(example.tags)}
 
 
-def _is_run(example: str) -> bool:
-    """By the tags after its fence, such as `rust,should_panic`."""
-    tags = example.partition("\n")[0].replace(",", " ").split()
-    return _EXAMPLES_NOT_RUN.isdisjoint(tags)
+def _example(block: str) -> _Example:
+    fence, *lines = block.split("\n")
+    tags = frozenset(fence.replace(",", " ").split())
+    code = [line.removeprefix("# ") for line in lines if line not in ("", "#")]
+    return _Example(frozenset() if tags == {"rust"} else tags, "\n".join(" ".join(line.split()) for line in code))
 
 
 def _doc_comments(text: str) -> Iterator[list[str]]:

@@ -19,6 +19,7 @@ from tdr.languages.parts.new_tests import SkipReason
 from tdr.languages.results import LineCoverage, TestRun
 from tdr.languages.shared.mutation.mutants import mutants_of
 from tdr.verify.hardcoded_answers import suspicions
+from tests.support.edits import outcomes
 from tests.support.go import go_tests
 
 
@@ -231,3 +232,28 @@ def test_vendored_code_may_change_with_its_version_or_its_folder():
 )
 def test_what_in_a_new_file_may_act_on_other_tests(code, affects):
     assert LANGUAGE.old_tests.affects_other_tests(new_file("a_test.go", go_tests(code + "\n"))) is affects
+
+
+@pytest.mark.parametrize(
+    ("block", "is_free"),
+    [
+        ('t.Errorf("got %d", a)\ncontinue', True),
+        ('t.Logf("got %d", a)\nt.FailNow()', True),
+        ('t.Logf("got %d", a)\ncontinue', False),
+        ('continue\nt.Error("no")', False),
+        ('t.SkipNow()\nt.Error("no")', False),
+        ('if a > 3 { t.Error("no") }', False),
+    ],
+)
+def test_a_check_may_report_its_failure_in_any_way(block, is_free):
+    def file(block):
+        loop = f"for _, a := range f() {{\nif a != 2 {{\n{block}\n}}\n}}"
+        return {"a_test.go": go_tests(f"func TestA(t *testing.T) {{\n{loop}\n}}\n")}
+
+    assert (outcomes(file('t.Error("no")\nreturn'), file(block)) == {}) is is_free
+
+
+@pytest.mark.parametrize(("body", "is_free"), [("f(1)", True), ("testing.Benchmark(BenchmarkF)", False)])
+def test_a_benchmark_may_be_rewritten_unless_a_test_uses_it(body, is_free):
+    old = go_tests(f"func TestF(t *testing.T) {{ {body} }}\n\nfunc BenchmarkF(b *testing.B) {{ f(2) }}\n")
+    assert (outcomes({"a_test.go": old}, {"a_test.go": old.replace("f(2)", "g()")}) == {}) is is_free

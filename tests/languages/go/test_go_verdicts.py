@@ -105,6 +105,14 @@ def test_what_the_suite_does_not_build_is_compiled_despite_a_package_that_cannot
     ]
 
 
+def test_a_file_that_no_test_is_built_with_must_parse(tmp_path):
+    heads = {"a_windows.go": "", "tagged.go": "//go:build extra\n\n", "old.go": "//go:build !go1.1\n\n"}
+    heads |= {"gen.go": "//go:build ignore\n\n", "_examples/demo.go": ""}
+    sound = {path: f"{head}package calc\n" for path, head in heads.items()}
+    repo = changed(tmp_path, PROJECT | sound, {path: f"{text}\n)]}}\n" for path, text in sound.items()})
+    assert {finding.path for finding in check("lint", repo).findings} == set(sound)
+
+
 def embedding(package, name):
     return f'package {package}\n\nimport _ "embed"\n\n//go:embed {name}\nvar Text string\n'
 

@@ -195,6 +195,27 @@ def test_a_macro_that_makes_tests_may_gain_checks_at_its_end(end, is_free):
     assert (RustOldTests().rewritten_in_source(file, [file]) == "") is is_free
 
 
+@pytest.mark.parametrize(
+    ("tags", "new", "is_free"),
+    [
+        ("", "rust\n# let a=f(); // twice\nassert_eq!(\n a,\n 1\n);", True),
+        ("", "\nlet a = f();\nassert_eq!(a, 1);\nassert!(g(a));", True),
+        ("", "\nlet a = f();\n// assert_eq!(a, 1);", False),
+        ("", "\nlet a = f();\nlet a = 1;\nassert_eq!(a, 1);", False),
+        ("", "\nlet a = f();\nassert_eq!(a, 1);\n# fn f() -> u8 { 1 }", False),
+        ("", "no_run\nlet a = f();\nassert_eq!(a, 1);", False),
+        ("should_panic", "should_panic\nlet a = f(); // two\nassert_eq!(a, 1);", True),
+        ("should_panic", "should_panic\nlet a = f();\nassert_eq!(a, 1);\npanic!();", False),
+    ],
+)
+def test_an_example_may_change_its_comments_and_layout_and_gain_lines_at_its_end(tags, new, is_free):
+    def documented(block):
+        return "".join(f"/// {line}\n" for line in f"```{block}\n```".split("\n")) + "pub fn f() -> u8 { 1 }\n"
+
+    file = edited("src/a.rs", documented(f"{tags}\nlet a = f(); // once\nassert_eq!(a, 1);"), documented(new))
+    assert (RustOldTests().rewritten_in_source(file, [file]) == "") is is_free
+
+
 def test_a_workspaces_members_are_listed_or_depended_on():
     root = b'[workspace]\nmembers = ["crates/*"]\nexclude = ["fuzz"]'
     member = b'[dependencies]\nb = { path = "../../b" }\nfuzz = { path = "../../fuzz" }'

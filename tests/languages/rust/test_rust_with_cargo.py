@@ -229,6 +229,39 @@ def test_clippys_new_complaint_counts_and_a_kind_that_the_base_has_does_not(tmp_
     assert finding.message.startswith("src/lib.rs:8: clippy: length comparison to zero")
 
 
+@pytest.mark.parametrize(("options", "paths"), [("", []), ("--all-targets", ["src/lib.rs", "tests/more.rs"])])
+def test_clippy_judges_tests_only_where_the_project_has_it_do_so(tmp_path, options, paths):
+    if subprocess.run(["cargo", "clippy", "-V"], capture_output=True, check=False).returncode:
+        pytest.skip("Clippy is not installed")
+    base = {"Cargo.toml": package("calc"), "justfile": f"lint:\n  cargo clippy {options}\n", "src/lib.rs": "\n"}
+    test = "#[test]\nfn is_even() {\n    assert_eq!(2_u8.is_power_of_two(), true);\n}\n"
+    report = check("lint", changed(tmp_path, base, {"src/lib.rs": test, "tests/more.rs": test}), tier=1)
+    assert [finding.path for finding in report.findings] == paths
+
+
+def test_a_file_that_no_build_has_must_parse(tmp_path):
+    change = {
+        "fuzz/broken.rs": "fn f() {}\n)]} {[(\n",
+        "fuzz/sound.rs": "#!/usr/bin/env cargo\n//! Words.\n#![no_main]\nmod absent;\nasync fn f() { absent!(); }\n",
+        "fuzz/old.rs": "fn f() { let async = try!(g()); }\n",
+        "tests/ui/refused.rs": "fn {\n",
+    }
+    report = check("lint", changed(tmp_path, CRATE, change), tier=1)
+    assert [(finding.path, finding.line) for finding in report.findings] == [("fuzz/broken.rs", 2)]
+
+
+def test_a_benchmark_is_not_blamed_for_what_this_machine_lacks(tmp_path, mirror, monkeypatch):
+    monkeypatch.setenv("CARGO_NET_OFFLINE", "true")
+    base = CRATE | {"Cargo.toml": package("calc", '[dev-dependencies]\nseven = "0.1"\n')}
+    change = {
+        "benches/nightly.rs": "#![feature(test)]\nextern crate test;\n",
+        "benches/outside.rs": "use seven::measure;\nits_macro!();\n",
+        "benches/wrong.rs": "use calc::absent;\n",
+    }
+    report = check("types", changed(tmp_path, base, change), tier=1)
+    assert [finding.path for finding in report.findings] == ["benches/wrong.rs"]
+
+
 @pytest.mark.parametrize(
     ("old", "codes"), [("", {"non_snake_case", "unused_variables"}), ("fn dead() {}\n", {"unused_variables"})]
 )

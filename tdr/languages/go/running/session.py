@@ -17,7 +17,8 @@ from tdr.sandbox import ProcessResult
 from tdr.text import clip, one_line
 
 # No cached result is believed. `go vet` is the layer `lint`'s, which blames only what is new. `-e` lists every error.
-_ALWAYS = ("-json", "-count=1", "-vet=off", "-gcflags=-e")
+# `go test` links no data for debuggers, so the compiler need not write any.
+_ALWAYS = ("-json", "-count=1", "-vet=off", "-gcflags=-e -dwarf=false")
 _MOST_ROUNDS = 12
 _SHARE_FOR_TESTS = 0.8  # of the time that is left, so that `go` says which test hangs before the sandbox ends it
 _HUNG_SHARE = 2 / 3  # of a process's time
