@@ -20,6 +20,8 @@ from tdr.languages.shared.check_tool import CheckTool, Complaint, ToolOutput, To
 from tdr.text import one_line
 
 _NEVER_BUILT = {"ignore", "tools"}  # the tags of a program among another package's files, and of a list of programs
+# Of what `go vet` says about style, and about odd types and values, which tables of cases hold on purpose.
+_USUAL_IN_TESTS = ("literal uses unkeyed fields", "struct field ", "copies lock")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,7 +91,19 @@ def _read_vet(output: str) -> list[Complaint]:
     return [replace(each, is_fatal=each in fatal) for each in read_complaints(output)]
 
 
-VET = _GoCheck(name="go vet", argv=("go", "vet"), read=_read_vet, reads_tests=True)
+@dataclass(frozen=True, kw_only=True)
+class _Vet(_GoCheck):
+    async def run(self, runner: ToolRunner, commit: str, paths: Sequence[str] | None) -> ToolOutput:
+        output = await super().run(runner, commit, paths)
+        return replace(output, complaints=[each for each in output.complaints if not _is_usual_in_a_test(each)])
+
+
+def _is_usual_in_a_test(complaint: Complaint) -> bool:
+    is_a_remark = not complaint.is_fatal and any(words in complaint.message for words in _USUAL_IN_TESTS)
+    return is_a_remark and complaint.path.endswith(TEST_ENDING)
+
+
+VET = _Vet(name="go vet", argv=("go", "vet"), read=_read_vet, reads_tests=True)
 COMPILER = _GoCheck(
     name="go build",
     shown="go build ./...",

@@ -105,6 +105,17 @@ def test_what_the_suite_does_not_build_is_compiled_despite_a_package_that_cannot
     ]
 
 
+def test_vet_lets_a_test_hold_odd_values_and_not_a_slip(tmp_path):
+    odd = "type Odd struct{ A int `tag` }\n\nvar _ = bufio.ReadWriter{nil, nil}\n"
+    change = {
+        "odd/odd.go": f'package odd\n\nimport "bufio"\n\n{odd}',
+        "odd_test.go": go_tests(f'{odd}\nfunc TestOdd(t *testing.T) {{ t.Logf("%d", "a") }}\n', "bufio"),
+    }
+    findings = check("lint", changed(tmp_path, PROJECT, change)).findings
+    assert [finding.path for finding in findings] == ["odd/odd.go", "odd/odd.go", "odd_test.go"]
+    assert "wrong type" in findings[-1].message
+
+
 def test_a_file_that_no_test_is_built_with_must_parse(tmp_path):
     heads = {"a_windows.go": "", "tagged.go": "//go:build extra\n\n", "old.go": "//go:build !go1.1\n\n"}
     heads |= {"gen.go": "//go:build ignore\n\n", "_examples/demo.go": ""}
