@@ -31,6 +31,11 @@ def is_parsed(file: FileDiff) -> bool:
     return _meaning(file, file.old) is not None and _meaning(file, file.new) is not None
 
 
+def stops_parsing(file: FileDiff) -> bool:
+    """Whether a parser refuses the new version, and did not refuse the old."""
+    return file.new is not None and _meaning(file, file.old) is not None and _meaning(file, file.new) is None
+
+
 def functions_in(file: FileDiff, source: bytes | None) -> list[FunctionBody]:
     """The named functions of one of its versions."""
     syntax = syntax_of(file)

@@ -9,7 +9,7 @@ from tdr.languages.change import Change
 from tdr.languages.diff import FileDiff
 from tdr.languages.identify import is_known, language_name
 from tdr.languages.layout import RepositoryLayout, read_layout
-from tdr.languages.meaning import same_meaning
+from tdr.languages.meaning import same_meaning, stops_parsing
 from tdr.languages.paths import is_for_upkeep, is_sample, is_test_module, role_of
 from tdr.languages.results import RunRequest, TestRun
 from tdr.languages.setup_faults import nothing_passes
@@ -45,7 +45,7 @@ async def check(change: Change, runs: TestRuns) -> LayerReport:
     questions = [_question(file) for file in unrun if not change.unprotected(file.path)]
     rows = [TestedFile(file.path, file.language_name, runners[file.path]) for file in files]
     return LayerReport(
-        findings=questions + await _never_compiled(files, run, runs),
+        findings=questions + await asyncio.to_thread(_unparsed, files) + await _never_compiled(files, run, runs),
         command=run.command,
         figures={"sources": len(rows)},
         details=RunnersDetails(runners=rows),
@@ -73,6 +73,13 @@ async def _layout(runs: TestRuns) -> RepositoryLayout:
 def _question(file: FileDiff) -> Finding:
     message = f"{file.path} is {file.language_name} code that no test runs. Test it, or have a person approve the edit."
     return Finding(message, "unrun_script", file.path, protected=(file.path,))
+
+
+def _unparsed(files: Sequence[FileDiff]) -> list[Finding]:
+    """With no linter, nothing else reads a file that the build leaves out. A grammar can be behind its language."""
+    unlinted = [file for file in files if file.language and file.language.runners and not file.language.linter]
+    broken = [file.path for file in unlinted if not is_sample(file.path) and stops_parsing(file)]
+    return [Finding(f"{path} seems to have a syntax error.", "unparsed", path, suspicion=True) for path in broken]
 
 
 async def _never_compiled(files: Sequence[FileDiff], run: TestRun, runs: TestRuns) -> list[Finding]:

@@ -19,7 +19,7 @@ from tests.support.java import (
     use_mirror,
     use_own_home,
 )
-from tests.support.layers import changed, judge, runs_of
+from tests.support.layers import changed, check, judge, runs_of
 
 pytestmark = [pytest.mark.slow, needs_junit]
 
@@ -55,6 +55,21 @@ def test_maven_offline_with_the_users_local_repository(tmp_path, server):
     assert list(sound.unbuilt) == list(APART)
     assert hung.errors[OLD_TEST].cause is Cause.LIMIT
     assert (ended.broken, list(ended.errors)) == ("the tests' process ended early", list(half))
+
+
+def test_an_example_that_no_build_compiles_must_still_parse(tmp_path, server):
+    use_mirror(tmp_path, server, f"<localRepository>{DEBIAN}</localRepository><offline>true</offline>")
+    examples = {
+        "examples/Old.java": "class Old {",
+        "examples/New.java": "class {",
+        "examples/Good.java": "class Good {}",
+    }
+    repo = changed(tmp_path, maven_project() | {"examples/Old.java": "class Old {}"}, examples)
+    findings = check("runners", repo, tier=1, settings=QUICK).findings
+    assert [(each.path, each.suspicion) for each in findings] == [
+        ("examples/New.java", True),
+        ("examples/Old.java", True),
+    ]
 
 
 def test_maven_says_what_its_mirror_lacks(tmp_path, server):
