@@ -59,6 +59,7 @@ class ScriptStep:
     status: int
     launches: int  # how many runners started while it ran
     ran: list[str] = field(default_factory=list)  # the project's files that it ran, if it failed and is no checker
+    output: str = ""  # if it failed in a run of all the tests, and started no runner
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +70,8 @@ class ScriptPlan:
     canary: str  # the name of the planted test
     files: list[str] | None = None  # run only these test files
     names: list[str] = field(default_factory=list)  # and only the tests of these names
-    checks: bool = True  # run the linters too, and hold the tests to the project's own thresholds
+    checks: bool = True  # report the steps that fail, and hold the tests to the project's own thresholds
+    lints: bool = True  # with `checks`, run the steps that only check, such as linters
     steps: list[str] = field(default_factory=list)  # run these steps in any case, and report them even if they pass
     measures: bool = False  # the sources have probes
     seed: int | None = None

@@ -65,6 +65,8 @@ class NodeRunner(TestRunner):
     async def run(self, environment: Environment, tree: Tree, request: RunRequest) -> TestRun:
         script = await self.script(environment, tree, request)
         plan, run = await _run_selected(script, request)
+        if plan.files == [] and request.repeat > 1:
+            run = replace(run, tries=_steady_tries(run, request))
         if not request.cover or run.broken:
             return run
         return replace(run, coverage=await self._measure(script, plan, request, run))
@@ -92,7 +94,8 @@ async def _run_selected(script: TestScript, request: RunRequest) -> tuple[Script
     plan = ScriptPlan(
         root=str(root),
         canary=f"check {secrets.token_hex(6)}",
-        steps=list(map(_name_of, steps)),
+        lints=not request.select and request.seed is None,
+        steps=[_name_of(step) for step in steps if not _is_a_complaint(step, steps)],
         seed=request.seed,
         patience=request.patience,
     )
@@ -106,6 +109,17 @@ async def _run_selected(script: TestScript, request: RunRequest) -> tuple[Script
         if run.broken or not chosen or _has_run(chosen, run):
             return narrowed, run
     return plan, await script.run(plan)
+
+
+def _is_a_complaint(step: str, steps: Collection[str]) -> bool:
+    """Whether it is a case of one of these steps, so that its words name no program."""
+    return any(step.startswith(f"{other}[") for other in steps)
+
+
+def _steady_tries(run: TestRun, request: RunRequest) -> dict[str, list[bool]]:
+    """A linter or a build that is run without any test says the same each time, so one more try stands for all."""
+    passed = run.passed()
+    return {step: [step in passed] * request.repeat for step in request.select}
 
 
 def _name_of(test: str) -> str:

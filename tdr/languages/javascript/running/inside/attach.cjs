@@ -36,6 +36,21 @@ function isSpelt(name) {
   return words.some((word) => path.parse(word).name === name);
 }
 
+/** The commands by which a package offers this file. pnpm starts `xo` by the file's own path, as `xo/dist/cli.js`. */
+function commandsFor(file) {
+  const [folder] = /^.*\/node_modules\/(@[^/]+\/)?[^/]+/.exec(file) ?? [];
+  if (!folder || !fs.existsSync(`${folder}/package.json`)) return [];
+  const { name = "", bin } = require(`${folder}/package.json`);
+  const commands = typeof bin === "string" ? { [path.basename(name)]: bin } : (bin ?? {});
+  return Object.keys(commands).filter((command) => realPath(`${folder}/${commands[command]}`) === file);
+}
+
+/** Runs it as a step, if the script spells it out. */
+function runIfStep(found) {
+  const name = isSpelt(found.name) ? found.name : commandsFor(found.file).find(isSpelt);
+  if (name) process.exit(require("./step.cjs").runStep({ ...found, name }));
+}
+
 /** Whether it is a program of the project that checks something, as `node check.js` does. */
 function isTestScript({ file, name }, root) {
   if (!file.startsWith(`${root}/`) || file.includes("/node_modules/")) return false;
@@ -61,7 +76,7 @@ function attach() {
   if (process.env.TDR_IN_SCRIPT || process.send) return;
   if (UNREAD.test(found.file)) fs.writeFileSync(`${plan.results}/unread`, UNREAD.exec(found.file)[1]);
   else if (isTestScript(found, plan.root)) launch("script", found);
-  else if (isSpelt(found.name)) process.exit(require("./step.cjs").runStep(found));
+  else runIfStep(found);
 }
 
 const isTheScriptItself = process.execArgv.includes(`--require=${__dirname}/canary.cjs`);
