@@ -6,13 +6,15 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from tdr.findings import Unavailable
 from tdr.languages.environments.environment import Environment
 from tdr.languages.javascript.files import JAVASCRIPT, PLAIN_JAVASCRIPT
 from tdr.languages.javascript.package_json import PREFIX, declared, split_requirement
 from tdr.languages.javascript.workspaces.builds import PackageBuilds
+from tdr.languages.javascript.workspaces.members import NpmWorkspace
 from tdr.languages.javascript.workspaces.tree_packages import TreePackages
 from tdr.languages.paths import is_sample
-from tdr.languages.shared.check_tool import CheckTool, ToolRunner
+from tdr.languages.shared.check_tool import CheckTool, ToolOutput, ToolRunner
 from tdr.workspace.tree import Tree
 
 # $0 is the folder. The files come last, by paths from the root.
@@ -26,6 +28,23 @@ class NpmTool(CheckTool):
     """TDR supplies one only if the project has none: another version could find other faults."""
 
     follows_imports_in: tuple[str, ...] = ()  # the folders that it checks, if what their code imports must be built
+    may_be_left_over: bool = False  # its settings may be from a time when the project used it
+
+    async def run(self, runner: ToolRunner, commit: str, paths: Sequence[str] | None) -> ToolOutput:
+        """Left-over settings may name plugins that are gone. The tool has then read no file."""
+        try:
+            return await super().run(runner, commit, paths)
+        except Unavailable:
+            if not self.may_be_left_over or await self._is_in_use(runner):
+                raise
+            return ToolOutput()
+
+    async def _is_in_use(self, runner: ToolRunner) -> bool:
+        """Whether the project depends on it by name, or a script calls it."""
+        settings = await runner.settings()
+        workspace = NpmWorkspace.read(settings)
+        scripts = [text for folder in workspace.packages for text in workspace.scripts(folder).values()]
+        return any(self.name in text for text in scripts) or any(each.name == self.name for each in declared(settings))
 
     async def _is_the_projects(self, runner: ToolRunner, environment: Environment) -> bool:
         name, _ = split_requirement(self.package.removeprefix(PREFIX))

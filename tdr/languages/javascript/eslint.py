@@ -83,7 +83,7 @@ def _settings_files(folder: str, settings: ToolSettings, *starts: str) -> list[s
 
 def _tool(folder: str, options: Sequence[str], settings: ToolSettings, version: str) -> NpmTool:
     package = "npm:eslint" if _is_flat(folder, settings) else "npm:eslint@8"  # the last to read an .eslintrc unasked
-    tool = partial(NpmTool, name="eslint", package=package, follows_imports_in=(folder,))
+    tool = partial(NpmTool, name="eslint", package=package, follows_imports_in=(folder,), may_be_left_over=True)
     if version.startswith("0."):  # it has no JSON to give
         command = ("eslint", *options, "--format=compact")
         return tool(**in_folder(folder, command), read=partial(complaints_matching, _COMPACT_ERROR))

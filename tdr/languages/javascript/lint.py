@@ -20,6 +20,8 @@ from tdr.languages.shared.checker import CheckedFiles, Checker, paths_with_own_s
 from tdr.languages.shared.tool_settings import ToolSettings
 from tdr.languages.shared.tools_above import NearestTools
 
+_OTHER_FORMATTERS = (".oxfmtrc*", "oxfmt.config.*", "dprint.json*", ".dprint.json*", "biome.json*")  # their settings
+
 
 class JavaScriptLinter:
     settings_files = (
@@ -29,6 +31,7 @@ class JavaScriptLinter:
         ".eslintrc*",
         "/prettier.config.*",
         "/.prettierrc*",
+        *(f"/{pattern}" for pattern in _OTHER_FORMATTERS),
     )
 
     async def lint(self, files: list[FileDiff], checker: Checker) -> CheckedFiles:
@@ -98,7 +101,12 @@ def _uses_eslint(settings: ToolSettings) -> bool:
 
 
 def _uses_prettier(settings: ToolSettings) -> bool:
-    """A package.json may hold its settings, or name it as a dependency or a script."""
+    """A package.json may hold its settings, or name it as a dependency or a script.
+
+    Beside another formatter, which may lay code out otherwise, it counts only if a script calls it.
+    """
+    if settings.has_file(*_OTHER_FORMATTERS):
+        return bool(_PRETTIER_OPTIONS.calls_in(NpmWorkspace.read(settings).scripts(ROOT).values()))
     package_json = settings.json("package.json")
     is_named = any("prettier" in table_at(part) for part in (package_json, *package_json.values()))
     return is_named or settings.has_file("prettier.config.*", ".prettierrc*")
@@ -126,6 +134,7 @@ _PRETTIER = NpmTool(
     argv=("prettier", "--list-different"),
     read=_read_prettier,
     advice=" Run: prettier --write",
+    may_be_left_over=True,
 )
 _PRETTIER_OPTIONS = LinterOptions(
     "prettier",

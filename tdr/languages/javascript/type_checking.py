@@ -15,6 +15,7 @@ from tdr.languages.javascript.typescript import (
     tsc_by_script,
     tsc_on_dependants,
     tsc_on_left_out,
+    tsc_on_plain_javascript,
     tsc_on_project,
 )
 from tdr.languages.javascript.workspaces.members import PNPM_WORKSPACE, ROOT, NpmWorkspace, is_example
@@ -82,7 +83,9 @@ class _TypeCheck:
             if after_script and self.files_read:  # the script has spoken for deleted files and plain JavaScript
                 missed = list(filter(_is_typescript, missed))
             if missed:
-                await self.run(tsc_on_project(config, await self._content(config)))
+                is_plain = all(file.path.endswith(PLAIN_JAVASCRIPT) for file in missed)
+                tsc = tsc_on_plain_javascript if is_plain else tsc_on_project
+                await self.run(tsc(config, await self._content(config)))
 
     async def run_dependants(self, configs: Collection[str]) -> None:
         """The members that use a changed one, unless their files were read on the way."""

@@ -26,7 +26,7 @@ _LIST_FILES = "--import=data:text/javascript,/tsc([.]js)*$/.test(process.argv[1]
 
 @dataclass(frozen=True, kw_only=True)
 class _Tsc(NpmTool):
-    may_stop: bool = False  # on packages that the change does not touch
+    may_stop: bool = False  # on packages that the change does not touch, or where it touches no TypeScript
 
     def review_old(self, old: list[Complaint], new: list[Complaint]) -> list[Complaint]:
         # Settings with no files are no fault of the change, and `tsc_on_left_out` checks what they leave out.
@@ -51,6 +51,11 @@ def tsc_on_project(config: str, content: bytes) -> _Tsc:
     if has_references(config, content):
         arguments = ["--build", f"./{config}", "--force"]
     return _tsc(posixpath.dirname(config), *arguments)
+
+
+def tsc_on_plain_javascript(config: str, content: bytes) -> CheckTool:
+    """Such settings often serve only an editor. If they stop it on the base too, the files count as not checked."""
+    return replace(tsc_on_project(config, content), may_stop=True, files_read=_files_checked)
 
 
 def tsc_on_dependants(configs: Mapping[str, bytes]) -> CheckTool:
@@ -119,6 +124,11 @@ def _read_errors(output: str) -> list[Complaint]:
 
 def _files_read(result: ProcessResult, given: Sequence[str]) -> Sequence[str]:
     return [line for line in result.output.splitlines() if line.startswith("/") and "/node_modules/" not in line]
+
+
+def _files_checked(result: ProcessResult, given: Sequence[str]) -> Sequence[str]:
+    errors = _read_errors(result.output)
+    return [] if errors and all(map(_stops_checking, errors)) else _files_read(result, given)
 
 
 def _stops_checking(complaint: Complaint) -> bool:

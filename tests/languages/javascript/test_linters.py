@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from tdr.findings import Unavailable
 from tdr.languages.javascript.eslint import plan_eslint, read_eslint
 from tdr.languages.javascript.lint_calls import LintCall, LinterOptions
 from tdr.languages.shared.tool_settings import ToolSettings
@@ -72,3 +73,30 @@ def test_a_new_complaint_is_blamed_and_an_old_one_is_not(tmp_path, linter):
     report = check("lint", changed(tmp_path, base, change))
     assert {tuple(message.split(": ")[:2]) for message in messages(report)} == {("src/new.js:1", command.split()[0])}
     assert report.figures["old"]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("npm"), reason="needs Node")
+def test_broken_settings_of_a_linter_that_is_not_in_use_leave_the_check_of_syntax(tmp_path):
+    base = {".eslintrc": '{"extends": "gone"}', "package.json": "{}", "a.js": "a();\n"}
+    report = check("lint", changed(tmp_path / "unused", base, {"a.js": "b();\n", "b.js": "let = = 1;\n"}))
+    assert [message.split(":")[0] for message in messages(report)] == ["b.js"]
+    used = base | {"package.json": '{"scripts": {"lint": "eslint ."}}'}
+    with pytest.raises(Unavailable, match="eslint could not run"):
+        check("lint", changed(tmp_path / "used", used, {"a.js": "b();\n"}))
+
+
+@pytest.mark.skipif(not shutil.which("npm"), reason="needs Node")
+def test_prettier_does_not_judge_code_that_another_formatter_lays_out(tmp_path):
+    base = {".prettierrc": "{}", ".oxfmtrc.json": '{"semi": false}', "package.json": "{}"}
+    report = check("lint", changed(tmp_path, base, {"a.js": "a()\n"}))
+    assert (report.findings, report.command) == ([], "node --check")
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("npm"), reason="needs Node")
+def test_settings_that_stop_tsc_leave_plain_javascript_unchecked(tmp_path):
+    settings = '{"compilerOptions": {"allowJs": true, "types": ["absent"]}}'
+    base = {"package.json": "{}", "tsconfig.json": settings, "a.js": "a();\n"}
+    report = check("types", changed(tmp_path, base, {"a.js": "b();\n"}))
+    assert (report.findings, report.decides, report.notes) == ([], False, ["Not checked: a.js"])
