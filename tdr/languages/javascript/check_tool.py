@@ -4,6 +4,7 @@ import posixpath
 import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from tdr.findings import Unavailable
@@ -15,6 +16,7 @@ from tdr.languages.javascript.workspaces.members import NpmWorkspace
 from tdr.languages.javascript.workspaces.tree_packages import TreePackages
 from tdr.languages.paths import is_sample
 from tdr.languages.shared.check_tool import CheckTool, ToolOutput, ToolRunner
+from tdr.sandbox import ProcessResult
 from tdr.workspace.tree import Tree
 
 # $0 is the folder. The files come last, by paths from the root.
@@ -29,6 +31,7 @@ class NpmTool(CheckTool):
 
     follows_imports_in: tuple[str, ...] = ()  # the folders that it checks, if what their code imports must be built
     may_be_left_over: bool = False  # its settings may be from a time when the project used it
+    if_all_ignored: str = ""  # how a line starts, where it fails because its settings leave out every file given
 
     async def run(self, runner: ToolRunner, commit: str, paths: Sequence[str] | None) -> ToolOutput:
         """Left-over settings may name plugins that are gone. The tool has then read no file."""
@@ -50,6 +53,12 @@ class NpmTool(CheckTool):
         name, _ = split_requirement(self.package.removeprefix(PREFIX))
         is_declared = any(dependency.name == name for dependency in declared(await runner.settings()))
         return is_declared or bool(environment.version_of(PREFIX + name))
+
+    def _output(self, result: ProcessResult, root: Path, given: Sequence[str]) -> ToolOutput:
+        lines = f"{result.output}\n{result.errors}".splitlines()
+        if self.if_all_ignored and any(line.startswith(self.if_all_ignored) for line in lines):
+            return ToolOutput()
+        return super()._output(result, root, given)
 
     async def _prepare(self, environment: Environment, tree: Tree, paths: Sequence[str]) -> None:
         """If a build fails, the tool says what it then lacks."""

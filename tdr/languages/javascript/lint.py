@@ -7,20 +7,17 @@ from functools import partial
 from urllib.parse import unquote
 
 from tdr.languages.diff import FileDiff
-from tdr.languages.environments.tables import table_at
-from tdr.languages.javascript import eslint
+from tdr.languages.javascript import eslint, prettier
 from tdr.languages.javascript.check_tool import NpmTool
 from tdr.languages.javascript.files import JAVASCRIPT, PLAIN_JAVASCRIPT
 from tdr.languages.javascript.lint_calls import LintCall, LinterOptions
 from tdr.languages.javascript.syntax_check import plan_syntax_checks
 from tdr.languages.javascript.workspaces.members import PNPM_WORKSPACE, ROOT, NpmWorkspace
 from tdr.languages.paths import is_sample
-from tdr.languages.shared.check_tool import Complaint, complaints_matching, not_formatted
+from tdr.languages.shared.check_tool import Complaint, complaints_matching
 from tdr.languages.shared.checker import CheckedFiles, Checker, paths_with_own_suffix, with_suffix
 from tdr.languages.shared.tool_settings import ToolSettings
 from tdr.languages.shared.tools_above import NearestTools
-
-_OTHER_FORMATTERS = (".oxfmtrc*", "oxfmt.config.*", "dprint.json*", ".dprint.json*", "biome.json*")  # their settings
 
 
 class JavaScriptLinter:
@@ -31,7 +28,7 @@ class JavaScriptLinter:
         ".eslintrc*",
         "/prettier.config.*",
         "/.prettierrc*",
-        *(f"/{pattern}" for pattern in _OTHER_FORMATTERS),
+        *(f"/{pattern}" for pattern in prettier.OTHER_FORMATTERS),
     )
 
     async def lint(self, files: list[FileDiff], checker: Checker) -> CheckedFiles:
@@ -100,22 +97,6 @@ def _uses_eslint(settings: ToolSettings) -> bool:
     return any(eslint.is_set_up_in(folder, settings) for folder in NpmWorkspace.read(settings).packages)
 
 
-def _uses_prettier(settings: ToolSettings) -> bool:
-    """A package.json may hold its settings, or name it as a dependency or a script.
-
-    Beside another formatter, which may lay code out otherwise, it counts only if a script calls it.
-    """
-    if settings.has_file(*_OTHER_FORMATTERS):
-        return bool(_PRETTIER_OPTIONS.calls_in(NpmWorkspace.read(settings).scripts(ROOT).values()))
-    package_json = settings.json("package.json")
-    is_named = any("prettier" in table_at(part) for part in (package_json, *package_json.values()))
-    return is_named or settings.has_file("prettier.config.*", ".prettierrc*")
-
-
-def _read_prettier(output: str) -> list[Complaint]:
-    return [not_formatted(path) for path in output.splitlines()]
-
-
 def _read_annotations(output: str) -> list[Complaint]:
     """GitHub's form: `::error file=a.js,line=3,title=rule::message`."""
     complaints = []
@@ -128,20 +109,6 @@ def _read_annotations(output: str) -> list[Complaint]:
     return complaints
 
 
-_PRETTIER = NpmTool(
-    name="prettier",
-    package="npm:prettier",
-    argv=("prettier", "--list-different"),
-    read=_read_prettier,
-    advice=" Run: prettier --write",
-    may_be_left_over=True,
-)
-_PRETTIER_OPTIONS = LinterOptions(
-    "prettier",
-    kept="--config --ignore-path --trailing-comma --print-width --tab-width --arrow-parens --quote-props --end-of-line",
-    kept_flags="--single-quote --jsx-single-quote --no-semi --use-tabs --no-bracket-spacing",
-    dropped="--log-level --loglevel --cache-location --cache-strategy --parser --plugin",
-)
 _XO = NpmTool(name="xo", package="npm:xo", argv=("xo", "--reporter=json"), read=eslint.read_eslint)
 _STANDARD = NpmTool(
     name="standard",
@@ -155,11 +122,17 @@ _BIOME = NpmTool(
     argv=("biome", "lint", "--reporter=github", "--max-diagnostics=1000", "--no-errors-on-unmatched"),
     read=_read_annotations,
 )
-_OXLINT = NpmTool(name="oxlint", package="npm:oxlint", argv=("oxlint", "--format=github"), read=_read_annotations)
+_OXLINT = NpmTool(
+    name="oxlint",
+    package="npm:oxlint",
+    argv=("oxlint", "--format=github"),
+    read=_read_annotations,
+    if_all_ignored="No files found to lint",
+)
 _OTHER_LINTERS = (
     _Linter(_XO, LinterOptions("xo", kept="--env --global --ignore", kept_flags="--space --no-semicolon --prettier")),
     _Linter(_STANDARD, LinterOptions("standard", kept="--env --global --parser"), (*PLAIN_JAVASCRIPT, ".jsx")),
     _Linter(_BIOME, LinterOptions("biome", kept="--config-path", commands="lint check ci")),
     _Linter(_OXLINT, LinterOptions("oxlint", kept="-c --config -A --allow -D --deny -W --warn --ignore-path")),
-    _Linter(_PRETTIER, _PRETTIER_OPTIONS, is_set_up=_uses_prettier),
+    _Linter(prettier.TOOL, prettier.OPTIONS, is_set_up=prettier.is_set_up),
 )

@@ -100,3 +100,20 @@ def test_settings_that_stop_tsc_leave_plain_javascript_unchecked(tmp_path):
     base = {"package.json": "{}", "tsconfig.json": settings, "a.js": "a();\n"}
     report = check("types", changed(tmp_path, base, {"a.js": "b();\n"}))
     assert (report.findings, report.decides, report.notes) == ([], False, ["Not checked: a.js"])
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("npm"), reason="needs Node")
+@pytest.mark.parametrize(("option", "blamed"), [("--write", []), ("--check", ["new.js"])])
+def test_a_layout_that_the_base_does_not_keep_to_counts_only_if_a_script_checks_it(tmp_path, option, blamed):
+    base = {f"{name}.js": "a( )\n" for name in "abcde"}
+    base["package.json"] = json.dumps({"scripts": {"format": f"prettier {option} ."}, "prettier": {}})
+    report = check("lint", changed(tmp_path, base, {"new.js": "a( )\n"}))
+    assert [finding.path for finding in report.findings] == blamed
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("npm"), reason="needs Node")
+def test_a_change_of_files_that_oxlint_ignores_is_no_fault_of_oxlint(tmp_path):
+    base = {"package.json": '{"scripts": {"lint": "oxlint"}}', ".oxlintrc.json": '{"ignorePatterns": ["old"]}'}
+    assert not check("lint", changed(tmp_path, base, {"old/a.js": "debugger;\n"})).findings
