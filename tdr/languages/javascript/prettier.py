@@ -24,7 +24,7 @@ OPTIONS = LinterOptions(
 )
 _CHECKS = re.compile(r"prettier\b.* (--check|-c|--list-different|-l)\b")
 _MOST_FILES = 200  # to try, to see whether the base keeps to it
-_MOST_STRAYS = 4  # unformatted files in a base that does
+_MOST_STRAYS = 2  # unformatted files in a base that does
 
 
 def is_set_up(settings: ToolSettings) -> bool:

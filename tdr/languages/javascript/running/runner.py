@@ -95,7 +95,7 @@ async def _run_selected(script: TestScript, request: RunRequest) -> tuple[Script
         root=str(root),
         canary=f"check {secrets.token_hex(6)}",
         lints=not request.select and request.seed is None,
-        steps=[_name_of(step) for step in steps if not _is_a_complaint(step, steps)],
+        steps=_names_of_steps(steps),
         seed=request.seed,
         patience=request.patience,
     )
@@ -111,9 +111,10 @@ async def _run_selected(script: TestScript, request: RunRequest) -> tuple[Script
     return plan, await script.run(plan)
 
 
-def _is_a_complaint(step: str, steps: Collection[str]) -> bool:
-    """Whether it is a case of one of these steps, so that its words name no program."""
-    return any(step.startswith(f"{other}[") for other in steps)
+def _names_of_steps(steps: Collection[str]) -> list[str]:
+    """Less their complaints, whose words name no program."""
+    starts_of_complaints = tuple(f"{step}[" for step in steps)
+    return [_name_of(step) for step in steps if not step.startswith(starts_of_complaints)]
 
 
 def _steady_tries(run: TestRun, request: RunRequest) -> dict[str, list[bool]]:
