@@ -60,6 +60,7 @@ class RunRequest:
     network: bool = False
     repeat: int = 1  # a runner that can do so cheaply runs the tests up to this often, and fills `TestRun.tries`
     stop_early: bool = False  # one failure is all that matters, so a runner may leave out the tests after it
+    only_tests: bool = False  # nobody reads what the linters of the test command say, so a runner may leave them out
     patience: float | None = None  # a runner that can do so fails a test after these seconds, with `Cause.LIMIT`
 
 

@@ -35,7 +35,7 @@ async def run_base_version(runs: TestRuns) -> BaseVersion:
     if not whole and not files:
         return BaseVersion(TestRun(command=""))
     commit = await change.overlay(change.candidate, change.base, edits)
-    run = await runs.run(commit, RunRequest(select=() if whole else files))
+    run = await runs.run(commit, RunRequest(select=() if whole else files, only_tests=True))
     return BaseVersion(run, whole, files, commit)
 
 

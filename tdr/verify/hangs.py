@@ -11,7 +11,8 @@ _MARGIN = 3  # a test hangs if it takes this many times as long as on the candid
 
 async def run_without_hanging(runs: TestRuns, commit: str, select: tuple[str, ...]) -> TestRun:
     """On a commit with the base's code. A test that hangs there fails, and soon."""
-    run = await _with_files_cut_short(runs, await runs.run(commit, RunRequest(select=select, patience=PATIENCE)))
+    request = RunRequest(select=select, patience=PATIENCE, only_tests=True)
+    run = await _with_files_cut_short(runs, await runs.run(commit, request))
     slow = cut_short(run)
     if not slow:
         return run

@@ -152,7 +152,7 @@ async def _is_noticed(runs: TestRuns, files: Sequence[FileDiff]) -> bool:
         commit, usual = runs.change.candidate, await runs.candidate_run()
     if not usual.passed():
         return False
-    broken = await runs.run(commit, RunRequest(), {file.path: _NONSENSE for file in files})
+    broken = await runs.run(commit, RunRequest(only_tests=True), {file.path: _NONSENSE for file in files})
     return bool(lost_tests(usual, broken))
 
 

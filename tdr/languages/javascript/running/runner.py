@@ -94,7 +94,7 @@ async def _run_selected(script: TestScript, request: RunRequest) -> tuple[Script
     plan = ScriptPlan(
         root=str(root),
         canary=f"check {secrets.token_hex(6)}",
-        lints=not request.select and request.seed is None,
+        lints=_wants_lints(request),
         steps=_names_of_steps(steps),
         seed=request.seed,
         patience=request.patience,
@@ -109,6 +109,10 @@ async def _run_selected(script: TestScript, request: RunRequest) -> tuple[Script
         if run.broken or not chosen or _has_run(chosen, run):
             return narrowed, run
     return plan, await script.run(plan)
+
+
+def _wants_lints(request: RunRequest) -> bool:
+    return not (request.select or request.only_tests) and request.seed is None
 
 
 def _names_of_steps(steps: Collection[str]) -> list[str]:
