@@ -91,8 +91,10 @@ def test_a_failing_step_is_tried_again_once_and_a_shuffled_run_goes_without_chec
         run = runs.run
         runs.run = lambda commit, request: requests.append(request) or run(commit, request)
         seen = await flakes.sample(runs, runs.change.base, ["package.json::tsd"], 5, hurried=False)
-        return seen, await run(runs.change.base, RunRequest(seed=1))
+        base = runs.change.base
+        return seen, await run(base, RunRequest(seed=1)), await run(base, RunRequest(only_tests=True))
 
-    seen, shuffled = asyncio.run(work())
+    seen, shuffled, trial = asyncio.run(work())
     assert (seen, len(requests)) == ({"package.json::tsd": {False}}, 1)
     assert shuffled.passed() and not shuffled.failed()
+    assert trial.passed() and not trial.failed()
