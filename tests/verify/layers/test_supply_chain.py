@@ -61,6 +61,10 @@ def test_another_source_has_no_name_by_which_it_could_be_approved(path, text):
     assert [need.name for need in dependencies_in(path, text)] == [""]
 
 
+def test_a_type_checkers_overrides_are_no_source_of_packages():
+    assert not dependencies_in("pyproject.toml", '[[tool.ty.overrides]]\ninclude = ["docs"]')
+
+
 def test_an_approval_covers_one_package_from_the_index_in_its_range(tmp_path):
     base = CALC | {"requirements.txt": "old==1\nkept\n", "package.json": "{}"}
     change = {

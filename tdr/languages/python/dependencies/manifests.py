@@ -77,7 +77,7 @@ class PythonManifestReader:
 
 
 class _PythonTables(TableReader):
-    unrelated_keys = TableReader.unrelated_keys | {"mypy", "ruff", "pytest", "isort"}
+    unrelated_keys = TableReader.unrelated_keys | {"mypy", "ruff", "pytest", "isort", "ty"}
     not_packages = frozenset({"python", "include-group"})
     plain_options = TableReader.plain_options | {"extras", "python", "markers"}
 
