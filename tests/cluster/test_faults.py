@@ -100,11 +100,14 @@ def test_a_job_outlives_a_restart_of_the_server(temporal_installed, rig, reply, 
     workers = Workers(server.address, tmp_path)
     try:
         rig.settings(cluster=workers.need(1).setting(heartbeat_seconds=heartbeat))
-        stall_at_code(rig, reply, first=DOUBLE)
+        _, pid = stall_at_code(rig, reply, first=DOUBLE)
         server.kill()
         reply.set()
         time.sleep(outage)
+        workers.signal(pid, signal.SIGSTOP)  # or its heartbeat could reach the server before the overdue timer fires
         server.start()
+        until(lambda: not outage or workers.has_timed_out(), 120)
+        workers.signal(pid, signal.SIGCONT)
         until(lambda: rig.events("task_landed"), 180)
         names = [event["event"] for event in rig.events()]
         code_was_lost = names[: names.index("execution_completed")].count("job_started") > 1

@@ -109,3 +109,13 @@ class Workers:
     def workflows(self, query):
         argv = ["temporal", "workflow", "list", "--address", self.address, "--query", query, "--output", "json"]
         return json.loads(subprocess.run(argv, check=True, capture_output=True).stdout)
+
+    def has_timed_out(self):
+        """Whether the server has given up on the running job's first try. Only a job has a limit on its tries."""
+        for workflow in self.workflows(f"TaskQueue='{self.queue}' and ExecutionStatus='Running'"):
+            argv = ["temporal", "workflow", "describe", "--address", self.address, "--output", "json"]
+            argv += ["--workflow-id", workflow["execution"]["workflowId"]]
+            about = json.loads(subprocess.run(argv, check=True, capture_output=True).stdout)
+            if any(each.get("maximumAttempts") and each["attempt"] > 1 for each in about.get("pendingActivities", ())):
+                return True
+        return False
