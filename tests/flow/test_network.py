@@ -100,4 +100,4 @@ def test_a_reason_gains_the_refusals_that_its_error_did_not_give(stop, named):
         return stop
 
     outcome = asyncio.run(reporting_refusals(work(), AsyncMock()))
-    assert outcome.reason.splitlines() == ["No.", *(str(refused[port]) for port in named)]
+    assert outcome.reason.splitlines() == ["No.", refusals.describe_refusals(refused[port] for port in named)]
