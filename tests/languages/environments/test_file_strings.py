@@ -99,5 +99,6 @@ def test_a_list_of_packages_is_no_command_and_a_jobs_name_counts():
 
 def test_a_rust_example_counts_only_in_a_doc_comment():
     example = "/// ```text\n/// no\n/// ```\n/// ```\n/// f();\n/// ```\n"
-    assert _examples(example + "fn f() {}") == _examples(example + "fn f( {") == {("f();",)}
+    for function in ("fn f() {}", "fn f( {"):
+        assert [each.code for each in _examples(example + function)] == ["f();"]
     assert _examples(f"/*\n{example}*/\nfn f() {{}}") == set()
