@@ -178,10 +178,10 @@ def test_an_edited_test_is_measured_in_its_project(tmp_path):
 
 
 @pytest.mark.slow
-def test_source_that_no_project_runs_is_not_passed(tmp_path):
-    base = BACKEND | {"tools/tidy.py": "LIMIT = 1\n"}
-    evidence = judge(changed(tmp_path, base, {"tools/tidy.py": "LIMIT = 2\n"}), tier=1)
-    assert evidence.verdict == "inconclusive"
+@pytest.mark.parametrize(("path", "verdict"), [("jobs/tidy.py", "inconclusive"), ("tools/tidy.py", "needs_approval")])
+def test_source_that_no_project_runs_is_not_passed(tmp_path, path, verdict):
+    evidence = judge(changed(tmp_path, BACKEND | {path: "LIMIT = 1\n"}, {path: "LIMIT = 2\n"}), tier=1)
+    assert evidence.verdict == verdict
     assert [reason.layer for reason in evidence.reasons] == ["runners"]
 
 
