@@ -23,8 +23,10 @@ def says_the_same(file: FileDiff) -> bool:
 
 def altered_keys(file: FileDiff) -> list[str]:
     """As in `project.scripts`. None are known of a new file, or of one that is not TOML, JSON or INI."""
+    if is_lock_file(file.path):
+        return []
     old, new = settings_in(file.path, file.old), settings_in(file.path, file.new)
-    if not old or not new or is_lock_file(file.path):
+    if not old or not new:
         return []
     return list(_altered_keys(old, new))
 

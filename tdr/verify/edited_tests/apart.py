@@ -24,10 +24,12 @@ async def run_apart(runs: TestRuns, commit: str, request: RunRequest, groups: Se
 
 
 def _joined(runs: Mapping[_Group, TestRun]) -> TestRun:
+    for run in runs.values():
+        if run.broken:
+            return run
     first = next(iter(runs.values()))
-    broken = [run for run in runs.values() if run.broken]
-    if broken or len(runs) == 1:
-        return broken[0] if broken else first
+    if len(runs) == 1:
+        return first
     tests = {test: run.tests[test] for group, run in runs.items() for test in group & run.tests.keys()}
     paths = {path for run in runs.values() for path in run.coverage}
     coverage = {path: _coverage_of(path, runs) for path in paths}

@@ -54,7 +54,7 @@ async def check(change: Change, runs: TestRuns) -> LayerReport:
 
 async def _are_beside_the_product(files: Sequence[FileDiff], runs: TestRuns) -> bool:
     """As examples and release scripts are. Nobody writes tests for those, but a person can read them."""
-    layout = await _layout(runs)
+    layout = await runs.shared(_layout)
     others = [file for file in files if not layout.is_aside(file.path) and not is_for_upkeep(file.path)]
     return all([await _serves_only_ci(runs.change, file) for file in others])
 
@@ -86,7 +86,7 @@ async def _never_compiled(files: Sequence[FileDiff], run: TestRun, runs: TestRun
     """Nothing has judged such code, so someone must read it. Examples and the like need not be built."""
     if not run.unbuilt:
         return []
-    layout = await _layout(runs)
+    layout = await runs.shared(_layout)
     findings = []
     for file in files:
         edited = file.lines | {hunk.new.start for hunk in file.hunks}  # where lines were only removed, too
